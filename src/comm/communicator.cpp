@@ -22,7 +22,8 @@ Communicator::Communicator(Endpoint& home, Ref<const Group> local, Ref<const Gro
 
 Communicator::~Communicator() {
   unlink();
-  if (collectives_) collectives_->name_after(nullptr);
+  for (const Ref<CollectiveTeam>& team : collectives_)
+    if (team) team->name_after(nullptr);
 }
 
 CommunicatorRef Communicator::among(Endpoint& home, const Ref<const Group>& members, ContextId id) {
@@ -68,12 +69,20 @@ std::string Communicator::label() const {
   return fmt::format("an unnamed communicator of {} rank{}", size(), size() == 1 ? "" : "s");
 }
 
-CollectiveTeam& Communicator::make_collectives() {
-  const ContextId id = derive_context(context, Purpose::collectives);
-  collectives_ = is_inter() ? make_ref<CollectiveTeam>(endpoint, local_group, group, rank, id)
-                            : make_ref<CollectiveTeam>(endpoint, group, rank, id);
-  collectives_->name_after(this);
-  return *collectives_;
+const CollectiveTeam* Communicator::collectives_with(ContextId id) const {
+  for (const Ref<CollectiveTeam>& team : collectives_)
+    if (team && team->context == id) return team.get();
+  return nullptr;
+}
+
+CollectiveTeam& Communicator::make_collectives(Pace pace) {
+  const ContextId id = derive_context(
+      context, pace == Pace::blocking ? Purpose::collectives : Purpose::nonblocking_collectives);
+  Ref<CollectiveTeam>& team = collectives_[static_cast<int>(pace)];
+  team = is_inter() ? make_ref<CollectiveTeam>(endpoint, local_group, group, rank, id)
+                    : make_ref<CollectiveTeam>(endpoint, group, rank, id);
+  team->name_after(this);
+  return *team;
 }
 
 }  // namespace weft

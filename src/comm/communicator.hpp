@@ -1,6 +1,7 @@
-// A communicator: a team for the user's messages, another for collectives, and what hangs on them.
+// A communicator: a team for the user's messages, others for collectives, and what hangs on them.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 
@@ -11,6 +12,10 @@ namespace weft {
 
 class CollectiveTeam;
 class Meeting;
+
+// A blocking collective never matches a nonblocking one, so each kind has a team and an order of its own.
+enum class Pace : std::uint8_t { blocking, nonblocking };
+inline constexpr std::array paces{Pace::blocking, Pace::nonblocking};
 
 class Communicator final : public Team {
  public:
@@ -32,8 +37,16 @@ class Communicator final : public Team {
   bool comes_first() const { return local_group->at(0) < group->at(0); }
 
   // Made on first use, so a communicator that runs no collective costs one small allocation.
-  CollectiveTeam& collectives() { return collectives_ ? *collectives_ : make_collectives(); }
-  const CollectiveTeam* collectives_if_used() const { return collectives_.get(); }
+  CollectiveTeam& collectives() { return collectives(Pace::blocking); }
+  CollectiveTeam& collectives(Pace pace) {
+    const Ref<CollectiveTeam>& team = collectives_[static_cast<int>(pace)];
+    return team ? *team : make_collectives(pace);
+  }
+  const CollectiveTeam* collectives_if_used(Pace pace) const {
+    return collectives_[static_cast<int>(pace)].get();
+  }
+  // Null unless one of the two has this context.
+  const CollectiveTeam* collectives_with(ContextId id) const;
 
   // A context of its own for the next communicator, window or file that is made from this one. All
   // members must call it, in the same order; they then agree without a message.
@@ -54,9 +67,9 @@ class Communicator final : public Team {
   std::string name;              // as given by MPI_Comm_set_name
 
  private:
-  CollectiveTeam& make_collectives();
+  CollectiveTeam& make_collectives(Pace pace);
 
-  Ref<CollectiveTeam> collectives_;
+  std::array<Ref<CollectiveTeam>, paces.size()> collectives_;
   std::uint64_t children_ = 0;
   std::uint64_t inventions_ = 0;
 };

@@ -19,6 +19,7 @@ enum class Purpose : std::uint64_t {
   partitions,
   string_tag,
   farewell,
+  nonblocking_collectives,
 };
 
 constexpr ContextId derive_context(ContextId parent, Purpose purpose) {

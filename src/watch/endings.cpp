@@ -20,8 +20,7 @@ constexpr os::Nanoseconds time_to_arrive = 2 * os::second;
 const Communicator* owner_of(Endpoint& endpoint, ContextId collective_context) {
   for (const Team& team : endpoint.communicators) {
     const auto& communicator = static_cast<const Communicator&>(team);
-    const CollectiveTeam* collectives = communicator.collectives_if_used();
-    if (collectives && collectives->context == collective_context) return &communicator;
+    if (communicator.collectives_with(collective_context)) return &communicator;
   }
   return nullptr;
 }

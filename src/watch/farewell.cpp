@@ -3,12 +3,12 @@
 #include "coll/team.hpp"
 
 namespace weft::watch {
+namespace {
 
 // Each rank compares its calls with those of its children in the tree. After an error that the program
 // has been told of, the counts or histories may differ for that reason, which is no news.
-void take_leave(Meeting& farewell, const Communicator& world, Watch& watch) {
-  watch.note_leaving();
-  const CollectiveTeam* team = world.collectives_if_used();
+void compare_calls(Meeting& farewell, const Communicator& world, Pace pace, Watch& watch) {
+  const CollectiveTeam* team = world.collectives_if_used(pace);
   const coll::CallLog calls = team ? team->calls() : coll::CallLog();
   bool is_known = calls.has_diverged, differs = false;
   for (int step = 1; step < farewell.subtree_size(farewell.rank()); step *= 2) {
@@ -31,6 +31,13 @@ void take_leave(Meeting& farewell, const Communicator& world, Watch& watch) {
     }
     say("warning: " + words);
   }
+}
+
+}  // namespace
+
+void take_leave(Meeting& farewell, const Communicator& world, Watch& watch) {
+  watch.note_leaving();
+  for (const Pace pace : paces) compare_calls(farewell, world, pace, watch);
   farewell.broadcast(0, {});
 }
 

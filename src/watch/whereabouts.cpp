@@ -212,8 +212,8 @@ Picture past_calls(Endpoint& endpoint, ContextId context, int turn, const Module
   };
   Picture picture;
   for (const Team& communicator : endpoint.communicators) {
-    const CollectiveTeam* team = static_cast<const Communicator&>(communicator).collectives_if_used();
-    if (!team || team->context != context) continue;
+    const CollectiveTeam* team = static_cast<const Communicator&>(communicator).collectives_with(context);
+    if (!team) continue;
     for (int past = std::max(turn - 3, 0); past <= turn; ++past)
       if (const coll::CallSignature* call = team->calls().of_turn(past))
         picture.add({Row::Kind::past_call, call->describe(), only_site(name_of(call->kind)), past,

@@ -14,12 +14,13 @@ static_assert(own_root == coll::this_root);
 
 template <class Collective>
 void perform(CommObject& comm, const Form& form, Collective call) {
-  CollectiveTeam& team = comm.engine->collectives();
   if (form.mode == Form::Mode::blocking) [[likely]]
-    return coll::run(team, call);
-  if (form.mode == Form::Mode::nonblocking) return form.request = coll::start(team, std::move(call));
+    return coll::run(comm.engine->collectives(), call);
+  if (form.mode == Form::Mode::nonblocking)
+    return form.request = coll::start(comm.engine->collectives(Pace::nonblocking), std::move(call));
   // Ranks may start their persistent collectives in different orders, so each gets a team of its own.
-  form.request.on_each_start([own = team.fork(), kept = std::move(call)] { return coll::start(*own, kept); });
+  form.request.on_each_start(
+      [own = comm.engine->collectives().fork(), kept = std::move(call)] { return coll::start(*own, kept); });
 }
 
 namespace decode {

@@ -91,6 +91,37 @@ TEST(different_sizes) {
   });
 }
 
+TEST(different_sizes_of_listed_blocks) {
+  on_new_and_used([](MPI_Comm comm) {
+    const int expected[] = {1, test::rank == 0 ? 2 : 1}, places[] = {0, 8};
+    const int error = MPI_Allgatherv(in, 1, MPI_INT, out, expected, places, MPI_INT, comm);
+    CHECK_ERROR(error, test::rank == 0 ? MPI_ERR_COUNT : MPI_SUCCESS);
+    if (test::rank == 0) CHECK(says(error, "rank 1 sent 4 bytes where this rank expected 8"));
+    CHECK_ERROR(MPI_Barrier(comm), MPI_SUCCESS);
+  });
+}
+
+// The standard forbids this, but other libraries let it pass.
+TEST(a_nonblocking_call_on_either_side_of_a_blocking_one) {
+  on_new_and_used([](MPI_Comm comm) {
+    int sum = test::rank + 1;
+    MPI_Request request = MPI_REQUEST_NULL;
+    if (test::rank == 0) CHECK_ERROR(MPI_Barrier(comm), MPI_SUCCESS);
+    MPI_Iallreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, comm, &request);
+    if (test::rank == 1) CHECK_ERROR(MPI_Barrier(comm), MPI_SUCCESS);
+    CHECK_ERROR(MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_SUCCESS);
+    CHECK(sum == 3);
+  });
+}
+
+TEST(different_nonblocking_calls) {
+  on_new_and_used([](MPI_Comm comm) {
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Iallreduce(in, out, 1, MPI_INT, test::rank == 0 ? MPI_SUM : MPI_MAX, comm, &request);
+    CHECK_ERROR(MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_ERR_NOT_SAME);
+  });
+}
+
 // Rank 0 fails on its own block, with a large send and a receive already under way.
 TEST(a_failure_takes_back_its_transfers) {
   on_new_and_used([](MPI_Comm comm) {
