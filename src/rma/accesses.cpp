@@ -64,23 +64,6 @@ const std::byte* packed_from(const Slice& slice, std::byte* spare) {
   return spare;
 }
 
-template <class Word>
-void fetch_and_add(const void* operand, void* result, std::byte* place) {
-  Word before = 0;
-  Word added = 0;
-  std::memcpy(&before, place, sizeof before);
-  std::memcpy(&added, operand, sizeof added);
-  added += before;
-  std::memcpy(place, &added, sizeof added);
-  std::memcpy(result, &before, sizeof before);
-}
-
-bool is_counter(const Datatype& type) {
-  const Family family = facts_of(type.id()).family;
-  return (type.size() == 4 || type.size() == 8) &&
-         (family == Family::c_integer || family == Family::fortran_integer);
-}
-
 }  // namespace
 
 // The target's buffer, with an address of this process if it is mapped and of the target's if not.
@@ -256,21 +239,11 @@ void Accesses::send_pieces(Channel& channel, Order order, const Slice& target, c
   });
 }
 
-[[gnu::flatten]] void Accesses::fetch_and_op(const void* operand, void* result, const Place& at,
-                                             const Operation& op) {
-  if (at.rank == no_process) return;
-  const Target& target = epochs_.open(at.rank);
-  if (!target.is_mapped || op.id() != OpId::sum || !is_counter(*at.type)) {
-    const Buffer fetched{result, 1, at.type};
-    const Buffer given{const_cast<void*>(operand), op.id() == OpId::no_op ? 0 : 1, at.type};
-    return accumulate(given, &fetched, at, op, nullptr);
-  }
-  const Size size = at.type->size();
-  std::byte* place = resolve(target, at, size, Action::get_accumulate).start();
-  epochs_.note_store();
-  const GuardUser::Turn turn(guards_, target.view.guard);
-  size == 8 ? fetch_and_add<std::uint64_t>(operand, result, place)
-            : fetch_and_add<std::uint32_t>(operand, result, place);
+void Accesses::fetch_and_op_slowly(const void* operand, void* result, int rank, Size displacement,
+                                   const Datatype& type, const Operation& op) {
+  const Buffer fetched{result, 1, &type};
+  const Buffer given{const_cast<void*>(operand), op.id() == OpId::no_op ? 0 : 1, &type};
+  accumulate(given, &fetched, {rank, displacement, 1, &type}, op, nullptr);
 }
 
 void Accesses::compare_and_swap(const void* value, const void* expected, void* result, const Place& at) {

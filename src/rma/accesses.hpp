@@ -4,6 +4,7 @@
 // Whether a target is mapped never changes, so the accumulates of one origin keep their order.
 #pragma once
 
+#include <cstring>
 #include <vector>
 
 #include "p2p/request.hpp"
@@ -38,7 +39,17 @@ class Accesses : Pinned {
   void accumulate(const Buffer& operand, const Buffer* result, const Place& at, const Operation& op,
                   Tally* tally);
   // For one element of a predefined type.
-  void fetch_and_op(const void* operand, void* result, const Place& at, const Operation& op);
+  void fetch_and_op(const void* operand, void* result, const Place& at, const Operation& op) {
+    if (at.rank == no_process) return;
+    const Target& target = epochs_.open(at.rank);
+    std::byte* counter = op.id() == OpId::sum ? mapped_counter(target, at) : nullptr;
+    if (!counter) [[unlikely]]
+      return fetch_and_op_slowly(operand, result, at.rank, at.displacement, *at.type, op);
+    epochs_.note_store();
+    const GuardUser::Turn turn(guards_, target.view.guard);
+    at.type->size() == 8 ? fetch_and_add<std::uint64_t>(operand, result, counter)
+                         : fetch_and_add<std::uint32_t>(operand, result, counter);
+  }
   void compare_and_swap(const void* value, const void* expected, void* result, const Place& at);
 
   // A request for the local completion of what `access` starts; null if that is complete already.
@@ -53,6 +64,32 @@ class Accesses : Pinned {
     const Datatype& element;
     Slice target;
   };
+
+  // Null unless the place is one integer of 4 or 8 bytes, within the bounds of memory that is mapped here.
+  std::byte* mapped_counter(const Target& target, const Place& at) const {
+    const Size size = at.type->size();
+    const Family family = facts_of(at.type->id()).family;
+    const bool is_counter =
+        (size == 8 || size == 4) && (family == Family::c_integer || family == Family::fortran_integer);
+    Size offset = 0;
+    if (!is_counter || !target.is_mapped || is_dynamic_ ||
+        __builtin_mul_overflow(at.displacement, target.facts.unit, &offset) || offset < 0 ||
+        offset > target.facts.size - size)
+      return nullptr;
+    return target.view.base + offset;
+  }
+  template <class Word>
+  static void fetch_and_add(const void* operand, void* result, std::byte* place) {
+    Word before = 0;
+    Word added = 0;
+    std::memcpy(&before, place, sizeof before);
+    std::memcpy(&added, operand, sizeof added);
+    added += before;
+    std::memcpy(place, &added, sizeof added);
+    std::memcpy(result, &before, sizeof before);
+  }
+  void fetch_and_op_slowly(const void* operand, void* result, int rank, Size displacement,
+                           const Datatype& type, const Operation& op);
 
   Buffer resolve(const Target& target, const Place& place, Size size, Action action) const;
   void check_attached_here(const Slice& target, Action action) const;

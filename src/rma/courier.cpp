@@ -220,6 +220,12 @@ void Courier::confirm(Channel* channel) {
   while (!channel && !unconfirmed_.empty()) send_flush(unconfirmed_.front(), nullptr);
 }
 
+bool Courier::forget_unconfirmed() {
+  const bool had_any = !unconfirmed_.empty();
+  while (!unconfirmed_.empty()) unconfirmed_.pop_front();
+  return had_any;
+}
+
 // Errands that other threads begin meanwhile are not waited for.
 void Courier::settle(Channel* channel) {
   const std::uint64_t last = last_serial_;

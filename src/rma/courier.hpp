@@ -38,6 +38,8 @@ class Courier : Pinned {
   bool is_idle() const { return errands_.empty() && unconfirmed_.empty() && errors_.empty(); }
   // Asks for the confirmation of all writes so far. A null channel stands for all.
   void confirm(Channel* channel);
+  // For a caller that will confirm them in another way. False if there were none.
+  bool forget_unconfirmed();
   // Waits for all errands so far.
   void settle(Channel* channel);
   // Throws the first error that no call has reported yet.

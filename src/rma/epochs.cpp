@@ -10,6 +10,7 @@ Epochs::Epochs(CollectiveTeam& team, Flavor flavor, const WindowMemory& memory, 
                Courier& courier)
     : team_(team), targets_(targets), courier_(courier), may_be_refused_(flavor == Flavor::dynamic) {
   if (memory.slots() && team.endpoint.node_memory) node_locks_.emplace(team, memory.slots());
+  if (team.size() <= RollCall::most_ranks && !memory.is_all_shared()) roll_call_.emplace(team);
 }
 
 void Epochs::clear(Target& target) {
@@ -61,13 +62,20 @@ void Epochs::fence(bool is_last) {
   ++stamp_;
   check_all_closed();
   is_fenced_ = !is_last;
-  quiesce();
+  roll_call_ ? quiesce_by_roll_call(*roll_call_) : quiesce();
   courier_.report_errors(nullptr);
 }
 
 void Epochs::quiesce() {
   drain(nullptr);
   coll::barrier(team_);
+}
+
+// After the first roll call each rank has applied the writes to its memory. After the second all know that
+// of each other, and have the refusals. That is one trip less than a flush and a barrier.
+void Epochs::quiesce_by_roll_call(RollCall& roll_call) {
+  courier_.settle(nullptr);
+  if (roll_call.hold(courier_.forget_unconfirmed())) roll_call.hold(false);
 }
 
 // Completes the accesses to one target, or with null to all.
@@ -100,6 +108,10 @@ void Epochs::on_message(Peer& from, const Order& order) {
   switch (order.action) {
     case Action::post: posts_.insert(rank); break;
     case Action::complete: completions_.insert(rank); break;
+    case Action::present:
+    case Action::present_with_hand:
+      if (roll_call_) roll_call_->on_message(rank, order.action);
+      break;
     case Action::granted: targets_.at(rank).hold = Target::Hold::granted; break;
     case Action::unlock: lock_queue_.release(grant); break;
     default:

@@ -11,6 +11,7 @@
 
 #include "os/barrier.hpp"
 #include "rma/lock_queue.hpp"
+#include "rma/roll_call.hpp"
 #include "rma/targets.hpp"
 
 namespace weft::rma {
@@ -88,6 +89,7 @@ class Epochs : Pinned {
     if (has_stored_ || !os::keeps_loads_in_order) os::full_barrier();
     has_stored_ = false;
   }
+  void quiesce_by_roll_call(RollCall& roll_call);
   void drain(Channel* channel, Reach reach = Reach::target);
   void finish(Channel* channel, Reach reach);
   void take_a_turn();
@@ -110,6 +112,7 @@ class Epochs : Pinned {
 
   bool is_fenced_ = false;  // a fence may have begun an epoch
   bool is_fence_used_ = false;
+  std::optional<RollCall> roll_call_;  // of a small window in which messages carry accesses
 
   std::optional<std::vector<int>> started_;
   std::optional<std::vector<int>> exposed_to_;  // those that have not completed yet

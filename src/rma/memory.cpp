@@ -135,6 +135,12 @@ const Facts* WindowMemory::facts_if_shared(int rank) const {
   return facts.memory_offset != not_shared || facts.size == 0 ? &facts : nullptr;
 }
 
+bool WindowMemory::is_all_shared() const {
+  for (int rank = 0; rank < team_.size(); ++rank)
+    if (!facts_if_shared(rank)) return false;
+  return true;
+}
+
 int WindowMemory::first_shared_rank() const {
   for (int rank = 0; rank < static_cast<int>(node_facts_.size()); ++rank)
     if (facts_if_shared(rank) && node_facts_[rank].size > 0) return rank;

@@ -50,6 +50,8 @@ class WindowMemory : Pinned {
   const Facts* facts_if_shared(int rank) const;
   // The first that has such memory, or else rank 0.
   int first_shared_rank() const;
+  // True, and then so on every rank, if no access needs a message.
+  bool is_all_shared() const;
   // True if other ranks must send messages to reach this one's memory or its lock.
   bool needs_service() const { return !facts_if_shared(team_.rank); }
   // Nothing if loads and stores cannot reach that rank.

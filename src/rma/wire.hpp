@@ -31,6 +31,8 @@ enum class Action : std::uint8_t {
   granted,
   post,
   complete,
+  present,  // see roll_call.hpp
+  present_with_hand,
 };
 
 constexpr bool is_access(Action action) { return action <= Action::flush; }
