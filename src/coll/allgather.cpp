@@ -31,6 +31,16 @@ Steps allgather_by_ring(Party party, BlockList blocks, int has_all) {
   }
 }
 
+// What every algorithm comes to between two ranks. The block leaves before it is copied to its own place.
+template <class BlockList>
+Steps swap_own_blocks(Party party, Buffer own, BlockList blocks) {
+  const int other = 1 - party.rank;
+  party.send(unless_empty(own, other), own);
+  party.receive(unless_empty(blocks[other], other), blocks[other]);
+  party.copy(own, blocks[party.rank]);
+  co_await party.finish();
+}
+
 // Each leader gathers its node's blocks, the leaders exchange those, and each tells its node.
 Steps allgather_by_nodes(Party party, const Nodes& nodes, Slices slices) {
   const Party here = party.among(nodes.here());
@@ -65,6 +75,7 @@ Steps allgather(Party party, Slices slices, int has_all) {
 
 Steps within(Party party, const Allgather& call) {
   const Slices slices = slices_like(call.receive, party.size);
+  if (party.size == 2 && !call.send.is_in_place()) return swap_own_blocks(party, call.send, slices);
   if (!call.send.is_in_place()) party.copy(call.send, slices[party.rank]);
   if (call.receive.size() == 0) return {};
   switch (choose(party.team, Kind::allgather, call.receive.size())) {
@@ -75,9 +86,12 @@ Steps within(Party party, const Allgather& call) {
 }
 
 Steps within(Party party, const Allgatherv& call) {
+  if (party.size == 2 && !call.send.is_in_place())
+    return swap_own_blocks<const Blocks&>(party, call.send, call.receive);
   if (!call.send.is_in_place()) party.copy(call.send, call.receive[party.rank]);
   Size bytes = 0;
   for (int rank = 0; rank < party.size; ++rank) bytes += call.receive[rank].size();
+  if (bytes == 0) return {};
   if (choose(party.team, Kind::allgatherv, bytes / party.size) == Algorithm::ring)
     return allgather_by_ring<const Blocks&>(party, call.receive, no_process);
   return allgatherv_by_dissemination(party, call.receive);

@@ -29,7 +29,7 @@ Steps barrier_by_nodes(Party party, const Nodes& nodes) {
 }  // namespace
 
 Steps synchronize(Party party) {
-  if (choose(party.team, Kind::barrier) == Algorithm::nodes)
+  if (party.team.nodes() && choose(party.team, Kind::barrier) == Algorithm::nodes)
     return barrier_by_nodes(party, *party.team.nodes());
   return barrier_by_dissemination(party);
 }

@@ -72,6 +72,7 @@ class Board final : Waitable, Pinned {
   }
 
   void await_one(int poster) { await(poster, poster + 1, step_); }
+  void await_lower() { await(0, rank, step_); }
   void await_all() {
     await(0, size, step_);
     all_reached_ = step_;

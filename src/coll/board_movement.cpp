@@ -65,6 +65,28 @@ void board_gather(Board& board, const Buffer& own, const Blocks& blocks, Size la
   }
 }
 
+// A first step posts each rank's size, and its block too if all are small.
+void board_gatherv(Board& board, const Buffer& own, const Blocks& blocks, Size largest) {
+  constexpr Size head = sizeof(Size);
+  const bool is_small = head + largest <= Board::line_capacity;
+  const Size own_size = own.size();
+  board.copy_own(own, blocks[board.rank]);
+  std::byte* line = board.open(Board::line_capacity);
+  std::memcpy(line, &own_size, head);
+  if (is_small) Cursor(blocks[board.rank]).pack(line + head, blocks[board.rank].size());
+  board.post();
+  board.await_all();
+  for (int from = 0; from < board.size; ++from) {
+    if (from == board.rank) continue;
+    const std::byte* theirs = board.read(from, Board::line_capacity);
+    Size sent = 0;
+    std::memcpy(&sent, theirs, head);
+    board.check_size(from, sent, blocks[from].size());
+    if (is_small) Cursor(blocks[from]).unpack(theirs + head, sent);
+  }
+  if (!is_small) board_gather(board, blocks[board.rank], blocks, largest, everyone);
+}
+
 void board_scatter(Board& board, const Buffer& first_block, const Buffer& own, int root) {
   const Size bytes = own.size() * board.size;
   if (board.rank == root) {

@@ -23,17 +23,39 @@ void combine_all(const Board& board, const Operation& op, const Buffer& result, 
   if (result.count > 0) Combination(op, result, value_of, spare).over(board.size);
 }
 
+void put_values(Board& board, std::byte* room, const Buffer& values) {
+  if (values.type->is_dense())
+    board.put(room, values.start(), values.size());
+  else
+    move_values(values.base, room, values.count, *values.type);
+}
+
 // Returns the bytes that were posted.
 Size post_values(Board& board, const Buffer& values) {
   const Size bytes = values.count * values.type->extent();
-  std::byte* room = board.open(bytes);
-  if (values.type->is_dense())
-    board.put(room, values.start(), bytes);
-  else
-    move_values(values.base, room, values.count, *values.type);
+  put_values(board, board.open(bytes), values);
   board.post();
   return bytes;
 }
+
+// The ranks' posts, each of them `bytes` long and laid out like `like`.
+struct PostedValues {
+  const Board& board;
+  const Operation& op;
+  const Buffer& like;
+  Size bytes;
+
+  // Those of the `width` ranks that end with `last`, as far as there are any. May use the spares from `spare`
+  // on.
+  const void* combine_up_to(int last, int width, int spare) const {
+    if (width == 1) return board.read(last, bytes);
+    const void* right = combine_up_to(last, width / 2, spare);
+    if (last < width / 2) return right;
+    op.apply(combine_up_to(last - width / 2, width / 2, spare + 1), right, board.spare(spare), like.count,
+             *like.type);
+    return board.spare(spare);
+  }
+};
 
 // One chunk of a sliced reduction. A rank's bench has a cell for each other rank's slice.
 //
@@ -114,6 +136,49 @@ void board_reduce_scatter(Board& board, const Slices& input, const Buffer& resul
   const Size offset = input.first(board.rank) * result.type->extent();
   board.await_all();
   combine_all(board, op, result, [&](int rank) { return board.read(rank, bytes) + offset; });
+}
+
+// In each round a rank posts the next stretch of every slice, each in a cell of its tray.
+void board_reduce_scatter_in_rounds(Board& board, const Slices& input, const Buffer& result,
+                                    const Operation& op, bool is_in_place) {
+  const Datatype& type = *result.type;
+  const Size cell_size = Board::tray_capacity / board.size / (2 * cache_line) * (2 * cache_line);
+  const Size most = cell_size / type.extent();
+  const auto stretch = [&](const Buffer& slice, Size first) {
+    return part_of(slice, first, std::clamp<Size>(slice.count - first, 0, most));
+  };
+  Size longest = 0;
+  for (int slice = 0; slice < board.size; ++slice) longest = std::max(longest, input[slice].count);
+
+  for (Size first = 0; first < longest; first += most) {
+    std::byte* tray = board.open(Board::tray_capacity);
+    for (int slice = 0; slice < board.size; ++slice) {
+      const Buffer values = stretch(input[slice], first);
+      // In place, the result may overlap this rank's own values.
+      if (values.count > 0 && (slice != board.rank || is_in_place))
+        put_values(board, tray + slice * cell_size, values);
+    }
+    board.post();
+    board.await_all();
+    combine_all(board, op, stretch(result, first), [&](int rank) -> const void* {
+      if (rank == board.rank && !is_in_place) return stretch(input[rank], first).base;
+      return board.read(rank, Board::tray_capacity) + board.rank * cell_size;
+    });
+  }
+}
+
+void board_scan(Board& board, const Buffer& input, const Buffer& result, const Operation& op,
+                bool is_exclusive) {
+  const Size bytes = post_values(board, input);
+  board.await_lower();
+  const PostedValues posted{board, op, input, bytes};
+  const void* so_far = is_exclusive ? nullptr : input.base;
+  for (int width = 1; width <= board.rank; width *= 2) {
+    const void* earlier = posted.combine_up_to(board.rank - width, width, 0);
+    if (so_far) op.apply(earlier, so_far, result.base, input.count, *input.type);
+    so_far = so_far ? result.base : earlier;
+  }
+  if (so_far && so_far != result.base) move_values(so_far, result.base, input.count, *input.type);
 }
 
 // In each step a rank gives its input to one chunk, and reduces its slice of the chunk before.

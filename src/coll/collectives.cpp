@@ -2,6 +2,7 @@
 #include "coll/collectives.hpp"
 
 #include <memory>
+#include <type_traits>
 #include <utility>
 
 #include "coll/algorithms.hpp"
@@ -56,10 +57,23 @@ CallSignature signature_of(const NeighborExchange&) { return {Kind::neighbors}; 
 
 // The two sides of an intercommunicator have only the kind of call in common.
 template <class Collective>
-Turn take_turn(CollectiveTeam& team, const Collective& call) {
+[[gnu::always_inline]] inline Turn take_turn(CollectiveTeam& team, const Collective& call) {
   const CallSignature signature = signature_of(call);
   team.endpoint.progress.note_size(signature.bytes);
   return team.calls().begin(team.is_inter() ? CallSignature{signature.kind} : signature);
+}
+
+// True if every rank can tell that nothing is to be moved.
+template <class Collective>
+bool is_empty(const Collective& call) {
+  if constexpr (std::is_same_v<Collective, Broadcast>)
+    return call.data.size() == 0;
+  else if constexpr (std::is_same_v<Collective, ReduceScatter>)
+    return call.counts.empty() && call.receive.size() == 0;
+  else if constexpr (requires { call.send.size() + call.receive.size(); })
+    return size_of(call.send, call.receive) == 0 && size_of(call.receive, call.send) == 0;
+  else
+    return false;
 }
 
 template <class Collective>
@@ -86,7 +100,8 @@ Steps steps(Party party, const Collective& call) {
 template <class Collective>
 void run(CollectiveTeam& team, const Collective& call) {
   const Turn turn = take_turn(team, call);
-  if (!run_shared(team, turn, call)) run_steps(team, turn, call);
+  if (run_shared(team, turn, call) || (is_empty(call) && !team.is_inter())) return;
+  run_steps(team, turn, call);
 }
 
 template <class Collective>

@@ -7,6 +7,7 @@
 // several collectives, see party.hpp.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "coll/arguments.hpp"
@@ -90,7 +91,7 @@ struct Scan {
 // Block i goes to destinations[i] or comes from sources[i]; either may be `no_process`. Several blocks
 // between two ranks pair up in order.
 struct NeighborExchange {
-  std::vector<int> sources, destinations;
+  std::span<const int> sources, destinations;  // read only while the call starts
   Blocks send, receive;
   // The lists are (down, up) for each dimension of a grid, and what is sent down arrives from above.
   bool is_grid = false;

@@ -12,6 +12,8 @@ inline constexpr int everyone = -1;
 void board_broadcast(Board& board, const Buffer& data, int root);
 // `largest` is the size of the largest block. `own` may be this rank's block itself.
 void board_gather(Board& board, const Buffer& own, const Blocks& blocks, Size largest, int root);
+// To all, for blocks whose sizes are not part of the call's signature.
+void board_gatherv(Board& board, const Buffer& own, const Blocks& blocks, Size largest);
 
 // For blocks that fit in a tray together. `own` may be the root's block itself.
 void board_scatter(Board& board, const Buffer& first_block, const Buffer& own, int root);
@@ -33,6 +35,12 @@ inline bool fits_on_board(const Buffer& vector) { return vector.type->is_predefi
 void board_reduce_whole(Board& board, const Buffer& input, const Buffer& result, const Operation& op,
                         int root);
 void board_reduce_scatter(Board& board, const Slices& input, const Buffer& result, const Operation& op);
+// For a vector of any length. In place, `result` is the front of the input.
+void board_reduce_scatter_in_rounds(Board& board, const Slices& input, const Buffer& result,
+                                    const Operation& op, bool is_in_place);
+// For a vector that fits in a tray. It brackets as the scan by doubling does.
+void board_scan(Board& board, const Buffer& input, const Buffer& result, const Operation& op,
+                bool is_exclusive);
 // Each rank computes one slice.
 void board_reduce_sliced(Board& board, const Buffer& input, const Buffer& result, const Operation& op,
                          int root);

@@ -15,17 +15,20 @@ Steps scan_by_doubling(Party party, const Scan& call) {
   const Buffer input = input_of(call);
   const Buffer result = call.receive;
   const Buffer incoming = party.scratch(input.count, *input.type);
-  const Buffer partial = call.is_exclusive ? party.scratch(input.count, *input.type) : result;
-  party.copy(input, partial);
+  const Buffer kept = call.is_exclusive ? party.scratch(input.count, *input.type) : result;
+  Buffer partial = input;
   for (Size distance = 1; distance < party.size; distance *= 2) {
     const int from = rank_or_none(party, party.rank - distance);
     co_await party.exchange(rank_or_none(party, party.rank + distance), partial, from, incoming);
     if (from == no_process) continue;
-    if (!call.is_exclusive || party.rank + 2 * distance < party.size)
-      combine(*call.op, partial, incoming, false, partial);
+    if (!call.is_exclusive || party.rank + 2 * distance < party.size) {
+      combine(*call.op, partial, incoming, false, kept);
+      partial = kept;
+    }
     if (call.is_exclusive && distance == 1) party.copy(incoming, result);
     if (call.is_exclusive && distance > 1) combine(*call.op, result, incoming, false, result);
   }
+  if (!call.is_exclusive) party.copy(partial, result);
 }
 
 // Segments flow from rank to rank, so each sends the vector once and all work at the same time.
@@ -35,21 +38,26 @@ Steps scan_by_pipeline(Party party, const Scan& call) {
   const Size segment = std::max<Size>(1, segment_bytes / input.type->size());
   const int from = rank_or_none(party, party.rank - 1);
   const int to = rank_or_none(party, party.rank + 1);
-  const Buffer spare = party.scratch(segment, *input.type);
-  const Buffer exclusive_outgoing = party.scratch(call.is_exclusive ? segment : 0, *input.type);
+  const bool is_in_place = input.base == call.receive.base;
+  const bool passes_on_own = call.is_exclusive && from != no_process && to != no_process;
+  const Buffer spare = party.scratch(is_in_place ? segment : 0, *input.type);
+  const Buffer exclusive_outgoing = party.scratch(passes_on_own ? segment : 0, *input.type);
   for (Size first = 0; first < input.count; first += segment) {
     const Size count = std::min(segment, input.count - first);
     const Buffer own = part_of(input, first, count);
     const Buffer result = part_of(call.receive, first, count);
-    const Buffer incoming = part_of(spare, 0, count);
-    const Buffer outgoing = call.is_exclusive ? part_of(exclusive_outgoing, 0, count) : result;
+    if (from == no_process) {
+      party.send(to, own);
+      if (!call.is_exclusive) party.copy(own, result);
+      co_await party.finish();
+      continue;
+    }
+    const Buffer incoming = is_in_place ? part_of(spare, 0, count) : result;
+    const Buffer outgoing = passes_on_own ? part_of(exclusive_outgoing, 0, count) : result;
     co_await party.get(from, incoming);  // and the previous segment has left
-    if (from == no_process)
-      party.copy(own, outgoing);
-    else if (to != no_process || !call.is_exclusive)
-      combine(*call.op, own, incoming, false, outgoing);
+    if (passes_on_own || !call.is_exclusive) combine(*call.op, own, incoming, false, outgoing);
     party.send(to, outgoing);
-    if (call.is_exclusive && from != no_process) party.copy(incoming, result);
+    if (call.is_exclusive) party.copy(incoming, result);
   }
   co_await party.finish();
 }

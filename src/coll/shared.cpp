@@ -1,6 +1,8 @@
 #include "coll/shared.hpp"
 
 #include <algorithm>
+#include <numeric>
+#include <vector>
 
 #include "coll/algorithms.hpp"
 #include "coll/board.hpp"
@@ -17,16 +19,18 @@ namespace {
 constexpr Size calls_before_board = 16;
 // Beyond this, reading every rank's line costs more than a second step through rank 0.
 constexpr int most_ranks_for_one_step = 32;
+// Beyond this, a rank's share of a tray is too small to be worth a step.
+constexpr int most_ranks_for_rounds = 64;
 constexpr Size most_for_one_reader = 4 * KiB;
 
-void set_up_board(CollectiveTeam& team, const Turn& turn) {
+[[gnu::noinline]] void set_up_board(CollectiveTeam& team, const Turn& turn) {
   if (!team.endpoint.settings.coll_shared || !team.endpoint.node_memory) return;
   CollectiveTeam* here = team.is_on_one_node() ? &team : team.nodes() ? &team.nodes()->here() : nullptr;
   if (!here || here->size() < 2 || here->size() > Board::most_ranks) return;
   Execution(team, turn).run_to_end([&](Party party) { return Board::set_up(party.among(*here), team); });
 }
 
-Board* board_for(CollectiveTeam& team, const Turn& turn) {
+[[gnu::always_inline]] inline Board* board_for(CollectiveTeam& team, const Turn& turn) {
   if (!team.board() && team.count_boardless_call() == calls_before_board) set_up_board(team, turn);
   Board* board = team.board();
   if (!board || (!team.endpoint.settings.coll_algorithms.empty() && is_forced(team, turn.signature.kind)))
@@ -54,7 +58,7 @@ bool suits_all_readers(const Board& board, Size bytes) {
   return (board.size > 2 && bytes > 0) || suits_one_reader(bytes);
 }
 bool suits_one_block_each(const Board& board, Size bytes) {
-  return suits_one_reader(bytes) && bytes * board.size <= Board::tray_capacity;
+  return suits_all_readers(board, bytes) && bytes * board.size <= Board::tray_capacity;
 }
 
 // Slicing takes a second step, and saves each rank from reading all the vectors.
@@ -134,6 +138,18 @@ bool run_shared(CollectiveTeam& team, const Turn& turn, const Allgather& call) {
   return true;
 }
 
+bool run_shared(CollectiveTeam& team, const Turn& turn, const Allgatherv& call) {
+  Board* board = whole_board_for(team, turn);
+  if (!board) return false;
+  Size largest = 0;
+  for (int rank = 0; rank < board->size; ++rank) largest = std::max(largest, call.receive[rank].size());
+  if (!suits_all_readers(*board, largest)) return false;
+  board_gatherv(*board,
+                call.send.is_in_place() ? call.receive[board->rank] : static_cast<const Buffer&>(call.send),
+                call.receive, largest);
+  return true;
+}
+
 bool run_shared(CollectiveTeam& team, const Turn& turn, const Alltoall& call) {
   Board* board = whole_board_for(team, turn);
   if (!board || !suits_one_block_each(*board, call.receive.size())) return false;
@@ -144,7 +160,8 @@ bool run_shared(CollectiveTeam& team, const Turn& turn, const Alltoall& call) {
 bool run_shared(CollectiveTeam& team, const Turn& turn, const Alltoallv& call) {
   Board* board = whole_board_for(team, turn);
   if (!board) return false;
-  const Size largest = std::clamp<Size>(most_for_each_rank(*board), 0, most_for_one_reader);
+  const Size largest =
+      std::clamp<Size>(most_for_each_rank(*board), 0, board->size > 2 ? INT64_MAX : most_for_one_reader);
   const Blocks& send = call.send.is_in_place() ? call.receive : call.send;
   if (post_small_blocks(*board, send, call.receive, largest))
     Execution(team, turn).run_to_end([&](Party party) {
@@ -184,9 +201,30 @@ bool run_shared(CollectiveTeam& team, const Turn& turn, const Allreduce& call) {
 
 bool run_shared(CollectiveTeam& team, const Turn& turn, const ReduceScatter& call) {
   Board* board = whole_board_for(team, turn);
-  if (!board || !call.counts.empty() || !fits_on_board(call.receive)) return false;
-  if (!suits_one_block_each(*board, call.receive.count * call.receive.type->extent())) return false;
-  board_reduce_scatter(*board, slices_like(input_of(call), board->size), call.receive, *call.op);
+  if (!board || !call.receive.type->is_predefined()) return false;
+  Slices input = slices_like(input_of(call), board->size);
+  std::vector<Size> firsts(call.counts.empty() ? 0 : board->size + 1);
+  if (!firsts.empty()) {
+    std::partial_sum(call.counts.begin(), call.counts.end(), firsts.begin() + 1);
+    input.whole.count = firsts.back();
+    input.firsts = firsts.data();
+  }
+  const Size bytes = input.whole.count * input.whole.type->extent();
+  if (bytes == 0) return false;
+  if (bytes <= std::min(most_for_one_reader * board->size, Board::tray_capacity))
+    board_reduce_scatter(*board, input, call.receive, *call.op);
+  else if (board->size <= most_ranks_for_rounds)
+    board_reduce_scatter_in_rounds(*board, input, call.receive, *call.op, call.send.is_in_place());
+  else
+    return false;
+  return true;
+}
+
+bool run_shared(CollectiveTeam& team, const Turn& turn, const Scan& call) {
+  Board* board = whole_board_for(team, turn);
+  if (!board || board->size > most_ranks_for_one_step || !fits_on_board(call.receive)) return false;
+  if (call.receive.size() * (board->size - 1) > most_for_one_reader) return false;
+  board_scan(*board, input_of(call), call.receive, *call.op, call.is_exclusive);
   return true;
 }
 

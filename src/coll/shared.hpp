@@ -11,11 +11,13 @@ bool run_shared(CollectiveTeam& team, const Turn& turn, const Broadcast& call);
 bool run_shared(CollectiveTeam& team, const Turn& turn, const Gather& call);
 bool run_shared(CollectiveTeam& team, const Turn& turn, const Scatter& call);
 bool run_shared(CollectiveTeam& team, const Turn& turn, const Allgather& call);
+bool run_shared(CollectiveTeam& team, const Turn& turn, const Allgatherv& call);
 bool run_shared(CollectiveTeam& team, const Turn& turn, const Alltoall& call);
 bool run_shared(CollectiveTeam& team, const Turn& turn, const Alltoallv& call);
 bool run_shared(CollectiveTeam& team, const Turn& turn, const Reduce& call);
 bool run_shared(CollectiveTeam& team, const Turn& turn, const Allreduce& call);
 bool run_shared(CollectiveTeam& team, const Turn& turn, const ReduceScatter& call);
+bool run_shared(CollectiveTeam& team, const Turn& turn, const Scan& call);
 
 template <class Collective>
 bool run_shared(CollectiveTeam&, const Turn&, const Collective&) {

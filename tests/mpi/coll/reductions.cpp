@@ -138,6 +138,23 @@ TEST(scan) {
   });
 }
 
+TEST(scans_have_the_same_bits_in_every_form) {
+  on_intracommunicators({1, 9, 64}, [](const auto& trial) {
+    std::vector<double> input(trial.count), in_form(trial.count), by_messages(trial.count);
+    for (int i = 0; i < trial.count; ++i)
+      input[i] = (trial.rank % 3 == 1 ? -1e6 : 1.0) / (3 + 7 * trial.rank + i);
+    MPI_Request reference = MPI_REQUEST_NULL;
+    CALL(trial, Scan, Iscan, input.data(), in_form.data(), trial.count, MPI_DOUBLE, MPI_SUM);
+    MPI_Iscan(input.data(), by_messages.data(), trial.count, MPI_DOUBLE, MPI_SUM, trial.comm, &reference);
+    MPI_Wait(&reference, MPI_STATUS_IGNORE);
+    CHECK(in_form == by_messages);
+    CALL(trial, Exscan, Iexscan, input.data(), in_form.data(), trial.count, MPI_DOUBLE, MPI_SUM);
+    MPI_Iexscan(input.data(), by_messages.data(), trial.count, MPI_DOUBLE, MPI_SUM, trial.comm, &reference);
+    MPI_Wait(&reference, MPI_STATUS_IGNORE);
+    if (trial.rank > 0) CHECK(in_form == by_messages);
+  });
+}
+
 TEST(types_with_gaps_and_negative_extents) {
   on_intracommunicators({3, 18000}, [](const auto& trial) {
     Array input(trial.count, trial.number), result(trial.count, trial.number);
