@@ -52,7 +52,7 @@ class RequestTable : Pinned {
     RequestSlot& slot = slots_[index];
     first_unused_ = slot.next_unused;
     slot.use = use;
-    slot.owner = Ref<Subject>(owner);
+    std::construct_at(&slot.owner, owner);  // it is null, which an assignment would test
     return first_ + index;
   }
 

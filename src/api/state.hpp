@@ -35,7 +35,7 @@ class State : Pinned {
 
   bool is_running() const { return process_.load(std::memory_order_acquire) != nullptr; }
   // These need is_running(), which holds in every body that is not marked `anytime`.
-  Process& process() { return *process_.load(std::memory_order_relaxed); }
+  Process& process() { return *owned_process_; }
   Endpoint& endpoint() { return process().endpoint(); }
   Progress& progress() { return process().progress(); }
   Messenger& messenger() { return process().messenger(); }

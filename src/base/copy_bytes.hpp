@@ -12,12 +12,12 @@ inline void copy_bytes(std::byte* to, const std::byte* from, Size size) {
     std::memcpy(to, from, width);
     std::memcpy(to + size - width, from + size - width, width);
   };
-  if (size > 32) {
+  if (size >= 8 && size <= 16) [[likely]] {
+    copy_both_ends.operator()<8>();
+  } else if (size > 32) {
     std::memcpy(to, from, size);
   } else if (size > 16) {
     copy_both_ends.operator()<16>();
-  } else if (size >= 8) {
-    copy_both_ends.operator()<8>();
   } else if (size >= 4) {
     copy_both_ends.operator()<4>();
   } else {

@@ -22,7 +22,11 @@ struct Buffer {
   // Packed bytes.
   Size size() const { return count * type->size(); }
   // True if the packed bytes lie in memory as they are, beginning at start().
-  bool is_contiguous() const { return type->is_dense() || (count <= 1 && type->is_contiguous()); }
+  bool is_contiguous() const {
+    if (type->is_dense()) [[likely]]
+      return true;
+    return count <= 1 && type->is_contiguous();
+  }
   std::byte* start() const { return displace(base, type->true_lower_bound()); }
 
   // Integer arithmetic, because the base is null for MPI_BOTTOM.

@@ -16,7 +16,10 @@ namespace weft::os {
 namespace {
 
 constexpr Size claimed_ahead = 1 * KiB;
+constexpr Size taken_ahead = 512;
 constexpr Size fetched_ahead = 4 * KiB;
+// Asking for more lines than this before reading any holds the reader up.
+constexpr Size longest_taken_at_once = 6 * KiB;
 
 #if defined(__x86_64__)
 
@@ -69,6 +72,10 @@ WEFT_VECTOR_CODE void write_lines(std::byte* to, const std::byte* from, Size siz
 WEFT_VECTOR_CODE void take_lines(std::byte* to, std::byte* from, Size size) {
   Size at = 0;
   for (; at + cache_line <= size; at += cache_line) {
+    if (at + taken_ahead < size) {
+      prefetch_for_writing(to + at + taken_ahead);
+      prefetch_for_writing(from + at + taken_ahead);
+    }
     copy_line(to + at, from + at);
     spoil(from + at);
   }
@@ -115,6 +122,7 @@ void copy_from_uncached(std::byte* to, const std::byte* from, Size size) {
 bool has_fast_uncached_stores() { return is_tuned(); }
 
 SoleReading::SoleReading(std::byte* start, Size size) : start_(start), size_(is_tuned() ? size : 0) {
+  if (size_ > longest_taken_at_once) return;
   for (Size at = 0; at < size_; at += cache_line) prefetch_for_writing(start_ + at);
 }
 

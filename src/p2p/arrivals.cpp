@@ -23,10 +23,13 @@ Status status_of(const Envelope& envelope, Size size) {
   if (kind_of(header) != MessageKind::eager) [[unlikely]]
     return on_other(peer, header, payload);
 
-  const auto envelope = std::bit_cast<Envelope>(header);
+  const Envelope envelope = envelope_of(header);
   const auto size = static_cast<Size>(payload.size());
-  ReceiveRequest* request =
-      peer.landing ? std::exchange(peer.landing, nullptr) : take_posted(pattern_of(envelope));
+  ReceiveRequest* request = peer.landing;
+  if (request) [[unlikely]]
+    peer.landing = nullptr;
+  else
+    request = take_posted(pattern_of(envelope));
   expects_more_ = !request || !posted_.empty();
   if (request) [[likely]]
     deliver_eager(*request, peer, status_of(envelope, size), payload.data());

@@ -29,7 +29,8 @@ class PostedQueue {
   PostedReceive* take(const Pattern& message) {
     if (index_.empty()) [[likely]] {
       if (listed_.empty()) return nullptr;
-      if (listed_.front().pattern.accepts(message)) return &static_cast<PostedReceive&>(listed_.pop_front());
+      if (listed_.front().pattern.accepts(message)) [[likely]]
+        return &static_cast<PostedReceive&>(listed_.pop_front());
     }
     return search(message);
   }

@@ -11,7 +11,6 @@ constexpr os::Nanoseconds thread_spin_spread = 8 * os::microsecond;
 
 // Waking costs tens of microseconds, which is lost in a wait of this length.
 constexpr os::Nanoseconds sleep_after = 4 * os::millisecond;
-constexpr os::Nanoseconds crowded_sleep_after = 1 * os::millisecond;
 
 constexpr os::Nanoseconds lone_yield = 2 * os::microsecond;
 constexpr os::Nanoseconds long_yield = 600 * os::microsecond;
@@ -24,7 +23,7 @@ Patience::Step Patience::step_at(os::Nanoseconds now, os::Nanoseconds idle_since
   const os::Nanoseconds idle = now - idle_since;
   if (idle < spin_time(idle_since, other_threads_wait)) return Step::spin;
   if (now < no_yields_until_) return Step::sleep;
-  return idle < (crowded_ ? crowded_sleep_after : sleep_after) ? Step::yield : Step::sleep;
+  return idle < sleep_after ? Step::yield : Step::sleep;
 }
 
 os::Nanoseconds Patience::spin_time(os::Nanoseconds idle_since, bool other_threads_wait) const {
@@ -38,11 +37,12 @@ os::Nanoseconds Patience::spin_time(os::Nanoseconds idle_since, bool other_threa
 // Yielding to someone who computes costs a whole time slice, whereas a sleeper that is woken runs at
 // once. So long yields are followed by a time without any, which grows while they go on.
 void Patience::note_yield(os::Nanoseconds start, os::Nanoseconds end, bool other_threads_wait) {
-  const os::Nanoseconds took = end - start;
-  contended_ = took > lone_yield;
+  contended_ = end - start > lone_yield;
   // With more threads than cores, a thread does better beside those that share its lock than beside the
   // one that it waits for.
   if (contended_ && other_threads_wait && !crowded_) share_.move_into();
+  // The turns of ranks that gave way by themselves were spent on messages, and are no reason to sleep.
+  const os::Nanoseconds took = end - (turns_ ? std::clamp(turns_->last_end(), start, end) : start);
   if (took < long_yield) {
     if (end - no_yields_until_ > 20 * long_yield) long_yields_ = 0;
     return;

@@ -1,6 +1,7 @@
 // How a wait passes its time: it spins briefly, then yields, then sleeps.
 #pragma once
 
+#include "os/core_turns.hpp"
 #include "os/cpus.hpp"
 #include "os/scheduler.hpp"
 
@@ -14,14 +15,21 @@ class Patience {
 
   bool is_crowded() const { return crowded_; }
 
-  // Polls to make before the clock is first read.
-  int quick_spins() const { return crowded_ || contended_ ? 0 : 400; }
+  void share_turns(os::CoreTurns& turns) { turns_ = crowded_ ? &turns : nullptr; }
+
+  // Polls to make before the clock is first read. A contended core needs some too: only a yield can show
+  // that it is free again, and short waits never come to one.
+  int quick_spins() const { return crowded_ ? 0 : contended_ ? 128 : 400; }
 
   // A program that computes between its tests should seldom pay for a system call.
   int tests_between_yields(bool other_threads_wait) const { return crowded_ || other_threads_wait ? 2 : 256; }
 
   Step step_at(os::Nanoseconds now, os::Nanoseconds idle_since, bool other_threads_wait) const;
 
+  // Before a yield or a sleep.
+  void end_turn(const os::Scheduler& clock) const {
+    if (turns_) turns_->note_end(clock.now());
+  }
   // How long a yield took tells who else wants the core, whatever the launcher believed.
   void note_yield(os::Nanoseconds start, os::Nanoseconds end, bool other_threads_wait);
 
@@ -31,6 +39,7 @@ class Patience {
   os::CpuShare share_;
   bool crowded_;
   bool contended_ = false;
+  os::CoreTurns* turns_ = nullptr;
   int long_yields_ = 0;
   os::Nanoseconds no_yields_until_ = 0;
 };

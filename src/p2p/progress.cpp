@@ -125,10 +125,12 @@ void Progress::wait_patiently(const Waitable& what, FunctionRef<bool()> done) {
       const Unlocked unlocked(*this);
       os::relax();
     } else if (step == Patience::Step::yield) {
+      patience_.end_turn(scheduler_);
       const Unlocked unlocked(*this);
       scheduler_.yield();
     } else {
       for (StallObserver* observer : observers_) observer->on_stall(waiting.call, what, now - idle_since);
+      patience_.end_turn(scheduler_);
       sleep(done);
     }
     const os::Nanoseconds before = std::exchange(now, scheduler_.now());

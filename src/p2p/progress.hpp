@@ -127,6 +127,7 @@ class Progress : Pinned {
 
   // True if more ranks share this node than it has cores for them.
   bool is_crowded() const { return patience_.is_crowded(); }
+  void share_turns(os::CoreTurns& turns) { patience_.share_turns(turns); }
 
   void schedule(Task& task) {
     if (!task.is_linked()) tasks_.push_back(task);

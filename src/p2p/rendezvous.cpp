@@ -10,8 +10,6 @@ namespace {
 
 // Below this, the second side's half is not worth the message that asks for it.
 constexpr Size smallest_split = 128 * KiB;
-// The receiver can unpack a piece only when it is whole, so small ones keep both cores busy.
-constexpr Size packed_piece = 16 * KiB;
 
 MutableBytes part_of(const Buffer& buffer, Size offset, Size size) {
   return mutable_bytes_at(Buffer::displace(buffer.start(), offset), size);
@@ -92,7 +90,7 @@ class Rendezvous::Supply final : public Outgoing, public Completion, public Pool
     const bool lends = link.limits.lent > 0 && data.is_contiguous();
     const bool packs_in_step = link.limits.copies_by_cpu && !data.is_contiguous();
     const Size most = lends           ? link.limits.lent
-                      : packs_in_step ? std::min(packed_piece, link.limits.message)
+                      : packs_in_step ? link.packed_piece(end_ - next_)
                                       : link.limits.message;
     while (next_ < end_) {
       const Size size = std::min(end_ - next_, most);
@@ -153,10 +151,11 @@ void Rendezvous::offer(SendRequest& request) {
   request.ticket = exchange.ticket;
 
   const Limits& limits = exchange.peer.link.limits;
-  const bool is_direct = data.is_contiguous() && data.size() > limits.eager &&
-                         ((limits.direct > 0 && data.size() >= limits.direct) ||
-                          exchange.peer.transport.is_shared(part_of(data, 0, data.size())));
-  const Offer offer{exchange.ticket, data.size(), is_direct ? expose(exchange) : RemoteMemory{}};
+  const bool is_readable = data.is_contiguous() && data.size() > limits.eager;
+  const bool is_direct = is_readable && ((limits.direct > 0 && data.size() >= limits.direct) ||
+                                         exchange.peer.transport.is_shared(part_of(data, 0, data.size())));
+  const bool exposes = is_direct || (is_readable && exchange.peer.link.reads_best_while_sending(data.size()));
+  const Offer offer{exchange.ticket, data.size(), exposes ? expose(exchange) : RemoteMemory{}, !is_direct};
   peers_.send(exchange.peer, request.destination.envelope(MessageKind::offer), bytes_of(offer));
 }
 
@@ -170,10 +169,12 @@ void Rendezvous::accept(ReceiveRequest& request, const Offer& offer, Size wanted
   if (wanted < offer.size || wanted == 0)
     peers_.send(exchange.peer, notice(MessageKind::taken, offer.ticket, offer.size - wanted));
   if (wanted == 0) return settle(exchange, 0);
-  if (offer.memory.address == 0 || !request.buffer.is_contiguous()) return ask(exchange, 0, wanted, {});
+  const bool reads = offer.memory.address != 0 && request.buffer.is_contiguous() &&
+                     (!offer.prefers_stream || open_sends_ > 0);
+  if (!reads) return ask(exchange, 0, wanted, {});
 
   Size own_part = wanted;
-  if (exchange.peer.link.limits.copies_by_cpu && wanted >= smallest_split) {
+  if (exchange.peer.link.limits.copies_by_cpu && wanted >= smallest_split && open_sends_ == 0) {
     if (const RemoteMemory memory = expose(exchange); memory.address != 0) {
       own_part = round_up(wanted / 2, 4 * KiB);
       ask(exchange, own_part, wanted - own_part, memory);
@@ -254,6 +255,7 @@ std::vector<const Transfer*> Rendezvous::transfers() const {
 
 Rendezvous::Exchange& Rendezvous::open(Transfer& request, SendRequest* send, Size bytes) {
   const Ticket ticket{++last_ticket_};
+  open_sends_ += send != nullptr;
   return *(exchanges_[ticket] =
                std::unique_ptr<Exchange>(new (pool_) Exchange(ticket, request, send, bytes)));
 }
@@ -274,6 +276,7 @@ void Rendezvous::settle(Exchange& exchange, Size bytes) {
   exchange.open_bytes -= bytes;
   if (exchange.open_bytes > 0 || exchange.busy > 0) return;
   if (exchange.exposed) exchange.peer.transport.withdraw(*exchange.exposed);
+  open_sends_ -= exchange.send != nullptr;
   Transfer& request = exchange.request;
   exchanges_.erase(Ticket{exchange.ticket});
   request.complete();

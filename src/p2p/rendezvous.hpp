@@ -46,6 +46,7 @@ class Rendezvous : Pinned {
   Peers& peers_;
   Pool& pool_;
   std::uint64_t last_ticket_ = 0;
+  Size open_sends_ = 0;
   std::unordered_map<Ticket, std::unique_ptr<Exchange>> exchanges_;
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <bit>
+#include <cstddef>
 #include <cstdint>
 #include <cstring>
 
@@ -56,6 +57,7 @@ struct Offer {
   Ticket ticket;
   Size size;
   RemoteMemory memory;
+  std::uint64_t prefers_stream = 0;  // the memory is only for a receiver that is busy sending
 };
 
 struct Ask {
@@ -96,6 +98,23 @@ Layout read_payload(Bytes payload) {
   return layout;
 }
 
-inline MessageKind kind_of(const Header& header) { return std::bit_cast<Notice>(header).kind; }
+// Field by field, which unlike a cast of the whole makes no copy on the stack.
+template <class Field>
+Field field_of(const Header& header, std::size_t offset) {
+  Field field;
+  std::memcpy(&field, reinterpret_cast<const std::byte*>(&header) + offset, sizeof field);
+  return field;
+}
+
+inline MessageKind kind_of(const Header& header) {
+  return field_of<MessageKind>(header, offsetof(Notice, kind));
+}
+
+inline Envelope envelope_of(const Header& header) {
+  return {field_of<ContextId>(header, offsetof(Envelope, context)),
+          field_of<std::int32_t>(header, offsetof(Envelope, source)),
+          field_of<std::int32_t>(header, offsetof(Envelope, tag)),
+          field_of<std::uint32_t>(header, offsetof(Envelope, mark)), kind_of(header)};
+}
 
 }  // namespace weft

@@ -74,6 +74,7 @@ void Network::open_shared_memory() {
   if (node_memory_) return;
   node_memory_ = open_node_memory(identity(), bootstrap_.node_memory());
   endpoint_->node_memory = node_memory_.get();
+  endpoint_->progress.share_turns(node_memory_->core_turns());
   add(open_shm(*node_memory_, settings_, scheduler_, endpoint_->progress.is_crowded()));
 }
 

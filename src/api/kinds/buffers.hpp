@@ -17,10 +17,9 @@ const Datatype& uncommon_data_type(State& state, Handle type, Size count, const 
 
 inline Buffer data(State& state, Arg<const void*> base, Arg<Size> elements, Arg<Handle> type) {
   const auto& row = type_handles.guess(type.value);
-  const Buffer buffer{const_cast<void*>(base.value), count(elements),
-                      row.handle == type.value
-                          ? &Datatype::predefined(row.id)
-                          : &uncommon_data_type(state, type.value, elements.value, type.name)};
+  Buffer buffer{const_cast<void*>(base.value), count(elements), &Datatype::predefined(row.id)};
+  if (row.handle != type.value) [[unlikely]]
+    buffer.type = &uncommon_data_type(state, type.value, elements.value, type.name);
   // MPI_BOTTOM and both values of MPI_IN_PLACE lie within 2 of address 0.
   const bool is_special = reinterpret_cast<std::uintptr_t>(base.value) + 2 <= 4;
   Size bytes = 0;

@@ -13,7 +13,7 @@ namespace decode {
 template <class T>
 T& object(State& state, Arg<Handle> given) {
   Object* found = nullptr;
-  if (T::kind == HandleKind::comm && given.value == abi.comm_world)
+  if (T::kind == HandleKind::comm && given.value == abi.comm_world) [[likely]]
     found = state.world.get();
   else
     found = state.table(T::kind).find(given.value);

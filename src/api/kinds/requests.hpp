@@ -23,10 +23,9 @@ class OutRequest {
 
   // Null stands for an operation that is complete already.
   void operator=(RequestPtr work) const {
-    if (work)
-      add(RequestSlot::Use::plain).work = std::move(work);
-    else
-      write(requests_.complete());
+    if (!work) return write(requests_.complete());
+    RequestSlot& slot = add(RequestSlot::Use::plain);
+    std::construct_at(&slot.work, std::move(work));  // it is null, which an assignment would test
   }
 
   void set_persistent(std::unique_ptr<Persistent> description) const {
@@ -45,8 +44,9 @@ class OutRequest {
 
   RequestSlot& add(RequestSlot::Use use) const {
     const Handle handle = requests_.add(use, owner_);
+    RequestSlot& slot = requests_.at(handle);
     write(handle);
-    return requests_.at(handle);
+    return slot;
   }
 
  private:

@@ -12,6 +12,9 @@ constexpr Size busy_after = 16;
 // A store that must wait for its line holds up all behind it.
 constexpr std::uint32_t slots_claimed_ahead = 4;
 constexpr Size bytes_claimed_ahead = 4 * KiB;
+constexpr Size bytes_between_rewinds = 32 * KiB;
+// A longer message comes from memory in any case, where the ring's copy kernels beat the kernel's.
+constexpr Size longest_read_while_sending = 4 * MiB;
 
 // The reader starts on a payload once this much of it is there. Uncached stores end in a costly fence.
 Size step_for(Size size, bool is_uncached) {
@@ -52,7 +55,8 @@ inline void ShmLink::count(Size size) {
   node_.memory.doorbell().ring_if_asleep(post_);
 }
 
-inline void ShmLink::publish_inline(std::uint32_t position, const Header& header, Bytes payload) {
+[[gnu::always_inline]] inline void ShmLink::publish_inline(std::uint32_t position, const Header& header,
+                                                           Bytes payload) {
   const auto size = static_cast<Size>(payload.size());
   const bool may_host = size <= rider_size && is_private_ && !shuttle.is_held();
   Slot& slot = slot_for(position);
@@ -97,9 +101,21 @@ Sent ShmLink::try_send(const Header& header, Bytes payload) {
   return Sent::yes;
 }
 
+// The receiver can unpack a piece only when it is whole, so small ones keep both cores busy.
+Size ShmLink::packed_piece(Size total) { return is_far_for(total) ? 32 * KiB : 16 * KiB; }
+
+bool ShmLink::reads_best_while_sending(Size size) {
+  return size <= longest_read_while_sending && is_far_for(size);
+}
+
+bool ShmLink::is_far_for(Size size) {
+  return size >= large_payload &&
+         distance_.is_far_for(size, node_.mailboxes.inbox(peer_index_).echo, node_.clock);
+}
+
 void ShmLink::publish_bulk(const Header& header, Bytes payload) {
   const auto size = static_cast<Size>(payload.size());
-  const bool is_uncached = distance_.is_far_for(size, ring_->echo, node_.clock);
+  const bool is_uncached = is_far_for(size);
   const Size step = step_for(size, is_uncached);
   std::byte* room = ring_->payload_at(claim_, size);
   Slot& slot = slot_for(claim_.slot);
@@ -108,6 +124,7 @@ void ShmLink::publish_bulk(const Header& header, Bytes payload) {
     (is_uncached ? os::copy_uncached : os::copy_to_shared)(room + done, payload.data() + done, part);
     slot.filled().store(static_cast<std::uint32_t>(done + part), std::memory_order_release);
     if (done > 0) continue;
+    slot.bulk.position = claim_.bulk;
     slot.bulk.is_uncached = is_uncached;
     publish(slot, claim_.slot, header, static_cast<std::uint32_t>(size));
   }
@@ -127,14 +144,20 @@ void ShmLink::commit(const Header& header, Size size) {
     publish_inline(claim_.slot, header, bytes_at(staged_.data(), size));
   } else {
     Slot& slot = slot_for(claim_.slot);
-    slot.bulk = {static_cast<std::uint32_t>(size), false};
+    slot.bulk = {static_cast<std::uint32_t>(size), claim_.bulk, false};
     publish(slot, claim_.slot, header, static_cast<std::uint32_t>(size));
   }
   count(size);
 }
 
+// Large payloads soon fill an inbox, but must not take the rings that frequent senders might need.
+bool ShmLink::is_busy(Size size) const {
+  return messages_ >= busy_after ||
+         (bytes_ + size >= large_payload && node_.memory.local_count() - 1 <= most_private_rings);
+}
+
 bool ShmLink::claim(Size size) {
-  if (may_move_ && messages_ >= busy_after) move_to_private_ring();
+  if (may_move_ && is_busy(size)) move_to_private_ring();
   if (is_private_ ? claim_in_private_ring(size) : claim_in_inbox(size)) return true;
 
   refused_size_ = size;
@@ -143,11 +166,28 @@ bool ShmLink::claim(Size size) {
   return false;
 }
 
+void ShmLink::note_freed(Position freed) {
+  freed_ = freed;
+  slot_end_ = freed.slot + slot_count - 1;
+}
+
+// Going round the whole ring would touch 256 KiB for each peer, which costs page faults and then cache.
+// Asking whether the ring is empty costs a line's trip, so that is done only now and then.
+void ShmLink::rewind_if_empty(Size size) {
+  const std::uint32_t used = next_.bulk % bulk_size;
+  if (used < bytes_between_rewinds / 2 || used % bytes_between_rewinds + size < bytes_between_rewinds) return;
+  const Position freed = ring_->freed.load(std::memory_order_acquire);
+  if (freed.slot != next_.slot) return;
+  // The reader learns of the jump from the payload that is claimed next, which now cannot fail.
+  next_.bulk += bulk_size - used;
+  note_freed(next_);
+}
+
 bool ShmLink::claim_in_private_ring(Size size) {
+  if (size > inline_size) rewind_if_empty(size);
   const Position end = next_.after(size);
   if (!end.is_within_a_lap_of(freed_)) {
-    freed_ = ring_->freed.load(std::memory_order_acquire);
-    slot_end_ = freed_.slot + slot_count - 1;
+    note_freed(ring_->freed.load(std::memory_order_acquire));
     if (!end.is_within_a_lap_of(freed_)) return false;
   }
   claim_ = std::exchange(next_, end);
@@ -173,7 +213,7 @@ void ShmLink::move_to_private_ring() {
   if (number == 0) return;
   is_private_ = true;
   ring_ = &node_.mailboxes.ring(peer_index_, number);
-  slot_end_ = slot_count - 1;
+  note_freed({});
   if (node_.memory.local_index() < peer_index_) shuttle.hold(ring_->shuttle);
 }
 
@@ -200,6 +240,7 @@ bool ShmLink::transfer(DirectAccess::Direction direction, MutableBytes local, st
                        const RemoteKey& key, Completion& done) {
   if (!node_.direct.copy(direction, local, address, key, peer, attach_)) return false;
   bytes_ += static_cast<Size>(local.size());
+  node_.echo();
   node_.finished.add(done);
   return true;
 }

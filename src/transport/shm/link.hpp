@@ -20,6 +20,10 @@ struct Node {
   DirectAccess direct;
   FinishedTransfers finished;
   List<ShmLink> blocked;  // links that have said `full`
+  std::uint32_t echoes = 0;
+
+  // After each large payload that this rank has read.
+  void echo() { mailboxes.inbox(memory.local_index()).echo.store(++echoes, std::memory_order_relaxed); }
 };
 
 class ShmLink final : public Link, public Hook<> {
@@ -31,6 +35,9 @@ class ShmLink final : public Link, public Hook<> {
   void commit(const Header& header, Size size) override;
   bool read(MutableBytes into, std::uint64_t address, const RemoteKey& key, Completion& done) override;
   bool write(Bytes from, std::uint64_t address, const RemoteKey& key, Completion& done) override;
+
+  Size packed_piece(Size total) override;
+  bool reads_best_while_sending(Size size) override;
 
   // For a blocked link: is there room now for what was refused?
   bool has_room() const;
@@ -49,12 +56,16 @@ class ShmLink final : public Link, public Hook<> {
   void publish_inline(std::uint32_t position, const Header& header, Bytes payload);
   void ride(const Header& header, Bytes payload);
   void count(Size size);
+  bool is_far_for(Size size);
   Sent send_with_claim(const Header& header, Bytes payload);
   void publish_bulk(const Header& header, Bytes payload);
 
+  bool is_busy(Size size) const;
   // On success the message's place is `claim_`.
   bool claim(Size size);
   bool claim_in_private_ring(Size size);
+  void note_freed(Position freed);
+  void rewind_if_empty(Size size);
   bool claim_in_inbox(Size size);
   void move_to_private_ring();
   bool transfer(DirectAccess::Direction, MutableBytes local, std::uint64_t address, const RemoteKey&,

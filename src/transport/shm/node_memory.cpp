@@ -30,8 +30,9 @@ NodeMemory::NodeMemory(const Identity& identity, os::Descriptor file, Size fixed
       local_index_(identity.placement.local_index(identity.self.rank)),
       local_count_(identity.placement.ranks_on(node_)),
       file_(std::move(file)),
-      fixed_offset_(
-          round_up(local_count_ * (status_page_size + Size{sizeof(Doorbell::Post)}), os::page_size())),
+      fixed_offset_(round_up(
+          local_count_ * (status_page_size + Size{sizeof(Doorbell::Post)}) + Size{sizeof(os::CoreTurns)},
+          os::page_size())),
       file_size_(grow_to_largest(file_.get(), fixed_offset_ + fixed_size)),
       front_(file_.get(), 0, round_up(fixed_offset_ + fixed_size, os::page_size())),
       doorbell_(reinterpret_cast<Doorbell::Post*>(front_.data() + local_count_ * status_page_size),

@@ -9,6 +9,7 @@
 #include <optional>
 
 #include "bootstrap/bootstrap.hpp"
+#include "os/core_turns.hpp"
 #include "os/mapping.hpp"
 #include "transport/shm/doorbell.hpp"
 
@@ -22,7 +23,8 @@ struct SharedBlock {
 
 class NodeMemory : Pinned {
  public:
-  // The file begins with the status pages, the doorbells and `fixed_size` bytes for the transport.
+  // The file begins with the status pages, the doorbells, the cores' turns and `fixed_size` bytes for the
+  // transport.
   NodeMemory(const Identity& identity, os::Descriptor file, Size fixed_size);
 
   int local_index() const { return local_index_; }
@@ -54,6 +56,7 @@ class NodeMemory : Pinned {
   void wake(int local_index) { doorbell_.ring_if_asleep(local_index); }
 
   Doorbell& doorbell() { return doorbell_; }
+  os::CoreTurns& core_turns() const { return reinterpret_cast<os::CoreTurns*>(fixed_area())[-1]; }
   std::byte* fixed_area() const { return front_.data() + fixed_offset_; }
 
  private:

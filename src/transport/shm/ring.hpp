@@ -19,7 +19,7 @@ inline constexpr Size largest_payload = bulk_size / 4;
 inline constexpr Size inline_size = 32;
 inline constexpr Size rider_size = 8;
 
-// Cores fetch lines in pairs, so words that different cores write are kept this far apart.
+// Cores fetch lines in pairs, so payloads, and words that different cores write, are kept this far apart.
 inline constexpr Size apart = 2 * cache_line;
 
 // Says that a slot holds a whole message, who wrote it, and at which position.
@@ -49,6 +49,7 @@ struct alignas(cache_line) Slot {
     // Of a payload in the ring of bytes.
     struct {
       std::uint32_t filled_bytes;
+      std::uint32_t position;
       bool is_uncached;
     } bulk;
   };
@@ -73,7 +74,7 @@ struct alignas(8) Position {
   }
   Position after(Size size) const {
     if (size <= inline_size) return {slot + 1, bulk};
-    return {slot + 1, bulk_begin(size) + static_cast<std::uint32_t>(round_up(size, cache_line))};
+    return {slot + 1, bulk_begin(size) + static_cast<std::uint32_t>(round_up(size, apart))};
   }
   // One slot short of a lap, since the reader may still look for a rider in the last that it freed.
   bool is_within_a_lap_of(const Position& freed) const {
@@ -85,7 +86,7 @@ struct Ring {
   alignas(apart) std::atomic<Position> claimed;  // only where several ranks write
   alignas(apart) std::atomic<Position> freed;
   std::atomic<std::uint32_t> blocked_writer;       // its local index + 1
-  alignas(apart) std::atomic<std::uint32_t> echo;  // see distance.hpp
+  alignas(apart) std::atomic<std::uint32_t> echo;  // of an inbox; see distance.hpp
   alignas(apart) Slot shuttle;                     // see shuttle.hpp
   alignas(apart) Slot slots[slot_count];
   std::byte bulk[bulk_size];
@@ -94,7 +95,7 @@ struct Ring {
   // Payloads follow each other downwards. A reader's processor fetches beyond the end of what it reads, and
   // would otherwise take the lines that the writer needs next.
   std::byte* payload_at(Position position, Size size) {
-    return bulk + (bulk_size - position.bulk_begin(size) % bulk_size - round_up(size, cache_line));
+    return bulk + (bulk_size - position.bulk_begin(size) % bulk_size - round_up(size, apart));
   }
 };
 static_assert(std::atomic<Position>::is_always_lock_free && std::atomic<Stamp>::is_always_lock_free);

@@ -14,7 +14,7 @@ namespace {
 constexpr os::Nanoseconds inbox_retry = 4 * os::millisecond;
 
 // A target longer than this would not stay in the cache anyway, so it is not fetched there first.
-constexpr Size longest_cached_run = 4 * MiB;
+constexpr Size longest_cached_run = 8 * MiB;
 
 Limits limits_for(bool crowded) {
   // With a core each, two copies at once beat one through the kernel.
@@ -174,6 +174,7 @@ class ShmTransport final : public Transport {
     }
 
     const Size size = slot.size;
+    reader.next.bulk = slot.bulk.position;
     std::byte* payload = reader.ring->payload_at(reader.next, size);
     const Size filled = slot.filled().load(std::memory_order_acquire);
     if (!reader.is_landing) {
@@ -189,7 +190,7 @@ class ShmTransport final : public Transport {
     reader.next = reader.next.after(size);
     const os::SoleReading reading(payload, lands || slot.bulk.is_uncached ? 0 : size);
     sink.on_message(from, slot.header, bytes_at(lands ? reader.landing : payload, size));
-    if (size >= large_payload) reader.ring->echo.store(reader.next.slot, std::memory_order_relaxed);
+    if (size >= large_payload) node_.echo();
     return true;
   }
 

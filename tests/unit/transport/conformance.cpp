@@ -51,6 +51,15 @@ TEST_P(Conformance, EverySizeArrivesIntact) {
   ASSERT_TRUE(job.deliver(a, b, most));
 }
 
+// The link is empty each time, which a transport may use to start afresh.
+TEST_P(Conformance, LargeMessagesFindRoomAfterAnyNumberOfSmallOnes) {
+  const Size most = std::min<Size>(a.link(b).limits.message, 64 * KiB);
+  for (int round = 0; round < 120; ++round) {
+    for (int small = 0; small < round % 23; ++small) ASSERT_TRUE(job.deliver(a, b, 24));
+    for (const Size size : {most / 2 + round, most}) ASSERT_TRUE(job.deliver(a, b, size));
+  }
+}
+
 TEST_P(Conformance, BothEndsMayConnectAtOnce) {
   for (int round = 0; round < 5; ++round) {
     Job fresh(GetParam(), 3);

@@ -1,6 +1,7 @@
 #include "transport/shm/shm.hpp"
 
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "unit/transport/conformance.hpp"
 
@@ -20,6 +21,19 @@ Subject shm_subject(bool crowded) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Shm, Conformance, testing::Values(shm_subject(false), shm_subject(true)));
+
+TEST(ShmRing, MessagesThatAreTakenAtOnceTouchLittleMemory) {
+  Job job(shm_subject(false), 2);
+  const auto bytes_in_use = [&] {
+    struct stat facts {};
+    ::fstat(static_cast<os::Descriptor*>(job.belongings.get())->get(), &facts);
+    return facts.st_blocks * 512;
+  };
+  ASSERT_TRUE(job.deliver(job[0], job[1], 8 * KiB));
+  const Size before = bytes_in_use();
+  for (int i = 0; i < 100; ++i) ASSERT_TRUE(job.deliver(job[0], job[1], 8 * KiB));
+  EXPECT_LE(bytes_in_use() - before, 64 * KiB);
+}
 
 }  // namespace
 }  // namespace weft::rig
