@@ -83,8 +83,9 @@ def definition(function: Function) -> str:
     lines = [*ignored, "State& state = current_state();", *guarded(function, statements(function))]
     body = "".join(f"  {line}\n" for line in lines)
     attribute = "[[gnu::flatten]] " if "fast" in function.flags else ""
-    return (f"{attribute}{function.prototype('P')} {{\n{body}}}\n"
-            f'{function.prototype()} __attribute__((weak, alias("P{function.c_name}")));\n')
+    exported = '[[gnu::visibility("default")]] ' if "undeclared" in function.flags else ""
+    return (f"{attribute}{exported}{function.prototype('P')} {{\n{body}}}\n"
+            f'{exported}{function.prototype()} __attribute__((weak, alias("P{function.c_name}")));\n')
 
 
 def text(abi: Abi, chapter: list[Function], bodies: dict[str, str]) -> str:

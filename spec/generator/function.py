@@ -34,6 +34,9 @@ class Function:
     def is_in(self, abi: Abi) -> bool:
         return abi.name == "mpich" or not self.flags & {"mpich", "mpix"}
 
+    def is_declared_in(self, abi: Abi) -> bool:
+        return self.is_in(abi) and "undeclared" not in self.flags
+
     def prototype(self, prefix: str = "") -> str:
         declarations = [declaration.format(name) for parameter in self.parameters
                         for declaration, name in zip(parameter.kind.declarations(self.large), parameter.names)]

@@ -28,7 +28,7 @@ def text(folder: Path, abi: Abi, constants: list[Constant], functions: list[Func
     present = [constant for constant in constants if constant.values[abi.column] != "-"]
     sections = [section(c_type, list(group), abi) for c_type, group in groupby(present, lambda each: each.c_type)]
     prototypes = [f"{function.prototype(prefix)};" for prefix in ("", "P")
-                  for function in functions if function.is_in(abi)]
+                  for function in functions if function.is_declared_in(abi)]
     return Template((folder / "mpi.h.in").read_text()).substitute(
         banner=BANNER, types=(folder / f"{abi.name}.h.in").read_text(), constants="\n\n".join(sections),
         prototypes="\n".join(prototypes))

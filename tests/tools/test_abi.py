@@ -106,7 +106,8 @@ def test_a_library_exports_only_its_header_with_weak_aliases(weft, abi):
     exported = exports(weft, abi)
     declared = prototypes(own_flags(weft, abi))
     variables = set(re.findall(r"extern .* (MPI_\w+);", preprocess(own_flags(weft, abi))))
-    assert set(exported) - set(declared) == (variables | {"MPIR_Dup_fn"} if abi == "mpich" else set())
+    undeclared = {name for name in set(exported) - set(declared) if abi != "mpich" or "MPIX_" not in name}
+    assert undeclared == (variables | {"MPIR_Dup_fn"} if abi == "mpich" else set())
     functions = {name for name in exported if name in declared and name.startswith("MPI")}
     assert {(exported[name], exported.get("P" + name)) for name in functions} == {("W", "T")}
 
@@ -159,3 +160,22 @@ print(flag.value, upstream.MPIX_Query_cuda_support(), text.value.decode())
 debian.MPI_Finalize()
 """
     assert output_of(sys.executable, "-c", script).startswith("1 0 MPIX_Waitall_enqueue: Weft does not offer")
+
+
+def test_every_extension_of_mpich_loads_and_one_that_is_not_offered_says_its_name(weft):
+    names = {name for name in prototypes(reference_flags("mpich")) if name.startswith("MPIX_")}
+    assert len(names) > 10 and names <= set(exports(weft, "mpich"))
+    refused = sorted(name for name in names if "uery_" not in name and "enqueue" not in name)
+    script = f"""
+import ctypes
+mpi, world = ctypes.CDLL("{weft.build / LIBRARIES["mpich"]}"), 0x44000000
+mpi.MPI_Init(None, None)
+mpi.MPI_Comm_set_errhandler(world, 0x54000001)
+text = ctypes.create_string_buffer(512)
+for name in {refused}:
+    arguments = [None, 0, 0, 0, 0, world] if name.endswith(("send", "recv", "_c")) else [world]
+    mpi.MPI_Error_string(getattr(mpi, name)(*arguments), text, ctypes.byref(ctypes.c_int()))
+    print(text.value.decode().partition(" does not offer")[0])
+mpi.MPI_Finalize()
+"""
+    assert output_of(sys.executable, "-c", script).splitlines() == [f"{name}: Weft" for name in refused]
