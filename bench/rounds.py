@@ -11,6 +11,7 @@ from peers import WEFT
 
 FAR_BEHIND = 2  # a peer this many times slower than the best is not run again
 PASSES_PER_ROUND = 3  # the extra ones make up for runs at another distance
+WITHIN_NOISE = 1.1  # a ratio up to this does not count as behind
 
 
 class Run(NamedTuple):

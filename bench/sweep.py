@@ -17,7 +17,6 @@ import rounds
 SOURCES = sorted((Path(__file__).resolve().parent / "program").glob("*.[ch]"))
 PASSED_ON = ("min", "max", "steps", "sizes", "time", "buffer", "threads", "window")
 FOR_TWO_RANKS = {"latency", "echo", "bandwidth", "two_way_bandwidth", "threads", "rma"}
-TARGET = 1.1
 
 
 def read_arguments() -> argparse.Namespace:
@@ -89,7 +88,7 @@ def main() -> int:
             curve = rounds.compare({name: partial(run_benchmark, name, mpi, programs[name], args, benchmark, ranks)
                                     for name, mpi in mpis.items()}, args.rounds)
             behind = [size for size, point in curve.items()
-                      if peers.WEFT not in point.figures or (point.ratio or 0) > TARGET]
+                      if peers.WEFT not in point.figures or (point.ratio or 0) > rounds.WITHIN_NOISE]
             for size, point in curve.items():
                 print(f"{size:11}{rounds.format_figures(point, list(mpis))}" + "  behind" * (size in behind))
             ratios += [point.ratio for point in curve.values() if point.ratio]
@@ -99,7 +98,7 @@ def main() -> int:
                 save(folder / (f"{benchmark}-n{ranks}" + "-tcp" * args.tcp), title, curve, list(mpis))
     print(f"\n{rounds.format_mean(ratios)} over {len(ratios)} sizes; the curves are in {folder}")
     if missed:
-        print(f"More than {TARGET - 1:.0%} behind the best peer, or failed:", *missed, sep="\n  ")
+        print(f"More than {rounds.WITHIN_NOISE - 1:.0%} behind the best peer, or failed:", *missed, sep="\n  ")
     return int(args.check and bool(missed))
 
 
