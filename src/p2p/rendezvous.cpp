@@ -156,7 +156,7 @@ void Rendezvous::offer(SendRequest& request) {
                                          exchange.peer.transport.is_shared(part_of(data, 0, data.size())));
   const bool exposes = is_direct || (is_readable && exchange.peer.link.reads_best_while_sending(data.size()));
   const Offer offer{exchange.ticket, data.size(), exposes ? expose(exchange) : RemoteMemory{}, !is_direct};
-  peers_.send(exchange.peer, request.destination.envelope(MessageKind::offer), bytes_of(offer));
+  peers_.send(exchange.peer, request.destination.envelope(MessageKind::offer), payload_of(offer));
 }
 
 void Rendezvous::accept(ReceiveRequest& request, const Offer& offer, Size wanted) {
@@ -191,7 +191,7 @@ void Rendezvous::start_read(Exchange& exchange, const RemoteMemory& memory, Size
 
 void Rendezvous::ask(Exchange& exchange, Size offset, Size bytes, const RemoteMemory& memory) {
   const Ask ask{exchange.ticket, offset, memory};
-  peers_.send(exchange.peer, notice(MessageKind::ask, exchange.remote, bytes), bytes_of(ask));
+  peers_.send(exchange.peer, notice(MessageKind::ask, exchange.remote, bytes), payload_of(ask));
 }
 
 void Rendezvous::on_message(Peer& from, const Notice& notice, Bytes payload) {

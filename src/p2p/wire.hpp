@@ -90,11 +90,18 @@ inline Header notice(MessageKind kind, Ticket ticket, Size amount = 0) {
   fail(ErrorClass::intern, "a peer sent {}; do all ranks use the same version of Weft?", fault);
 }
 
+// An Offer or an Ask ends before its memory if it names none, and then fits in a small message.
+template <class Layout>
+Bytes payload_of(const Layout& layout) {
+  return bytes_at(&layout, layout.memory.address == 0 ? offsetof(Layout, memory) : sizeof layout);
+}
+
 template <class Layout>
 Layout read_payload(Bytes payload) {
-  Layout layout;
-  if (payload.size() != sizeof layout) reject_message("a control message of the wrong size");
-  std::memcpy(&layout, payload.data(), sizeof layout);
+  Layout layout{};
+  if (payload.size() != sizeof layout && payload.size() != offsetof(Layout, memory))
+    reject_message("a control message of the wrong size");
+  std::memcpy(static_cast<void*>(&layout), payload.data(), payload.size());
   return layout;
 }
 
