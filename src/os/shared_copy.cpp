@@ -69,13 +69,11 @@ WEFT_VECTOR_CODE void write_lines(std::byte* to, const std::byte* from, Size siz
   copy_rest(to, from, at, size);
 }
 
+template <bool claims_target>
 WEFT_VECTOR_CODE void take_lines(std::byte* to, std::byte* from, Size size) {
   Size at = 0;
   for (; at + cache_line <= size; at += cache_line) {
-    if (at + taken_ahead < size) {
-      prefetch_for_writing(to + at + taken_ahead);
-      prefetch_for_writing(from + at + taken_ahead);
-    }
+    if (claims_target && at + taken_ahead < size) prefetch_for_writing(to + at + taken_ahead);
     copy_line(to + at, from + at);
     spoil(from + at);
   }
@@ -108,7 +106,11 @@ void copy_to_shared(std::byte* to, const std::byte* from, Size size) {
 }
 
 void copy_from_shared(std::byte* to, std::byte* from, Size size) {
-  is_tuned() ? take_lines(to, from, size) : copy_rest(to, from, 0, size);
+  is_tuned() ? take_lines<false>(to, from, size) : copy_rest(to, from, 0, size);
+}
+
+void stream_from_shared(std::byte* to, std::byte* from, Size size) {
+  is_tuned() ? take_lines<true>(to, from, size) : copy_rest(to, from, 0, size);
 }
 
 void copy_uncached(std::byte* to, const std::byte* from, Size size) {

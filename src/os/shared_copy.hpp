@@ -13,6 +13,8 @@ void copy_to_shared(std::byte* to, const std::byte* from, Size size);
 
 // For the only reader of memory that starts a line. The source is spoilt.
 void copy_from_shared(std::byte* to, std::byte* from, Size size);
+// The same for a piece of a stream, which gains from fetching the target's lines ahead.
+void stream_from_shared(std::byte* to, std::byte* from, Size size);
 
 // The same around any other way of reading: it takes the lines at first if they are few, and spoils them at
 // last.

@@ -10,6 +10,8 @@ namespace {
 
 // Below this, the second side's half is not worth the message that asks for it.
 constexpr Size smallest_split = 128 * KiB;
+// The receiver can unpack a piece only when it is whole, so small ones keep both cores busy.
+constexpr Size packed_piece = 24 * KiB;
 
 MutableBytes part_of(const Buffer& buffer, Size offset, Size size) {
   return mutable_bytes_at(Buffer::displace(buffer.start(), offset), size);
@@ -90,7 +92,7 @@ class Rendezvous::Supply final : public Outgoing, public Completion, public Pool
     const bool lends = link.limits.lent > 0 && data.is_contiguous();
     const bool packs_in_step = link.limits.copies_by_cpu && !data.is_contiguous();
     const Size most = lends           ? link.limits.lent
-                      : packs_in_step ? link.packed_piece(end_ - next_)
+                      : packs_in_step ? std::min(packed_piece, link.limits.message)
                                       : link.limits.message;
     while (next_ < end_) {
       const Size size = std::min(end_ - next_, most);

@@ -79,8 +79,6 @@ class Link : Pinned {
     return false;
   }
 
-  // The best size for a piece of a stream that is written with `reserve`.
-  virtual Size packed_piece(Size /*total*/) { return limits.message; }
   // Where Limits::copies_by_cpu: true if `read` beats a stream while this core also has its own to send.
   virtual bool reads_best_while_sending(Size /*size*/) { return false; }
 

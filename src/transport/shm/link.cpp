@@ -101,9 +101,6 @@ Sent ShmLink::try_send(const Header& header, Bytes payload) {
   return Sent::yes;
 }
 
-// The receiver can unpack a piece only when it is whole, so small ones keep both cores busy.
-Size ShmLink::packed_piece(Size total) { return is_far_for(total) ? 32 * KiB : 16 * KiB; }
-
 bool ShmLink::reads_best_while_sending(Size size) {
   return size <= longest_read_while_sending && is_far_for(size);
 }

@@ -36,7 +36,6 @@ class ShmLink final : public Link, public Hook<> {
   bool read(MutableBytes into, std::uint64_t address, const RemoteKey& key, Completion& done) override;
   bool write(Bytes from, std::uint64_t address, const RemoteKey& key, Completion& done) override;
 
-  Size packed_piece(Size total) override;
   bool reads_best_while_sending(Size size) override;
 
   // For a blocked link: is there room now for what was refused?

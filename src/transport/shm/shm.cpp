@@ -207,7 +207,7 @@ class ShmTransport final : public Transport {
     } else if (is_uncached) {
       os::copy_from_uncached(to, from, size);
     } else {
-      os::copy_from_shared(to, from, size);
+      os::stream_from_shared(to, from, size);
     }
     reader.landed = filled;
   }
