@@ -10,7 +10,9 @@ FOR_ANY_RANKS = [*(f"x{number}{solver}" for number in "sdcz" for solver in SOLVE
 FOR_FOUR_RANKS = [*(f"x{number}{solver}" for number in "sdcz" for solver in ("sep", "gsep")),
                   *"xssyevr xdsyevr xcheevr xzheevr".split()]
 JOBS = [(name, 2) for name in FOR_ANY_RANKS] + [(name, 4) for name in FOR_ANY_RANKS + FOR_FOUR_RANKS]
-JOBS.remove(("xsllt", 4))  # its ranks take different branches in pslacon, and it hangs on Open MPI too
+# Some testers read variables that they never set. With what lazy binding leaves on the stack, xsllt's ranks take
+# different branches and hang, on MPICH too.
+BIND_NOW = {"LD_BIND_NOW": "1"}
 
 
 @pytest.fixture
@@ -24,7 +26,7 @@ def testers(pytestconfig, tmp_path):
 @pytest.mark.parametrize("program, ranks", [
     pytest.param(name, ranks, marks=[pytest.mark.quick] * (name in ("xdlu", "xzqr"))) for name, ranks in JOBS])
 def test_scalapack(run, testers, program, ranks):
-    output = run(ranks, testers / program)
+    output = run(ranks, testers / program, env=BIND_NOW)
     passed = re.findall(r"(\d+) tests completed and passed", output)
     failed = re.findall(r"(\d+) tests completed and failed", output)
     if program.endswith("evr") and "VL or VU altered" in output:
