@@ -29,8 +29,7 @@ def test_scalapack(run, testers, program, ranks):
     output = run(ranks, testers / program, env=BIND_NOW)
     passed = re.findall(r"(\d+) tests completed and passed", output)
     failed = re.findall(r"(\d+) tests completed and failed", output)
-    # Only rank 0 says so if the NaN is its own.
-    if program.endswith("evr") and 0 < int(failed[0]) <= 5:
+    if program.endswith("evr") and "VL or VU altered" in output:
         pytest.xfail("the tester compares a VU that it never set with itself, and the stack held a NaN")
     assert int(passed[0]) > 0 and failed == ["0"], output[-2000:]
 
