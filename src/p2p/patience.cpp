@@ -36,13 +36,13 @@ os::Nanoseconds Patience::spin_time(os::Nanoseconds idle_since, bool other_threa
 
 // Yielding to someone who computes costs a whole time slice, whereas a sleeper that is woken runs at
 // once. So long yields are followed by a time without any, which grows while they go on.
-void Patience::note_yield(os::Nanoseconds start, os::Nanoseconds end, bool other_threads_wait) {
+void Patience::note_yield(os::Nanoseconds start, os::Nanoseconds end) {
   contended_ = end - start > lone_yield;
   // With more threads than cores, a thread does better beside those that share its lock than beside the
   // one that it waits for.
-  if (contended_ && other_threads_wait && !crowded_) share_.move_into();
+  if (contended_ && has_threads_ && !crowded_) share_.move_into();
   // The turns of ranks that gave way by themselves were spent on messages, and are no reason to sleep.
-  const os::Nanoseconds took = end - (turns_ ? std::clamp(turns_->last_end(), start, end) : start);
+  const os::Nanoseconds took = end - (takes_turns() ? std::clamp(turns_->last_end(), start, end) : start);
   if (took < long_yield) {
     if (end - no_yields_until_ > 20 * long_yield) long_yields_ = 0;
     return;

@@ -15,7 +15,9 @@ class Patience {
 
   bool is_crowded() const { return crowded_; }
 
-  void share_turns(os::CoreTurns& turns) { turns_ = crowded_ ? &turns : nullptr; }
+  void share_turns(os::CoreTurns& turns) { turns_ = &turns; }
+  // The program may have more threads than the rank has cores.
+  void expect_threads() { has_threads_ = true; }
 
   // Polls to make before the clock is first read. A contended core needs some too: only a yield can show
   // that it is free again, and short waits never come to one.
@@ -28,16 +30,18 @@ class Patience {
 
   // Before a yield or a sleep.
   void end_turn(const os::Scheduler& clock) const {
-    if (turns_) turns_->note_end(clock.now());
+    if (takes_turns()) turns_->note_end(clock.now());
   }
   // How long a yield took tells who else wants the core, whatever the launcher believed.
-  void note_yield(os::Nanoseconds start, os::Nanoseconds end, bool other_threads_wait);
+  void note_yield(os::Nanoseconds start, os::Nanoseconds end);
 
  private:
+  bool takes_turns() const { return turns_ && (crowded_ || has_threads_); }
   os::Nanoseconds spin_time(os::Nanoseconds idle_since, bool other_threads_wait) const;
 
   os::CpuShare share_;
   bool crowded_;
+  bool has_threads_ = false;
   bool contended_ = false;
   os::CoreTurns* turns_ = nullptr;
   int long_yields_ = 0;

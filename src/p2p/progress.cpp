@@ -71,6 +71,7 @@ void Progress::announce_and_unlock() {
 
 void Progress::allow_threads() {
   has_concurrent_callers_ = true;
+  patience_.expect_threads();
   make_lock_real();
 }
 
@@ -134,7 +135,7 @@ void Progress::wait_patiently(const Waitable& what, FunctionRef<bool()> done) {
       sleep(done);
     }
     const os::Nanoseconds before = std::exchange(now, scheduler_.now());
-    if (!worked && step == Patience::Step::yield) patience_.note_yield(before, now, waiters_ > 1);
+    if (!worked && step == Patience::Step::yield) patience_.note_yield(before, now);
   }
 }
 
