@@ -77,4 +77,9 @@ void on_other_size(const Partner& partner, const Turn& turn, Size sent, Size exp
   pass_verdict(partner.caller, turn, ErrorClass::count, what);
 }
 
+void on_unexpected_block(const Partner& partner, const Turn& turn, Size sent) {
+  fail(ErrorClass::truncate, "in {}, this rank sent {} bytes where {} expected 0 on {}",
+       name_of(turn.signature.kind), sent, who_is(partner), partner.caller.label());
+}
+
 }  // namespace weft::coll

@@ -19,6 +19,8 @@ inline constexpr Size too_many_bytes = INT64_MAX;
 
 [[gnu::cold]] void on_other_mark(const Partner& partner, const Turn& turn, Mark theirs);
 [[gnu::cold]] void on_other_size(const Partner& partner, const Turn& turn, Size sent, Size expected);
+// For the sender, where the partner does not look.
+[[noreturn, gnu::cold]] void on_unexpected_block(const Partner& partner, const Turn& turn, Size sent);
 
 inline void check_mark(const Partner& partner, const Turn& turn, std::uint32_t theirs) {
   if (theirs != turn.mark) [[unlikely]]

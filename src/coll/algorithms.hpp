@@ -22,21 +22,26 @@ Steps allreduce(Party party, Buffer input, Buffer result, const Operation& op);
 Steps reduce_scatter(Party party, Slices input, Buffer result, const Operation& op);
 
 // One transfer for each rank but `except` whose block is not empty, a bounded number at a time.
+// Meanwhile the block of `except` is copied from or to `own`, unless that is in place.
 template <class BlockList>
-Steps receive_blocks(Party party, const BlockList& blocks, int except) {
+Steps receive_blocks(Party party, const BlockList& blocks, int except, Buffer own = in_place) {
   for (int rank = 0; rank < party.size; ++rank) {
-    if (rank != except && blocks[rank].size() > 0) party.receive(rank, blocks[rank]);
+    if (rank != except && blocks[rank].size() > 0) party.as_hub().receive(rank, blocks[rank]);
     co_await party.make_room();
   }
+  if (own.type) party.copy_meanwhile(own, blocks[except]);
   co_await party.finish();
 }
 
+// It leaves out the blocks up to `done_up_to` bytes.
 template <class BlockList>
-Steps send_blocks(Party party, const BlockList& blocks, int except) {
+Steps send_blocks(Party party, const BlockList& blocks, int except, Buffer own = in_place,
+                  Size done_up_to = 0) {
   for (int rank = 0; rank < party.size; ++rank) {
-    if (rank != except && blocks[rank].size() > 0) party.send(rank, blocks[rank]);
+    if (rank != except && blocks[rank].size() > done_up_to) party.as_hub().send(rank, blocks[rank]);
     co_await party.make_room();
   }
+  if (own.type) party.copy(blocks[except], own);
   co_await party.finish();
 }
 

@@ -72,14 +72,25 @@ Board::~Board() {
     memory_.discard(block_);
 }
 
+std::byte* Board::open_tray(Size bytes) {
+  const Size position = ring_.next(bytes, tray_of_step(all_reached_));
+  if (!TrayRing::is_free(position, bytes, tray_of_step(all_reached_))) await_laggards();
+  ring_.take(position, bytes);
+  tray_of_step(step_ + 1) = position;
+  return trays_of(rank) + TrayRing::offset_of(position);
+}
+
 void Board::fill_tray(std::byte* tray, const std::byte* from, Size bytes) {
   is_far_ = distance_.is_far_for(bytes, echo_of((rank + size / 2) % size), team_.endpoint.scheduler);
   (is_far_ ? os::copy_uncached : os::copy_to_shared)(tray, from, bytes);
 }
 
-// Asks for more than the next line needs, so that a run of broadcasts looks only every few steps.
+// Frees half of the lines and half of the ring, so that a run of broadcasts looks only every few steps.
 void Board::await_laggards() {
-  const Step wanted = step_ + 1 - depth / 2;
+  Step wanted = all_reached_;
+  while (wanted != step_ &&
+         (step_ - wanted >= depth / 2 || ring_.end() - tray_of_step(wanted) > TrayRing::capacity / 2))
+    ++wanted;
   wait_for_posts(0, size, wanted);
   all_reached_ = wanted;
 }

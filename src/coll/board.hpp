@@ -1,22 +1,25 @@
 // The memory that a team's ranks on one node share, so that blocking collectives need no messages.
 //
 // The ranks go through numbered steps. In each, every rank posts one cache line: the step's number, the
-// call's mark and a little data. More data goes in a tray that belongs to the line. Each has a single
-// writer, and a rank has `depth` of them that it uses in turn.
+// call's mark and a little data. More data goes in a tray, which the line names. Each has a single
+// writer, and a rank has `depth` lines that it uses in turn.
 //
 // By posting a step, a rank also says that it has finished reading all earlier ones. That is how the others
 // know when a line may be used again.
 #pragma once
 
-#include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstdint>
+#include <cstring>
 #include <memory>
 #include <vector>
 
 #include "base/copy_bytes.hpp"
 #include "coll/agreement.hpp"
 #include "coll/party.hpp"
+#include "coll/tray_ring.hpp"
+#include "datatype/cursor.hpp"
 #include "os/mapping.hpp"
 #include "os/prefetch.hpp"
 #include "p2p/endpoint.hpp"
@@ -44,7 +47,8 @@ class Board final : Waitable, Pinned {
     if (is_before(all_reached_, step_ + 2 - depth)) [[unlikely]]
       await_laggards();
     last_bytes_ = bytes;
-    return place(rank, step_ + 1, bytes);
+    tray_of_step(step_ + 1) = ring_.end();
+    return bytes <= line_capacity ? line(rank, step_ + 1).data : open_tray(bytes);
   }
   // Fills what `open` gave, in the way that reaches the readers fastest.
   void put(std::byte* room, const std::byte* from, Size bytes) {
@@ -53,22 +57,43 @@ class Board final : Waitable, Pinned {
     else
       fill_tray(room, from, bytes);
   }
+  void pack(std::byte* room, const Buffer& data, Size offset, Size bytes) {
+    if (data.is_contiguous())
+      put(room, Buffer::displace(data.start(), offset), bytes);
+    else
+      Cursor(data, offset).pack(room, bytes);
+  }
   void post() {
     Line& own = line(rank, ++step_);
+    if (last_bytes_ > line_capacity) own.name_tray(TrayRing::offset_of(tray_of_step(step_)));
     own.mark = turn_->mark;
     own.step.store(step_, std::memory_order_release);
     for (const int other : others_) memory_.wake(other);
     echo_of(rank).store(step_, std::memory_order_relaxed);
     claim_next();
   }
-  // After opening a whole tray, of which only the first `used` bytes were written.
-  void post(Size used) {
-    last_bytes_ = std::max(used, line_capacity + 1);
-    post();
-  }
   void post_nothing() {
     open(0);
     post();
+  }
+
+  // For posts whose size the readers do not know. They learn it from a label, which is all that is posted of
+  // more than a tray.
+  std::byte* open_labelled(Size bytes) {
+    if (bytes > tray_capacity) return open(0);
+    return fits_beside_label(bytes) ? open(0) + sizeof bytes : open(std::max(bytes, line_capacity + 1));
+  }
+  void post_labelled(Size bytes) {
+    std::memcpy(line(rank, step_ + 1).data, &bytes, sizeof bytes);
+    post();
+  }
+  Size label_of(int poster) const {
+    Size bytes = 0;
+    std::memcpy(&bytes, line(poster, step_).data, sizeof bytes);
+    return bytes;
+  }
+  const std::byte* read_labelled(int poster) const {
+    return fits_beside_label(label_of(poster)) ? read(poster, 0) + sizeof(Size) : read(poster, tray_capacity);
   }
 
   void await_one(int poster) { await(poster, poster + 1, step_); }
@@ -82,6 +107,12 @@ class Board final : Waitable, Pinned {
 
   // What a rank that has been awaited posted in this step; `bytes` as it gave them to `open`.
   const std::byte* read(int poster, Size bytes) const { return place(poster, step_, bytes); }
+
+  // For a chain: between `open` and `post`, awaits and reads another rank's post of that same step.
+  const std::byte* read_ahead(int poster, Size bytes) {
+    await(poster, poster + 1, step_ + 1);
+    return place(poster, step_ + 1, bytes);
+  }
 
   // To hold while reading a post. Between two ranks it spoils the post at its end.
   os::SoleReading reading(int poster, Size bytes) const {
@@ -110,7 +141,9 @@ class Board final : Waitable, Pinned {
   // Sliced reductions work on benches, which are as large as trays but written by all ranks. A chunk
   // stays on its bench for three steps, in each of which all ranks await all.
   int take_bench() { return bench_ = (bench_ + 1) % bench_count; }
-  std::byte* bench(int owner, int index) const { return trays_of(owner) + (depth + index) * tray_capacity; }
+  std::byte* bench(int owner, int index) const {
+    return trays_of(owner) + TrayRing::capacity + index * tray_capacity;
+  }
 
   // Private memory as large as a tray, for partial results.
   void* spare(int index) const { return spares_.get() + index * tray_capacity; }
@@ -119,30 +152,50 @@ class Board final : Waitable, Pinned {
     coll::check_size({team_, here_, poster}, *turn_, sent, expected);
   }
 
+  [[noreturn]] void on_unexpected(int receiver, Size sent) const {
+    on_unexpected_block({team_, here_, receiver}, *turn_, sent);
+  }
+
   // What a rank gives to itself. The buffers may be one and the same.
   void copy_own(const Buffer& from, const Buffer& to) const {
     check_size(rank, from.size(), to.size());
     if (from.base != to.base || from.type != to.type) copy(from, to, from.size());
   }
 
+  // The others as `origin` numbers them: place 0 is the next rank, round the ring.
+  int after(int origin, int place) const {
+    return origin + 1 + place - (origin + 1 + place < size ? 0 : size);
+  }
+  int place_after(int origin, int other) const { return other - origin - 1 + (other > origin ? 0 : size); }
+
   const int rank;
   const int size;
 
  private:
   using Step = std::uint32_t;
-  static constexpr Step depth = 8;
+  static constexpr Step depth = 64;
   static constexpr Size most_claimed = 4 * KiB;
   static constexpr int bench_count = 3;
-  static constexpr Size bytes_per_rank = (depth + bench_count) * tray_capacity;
+  static constexpr Size bytes_per_rank = TrayRing::capacity + bench_count * tray_capacity;
 
   // Apart, because processors fetch lines in pairs.
   struct alignas(2 * cache_line) Line {
     std::byte data[line_capacity];
     std::uint32_t mark;
     std::atomic<Step> step;
+
+    // A tray's offset lies at the end of the data, and a label at the front.
+    void name_tray(Size offset) { std::memcpy(std::end(data) - sizeof offset, &offset, sizeof offset); }
+    // Within the ring also if the ranks disagree on whether there is a tray.
+    Size tray() const {
+      Size offset = 0;
+      std::memcpy(&offset, std::end(data) - sizeof offset, sizeof offset);
+      return TrayRing::offset_of(offset);
+    }
   };
 
   static bool is_before(Step a, Step b) { return static_cast<std::int32_t>(a - b) < 0; }
+  static bool fits_beside_label(Size bytes) { return bytes <= line_capacity - Size{sizeof bytes}; }
   static Size trays_offset(int ranks);
 
   Line& line(int poster, Step step) const { return lines_[poster * depth + step % depth]; }
@@ -151,10 +204,13 @@ class Board final : Waitable, Pinned {
   }
   std::byte* place(int poster, Step step, Size bytes) const {
     if (bytes <= line_capacity) return line(poster, step).data;
-    return trays_of(poster) + step % depth * tray_capacity;
+    return trays_of(poster) + line(poster, step).tray();
   }
   Line& traded_line(int poster, Step trade) const { return lines_[size * depth + 1 + (poster + trade) % 2]; }
   std::atomic<Step>& echo_of(int poster) const { return lines_[size * depth + 3 + poster].step; }
+  // The position in the ring; for a step without a tray, that of the next.
+  Size& tray_of_step(Step step) { return trays_by_step_[step % depth]; }
+  std::byte* open_tray(Size bytes);
   void fill_tray(std::byte* tray, const std::byte* from, Size bytes);
   std::byte* trays_of(int owner) const { return trays_ + owner * bytes_per_rank; }
 
@@ -162,7 +218,7 @@ class Board final : Waitable, Pinned {
   void claim_next() const {
     os::prefetch_for_writing(&line(rank, step_ + 1));
     if (last_bytes_ <= line_capacity || last_bytes_ > most_claimed || is_far_) return;
-    const std::byte* tray = place(rank, step_ + 1, last_bytes_);
+    const std::byte* tray = trays_of(rank) + TrayRing::offset_of(ring_.end());
     for (Size offset = 0; offset < last_bytes_; offset += cache_line) os::prefetch_for_writing(tray + offset);
   }
 
@@ -204,6 +260,8 @@ class Board final : Waitable, Pinned {
   Step step_ = 0;
   Step all_reached_ = 0;
   Awaited awaited_{};
+  TrayRing ring_;
+  std::array<Size, depth> trays_by_step_{};
 };
 
 }  // namespace weft::coll

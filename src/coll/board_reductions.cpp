@@ -181,6 +181,33 @@ void board_scan(Board& board, const Buffer& input, const Buffer& result, const O
   if (so_far && so_far != result.base) move_values(so_far, result.base, input.count, *input.type);
 }
 
+// Each rank passes a segment on to the next while it waits for the one that follows.
+void board_scan_in_chain(Board& board, const Buffer& input, const Buffer& result, const Operation& op,
+                         bool is_exclusive) {
+  const Datatype& type = *input.type;
+  const Size most = scan_segment_on_node / type.extent();
+  const bool passes_on = board.rank < board.size - 1;
+  for (Size first = 0; first < input.count; first += most) {
+    const Size count = std::min(most, input.count - first), bytes = count * type.extent();
+    const Buffer own = part_of(input, first, count), out = part_of(result, first, count);
+    std::byte* room = board.open(passes_on ? bytes : 0);
+    const void* earlier = board.rank > 0 ? board.read_ahead(board.rank - 1, bytes) : nullptr;
+    if (!earlier)
+      put_values(board, room, own);
+    else if (passes_on)
+      op.apply(earlier, own.base, room, count, type);
+    board.post();
+
+    if (is_exclusive) {
+      if (earlier) move_values(earlier, out.base, count, type);
+    } else if (!passes_on) {
+      op.apply(earlier, own.base, out.base, count, type);
+    } else if (earlier || own.base != out.base) {
+      move_values(earlier ? room : own.base, out.base, count, type);
+    }
+  }
+}
+
 // In each step a rank gives its input to one chunk, and reduces its slice of the chunk before.
 void board_reduce_sliced(Board& board, const Buffer& input, const Buffer& result, const Operation& op,
                          int root) {

@@ -100,7 +100,7 @@ Steps steps(Party party, const Collective& call) {
 template <class Collective>
 void run(CollectiveTeam& team, const Collective& call) {
   const Turn turn = take_turn(team, call);
-  if (run_shared(team, turn, call) || (is_empty(call) && !team.is_inter())) return;
+  if ((is_empty(call) && !team.is_inter()) || run_shared(team, turn, call)) return;
   run_steps(team, turn, call);
 }
 

@@ -1,5 +1,7 @@
 #include "coll/execution.hpp"
 
+#include <algorithm>
+#include <cstring>
 #include <new>
 #include <utility>
 
@@ -125,14 +127,15 @@ void Execution::describe(WaitRecord& record) const {
   for (const Pending& pending : pending_) pending.request->describe(record);
 }
 
-void Party::send(int to, const Buffer& data) const {
+void Party::send(int to, const Buffer& data, SendMode mode) const {
   const Turn& turn = execution_.turn_;
-  include(team.endpoint.messenger.start_send({team, to, turn.tag, turn.mark}, data));
+  include(team.endpoint.messenger.start_send({team, to, turn.tag, turn.mark, is_hub_}, data, mode));
 }
 
 void Party::receive(int from, const Buffer& into) const {
   if (from == no_process) return;
-  execution_.track(team.endpoint.messenger.start_receive({team, from, execution_.turn_.tag}, into), true);
+  const Address source{.team = team, .rank = from, .tag = execution_.turn_.tag, .is_hub = is_hub_};
+  execution_.track(team.endpoint.messenger.start_receive(source, into), true);
 }
 
 void Party::include(RequestPtr request) const { execution_.track(std::move(request), false); }
@@ -160,6 +163,17 @@ Party::Pause Party::exchange(int to, const Buffer& data, int from, const Buffer&
 void Party::copy(const Buffer& from, const Buffer& to, int giver) const {
   check_size({*execution_.team_, team, giver}, execution_.turn_, from.size(), to.size());
   if (from.base != to.base || from.type != to.type) weft::copy(from, to, from.size());
+}
+
+void Party::copy_meanwhile(const Buffer& from, const Buffer& to) const {
+  constexpr Size piece = 32 * KiB;
+  const Size bytes = from.size();
+  const bool is_plain = from.is_contiguous() && to.is_contiguous() && bytes == to.size();
+  if (bytes <= 2 * piece || !is_plain || from.start() == to.start()) return copy(from, to);
+  for (Size at = 0; at < bytes; at += piece) {
+    team.endpoint.progress.poll_transports();
+    std::memcpy(to.start() + at, from.start() + at, std::min(piece, bytes - at));
+  }
 }
 
 Buffer Party::scratch(Size count, const Datatype& type) const {

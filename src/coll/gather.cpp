@@ -25,8 +25,7 @@ Steps gather_directly(Party party, Buffer own, Buffer first_block, int root) {
     co_return;
   }
   const Blocks blocks = Blocks::uniform(first_block);
-  party.copy(own, blocks[root]);
-  co_await receive_blocks(party, blocks, root);
+  co_await receive_blocks(party, blocks, root, own);
 }
 
 Buffer own_block(const Party& party, const Gatherv& call) {
@@ -39,8 +38,7 @@ Steps gatherv_directly(Party party, const Gatherv& call) {
     co_await party.put(unless_empty(own, call.root), own);
     co_return;
   }
-  party.copy(own, call.receive[call.root]);
-  co_await receive_blocks(party, call.receive, call.root);
+  co_await receive_blocks(party, call.receive, call.root, own);
 }
 
 // Only the root knows all sizes, so those of a subtree's small blocks go up ahead of the blocks.

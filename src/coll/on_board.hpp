@@ -13,18 +13,23 @@ void board_broadcast(Board& board, const Buffer& data, int root);
 // `largest` is the size of the largest block. `own` may be this rank's block itself.
 void board_gather(Board& board, const Buffer& own, const Blocks& blocks, Size largest, int root);
 // To all, for blocks whose sizes are not part of the call's signature.
-void board_gatherv(Board& board, const Buffer& own, const Blocks& blocks, Size largest);
+void board_allgatherv(Board& board, const Buffer& own, const Blocks& blocks, Size largest);
 
-// For blocks that fit in a tray together. `own` may be the root's block itself.
+// For blocks that fit in a tray. `own` may be the root's block itself.
 void board_scatter(Board& board, const Buffer& first_block, const Buffer& own, int root);
+// For blocks that fit in a tray together.
 void board_alltoall(Board& board, const Buffer& first_sent, const Buffer& first_received);
 
-// The two halves of an all-to-all of the blocks up to `largest` bytes, but for each rank's own. The first
-// returns true if this rank has larger ones to send or to receive.
+// In the v forms only the two ranks of a block know its size. These move the blocks up to `largest` bytes,
+// but for each rank's own, and return true if this rank has larger ones to send or to receive.
+bool gather_small_blocks(Board& board, const Buffer& own, const Blocks& blocks, Size largest, int root);
+bool scatter_small_blocks(Board& board, const Blocks& blocks, const Buffer& own, Size largest, int root);
+// The two halves of an all-to-all.
 bool post_small_blocks(Board& board, const Blocks& send, const Blocks& receive, Size largest);
-void collect_small_blocks(Board& board, const Blocks& receive, Size largest);
+void collect_small_blocks(Board& board, const Blocks& send, const Blocks& receive, Size largest);
+// The most that `largest` may be where one rank posts for all.
 inline Size most_for_each_rank(const Board& board) {
-  return Board::tray_capacity / board.size - 2 * cache_line;
+  return std::max<Size>(0, Board::tray_capacity / (board.size - 1) - 2 * cache_line);
 }
 
 // Reductions follow bracketing.hpp. Values lie on the board as they do in memory, which only for predefined
@@ -41,6 +46,9 @@ void board_reduce_scatter_in_rounds(Board& board, const Slices& input, const Buf
 // For a vector that fits in a tray. It brackets as the scan by doubling does.
 void board_scan(Board& board, const Buffer& input, const Buffer& result, const Operation& op,
                 bool is_exclusive);
+// For a vector of any length. It brackets as the scan by pipeline does.
+void board_scan_in_chain(Board& board, const Buffer& input, const Buffer& result, const Operation& op,
+                         bool is_exclusive);
 // Each rank computes one slice.
 void board_reduce_sliced(Board& board, const Buffer& input, const Buffer& result, const Operation& op,
                          int root);

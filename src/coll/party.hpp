@@ -15,6 +15,7 @@
 #include "base/function_ref.hpp"
 #include "coll/collectives.hpp"
 #include "coll/steps.hpp"
+#include "p2p/transfer.hpp"
 
 namespace weft::coll {
 
@@ -28,8 +29,15 @@ class Party {
   // The same operation, among some of its ranks.
   Party among(CollectiveTeam& others) const { return {execution_, others}; }
 
+  // For a rank that sends to many or receives from many at once, which then do the copying.
+  Party as_hub() const {
+    Party hub = *this;
+    hub.is_hub_ = true;
+    return hub;
+  }
+
   // These only start a transfer. A receive fails unless it gets exactly as many bytes as it asks for.
-  void send(int to, const Buffer& data) const;
+  void send(int to, const Buffer& data, SendMode mode = SendMode::standard) const;
   void receive(int from, const Buffer& into) const;
   // Counts any other request, which may be null, among the transfers.
   void include(RequestPtr request) const;
@@ -54,6 +62,8 @@ class Party {
   // Checked like a transfer from `giver`. The buffers may be one and the same.
   void copy(const Buffer& from, const Buffer& to, int giver) const;
   void copy(const Buffer& from, const Buffer& to) const { copy(from, to, rank); }
+  // The same in pieces, between which this rank answers those that wait for it.
+  void copy_meanwhile(const Buffer& from, const Buffer& to) const;
 
   // Memory that lasts until the operation ends, laid out like `count` elements of `type`.
   Buffer scratch(Size count, const Datatype& type = Datatype::byte()) const;
@@ -77,6 +87,7 @@ class Party {
   static constexpr int most_transfers = 32;
 
   Execution& execution_;
+  bool is_hub_ = false;
 };
 
 // A collective as a part of a larger operation. `call` must outlive the steps.

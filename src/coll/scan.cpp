@@ -33,7 +33,7 @@ Steps scan_by_doubling(Party party, const Scan& call) {
 
 // Segments flow from rank to rank, so each sends the vector once and all work at the same time.
 Steps scan_by_pipeline(Party party, const Scan& call) {
-  constexpr Size segment_bytes = 64 * KiB;
+  const Size segment_bytes = party.team.is_on_one_node() ? scan_segment_on_node : 64 * KiB;
   const Buffer input = input_of(call);
   const Size segment = std::max<Size>(1, segment_bytes / input.type->size());
   const int from = rank_or_none(party, party.rank - 1);

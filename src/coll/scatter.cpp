@@ -30,12 +30,7 @@ Steps scatter_directly(Party party, Buffer first_block, Buffer own, int root) {
     co_return;
   }
   const Blocks blocks = Blocks::uniform(first_block);
-  co_await send_blocks(party, blocks, root);
-  party.copy(blocks[root], own);
-}
-
-void keep_own_block(const Party& party, const Scatterv& call) {
-  if (!call.receive.is_in_place()) party.copy(call.send[call.root], call.receive);
+  co_await send_blocks(party, blocks, root, own);
 }
 
 Steps scatterv_directly(Party party, const Scatterv& call) {
@@ -43,8 +38,7 @@ Steps scatterv_directly(Party party, const Scatterv& call) {
     co_await party.get(unless_empty(call.receive, call.root), call.receive);
     co_return;
   }
-  co_await send_blocks(party, call.send, call.root);
-  keep_own_block(party, call);
+  co_await send_blocks(party, call.send, call.root, call.receive);
 }
 
 // Only the root knows all sizes, so those of a subtree's small blocks go down ahead of the blocks.
@@ -64,12 +58,13 @@ Steps scatterv_by_tree(Party party, const Scatterv& call) {
   co_await party.get(tree.parent, bundle.whole);
   send_to_children(party, tree, bundle);
 
-  if (is_root)
-    keep_own_block(party, call);
-  else if (call.receive.size() > largest_bundled_block && size_at[0] == 0)
+  if (is_root) {
+    if (!call.receive.is_in_place()) party.copy(call.send[call.root], call.receive);
+  } else if (call.receive.size() > largest_bundled_block && size_at[0] == 0) {
     party.receive(call.root, call.receive);
-  else
+  } else {
     party.copy(bundle[0], call.receive, call.root);
+  }
   for (int place = 1; is_root && place < party.size; ++place) {
     const Buffer block = call.send[party.after(place)];
     if (block.size() > largest_bundled_block) party.send(party.after(place), block);

@@ -69,7 +69,7 @@ constexpr Rule rules[] = {
   {Kind::scatter,        Algorithm::direct,        "scatter:direct",           always},
   {Kind::scatterv,       Algorithm::tree,          "scatterv:tree",            WHEN(s.ranks > 32)},
   {Kind::scatterv,       Algorithm::direct,        "scatterv:direct",          always},
-  {Kind::scan,           Algorithm::pipeline,      "scan:pipeline",            WHEN(s.slice() >= 32 * KiB)},
+  {Kind::scan,           Algorithm::pipeline,      "scan:pipeline",            WHEN(s.slice() >= 32 * KiB || (s.ranks <= 16 && s.bytes * (s.ranks - 1) > 4 * KiB))},
   {Kind::scan,           Algorithm::doubling,      "scan:doubling",            always},
 };
 

@@ -21,7 +21,7 @@ constexpr Size calls_before_board = 16;
 constexpr int most_ranks_for_one_step = 32;
 // Beyond this, a rank's share of a tray is too small to be worth a step.
 constexpr int most_ranks_for_rounds = 64;
-constexpr Size most_for_one_reader = 4 * KiB;
+constexpr Size small_block = 4 * KiB;
 
 [[gnu::noinline]] void set_up_board(CollectiveTeam& team, const Turn& turn) {
   if (!team.endpoint.settings.coll_shared || !team.endpoint.node_memory) return;
@@ -51,15 +51,13 @@ void run_among_leaders(CollectiveTeam& team, const Turn& turn, FunctionRef<Steps
   if (leaders) Execution(team, turn).run_to_end([&](Party party) { return make(party.among(*leaders)); });
 }
 
-// Messages can move a large block with one copy, where the board takes two. Those pay only if several ranks
-// read what one has posted.
-bool suits_one_reader(Size bytes) { return bytes > 0 && bytes <= most_for_one_reader; }
-bool suits_all_readers(const Board& board, Size bytes) {
-  return (board.size > 2 && bytes > 0) || suits_one_reader(bytes);
+// Between two ranks, messages move a large block sooner, since the receiver copies while the sender does.
+// Among more, many would come before their receives, and be copied a third time.
+Size most_for_one_reader(const Board& board) { return board.size > 2 ? Board::tray_capacity : small_block; }
+Size most_in_shared_tray(const Board& board) {
+  return board.size > 2 ? most_for_each_rank(board) : small_block;
 }
-bool suits_one_block_each(const Board& board, Size bytes) {
-  return suits_all_readers(board, bytes) && bytes * board.size <= Board::tray_capacity;
-}
+bool suits_all_readers(const Board& board, Size bytes) { return board.size > 2 || bytes <= small_block; }
 
 // Slicing takes a second step, and saves each rank from reading all the vectors.
 bool is_worth_slicing(const Board& board, const Buffer& vector, int root) {
@@ -71,6 +69,20 @@ void board_reduce(Board& board, const Buffer& input, const Buffer& result, const
     board_reduce_sliced(board, input, result, op, root);
   else
     board_reduce_whole(board, input, result, op, root);
+}
+
+Steps send_one(Party party, int to, Buffer data) { co_await party.put(to, data); }
+Steps receive_one(Party party, int from, Buffer into) { co_await party.get(from, into); }
+
+// By the senders' sizes, since a program may get away with expecting more.
+Steps receive_unposted(Party party, const Board& board, const Gatherv& call, Size largest) {
+  for (int from = 0; from < party.size; ++from) {
+    if (from != party.rank && board.label_of(from) > largest)
+      party.as_hub().receive(from, call.receive[from]);
+    co_await party.make_room();
+  }
+  if (!call.send.is_in_place()) party.copy_meanwhile(call.send, call.receive[party.rank]);
+  co_await party.finish();
 }
 
 Buffer unless_in_place(const HeldBuffer& own, const Buffer& first_block, int rank) {
@@ -117,15 +129,44 @@ bool run_shared(CollectiveTeam& team, const Turn& turn, const Broadcast& call) {
 
 bool run_shared(CollectiveTeam& team, const Turn& turn, const Gather& call) {
   Board* board = whole_board_for(team, turn);
-  if (!board || !suits_one_reader(turn.signature.bytes)) return false;
+  if (!board || turn.signature.bytes > most_for_one_reader(*board)) return false;
   board_gather(*board, unless_in_place(call.send, call.receive, call.root), Blocks::uniform(call.receive),
                turn.signature.bytes, call.root);
   return true;
 }
 
+bool run_shared(CollectiveTeam& team, const Turn& turn, const Gatherv& call) {
+  Board* board = whole_board_for(team, turn);
+  if (!board) return false;
+  const bool is_root = board->rank == call.root;
+  const Size largest = most_for_one_reader(*board);
+  if (gather_small_blocks(*board, call.send, call.receive, largest, call.root))
+    Execution(team, turn).run_to_end([&](Party party) {
+      return is_root ? receive_unposted(party, *board, call, largest) : send_one(party, call.root, call.send);
+    });
+  else if (is_root && !call.send.is_in_place())
+    board->copy_own(call.send, call.receive[call.root]);
+  return true;
+}
+
+bool run_shared(CollectiveTeam& team, const Turn& turn, const Scatterv& call) {
+  Board* board = whole_board_for(team, turn);
+  if (!board) return false;
+  const bool is_root = board->rank == call.root;
+  const Size largest = most_in_shared_tray(*board);
+  if (scatter_small_blocks(*board, call.send, call.receive, largest, call.root))
+    Execution(team, turn).run_to_end([&](Party party) {
+      return is_root ? send_blocks(party, call.send, call.root, call.receive, largest)
+                     : receive_one(party, call.root, call.receive);
+    });
+  else if (is_root && !call.receive.is_in_place())
+    board->copy_own(call.send[call.root], call.receive);
+  return true;
+}
+
 bool run_shared(CollectiveTeam& team, const Turn& turn, const Scatter& call) {
   Board* board = whole_board_for(team, turn);
-  if (!board || !suits_one_block_each(*board, turn.signature.bytes)) return false;
+  if (!board || turn.signature.bytes > most_for_one_reader(*board)) return false;
   board_scatter(*board, call.send, unless_in_place(call.receive, call.send, call.root), call.root);
   return true;
 }
@@ -143,16 +184,16 @@ bool run_shared(CollectiveTeam& team, const Turn& turn, const Allgatherv& call) 
   if (!board) return false;
   Size largest = 0;
   for (int rank = 0; rank < board->size; ++rank) largest = std::max(largest, call.receive[rank].size());
-  if (!suits_all_readers(*board, largest)) return false;
-  board_gatherv(*board,
-                call.send.is_in_place() ? call.receive[board->rank] : static_cast<const Buffer&>(call.send),
-                call.receive, largest);
+  if (largest == 0 || !suits_all_readers(*board, largest)) return false;
+  board_allgatherv(
+      *board, call.send.is_in_place() ? call.receive[board->rank] : static_cast<const Buffer&>(call.send),
+      call.receive, largest);
   return true;
 }
 
 bool run_shared(CollectiveTeam& team, const Turn& turn, const Alltoall& call) {
   Board* board = whole_board_for(team, turn);
-  if (!board || !suits_one_block_each(*board, call.receive.size())) return false;
+  if (!board || call.receive.size() > most_in_shared_tray(*board)) return false;
   board_alltoall(*board, call.send.is_in_place() ? call.receive : call.send, call.receive);
   return true;
 }
@@ -160,8 +201,7 @@ bool run_shared(CollectiveTeam& team, const Turn& turn, const Alltoall& call) {
 bool run_shared(CollectiveTeam& team, const Turn& turn, const Alltoallv& call) {
   Board* board = whole_board_for(team, turn);
   if (!board) return false;
-  const Size largest =
-      std::clamp<Size>(most_for_each_rank(*board), 0, board->size > 2 ? INT64_MAX : most_for_one_reader);
+  const Size largest = most_in_shared_tray(*board);
   const Blocks& send = call.send.is_in_place() ? call.receive : call.send;
   if (post_small_blocks(*board, send, call.receive, largest))
     Execution(team, turn).run_to_end([&](Party party) {
@@ -169,7 +209,7 @@ bool run_shared(CollectiveTeam& team, const Turn& turn, const Alltoallv& call) {
     });
   else
     board->copy_own(send[board->rank], call.receive[board->rank]);
-  collect_small_blocks(*board, call.receive, largest);
+  collect_small_blocks(*board, send, call.receive, largest);
   return true;
 }
 
@@ -211,7 +251,7 @@ bool run_shared(CollectiveTeam& team, const Turn& turn, const ReduceScatter& cal
   }
   const Size bytes = input.whole.count * input.whole.type->extent();
   if (bytes == 0) return false;
-  if (bytes <= std::min(most_for_one_reader * board->size, Board::tray_capacity))
+  if (bytes <= std::min(small_block * board->size, Board::tray_capacity))
     board_reduce_scatter(*board, input, call.receive, *call.op);
   else if (board->size <= most_ranks_for_rounds)
     board_reduce_scatter_in_rounds(*board, input, call.receive, *call.op, call.send.is_in_place());
@@ -222,9 +262,14 @@ bool run_shared(CollectiveTeam& team, const Turn& turn, const ReduceScatter& cal
 
 bool run_shared(CollectiveTeam& team, const Turn& turn, const Scan& call) {
   Board* board = whole_board_for(team, turn);
-  if (!board || board->size > most_ranks_for_one_step || !fits_on_board(call.receive)) return false;
-  if (call.receive.size() * (board->size - 1) > most_for_one_reader) return false;
-  board_scan(*board, input_of(call), call.receive, *call.op, call.is_exclusive);
+  if (!board || !fits_on_board(call.receive)) return false;
+  const Size bytes = call.receive.size();
+  if (board->size <= most_ranks_for_one_step && bytes * (board->size - 1) <= small_block)
+    board_scan(*board, input_of(call), call.receive, *call.op, call.is_exclusive);
+  else if ((board->size > 2 || !call.is_exclusive) && choose(team, Kind::scan, bytes) == Algorithm::pipeline)
+    board_scan_in_chain(*board, input_of(call), call.receive, *call.op, call.is_exclusive);
+  else
+    return false;
   return true;
 }
 

@@ -9,7 +9,9 @@ namespace weft::coll {
 bool run_shared(CollectiveTeam& team, const Turn& turn, const Barrier& call);
 bool run_shared(CollectiveTeam& team, const Turn& turn, const Broadcast& call);
 bool run_shared(CollectiveTeam& team, const Turn& turn, const Gather& call);
+bool run_shared(CollectiveTeam& team, const Turn& turn, const Gatherv& call);
 bool run_shared(CollectiveTeam& team, const Turn& turn, const Scatter& call);
+bool run_shared(CollectiveTeam& team, const Turn& turn, const Scatterv& call);
 bool run_shared(CollectiveTeam& team, const Turn& turn, const Allgather& call);
 bool run_shared(CollectiveTeam& team, const Turn& turn, const Allgatherv& call);
 bool run_shared(CollectiveTeam& team, const Turn& turn, const Alltoall& call);

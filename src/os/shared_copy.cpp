@@ -16,6 +16,7 @@ namespace weft::os {
 namespace {
 
 constexpr Size claimed_ahead = 1 * KiB;
+constexpr Size long_write = 4 * KiB;
 constexpr Size taken_ahead = 512;
 constexpr Size fetched_ahead = 4 * KiB;
 // Asking for more lines than this before reading any holds the reader up.
@@ -23,8 +24,9 @@ constexpr Size longest_taken_at_once = 6 * KiB;
 
 #if defined(__x86_64__)
 
-// The measurements behind this file are from AMD's processors, so others keep to memcpy.
-bool is_tuned() { return __builtin_cpu_is("amd") && __builtin_cpu_supports("avx"); }
+bool has_vectors() { return __builtin_cpu_supports("avx"); }
+// Intel's processors gain only from claiming the lines of a long write, and lose by the rest.
+bool is_tuned() { return __builtin_cpu_is("amd") && has_vectors(); }
 
 template <bool is_uncached = false>
 WEFT_VECTOR_CODE inline void copy_line(std::byte* to, const std::byte* from) {
@@ -43,6 +45,7 @@ void finish_uncached_stores() { _mm_sfence(); }
 
 #else
 
+bool has_vectors() { return false; }
 bool is_tuned() { return false; }
 template <bool = false>
 void copy_line(std::byte* to, const std::byte* from) {
@@ -102,7 +105,8 @@ WEFT_VECTOR_CODE void fetch_lines(std::byte* to, const std::byte* from, Size siz
 }  // namespace
 
 void copy_to_shared(std::byte* to, const std::byte* from, Size size) {
-  is_tuned() ? write_lines(to, from, size) : copy_rest(to, from, 0, size);
+  const bool claims = size >= long_write ? has_vectors() : is_tuned();
+  claims ? write_lines(to, from, size) : copy_rest(to, from, 0, size);
 }
 
 void copy_from_shared(std::byte* to, std::byte* from, Size size) {
@@ -122,6 +126,8 @@ void copy_from_uncached(std::byte* to, const std::byte* from, Size size) {
 }
 
 bool has_fast_uncached_stores() { return is_tuned(); }
+
+bool has_fast_double_copy() { return is_tuned(); }
 
 SoleReading::SoleReading(std::byte* start, Size size) : start_(start), size_(is_tuned() ? size : 0) {
   if (size_ > longest_taken_at_once) return;

@@ -35,5 +35,7 @@ void copy_from_uncached(std::byte* to, const std::byte* from, Size size);
 
 // True where copy_uncached is known to be the faster way to a core that shares no cache with this one.
 bool has_fast_uncached_stores();
+// True where a copy into shared memory and one out of it, on a core each, beat one copy by the kernel.
+bool has_fast_double_copy();
 
 }  // namespace weft::os

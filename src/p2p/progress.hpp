@@ -133,6 +133,14 @@ class Progress : Pinned {
     if (!task.is_linked()) tasks_.push_back(task);
   }
 
+  // Runs no task, so a task may call it.
+  bool poll_transports() {
+    polls_.store(polls_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+    bool worked = false;
+    // By index, because a message may bring another transport into use.
+    for (std::size_t i = 0; i < transports_.size(); ++i) worked |= transports_[i]->poll(sink_);
+    return worked;
+  }
   // One pass over the transports and the tasks. True if anything happened.
   bool poll() {
     const bool worked = poll_transports();
@@ -195,13 +203,6 @@ class Progress : Pinned {
   void unlock_and_wake();
   void wake_sleepers();
 
-  bool poll_transports() {
-    polls_.store(polls_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
-    bool worked = false;
-    // By index, because a message may bring another transport into use.
-    for (std::size_t i = 0; i < transports_.size(); ++i) worked |= transports_[i]->poll(sink_);
-    return worked;
-  }
   // Reads no clock and keeps the lock.
   template <class Done>
   bool spin_until(const Done& done) {

@@ -8,6 +8,8 @@
 namespace weft {
 namespace {
 
+// From here on, a message that is offered may be read, though it could have gone at once.
+constexpr Size always_readable = 32 * KiB;
 // Below this, the second side's half is not worth the message that asks for it.
 constexpr Size smallest_split = 128 * KiB;
 // The receiver can unpack a piece only when it is whole, so small ones keep both cores busy.
@@ -90,7 +92,7 @@ class Rendezvous::Supply final : public Outgoing, public Completion, public Pool
   Sent push(Link& link) override {
     const Buffer& data = exchange_.request.buffer;
     const bool lends = link.limits.lent > 0 && data.is_contiguous();
-    const bool packs_in_step = link.limits.copies_by_cpu && !data.is_contiguous();
+    const bool packs_in_step = link.limits.has_core_each && !data.is_contiguous();
     const Size most = lends           ? link.limits.lent
                       : packs_in_step ? std::min(packed_piece, link.limits.message)
                                       : link.limits.message;
@@ -153,11 +155,13 @@ void Rendezvous::offer(SendRequest& request) {
   request.ticket = exchange.ticket;
 
   const Limits& limits = exchange.peer.link.limits;
-  const bool is_readable = data.is_contiguous() && data.size() > limits.eager;
+  const bool is_readable =
+      data.is_contiguous() && (data.size() > limits.eager || data.size() >= always_readable);
   const bool is_direct = is_readable && ((limits.direct > 0 && data.size() >= limits.direct) ||
                                          exchange.peer.transport.is_shared(part_of(data, 0, data.size())));
   const bool exposes = is_direct || (is_readable && exchange.peer.link.reads_best_while_sending(data.size()));
-  const Offer offer{exchange.ticket, data.size(), exposes ? expose(exchange) : RemoteMemory{}, !is_direct};
+  const Offer offer{exchange.ticket, data.size(), exposes ? expose(exchange) : RemoteMemory{}, !is_direct,
+                    request.destination.is_hub};
   peers_.send(exchange.peer, request.destination.envelope(MessageKind::offer), payload_of(offer));
 }
 
@@ -175,14 +179,24 @@ void Rendezvous::accept(ReceiveRequest& request, const Offer& offer, Size wanted
                      (!offer.prefers_stream || open_sends_ > 0);
   if (!reads) return ask(exchange, 0, wanted, {});
 
-  Size own_part = wanted;
-  if (exchange.peer.link.limits.copies_by_cpu && wanted >= smallest_split && open_sends_ == 0) {
-    if (const RemoteMemory memory = expose(exchange); memory.address != 0) {
-      own_part = round_up(wanted / 2, 4 * KiB);
+  Size own_part = own_share(request, offer, wanted);
+  if (own_part < wanted) {
+    const RemoteMemory memory = expose(exchange);
+    if (memory.address != 0)
       ask(exchange, own_part, wanted - own_part, memory);
-    }
+    else
+      own_part = wanted;
   }
-  start_read(exchange, offer.memory, own_part);
+  if (own_part > 0) start_read(exchange, offer.memory, own_part);
+}
+
+// How much the receiver reads. The sender writes the rest.
+Size Rendezvous::own_share(const ReceiveRequest& request, const Offer& offer, Size wanted) const {
+  const Limits& limits = request.peer->link.limits;
+  if (!limits.copies_by_cpu || offer.is_from_hub) return wanted;
+  if (request.is_hub) return 0;
+  const bool splits = limits.has_core_each && wanted >= smallest_split && open_sends_ == 0;
+  return splits ? round_up(wanted / 2, 4 * KiB) : wanted;
 }
 
 void Rendezvous::start_read(Exchange& exchange, const RemoteMemory& memory, Size bytes) {

@@ -38,6 +38,7 @@ class Rendezvous : Pinned {
   Exchange* find(Peer& from, Ticket ticket);
   RemoteMemory expose(Exchange& exchange);
   void settle(Exchange& exchange, Size bytes);
+  Size own_share(const ReceiveRequest& request, const Offer& offer, Size wanted) const;
   void start_read(Exchange& exchange, const RemoteMemory& memory, Size bytes);
   void ask(Exchange& exchange, Size offset, Size bytes, const RemoteMemory& memory);
   void on_ask(Exchange& exchange, const Ask& ask, Size bytes);

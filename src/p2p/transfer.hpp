@@ -20,6 +20,8 @@ struct Address {
   int rank;
   int tag;
   std::uint32_t mark = 0;  // reaches the receiver's Status
+  // The caller has many such transfers at once, so it leaves the copying of a large one to the other end.
+  bool is_hub = false;
 
   Pattern pattern() const { return {team.context, rank, tag}; }
   Header envelope(MessageKind kind) const {
@@ -61,7 +63,7 @@ class SendRequest final : public Transfer, public Outgoing {
 
 class ReceiveRequest final : public Transfer, public PostedReceive {
  public:
-  ReceiveRequest(const Address& from, const Buffer& into) : Transfer(from.team, into) {
+  ReceiveRequest(const Address& from, const Buffer& into) : Transfer(from.team, into), is_hub(from.is_hub) {
     pattern = from.pattern();
   }
 
@@ -79,6 +81,8 @@ class ReceiveRequest final : public Transfer, public PostedReceive {
       truncate();
     return status.bytes;
   }
+
+  const bool is_hub;
 
  private:
   void truncate();

@@ -57,7 +57,8 @@ struct Offer {
   Ticket ticket;
   Size size;
   RemoteMemory memory;
-  std::uint64_t prefers_stream = 0;  // the memory is only for a receiver that is busy sending
+  std::uint32_t prefers_stream = 0;  // the memory is only for a receiver that is busy sending
+  std::uint32_t is_from_hub = 0;
 };
 
 struct Ask {

@@ -33,7 +33,8 @@ struct Limits {
   Size message = 0;  // the most that try_send and reserve take, and the best size for a piece of a stream
   Size lent = 0;     // the most that try_lend takes; 0 if it is not offered
   Size direct = 0;   // from here on, `read` beats a stream of messages; 0 if it is not offered
-  bool copies_by_cpu = false;  // so a transfer is fastest if one side reads half and the other writes half
+  bool copies_by_cpu = false;  // so it matters which end calls `read` or `write`
+  bool has_core_each = false;  // so a transfer by CPU is fastest if each end does half
 };
 
 // Told from poll() that a transfer has ended and that its local memory is free again.
@@ -79,7 +80,7 @@ class Link : Pinned {
     return false;
   }
 
-  // Where Limits::copies_by_cpu: true if `read` beats a stream while this core also has its own to send.
+  // Where Limits::has_core_each: true if `read` beats a stream while this core also has its own to send.
   virtual bool reads_best_while_sending(Size /*size*/) { return false; }
 
   const ProcessId peer;

@@ -67,6 +67,12 @@ def test_a_mismatch_ends_the_job_or_only_warns(weft):
     assert done.returncode == 0 and "warning" in done.stderr
 
 
+def test_a_block_for_a_rank_that_expects_none_is_not_lost_in_silence(weft):
+    done = weft.mpiexec("-n", 2, weft.program("collectives"), "unexpected_block")
+    assert done.returncode != 0
+    assert "this rank sent 4 bytes where rank 1 expected 0" in " ".join(done.stderr.split())
+
+
 def test_freed_communicators_give_their_shared_memory_back(weft):
     done = weft.mpiexec("-n", 2, weft.program("collectives"), "short_lives")
     assert done.returncode == 0, done.stderr

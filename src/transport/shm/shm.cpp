@@ -17,11 +17,12 @@ constexpr os::Nanoseconds inbox_retry = 4 * os::millisecond;
 constexpr Size longest_cached_run = 8 * MiB;
 
 Limits limits_for(bool crowded) {
-  // With a core each, two copies at once beat one through the kernel.
+  const Size direct_with_core_each = os::has_fast_double_copy() ? INT64_MAX : largest_payload + 1;
   return {.eager = largest_payload,
           .message = largest_payload,
-          .direct = crowded ? 1 : INT64_MAX,
-          .copies_by_cpu = !crowded};
+          .direct = crowded ? 1 : direct_with_core_each,
+          .copies_by_cpu = true,
+          .has_core_each = !crowded};
 }
 
 struct Reader {

@@ -23,7 +23,7 @@ Resources resources_under(const Faults& faults, Dice& dice) {
   if (faults.ids) left.transfer_ids = 1 + dice.below(3);
   if (faults.pools) {
     left.limits = {.eager = Size{64} << dice.below(5), .message = KiB, .direct = KiB << dice.below(4)};
-    left.limits.copies_by_cpu = dice.one_in(2);
+    left.limits.copies_by_cpu = left.limits.has_core_each = dice.one_in(2);
     left.send_buffers = 1 + dice.below(4);
   }
   return left;

@@ -101,6 +101,25 @@ TEST(different_sizes_of_listed_blocks) {
   });
 }
 
+TEST(different_sizes_of_blocks_to_and_from_a_root) {
+  for (const int sent : {1, 3}) {
+    const int wanted = sent < 2 ? MPI_ERR_COUNT : MPI_ERR_TRUNCATE, places[] = {0, 8};
+    on_new_and_used([&](MPI_Comm comm) {
+      const int expected[] = {1, 2};
+      const int error =
+          MPI_Gatherv(in, test::rank == 0 ? 1 : sent, MPI_INT, out, expected, places, MPI_INT, 0, comm);
+      CHECK_ERROR(error, test::rank == 0 ? wanted : MPI_SUCCESS);
+      CHECK_ERROR(MPI_Barrier(comm), MPI_SUCCESS);
+    });
+    on_new_and_used([&](MPI_Comm comm) {
+      const int counts[] = {2, sent};
+      CHECK_ERROR(MPI_Scatterv(in, counts, places, MPI_INT, out, 2, MPI_INT, 0, comm),
+                  test::rank == 1 ? wanted : MPI_SUCCESS);
+      CHECK_ERROR(MPI_Barrier(comm), MPI_SUCCESS);
+    });
+  }
+}
+
 // The standard forbids this, but other libraries let it pass.
 TEST(a_nonblocking_call_on_either_side_of_a_blocking_one) {
   on_new_and_used([](MPI_Comm comm) {

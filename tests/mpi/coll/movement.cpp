@@ -1,5 +1,7 @@
 // The collectives that only move data. Ranks describe the same data with different types.
 // ranks: 1 2 7
+#include <random>
+
 #include "common.hpp"
 
 namespace {
@@ -214,5 +216,32 @@ TEST(a_root_that_runs_ahead_overwrites_nothing) {
     int value = test::rank == root ? i : -1;
     MPI_Bcast(&value, 1, MPI_INT, root, MPI_COMM_WORLD);
     CHECK_EQ(value, i);
+  }
+}
+
+// Sizes from a line to a tray, so that the posts go round their ring at every offset.
+TEST(ranks_that_run_ahead_with_blocks_of_any_size_overwrite_nothing) {
+  constexpr int most = 16000;
+  std::mt19937 random(1);
+  Array own(most, 0), all(most * test::size, 0);
+  std::vector<int> counts(test::size), places(test::size);
+  for (int rank = 0; rank < test::size; ++rank) places[rank] = rank * most;
+  for (int i = 0; i < 1200; ++i) {
+    const int root = i / 200 % test::size, limit = most >> i / 25 % 8;
+    for (int& count : counts) count = static_cast<int>(random() % limit);
+    const int count = counts[test::rank];
+    if (i / 100 % 2 == 0) {
+      own.fill(0, count, stamp(test::rank, i));
+      MPI_Gatherv(own.base(), count, MPI_INT, all.base(), counts.data(), places.data(), MPI_INT, root,
+                  MPI_COMM_WORLD);
+      for (int from = 0; test::rank == root && from < test::size; ++from)
+        CHECK(all.holds(places[from], counts[from], stamp(from, i)));
+    } else {
+      for (int to = 0; test::rank == root && to < test::size; ++to)
+        all.fill(places[to], counts[to], stamp(to, i));
+      MPI_Scatterv(all.base(), counts.data(), places.data(), MPI_INT, own.base(), count, MPI_INT, root,
+                   MPI_COMM_WORLD);
+      CHECK(own.holds(0, count, stamp(test::rank, i)));
+    }
   }
 }

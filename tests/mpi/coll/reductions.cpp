@@ -139,7 +139,7 @@ TEST(scan) {
 }
 
 TEST(scans_have_the_same_bits_in_every_form) {
-  on_intracommunicators({1, 9, 64}, [](const auto& trial) {
+  on_intracommunicators({1, 9, 64, 300, 5000}, [](const auto& trial) {
     std::vector<double> input(trial.count), in_form(trial.count), by_messages(trial.count);
     for (int i = 0; i < trial.count; ++i)
       input[i] = (trial.rank % 3 == 1 ? -1e6 : 1.0) / (3 + 7 * trial.rank + i);

@@ -53,12 +53,19 @@ static void short_lives(void) {
   assert(left > 0 && left < 16 << 20);
 }
 
+static void unexpected_block(void) {
+  const int sent[] = {0, rank == 0}, none[] = {0, 0};
+  for (int i = 0; i < 20; i++) MPI_Barrier(MPI_COMM_WORLD);
+  MPI_Alltoallv(values, sent, none, MPI_INT, values + 1, none, none, MPI_INT, MPI_COMM_WORLD);
+}
+
 int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &size);
   if (!strcmp(argv[1], "rounds")) rounds();
   if (!strcmp(argv[1], "short_lives")) short_lives();
+  if (!strcmp(argv[1], "unexpected_block")) unexpected_block();
   if (!strcmp(argv[1], "mixed_operations"))
     MPI_Allreduce(MPI_IN_PLACE, values, 1, MPI_INT, rank == 2 ? MPI_MAX : MPI_SUM, MPI_COMM_WORLD);
   return MPI_Finalize();
