@@ -1,9 +1,10 @@
+#define _GNU_SOURCE  // for CPU sets
 #include "line_trip.h"
 
 #include <fcntl.h>
 #include <mpi.h>
+#include <pthread.h>
 #include <sched.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <time.h>
@@ -33,11 +34,12 @@ static atomic_long* map_line(const char* name, int flags) {
 
 // Not a shared window: the figure is also wanted when the library has been told to use the network alone.
 LineTrip open_line_trip(void) {
-  LineTrip trip = {NULL, 0};
+  LineTrip trip = {NULL, 0, false};
   int size;
   MPI_Comm_rank(MPI_COMM_WORLD, &trip.rank);
   MPI_Comm_size(MPI_COMM_WORLD, &size);
   const bool crowded = host_is_crowded();
+  trip.by_threads = crowded && trip.rank == 0;
 
   char name[64];
   snprintf(name, sizeof name, "/weft-bench-%d-%lld", (int)getpid(), (long long)time(NULL));
@@ -64,15 +66,22 @@ static long send_and_await(atomic_long* line, long value) {
   return await_change(line, value);
 }
 
+// Not MPI_Wtime, which only one thread may call.
+static double now(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
 // The best sample counts, because anything else that happens only adds time.
 static double lead(atomic_long* line) {
   long value = send_and_await(line, 1);
-  const double deadline = MPI_Wtime() + most_seconds;
+  const double deadline = now() + most_seconds;
   double best = most_seconds;
-  for (int sample = 0; sample < SAMPLES && MPI_Wtime() < deadline; sample++) {
-    const double start = MPI_Wtime();
+  for (int sample = 0; sample < SAMPLES && now() < deadline; sample++) {
+    const double start = now();
     for (int i = 0; i < ROUND_TRIPS; i++) value = send_and_await(line, value + 1);
-    const double seconds = MPI_Wtime() - start;
+    const double seconds = now() - start;
     if (seconds < best) best = seconds;
   }
   send_and_await(line, STOP);
@@ -84,8 +93,45 @@ static void follow(atomic_long* line) {
   atomic_store_explicit(line, 0, memory_order_release);
 }
 
+typedef struct {
+  _Alignas(128) atomic_long line;
+  _Alignas(128) double nanoseconds;
+} Rally;
+
+static void move_to(long cpu) {
+  cpu_set_t only;
+  CPU_ZERO(&only);
+  CPU_SET((size_t)cpu, &only);
+  sched_setaffinity(0, sizeof only, &only);
+}
+
+static void* follow_on_last_cpu(void* rally) {
+  move_to(sysconf(_SC_NPROCESSORS_ONLN) - 1);
+  follow(&((Rally*)rally)->line);
+  return NULL;
+}
+
+static void* lead_on_first_cpu(void* argument) {
+  Rally* rally = argument;
+  pthread_t follower;
+  if (pthread_create(&follower, NULL, follow_on_last_cpu, rally) != 0) return NULL;
+  move_to(0);
+  rally->nanoseconds = lead(&rally->line);
+  pthread_join(follower, NULL);
+  return NULL;
+}
+
+static double time_between_threads(void) {
+  Rally rally = {0, 0};
+  pthread_t leader;
+  if (sysconf(_SC_NPROCESSORS_ONLN) > 1 && pthread_create(&leader, NULL, lead_on_first_cpu, &rally) == 0)
+    pthread_join(leader, NULL);
+  return rally.nanoseconds;
+}
+
 double time_line_trip(const LineTrip* trip) {
   MPI_Barrier(MPI_COMM_WORLD);
+  if (trip->by_threads) return time_between_threads();
   if (!trip->line) return 0;
   if (trip->rank == 0) return lead(trip->line);
   follow(trip->line);

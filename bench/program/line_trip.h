@@ -3,10 +3,12 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <stdbool.h>
 
 typedef struct {
   atomic_long* line;  // only on those two ranks, and only if they share a host that has a core for each rank
   int rank;
+  bool by_threads;  // on rank 0 of a host with too few cores, where ranks have no place of their own
 } LineTrip;
 
 // Both are collective over MPI_COMM_WORLD.

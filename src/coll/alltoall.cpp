@@ -30,7 +30,7 @@ Steps swap_blocks(Party party, const Blocks& blocks, Size done_up_to) {
 // Where many ranks take turns on a core, most blocks would come before their receives and be copied thrice.
 SendMode mode_for(const Party& party, const Buffer& block) {
   const bool would_wait =
-      party.size >= 8 && party.team.endpoint.progress.is_crowded() && party.team.is_on_one_node();
+      party.team.endpoint.progress.cpu_share().ranks_per_cpu() > 2 && party.team.is_on_one_node();
   return would_wait && block.size() >= 32 * KiB ? SendMode::synchronous : SendMode::standard;
 }
 

@@ -63,13 +63,15 @@ template <class Collective>
   return team.calls().begin(team.is_inter() ? CallSignature{signature.kind} : signature);
 }
 
-// True if every rank can tell that nothing is to be moved.
+// True if this rank can tell that no other waits for it, since nothing is to be moved.
 template <class Collective>
-bool is_empty(const Collective& call) {
+[[gnu::always_inline]] inline bool is_empty(const Collective& call) {
   if constexpr (std::is_same_v<Collective, Broadcast>)
     return call.data.size() == 0;
   else if constexpr (std::is_same_v<Collective, ReduceScatter>)
     return call.counts.empty() && call.receive.size() == 0;
+  else if constexpr (std::is_same_v<Collective, NeighborExchange>)
+    return call.send.is_alike_and_empty() && call.receive.is_alike_and_empty();
   else if constexpr (requires { call.send.size() + call.receive.size(); })
     return size_of(call.send, call.receive) == 0 && size_of(call.receive, call.send) == 0;
   else

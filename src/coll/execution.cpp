@@ -7,9 +7,27 @@
 
 #include "base/checked.hpp"
 #include "coll/agreement.hpp"
+#include "os/shared_copy.hpp"
 #include "p2p/endpoint.hpp"
 
 namespace weft::coll {
+namespace {
+
+// A block this long would only push out of the cache what the transfers beside it need.
+constexpr Size shortest_uncached_copy = 8 * MiB;
+
+bool is_plain_copy(const Buffer& from, const Buffer& to) {
+  return from.is_contiguous() && to.is_contiguous() && from.size() == to.size() && from.start() != to.start();
+}
+
+void copy_part(const Buffer& from, const Buffer& to, Size offset, Size bytes) {
+  if (from.size() >= shortest_uncached_copy)
+    os::copy_uncached(to.start() + offset, from.start() + offset, bytes);
+  else
+    std::memmove(to.start() + offset, from.start() + offset, bytes);
+}
+
+}  // namespace
 
 bool Steps::advance() {
   while (handle_ && !handle_.done()) {
@@ -127,12 +145,12 @@ void Execution::describe(WaitRecord& record) const {
   for (const Pending& pending : pending_) pending.request->describe(record);
 }
 
-void Party::send(int to, const Buffer& data, SendMode mode) const {
+[[gnu::flatten]] void Party::send(int to, const Buffer& data, SendMode mode) const {
   const Turn& turn = execution_.turn_;
   include(team.endpoint.messenger.start_send({team, to, turn.tag, turn.mark, is_hub_}, data, mode));
 }
 
-void Party::receive(int from, const Buffer& into) const {
+[[gnu::flatten]] void Party::receive(int from, const Buffer& into) const {
   if (from == no_process) return;
   const Address source{.team = team, .rank = from, .tag = execution_.turn_.tag, .is_hub = is_hub_};
   execution_.track(team.endpoint.messenger.start_receive(source, into), true);
@@ -162,17 +180,19 @@ Party::Pause Party::exchange(int to, const Buffer& data, int from, const Buffer&
 
 void Party::copy(const Buffer& from, const Buffer& to, int giver) const {
   check_size({*execution_.team_, team, giver}, execution_.turn_, from.size(), to.size());
-  if (from.base != to.base || from.type != to.type) weft::copy(from, to, from.size());
+  if (from.size() > 0 && is_plain_copy(from, to))
+    copy_part(from, to, 0, from.size());
+  else if (from.base != to.base || from.type != to.type)
+    weft::copy(from, to, from.size());
 }
 
 void Party::copy_meanwhile(const Buffer& from, const Buffer& to) const {
   constexpr Size piece = 32 * KiB;
   const Size bytes = from.size();
-  const bool is_plain = from.is_contiguous() && to.is_contiguous() && bytes == to.size();
-  if (bytes <= 2 * piece || !is_plain || from.start() == to.start()) return copy(from, to);
+  if (bytes <= 2 * piece || !is_plain_copy(from, to)) return copy(from, to);
   for (Size at = 0; at < bytes; at += piece) {
     team.endpoint.progress.poll_transports();
-    std::memcpy(to.start() + at, from.start() + at, std::min(piece, bytes - at));
+    copy_part(from, to, at, std::min(piece, bytes - at));
   }
 }
 

@@ -17,6 +17,10 @@ std::optional<Size> cores_in_quota(std::string_view quota, std::string_view peri
   return divide_up(*allowed, *per);
 }
 
+void visit(const CpuSet& cpus, const CpuSet& allowed) {
+  if (!cpus.has(::sched_getcpu()) && cpus.apply()) allowed.apply();
+}
+
 std::optional<Size> quota_in_unified_group(const std::string& folder) {
   const std::string text = read_file(folder + "/cpu.max").value_or("");
   const auto fields = split(text, ' ');
@@ -114,18 +118,19 @@ int usable_cores(const CpuSet& cpus, const std::string& root) {
 }
 
 void move_to_cpu(int cpu) {
-  if (::sched_getcpu() == cpu) return;
-  const CpuSet before = CpuSet::allowed();
-  if (before.has(cpu) && CpuSet::only(cpu).apply()) before.apply();
+  if (const CpuSet allowed = CpuSet::allowed(); allowed.has(cpu)) visit(CpuSet::only(cpu), allowed);
 }
 
 void CpuShare::move_into() const {
-  const CpuSet before = CpuSet::allowed();
-  if (is_crowded() || before.count() != cpus) return;
+  const CpuSet allowed = CpuSet::allowed();
+  if (allowed.count() != cpus) return;
   CpuSet share;
-  for (int cpu = 0, seen = 0; seen < cpus; ++cpu)
-    if (before.has(cpu) && seen++ * count / cpus == index) share.add(cpu);
-  if (!share.has(::sched_getcpu()) && share.apply()) before.apply();
+  for (int cpu = 0, seen = 0; seen < cpus; ++cpu) {
+    if (!allowed.has(cpu)) continue;
+    if (is_crowded() ? seen == index % cpus : seen * count / cpus == index) share.add(cpu);
+    ++seen;
+  }
+  visit(share, allowed);
 }
 
 }  // namespace weft::os

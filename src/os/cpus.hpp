@@ -50,7 +50,9 @@ struct CpuShare {
   int index, count, cpus;
 
   bool is_crowded() const { return count > cpus; }
-  // Moves the calling thread into this share without binding it there, unless it is bound already.
+  int ranks_per_cpu() const { return (count + cpus - 1) / cpus; }
+  // Moves the calling thread into this share without binding it there, unless it is bound already. Too few
+  // CPUs are dealt out in turn.
   void move_into() const;
 };
 

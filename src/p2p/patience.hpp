@@ -14,6 +14,7 @@ class Patience {
   explicit Patience(const os::CpuShare& share) : share_(share), crowded_(share.is_crowded()) {}
 
   bool is_crowded() const { return crowded_; }
+  const os::CpuShare& share() const { return share_; }
 
   void share_turns(os::CoreTurns& turns) { turns_ = &turns; }
   // The program may have more threads than the rank has cores.

@@ -127,6 +127,7 @@ class Progress : Pinned {
 
   // True if more ranks share this node than it has cores for them.
   bool is_crowded() const { return patience_.is_crowded(); }
+  const os::CpuShare& cpu_share() const { return patience_.share(); }
   void share_turns(os::CoreTurns& turns) { patience_.share_turns(turns); }
 
   void schedule(Task& task) {

@@ -45,6 +45,9 @@ void Network::open(Endpoint& endpoint, std::unique_ptr<Transport> only_transport
   endpoint.progress.add_observer(*this);
   if (only_transport) return add(std::move(only_transport));
 
+  // The scheduler is slow to even out ranks that keep yielding.
+  if (endpoint.progress.is_crowded()) endpoint.progress.cpu_share().move_into();
+
   const auto& allowed = settings_.transports;
   const bool memory_suffices =
       identity().placement.node_count() == 1 && !allowed.empty() && allowed[0] == "shm";
@@ -75,7 +78,7 @@ void Network::open_shared_memory() {
   node_memory_ = open_node_memory(identity(), bootstrap_.node_memory());
   endpoint_->node_memory = node_memory_.get();
   endpoint_->progress.share_turns(node_memory_->core_turns());
-  add(open_shm(*node_memory_, settings_, scheduler_, endpoint_->progress.is_crowded()));
+  add(open_shm(*node_memory_, settings_, scheduler_, endpoint_->progress.cpu_share().ranks_per_cpu()));
 }
 
 void Network::open_fabric(std::string_view name) {

@@ -44,12 +44,13 @@ void alltoall_listed(State& state, const Listed& send, const Listed& receive, Co
 
 void barrier(State&, CommObject& comm, const Form& form) { perform(comm, form, coll::Barrier{}); }
 
-void bcast(State& state, const LazyData& data, int root, CommObject& comm, const Form& form) {
+[[gnu::flatten]] void bcast(State& state, const LazyData& data, int root, CommObject& comm,
+                            const Form& form) {
   perform(comm, form, coll::Broadcast{root == no_process ? Buffer() : data.checked(state), root});
 }
 
-void gather(State& state, const LazyData& send, const LazyData& receive, int root, CommObject& comm,
-            const Form& form) {
+[[gnu::flatten]] void gather(State& state, const LazyData& send, const LazyData& receive, int root,
+                             CommObject& comm, const Form& form) {
   const Role role(comm, root);
   coll::Gather call{member_data(state, comm, role, send), {}, root};
   if (role.is_root) {
@@ -59,8 +60,8 @@ void gather(State& state, const LazyData& send, const LazyData& receive, int roo
   perform(comm, form, std::move(call));
 }
 
-void gatherv(State& state, const LazyData& send, const VData& receive, int root, CommObject& comm,
-             const Form& form) {
+[[gnu::flatten]] void gatherv(State& state, const LazyData& send, const VData& receive, int root,
+                              CommObject& comm, const Form& form) {
   const Role role(comm, root);
   coll::Gatherv call{member_data(state, comm, role, send), {}, root};
   if (role.is_root) {
@@ -70,8 +71,8 @@ void gatherv(State& state, const LazyData& send, const VData& receive, int root,
   perform(comm, form, std::move(call));
 }
 
-void scatter(State& state, const LazyData& send, const LazyData& receive, int root, CommObject& comm,
-             const Form& form) {
+[[gnu::flatten]] void scatter(State& state, const LazyData& send, const LazyData& receive, int root,
+                              CommObject& comm, const Form& form) {
   const Role role(comm, root);
   coll::Scatter call{{}, member_data(state, comm, role, receive), root};
   if (role.is_root) {
@@ -81,8 +82,8 @@ void scatter(State& state, const LazyData& send, const LazyData& receive, int ro
   perform(comm, form, std::move(call));
 }
 
-void scatterv(State& state, const VData& send, const LazyData& receive, int root, CommObject& comm,
-              const Form& form) {
+[[gnu::flatten]] void scatterv(State& state, const VData& send, const LazyData& receive, int root,
+                               CommObject& comm, const Form& form) {
   const Role role(comm, root);
   coll::Scatterv call{{}, member_data(state, comm, role, receive), root};
   if (role.is_root) {
@@ -92,24 +93,24 @@ void scatterv(State& state, const VData& send, const LazyData& receive, int root
   perform(comm, form, std::move(call));
 }
 
-void allgather(State& state, const LazyData& send, const LazyData& receive, CommObject& comm,
-               const Form& form) {
+[[gnu::flatten]] void allgather(State& state, const LazyData& send, const LazyData& receive, CommObject& comm,
+                                const Form& form) {
   coll::Allgather call{decode::data_or_in_place(state, comm, send),
                        decode::first_block(state, receive, comm.engine->size())};
   check_own_block(comm, call.send, coll::Blocks::uniform(call.receive));
   perform(comm, form, std::move(call));
 }
 
-void allgatherv(State& state, const LazyData& send, const VData& receive, CommObject& comm,
-                const Form& form) {
+[[gnu::flatten]] void allgatherv(State& state, const LazyData& send, const VData& receive, CommObject& comm,
+                                 const Form& form) {
   coll::Allgatherv call{decode::data_or_in_place(state, comm, send),
                         decode::blocks(state, receive, comm.engine->size())};
   check_own_block(comm, call.send, call.receive);
   perform(comm, form, std::move(call));
 }
 
-void alltoall(State& state, const LazyData& send, const LazyData& receive, CommObject& comm,
-              const Form& form) {
+[[gnu::flatten]] void alltoall(State& state, const LazyData& send, const LazyData& receive, CommObject& comm,
+                               const Form& form) {
   const int ranks = comm.engine->size();
   coll::Alltoall call{
       decode::is_in_place(comm, send) ? coll::in_place : decode::first_block(state, send, ranks),

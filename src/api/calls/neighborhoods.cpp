@@ -23,8 +23,8 @@ coll::Blocks neighbors_blocks(State& state, const Listed& data, int count) {
 }
 
 template <class Send, class Receive>
-void exchange_with_neighbors(State& state, const Send& send, const Receive& receive, CommObject& comm,
-                             const Form& form) {
+[[gnu::flatten]] void exchange_with_neighbors(State& state, const Send& send, const Receive& receive,
+                                              CommObject& comm, const Form& form) {
   const Topology* topology = comm.engine->topology.get();
   if (!topology) fail(ErrorClass::topology, "{} has no topology, and so no neighbours", comm.engine->label());
   perform(

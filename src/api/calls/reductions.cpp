@@ -58,8 +58,8 @@ void scatter_reduction(const void* send, const Buffer& receive, Size total, std:
 
 }  // namespace
 
-void reduce(State& state, const DataPair& data, const Operation& op, int root, CommObject& comm,
-            const Form& form) {
+[[gnu::flatten]] void reduce(State& state, const DataPair& data, const Operation& op, int root,
+                             CommObject& comm, const Form& form) {
   Operands operands;
   if (root == own_root)
     operands.receive = data.output.checked(state);
@@ -71,7 +71,8 @@ void reduce(State& state, const DataPair& data, const Operation& op, int root, C
   perform(comm, form, coll::Reduce{operands.send, operands.receive, op, root});
 }
 
-void allreduce(State& state, const DataPair& data, const Operation& op, CommObject& comm, const Form& form) {
+[[gnu::flatten]] void allreduce(State& state, const DataPair& data, const Operation& op, CommObject& comm,
+                                const Form& form) {
   const Operands operands = both_operands(state, comm, data);
   perform(comm, form,
           coll::Allreduce{operands.send, operands.receive, checked_for(op, *operands.receive.type)});

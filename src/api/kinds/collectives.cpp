@@ -4,13 +4,7 @@
 
 namespace weft::api {
 
-Buffer decode::first_block(State& state, const LazyData& data, int blocks) {
-  const Buffer first = data.checked(state);
-  checked_multiply(first.size(), blocks);
-  return first;
-}
-
-coll::Blocks decode::blocks(State& state, const VData& data, int count) {
+[[gnu::flatten]] coll::Blocks decode::blocks(State& state, const VData& data, int count) {
   coll::Blocks list;
   if (count == 0) return list;
   const Datatype& type = datatype(state, data.type);
@@ -29,7 +23,7 @@ coll::Blocks decode::blocks(State& state, const VData& data, int count) {
   return list;
 }
 
-coll::Blocks decode::blocks(State&, const WData& data, int count) {
+[[gnu::flatten]] coll::Blocks decode::blocks(State&, const WData& data, int count) {
   coll::Blocks list;
   list.reserve(count);
   for (int index = 0; index < count; ++index) {

@@ -6,6 +6,7 @@
 #include "api/kinds/buffers.hpp"
 #include "api/kinds/ranks.hpp"
 #include "api/kinds/requests.hpp"
+#include "base/checked.hpp"
 #include "coll/collectives.hpp"
 
 namespace weft::api {
@@ -13,14 +14,20 @@ namespace weft::api {
 static_assert(own_root == coll::this_root);
 
 template <class Collective>
-void perform(CommObject& comm, const Form& form, Collective call) {
-  if (form.mode == Form::Mode::blocking) [[likely]]
-    return coll::run(comm.engine->collectives(), call);
+[[gnu::noinline]] void make_request(CommObject& comm, const Form& form, Collective call) {
   if (form.mode == Form::Mode::nonblocking)
     return form.request = coll::start(comm.engine->collectives(Pace::nonblocking), std::move(call));
   // Ranks may start their persistent collectives in different orders, so each gets a team of its own.
   form.request.on_each_start(
       [own = comm.engine->collectives().fork(), kept = std::move(call)] { return coll::start(*own, kept); });
+}
+
+template <class Collective>
+[[gnu::always_inline]] inline void perform(CommObject& comm, const Form& form, Collective&& call) {
+  if (form.mode == Form::Mode::blocking) [[likely]]
+    coll::run(comm.engine->collectives(), call);
+  else
+    make_request(comm, form, std::forward<Collective>(call));
 }
 
 namespace decode {
@@ -36,7 +43,11 @@ inline Buffer data_or_in_place(State& state, const CommObject& comm, const LazyD
 }
 
 // The first of `blocks` like it, one after the other.
-Buffer first_block(State& state, const LazyData& data, int blocks);
+inline Buffer first_block(State& state, const LazyData& data, int blocks) {
+  const Buffer first = data.checked(state);
+  checked_multiply(first.size(), blocks);
+  return first;
+}
 coll::Blocks blocks(State& state, const VData& data, int count);
 coll::Blocks blocks(State& state, const WData& data, int count);
 

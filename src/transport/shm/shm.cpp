@@ -16,13 +16,18 @@ constexpr os::Nanoseconds inbox_retry = 4 * os::millisecond;
 // A target longer than this would not stay in the cache anyway, so it is not fetched there first.
 constexpr Size longest_cached_run = 8 * MiB;
 
-Limits limits_for(bool crowded) {
-  const Size direct_with_core_each = os::has_fast_double_copy() ? INT64_MAX : largest_payload + 1;
+// A stream needs both ends to take turns, which costs the more, the more ranks wait for their cores.
+Size shortest_direct(int ranks_per_core) {
+  if (ranks_per_core == 1) return os::has_fast_double_copy() ? INT64_MAX : largest_payload + 1;
+  return ranks_per_core == 2 && os::has_fast_double_copy() ? 2 * MiB : 1;
+}
+
+Limits limits_for(int ranks_per_core) {
   return {.eager = largest_payload,
           .message = largest_payload,
-          .direct = crowded ? 1 : direct_with_core_each,
+          .direct = shortest_direct(ranks_per_core),
           .copies_by_cpu = true,
-          .has_core_each = !crowded};
+          .has_core_each = ranks_per_core == 1};
 }
 
 struct Reader {
@@ -54,12 +59,12 @@ struct Reader {
 
 class ShmTransport final : public Transport {
  public:
-  ShmTransport(NodeMemory& memory, const Settings& settings, const os::Scheduler& clock, bool crowded)
+  ShmTransport(NodeMemory& memory, const Settings& settings, const os::Scheduler& clock, int ranks_per_core)
       : node_{memory,
               clock,
               {memory.fixed_area(), memory.local_count()},
               {memory, memory.process_at(memory.local_index()), settings.shm_cma}},
-        limits_(limits_for(crowded)) {
+        limits_(limits_for(ranks_per_core)) {
     readers_[0].ring = &node_.mailboxes.inbox(memory.local_index());
   }
 
@@ -254,8 +259,8 @@ std::unique_ptr<NodeMemory> open_node_memory(const Identity& identity, os::Descr
 }
 
 std::unique_ptr<Transport> open_shm(NodeMemory& memory, const Settings& settings, const os::Scheduler& clock,
-                                    bool crowded) {
-  return std::make_unique<shm::ShmTransport>(memory, settings, clock, crowded);
+                                    int ranks_per_core) {
+  return std::make_unique<shm::ShmTransport>(memory, settings, clock, ranks_per_core);
 }
 
 }  // namespace weft

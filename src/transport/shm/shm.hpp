@@ -11,8 +11,8 @@ namespace weft {
 // Maps the node's memory, with room for the transport at its front. No rank waits for another.
 std::unique_ptr<NodeMemory> open_node_memory(const Identity& identity, os::Descriptor file);
 
-// `crowded`: the node has more ranks than cores, so the two ends of a link seldom run at once.
+// With several ranks on each core, the two ends of a link seldom run at once.
 std::unique_ptr<Transport> open_shm(NodeMemory& memory, const Settings& settings, const os::Scheduler& clock,
-                                    bool crowded);
+                                    int ranks_per_core);
 
 }  // namespace weft

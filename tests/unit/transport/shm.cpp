@@ -8,22 +8,22 @@
 namespace weft::rig {
 namespace {
 
-Subject shm_subject(bool crowded) {
-  const auto open = [crowded](Member& member) {
+Subject shm_subject(int ranks_per_core) {
+  const auto open = [ranks_per_core](Member& member) {
     std::shared_ptr<void>& file = member.job.belongings;
     if (!file) file = std::make_shared<os::Descriptor>(::memfd_create("weft-test", MFD_CLOEXEC));
     const std::shared_ptr<NodeMemory> memory = open_node_memory(
         member.identity(), os::Descriptor(::dup(static_cast<os::Descriptor*>(file.get())->get())));
     member.belongings = memory;
-    return open_shm(*memory, member.settings(), member.scheduler(), crowded);
+    return open_shm(*memory, member.settings(), member.scheduler(), ranks_per_core);
   };
   return {.open = open, .notices_death = false};
 }
 
-INSTANTIATE_TEST_SUITE_P(Shm, Conformance, testing::Values(shm_subject(false), shm_subject(true)));
+INSTANTIATE_TEST_SUITE_P(Shm, Conformance, testing::Values(shm_subject(1), shm_subject(4)));
 
 TEST(ShmRing, MessagesThatAreTakenAtOnceTouchLittleMemory) {
-  Job job(shm_subject(false), 2);
+  Job job(shm_subject(1), 2);
   const auto bytes_in_use = [&] {
     struct stat facts {};
     ::fstat(static_cast<os::Descriptor*>(job.belongings.get())->get(), &facts);
