@@ -1,10 +1,11 @@
-// Recycles the small blocks that come and go with every message: requests, unexpected messages and
-// coroutine frames. One per process, guarded by the process lock.
+// Recycles the blocks that come and go with every call: requests, unexpected messages, coroutine frames and
+// scratch memory. One per process, guarded by the process lock.
 #pragma once
 
 #include <array>
 #include <cstddef>
 #include <new>
+#include <vector>
 
 #include "base/types.hpp"
 
@@ -16,12 +17,17 @@ class Pool : Pinned {
   ~Pool() {
     for (Shelf& shelf : shelves_)
       while (shelf.top) ::operator delete(shelf.pop());
+    for (Block* block : large_) ::operator delete(block);
   }
+
+  // The C library gives large blocks back to the kernel, so that each use would pay for its page faults
+  // again. From now on the latest are kept, up to `bytes` in all.
+  void keep_large_blocks(std::size_t bytes);
 
   void* allocate(std::size_t size) {
     const std::size_t index = shelf_for(size);
     if (index < shelves_.size() && shelves_[index].top) return shelves_[index].pop() + 1;
-    return new (::operator new((index + 1) * step)) Block{{this}, index} + 1;
+    return make(index) + 1;
   }
 
   // A block knows its pool and its size.
@@ -31,7 +37,7 @@ class Pool : Pinned {
     if (recycles && block->shelf < pool.shelves_.size() && pool.shelves_[block->shelf].count < most_kept)
       pool.shelves_[block->shelf].push(block);
     else
-      ::operator delete(block);
+      pool.put_aside(block);
   }
 
  private:
@@ -41,6 +47,8 @@ class Pool : Pinned {
       Block* next;  // while shelved
     };
     std::size_t shelf;
+
+    std::size_t size() const { return (shelf + 1) * step; }
   };
 
   struct Shelf {
@@ -72,11 +80,17 @@ class Pool : Pinned {
 
   static constexpr std::size_t shelf_for(std::size_t size) { return (size + sizeof(Block) - 1) / step; }
 
+  Block* make(std::size_t shelf);
+  void put_aside(Block* block);
+
   std::array<Shelf, 16> shelves_ = [this] {
     std::array<Shelf, 16> empty;
     empty.fill({this});
     return empty;
   }();
+  std::vector<Block*> large_;  // the oldest first
+  std::size_t large_bytes_ = 0;
+  std::size_t most_large_bytes_ = 0;
 };
 
 // Objects of a derived class are made with `new (pool) T(...)` and freed with a plain `delete`.

@@ -75,9 +75,13 @@ class Chunk {
         cell_size_(round_up(input_[0].count * input.type->extent(), cache_line)) {}
 
   void give_input() const {
-    for (int slice = 0; slice < board_->size; ++slice)
-      if (slice != board_->rank)
+    for (int slice = 0; slice < board_->size; ++slice) {
+      if (slice == board_->rank) continue;
+      if (type().is_dense())
+        os::copy_to_shared(cell(board_->rank, slice), input_[slice].start(), input_[slice].size());
+      else
         move_values(input_[slice].base, cell(board_->rank, slice), input_[slice].count, type());
+    }
   }
 
   void reduce_own_slice(const Operation& op, bool keeps_result) const {

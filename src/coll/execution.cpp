@@ -13,15 +13,15 @@
 namespace weft::coll {
 namespace {
 
-// A block this long would only push out of the cache what the transfers beside it need.
-constexpr Size shortest_uncached_copy = 8 * MiB;
+// Where the ranks' blocks come to this much, a copy would only push out of the cache what transfers need.
+constexpr Size least_uncached_total = 16 * MiB;
 
 bool is_plain_copy(const Buffer& from, const Buffer& to) {
   return from.is_contiguous() && to.is_contiguous() && from.size() == to.size() && from.start() != to.start();
 }
 
-void copy_part(const Buffer& from, const Buffer& to, Size offset, Size bytes) {
-  if (from.size() >= shortest_uncached_copy)
+void copy_part(const Party& party, const Buffer& from, const Buffer& to, Size offset, Size bytes) {
+  if (from.size() >= least_uncached_total / std::min(party.size, 8))
     os::copy_uncached(to.start() + offset, from.start() + offset, bytes);
   else
     std::memmove(to.start() + offset, from.start() + offset, bytes);
@@ -147,7 +147,9 @@ void Execution::describe(WaitRecord& record) const {
 
 [[gnu::flatten]] void Party::send(int to, const Buffer& data, SendMode mode) const {
   const Turn& turn = execution_.turn_;
-  include(team.endpoint.messenger.start_send({team, to, turn.tag, turn.mark, is_hub_}, data, mode));
+  const bool is_reduction = turn.signature.op != OpId::no_op;
+  const Address destination{team, to, turn.tag, turn.mark, is_hub_, /*is_fresh=*/is_reduction};
+  include(team.endpoint.messenger.start_send(destination, data, mode));
 }
 
 [[gnu::flatten]] void Party::receive(int from, const Buffer& into) const {
@@ -181,7 +183,7 @@ Party::Pause Party::exchange(int to, const Buffer& data, int from, const Buffer&
 void Party::copy(const Buffer& from, const Buffer& to, int giver) const {
   check_size({*execution_.team_, team, giver}, execution_.turn_, from.size(), to.size());
   if (from.size() > 0 && is_plain_copy(from, to))
-    copy_part(from, to, 0, from.size());
+    copy_part(*this, from, to, 0, from.size());
   else if (from.base != to.base || from.type != to.type)
     weft::copy(from, to, from.size());
 }
@@ -192,7 +194,7 @@ void Party::copy_meanwhile(const Buffer& from, const Buffer& to) const {
   if (bytes <= 2 * piece || !is_plain_copy(from, to)) return copy(from, to);
   for (Size at = 0; at < bytes; at += piece) {
     team.endpoint.progress.poll_transports();
-    copy_part(from, to, at, std::min(piece, bytes - at));
+    copy_part(*this, from, to, at, std::min(piece, bytes - at));
   }
 }
 

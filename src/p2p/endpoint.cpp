@@ -27,7 +27,10 @@ Endpoint::Endpoint(const Settings& chosen, const Identity& who, os::Scheduler& c
       scheduler(clock),
       peers(router, pool, allowance_for_each_peer(chosen, who)),
       messenger(peers, progress, pool),
-      progress(clock, messenger, share_of_cpus(who)) {}
+      progress(clock, messenger, share_of_cpus(who)) {
+  // A simulation has thousands of ranks in one process.
+  if (!clock.is_simulated()) pool.keep_large_blocks(16 * MiB);
+}
 
 Ref<Group> Endpoint::job_group() const {
   auto group = make_ref<Group>();

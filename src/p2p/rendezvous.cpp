@@ -159,7 +159,9 @@ void Rendezvous::offer(SendRequest& request) {
       data.is_contiguous() && (data.size() > limits.eager || data.size() >= always_readable);
   const bool is_direct = is_readable && ((limits.direct > 0 && data.size() >= limits.direct) ||
                                          exchange.peer.transport.is_shared(part_of(data, 0, data.size())));
-  const bool exposes = is_direct || (is_readable && exchange.peer.link.reads_best_while_sending(data.size()));
+  // The kernel is slow to fetch what another core has just written.
+  const bool may_be_read = is_readable && limits.has_core_each && !request.destination.is_fresh;
+  const bool exposes = is_direct || (may_be_read && exchange.peer.link.reads_best_while_sending(data.size()));
   const Offer offer{exchange.ticket, data.size(), exposes ? expose(exchange) : RemoteMemory{}, !is_direct,
                     request.destination.is_hub};
   peers_.send(exchange.peer, request.destination.envelope(MessageKind::offer), payload_of(offer));

@@ -22,6 +22,7 @@ struct Address {
   std::uint32_t mark = 0;  // reaches the receiver's Status
   // The caller has many such transfers at once, so it leaves the copying of a large one to the other end.
   bool is_hub = false;
+  bool is_fresh = false;  // the data of a send is known to have just been written
 
   Pattern pattern() const { return {team.context, rank, tag}; }
   Header envelope(MessageKind kind) const {

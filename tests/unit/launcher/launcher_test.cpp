@@ -197,6 +197,20 @@ TEST(Seating, RanksThatStartOnOneCpuAreParted) {
   EXPECT_EQ(seating.seat(2, 2, cpus), 5);
 }
 
+TEST(Seating, CrowdedRanksTakeTheCpusInTurnAndStayUnbound) {
+  const std::vector<int> cpus = os::CpuSet::allowed().members();
+  const int count = static_cast<int>(cpus.size());
+  for (int index = 0; index < 3 * count; ++index) {
+    // The scheduler may move this thread on before it has looked.
+    const auto arrives = [&] {
+      os::CpuShare{index, 3 * count, count}.move_into();
+      return ::sched_getcpu() == cpus[index % count];
+    };
+    EXPECT_TRUE(arrives() || arrives() || arrives()) << index;
+    EXPECT_EQ(os::CpuSet::allowed().members(), cpus);
+  }
+}
+
 TEST(Verdict, ADeathOutranksTheAbortThatItCaused) {
   const Plan plan;
   Verdict verdict(plan);

@@ -1,0 +1,40 @@
+#include "base/pool.hpp"
+
+namespace weft {
+namespace {
+
+constexpr std::size_t shortest_large_block = 8 * KiB;
+constexpr std::size_t most_large_blocks = 64;
+
+}  // namespace
+
+void Pool::keep_large_blocks(std::size_t bytes) {
+  large_.reserve(most_large_blocks);  // so that releasing cannot fail
+  most_large_bytes_ = recycles ? bytes : 0;
+}
+
+Pool::Block* Pool::make(std::size_t shelf) {
+  const std::size_t size = (shelf + 1) * step;
+  for (auto kept = large_.end(); size >= shortest_large_block && kept != large_.begin();) {
+    Block* block = *--kept;
+    if (block->size() < size || block->size() > 2 * size) continue;
+    large_.erase(kept);
+    large_bytes_ -= block->size();
+    return block;
+  }
+  return new (::operator new(size)) Block{{this}, shelf};
+}
+
+void Pool::put_aside(Block* block) {
+  if (block->size() < shortest_large_block || block->size() > most_large_bytes_)
+    return ::operator delete(block);
+  large_bytes_ += block->size();
+  while (large_bytes_ > most_large_bytes_ || large_.size() == most_large_blocks) {
+    large_bytes_ -= large_.front()->size();
+    ::operator delete(large_.front());
+    large_.erase(large_.begin());
+  }
+  large_.push_back(block);
+}
+
+}  // namespace weft
