@@ -47,10 +47,11 @@ void move_to_cpu(int cpu);
 
 // One of `count` equal parts of the CPUs that a node's ranks have between them.
 struct CpuShare {
-  int index, count, cpus;
+  int index, count;
+  int cpus;  // 0 in a simulation
 
   bool is_crowded() const { return count > cpus; }
-  int ranks_per_cpu() const { return (count + cpus - 1) / cpus; }
+  int ranks_per_cpu() const { return cpus > 0 ? (count + cpus - 1) / cpus : count; }
   // Moves the calling thread into this share without binding it there, unless it is bound already. Too few
   // CPUs are dealt out in turn.
   void move_into() const;
