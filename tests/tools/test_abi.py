@@ -9,6 +9,7 @@ import pytest
 
 MPICH = Path(os.environ.get("MPI_PEERS", Path.home() / ".cache/mpi-peers")) / "mpich"
 REFERENCES = MPICH / "include"
+EXTENSIONS = Path(__file__).resolve().parents[2] / "spec/calls/extensions.api"
 ABIS = ["standard", "mpich"]
 LIBRARIES = {"standard": "lib/libmpi_abi.so.1", "mpich": "lib/weft/mpich/libmpi.so.12"}
 TYPES = """Aint Offset Count Status Comm Group Datatype Op Win File Session Info Errhandler Request Message T_enum
@@ -106,8 +107,9 @@ def test_a_library_exports_only_its_header_with_weak_aliases(weft, abi):
     exported = exports(weft, abi)
     declared = prototypes(own_flags(weft, abi))
     variables = set(re.findall(r"extern .* (MPI_\w+);", preprocess(own_flags(weft, abi))))
-    undeclared = {name for name in set(exported) - set(declared) if abi != "mpich" or "MPIX_" not in name}
-    assert undeclared == (variables | {"MPIR_Dup_fn"} if abi == "mpich" else set())
+    extensions = {prefix + name for name in re.findall(r"^(\w+)\(.* undeclared ", EXTENSIONS.read_text(), re.M)
+                  for prefix in ("MPIX_", "PMPIX_")}
+    assert set(exported) - set(declared) == (variables | extensions | {"MPIR_Dup_fn"} if abi == "mpich" else set())
     functions = {name for name in exported if name in declared and name.startswith("MPI")}
     assert {(exported[name], exported.get("P" + name)) for name in functions} == {("W", "T")}
 

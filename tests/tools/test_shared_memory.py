@@ -38,12 +38,13 @@ def test_container_without_dev_shm_network_or_known_name(weft):
                     "all_pairs"))
 
 
-def test_report_counts_what_each_rank_sent(weft):
+def test_report_counts_what_the_ranks_moved(weft):
     done = passed(weft.mpiexec("-n", 2, weft.program("hardship"), "attach_lost", env={"WEFT_REPORT": "1"}))
     assert all(line.startswith("weft: ") for line in done.stderr.splitlines())
     assert re.search(r"^weft: Weft \d+\.\d+", done.stderr, re.M)
     sent = re.findall(r"^weft: rank \d on .*: shm: \d+ messages, (\d+) bytes", done.stderr, re.M)
-    assert len(sent) == 2 and all(4 << 20 <= int(count) < 5 << 20 for count in sent)
+    # A direct copy counts for the rank that makes it, which depends on the processor.
+    assert len(sent) == 2 and min(map(int, sent)) >= 1 << 20 and 8 << 20 <= sum(map(int, sent)) < 9 << 20
 
 
 @pytest.mark.parametrize("name, value, words", [

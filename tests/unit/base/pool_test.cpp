@@ -28,7 +28,7 @@ class LargeBlocks : public testing::Test {
 TEST_F(LargeBlocks, ServeRequestsOfAboutTheirSize) {
   void* first = pool.allocate(MiB);
   Pool::release(first);
-  for (const std::size_t size : {MiB + 4 * KiB, MiB / 4, MiB - 4 * KiB}) {
+  for (const std::size_t size : {MiB / 4, MiB - 4 * KiB, MiB + 4 * KiB}) {
     void* next = pool.allocate(size);
     EXPECT_EQ(next == first, size == MiB - 4 * KiB) << size;
     std::memset(next, 1, size);
