@@ -85,8 +85,7 @@ def run_once(name: str, mpi: peers.Mpi, application: str, ranks: int, limit: int
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     peers.add_options(parser)
-    parser.add_argument("-n", "--ranks", type=lambda text: list(map(peers.positive, text.split(","))), default=[2, 8],
-                        help="rank counts (2,8)")
+    parser.add_argument("-n", "--ranks", type=peers.rank_counts, default=[2, 8], help="rank counts (2,8)")
     parser.add_argument("--limit", type=peers.positive, default=30, help="seconds after which a run has failed (30)")
     parser.add_argument("names", nargs="*", default=list(APPLICATIONS), help=f"some of {', '.join(APPLICATIONS)}")
     args = parser.parse_intermixed_args()

@@ -80,6 +80,10 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def rank_counts(text: str) -> list[int]:
+    return [positive(count) for count in text.split(",")]
+
+
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--weft", type=Path, default=Path("build"), help="its build folder or prefix (build)")
     parser.add_argument("--peers", help=f"some of {','.join(PEERS)}; by default those under {PEERS_AT}")

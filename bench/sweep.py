@@ -22,8 +22,7 @@ FOR_TWO_RANKS = {"latency", "echo", "bandwidth", "two_way_bandwidth", "threads",
 def read_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     peers.add_options(parser)
-    parser.add_argument("-n", "--ranks", type=lambda text: list(map(peers.positive, text.split(","))), default=[2],
-                        help="rank counts, such as 2,3,8 (2)")
+    parser.add_argument("-n", "--ranks", type=peers.rank_counts, default=[2], help="rank counts, such as 2,3,8 (2)")
     parser.add_argument("--tcp", action="store_true", help="use TCP in place of shared memory")
     parser.add_argument("--limit", type=peers.positive, default=60, help="seconds after which a run has failed (60)")
     for name in PASSED_ON:
