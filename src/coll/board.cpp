@@ -39,10 +39,15 @@ Steps Board::set_up(Party here, CollectiveTeam& team) {
   if (block.size == 0) co_return;
 
   std::unique_ptr<Board> board;
-  std::uint8_t has_board = succeeds([&] { board = std::make_unique<Board>(team, here.team, block); });
-  const Buffer vote = Buffer::of(has_board);
+  // Ranks of different jobs need not agree on whether the node is crowded.
+  struct {
+    std::uint8_t has_board, is_crowded;
+  } all{succeeds([&] { board = std::make_unique<Board>(team, here.team, block); }),
+        team.endpoint.progress.is_crowded()};
+  const Buffer vote = Buffer::of(all);
   co_await allreduce(here, vote, vote, Operation::predefined(OpId::band));
-  if (has_board) {
+  if (all.has_board) {
+    board->is_crowded_ = all.is_crowded;
     team.set_board(std::move(board));
   } else if (board) {
     board.reset();

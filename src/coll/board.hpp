@@ -40,6 +40,9 @@ class Board final : Waitable, Pinned {
   Board(CollectiveTeam& team, const CollectiveTeam& here, const SharedBlock& block);
   ~Board();
 
+  // The same on every rank.
+  bool is_crowded() const { return is_crowded_; }
+
   void begin(const Turn& turn) { turn_ = &turn; }
 
   // Where to write `bytes` for the next step. The last step's posts can be read until `post`.
@@ -256,6 +259,7 @@ class Board final : Waitable, Pinned {
   int bench_ = 0;
   shm::Distance distance_;
   bool is_far_ = false;
+  bool is_crowded_ = false;
   Step trades_ = 0;
   Step step_ = 0;
   Step all_reached_ = 0;

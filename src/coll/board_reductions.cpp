@@ -126,13 +126,26 @@ void board_reduce_whole(Board& board, const Buffer& input, const Buffer& result,
     move_values(input.base, board.open_trade(), input.count, *input.type);
     return combine(op, input, {const_cast<std::byte*>(board.trade())}, board.rank == 0, result);
   }
-  const Size bytes = post_values(board, input);
+  const Size bytes = input.count * input.type->extent();
+  if (root == board.rank)
+    board.post_nothing();
+  else
+    post_values(board, input);
   if (root != everyone && root != board.rank) return;
   board.await_all();
   const auto reading = board.reading(board.rank == 0 ? 1 : 0, bytes);
   combine_all(board, op, result, [&](int rank) -> const void* {
     return rank == board.rank ? input.base : board.read(rank, bytes);
   });
+}
+
+void board_reduce_in_stretches(Board& board, const Buffer& input, const Buffer& result, const Operation& op,
+                               int root) {
+  const Size most = Board::tray_capacity / 2 / input.type->extent();
+  for (Size first = 0; first < input.count; first += most) {
+    const Size count = std::min(most, input.count - first);
+    board_reduce_whole(board, part_of(input, first, count), part_of(result, first, count), op, root);
+  }
 }
 
 void board_reduce_scatter(Board& board, const Slices& input, const Buffer& result, const Operation& op) {

@@ -64,8 +64,11 @@ bool is_worth_slicing(const Board& board, const Buffer& vector, int root) {
   return vector.size() * (board.size - 1) > (root == everyone ? 4 * KiB : 16 * KiB);
 }
 
+// Slices share the work out at the price of more copies, which pays only with more than two cores to work.
 void board_reduce(Board& board, const Buffer& input, const Buffer& result, const Operation& op, int root) {
-  if (is_worth_slicing(board, input, root))
+  if (root != everyone && (board.size == 2 || board.is_crowded()))
+    board_reduce_in_stretches(board, input, result, op, root);
+  else if (is_worth_slicing(board, input, root))
     board_reduce_sliced(board, input, result, op, root);
   else
     board_reduce_whole(board, input, result, op, root);

@@ -1,6 +1,7 @@
 #include "p2p/rendezvous.hpp"
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "datatype/cursor.hpp"
@@ -12,6 +13,8 @@ namespace {
 constexpr Size always_readable = 32 * KiB;
 // Below this, the second side's half is not worth the message that asks for it.
 constexpr Size smallest_split = 128 * KiB;
+// A longer message has left the cache of the core that received it.
+constexpr Size longest_still_cached = 512 * KiB;
 // The receiver can unpack a piece only when it is whole, so small ones keep both cores busy.
 constexpr Size packed_piece = 24 * KiB;
 
@@ -162,14 +165,21 @@ void Rendezvous::offer(SendRequest& request) {
   // The kernel is slow to fetch what another core has just written.
   const bool may_be_read = is_readable && limits.has_core_each && !request.destination.is_fresh;
   const bool exposes = is_direct || (may_be_read && exchange.peer.link.reads_best_while_sending(data.size()));
-  const Offer offer{exchange.ticket, data.size(), exposes ? expose(exchange) : RemoteMemory{}, !is_direct,
+  const bool prefers_stream = !is_direct || (limits.copies_by_cpu && limits.has_core_each && passes_on(data));
+  const Offer offer{exchange.ticket, data.size(), exposes ? expose(exchange) : RemoteMemory{}, prefers_stream,
                     request.destination.is_hub};
   peers_.send(exchange.peer, request.destination.envelope(MessageKind::offer), payload_of(offer));
+}
+
+// True the first time that the latest message received is sent on, as in a tree or a pipeline.
+bool Rendezvous::passes_on(const Buffer& data) {
+  return std::exchange(last_received_, nullptr) == data.base && data.size() <= longest_still_cached;
 }
 
 void Rendezvous::accept(ReceiveRequest& request, const Offer& offer, Size wanted) {
   Exchange& exchange = open(request, nullptr, wanted);
   exchange.remote = offer.ticket;
+  last_received_ = request.buffer.base;
   if (exchange.peer.failure) {
     request.set_error(*exchange.peer.failure);
     return settle(exchange, wanted);

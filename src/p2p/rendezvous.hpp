@@ -38,6 +38,7 @@ class Rendezvous : Pinned {
   Exchange* find(Peer& from, Ticket ticket);
   RemoteMemory expose(Exchange& exchange);
   void settle(Exchange& exchange, Size bytes);
+  bool passes_on(const Buffer& data);
   Size own_share(const ReceiveRequest& request, const Offer& offer, Size wanted) const;
   void start_read(Exchange& exchange, const RemoteMemory& memory, Size bytes);
   void ask(Exchange& exchange, Size offset, Size bytes, const RemoteMemory& memory);
@@ -48,6 +49,7 @@ class Rendezvous : Pinned {
   Pool& pool_;
   std::uint64_t last_ticket_ = 0;
   Size open_sends_ = 0;
+  const void* last_received_ = nullptr;
   std::unordered_map<Ticket, std::unique_ptr<Exchange>> exchanges_;
 };
 
