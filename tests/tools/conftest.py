@@ -53,6 +53,12 @@ def weft(request, tmp_path_factory):
 
 
 @pytest.fixture
+def unsanitized(weft):
+    if "-fsanitize" in weft.run("mpicc", "-show").stdout:
+        pytest.skip("sanitized code cannot be mixed with other programs and libraries")
+
+
+@pytest.fixture
 def make_cluster(tmp_path_factory):
     """make_cluster(4) gives four hosts, which are removed after the test with all that runs on them."""
     if subprocess.run(["unshare", "--net", "--uts", "true"], capture_output=True).returncode != 0:

@@ -124,12 +124,6 @@ def test_all_664_functions_are_exported_and_called_by_a_test(weft):
     assert declared - set(output_of("nm", "-D", "--undefined-only", *programs).split()) == set()
 
 
-@pytest.fixture
-def unsanitized(weft):
-    if "-fsanitize" in weft.run("mpicc", "-show").stdout:
-        pytest.skip("sanitized code cannot be mixed with other programs and libraries")
-
-
 @pytest.mark.parametrize("program, case, output", [("launched", "library", "Weft 2\n" * 2),
                                                    ("field", "windows", "ok\n")])
 def test_a_binary_that_mpich_built_runs_on_weft(weft, unsanitized, tmp_path, program, case, output):

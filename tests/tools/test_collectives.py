@@ -43,6 +43,12 @@ def test_each_algorithm_at_1_to_9_ranks(weft, collective):
         run_cases(weft, ["-n", 9], *CASES[collective], env={"WEFT_COLL_ALGORITHMS": name})
 
 
+@pytest.mark.parametrize("program", ["movement", "reductions"])
+def test_ranks_with_a_core_each(weft, unsanitized, program):
+    shim = weft.program("many_cores", "-shared", "-fPIC", "-Wl,--as-needed")
+    run_cases(weft, ["-n", 5], program, env={"LD_PRELOAD": str(shim)})
+
+
 def test_more_ranks_than_one_step_in_shared_memory_serves(weft):
     done = weft.mpiexec("-n", 35, weft.program("collectives"), "rounds")
     assert done.returncode == 0, done.stderr
