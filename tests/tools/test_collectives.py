@@ -3,6 +3,8 @@ import re
 
 import pytest
 
+from slurm_cluster import installed
+
 CASES = {
     "barrier": ["movement", "barrier_holds_everyone_until_the_last_has_come"],
     "bcast": ["movement", "broadcast"],
@@ -45,8 +47,11 @@ def test_each_algorithm_at_1_to_9_ranks(weft, collective):
 
 @pytest.mark.parametrize("program", ["movement", "reductions"])
 def test_ranks_with_a_core_each(weft, unsanitized, program):
+    """Under Hydra the ranks count the cores themselves. Weft's mpiexec is static, and ignores the preload."""
     shim = weft.program("many_cores", "-shared", "-fPIC", "-Wl,--as-needed")
-    run_cases(weft, ["-n", 5], program, env={"LD_PRELOAD": str(shim)})
+    done = weft.run(installed("mpiexec.hydra"), "-launcher", "fork", "-n", 5, "-genv", "LD_PRELOAD", shim,
+                    weft.build / "tests/bin" / f"mpi_coll_{program}", env={"MPIEXEC_TIMEOUT": "200"}, timeout=220)
+    assert done.returncode == 0, done.stderr
 
 
 def test_more_ranks_than_one_step_in_shared_memory_serves(weft):
