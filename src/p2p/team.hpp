@@ -16,7 +16,9 @@ enum class ContextId : std::uint64_t {};
 
 // Every member that knows `parent` and `salt` arrives at the same child.
 constexpr ContextId derive_context(ContextId parent, std::uint64_t salt) {
-  return ContextId{scramble(scramble(static_cast<std::uint64_t>(parent)) + salt + 1)};
+  // Ids linger on the stack, where old codes read reals that they never set. None may read as a NaN.
+  constexpr std::uint64_t top_exponent_bits = 0x4000'0000'4000'0000;
+  return ContextId{scramble(scramble(static_cast<std::uint64_t>(parent)) + salt + 1) & ~top_exponent_bits};
 }
 
 // As in the standard ABI.
