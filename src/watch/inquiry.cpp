@@ -9,7 +9,8 @@ namespace {
 
 // The ranks of a wider clause, such as a wildcard, are asked only when there is a suspicion.
 constexpr std::size_t widest_followed = 8;
-// A rank that takes longer to answer is outside MPI, which counts as life.
+// A rank that takes this much longer to answer than the network explains is outside MPI, which counts as
+// life.
 constexpr os::Nanoseconds answer_time = 400 * os::millisecond;
 constexpr os::Nanoseconds confirmation_time = 3 * os::second;
 
@@ -19,7 +20,8 @@ os::Nanoseconds Inquiry::quiet_of(int rank) const {
   if (rank == self()) return INT64_MAX;
   const os::Nanoseconds now = endpoint_.scheduler.now();
   const auto asked = asked_at_.find(rank);
-  if (!heard_.contains(rank) || (asked != asked_at_.end() && now - asked->second > answer_time)) return 0;
+  const bool is_late = asked != asked_at_.end() && now - asked->second > answer_time + 2 * slowest_trip_;
+  if (is_late || !heard_.contains(rank)) return 0;
   return heard_.at(rank).quiet + (now - heard_at_.at(rank));
 }
 
@@ -33,6 +35,10 @@ os::Nanoseconds Inquiry::quiet(const Observation& own) const {
     longest = std::max(longest, shortest);
   }
   return longest;
+}
+
+bool Inquiry::is_as_before(int rank, const Testimony& testimony) const {
+  return !testimony.clauses.empty() && heard_.contains(rank) && heard_.at(rank).digest == testimony.digest;
 }
 
 bool Inquiry::may_explore(int rank) const {
@@ -63,13 +69,17 @@ std::set<int> Inquiry::witnesses() const {
 
 void Inquiry::tend(const Observation& own) {
   Testimony testimony = own.testimony;
+  if (!is_as_before(self(), testimony)) slowest_trip_ = 0;
   testimony.quiet = quiet(own);
   heard_[self()] = std::move(testimony);
   const std::set<int> wanted = witnesses();
   const auto is_unwanted = [&](const auto& entry) { return !wanted.contains(entry.first); };
   std::erase_if(heard_, is_unwanted);
   std::erase_if(heard_at_, is_unwanted);
-  for (const int rank : wanted) question(rank);
+  // On a slow network the questions must leave room for the program's own messages.
+  const os::Nanoseconds stale_before = endpoint_.scheduler.now() - 2 * slowest_trip_;
+  for (const int rank : wanted)
+    if (!heard_at_.contains(rank) || heard_at_.at(rank) <= stale_before) question(rank);
   weigh();
 }
 
@@ -82,8 +92,11 @@ void Inquiry::question(int rank) {
 
 // A new witness is followed up at once, so that a long cycle does not take a round for each member.
 void Inquiry::hear(int rank, Testimony testimony) {
-  asked_at_.erase(rank);
   heard_at_[rank] = endpoint_.scheduler.now();
+  // A rank that has been in one wait all along answered at once, so the time was the network's.
+  if (is_as_before(rank, testimony))
+    slowest_trip_ = std::max(slowest_trip_, heard_at_[rank] - asked_at_.at(rank));
+  asked_at_.erase(rank);
   const bool is_new = heard_.insert_or_assign(rank, std::move(testimony)).second;
   if (!is_new || heard_.at(self()).quiet < suspicious_quiet) return;
   for (const int witness : witnesses())

@@ -46,6 +46,7 @@ class Inquiry : Pinned {
     std::size_t awaited = 0;
   };
 
+  bool is_as_before(int rank, const Testimony& testimony) const;
   bool may_explore(int rank) const;
   std::set<int> witnesses() const;
   void question(int rank);
@@ -60,6 +61,7 @@ class Inquiry : Pinned {
   Testimonies heard_;  // with this rank's own; `quiet` is as of `heard_at_`
   std::map<int, os::Nanoseconds> heard_at_;
   std::map<int, os::Nanoseconds> asked_at_;  // of those that have not answered yet
+  os::Nanoseconds slowest_trip_ = 0;         // of a question and its answer, during this wait
   std::shared_ptr<Suspicion> suspicion_;
   std::optional<Knot> proven_;
 };

@@ -16,9 +16,7 @@ bool is_roll(const Brief& brief) { return brief.aim <= Brief::Aim::flush; }
 }  // namespace
 
 void Surveyor::start(const Brief& brief, Finish finish, const std::set<int>& expected) {
-  // A flush takes as long as the ranks have links.
-  const os::Nanoseconds time = brief.aim == Brief::Aim::flush ? 8 * survey_time : survey_time;
-  begin(brief, {0, endpoint_.identity.size - 1}, time, std::move(finish), expected);
+  begin(brief, {0, endpoint_.identity.size - 1}, survey_time, std::move(finish), expected);
 }
 
 void Surveyor::serve_relay(Parcel& question, Post::Asker asker) {
@@ -53,11 +51,9 @@ void Surveyor::cover(const LegPtr& leg, Range ranks) {
   const auto each = static_cast<int>(divide_up(ranks.last - ranks.first + 1, fan_out));
   for (int first = ranks.first; first <= ranks.last; first += each) {
     const Range part{first, std::min(first + each - 1, ranks.last)};
-    // Rolls are called again and again, and must not pile up before a rank that computes.
-    const bool may_ask =
-        ++leg->questions <= most_questions && !(is_roll(leg->brief) && post_.is_overdue(first, survey_time));
-    if (may_ask && post_.ask(first, Topic::own_part, Parcel().put(leg->brief),
-                             [=, this](Parcel& answer) { hear_first(leg, first, answer); }))
+    if (++leg->questions <= most_questions &&
+        post_.ask(first, Topic::own_part, Parcel().put(leg->brief),
+                  [=, this](Parcel& answer) { hear_first(leg, first, answer); }))
       leg->parts[first] = {part, endpoint_.scheduler.now()};
     else
       leg->silent.add(part);
@@ -96,11 +92,13 @@ void Surveyor::go_round(const LegPtr& leg, int rank) {
 void Surveyor::tend() {
   const os::Nanoseconds now = endpoint_.scheduler.now();
   for (const LegPtr& leg : std::list(legs_)) {
+    // A roll is worth nothing without every answer, so it waits for them however slow the network is.
+    if (is_roll(leg->brief)) continue;
     for (const auto& [rank, part] : std::map(leg->parts)) {
       if (now >= leg->deadline) {
         leg->silent.add(part.ranks);
         leg->parts.erase(rank);
-      } else if (!part.is_relayed && !is_roll(leg->brief) && now - part.asked_at > time_to_answer) {
+      } else if (!part.is_relayed && now - part.asked_at > time_to_answer) {
         leg->silent.add(rank);
         go_round(leg, rank);
       }

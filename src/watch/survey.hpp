@@ -37,7 +37,6 @@ class Surveyor : Pinned {
   void start(const Brief& brief, Finish finish, const std::set<int>& expected = {});
   // Several times a second, for the time limits.
   void tend();
-  bool is_idle() const { return legs_.empty(); }
 
   // The answer to Topic::own_part, whose question is a Brief.
   void give_own_part(Post::Asker asker, const Picture& own, bool can_relay);
@@ -53,8 +52,8 @@ class Surveyor : Pinned {
   // This rank's share of one survey.
   struct Leg {
     Brief brief;
-    os::Nanoseconds deadline;
-    Finish finish;  // empty once it is over
+    os::Nanoseconds deadline;  // unless it is a roll
+    Finish finish;             // empty once it is over
     std::set<int> expected;
     Picture picture;
     std::map<int, Part> parts;  // by the rank that was asked

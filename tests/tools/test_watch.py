@@ -168,6 +168,13 @@ def test_a_thousand_ranks_fit_on_a_screen(weft, simulator, stuck, case, patterns
     check_report(done.returncode, done.stderr, *patterns)
 
 
+# The small ring is proven by one of its members, and the large one by a roll of the whole job.
+@pytest.mark.parametrize("ranks", [8, 300])
+def test_a_slow_network_only_delays_the_proof(weft, simulator, stuck, ranks):
+    done = weft.run(simulator, "sim", "-n", ranks, "--ranks-per-node", 1, "--latency", 600000, stuck, "ring")
+    check_report(done.returncode, done.stderr, f"deadlock: ranks 0-{ranks - 1} wait")
+
+
 @pytest.mark.parametrize("verdict", ["correct", "broken"])
 def test_random_programs(weft, simulator, verdict):
     scripted = weft.program("scripted")
