@@ -87,7 +87,7 @@ std::byte* Board::open_tray(Size bytes) {
 
 void Board::fill_tray(std::byte* tray, const std::byte* from, Size bytes) {
   is_far_ = distance_.is_far_for(bytes, echo_of((rank + size / 2) % size), team_.endpoint.scheduler);
-  (is_far_ ? os::copy_uncached : os::copy_to_shared)(tray, from, bytes);
+  os::copy_to_shared(tray, from, bytes, os::stores_for(bytes, is_far_));
 }
 
 // Frees half of the lines and half of the ring, so that a run of broadcasts looks only every few steps.

@@ -78,7 +78,8 @@ class Chunk {
     for (int slice = 0; slice < board_->size; ++slice) {
       if (slice == board_->rank) continue;
       if (type().is_dense())
-        os::copy_to_shared(cell(board_->rank, slice), input_[slice].start(), input_[slice].size());
+        os::copy_to_shared(cell(board_->rank, slice), input_[slice].start(), input_[slice].size(),
+                           os::stores_for(input_[slice].size()));
       else
         move_values(input_[slice].base, cell(board_->rank, slice), input_[slice].count, type());
     }

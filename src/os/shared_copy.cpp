@@ -6,6 +6,7 @@
 #include "os/prefetch.hpp"
 
 #if defined(__x86_64__)
+#include <cpuid.h>
 #include <immintrin.h>
 #define WEFT_VECTOR_CODE [[gnu::target("avx")]]
 #else
@@ -17,6 +18,7 @@ namespace {
 
 constexpr Size claimed_ahead = 1 * KiB;
 constexpr Size long_write = 4 * KiB;
+constexpr Size shortest_string = 8 * KiB;
 constexpr Size taken_ahead = 512;
 constexpr Size fetched_ahead = 4 * KiB;
 // Asking for more lines than this before reading any holds the reader up.
@@ -27,6 +29,22 @@ constexpr Size longest_taken_at_once = 6 * KiB;
 bool has_vectors() { return __builtin_cpu_supports("avx"); }
 // Intel's processors gain only from claiming the lines of a long write, and lose by the rest.
 bool is_tuned() { return __builtin_cpu_is("amd") && has_vectors(); }
+
+// From Zen 5 on, a string move beats every loop, however far away the reader is.
+bool has_fast_strings() {
+  static const bool has_them = [] {
+    constexpr unsigned zen_5 = 0x1a;
+    unsigned version = 0, unused = 0;
+    __get_cpuid(1, &version, &unused, &unused, &unused);
+    const unsigned family = (version >> 8 & 0xf) + (version >> 20 & 0xff);
+    return is_tuned() && family >= zen_5;
+  }();
+  return has_them;
+}
+
+void move_string(std::byte* to, const std::byte* from, Size size) {
+  asm volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
+}
 
 template <bool is_uncached = false>
 WEFT_VECTOR_CODE inline void copy_line(std::byte* to, const std::byte* from) {
@@ -47,6 +65,8 @@ void finish_uncached_stores() { _mm_sfence(); }
 
 bool has_vectors() { return false; }
 bool is_tuned() { return false; }
+bool has_fast_strings() { return false; }
+void move_string(std::byte* to, const std::byte* from, Size size) { std::memcpy(to, from, size); }
 template <bool = false>
 void copy_line(std::byte* to, const std::byte* from) {
   std::memcpy(to, from, cache_line);
@@ -84,6 +104,16 @@ WEFT_VECTOR_CODE void take_lines(std::byte* to, std::byte* from, Size size) {
   if (at < size) spoil(from + at);
 }
 
+// A string move is slow when the target lies at the source's place in its page, or a little beyond.
+WEFT_VECTOR_CODE void read_string(std::byte* to, const std::byte* from, Size size) {
+  const auto lead =
+      (reinterpret_cast<std::uintptr_t>(to) - reinterpret_cast<std::uintptr_t>(from)) % (4 * KiB);
+  if (lead >= cache_line) return move_string(to, from, size);
+  Size at = 0;
+  for (; at + cache_line <= size; at += cache_line) copy_line(to + at, from + at);
+  copy_rest(to, from, at, size);
+}
+
 WEFT_VECTOR_CODE void stream_lines(std::byte* to, const std::byte* from, Size size) {
   Size at = std::min<Size>(size, -reinterpret_cast<std::uintptr_t>(to) % cache_line);
   copy_rest(to, from, 0, at);
@@ -104,7 +134,14 @@ WEFT_VECTOR_CODE void fetch_lines(std::byte* to, const std::byte* from, Size siz
 
 }  // namespace
 
-void copy_to_shared(std::byte* to, const std::byte* from, Size size) {
+Stores stores_for(Size size, bool is_far) {
+  if (is_far) return Stores::uncached;
+  return size >= shortest_string && has_fast_strings() ? Stores::string : Stores::plain;
+}
+
+void copy_to_shared(std::byte* to, const std::byte* from, Size size, Stores stores) {
+  if (stores == Stores::string) return move_string(to, from, size);
+  if (stores == Stores::uncached) return copy_uncached(to, from, size);
   const bool claims = size >= long_write ? has_vectors() : is_tuned();
   claims ? write_lines(to, from, size) : copy_rest(to, from, 0, size);
 }
@@ -113,19 +150,20 @@ void copy_from_shared(std::byte* to, std::byte* from, Size size) {
   is_tuned() ? take_lines<false>(to, from, size) : copy_rest(to, from, 0, size);
 }
 
-void stream_from_shared(std::byte* to, std::byte* from, Size size) {
-  is_tuned() ? take_lines<true>(to, from, size) : copy_rest(to, from, 0, size);
+void stream_from_shared(std::byte* to, std::byte* from, Size size, Stores stores) {
+  if (!is_tuned()) return copy_rest(to, from, 0, size);
+  switch (stores) {
+    case Stores::plain: return take_lines<true>(to, from, size);
+    case Stores::string: return read_string(to, from, size);
+    case Stores::uncached: return fetch_lines(to, from, size);
+  }
 }
 
 void copy_uncached(std::byte* to, const std::byte* from, Size size) {
   is_tuned() ? stream_lines(to, from, size) : copy_rest(to, from, 0, size);
 }
 
-void copy_from_uncached(std::byte* to, const std::byte* from, Size size) {
-  is_tuned() ? fetch_lines(to, from, size) : copy_rest(to, from, 0, size);
-}
-
-bool has_fast_uncached_stores() { return is_tuned(); }
+bool has_fast_uncached_stores() { return is_tuned() && !has_fast_strings(); }
 
 bool has_fast_double_copy() { return is_tuned(); }
 

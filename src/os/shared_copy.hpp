@@ -5,16 +5,28 @@
 // and writes to it, which leaves it in one cache.
 #pragma once
 
+#include <cstdint>
+
 #include "base/types.hpp"
 
 namespace weft::os {
 
-void copy_to_shared(std::byte* to, const std::byte* from, Size size);
+// How shared memory is written, which decides how it is best read.
+enum class Stores : std::uint8_t {
+  plain,
+  string,    // one instruction, which replaces whole lines without fetching them
+  uncached,  // they pass the caches by, and are visible to other cores before any later store
+};
+
+// The best for a write of this size, to a reader that shares no cache with the writer if `is_far`.
+Stores stores_for(Size size, bool is_far = false);
+
+void copy_to_shared(std::byte* to, const std::byte* from, Size size, Stores stores);
 
 // For the only reader of memory that starts a line. The source is spoilt.
 void copy_from_shared(std::byte* to, std::byte* from, Size size);
-// The same for a piece of a stream, which gains from fetching the target's lines ahead.
-void stream_from_shared(std::byte* to, std::byte* from, Size size);
+// The same for a piece of a stream that was written by `stores`.
+void stream_from_shared(std::byte* to, std::byte* from, Size size, Stores stores);
 
 // The same around any other way of reading: it takes the lines at first if they are few, and spoils them at
 // last.
@@ -28,12 +40,10 @@ class SoleReading : Pinned {
   Size size_;
 };
 
-// The stores pass the caches by, and are visible to other cores before any later store.
+// For a target that would only push everything else out of the caches.
 void copy_uncached(std::byte* to, const std::byte* from, Size size);
-// For reading what they wrote.
-void copy_from_uncached(std::byte* to, const std::byte* from, Size size);
 
-// True where copy_uncached is known to be the faster way to a core that shares no cache with this one.
+// True where uncached stores are known to be the faster way to a core that shares no cache with this one.
 bool has_fast_uncached_stores();
 // True where a copy into shared memory and one out of it, on a core each, beat one copy by the kernel.
 bool has_fast_double_copy();

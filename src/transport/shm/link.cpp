@@ -114,15 +114,16 @@ void ShmLink::publish_bulk(const Header& header, Bytes payload) {
   const auto size = static_cast<Size>(payload.size());
   const bool is_uncached = is_far_for(size);
   const Size step = step_for(size, is_uncached);
+  const os::Stores stores = os::stores_for(step, is_uncached);
   std::byte* room = ring_->payload_at(claim_, size);
   Slot& slot = slot_for(claim_.slot);
   for (Size done = 0; done < size; done += step) {
     const Size part = std::min(step, size - done);
-    (is_uncached ? os::copy_uncached : os::copy_to_shared)(room + done, payload.data() + done, part);
+    os::copy_to_shared(room + done, payload.data() + done, part, stores);
     slot.filled().store(static_cast<std::uint32_t>(done + part), std::memory_order_release);
     if (done > 0) continue;
     slot.bulk.position = claim_.bulk;
-    slot.bulk.is_uncached = is_uncached;
+    slot.bulk.stores = stores;
     publish(slot, claim_.slot, header, static_cast<std::uint32_t>(size));
   }
   // The next payload is likely to be as long, and its lines can come while this rank waits for an answer.
@@ -141,7 +142,7 @@ void ShmLink::commit(const Header& header, Size size) {
     publish_inline(claim_.slot, header, bytes_at(staged_.data(), size));
   } else {
     Slot& slot = slot_for(claim_.slot);
-    slot.bulk = {static_cast<std::uint32_t>(size), claim_.bulk, false};
+    slot.bulk = {static_cast<std::uint32_t>(size), claim_.bulk, os::Stores::plain};
     publish(slot, claim_.slot, header, static_cast<std::uint32_t>(size));
   }
   count(size);

@@ -9,6 +9,7 @@
 #include <atomic>
 #include <cstdint>
 
+#include "os/shared_copy.hpp"
 #include "transport/transport.hpp"
 
 namespace weft::shm {
@@ -50,7 +51,7 @@ struct alignas(cache_line) Slot {
     struct {
       std::uint32_t filled_bytes;
       std::uint32_t position;
-      bool is_uncached;
+      os::Stores stores;
     } bulk;
   };
 

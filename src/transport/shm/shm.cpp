@@ -189,18 +189,18 @@ class ShmTransport final : public Transport {
       reader.landed = 0;
     }
     const bool lands = reader.landing != nullptr;
-    if (lands) land(reader, payload, filled, slot.bulk.is_uncached);
+    if (lands) land(reader, payload, filled, slot.bulk.stores);
     if (filled < size) return false;
 
     reader.is_landing = false;
     reader.next = reader.next.after(size);
-    const os::SoleReading reading(payload, lands || slot.bulk.is_uncached ? 0 : size);
+    const os::SoleReading reading(payload, lands || slot.bulk.stores != os::Stores::plain ? 0 : size);
     sink.on_message(from, slot.header, bytes_at(lands ? reader.landing : payload, size));
     if (size >= large_payload) node_.echo();
     return true;
   }
 
-  static void land(Reader& reader, std::byte* payload, Size filled, bool is_uncached) {
+  static void land(Reader& reader, std::byte* payload, Size filled, os::Stores stores) {
     const Size size = filled - reader.landed;
     if (size == 0) return;
     std::byte* to = reader.landing + reader.landed;
@@ -208,12 +208,10 @@ class ShmTransport final : public Transport {
     reader.run_end = to + size;
     std::byte* from = payload + reader.landed;
     if (reader.run_length > longest_cached_run) {
-      const os::SoleReading reading(from, is_uncached ? 0 : size);
+      const os::SoleReading reading(from, stores == os::Stores::plain ? size : 0);
       os::copy_uncached(to, from, size);
-    } else if (is_uncached) {
-      os::copy_from_uncached(to, from, size);
     } else {
-      os::stream_from_shared(to, from, size);
+      os::stream_from_shared(to, from, size, stores);
     }
     reader.landed = filled;
   }
