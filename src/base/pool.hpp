@@ -5,6 +5,7 @@
 #include <array>
 #include <cstddef>
 #include <new>
+#include <type_traits>
 #include <vector>
 
 #include "base/types.hpp"
@@ -98,6 +99,20 @@ struct Pooled {
   static void* operator new(std::size_t size, Pool& pool) { return pool.allocate(size); }
   static void operator delete(void* memory, Pool&) { Pool::release(memory); }
   static void operator delete(void* memory) { Pool::release(memory); }
+};
+
+// For a standard container. One without a pool must stay empty.
+template <class T>
+struct PoolAllocator {
+  using value_type = T;
+  using propagate_on_container_copy_assignment = std::true_type;
+  using propagate_on_container_move_assignment = std::true_type;
+
+  T* allocate(std::size_t count) { return static_cast<T*>(pool->allocate(count * sizeof(T))); }
+  void deallocate(T* memory, std::size_t) { Pool::release(memory); }
+  bool operator==(const PoolAllocator&) const = default;
+
+  Pool* pool = nullptr;
 };
 
 }  // namespace weft

@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "base/pool.hpp"
 #include "datatype/buffer.hpp"
 #include "datatype/operation.hpp"
 
@@ -49,8 +50,8 @@ class Blocks {
   // The same for every rank.
   static Blocks repeated(const Buffer& only) { return {only, 0}; }
 
-  // Builds a list of unlike blocks, in the order of the ranks.
-  void reserve(int ranks) { listed_.reserve(ranks); }
+  // Room for a list of unlike blocks, to be appended in the order of the ranks.
+  Blocks(Pool& pool, int ranks) : listed_(PoolAllocator<HeldBuffer>{&pool}) { listed_.reserve(ranks); }
   void append(const Buffer& block) { listed_.emplace_back(block); }
 
   bool is_in_place() const { return listed_.empty() && first_.is_in_place(); }
@@ -65,7 +66,7 @@ class Blocks {
 
   HeldBuffer first_ = in_place;
   Size stride_ = 0;
-  std::vector<HeldBuffer> listed_;
+  std::vector<HeldBuffer, PoolAllocator<HeldBuffer>> listed_;
 };
 
 }  // namespace weft::coll

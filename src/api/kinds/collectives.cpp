@@ -5,10 +5,9 @@
 namespace weft::api {
 
 [[gnu::flatten]] coll::Blocks decode::blocks(State& state, const VData& data, int count) {
-  coll::Blocks list;
+  coll::Blocks list(state.endpoint().pool, count);
   if (count == 0) return list;
   const Datatype& type = datatype(state, data.type);
-  list.reserve(count);
   Size total = 0;
   const void* base = data.base.value;
   for (int index = 0; index < count; ++index) {
@@ -23,9 +22,8 @@ namespace weft::api {
   return list;
 }
 
-[[gnu::flatten]] coll::Blocks decode::blocks(State&, const WData& data, int count) {
-  coll::Blocks list;
-  list.reserve(count);
+[[gnu::flatten]] coll::Blocks decode::blocks(State& state, const WData& data, int count) {
+  coll::Blocks list(state.endpoint().pool, count);
   for (int index = 0; index < count; ++index) {
     const Size elements = data.counts[index];
     if (elements == 0) {  // programs leave its type null
