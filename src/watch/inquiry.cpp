@@ -16,11 +16,13 @@ constexpr os::Nanoseconds confirmation_time = 3 * os::second;
 
 }  // namespace
 
+os::Nanoseconds Inquiry::patience() const { return answer_time + 2 * slowest_trip_; }
+
 os::Nanoseconds Inquiry::quiet_of(int rank) const {
   if (rank == self()) return INT64_MAX;
   const os::Nanoseconds now = endpoint_.scheduler.now();
   const auto asked = asked_at_.find(rank);
-  const bool is_late = asked != asked_at_.end() && now - asked->second > answer_time + 2 * slowest_trip_;
+  const bool is_late = asked != asked_at_.end() && now - asked->second > patience();
   if (is_late || !heard_.contains(rank)) return 0;
   return heard_.at(rank).quiet + (now - heard_at_.at(rank));
 }
@@ -93,9 +95,10 @@ void Inquiry::question(int rank) {
 // A new witness is followed up at once, so that a long cycle does not take a round for each member.
 void Inquiry::hear(int rank, Testimony testimony) {
   heard_at_[rank] = endpoint_.scheduler.now();
-  // A rank that has been in one wait all along answered at once, so the time was the network's.
+  // A rank that has been in one wait all along answered at once, so the time was the network's. Or it was
+  // stopped, which is why one answer can add only so much.
   if (is_as_before(rank, testimony))
-    slowest_trip_ = std::max(slowest_trip_, heard_at_[rank] - asked_at_.at(rank));
+    slowest_trip_ = std::clamp(heard_at_[rank] - asked_at_.at(rank), slowest_trip_, patience());
   asked_at_.erase(rank);
   const bool is_new = heard_.insert_or_assign(rank, std::move(testimony)).second;
   if (!is_new || heard_.at(self()).quiet < suspicious_quiet) return;

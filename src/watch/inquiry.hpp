@@ -53,6 +53,7 @@ class Inquiry : Pinned {
   void hear(int rank, Testimony testimony);
   void weigh();
   void ask_members(const std::shared_ptr<Suspicion>& suspicion, Topic topic);
+  os::Nanoseconds patience() const;
   os::Nanoseconds quiet_of(int rank) const;
   int self() const { return endpoint_.identity.self.rank; }
 
