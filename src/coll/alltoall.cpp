@@ -6,7 +6,6 @@
 #include "coll/nodes.hpp"
 #include "coll/selection.hpp"
 #include "datatype/cursor.hpp"
-#include "p2p/endpoint.hpp"
 
 namespace weft::coll {
 namespace {
@@ -27,13 +26,6 @@ Steps swap_blocks(Party party, const Blocks& blocks, Size done_up_to) {
   }
 }
 
-// Where many ranks take turns on a core, most blocks would come before their receives and be copied thrice.
-SendMode mode_for(const Party& party, const Buffer& block) {
-  const bool would_wait =
-      party.team.endpoint.progress.cpu_share().ranks_per_cpu() > 2 && party.team.is_on_one_node();
-  return would_wait && block.size() >= 32 * KiB ? SendMode::synchronous : SendMode::standard;
-}
-
 // In round k a rank sends k places ahead and receives from k places behind, so no rank is everyone's
 // target at once. Rounds overlap, up to a bound.
 Steps shift_blocks(Party party, const Blocks& send, const Blocks& receive, Size done_up_to) {
@@ -43,7 +35,7 @@ Steps shift_blocks(Party party, const Blocks& send, const Blocks& receive, Size 
     const int from = static_cast<int>((party.rank - round + rounds) % rounds);
     const int to = static_cast<int>((party.rank + round) % rounds);
     if (from < party.size && receive[from].size() > done_up_to) party.receive(from, receive[from]);
-    if (to < party.size && send[to].size() > done_up_to) party.send(to, send[to], mode_for(party, send[to]));
+    if (to < party.size && send[to].size() > done_up_to) party.send(to, send[to]);
     co_await party.make_room();
   }
   if (has_own_block) party.copy(send[party.rank], receive[party.rank]);

@@ -78,8 +78,7 @@ class Chunk {
     for (int slice = 0; slice < board_->size; ++slice) {
       if (slice == board_->rank) continue;
       if (type().is_dense())
-        os::copy_to_shared(cell(board_->rank, slice), input_[slice].start(), input_[slice].size(),
-                           os::stores_for(input_[slice].size()));
+        os::copy_to_shared(cell(board_->rank, slice), input_[slice].start(), input_[slice].size(), stores());
       else
         move_values(input_[slice].base, cell(board_->rank, slice), input_[slice].count, type());
     }
@@ -97,7 +96,7 @@ class Chunk {
     for (int slice = 0; slice < board_->size; ++slice) {
       if (slice == board_->rank) continue;
       if (is_only_reader && type().is_dense())
-        os::copy_from_shared(result_[slice].start(), result_cell(slice), result_[slice].size());
+        os::copy_from_shared(result_[slice].start(), result_cell(slice), result_[slice].size(), stores());
       else
         take(slice);
     }
@@ -105,6 +104,9 @@ class Chunk {
 
  private:
   const Datatype& type() const { return *input_.whole.type; }
+  os::Stores stores() const {
+    return board_->size == 2 ? os::stores_for_own_lines(cell_size_) : os::stores_for(cell_size_);
+  }
   std::byte* cell(int owner, int slice) const {
     return board_->bench(owner, bench_) + (slice - (slice > owner ? 1 : 0)) * cell_size_;
   }

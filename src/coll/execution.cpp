@@ -145,11 +145,11 @@ void Execution::describe(WaitRecord& record) const {
   for (const Pending& pending : pending_) pending.request->describe(record);
 }
 
-[[gnu::flatten]] void Party::send(int to, const Buffer& data, SendMode mode) const {
+[[gnu::flatten]] void Party::send(int to, const Buffer& data) const {
   const Turn& turn = execution_.turn_;
   const bool is_reduction = turn.signature.op != OpId::no_op;
   const Address destination{team, to, turn.tag, turn.mark, is_hub_, /*is_fresh=*/is_reduction};
-  include(team.endpoint.messenger.start_send(destination, data, mode));
+  include(team.endpoint.messenger.start_send(destination, data));
 }
 
 [[gnu::flatten]] void Party::receive(int from, const Buffer& into) const {

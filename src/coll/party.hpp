@@ -37,7 +37,7 @@ class Party {
   }
 
   // These only start a transfer. A receive fails unless it gets exactly as many bytes as it asks for.
-  void send(int to, const Buffer& data, SendMode mode = SendMode::standard) const;
+  void send(int to, const Buffer& data) const;
   void receive(int from, const Buffer& into) const;
   // Counts any other request, which may be null, among the transfers.
   void include(RequestPtr request) const;

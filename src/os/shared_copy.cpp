@@ -19,6 +19,7 @@ namespace {
 constexpr Size claimed_ahead = 1 * KiB;
 constexpr Size long_write = 4 * KiB;
 constexpr Size shortest_string = 8 * KiB;
+constexpr Size shortest_string_in_own_lines = KiB + 1;
 constexpr Size taken_ahead = 512;
 constexpr Size fetched_ahead = 4 * KiB;
 // Asking for more lines than this before reading any holds the reader up.
@@ -30,16 +31,15 @@ bool has_vectors() { return __builtin_cpu_supports("avx"); }
 // Intel's processors gain only from claiming the lines of a long write, and lose by the rest.
 bool is_tuned() { return __builtin_cpu_is("amd") && has_vectors(); }
 
-// From Zen 5 on, a string move beats every loop, however far away the reader is.
-bool has_fast_strings() {
-  static const bool has_them = [] {
+bool is_zen_5_or_later() {
+  static const bool is_it = [] {
     constexpr unsigned zen_5 = 0x1a;
     unsigned version = 0, unused = 0;
     __get_cpuid(1, &version, &unused, &unused, &unused);
     const unsigned family = (version >> 8 & 0xf) + (version >> 20 & 0xff);
     return is_tuned() && family >= zen_5;
   }();
-  return has_them;
+  return is_it;
 }
 
 void move_string(std::byte* to, const std::byte* from, Size size) {
@@ -65,7 +65,7 @@ void finish_uncached_stores() { _mm_sfence(); }
 
 bool has_vectors() { return false; }
 bool is_tuned() { return false; }
-bool has_fast_strings() { return false; }
+bool is_zen_5_or_later() { return false; }
 void move_string(std::byte* to, const std::byte* from, Size size) { std::memcpy(to, from, size); }
 template <bool = false>
 void copy_line(std::byte* to, const std::byte* from) {
@@ -139,6 +139,10 @@ Stores stores_for(Size size, bool is_far) {
   return size >= shortest_string && has_fast_strings() ? Stores::string : Stores::plain;
 }
 
+Stores stores_for_own_lines(Size size) {
+  return size >= shortest_string_in_own_lines && has_fast_strings() ? Stores::string : Stores::plain;
+}
+
 void copy_to_shared(std::byte* to, const std::byte* from, Size size, Stores stores) {
   if (stores == Stores::string) return move_string(to, from, size);
   if (stores == Stores::uncached) return copy_uncached(to, from, size);
@@ -146,7 +150,8 @@ void copy_to_shared(std::byte* to, const std::byte* from, Size size, Stores stor
   claims ? write_lines(to, from, size) : copy_rest(to, from, 0, size);
 }
 
-void copy_from_shared(std::byte* to, std::byte* from, Size size) {
+void copy_from_shared(std::byte* to, std::byte* from, Size size, Stores stores) {
+  if (stores == Stores::string) return read_string(to, from, size);
   is_tuned() ? take_lines<false>(to, from, size) : copy_rest(to, from, 0, size);
 }
 
@@ -162,6 +167,8 @@ void stream_from_shared(std::byte* to, std::byte* from, Size size, Stores stores
 void copy_uncached(std::byte* to, const std::byte* from, Size size) {
   is_tuned() ? stream_lines(to, from, size) : copy_rest(to, from, 0, size);
 }
+
+bool has_fast_strings() { return is_zen_5_or_later(); }
 
 bool has_fast_uncached_stores() { return is_tuned() && !has_fast_strings(); }
 

@@ -6,6 +6,9 @@
 namespace weft {
 namespace {
 
+// A shorter payload is copied aside for less than the link would lose without its room.
+constexpr Size least_left_with_link = 2 * KiB;
+
 Pattern pattern_of(const Envelope& envelope) { return {envelope.context, envelope.source, envelope.tag}; }
 
 Status status_of(const Envelope& envelope, Size size) {
@@ -76,6 +79,7 @@ void Messenger::deliver(ReceiveRequest& request, const Message& message) {
     accept_offer(request, from, message.status(), read_payload<Offer>(message.payload()));
   else
     deliver_eager(request, from, message.status(), message.payload().data());
+  if (message.is_kept_by_link()) from.link.give_back(message.payload());
 }
 
 void Messenger::accept_offer(ReceiveRequest& request, Peer& from, const Status& message, const Offer& offer) {
@@ -90,7 +94,9 @@ void Messenger::accept_offer(ReceiveRequest& request, Peer& from, const Status& 
 
 [[gnu::noinline]] void Messenger::keep(Peer& from, const Header& header, Size size, Bytes payload) {
   const auto envelope = std::bit_cast<Envelope>(header);
-  MessagePtr message = Message::make(pool_, &from, pattern_of(envelope), payload);
+  const bool stays = std::ssize(payload) >= least_left_with_link && from.link.keep_payload();
+  MessagePtr message = Message::make(pool_, &from, pattern_of(envelope), stays ? Bytes() : payload);
+  if (stays) message->refer_to(payload);
   message->size = size;
   message->mark = envelope.mark;
   message->is_offer = envelope.kind == MessageKind::offer;

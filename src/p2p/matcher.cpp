@@ -64,7 +64,8 @@ MessagePtr Message::make(Pool& pool, Peer* from, const Pattern& pattern, Bytes p
   MessagePtr message(::new (pool.allocate(sizeof(Message) + payload.size())) Message);
   message->sender = from;
   message->pattern = pattern;
-  message->size = message->payload_size_ = static_cast<Size>(payload.size());
+  message->size = static_cast<Size>(payload.size());
+  message->payload_ = bytes_at(message.get() + 1, message->size);
   if (!payload.empty()) std::memcpy(static_cast<void*>(message.get() + 1), payload.data(), payload.size());
   return message;
 }

@@ -48,13 +48,17 @@ class PostedQueue {
   Size indexed_wildcards_ = 0;
 };
 
-// A message that came before its receive. Its payload follows it in memory.
+// A message that came before its receive. A copy of its payload follows it in memory, unless the link keeps
+// it.
 class Message : public MatchEntry {
  public:
   static std::unique_ptr<Message> make(Pool& pool, Peer* from, const Pattern& pattern, Bytes payload);
   static void operator delete(void* memory) { Pool::release(memory); }
 
-  Bytes payload() const { return bytes_at(this + 1, payload_size_); }
+  Bytes payload() const { return payload_; }
+  // In place of a copy.
+  void refer_to(Bytes kept) { payload_ = kept; }
+  bool is_kept_by_link() const { return payload_.data() != static_cast<const void*>(this + 1); }
   Status status() const { return {pattern.source, pattern.tag, size, mark}; }
 
   Peer* sender = nullptr;
@@ -71,7 +75,7 @@ class Message : public MatchEntry {
 
   Message() = default;
 
-  Size payload_size_ = 0;
+  Bytes payload_;
   std::unique_ptr<std::array<Alias, 4>> aliases_;  // while indexed, one for each pattern that accepts it
 };
 

@@ -11,7 +11,7 @@ void Messenger::start(SendRequest& request) {
   if (peer.failure) {
     request.set_error(*peer.failure);
     request.complete();
-  } else if (request.mode == SendMode::standard && may_go_eagerly(peer, size)) {
+  } else if (request.mode == SendMode::standard && may_go_eagerly(peer, request.buffer)) {
     peer.credit -= cost_of(size);
     peers_.send(peer, request);
   } else {
@@ -30,7 +30,7 @@ void Messenger::send_and_wait(const Address& to, const Buffer& data, SendMode mo
 
 bool Messenger::lacks_credit(const Address& to, const Buffer& data) {
   const Peer& peer = peers_.at(*to.team.group, to.rank);
-  return data.size() <= peer.link.limits.eager && !may_go_eagerly(peer, data.size());
+  return is_small_for(peer.link, data) && !may_go_eagerly(peer, data);
 }
 
 RequestPtr Messenger::start_slow_send(const Address& to, const Buffer& data, SendMode mode) {

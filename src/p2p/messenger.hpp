@@ -96,8 +96,8 @@ class Messenger final : public Sink, Pinned {
   static constexpr Size cost_of(Size bytes) { return bytes + 128; }
 
  private:
-  static bool may_go_eagerly(const Peer& peer, Size bytes) {
-    return bytes <= peer.link.limits.eager && cost_of(bytes) <= peer.credit;
+  static bool may_go_eagerly(const Peer& peer, const Buffer& data) {
+    return is_small_for(peer.link, data) && cost_of(data.size()) <= peer.credit;
   }
 
   bool send_at_once(const Address& to, const Buffer& data) {
@@ -105,7 +105,7 @@ class Messenger final : public Sink, Pinned {
       return true;
     Peer& peer = peers_.at(*to.team.group, to.rank);
     const Size size = data.size();
-    if (!may_go_eagerly(peer, size) || !peer.is_clear()) [[unlikely]]
+    if (!may_go_eagerly(peer, data) || !peer.is_clear()) [[unlikely]]
       return false;
     const Header header = to.envelope(MessageKind::eager);
     const Sent sent = data.is_contiguous() ? peer.link.try_send(header, bytes_at(data.start(), size))

@@ -58,6 +58,12 @@ class Router {
   ~Router() = default;
 };
 
+// True if `data` is best sent at once. What must be packed first goes in pieces sooner, so that both ends
+// work.
+inline bool is_small_for(const Link& link, const Buffer& data) {
+  return data.size() <= link.limits.eager && (data.is_contiguous() || data.size() <= link.limits.message);
+}
+
 // Sends `size` packed bytes of `buffer` from `offset` on as one message.
 Sent send_packed(Link& link, const Header& header, const Buffer& buffer, Size offset, Size size);
 

@@ -18,6 +18,11 @@ constexpr Size longest_still_cached = 512 * KiB;
 // The receiver can unpack a piece only when it is whole, so small ones keep both cores busy.
 constexpr Size packed_piece = 24 * KiB;
 
+Size piece_size(const Limits& limits, bool is_contiguous) {
+  if (is_contiguous) return limits.copied();
+  return limits.has_core_each ? std::min(packed_piece, limits.message) : limits.message;
+}
+
 MutableBytes part_of(const Buffer& buffer, Size offset, Size size) {
   return mutable_bytes_at(Buffer::displace(buffer.start(), offset), size);
 }
@@ -95,10 +100,7 @@ class Rendezvous::Supply final : public Outgoing, public Completion, public Pool
   Sent push(Link& link) override {
     const Buffer& data = exchange_.request.buffer;
     const bool lends = link.limits.lent > 0 && data.is_contiguous();
-    const bool packs_in_step = link.limits.has_core_each && !data.is_contiguous();
-    const Size most = lends           ? link.limits.lent
-                      : packs_in_step ? std::min(packed_piece, link.limits.message)
-                                      : link.limits.message;
+    const Size most = lends ? link.limits.lent : piece_size(link.limits, data.is_contiguous());
     while (next_ < end_) {
       const Size size = std::min(end_ - next_, most);
       const Header header = notice(MessageKind::piece, to_, next_);

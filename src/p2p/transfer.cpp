@@ -8,7 +8,7 @@ void SendRequest::describe(WaitRecord& record) const {
   if (is_done()) return;
   Need::Kind kind = Need::Kind::service;
   if (ticket && !is_accepted) {
-    const bool is_small = mode == SendMode::standard && buffer.size() <= peer->link.limits.eager;
+    const bool is_small = mode == SendMode::standard && is_small_for(peer->link, buffer);
     kind = is_small ? Need::Kind::credit : Need::Kind::receive;
   }
   record.needs.push_back({kind, team.get(), destination.rank, destination.tag, buffer.size()});

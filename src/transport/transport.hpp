@@ -4,6 +4,7 @@
 // process lock. The sink is called only from poll(), and may call back into any link.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -30,11 +31,14 @@ enum class Sent : std::uint8_t {
 
 struct Limits {
   Size eager = 0;    // up to here, a message is best sent at once and unasked
-  Size message = 0;  // the most that try_send and reserve take, and the best size for a piece of a stream
+  Size message = 0;  // the most that reserve takes, and the best size for a piece that is worked on whole
   Size lent = 0;     // the most that try_lend takes; 0 if it is not offered
   Size direct = 0;   // from here on, `read` beats a stream of messages; 0 if it is not offered
   bool copies_by_cpu = false;  // so it matters which end calls `read` or `write`
   bool has_core_each = false;  // so a transfer by CPU is fastest if each end does half
+
+  // The most that try_send takes.
+  Size copied() const { return std::max(eager, message); }
 };
 
 // Told from poll() that a transfer has ended and that its local memory is free again.
@@ -82,6 +86,10 @@ class Link : Pinned {
 
   // Where Limits::has_core_each: true if `read` beats a stream while this core also has its own to send.
   virtual bool reads_best_while_sending(Size /*size*/) { return false; }
+
+  // Inside Sink::on_message: true if the payload now stays where it is, until it is given back.
+  virtual bool keep_payload() { return false; }
+  virtual void give_back(Bytes /*payload*/) {}
 
   const ProcessId peer;
   Limits limits;

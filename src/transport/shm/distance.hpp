@@ -24,8 +24,9 @@ class Distance {
   bool is_far_for(Size size, const std::atomic<std::uint32_t>& echo, const os::Scheduler& clock) {
     if (size < large_payload) return false;
     if ((until_sample_ -= size) <= 0) sample(echo, clock);
-    return votes_ > 0;
+    return is_far();
   }
+  bool is_far() const { return votes_ > 0; }
 
  private:
   static constexpr Size bytes_between_samples = 256 * KiB;

@@ -16,15 +16,18 @@ constexpr Size bytes_between_rewinds = 32 * KiB;
 // A longer message comes from memory in any case, where the ring's copy kernels beat the kernel's.
 constexpr Size longest_read_while_sending = 4 * MiB;
 
-// The reader starts on a payload once this much of it is there. Uncached stores end in a costly fence.
-Size step_for(Size size, bool is_uncached) {
-  return std::clamp(round_up(size / 4, 4 * KiB), is_uncached ? 8 * KiB : 4 * KiB, 16 * KiB);
+// The reader starts on a payload once this much of it is there. String moves are slow to start, and uncached
+// stores end in a costly fence.
+Size step_for(Size size, os::Stores stores) {
+  const Size least = stores == os::Stores::plain ? 4 * KiB : 8 * KiB;
+  return std::clamp(round_up(size / 4, 4 * KiB), least, stores == os::Stores::string ? 32 * KiB : 16 * KiB);
 }
 
 }  // namespace
 
 ShmLink::ShmLink(Node& node, int peer_index, const Limits& offered)
     : Link(node.memory.process_at(peer_index), offered),
+      crates(node.stock, node.memory.local_count()),
       ring_(&node.mailboxes.inbox(peer_index)),
       sender_(static_cast<std::uint16_t>(node.memory.local_index() + 1)),
       post_(node.memory.doorbell().post(peer_index)),
@@ -105,6 +108,10 @@ bool ShmLink::reads_best_while_sending(Size size) {
   return size <= longest_read_while_sending && is_far_for(size);
 }
 
+void ShmLink::give_back(Bytes payload) {
+  crates.on_read(node_.mailboxes.crate_at(payload.data()), static_cast<Size>(payload.size()));
+}
+
 bool ShmLink::is_far_for(Size size) {
   return size >= large_payload &&
          distance_.is_far_for(size, node_.mailboxes.inbox(peer_index_).echo, node_.clock);
@@ -112,10 +119,11 @@ bool ShmLink::is_far_for(Size size) {
 
 void ShmLink::publish_bulk(const Header& header, Bytes payload) {
   const auto size = static_cast<Size>(payload.size());
-  const bool is_uncached = is_far_for(size);
-  const Size step = step_for(size, is_uncached);
-  const os::Stores stores = os::stores_for(step, is_uncached);
-  std::byte* room = ring_->payload_at(claim_, size);
+  const bool is_far = is_far_for(size);
+  const os::Stores stores =
+      claimed_crate_ == Crate::none ? os::stores_for(size, is_far) : os::stores_for_own_lines(size);
+  const Size step = step_for(size, stores);
+  std::byte* room = claimed_room(size);
   Slot& slot = slot_for(claim_.slot);
   for (Size done = 0; done < size; done += step) {
     const Size part = std::min(step, size - done);
@@ -124,17 +132,18 @@ void ShmLink::publish_bulk(const Header& header, Bytes payload) {
     if (done > 0) continue;
     slot.bulk.position = claim_.bulk;
     slot.bulk.stores = stores;
+    slot.bulk.crate = claimed_crate_;
     publish(slot, claim_.slot, header, static_cast<std::uint32_t>(size));
   }
   // The next payload is likely to be as long, and its lines can come while this rank waits for an answer.
-  if (!is_private_ || size > bytes_claimed_ahead) return;
+  if (!is_private_ || claimed_crate_ != Crate::none || size > bytes_claimed_ahead) return;
   const std::byte* next_room = ring_->payload_at(next_, size);
   for (Size at = 0; at < size; at += cache_line) os::prefetch_for_writing(next_room + at);
 }
 
 std::byte* ShmLink::reserve(Size size) {
   if (!claim(size)) return nullptr;
-  return size <= inline_size ? staged_.data() : ring_->payload_at(claim_, size);
+  return size <= inline_size ? staged_.data() : claimed_room(size);
 }
 
 void ShmLink::commit(const Header& header, Size size) {
@@ -142,7 +151,7 @@ void ShmLink::commit(const Header& header, Size size) {
     publish_inline(claim_.slot, header, bytes_at(staged_.data(), size));
   } else {
     Slot& slot = slot_for(claim_.slot);
-    slot.bulk = {static_cast<std::uint32_t>(size), claim_.bulk, os::Stores::plain};
+    slot.bulk = {static_cast<std::uint32_t>(size), claim_.bulk, os::Stores::plain, claimed_crate_};
     publish(slot, claim_.slot, header, static_cast<std::uint32_t>(size));
   }
   count(size);
@@ -156,12 +165,29 @@ bool ShmLink::is_busy(Size size) const {
 
 bool ShmLink::claim(Size size) {
   if (may_move_ && is_busy(size)) move_to_private_ring();
-  if (is_private_ ? claim_in_private_ring(size) : claim_in_inbox(size)) return true;
+  const bool is_crated = would_crate(size);
+  const Size in_ring = is_crated ? 0 : size;
+  if (is_private_ ? claim_in_private_ring(in_ring) : claim_in_inbox(in_ring)) {
+    claimed_crate_ = is_crated ? crates.take() : Crate::none;
+    return true;
+  }
 
   refused_size_ = size;
   ring_->blocked_writer.store(sender_, std::memory_order_relaxed);
   if (!is_linked()) node_.blocked.push_back(*this);
   return false;
+}
+
+std::byte* ShmLink::claimed_room(Size size) const {
+  if (claimed_crate_ == Crate::none) return ring_->payload_at(claim_, size);
+  return node_.mailboxes.payload_in(claimed_crate_);
+}
+
+// A short payload's lines in the ring are claimed ahead, so a crate must offer them all. Uncached stores gain
+// nothing from lines that are in this core's cache.
+bool ShmLink::would_crate(Size size) const {
+  if (!is_private_ || size <= inline_size || !crates.has_one()) return false;
+  return size <= bytes_claimed_ahead ? size <= crates.last_read() : !distance_.is_far();
 }
 
 void ShmLink::note_freed(Position freed) {
@@ -217,7 +243,8 @@ void ShmLink::move_to_private_ring() {
 
 bool ShmLink::has_room() const {
   const Position next = is_private_ ? next_ : ring_->claimed.load(std::memory_order_relaxed);
-  return next.after(refused_size_).is_within_a_lap_of(ring_->freed.load(std::memory_order_relaxed));
+  return next.after(would_crate(refused_size_) ? 0 : refused_size_)
+      .is_within_a_lap_of(ring_->freed.load(std::memory_order_relaxed));
 }
 
 void ShmLink::unblock() {

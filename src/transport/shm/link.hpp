@@ -18,6 +18,7 @@ struct Node {
   const os::Scheduler& clock;
   Mailboxes mailboxes;
   DirectAccess direct;
+  CrateStock stock;
   FinishedTransfers finished;
   List<ShmLink> blocked;  // links that have said `full`
   std::uint32_t echoes = 0;
@@ -37,6 +38,8 @@ class ShmLink final : public Link, public Hook<> {
   bool write(Bytes from, std::uint64_t address, const RemoteKey& key, Completion& done) override;
 
   bool reads_best_while_sending(Size size) override;
+  bool keep_payload() override { return std::exchange(crate_being_read, Crate::none) != Crate::none; }
+  void give_back(Bytes payload) override;
 
   // For a blocked link: is there room now for what was refused?
   bool has_room() const;
@@ -48,6 +51,8 @@ class ShmLink final : public Link, public Hook<> {
   Size bytes_sent() const { return bytes_; }
 
   Shuttle shuttle;
+  Crates crates;
+  Crate crate_being_read{};
 
  private:
   Slot& slot_for(std::uint32_t position);
@@ -60,8 +65,10 @@ class ShmLink final : public Link, public Hook<> {
   void publish_bulk(const Header& header, Bytes payload);
 
   bool is_busy(Size size) const;
-  // On success the message's place is `claim_`.
+  // On success the message's place is `claim_`, and that of a large payload `claimed_room`.
   bool claim(Size size);
+  std::byte* claimed_room(Size size) const;
+  bool would_crate(Size size) const;
   bool claim_in_private_ring(Size size);
   void note_freed(Position freed);
   void rewind_if_empty(Size size);
@@ -83,6 +90,7 @@ class ShmLink final : public Link, public Hook<> {
   Size bytes_ = 0;
   Position freed_{};  // as last seen
   Position claim_{};
+  Crate claimed_crate_{};
   std::array<std::byte, inline_size> staged_{};  // a reserved payload, until it is known which slot it gets
   DirectAccess::Attach attach_ = DirectAccess::Attach::untried;
   Distance distance_;

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "transport/shm/crates.hpp"
 #include "transport/shm/ring.hpp"
 
 namespace weft::shm {
@@ -16,13 +17,25 @@ inline constexpr int most_local_ranks = UINT16_MAX;
 
 class Mailboxes {
  public:
-  static Size size_for(int ranks) { return ranks * mailbox_size(private_rings_for(ranks)); }
+  static Size size_for(int ranks) {
+    return mailboxes_size(ranks) + page + Size{ranks} * crates_per_rank * largest_payload;
+  }
 
-  Mailboxes(std::byte* area, int ranks) : area_(area), private_rings_(private_rings_for(ranks)) {}
+  Mailboxes(std::byte* area, int ranks)
+      : area_(area),
+        crates_(first_crate_after(area + mailboxes_size(ranks))),
+        private_rings_(private_rings_for(ranks)) {}
 
   Ring& inbox(int rank) const { return ring(rank, 0); }
   Ring& ring(int rank, std::uint64_t number) const {
     return reinterpret_cast<Ring*>(&front(rank) + 1)[number];
+  }
+
+  std::byte* payload_in(Crate crate) const {
+    return crates_ + (static_cast<Size>(crate) - 1) * largest_payload;
+  }
+  Crate crate_at(const std::byte* payload) const {
+    return static_cast<Crate>((payload - crates_) / largest_payload + 1);
   }
 
   // The number of a ring that is now the caller's, or 0 if all are taken.
@@ -32,17 +45,25 @@ class Mailboxes {
   }
 
  private:
+  static constexpr Size page = 4 * KiB;
+
   struct alignas(apart) Front {
     std::atomic<int> rings_claimed;
   };
 
   static int private_rings_for(int ranks) { return std::min(ranks - 1, most_private_rings); }
   static Size mailbox_size(int private_rings) { return sizeof(Front) + (1 + private_rings) * sizeof(Ring); }
+  static Size mailboxes_size(int ranks) { return ranks * mailbox_size(private_rings_for(ranks)); }
+  // Far from the start of a page, where large buffers begin: a copy between equal places is slow.
+  static std::byte* first_crate_after(std::byte* end) {
+    return end + (page / 2 - reinterpret_cast<std::uintptr_t>(end)) % page;
+  }
   Front& front(int rank) const {
     return *reinterpret_cast<Front*>(area_ + rank * mailbox_size(private_rings_));
   }
 
   std::byte* area_;
+  std::byte* crates_;
   int private_rings_;
 };
 

@@ -15,8 +15,8 @@
 namespace weft::shm {
 
 inline constexpr std::uint32_t slot_count = 256;
-inline constexpr std::uint32_t bulk_size = 256 * KiB;
-inline constexpr Size largest_payload = bulk_size / 4;
+inline constexpr std::uint32_t bulk_size = 512 * KiB;
+inline constexpr Size largest_payload = bulk_size / 2;
 inline constexpr Size inline_size = 32;
 inline constexpr Size rider_size = 8;
 
@@ -40,6 +40,9 @@ struct Rider {
   std::atomic_ref<std::uint32_t> ready() { return std::atomic_ref(size_and_one); }
 };
 
+// Numbered from 1 across the node; see crates.hpp.
+enum class Crate : std::uint32_t { none };
+
 struct alignas(cache_line) Slot {
   std::atomic<Stamp> stamp;
   std::uint32_t size;
@@ -47,11 +50,12 @@ struct alignas(cache_line) Slot {
   union {
     std::byte payload[inline_size];
     Rider rider;
-    // Of a payload in the ring of bytes.
+    // Of a payload in the ring of bytes, or in a crate.
     struct {
       std::uint32_t filled_bytes;
       std::uint32_t position;
       os::Stores stores;
+      Crate crate;
     } bulk;
   };
 

@@ -16,15 +16,18 @@ constexpr os::Nanoseconds inbox_retry = 4 * os::millisecond;
 // A target longer than this would not stay in the cache anyway, so it is not fetched there first.
 constexpr Size longest_cached_run = 8 * MiB;
 
+constexpr Size usual_message = 64 * KiB;
+
 // A stream needs both ends to take turns, which costs the more, the more ranks wait for their cores.
 Size shortest_direct(int ranks_per_core) {
-  if (ranks_per_core == 1) return os::has_fast_double_copy() ? INT64_MAX : largest_payload + 1;
-  return ranks_per_core == 2 && os::has_fast_double_copy() ? 2 * MiB : 1;
+  if (ranks_per_core == 1) return os::has_fast_double_copy() ? INT64_MAX : usual_message + 1;
+  if (ranks_per_core == 2 && os::has_fast_double_copy()) return 2 * MiB;
+  return os::has_fast_strings() ? 1 * MiB : 1;
 }
 
 Limits limits_for(int ranks_per_core) {
-  return {.eager = largest_payload,
-          .message = largest_payload,
+  return {.eager = os::has_fast_strings() ? largest_payload : usual_message,
+          .message = usual_message,
           .direct = shortest_direct(ranks_per_core),
           .copies_by_cpu = true,
           .has_core_each = ranks_per_core == 1};
@@ -63,7 +66,8 @@ class ShmTransport final : public Transport {
       : node_{memory,
               clock,
               {memory.fixed_area(), memory.local_count()},
-              {memory, memory.process_at(memory.local_index()), settings.shm_cma}},
+              {memory, memory.process_at(memory.local_index()), settings.shm_cma},
+              CrateStock(memory.local_index())},
         limits_(limits_for(ranks_per_core)) {
     readers_[0].ring = &node_.mailboxes.inbox(memory.local_index());
   }
@@ -181,7 +185,9 @@ class ShmTransport final : public Transport {
 
     const Size size = slot.size;
     reader.next.bulk = slot.bulk.position;
-    std::byte* payload = reader.ring->payload_at(reader.next, size);
+    const Crate crate = slot.bulk.crate;
+    std::byte* payload =
+        crate == Crate::none ? reader.ring->payload_at(reader.next, size) : node_.mailboxes.payload_in(crate);
     const Size filled = slot.filled().load(std::memory_order_acquire);
     if (!reader.is_landing) {
       reader.is_landing = true;
@@ -193,9 +199,14 @@ class ShmTransport final : public Transport {
     if (filled < size) return false;
 
     reader.is_landing = false;
-    reader.next = reader.next.after(size);
-    const os::SoleReading reading(payload, lands || slot.bulk.stores != os::Stores::plain ? 0 : size);
+    reader.next = reader.next.after(crate == Crate::none ? size : 0);
+    os::SoleReading reading(payload, lands || slot.bulk.stores != os::Stores::plain ? 0 : size);
+    from.crate_being_read = lands ? Crate::none : crate;
     sink.on_message(from, slot.header, bytes_at(lands ? reader.landing : payload, size));
+    if (!lands && std::exchange(from.crate_being_read, Crate::none) != crate)
+      reading.leave_unspoilt();
+    else
+      from.crates.on_read(crate, size);
     if (size >= large_payload) node_.echo();
     return true;
   }

@@ -37,13 +37,13 @@ bool sleep_until(Member& sleeper, const std::function<bool()>& done, const std::
 TEST_P(Conformance, LimitsAreConsistent) {
   const Limits& limits = a.link(b).limits;
   EXPECT_GT(limits.eager, 0);
-  EXPECT_LE(limits.eager, limits.message);
+  EXPECT_GT(limits.message, 0);
   EXPECT_EQ(a.link(b).peer, b.id());
   EXPECT_EQ(a.transport->connect(b.id()), &a.link(b));
 }
 
 TEST_P(Conformance, EverySizeArrivesIntact) {
-  const Size most = a.link(b).limits.message;
+  const Size most = a.link(b).limits.copied();
   for (Size size = 0; size < 200; ++size) ASSERT_TRUE(job.deliver(a, b, size));
   for (Size power = 256; power <= most; power *= 2)
     for (const Size size : {power - 1, power, power + 1})
@@ -53,7 +53,7 @@ TEST_P(Conformance, EverySizeArrivesIntact) {
 
 // The link is empty each time, which a transport may use to start afresh.
 TEST_P(Conformance, LargeMessagesFindRoomAfterAnyNumberOfSmallOnes) {
-  const Size most = std::min<Size>(a.link(b).limits.message, 64 * KiB);
+  const Size most = std::min<Size>(a.link(b).limits.copied(), 256 * KiB);
   for (int round = 0; round < 120; ++round) {
     for (int small = 0; small < round % 23; ++small) ASSERT_TRUE(job.deliver(a, b, 24));
     for (const Size size : {most / 2 + round, most}) ASSERT_TRUE(job.deliver(a, b, size));
@@ -79,16 +79,19 @@ TEST_P(Conformance, RandomTrafficArrivesOnceAndInOrder) {
     Member& from = job[rank];
     Member& to = job[(rank + 1 + static_cast<int>(up_to(2))) % 4];
     const Limits& limits = from.link(to).limits;
-    const Size size = up_to(limits.message >> up_to(14));
+    const Size size = up_to(limits.copied() >> up_to(14));
     const Size choice = up_to(19);
     from.offers_landing = up_to(1) == 0;
+    from.keeps_payloads = up_to(1) == 0;
+    if (up_to(29) == 0) from.give_back_payloads();
     if (choice < 3) from.transport->poll(from);
     if (from.peer(to).is_full) continue;
     if (choice == 3 && limits.lent > 0) {
       if (from.lend(to, std::min(limits.lent, 1 + 4 * size), loans.emplace_back()) != Sent::yes)
         loans.pop_back();
     } else {
-      ASSERT_NE(choice < 8 ? from.send_in_place(to, size) : from.send(to, size), Sent::failed);
+      const bool is_in_place = choice < 8 && size <= limits.message;
+      ASSERT_NE(is_in_place ? from.send_in_place(to, size) : from.send(to, size), Sent::failed);
     }
   }
   for (const auto& from : job.members)
@@ -96,6 +99,7 @@ TEST_P(Conformance, RandomTrafficArrivesOnceAndInOrder) {
       ASSERT_TRUE(job.run_until([&] { return has_all(*to, *from) && !from->peer(*to).is_full; }));
   for (const Transfer& loan : loans) ASSERT_TRUE(job.run_until([&] { return loan.reports > 0; }));
   job.run_for(10 * os::millisecond);
+  for (const auto& member : job.members) member->give_back_payloads();
   for (const Transfer& loan : loans) EXPECT_TRUE(loan.reports == 1 && loan.succeeded);
   for (const auto& from : job.members)
     for (const auto& to : job.members) EXPECT_TRUE(has_all(*to, *from));

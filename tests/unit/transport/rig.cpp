@@ -104,7 +104,15 @@ void Member::on_message(Link& from, const Header& header, Bytes payload) {
   if (const auto landing = std::exchange(sender.landing, {}); !landing.empty()) {
     EXPECT_EQ(payload.data(), landing.data());
   }
+  if (keeps_payloads && from.keep_payload()) kept.push_back({from, number, payload});
   if (after_message) after_message(from);
+}
+
+void Member::give_back_payloads() {
+  for (const auto& [link, number, payload] : std::exchange(kept, {})) {
+    EXPECT_TRUE(same_bytes(payload, pattern(number, std::ssize(payload)))) << "kept message " << number;
+    link.give_back(payload);
+  }
 }
 
 std::byte* Member::landing_place(Link& from, const Header& header, Size size) {

@@ -48,6 +48,12 @@ class Member final : public TransportContext, public Sink {
     std::vector<std::byte> landing;
   };
 
+  struct Kept {
+    Link& link;
+    Size number;
+    Bytes payload;
+  };
+
   Member(Job& own_job, Identity who, const Subject& subject);
   virtual ~Member() = default;
 
@@ -59,6 +65,9 @@ class Member final : public TransportContext, public Sink {
   Sent send(const Member& to, Size size);
   Sent send_in_place(const Member& to, Size size);
   Sent lend(const Member& to, Size size, Transfer& transfer);
+
+  // Checks the payloads that links have kept for this rank, and gives them back.
+  void give_back_payloads();
 
   const Settings& settings() const override { return settings_; }
   const Identity& identity() const override { return identity_; }
@@ -76,6 +85,8 @@ class Member final : public TransportContext, public Sink {
   std::string secret = "0123456789abcdef0123456789abcdef";
   std::string address;
   bool offers_landing = true;
+  bool keeps_payloads = false;
+  std::vector<Kept> kept;
   std::optional<Size> own_pages;  // what all memory is called
   std::function<void(Link&)> after_message;
 

@@ -3,6 +3,8 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include <set>
+
 #include "unit/transport/conformance.hpp"
 
 namespace weft::rig {
@@ -33,6 +35,46 @@ TEST(ShmRing, MessagesThatAreTakenAtOnceTouchLittleMemory) {
   const Size before = bytes_in_use();
   for (int i = 0; i < 100; ++i) ASSERT_TRUE(job.deliver(job[0], job[1], 8 * KiB));
   EXPECT_LE(bytes_in_use() - before, 64 * KiB);
+}
+
+class ShmCrates : public testing::Test {
+ protected:
+  static constexpr Size size = 4 * KiB;
+
+  ShmCrates() {
+    for (Member* member : {&a, &b}) member->offers_landing = false;
+    b.keeps_payloads = true;
+  }
+
+  Job job{shm_subject(1), 2};
+  Member& a = job[0];
+  Member& b = job[1];
+};
+
+TEST_F(ShmCrates, NoneIsSpentOnTrafficThatGoesOneWay) {
+  for (int i = 0; i < 100; ++i) ASSERT_TRUE(job.deliver(a, b, size));
+  EXPECT_TRUE(b.kept.empty());
+}
+
+TEST_F(ShmCrates, OneCarriesEveryQuestionAndAnswer) {
+  std::set<const std::byte*> places;
+  for (int i = 0; i < 100; ++i) {
+    ASSERT_TRUE(job.deliver(a, b, size));
+    if (i >= 50) {
+      ASSERT_EQ(b.kept.size(), 1U);
+      places.insert(b.kept[0].payload.data());
+    }
+    b.give_back_payloads();
+    ASSERT_TRUE(job.deliver(b, a, size));
+  }
+  EXPECT_EQ(places.size(), 1U);
+}
+
+TEST_F(ShmCrates, TrafficGoesOnWhileAllAreKept) {
+  for (int i = 0; i < 100; ++i) ASSERT_TRUE(job.deliver(a, b, size) && job.deliver(b, a, size));
+  EXPECT_GT(b.kept.size(), 1U);
+  EXPECT_LT(b.kept.size(), 50U);
+  b.give_back_payloads();
 }
 
 }  // namespace
