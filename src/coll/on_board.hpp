@@ -49,10 +49,10 @@ void board_scan(Board& board, const Buffer& input, const Buffer& result, const O
 // For a vector of any length. It brackets as the scan by pipeline does.
 void board_scan_in_chain(Board& board, const Buffer& input, const Buffer& result, const Operation& op,
                          bool is_exclusive);
-// Each rank computes one slice.
 // The root reduces each stretch of the vector while the others post the next.
 void board_reduce_in_stretches(Board& board, const Buffer& input, const Buffer& result, const Operation& op,
                                int root);
+// Each rank computes one slice.
 void board_reduce_sliced(Board& board, const Buffer& input, const Buffer& result, const Operation& op,
                          int root);
 

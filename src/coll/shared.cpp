@@ -59,8 +59,11 @@ Size most_in_shared_tray(const Board& board) {
 }
 bool suits_all_readers(const Board& board, Size bytes) { return board.size > 2 || bytes <= small_block; }
 
-// Slicing takes a second step, and saves each rank from reading all the vectors.
+// Slicing takes a second step, and saves each rank from reading all the vectors. On a crowded node
+// a step costs every rank a turn on its core.
 bool is_worth_slicing(const Board& board, const Buffer& vector, int root) {
+  if (root == everyone && board.is_crowded())
+    return vector.size() * std::max(2, board.size - 1) > Board::tray_capacity;
   return vector.size() * (board.size - 1) > (root == everyone ? 4 * KiB : 16 * KiB);
 }
 
