@@ -6,6 +6,7 @@
 #include "coll/nodes.hpp"
 #include "coll/selection.hpp"
 #include "datatype/cursor.hpp"
+#include "p2p/endpoint.hpp"
 
 namespace weft::coll {
 namespace {
@@ -27,16 +28,19 @@ Steps swap_blocks(Party party, const Blocks& blocks, Size done_up_to) {
 }
 
 // In round k a rank sends k places ahead and receives from k places behind, so no rank is everyone's
-// target at once. Rounds overlap, up to a bound.
+// target at once. Rounds overlap, up to a bound, unless the ranks share cores and would push each other's
+// half-copied blocks out of the cache.
 Steps shift_blocks(Party party, const Blocks& send, const Blocks& receive, Size done_up_to) {
   const bool has_own_block = !party.team.is_inter();
+  const bool takes_turns =
+      party.is_cold() && party.team.is_on_one_node() && party.team.endpoint.progress.is_crowded();
   const Size rounds = std::max(party.size, party.team.local().size());
   for (Size round = has_own_block ? 1 : 0; round < rounds; ++round) {
     const int from = static_cast<int>((party.rank - round + rounds) % rounds);
     const int to = static_cast<int>((party.rank + round) % rounds);
     if (from < party.size && receive[from].size() > done_up_to) party.receive(from, receive[from]);
     if (to < party.size && send[to].size() > done_up_to) party.send(to, send[to]);
-    co_await party.make_room();
+    co_await (takes_turns ? party.finish() : party.make_room());
   }
   if (has_own_block) party.copy(send[party.rank], receive[party.rank]);
   co_await party.finish();
@@ -126,7 +130,9 @@ Steps alltoallv_by_bruck(Party party, const Alltoallv& call) {
 
 Steps exchange_blocks(Party party, const Blocks& send, const Blocks& receive, Size done_up_to) {
   if (send.is_in_place()) return swap_blocks(party, receive, done_up_to);
-  return shift_blocks(party, send, receive, done_up_to);
+  Size total = 0;
+  for (int rank = 0; rank < party.size; ++rank) total += receive[rank].size();
+  return shift_blocks(party.moving(total), send, receive, done_up_to);
 }
 
 Steps within(Party party, const Alltoall& call) {

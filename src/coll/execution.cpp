@@ -16,12 +16,16 @@ namespace {
 // Where the ranks' blocks come to this much, a copy would only push out of the cache what transfers need.
 constexpr Size least_uncached_total = 16 * MiB;
 
+bool overfills_cache(const Party& party, Size bytes_each) {
+  return bytes_each >= least_uncached_total / std::min(party.size, 8);
+}
+
 bool is_plain_copy(const Buffer& from, const Buffer& to) {
   return from.is_contiguous() && to.is_contiguous() && from.size() == to.size() && from.start() != to.start();
 }
 
 void copy_part(const Party& party, const Buffer& from, const Buffer& to, Size offset, Size bytes) {
-  if (from.size() >= least_uncached_total / std::min(party.size, 8))
+  if (party.is_cold() || overfills_cache(party, from.size()))
     os::copy_uncached(to.start() + offset, from.start() + offset, bytes);
   else
     std::memmove(to.start() + offset, from.start() + offset, bytes);
@@ -145,6 +149,12 @@ void Execution::describe(WaitRecord& record) const {
   for (const Pending& pending : pending_) pending.request->describe(record);
 }
 
+Party Party::moving(Size bytes) const {
+  Party mover = *this;
+  mover.is_cold_ = overfills_cache(*this, bytes);
+  return mover;
+}
+
 [[gnu::flatten]] void Party::send(int to, const Buffer& data) const {
   const Turn& turn = execution_.turn_;
   const bool is_reduction = turn.signature.op != OpId::no_op;
@@ -154,7 +164,8 @@ void Execution::describe(WaitRecord& record) const {
 
 [[gnu::flatten]] void Party::receive(int from, const Buffer& into) const {
   if (from == no_process) return;
-  const Address source{.team = team, .rank = from, .tag = execution_.turn_.tag, .is_hub = is_hub_};
+  const Address source{
+      .team = team, .rank = from, .tag = execution_.turn_.tag, .is_hub = is_hub_, .is_cold = is_cold_};
   execution_.track(team.endpoint.messenger.start_receive(source, into), true);
 }
 

@@ -36,6 +36,11 @@ class Party {
     return hub;
   }
 
+  // For a rank that sends and receives `bytes` in all, as the others do.
+  Party moving(Size bytes) const;
+  // True if that is more than the caches can hold.
+  bool is_cold() const { return is_cold_; }
+
   // These only start a transfer. A receive fails unless it gets exactly as many bytes as it asks for.
   void send(int to, const Buffer& data) const;
   void receive(int from, const Buffer& into) const;
@@ -88,6 +93,7 @@ class Party {
 
   Execution& execution_;
   bool is_hub_ = false;
+  bool is_cold_ = false;
 };
 
 // A collective as a part of a larger operation. `call` must outlive the steps.

@@ -42,15 +42,23 @@ Status status_of(const Envelope& envelope, Size size) {
 
 std::byte* Messenger::landing_place(Link& from, const Header& header, Size size) {
   Peer& peer = peers_.at(from);
+  lands_cold_ = false;
   switch (const MessageKind kind = kind_of(header)) {
     case MessageKind::eager: {
       peer.landing = take_posted(pattern_of(std::bit_cast<Envelope>(header)));
       if (!peer.landing) return nullptr;
       peer.landing->accept(peer, status_of(std::bit_cast<Envelope>(header), size));
+      lands_cold_ = peer.landing->is_cold;
       const Buffer& into = peer.landing->buffer;
       return into.is_contiguous() && size <= into.size() ? into.start() : nullptr;
     }
-    case MessageKind::piece: return rendezvous_.landing_place(peer, std::bit_cast<Notice>(header), size);
+    case MessageKind::piece: {
+      const auto piece = std::bit_cast<Notice>(header);
+      const ReceiveRequest* request = rendezvous_.receive_for(peer, piece, size);
+      if (!request || !request->buffer.is_contiguous()) return nullptr;
+      lands_cold_ = request->is_cold;
+      return Buffer::displace(request->buffer.start(), piece.amount);
+    }
     case MessageKind::window:
     case MessageKind::watch:
       return service_slot(kind) ? service_slot(kind)->landing_place(peer, header, size) : nullptr;

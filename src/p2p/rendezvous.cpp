@@ -245,11 +245,11 @@ void Rendezvous::on_ask(Exchange& exchange, const Ask& ask, Size bytes) {
   (new (pool_) Supply(*this, exchange, ask, bytes))->start(ask.memory);
 }
 
-std::byte* Rendezvous::landing_place(Peer& from, const Notice& notice, Size size) {
-  const Exchange* exchange = find(from, notice.ticket);
-  if (!exchange || exchange->send || !exchange->request.buffer.is_contiguous()) return nullptr;
-  check_range(exchange->request.buffer, notice.amount, size);
-  return part_of(exchange->request.buffer, notice.amount, size).data();
+const ReceiveRequest* Rendezvous::receive_for(Peer& from, const Notice& piece, Size size) {
+  const Exchange* exchange = find(from, piece.ticket);
+  if (!exchange || exchange->send) return nullptr;
+  check_range(exchange->request.buffer, piece.amount, size);
+  return static_cast<const ReceiveRequest*>(&exchange->request);
 }
 
 void Rendezvous::on_piece(Exchange& exchange, Size offset, Bytes payload) {

@@ -22,7 +22,8 @@ class Rendezvous : Pinned {
   void accept(ReceiveRequest& request, const Offer& offer, Size wanted);
 
   void on_message(Peer& from, const Notice& notice, Bytes payload);
-  std::byte* landing_place(Peer& from, const Notice& notice, Size size);
+  // The receive that a piece of `size` bytes fits into, or null.
+  const ReceiveRequest* receive_for(Peer& from, const Notice& piece, Size size);
   void on_failure(Peer& peer, const Error& why);
 
   bool is_idle() const { return exchanges_.empty(); }

@@ -23,6 +23,7 @@ struct Address {
   // The caller has many such transfers at once, so it leaves the copying of a large one to the other end.
   bool is_hub = false;
   bool is_fresh = false;  // the data of a send is known to have just been written
+  bool is_cold = false;   // the data of a receive is part of more than the caches can hold
 
   Pattern pattern() const { return {team.context, rank, tag}; }
   Header envelope(MessageKind kind) const {
@@ -64,7 +65,8 @@ class SendRequest final : public Transfer, public Outgoing {
 
 class ReceiveRequest final : public Transfer, public PostedReceive {
  public:
-  ReceiveRequest(const Address& from, const Buffer& into) : Transfer(from.team, into), is_hub(from.is_hub) {
+  ReceiveRequest(const Address& from, const Buffer& into)
+      : Transfer(from.team, into), is_hub(from.is_hub), is_cold(from.is_cold) {
     pattern = from.pattern();
   }
 
@@ -83,7 +85,7 @@ class ReceiveRequest final : public Transfer, public PostedReceive {
     return status.bytes;
   }
 
-  const bool is_hub;
+  const bool is_hub, is_cold;
 
  private:
   void truncate();

@@ -103,6 +103,8 @@ class Sink {
   // Where the `size` bytes of a message that is still arriving should go, or null for anywhere. Its
   // on_message is the next on this link, with the payload in that place.
   virtual std::byte* landing_place(Link& from, const Header& header, Size size) = 0;
+  // True if the place that it has just given is not worth keeping in a cache.
+  bool lands_cold() const { return lands_cold_; }
   // False just after the last message that anyone was waiting for. Those behind it are then better left
   // where they are until the next poll, since the sink would have to copy them aside.
   bool expects_more() const { return expects_more_; }
@@ -114,6 +116,7 @@ class Sink {
   ~Sink() = default;
 
   bool expects_more_ = true;
+  bool lands_cold_ = false;
 };
 
 // Where a transport finds what another process's Transport::address() gave.

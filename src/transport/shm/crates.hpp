@@ -29,8 +29,11 @@ class CrateStock {
 // Those of one pair of ranks that are now at this end.
 class Crates {
  public:
-  Crates(CrateStock& stock, int ranks)
-      : stock_(stock), share_(std::clamp(crates_per_rank / std::max(1, ranks - 1), 2, largest_share)) {}
+  // Where ranks share a core they share its cache, which many crates would overfill.
+  Crates(CrateStock& stock, int ranks, bool has_core_each)
+      : stock_(stock),
+        share_(std::clamp(crates_per_rank / std::max(1, ranks - 1), least_share,
+                          has_core_each ? largest_share : least_share)) {}
 
   bool has_one() const { return held_count_ > 0 || may_add(); }
   // The one that was read last.
@@ -51,7 +54,7 @@ class Crates {
   Size last_read() const { return last_read_; }
 
  private:
-  static constexpr int largest_share = 8;
+  static constexpr int least_share = 2, largest_share = 8;
 
   // Only in answer to a payload in the ring: a crate that is sent one way would never come back.
   bool may_add() const { return added_ < wanted_ && !stock_.is_empty(); }

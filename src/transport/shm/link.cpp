@@ -27,7 +27,7 @@ Size step_for(Size size, os::Stores stores) {
 
 ShmLink::ShmLink(Node& node, int peer_index, const Limits& offered)
     : Link(node.memory.process_at(peer_index), offered),
-      crates(node.stock, node.memory.local_count()),
+      crates(node.stock, node.memory.local_count(), offered.has_core_each),
       ring_(&node.mailboxes.inbox(peer_index)),
       sender_(static_cast<std::uint16_t>(node.memory.local_index() + 1)),
       post_(node.memory.doorbell().post(peer_index)),

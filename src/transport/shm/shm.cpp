@@ -14,15 +14,15 @@ namespace {
 constexpr os::Nanoseconds inbox_retry = 4 * os::millisecond;
 
 // A target longer than this would not stay in the cache anyway, so it is not fetched there first.
-constexpr Size longest_cached_run = 8 * MiB;
+Size longest_cached_run(int ranks_per_core) { return ranks_per_core == 1 ? 8 * MiB : 1 * MiB; }
 
 constexpr Size usual_message = 64 * KiB;
 
 // A stream needs both ends to take turns, which costs the more, the more ranks wait for their cores.
 Size shortest_direct(int ranks_per_core) {
   if (ranks_per_core == 1) return os::has_fast_double_copy() ? INT64_MAX : usual_message + 1;
-  if (ranks_per_core == 2 && os::has_fast_double_copy()) return 2 * MiB;
-  return os::has_fast_strings() ? 1 * MiB : 1;
+  if (os::has_fast_strings()) return ranks_per_core <= 8 ? INT64_MAX : 1 * MiB;
+  return ranks_per_core == 2 && os::has_fast_double_copy() ? 2 * MiB : 1;
 }
 
 Limits limits_for(int ranks_per_core) {
@@ -41,6 +41,7 @@ struct Reader {
 
   // The payload that is still being written, once the sink has been asked about it.
   bool is_landing = false;
+  bool lands_cold = false;
   std::byte* landing = nullptr;
   Size landed = 0;
   // The stretch of memory that the latest payloads have landed in, one after the other.
@@ -68,7 +69,8 @@ class ShmTransport final : public Transport {
               {memory.fixed_area(), memory.local_count()},
               {memory, memory.process_at(memory.local_index()), settings.shm_cma},
               CrateStock(memory.local_index())},
-        limits_(limits_for(ranks_per_core)) {
+        limits_(limits_for(ranks_per_core)),
+        longest_cached_run_(longest_cached_run(ranks_per_core)) {
     readers_[0].ring = &node_.mailboxes.inbox(memory.local_index());
   }
 
@@ -192,6 +194,7 @@ class ShmTransport final : public Transport {
     if (!reader.is_landing) {
       reader.is_landing = true;
       reader.landing = sink.landing_place(from, slot.header, size);
+      reader.lands_cold = sink.lands_cold();
       reader.landed = 0;
     }
     const bool lands = reader.landing != nullptr;
@@ -211,14 +214,14 @@ class ShmTransport final : public Transport {
     return true;
   }
 
-  static void land(Reader& reader, std::byte* payload, Size filled, os::Stores stores) {
+  void land(Reader& reader, std::byte* payload, Size filled, os::Stores stores) const {
     const Size size = filled - reader.landed;
     if (size == 0) return;
     std::byte* to = reader.landing + reader.landed;
     reader.run_length = (to == reader.run_end ? reader.run_length : 0) + size;
     reader.run_end = to + size;
     std::byte* from = payload + reader.landed;
-    if (reader.run_length > longest_cached_run) {
+    if (reader.lands_cold || reader.run_length > longest_cached_run_) {
       const os::SoleReading reading(from, stores == os::Stores::plain ? size : 0);
       os::copy_uncached(to, from, size);
     } else {
@@ -250,6 +253,7 @@ class ShmTransport final : public Transport {
   std::array<Reader, 1 + most_private_rings> readers_;
   Node node_;
   const Limits limits_;
+  const Size longest_cached_run_;
   std::unordered_map<int, std::unique_ptr<ShmLink>> links_;
   std::vector<ShmLink*> unblocked_;
 };
