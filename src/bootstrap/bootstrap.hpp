@@ -52,6 +52,8 @@ class Bootstrap : Pinned {
 
   // Ends the whole job. The user sees `message` once, however many ranks abort; it may be empty.
   [[noreturn]] virtual void abort(int exit_status, std::string_view message) = 0;
+  // The same where the user has been told already, so that no other rank's message need be waited for.
+  virtual void abort_explained(int exit_status) { abort(exit_status, ""); }
 };
 
 // Joins the job that this process was started in; without a launcher, that is a job of one.

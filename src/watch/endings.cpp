@@ -99,6 +99,7 @@ void Watch::fail_job(const std::string& message) {
 
 void Watch::end_job(int exit_status, std::string_view message) {
   neighbours_.claim_floor();
+  if (message.empty() && neighbours_.have_heard_last_words()) bootstrap_.abort_explained(exit_status);
   bootstrap_.abort(exit_status, message);
   std::abort();  // GCC does not take a virtual function's word that it never returns
 }
@@ -109,7 +110,7 @@ void Watch::on_early_exit(int exit_status) {
   if (bootstrap_.is_supervised() || !page || page->pid != ::getpid() || page->has_left) return;
   const std::string what = fmt::format("exited with status {} without calling MPI_Finalize", exit_status);
   bootstrap_.abort(failure_status(exit_status),
-                   neighbours_.claim_floor() ? Neighbours::obituary(*page, what) : "");
+                   neighbours_.claim_floor() ? Neighbours::obituary(*page, what, weft_tool()) : "");
 }
 
 }  // namespace weft::watch

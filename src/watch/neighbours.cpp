@@ -28,6 +28,8 @@ Neighbours::Neighbours(const Bootstrap& bootstrap)
   if (struct stat space{}; !is_supervised_ && ::stat("/proc/self/ns/pid", &space) == 0)
     own()->pid_namespace = space.st_ino;
   own()->open(bootstrap.identity());
+  if (!is_supervised_ && bootstrap.identity().size > 1)
+    last_words_.emplace(pages_, index_, bootstrap.status_file());
 }
 
 // A process id means nothing in another container.
@@ -50,14 +52,14 @@ std::optional<std::string> Neighbours::look_round(os::Nanoseconds now) {
 std::optional<std::string> Neighbours::find_dead() const {
   for (int index = 0; index < pages_.count(); ++index) {
     if (!is_dead(pages_[index])) continue;
-    return pages_[0].has_speaker ? "" : obituary(pages_[index], "crashed or was killed");
+    return pages_[0].has_speaker ? "" : obituary(pages_[index], "crashed or was killed", weft_tool());
   }
   return std::nullopt;
 }
 
-std::string Neighbours::obituary(const Page& page, std::string_view what) {
+std::string Neighbours::obituary(const Page& page, std::string_view what, const std::string& weft_tool) {
   return fmt::format("rank {} on {} {}{}", page.self.rank, printable(page.host.get()), what,
-                     page.tell_last_calls(weft_tool()));
+                     page.tell_last_calls(weft_tool));
 }
 
 }  // namespace weft::watch

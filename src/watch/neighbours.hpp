@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "watch/last_words.hpp"
 #include "watch/record/page.hpp"
 
 namespace weft::watch {
@@ -21,10 +22,12 @@ class Neighbours : Pinned {
   // The same at once, for any of them.
   std::optional<std::string> find_dead() const;
   // "rank 2 on node7 WHAT", and its last calls.
-  static std::string obituary(const Page& page, std::string_view what);
+  static std::string obituary(const Page& page, std::string_view what, const std::string& weft_tool);
 
   // True for the first rank of the node that has a reason to end the job.
   bool claim_floor() { return pages_.count() == 0 || !pages_[0].has_speaker.exchange(true); }
+  // True if one of them has crashed, and has said so itself.
+  bool have_heard_last_words() const { return pages_.count() > 0 && pages_[0].has_last_words; }
 
  private:
   bool is_dead(const Page& page) const;
@@ -32,6 +35,7 @@ class Neighbours : Pinned {
   const bool is_supervised_;
   const int index_;
   const Pages pages_;
+  std::optional<LastWords> last_words_;
   int next_;
   bool has_seen_death_ = false;
 };

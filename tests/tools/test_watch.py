@@ -94,7 +94,20 @@ def test_srun(weft, faults, slurm):
 def test_hydra(weft, faults):
     hydra = installed("mpiexec.hydra")
     check_faults(lambda case: weft.run(hydra, "-launcher", "fork", "-n", 4, faults, case),
-                 ["wrong_tag", "partial_cycle", "mixed_roots", "early_exit"])
+                 ["wrong_tag", "partial_cycle", "mixed_roots", *DEATHS])
+
+
+def test_a_rank_tells_of_its_own_crash_under_hydra(weft):
+    hydra, crashes = installed("mpiexec.hydra"), weft.program("crashes")
+    deaths = {"abort": r"rank 1 on \S+ was killed by SIGABRT", "overflow": r"rank 1 on \S+ was killed by SIGSEGV",
+              "all": r"rank \d on \S+ was killed by SIGBUS"}
+    outcomes = together(lambda case: weft.run(hydra, "-launcher", "fork", "-n", 4, crashes, case),
+                        [*deaths, "handled", "child"])
+    for case, done in outcomes.items():
+        if case in deaths:
+            check_report(done.returncode, done.stderr, deaths[case], r"MPI_Barrier +crashes\.c:\d+")
+        else:
+            assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_other_ways_to_be_stuck(weft, stuck, tmp_path):

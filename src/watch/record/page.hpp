@@ -68,8 +68,9 @@ class Page {
   std::int32_t pid;
   std::uint64_t pid_namespace;  // where the ranks have to watch each other
   std::atomic<bool> has_left;   // by MPI_Finalize
-  // In the node's first page: one of its ranks is telling the user why the job ends.
-  std::atomic<bool> has_speaker;
+  // In the node's first page: one of its ranks is telling the user why the job ends, or has told as it
+  // crashed.
+  std::atomic<bool> has_speaker, has_last_words;
   PageText<64> host;
   PageText<24> slurm_job;
 
