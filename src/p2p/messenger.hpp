@@ -105,12 +105,14 @@ class Messenger final : public Sink, Pinned {
       return true;
     Peer& peer = peers_.at(*to.team.group, to.rank);
     const Size size = data.size();
-    if (!may_go_eagerly(peer, data) || !peer.is_clear()) [[unlikely]]
+    if (size > peer.link.limits.eager || cost_of(size) > peer.credit || !peer.is_clear()) [[unlikely]]
       return false;
     const Header header = to.envelope(MessageKind::eager);
-    const Sent sent = data.is_contiguous() ? peer.link.try_send(header, bytes_at(data.start(), size))
-                                           : send_packed(peer.link, header, data, 0, size);
-    if (sent != Sent::yes) [[unlikely]]
+    const bool is_sent =
+        data.is_contiguous()
+            ? peer.link.try_send(header, bytes_at(data.start(), size)) == Sent::yes
+            : is_small_for(peer.link, data) && send_packed(peer.link, header, data, 0, size) == Sent::yes;
+    if (!is_sent) [[unlikely]]
       return false;
     peer.credit -= cost_of(size);
     return true;
