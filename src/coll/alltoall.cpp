@@ -27,20 +27,27 @@ Steps swap_blocks(Party party, const Blocks& blocks, Size done_up_to) {
   }
 }
 
+// Ranks that share cores would push each other's half-copied streams out of the cache. A block that is read
+// directly leaves nothing there, and waiting for it would only leave a core idle.
+bool must_go_alone(const Party& party, int to, Size bytes) {
+  Endpoint& endpoint = party.team.endpoint;
+  return party.is_cold() && party.team.is_on_one_node() && endpoint.progress.is_crowded() &&
+         !endpoint.peers.at(*party.team.group, to).link.limits.prefers_direct(bytes);
+}
+
 // In round k a rank sends k places ahead and receives from k places behind, so no rank is everyone's
-// target at once. Rounds overlap, up to a bound, unless the ranks share cores and would push each other's
-// half-copied blocks out of the cache.
+// target at once. Rounds overlap, up to a bound.
 Steps shift_blocks(Party party, const Blocks& send, const Blocks& receive, Size done_up_to) {
   const bool has_own_block = !party.team.is_inter();
-  const bool takes_turns =
-      party.is_cold() && party.team.is_on_one_node() && party.team.endpoint.progress.is_crowded();
   const Size rounds = std::max(party.size, party.team.local().size());
   for (Size round = has_own_block ? 1 : 0; round < rounds; ++round) {
     const int from = static_cast<int>((party.rank - round + rounds) % rounds);
     const int to = static_cast<int>((party.rank + round) % rounds);
     if (from < party.size && receive[from].size() > done_up_to) party.receive(from, receive[from]);
-    if (to < party.size && send[to].size() > done_up_to) party.send(to, send[to]);
-    co_await (takes_turns ? party.finish() : party.make_room());
+    const bool sends = to < party.size && send[to].size() > done_up_to;
+    if (sends) party.send(to, send[to]);
+    const bool goes_alone = sends && must_go_alone(party, to, send[to].size());
+    co_await (goes_alone ? party.finish() : party.make_room());
   }
   if (has_own_block) party.copy(send[party.rank], receive[party.rank]);
   co_await party.finish();

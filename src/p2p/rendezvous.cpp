@@ -162,7 +162,7 @@ void Rendezvous::offer(SendRequest& request) {
   const Limits& limits = exchange.peer.link.limits;
   const bool is_readable =
       data.is_contiguous() && (data.size() > limits.eager || data.size() >= always_readable);
-  const bool is_direct = is_readable && ((limits.direct > 0 && data.size() >= limits.direct) ||
+  const bool is_direct = is_readable && (limits.prefers_direct(data.size()) ||
                                          exchange.peer.transport.is_shared(part_of(data, 0, data.size())));
   // The kernel is slow to fetch what another core has just written.
   const bool may_be_read = is_readable && limits.has_core_each && !request.destination.is_fresh;

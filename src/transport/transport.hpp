@@ -39,6 +39,7 @@ struct Limits {
 
   // The most that try_send takes.
   Size copied() const { return std::max(eager, message); }
+  bool prefers_direct(Size size) const { return direct > 0 && size >= direct; }
 };
 
 // Told from poll() that a transfer has ended and that its local memory is free again.
