@@ -62,20 +62,16 @@ class Guest final : public Bootstrap {
       say(message);
     else
       pause_for(2000);
-    end_job(exit_status);
+    abort_explained(exit_status);
   }
   void abort_explained(int exit_status) override {
     std::fflush(nullptr);
-    end_job(exit_status);
-  }
-
- private:
-  [[noreturn]] void end_job(int exit_status) {
     wait_until_output_is_read();
     launcher_->abort(abort_status(exit_status));
     ::_exit(abort_status(exit_status));
   }
 
+ private:
   int rank() const { return identity_.self.rank; }
 
   std::string require(int owner, std::string_view key) {

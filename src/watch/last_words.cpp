@@ -65,7 +65,7 @@ void LastWords::on_crash(int signal) {
 void LastWords::speak(int signal) const {
   // A forked child shares the page, but has no place in the job.
   if (pages_[index_].pid != ::getpid()) return;
-  if (pages_[0].has_speaker.exchange(true)) {
+  if (!pages_.claim_floor()) {
     ::sleep(seconds_for_speaker);
     return;
   }

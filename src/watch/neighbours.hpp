@@ -24,9 +24,8 @@ class Neighbours : Pinned {
   // "rank 2 on node7 WHAT", and its last calls.
   static std::string obituary(const Page& page, std::string_view what, const std::string& weft_tool);
 
-  // True for the first rank of the node that has a reason to end the job.
-  bool claim_floor() { return pages_.count() == 0 || !pages_[0].has_speaker.exchange(true); }
-  // True if one of them has crashed, and has said so itself.
+  bool claim_floor() { return pages_.claim_floor(); }
+  // True if a rank of the node has crashed, and has said so itself.
   bool have_heard_last_words() const { return pages_.count() > 0 && pages_[0].has_last_words; }
 
  private:

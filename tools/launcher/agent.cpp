@@ -12,6 +12,7 @@
 #include "launcher/pmi_server.hpp"
 #include "launcher/ranks.hpp"
 #include "launcher/signals.hpp"
+#include "os/exit_status.hpp"
 #include "os/local_socket.hpp"
 
 namespace weft::launcher {
@@ -95,7 +96,7 @@ class Agent : Pinned {
   void judge_exit(int local, int wait_status) {
     const Attendance& attendance = server_.catch_up(local);
     if (attendance.aborted || (ended_at_ != never && attendance.hung_up_at > ended_at_)) return;
-    const int rank = ranks_.rank_of(local), status = exit_status_of(wait_status);
+    const int rank = ranks_.rank_of(local), status = os::exit_status_of(wait_status);
     if (status == 0 && !attendance.in_mpi) return report({Kind::left, node_, rank, attendance.joins});
 
     const bool is_late = attendance.joins > 0 && !attendance.in_mpi;
@@ -104,7 +105,7 @@ class Agent : Pinned {
                                       ? " without calling MPI_Finalize"
                                       : "";
     report({is_late ? Kind::failed_late : Kind::failed, node_, rank, std::max(status, 1),
-            fmt::format("{} {}{}{}", plan_.describe(rank), describe_exit(wait_status), when,
+            fmt::format("{} {}{}{}", plan_.describe(rank), os::describe_exit(wait_status), when,
                         last_calls(local))});
   }
 

@@ -8,11 +8,9 @@
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
-#include <cstring>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "launcher/signals.hpp"
 #include "os/files.hpp"
 
 namespace weft::launcher {
@@ -142,18 +140,6 @@ void kill_descendants() {
     for (const pid_t child : children) ::waitpid(child, nullptr, 0);
     killed_any = !children.empty();
   }
-}
-
-int exit_status_of(int wait_status) {
-  return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
-}
-
-std::string describe_exit(int wait_status) {
-  if (!WIFSIGNALED(wait_status)) return fmt::format("exited with status {}", WEXITSTATUS(wait_status));
-  const int signal = WTERMSIG(wait_status);
-  if (signal == SIGKILL) return "was killed by SIGKILL, which may mean that the host ran out of memory";
-  return fmt::format("was killed by {} ({}{})", signal_name(signal), ::strsignal(signal),
-                     WCOREDUMP(wait_status) ? ", core dumped" : "");
 }
 
 }  // namespace weft::launcher

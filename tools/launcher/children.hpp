@@ -58,9 +58,4 @@ int await_exit(pid_t pid, Nanoseconds deadline);
 // Kills and reaps every descendant outside this process's own group, which may hold a user's pipeline.
 void kill_descendants();
 
-// The status that a shell would give.
-int exit_status_of(int wait_status);
-// As in "exited with status 3" or "was killed by SIGSEGV (Segmentation fault)".
-std::string describe_exit(int wait_status);
-
 }  // namespace weft::launcher

@@ -14,6 +14,7 @@
 #include "launcher/slurm_step.hpp"
 #include "launcher/subtree.hpp"
 #include "launcher/verdict.hpp"
+#include "os/exit_status.hpp"
 #include "watch/record/notice.hpp"
 
 namespace weft::launcher {
@@ -146,7 +147,8 @@ class FrontEnd : Pinned {
     stop_signal_ = signal;
     stopped_at_ = now();
     stop_at_ = from_now(job_.settings.signal_grace);
-    verdict_.blame_signal(fmt::format("{} received {}, which ended the job", receiver, signal_name(signal)));
+    verdict_.blame_signal(
+        fmt::format("{} received {}, which ended the job", receiver, os::signal_name(signal)));
     send({.kind = Kind::signal, .value = signal});
     if (is_starting()) force_stop();
   }

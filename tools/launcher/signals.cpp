@@ -3,7 +3,6 @@
 #include <sys/signalfd.h>
 
 #include <csignal>
-#include <cstring>
 
 #include "base/error.hpp"
 
@@ -48,11 +47,6 @@ void Signals::watch(Poller& poller, std::function<void(int)> handler) {
 
 bool asks_to_stop(int signal) {
   return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
-}
-
-std::string signal_name(int signal) {
-  const char* name = ::sigabbrev_np(signal);
-  return name ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal);
 }
 
 }  // namespace weft::launcher

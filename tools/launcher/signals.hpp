@@ -2,7 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <string>
 
 #include "launcher/poller.hpp"
 #include "os/descriptor.hpp"
@@ -23,7 +22,5 @@ class Signals {
 
 // SIGINT, SIGTERM, SIGHUP or SIGQUIT.
 bool asks_to_stop(int signal);
-// As in "SIGSEGV".
-std::string signal_name(int signal);
 
 }  // namespace weft::launcher

@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "bootstrap/job_variables.hpp"
 #include "launcher/environment.hpp"
+#include "os/exit_status.hpp"
 
 namespace weft::launcher {
 namespace {
@@ -74,8 +75,9 @@ std::optional<std::string> SlurmStep::check(Subtree& subtree) {
   if (errors_.is_open() && now() < deadline_) return std::nullopt;
 
   const std::string cause =
-      errors_.is_open() ? fmt::format("no answer for {} s (WEFT_LAUNCH_TIMEOUT)", job_.plan.launch_timeout)
-                        : "srun " + describe_exit(await_exit(std::exchange(srun_, 0), now() + os::second));
+      errors_.is_open()
+          ? fmt::format("no answer for {} s (WEFT_LAUNCH_TIMEOUT)", job_.plan.launch_timeout)
+          : "srun " + os::describe_exit(await_exit(std::exchange(srun_, 0), now() + os::second));
   const std::string words = fmt::format(
       "cannot start the job on {}{}: {}{}", *missing.begin(),
       missing.size() > 1 ? fmt::format(" and {} more", missing.size() - 1) : "", cause, errors_.quote());

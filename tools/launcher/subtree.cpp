@@ -11,6 +11,7 @@
 #include "launcher/agent.hpp"
 #include "launcher/children.hpp"
 #include "launcher/environment.hpp"
+#include "os/exit_status.hpp"
 #include "os/local_socket.hpp"
 
 namespace weft::launcher {
@@ -158,7 +159,7 @@ std::string Subtree::explain_loss(Branch& branch) {
   if (branch.pid != 0) {
     const int status =
         await_exit(std::exchange(branch.pid, 0), branch.silence.empty() ? now() + os::second : 0);
-    ending = describe_exit(status);
+    ending = os::describe_exit(status);
   }
   if (!branch.is_remote) return fmt::format("lost {}: its agent {}", host, ending);
   if (branch.link.is_greeted())

@@ -1,11 +1,12 @@
 // Run by a rank that has crashed, with its node's pages as standard input; see watch/last_words.hpp.
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
 #include <csignal>
-#include <cstring>
 
 #include "base/error.hpp"
+#include "os/exit_status.hpp"
 #include "os/program_prefix.hpp"
 #include "watch/neighbours.hpp"
 #include "weft/subcommand.hpp"
@@ -27,8 +28,7 @@ Subcommand::Action define_obituary(CLI::App& command) {
     const watch::Pages pages = watch::Pages::find(STDIN_FILENO, death->index + 1);
     if (pages.count() == 0 || !pages[death->index].is_open())
       fail(ErrorClass::other, "standard input does not hold the pages of a job");
-    const std::string what =
-        fmt::format("was killed by SIG{} ({})", ::sigabbrev_np(death->signal), ::strsignal(death->signal));
+    const std::string what = os::describe_exit(W_EXITCODE(0, death->signal));
     say(watch::Neighbours::obituary(pages[death->index], what, os::prefix_of_this_program() + "/bin/weft"));
     return 0;
   };

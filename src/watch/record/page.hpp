@@ -100,6 +100,9 @@ class Pages {
     return *reinterpret_cast<Page*>(mapping_.data() + local_index * status_page_size);
   }
 
+  // True for the first rank of the node that has a reason to end the job.
+  bool claim_floor() const { return count() == 0 || !(*this)[0].has_speaker.exchange(true); }
+
  private:
   os::Mapping mapping_;
 };
