@@ -16,7 +16,7 @@ void attach(State& state, Attachment& attachment, void* address, Size size) {
       std::make_shared<BufferedSends>(state.endpoint(), is_automatic ? BufferedSends::unlimited : size)};
 }
 
-void detach(Attachment& attachment, void*& address, OutSize size) {
+void detach(Attachment& attachment, void*& address, const OutSize& size) {
   attachment.flush();
   address = attachment.address;
   size.set_or_undefined(attachment.size);
@@ -40,7 +40,9 @@ BufferedSends& buffered_sends_of(State& state, CommObject& comm) {
 namespace calls {
 
 void buffer_attach(State& state, void* address, Size size) { attach(state, state.attachment, address, size); }
-void buffer_detach(State& state, void*& address, OutSize size) { detach(state.attachment, address, size); }
+void buffer_detach(State& state, void*& address, const OutSize& size) {
+  detach(state.attachment, address, size);
+}
 void buffer_flush(State& state) { state.attachment.flush(); }
 void buffer_iflush(State& state, OutRequest request) { request = start_flush(state.attachment); }
 
@@ -48,7 +50,7 @@ void attach_buffer(State& state, Subject& sender, void* address, Size size) {
   attach(state, attachment_of(sender), address, size);
 }
 
-void detach_buffer(State&, Subject& sender, void*& address, OutSize size) {
+void detach_buffer(State&, Subject& sender, void*& address, const OutSize& size) {
   detach(attachment_of(sender), address, size);
 }
 

@@ -87,7 +87,7 @@ void calls::register_datarep(State& state, std::string_view name, const DatarepF
     fail(ErrorClass::dup_datarep, "there is a representation named '{}' already", name);
 }
 
-void calls::file_get_type_extent(State&, FileObject& file, const Datatype& type, OutSize extent) {
+void calls::file_get_type_extent(State&, FileObject& file, const Datatype& type, const OutSize& extent) {
   const io::RepresentationRef representation = file.engine->view().representation;
   extent = representation ? representation->stored_form(type)->extent() : type.extent();
 }

@@ -68,7 +68,7 @@ void file_delete(State&, std::string_view name, const Info&) { io::Storage::remo
 
 void file_set_size(State&, FileObject& file, Size size) { file.engine->resize(size); }
 void file_preallocate(State&, FileObject& file, Size size) { file.engine->preallocate(size); }
-void file_get_size(State&, FileObject& file, OutSize size) { size = file.engine->size(); }
+void file_get_size(State&, FileObject& file, const OutSize& size) { size = file.engine->size(); }
 
 void file_get_group(State&, FileObject& file, Out<GroupObject> out) {
   const auto group = make_ref<GroupObject>(file.engine->group());
@@ -102,7 +102,7 @@ void file_set_view(State& state, FileObject& file, Size displacement, const Data
   file.datarep = datarep;
 }
 
-void file_get_view(State&, FileObject& file, OutSize displacement, OutType etype, OutType filetype,
+void file_get_view(State&, FileObject& file, const OutSize& displacement, OutType etype, OutType filetype,
                    OutString datarep) {
   const io::View& view = file.engine->view();
   displacement = view.displacement;
@@ -118,9 +118,9 @@ void file_sync(State&, FileObject& file) { file.engine->sync(); }
 void file_seek(State&, FileObject& file, Size offset, int whence) {
   file.engine->seek(offset, file_whence(whence));
 }
-void file_get_position(State&, FileObject& file, OutSize offset) { offset = file.engine->position(); }
+void file_get_position(State&, FileObject& file, const OutSize& offset) { offset = file.engine->position(); }
 
-void file_get_byte_offset(State&, FileObject& file, Size offset, OutSize bytes) {
+void file_get_byte_offset(State&, FileObject& file, Size offset, const OutSize& bytes) {
   bytes = file.engine->view().byte_offset(offset);
 }
 
@@ -128,7 +128,7 @@ void file_seek_shared(State&, FileObject& file, Size offset, int whence) {
   file.engine->seek_shared(offset, file_whence(whence));
 }
 
-void file_get_position_shared(State&, FileObject& file, OutSize offset) {
+void file_get_position_shared(State&, FileObject& file, const OutSize& offset) {
   offset = file.engine->shared_position();
 }
 

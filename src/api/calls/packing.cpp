@@ -8,7 +8,7 @@ namespace weft::api::calls {
 namespace {
 
 // The next `size` bytes of a buffer of packed data. The position moves past them.
-std::byte* take_packed(Arg<const void*> buffer, Size capacity, OutSize position, Size size) {
+std::byte* take_packed(Arg<const void*> buffer, Size capacity, const OutSize& position, Size size) {
   const Size at = position.get();
   if (at < 0) reject_negative("position", at, ErrorClass::arg);
   if (size == 0) return nullptr;
@@ -29,32 +29,32 @@ Size external_size(std::string_view representation, Size count, const Datatype& 
 
 }  // namespace
 
-void pack(State&, const Buffer& from, void* to, Size capacity, OutSize position, CommObject&) {
+void pack(State&, const Buffer& from, void* to, Size capacity, const OutSize& position, CommObject&) {
   Cursor(from).pack(take_packed({to, "outbuf"}, capacity, position, from.size()), from.size());
 }
 
-void unpack(State&, const void* from, Size capacity, OutSize position, const Buffer& to, CommObject&) {
+void unpack(State&, const void* from, Size capacity, const OutSize& position, const Buffer& to, CommObject&) {
   Cursor(to).unpack(take_packed({from, "inbuf"}, capacity, position, to.size()), to.size());
 }
 
-void pack_size(State&, Size count, const Datatype& type, CommObject&, OutSize size) {
+void pack_size(State&, Size count, const Datatype& type, CommObject&, const OutSize& size) {
   size.set_or_undefined(checked_multiply(count, type.size()));
 }
 
 void pack_external(State&, std::string_view representation, const Buffer& from, void* to, Size capacity,
-                   OutSize position) {
+                   const OutSize& position) {
   const Size size = external_size(representation, from.count, *from.type);
   pack_external32(from, take_packed({to, "outbuf"}, capacity, position, size));
 }
 
 void unpack_external(State&, std::string_view representation, const void* from, Size capacity,
-                     OutSize position, const Buffer& to) {
+                     const OutSize& position, const Buffer& to) {
   const Size size = external_size(representation, to.count, *to.type);
   unpack_external32(take_packed({from, "inbuf"}, capacity, position, size), to, to.size());
 }
 
 void pack_external_size(State&, std::string_view representation, Size count, const Datatype& type,
-                        OutSize size) {
+                        const OutSize& size) {
   size = external_size(representation, count, type);
 }
 

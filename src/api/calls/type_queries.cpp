@@ -106,21 +106,23 @@ void write_contents(const TypeContents& contents, std::span<int> integers, OutSi
 
 }  // namespace
 
-void type_size(State&, const Datatype& type, OutSize size) { size.set_or_undefined(type.size()); }
+void type_size(State&, const Datatype& type, const OutSize& size) { size.set_or_undefined(type.size()); }
 
-void type_get_extent(State&, const Datatype& type, OutSize lower_bound, OutSize extent) {
+void type_get_extent(State&, const Datatype& type, const OutSize& lower_bound, const OutSize& extent) {
   lower_bound = type.lower_bound();
   extent = type.extent();
 }
 
-void type_get_true_extent(State&, const Datatype& type, OutSize lower_bound, OutSize extent) {
+void type_get_true_extent(State&, const Datatype& type, const OutSize& lower_bound, const OutSize& extent) {
   lower_bound = type.true_lower_bound();
   extent = type.true_extent();
 }
 
-void type_extent(State&, const Datatype& type, OutSize extent) { extent = type.extent(); }
-void type_lb(State&, const Datatype& type, OutSize bound) { bound = type.lower_bound(); }
-void type_ub(State&, const Datatype& type, OutSize bound) { bound = type.lower_bound() + type.extent(); }
+void type_extent(State&, const Datatype& type, const OutSize& extent) { extent = type.extent(); }
+void type_lb(State&, const Datatype& type, const OutSize& bound) { bound = type.lower_bound(); }
+void type_ub(State&, const Datatype& type, const OutSize& bound) {
+  bound = type.lower_bound() + type.extent();
+}
 
 void type_get_envelope(State&, const Datatype& type, int& integers, int& addresses, int& datatypes,
                        int& combiner) {
@@ -131,8 +133,8 @@ void type_get_envelope(State&, const Datatype& type, int& integers, int& address
   combiner = contents.combiner;
 }
 
-void type_get_large_envelope(State&, const Datatype& type, OutSize integers, OutSize addresses,
-                             OutSize large_counts, OutSize datatypes, int& combiner) {
+void type_get_large_envelope(State&, const Datatype& type, const OutSize& integers, const OutSize& addresses,
+                             const OutSize& large_counts, const OutSize& datatypes, int& combiner) {
   const TypeContents contents(type);
   integers = std::ssize(contents.integers);
   addresses = std::ssize(contents.addresses);
@@ -155,7 +157,7 @@ void type_get_large_contents(State&, const Datatype& type, Size, Size, Size, Siz
     large_counts[at] = contents.large_counts[at];
 }
 
-void get_address(State&, const void* location, OutSize address) {
+void get_address(State&, const void* location, const OutSize& address) {
   address = reinterpret_cast<Size>(location);
 }
 
@@ -167,7 +169,7 @@ Size aint_diff(State&, Size address, Size base) {
   return static_cast<Size>(static_cast<std::uint64_t>(address) - base);
 }
 
-void get_count(State&, UserStatus status, const Datatype& type, OutSize count) {
+void get_count(State&, UserStatus status, const Datatype& type, const OutSize& count) {
   if (status.bytes() == 0)
     count = 0;
   else if (type.size() == 0 || status.bytes() % type.size() != 0)
@@ -176,7 +178,7 @@ void get_count(State&, UserStatus status, const Datatype& type, OutSize count) {
     count.set_or_undefined(status.bytes() / type.size());
 }
 
-void get_elements(State&, UserStatus status, const Datatype& type, OutSize count) {
+void get_elements(State&, UserStatus status, const Datatype& type, const OutSize& count) {
   count.set_or_undefined(type.elements_in(status.bytes()).value_or(abi.undefined));
 }
 

@@ -51,7 +51,8 @@ void win_attach(State&, WinObject& win, void* base, Size size) {
 
 void win_detach(State&, WinObject& win, const void* base) { win.engine.detach(base); }
 
-void win_shared_query(State&, WinObject& win, int rank, OutSize size, OutSize unit, void*& base) {
+void win_shared_query(State&, WinObject& win, int rank, const OutSize& size, const OutSize& unit,
+                      void*& base) {
   const rma::Part part = win.engine.shared_part(rank);
   size = part.size;
   unit = part.unit;

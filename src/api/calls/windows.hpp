@@ -12,7 +12,7 @@ void win_allocate(State&, rma::Flavor, Size size, Size unit, const Info&, CommOb
 void win_create_dynamic(State&, const Info&, CommObject&, Out<WinObject>);
 void win_attach(State&, WinObject&, void* base, Size size);
 void win_detach(State&, WinObject&, const void* base);
-void win_shared_query(State&, WinObject&, int rank, OutSize size, OutSize unit, void*& base);
+void win_shared_query(State&, WinObject&, int rank, const OutSize& size, const OutSize& unit, void*& base);
 void win_free(State&, const InOut<WinObject>&);
 void win_get_group(State&, WinObject&, Out<GroupObject>);
 void win_set_info(State&, WinObject&, const Info&);

@@ -2,6 +2,7 @@
 // C, and so serves the ordinary and the large-count call alike.
 #pragma once
 
+#include <cstring>
 #include <span>
 #include <vector>
 
@@ -51,7 +52,7 @@ class Sizes {
       reject_null(name_);
     if (!is_wide_) return static_cast<const int*>(data_)[index];
     Size value = 0;  // copied, because MPI_Count may be long or long long
-    __builtin_memcpy(&value, static_cast<const Size*>(data_) + index, sizeof value);
+    std::memcpy(&value, static_cast<const Size*>(data_) + index, sizeof value);
     return value;
   }
 
@@ -86,22 +87,38 @@ class Counts : private Sizes {
   [[noreturn, gnu::cold]] void reject(Size index, Size value) const;
 };
 
-// An output, or an input and output, of either width.
+// An output, or an input and output, of either width. Programs ask for sizes in inner loops, so it is inline
+// and goes by reference: copying one that has just been built stalls the processor.
 class OutSize {
  public:
   template <class T>
   explicit OutSize(Arg<T*> place) : OutSize(place, sizeof(T) == sizeof(Size), 0) {}
 
-  Size get() const;
+  Size get() const {
+    if (!is_wide_) return *static_cast<int*>(place_.value);
+    Size value = 0;
+    std::memcpy(&value, place_.value, sizeof value);
+    return value;
+  }
   bool holds(Size value) const { return is_wide_ || value == static_cast<int>(value); }
   // Throws if the value does not fit.
-  void operator=(Size value) const;
+  void operator=(Size value) const {
+    if (!holds(value)) reject_too_large(place_.name, value);
+    if (is_wide_)
+      std::memcpy(place_.value, &value, sizeof value);
+    else
+      *static_cast<int*>(place_.value) = static_cast<int>(value);
+  }
   void set_or_undefined(Size value) const { *this = holds(value) ? value : abi.undefined; }
 
  private:
   friend class OutSizes;
 
-  OutSize(Arg<void*> array, bool is_wide, Size index);
+  OutSize(Arg<void*> array, bool is_wide, Size index) : place_(array), is_wide_(is_wide) {
+    if (!array.value) reject_null(array.name);
+    place_.value = static_cast<std::byte*>(array.value) + index * (is_wide ? sizeof(Size) : sizeof(int));
+  }
+  [[noreturn, gnu::cold]] static void reject_too_large(const char* name, Size value);
 
   Arg<void*> place_;
   bool is_wide_;
