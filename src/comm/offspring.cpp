@@ -11,6 +11,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "os/cpus.hpp"
+#include "os/exit_status.hpp"
 #include "os/installation.hpp"
 #include "os/local_socket.hpp"
 
@@ -112,8 +113,7 @@ void SpawnedJob::reap(int options) {
   int status = 0;
   const pid_t ended = ::waitpid(launcher_, &status, options);
   // A program that collects all of its children leaves no status to read.
-  if (ended == launcher_ || (ended < 0 && errno == ECHILD))
-    exit_status_ = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+  if (ended == launcher_ || (ended < 0 && errno == ECHILD)) exit_status_ = os::exit_status_of(status);
 }
 
 std::optional<int> SpawnedJob::exit_status() {

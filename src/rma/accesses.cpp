@@ -99,7 +99,7 @@ inline Buffer Accesses::resolve(const Target& target, const Place& place, Size s
 std::optional<RemoteKey> Accesses::key_for(const Target& target, MutableBytes remote, Action action) {
   const Limits& limits = target.channel->peer.link.limits;
   const auto size = static_cast<Size>(remote.size());
-  const bool is_large = limits.direct > 0 && size >= std::max(limits.direct, smallest_direct);
+  const bool is_large = size >= smallest_direct && limits.prefers_direct(size);
   if (is_dynamic_ && (is_large || size > limits.message)) {
     const Run run{address_of(remote.data()), size};
     const Facts facts = courier_.locate(*target.channel, &run, action);

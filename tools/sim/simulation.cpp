@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "bootstrap/launchers.hpp"
+#include "os/exit_status.hpp"
 #include "sim/stats.hpp"
 #include "transport/sim/port.hpp"
 
@@ -235,7 +236,7 @@ void Simulation::end_job(int status, std::string_view message) {
 void Simulation::on_crash(int signal, siginfo_t* details, void*) {
   if (!around_caller()) return static_cast<void>(std::raise(signal));
   const Rank& rank = simulation->rank();
-  std::string words = fmt::format("{} died of SIG{} ({})", simulation->describe(rank), ::sigabbrev_np(signal),
+  std::string words = fmt::format("{} died of {} ({})", simulation->describe(rank), os::signal_name(signal),
                                   ::sigdescr_np(signal));
   if (rank.process)
     words += fmt::format("; its last MPI call was {}", rank.process->progress().trail().recent(0).name);

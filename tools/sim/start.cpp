@@ -12,6 +12,7 @@
 #include <cstring>
 
 #include "bootstrap/pmi_wire.hpp"
+#include "os/exit_status.hpp"
 #include "sim/simulation.hpp"
 
 namespace weft::sim {
@@ -60,7 +61,7 @@ int run_in_child(const Plan& plan, const Program& program, bool& ended_by_kill) 
   }
   int status = 0;
   if (child < 0 || ::waitpid(child, &status, 0) < 0) fail_system("cannot run seed {}", plan.seed);
-  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+  return os::exit_status_of(status);
 }
 
 int try_seeds(Plan plan, const Program& program) {
