@@ -25,10 +25,12 @@ demo:
 	"$(BUILD)/bin/mpicc" -O2 examples/heat.c -o "$(BUILD)/heat" -lm
 	"$(BUILD)/bin/mpiexec" -n 4 "$(BUILD)/heat"
 
+# The tests have a folder of their own, since their build has the assertions that users' builds leave out.
 test:
 	@scripts/install-packages build test
-	@$(MAKE) --no-print-directory all OPTIONS="-DWEFT_TESTS=ON $(OPTIONS)"
-	ctest --test-dir "$(BUILD)" -j $(JOBS) --output-on-failure --no-tests=error $(CTEST)
+	@$(MAKE) --no-print-directory all
+	@$(MAKE) --no-print-directory all BUILD="$(BUILD)-test" OPTIONS="-DWEFT_TESTS=ON $(OPTIONS)"
+	ctest --test-dir "$(BUILD)-test" -j $(JOBS) --output-on-failure --no-tests=error $(CTEST)
 
 test-lab:
 	@scripts/install-packages build test lab
@@ -47,4 +49,4 @@ speed-table: all
 	python3 -B bench/table.py --weft "$(BUILD)" $(ARGS)
 
 clean:
-	rm -rf -- "$(BUILD)"
+	rm -rf -- "$(BUILD)" "$(BUILD)-test"

@@ -1,18 +1,18 @@
-# The engine: every room of src/ below api/. It is compiled once, for both ABIs, the tools and the tests.
-set(WEFT_ROOMS base os datatype bootstrap transport p2p coll comm rma io watch runtime)
+# The engine: every layer of src/ below api/. It is compiled once, for both ABIs, the tools and the tests.
+set(WEFT_LAYERS base os datatype bootstrap node transport p2p coll comm rma io watch runtime)
 
 add_library(weft_engine STATIC)
 set_target_properties(weft_engine PROPERTIES UNITY_BUILD_MODE GROUP)
-foreach(room ${WEFT_ROOMS})
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${room}/*.cpp)
+foreach(layer ${WEFT_LAYERS})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${layer}/*.cpp)
   target_sources(weft_engine PRIVATE ${sources})
   foreach(source ${sources})
     cmake_path(GET source PARENT_PATH folder)
     cmake_path(GET folder FILENAME folder)
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
   endforeach()
-  # A room that needs flags or headers of its own says so beside its code.
-  file(GLOB_RECURSE needs CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${room}/*.cmake)
+  # A layer that needs flags or headers of its own says so beside its code.
+  file(GLOB_RECURSE needs CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${layer}/*.cmake)
   foreach(need ${needs})
     include(${need})
   endforeach()

@@ -34,6 +34,11 @@ if(WEFT_WERROR)
   add_compile_options(-Werror)
 endif()
 
+# The assertions in src/ state its invariants. They run in the tests' builds, and cost users nothing.
+if(NOT WEFT_TESTS)
+  add_compile_definitions($<$<COMPILE_LANGUAGE:CXX>:NDEBUG>)
+endif()
+
 # Loading libstdc++ takes longer than all the rest of a small job's start, and the user's process may
 # bring an older one. Targets that ship link this to get their own private copy.
 add_library(weft_private_runtime INTERFACE)

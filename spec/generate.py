@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from generator import bodies, constants, dress, entries, fortran, header, kinds, table
+from generator import bodies, constants, abi_tables, entries, fortran, header, kinds, table
 from generator.abi import ABIS
 from generator.rows import TableError
 
@@ -26,10 +26,10 @@ def generate(out: Path) -> None:
     values = constants.read(sorted(SPEC.glob("constants/*.txt")))
     declared = bodies.find(SPEC.parent / "src")
 
-    write_if_changed(out / "api/abi_constants.hpp", dress.neutral_header(values))
+    write_if_changed(out / "api/abi_constants.hpp", abi_tables.neutral_header(values))
     for abi in ABIS:
         write_if_changed(out / abi.name / "mpi.h", header.text(SPEC / "header", abi, values, functions))
-        write_if_changed(out / abi.name / "abi.cpp", dress.definitions(abi, values))
+        write_if_changed(out / abi.name / "abi.cpp", abi_tables.definitions(abi, values))
         for name, chapter in chapters.items():
             write_if_changed(out / abi.name / f"{name}.cpp", entries.text(abi, chapter, declared))
     defined = [function for function in functions if function.body in declared]

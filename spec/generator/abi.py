@@ -1,4 +1,4 @@
-"""The two binary interfaces, and how each dresses a table index as a handle."""
+"""The two binary interfaces, and how each encodes a table index as a handle."""
 from dataclasses import dataclass
 
 BANNER = "Generated from spec/. Do not edit."

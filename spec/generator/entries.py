@@ -48,7 +48,7 @@ def statements(function: Function) -> list[str]:
     arguments = ["state", function.bound_arguments, *(variable(parameter, function) for parameter in passed)]
     call = f"calls::{function.body}({', '.join(filter(None, arguments))})"
     if function.result:
-        return [*lines, f"return dress_as<{function.result_type}>({call});"]
+        return [*lines, f"return to_abi<{function.result_type}>({call});"]
     if "tool" in function.flags:
         return [*lines, f"return {call};"]
     return [*lines, f"{call};", "return MPI_SUCCESS;"]
@@ -95,7 +95,7 @@ def text(abi: Abi, chapter: list[Function], bodies: dict[str, str]) -> str:
     headers = {bodies[function.body] for function in functions}
     headers |= {header for function in functions for parameter in function.parameters
                 for header in parameter.kind.headers.split()}
-    includes = "".join(f'#include "{header}"\n' for header in ["api/dress/dress.hpp", *sorted(headers)])
+    includes = "".join(f'#include "{header}"\n' for header in ["api/per_abi/conversions.hpp", *sorted(headers)])
     definitions = "\n".join(definition(function) for function in functions)
     return (f"// {BANNER}\n{includes}\nusing namespace weft;\nusing namespace weft::api;\n\n"
             f'extern "C" {{\n\n{definitions}\n}}\n')

@@ -1,4 +1,4 @@
-# The two libraries. The bodies are compiled once; only the generated entry points and the dress are
+# The two libraries. The bodies are compiled once; only the generated entry points and per_abi/ are
 # compiled for each ABI.
 set(spec ${PROJECT_SOURCE_DIR}/spec)
 set(generated ${PROJECT_BINARY_DIR}/generated)
@@ -27,7 +27,7 @@ add_custom_target(weft_generated DEPENDS ${generated}/stamp)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include ${generated}/mpich)
 
 file(GLOB_RECURSE bodies CONFIGURE_DEPENDS *.cpp)
-list(FILTER bodies EXCLUDE REGEX "/api/dress/")
+list(FILTER bodies EXCLUDE REGEX "/api/per_abi/")
 add_library(weft_api OBJECT ${bodies})
 target_include_directories(weft_api PUBLIC ${generated})
 target_link_libraries(weft_api PUBLIC weft_engine)
@@ -50,7 +50,7 @@ add_mpi_library(mpi_abi ${PROJECT_BINARY_DIR}/include ${standard_sources})
 set_target_properties(mpi_abi PROPERTIES SOVERSION 1)
 
 set(mpich_folder ${PROJECT_BINARY_DIR}/lib/weft/mpich)
-add_mpi_library(mpi_mpich ${generated}/mpich ${mpich_sources} dress/mpich_extras.cpp)
+add_mpi_library(mpi_mpich ${generated}/mpich ${mpich_sources} per_abi/mpich_extras.cpp)
 set_target_properties(mpi_mpich PROPERTIES OUTPUT_NAME mpi SOVERSION 12 LIBRARY_OUTPUT_DIRECTORY ${mpich_folder})
 
 # Another name for one of MPICH's libraries. A preloaded library answers only to its own soname, and one process

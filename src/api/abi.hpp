@@ -22,8 +22,8 @@ enum class HandleKind : std::uint8_t {
 // clang-format on
 inline constexpr int handle_kind_count = static_cast<int>(HandleKind::message) + 1;
 
-// How an index into a table is dressed as a handle.
-struct HandleDress {
+// How an index into a table is encoded as a handle.
+struct HandleEncoding {
   Handle null;
   Handle first;  // of index 0
   int width;     // in the user's memory
@@ -48,11 +48,11 @@ struct StatusLayout {
 };
 
 struct Abi : AbiConstants {
-  std::array<HandleDress, handle_kind_count> dresses;
+  std::array<HandleEncoding, handle_kind_count> encodings;
   StatusLayout status;
   bool is_standard;
 
-  const HandleDress& dress(HandleKind kind) const { return dresses[static_cast<int>(kind)]; }
+  const HandleEncoding& encoding(HandleKind kind) const { return encodings[static_cast<int>(kind)]; }
 };
 
 [[gnu::visibility("hidden")]] extern const Abi abi;

@@ -41,7 +41,7 @@ void reject_negative(const char* name, Size value, ErrorClass error_class) {
 
 void reject_handle(HandleKind kind, const char* name, Handle value) {
   const KindWords& words = words_for(kind);
-  if (value == abi.dress(kind).null) fail(words.error_class, "{} is {}", name, words.null);
+  if (value == abi.encoding(kind).null) fail(words.error_class, "{} is {}", name, words.null);
   if (kind == HandleKind::comm && (value == abi.comm_world || value == abi.comm_self))
     fail(words.error_class, "{} is {}, which exists only between MPI_Init and MPI_Finalize", name,
          value == abi.comm_world ? "MPI_COMM_WORLD" : "MPI_COMM_SELF");

@@ -73,7 +73,7 @@ int invoke_handler(State& state, Subject* subject, int code, std::string_view me
         fmt::format("rank {}: {}", state.process().identity().self.rank, message));
   }
   const Ref<ErrhandlerObject> handler = subject->errhandler;
-  const Handle handle = subject->handle() ? subject->handle() : abi.dress(subject->handle_kind).null;
+  const Handle handle = subject->handle() ? subject->handle() : abi.encoding(subject->handle_kind).null;
   if (handler->function.call) state.call_user([&] { handler->function.call(handle, code); });
   return code;
 }

@@ -2,7 +2,7 @@
 
 namespace weft::api {
 
-RequestTable::RequestTable() : first_(abi.dress(HandleKind::request).first), slots_(1) {
+RequestTable::RequestTable() : first_(abi.encoding(HandleKind::request).first), slots_(1) {
   slots_.front().use = RequestSlot::Use::plain;
 }
 

@@ -37,7 +37,7 @@ inline constexpr std::size_t most_handles = std::size_t{1} << 26;
 
 class Table : Pinned {
  public:
-  explicit Table(HandleKind kind) : first_(abi.dress(kind).first) {}
+  explicit Table(HandleKind kind) : first_(abi.encoding(kind).first) {}
   ~Table();
 
   // Null unless the user holds this handle.

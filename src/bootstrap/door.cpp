@@ -22,16 +22,16 @@ Door::Door(std::string secret)
 }
 
 std::optional<Door::Visitor> Door::admit(os::Wait wait) {
-  auto parcel = os::receive_parcel(socket_.get(), wait);
-  if (!parcel || !parcel->enclosed) return std::nullopt;
-  pmi::Line line(std::move(parcel->bytes));
+  auto received = os::receive_with_descriptor(socket_.get(), wait);
+  if (!received || !received->enclosed) return std::nullopt;
+  pmi::Line line(std::move(received->bytes));
   if (!is_same_secret(line.field("secret"), secret_)) return std::nullopt;
-  return Visitor{std::move(line), std::move(parcel->enclosed)};
+  return Visitor{std::move(line), std::move(received->enclosed)};
 }
 
 os::Descriptor knock(int door, std::string_view secret, std::string_view fields) {
   auto [ours, theirs] = os::stream_pair();
-  if (!os::send_parcel(door, fmt::format("cmd=knock {} secret={}", fields, secret), theirs.get()))
+  if (!os::send_with_descriptor(door, fmt::format("cmd=knock {} secret={}", fields, secret), theirs.get()))
     fail_system("cannot reach the process that holds this node's shared memory");
   return std::move(ours);
 }

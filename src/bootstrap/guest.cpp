@@ -132,8 +132,8 @@ class Guest final : public Bootstrap {
     identity_.node_cores = os::usable_cores(cpus);
     memory_ = create_node_memory();
     for (const os::Descriptor& mate : mates)
-      if (!os::send_parcel(mate.get(), fmt::format("cmd=welcome cores={}\n", identity_.node_cores),
-                           memory_.get()))
+      if (!os::send_with_descriptor(mate.get(), fmt::format("cmd=welcome cores={}\n", identity_.node_cores),
+                                    memory_.get()))
         fail_system("cannot share this node's memory with another rank");
   }
 

@@ -19,7 +19,7 @@ bool succeeded(const Line& reply) { return reply.field("rc").empty() || reply.fi
 
 }  // namespace
 
-bool Client::tell(const std::string& line) { return os::send_parcel(socket_.get(), line + '\n'); }
+bool Client::tell(const std::string& line) { return os::send_with_descriptor(socket_.get(), line + '\n'); }
 
 Line Client::await(std::string_view reply) {
   for (;;) {
@@ -27,10 +27,10 @@ Line Client::await(std::string_view reply) {
       if (line->command() == reply) return std::move(*line);
       fail(ErrorClass::other, "the launcher answered '{:.200}' where PMI has {}", line->text(), reply);
     }
-    os::Parcel parcel = *os::receive_parcel(socket_.get(), os::Wait::yes);
-    if (parcel.bytes.empty()) fail(ErrorClass::other, "the launcher closed its connection to this process");
-    if (parcel.enclosed) enclosed_ = std::move(parcel.enclosed);
-    reader_.add(parcel.bytes);
+    os::Received received = *os::receive_with_descriptor(socket_.get(), os::Wait::yes);
+    if (received.bytes.empty()) fail(ErrorClass::other, "the launcher closed its connection to this process");
+    if (received.enclosed) enclosed_ = std::move(received.enclosed);
+    reader_.add(received.bytes);
   }
 }
 

@@ -21,24 +21,26 @@ std::string who_is(const Partner& partner) {
 }
 
 // Nothing if the marks differ only in their history.
-std::optional<std::string> difference(const Turn& turn, Mark theirs, int ranks) {
-  const Mark own{turn.mark};
+std::optional<std::string> difference(const NumberedCall& turn, PackedSignature theirs, int ranks) {
+  const PackedSignature own{turn.mark};
   if (theirs.kind() != own.kind()) return fmt::format("called {}", name_of(theirs.kind()));
   if (theirs.root() != own.root())
-    return ranks <= Mark::root_limit ? fmt::format("gave root {}", theirs.root()) : "gave another root";
+    return ranks <= PackedSignature::root_limit ? fmt::format("gave root {}", theirs.root())
+                                                : "gave another root";
   if (theirs.op() != own.op()) return fmt::format("gave {}", name_of(theirs.op()));
   if (theirs.size_hash() != own.size_hash()) return "gave another amount of data";
   return std::nullopt;
 }
 
-std::string earlier_calls(const CallLog& log, const Turn& turn) {
+std::string earlier_calls(const CallLog& log, const NumberedCall& turn) {
   std::string text;
   for (std::uint64_t age = (log.count() - turn.tag) & INT32_MAX; log.recent(age); ++age)
     text += (text.empty() ? "" : "; before that, ") + log.recent(age)->describe();
   return text.empty() ? text : ". This rank's last was " + text;
 }
 
-void pass_verdict(CollectiveTeam& team, const Turn& turn, ErrorClass error_class, const std::string& what) {
+void pass_verdict(CollectiveTeam& team, const NumberedCall& turn, ErrorClass error_class,
+                  const std::string& what) {
   const std::string text = fmt::format("ranks disagree on a collective call on {}: {}", team.label(), what);
   if (team.endpoint.settings.coll_mismatch == "error") {
     team.endpoint.dispute = {team.context, turn.tag, text};
@@ -50,9 +52,9 @@ void pass_verdict(CollectiveTeam& team, const Turn& turn, ErrorClass error_class
 
 }  // namespace
 
-void on_other_mark(const Partner& partner, const Turn& turn, Mark theirs) {
+void on_other_mark(const Partner& partner, const NumberedCall& turn, PackedSignature theirs) {
   CollectiveTeam& team = partner.caller;
-  const Mark own{turn.mark};
+  const PackedSignature own{turn.mark};
   if (const auto what = difference(turn, theirs, team.size())) {
     const bool only_size =
         theirs.kind() == own.kind() && theirs.root() == own.root() && theirs.op() == own.op();
@@ -68,7 +70,7 @@ void on_other_mark(const Partner& partner, const Turn& turn, Mark theirs) {
   }
 }
 
-void on_other_size(const Partner& partner, const Turn& turn, Size sent, Size expected) {
+void on_other_size(const Partner& partner, const NumberedCall& turn, Size sent, Size expected) {
   const std::string what =
       fmt::format("in {}, {} sent {} bytes where this rank expected {}", name_of(turn.signature.kind),
                   who_is(partner), sent == too_many_bytes ? "more" : std::to_string(sent), expected);
@@ -77,7 +79,7 @@ void on_other_size(const Partner& partner, const Turn& turn, Size sent, Size exp
   pass_verdict(partner.caller, turn, ErrorClass::count, what);
 }
 
-void on_unexpected_block(const Partner& partner, const Turn& turn, Size sent) {
+void on_unexpected_block(const Partner& partner, const NumberedCall& turn, Size sent) {
   fail(ErrorClass::truncate, "in {}, this rank sent {} bytes where {} expected 0 on {}",
        name_of(turn.signature.kind), sent, who_is(partner), partner.caller.label());
 }

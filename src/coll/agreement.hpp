@@ -17,17 +17,17 @@ struct Partner {
 // For a message that was cut short, and whose size is not known.
 inline constexpr Size too_many_bytes = INT64_MAX;
 
-[[gnu::cold]] void on_other_mark(const Partner& partner, const Turn& turn, Mark theirs);
-[[gnu::cold]] void on_other_size(const Partner& partner, const Turn& turn, Size sent, Size expected);
+[[gnu::cold]] void on_other_mark(const Partner& partner, const NumberedCall& turn, PackedSignature theirs);
+[[gnu::cold]] void on_other_size(const Partner& partner, const NumberedCall& turn, Size sent, Size expected);
 // For the sender, where the partner does not look.
-[[noreturn, gnu::cold]] void on_unexpected_block(const Partner& partner, const Turn& turn, Size sent);
+[[noreturn, gnu::cold]] void on_unexpected_block(const Partner& partner, const NumberedCall& turn, Size sent);
 
-inline void check_mark(const Partner& partner, const Turn& turn, std::uint32_t theirs) {
+inline void check_mark(const Partner& partner, const NumberedCall& turn, std::uint32_t theirs) {
   if (theirs != turn.mark) [[unlikely]]
     on_other_mark(partner, turn, {theirs});
 }
 
-inline void check_size(const Partner& partner, const Turn& turn, Size sent, Size expected) {
+inline void check_size(const Partner& partner, const NumberedCall& turn, Size sent, Size expected) {
   if (sent != expected) [[unlikely]]
     on_other_size(partner, turn, sent, expected);
 }

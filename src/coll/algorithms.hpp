@@ -8,48 +8,48 @@ namespace weft::coll {
 
 // The forms that algorithms use as building blocks.
 
-Steps synchronize(Party party);
-Steps broadcast(Party party, Buffer data, int root);
+Steps synchronize(Context context);
+Steps broadcast(Context context, Buffer data, int root);
 // `own` may be the very block that it would be copied to or from, which is how "in place" is said here.
-Steps gather(Party party, Buffer own, Buffer first_block, int root);
-Steps scatter(Party party, Buffer first_block, Buffer own, int root);
+Steps gather(Context context, Buffer own, Buffer first_block, int root);
+Steps scatter(Context context, Buffer first_block, Buffer own, int root);
 // Each rank has its own slice, and rank `has_all`, whose buffer is only read, has all of them.
-Steps allgather(Party party, Slices slices, int has_all = no_process);
+Steps allgather(Context context, Slices slices, int has_all = no_process);
 // `input` may be `result`, which matters at the root only.
-Steps reduce(Party party, Buffer input, Buffer result, const Operation& op, int root);
-Steps allreduce(Party party, Buffer input, Buffer result, const Operation& op);
+Steps reduce(Context context, Buffer input, Buffer result, const Operation& op, int root);
+Steps allreduce(Context context, Buffer input, Buffer result, const Operation& op);
 // `result` is this rank's slice of `input`, or does not overlap `input`.
-Steps reduce_scatter(Party party, Slices input, Buffer result, const Operation& op);
+Steps reduce_scatter(Context context, Slices input, Buffer result, const Operation& op);
 
 // One transfer for each rank but `except` whose block is not empty, a bounded number at a time.
 // Meanwhile the block of `except` is copied from or to `own`, unless that is in place.
 template <class BlockList>
-Steps receive_blocks(Party party, const BlockList& blocks, int except, Buffer own = in_place) {
-  for (int rank = 0; rank < party.size; ++rank) {
-    if (rank != except && blocks[rank].size() > 0) party.as_hub().receive(rank, blocks[rank]);
-    co_await party.make_room();
+Steps receive_blocks(Context context, const BlockList& blocks, int except, Buffer own = in_place) {
+  for (int rank = 0; rank < context.size; ++rank) {
+    if (rank != except && blocks[rank].size() > 0) context.as_hub().receive(rank, blocks[rank]);
+    co_await context.make_room();
   }
-  if (own.type) party.copy_meanwhile(own, blocks[except]);
-  co_await party.finish();
+  if (own.type) context.copy_meanwhile(own, blocks[except]);
+  co_await context.finish();
 }
 
 // It leaves out the blocks up to `done_up_to` bytes.
 template <class BlockList>
-Steps send_blocks(Party party, const BlockList& blocks, int except, Buffer own = in_place,
+Steps send_blocks(Context context, const BlockList& blocks, int except, Buffer own = in_place,
                   Size done_up_to = 0) {
-  for (int rank = 0; rank < party.size; ++rank) {
-    if (rank != except && blocks[rank].size() > done_up_to) party.as_hub().send(rank, blocks[rank]);
-    co_await party.make_room();
+  for (int rank = 0; rank < context.size; ++rank) {
+    if (rank != except && blocks[rank].size() > done_up_to) context.as_hub().send(rank, blocks[rank]);
+    co_await context.make_room();
   }
-  if (own.type) party.copy(blocks[except], own);
-  co_await party.finish();
+  if (own.type) context.copy(blocks[except], own);
+  co_await context.finish();
 }
 
 // The other end of those two.
 inline int unless_empty(const Buffer& block, int rank) { return block.size() > 0 ? rank : no_process; }
 
 // An all-to-all of the blocks that are larger than `done_up_to`, also on an intercommunicator.
-Steps exchange_blocks(Party party, const Blocks& send, const Blocks& receive, Size done_up_to = 0);
+Steps exchange_blocks(Context context, const Blocks& send, const Blocks& receive, Size done_up_to = 0);
 
 // What a rank contributes to a reduction.
 template <class Reduction>
@@ -59,7 +59,7 @@ Buffer input_of(const Reduction& call) {
 }
 
 // The slices of a reduce-scatter among `ranks`.
-Slices input_of(const Party& party, const ReduceScatter& call, int ranks);
+Slices input_of(const Context& context, const ReduceScatter& call, int ranks);
 
 // clang-format off
 #define WEFT_FOR_EACH_COLLECTIVE(X) \
@@ -68,9 +68,9 @@ Slices input_of(const Party& party, const ReduceScatter& call, int ranks);
   X(Reduce) X(Allreduce) X(ReduceScatter) X(Scan) X(NeighborExchange)
 // clang-format on
 
-#define WEFT_DECLARE_STEPS(Collective)               \
-  Steps within(Party party, const Collective& call); \
-  Steps between(Party party, const Collective& call);
+#define WEFT_DECLARE_STEPS(Collective)                   \
+  Steps within(Context context, const Collective& call); \
+  Steps between(Context context, const Collective& call);
 WEFT_FOR_EACH_COLLECTIVE(WEFT_DECLARE_STEPS)
 #undef WEFT_DECLARE_STEPS
 

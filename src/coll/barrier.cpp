@@ -7,20 +7,20 @@ namespace {
 
 // Hensgen, Finkel and Manber. In each round a rank signals the one `distance` ahead, and so doubles the
 // number of ranks that it is known to have heard of.
-Steps barrier_by_dissemination(Party party) {
+Steps barrier_by_dissemination(Context context) {
   const Buffer nothing;
-  for (Size distance = 1; distance < party.size; distance *= 2)
-    co_await party.exchange(party.after(distance), nothing, party.after(-distance), nothing);
+  for (Size distance = 1; distance < context.size; distance *= 2)
+    co_await context.exchange(context.after(distance), nothing, context.after(-distance), nothing);
 }
 
 // A node's ranks report to their leader, the leaders meet, and each lets its node go.
-Steps barrier_by_nodes(Party party, const Nodes& nodes) {
-  const Party here = party.among(nodes.here());
+Steps barrier_by_nodes(Context context, const Nodes& nodes) {
+  const Context here = context.among(nodes.here());
   const Binomial tree(here, 0);
   const Buffer nothing;
   for (int child = tree.farthest_child(); child > 0; child /= 2) here.receive(child + here.rank, nothing);
   co_await here.finish();
-  if (nodes.leaders()) co_await synchronize(party.among(*nodes.leaders()));
+  if (nodes.leaders()) co_await synchronize(context.among(*nodes.leaders()));
   co_await here.exchange(tree.parent, nothing, tree.parent, nothing);
   for (int child = tree.farthest_child(); child > 0; child /= 2) here.send(child + here.rank, nothing);
   co_await here.finish();
@@ -28,12 +28,12 @@ Steps barrier_by_nodes(Party party, const Nodes& nodes) {
 
 }  // namespace
 
-Steps synchronize(Party party) {
-  if (party.team.nodes() && choose(party.team, Kind::barrier) == Algorithm::nodes)
-    return barrier_by_nodes(party, *party.team.nodes());
-  return barrier_by_dissemination(party);
+Steps synchronize(Context context) {
+  if (context.team.nodes() && choose(context.team, Kind::barrier) == Algorithm::nodes)
+    return barrier_by_nodes(context, *context.team.nodes());
+  return barrier_by_dissemination(context);
 }
 
-Steps within(Party party, const Barrier&) { return synchronize(party); }
+Steps within(Context context, const Barrier&) { return synchronize(context); }
 
 }  // namespace weft::coll

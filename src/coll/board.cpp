@@ -30,7 +30,7 @@ Size Board::trays_offset(int ranks) {
   return round_up((Size{ranks} * (depth + 1) + 3) * Size{sizeof(Line)}, 4 * KiB);
 }
 
-Steps Board::set_up(Party here, CollectiveTeam& team) {
+Steps Board::set_up(Context here, CollectiveTeam& team) {
   NodeMemory& memory = *team.endpoint.node_memory;
   SharedBlock block;
   if (here.rank == 0)
@@ -39,15 +39,15 @@ Steps Board::set_up(Party here, CollectiveTeam& team) {
   if (block.size == 0) co_return;
 
   std::unique_ptr<Board> board;
-  // Ranks of different jobs need not agree on whether the node is crowded.
+  // Ranks of different jobs need not agree on whether the node is oversubscribed.
   struct {
-    std::uint8_t has_board, is_crowded;
+    std::uint8_t has_board, is_oversubscribed;
   } all{succeeds([&] { board = std::make_unique<Board>(team, here.team, block); }),
-        team.endpoint.progress.is_crowded()};
+        team.endpoint.progress.is_oversubscribed()};
   const Buffer vote = Buffer::of(all);
   co_await allreduce(here, vote, vote, Operation::predefined(OpId::band));
   if (all.has_board) {
-    board->is_crowded_ = all.is_crowded;
+    board->is_oversubscribed_ = all.is_oversubscribed;
     team.set_board(std::move(board));
   } else if (board) {
     board.reset();

@@ -17,14 +17,14 @@
 
 #include "base/copy_bytes.hpp"
 #include "coll/agreement.hpp"
-#include "coll/party.hpp"
+#include "coll/context.hpp"
 #include "coll/tray_ring.hpp"
 #include "datatype/cursor.hpp"
+#include "node/distance.hpp"
+#include "node/memory.hpp"
 #include "os/mapping.hpp"
 #include "os/prefetch.hpp"
 #include "p2p/endpoint.hpp"
-#include "transport/shm/distance.hpp"
-#include "transport/shm/node_memory.hpp"
 
 namespace weft::coll {
 
@@ -35,15 +35,15 @@ class Board final : Waitable, Pinned {
   static constexpr int most_ranks = 1024;
 
   // Gives `team` a board for the ranks of `here`, unless one of them cannot map it.
-  static Steps set_up(Party here, CollectiveTeam& team);
+  static Steps set_up(Context here, CollectiveTeam& team);
 
   Board(CollectiveTeam& team, const CollectiveTeam& here, const SharedBlock& block);
   ~Board();
 
   // The same on every rank.
-  bool is_crowded() const { return is_crowded_; }
+  bool is_oversubscribed() const { return is_oversubscribed_; }
 
-  void begin(const Turn& turn) { turn_ = &turn; }
+  void begin(const NumberedCall& turn) { turn_ = &turn; }
 
   // Where to write `bytes` for the next step. The last step's posts can be read until `post`.
   std::byte* open(Size bytes) {
@@ -254,12 +254,12 @@ class Board final : Waitable, Pinned {
   std::byte* const trays_;
   std::vector<int> others_;  // their local indices
   const std::unique_ptr<std::byte[]> spares_;
-  const Turn* turn_ = nullptr;
+  const NumberedCall* turn_ = nullptr;
   Size last_bytes_ = 0;
   int bench_ = 0;
   shm::Distance distance_;
   bool is_far_ = false;
-  bool is_crowded_ = false;
+  bool is_oversubscribed_ = false;
   Step trades_ = 0;
   Step step_ = 0;
   Step all_reached_ = 0;

@@ -57,7 +57,7 @@ CallSignature signature_of(const NeighborExchange&) { return {Kind::neighbors}; 
 
 // The two sides of an intercommunicator have only the kind of call in common.
 template <class Collective>
-[[gnu::always_inline]] inline Turn take_turn(CollectiveTeam& team, const Collective& call) {
+[[gnu::always_inline]] inline NumberedCall take_turn(CollectiveTeam& team, const Collective& call) {
   const CallSignature signature = signature_of(call);
   team.endpoint.progress.note_size(signature.bytes);
   return team.calls().begin(team.is_inter() ? CallSignature{signature.kind} : signature);
@@ -81,45 +81,45 @@ template <class Collective>
 template <class Collective>
 class Started final : public Execution {
  public:
-  Started(CollectiveTeam& team, const Turn& turn, Collective&& arguments)
+  Started(CollectiveTeam& team, const NumberedCall& turn, Collective&& arguments)
       : Execution(team, turn), call(std::move(arguments)) {}
 
   const Collective call;
 };
 
 template <class Collective>
-[[gnu::noinline]] void run_steps(CollectiveTeam& team, const Turn& turn, const Collective& call) {
-  Execution(team, turn).run_to_end([&](Party party) { return steps(party, call); });
+[[gnu::noinline]] void run_steps(CollectiveTeam& team, const NumberedCall& turn, const Collective& call) {
+  Execution(team, turn).run_to_end([&](Context context) { return steps(context, call); });
 }
 
 }  // namespace
 
 template <class Collective>
-Steps steps(Party party, const Collective& call) {
-  return party.team.is_inter() ? between(party, call) : within(party, call);
+Steps steps(Context context, const Collective& call) {
+  return context.team.is_inter() ? between(context, call) : within(context, call);
 }
 
 template <class Collective>
 void run(CollectiveTeam& team, const Collective& call) {
-  const Turn turn = take_turn(team, call);
+  const NumberedCall turn = take_turn(team, call);
   if ((is_empty(call) && !team.is_inter()) || run_shared(team, turn, call)) return;
   run_steps(team, turn, call);
 }
 
 template <class Collective>
 RequestPtr start(CollectiveTeam& team, Collective call) {
-  const Turn turn = take_turn(team, call);
+  const NumberedCall turn = take_turn(team, call);
   std::unique_ptr<Started<Collective>> request(new (team.endpoint.pool)
                                                    Started<Collective>(team, turn, std::move(call)));
-  request->start([&](Party party) { return steps(party, request->call); });
+  request->start([&](Context context) { return steps(context, request->call); });
   return request;
 }
 
-void run_composite(CollectiveTeam& team, FunctionRef<Steps(Party)> make) {
+void run_composite(CollectiveTeam& team, FunctionRef<Steps(Context)> make) {
   Execution(team, team.calls().begin({Kind::composite})).run_to_end(make);
 }
 
-RequestPtr start_composite(CollectiveTeam& team, FunctionRef<Steps(Party)> make) {
+RequestPtr start_composite(CollectiveTeam& team, FunctionRef<Steps(Context)> make) {
   std::unique_ptr<Execution> request(new (team.endpoint.pool)
                                          Execution(team, team.calls().begin({Kind::composite})));
   request->start(make);
@@ -127,7 +127,7 @@ RequestPtr start_composite(CollectiveTeam& team, FunctionRef<Steps(Party)> make)
 }
 
 #define WEFT_INSTANTIATE(Collective)                     \
-  template Steps steps(Party, const Collective&);        \
+  template Steps steps(Context, const Collective&);      \
   template void run(CollectiveTeam&, const Collective&); \
   template RequestPtr start(CollectiveTeam&, Collective);
 WEFT_FOR_EACH_COLLECTIVE(WEFT_INSTANTIATE)

@@ -4,7 +4,7 @@
 //   RequestPtr request = coll::start(team, coll::Allreduce{coll::in_place, {&flag, 1, &type}, OpId::max});
 //
 // Buffers that are not significant on a rank are ignored there. To build a nonblocking operation out of
-// several collectives, see party.hpp.
+// several collectives, see context.hpp.
 #pragma once
 
 #include <span>

@@ -16,16 +16,16 @@ namespace {
 // Where the ranks' blocks come to this much, a copy would only push out of the cache what transfers need.
 constexpr Size least_uncached_total = 16 * MiB;
 
-bool overfills_cache(const Party& party, Size bytes_each) {
-  return bytes_each >= least_uncached_total / std::min(party.size, 8);
+bool overfills_cache(const Context& context, Size bytes_each) {
+  return bytes_each >= least_uncached_total / std::min(context.size, 8);
 }
 
 bool is_plain_copy(const Buffer& from, const Buffer& to) {
   return from.is_contiguous() && to.is_contiguous() && from.size() == to.size() && from.start() != to.start();
 }
 
-void copy_part(const Party& party, const Buffer& from, const Buffer& to, Size offset, Size bytes) {
-  if (party.is_cold() || overfills_cache(party, from.size()))
+void copy_part(const Context& context, const Buffer& from, const Buffer& to, Size offset, Size bytes) {
+  if (context.is_cold() || overfills_cache(context, from.size()))
     os::copy_uncached(to.start() + offset, from.start() + offset, bytes);
   else
     std::memmove(to.start() + offset, from.start() + offset, bytes);
@@ -63,12 +63,12 @@ class Execution::Pending final : public Pooled, public Hook<>, public Listener {
 
 Execution::~Execution() { release(); }
 
-void Execution::start(FunctionRef<Steps(Party)> make) {
-  steps_ = make(party());
+void Execution::start(FunctionRef<Steps(Context)> make) {
+  steps_ = make(context());
   run();
 }
 
-void Execution::run_to_end(FunctionRef<Steps(Party)> make) {
+void Execution::run_to_end(FunctionRef<Steps(Context)> make) {
   start(make);
   team_->endpoint.progress.wait(*this);
   throw_if_failed();
@@ -110,7 +110,7 @@ void Execution::inspect(const Request& finished, bool is_own_receive) {
     const Status& got = finished.status;
     try {
       const Partner sender{*team_, *receive.team, got.source};
-      check_mark(sender, turn_, got.mark);
+      check_mark(sender, turn_, got.signature);
       check_size(sender, turn_, failure ? too_many_bytes : got.bytes, receive.buffer.size());
     } catch (const Error& why) {
       set_error(why);
@@ -149,49 +149,49 @@ void Execution::describe(WaitRecord& record) const {
   for (const Pending& pending : pending_) pending.request->describe(record);
 }
 
-Party Party::moving(Size bytes) const {
-  Party mover = *this;
+Context Context::moving(Size bytes) const {
+  Context mover = *this;
   mover.is_cold_ = overfills_cache(*this, bytes);
   return mover;
 }
 
-[[gnu::flatten]] void Party::send(int to, const Buffer& data) const {
-  const Turn& turn = execution_.turn_;
+[[gnu::flatten]] void Context::send(int to, const Buffer& data) const {
+  const NumberedCall& turn = execution_.turn_;
   const bool is_reduction = turn.signature.op != OpId::no_op;
   const Address destination{team, to, turn.tag, turn.mark, is_hub_, /*is_fresh=*/is_reduction};
   include(team.endpoint.messenger.start_send(destination, data));
 }
 
-[[gnu::flatten]] void Party::receive(int from, const Buffer& into) const {
+[[gnu::flatten]] void Context::receive(int from, const Buffer& into) const {
   if (from == no_process) return;
   const Address source{
       .team = team, .rank = from, .tag = execution_.turn_.tag, .is_hub = is_hub_, .is_cold = is_cold_};
   execution_.track(team.endpoint.messenger.start_receive(source, into), true);
 }
 
-void Party::include(RequestPtr request) const { execution_.track(std::move(request), false); }
+void Context::include(RequestPtr request) const { execution_.track(std::move(request), false); }
 
-bool Party::Pause::await_ready() const {
+bool Context::Pause::await_ready() const {
   execution.most_pending_ = most_pending;
   return execution.may_resume();
 }
 
-Party::Pause Party::put(int to, const Buffer& data) const {
+Context::Pause Context::put(int to, const Buffer& data) const {
   send(to, data);
   return finish();
 }
 
-Party::Pause Party::get(int from, const Buffer& into) const {
+Context::Pause Context::get(int from, const Buffer& into) const {
   receive(from, into);
   return finish();
 }
 
-Party::Pause Party::exchange(int to, const Buffer& data, int from, const Buffer& into) const {
+Context::Pause Context::exchange(int to, const Buffer& data, int from, const Buffer& into) const {
   send(to, data);
   return get(from, into);
 }
 
-void Party::copy(const Buffer& from, const Buffer& to, int giver) const {
+void Context::copy(const Buffer& from, const Buffer& to, int giver) const {
   check_size({*execution_.team_, team, giver}, execution_.turn_, from.size(), to.size());
   if (from.size() > 0 && is_plain_copy(from, to))
     copy_part(*this, from, to, 0, from.size());
@@ -199,7 +199,7 @@ void Party::copy(const Buffer& from, const Buffer& to, int giver) const {
     weft::copy(from, to, from.size());
 }
 
-void Party::copy_meanwhile(const Buffer& from, const Buffer& to) const {
+void Context::copy_meanwhile(const Buffer& from, const Buffer& to) const {
   constexpr Size piece = 32 * KiB;
   const Size bytes = from.size();
   if (bytes <= 2 * piece || !is_plain_copy(from, to)) return copy(from, to);
@@ -209,7 +209,7 @@ void Party::copy_meanwhile(const Buffer& from, const Buffer& to) const {
   }
 }
 
-Buffer Party::scratch(Size count, const Datatype& type) const {
+Buffer Context::scratch(Size count, const Datatype& type) const {
   using Scratch = Execution::Scratch;
   const Datatype::Footprint footprint = type.footprint(count);
   const Size first = footprint.first & -Size{alignof(Scratch)};  // keeps the base aligned
@@ -218,8 +218,8 @@ Buffer Party::scratch(Size count, const Datatype& type) const {
   return {Buffer::displace(execution_.scratch_ + 1, -first), count, &type};
 }
 
-Status& Party::status() const { return execution_.status; }
+Status& Context::status() const { return execution_.status; }
 
-Pool& Party::pool() const { return team.endpoint.pool; }
+Pool& Context::pool() const { return team.endpoint.pool; }
 
 }  // namespace weft::coll

@@ -3,26 +3,26 @@
 #pragma once
 
 #include "base/list.hpp"
-#include "coll/party.hpp"
+#include "coll/context.hpp"
 #include "p2p/progress.hpp"
 
 namespace weft::coll {
 
 class Execution : public Request, Task {
  public:
-  Execution(CollectiveTeam& team, const Turn& turn) : team_(&team), turn_(turn) {}
+  Execution(CollectiveTeam& team, const NumberedCall& turn) : team_(&team), turn_(turn) {}
   ~Execution() override;
 
-  Party party() { return {*this, *team_}; }
+  Context context() { return {*this, *team_}; }
   // Goes as far as it can without waiting.
-  void start(FunctionRef<Steps(Party)> make);
+  void start(FunctionRef<Steps(Context)> make);
   // Goes to the end, and throws if that is a failure.
-  void run_to_end(FunctionRef<Steps(Party)> make);
+  void run_to_end(FunctionRef<Steps(Context)> make);
 
   void describe(WaitRecord& record) const override;
 
  private:
-  friend class Party;
+  friend class Context;
   class Pending;
   struct alignas(16) Scratch {
     Scratch* next;
@@ -37,7 +37,7 @@ class Execution : public Request, Task {
   void release();
 
   const Ref<CollectiveTeam> team_;
-  const Turn turn_;
+  const NumberedCall turn_;
   Steps steps_;
   List<Pending> pending_;
   int pending_count_ = 0;

@@ -4,16 +4,16 @@ namespace weft::coll {
 
 // All transfers start at once: they are as many as the program has asked for, and in an arbitrary graph no
 // smaller set is sure to finish.
-Steps within(Party party, const NeighborExchange& call) {
+Steps within(Context context, const NeighborExchange& call) {
   for (int index = 0; index < static_cast<int>(call.destinations.size()); ++index)
-    party.send(unless_empty(call.send[index], call.destinations[index]), call.send[index]);
+    context.send(unless_empty(call.send[index], call.destinations[index]), call.send[index]);
   // On a short periodic dimension both neighbours are one rank, whose first message is the one from above.
   const int swap_pairs = call.is_grid ? 1 : 0;
   for (int index = 0; index < static_cast<int>(call.sources.size()); ++index) {
     const Buffer block = call.receive[index ^ swap_pairs];
-    party.receive(unless_empty(block, call.sources[index ^ swap_pairs]), block);
+    context.receive(unless_empty(block, call.sources[index ^ swap_pairs]), block);
   }
-  co_await party.finish();
+  co_await context.finish();
 }
 
 }  // namespace weft::coll

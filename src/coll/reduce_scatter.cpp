@@ -6,25 +6,25 @@ namespace weft::coll {
 namespace {
 
 // Each rank sends every slice to its owner, who combines them: the least data at any number of ranks.
-Steps reduce_scatter_directly(Party party, Slices input, Buffer result, const Operation& op) {
-  const Buffer own = input[party.rank];
-  const int slot_count = own.count > 0 ? party.size + Combination::spares_for(party.size) : 0;
-  void** const slots = party.table<void*>(slot_count);
+Steps reduce_scatter_directly(Context context, Slices input, Buffer result, const Operation& op) {
+  const Buffer own = input[context.rank];
+  const int slot_count = own.count > 0 ? context.size + Combination::spares_for(context.size) : 0;
+  void** const slots = context.table<void*>(slot_count);
   for (int slot = 0; slot < slot_count; ++slot)
-    slots[slot] = slot == party.rank ? own.base : party.scratch(own.count, *own.type).base;
+    slots[slot] = slot == context.rank ? own.base : context.scratch(own.count, *own.type).base;
 
-  for (int round = 1; round < party.size; ++round) {
-    const int from = party.after(-round);
-    const int to = party.after(round);
-    if (own.count > 0) party.receive(from, {slots[from], own.count, own.type});
-    party.send(unless_empty(input[to], to), input[to]);
-    co_await party.make_room();
+  for (int round = 1; round < context.size; ++round) {
+    const int from = context.after(-round);
+    const int to = context.after(round);
+    if (own.count > 0) context.receive(from, {slots[from], own.count, own.type});
+    context.send(unless_empty(input[to], to), input[to]);
+    co_await context.make_room();
   }
-  co_await party.finish();
+  co_await context.finish();
 
   const auto value = [&](int rank) { return slots[rank]; };
-  const auto spare = [&](int index) { return slots[party.size + index]; };
-  if (own.count > 0) Combination(op, result, value, spare).over(party.size);
+  const auto spare = [&](int index) { return slots[context.size + index]; };
+  if (own.count > 0) Combination(op, result, value, spare).over(context.size);
 }
 
 int reverse_bits(int value, int bits) {
@@ -36,21 +36,21 @@ int reverse_bits(int value, int bits) {
 // Recursive halving: a seat gives half of what it holds to the seat 1, 2, 4... away, and combines the other
 // half. Neighbours must combine first, so a seat ends with the slices of the one whose number is its own
 // in reverse, and passes them on.
-Steps reduce_scatter_by_halving(Party party, Slices input, Buffer result, const Operation& op) {
-  const Seats seats(party.size);
-  const int seat = seats.of(party.rank);
+Steps reduce_scatter_by_halving(Context context, Slices input, Buffer result, const Operation& op) {
+  const Seats seats(context.size);
+  const int seat = seats.of(context.rank);
   const int mirror = reverse_bits(seat, seats.levels());
-  if (seats.rank_at(seat) != party.rank) {
-    co_await party.put(party.rank - 1, input.whole);
-    co_await party.get(seats.rank_at(mirror), result);
+  if (seats.rank_at(seat) != context.rank) {
+    co_await context.put(context.rank - 1, input.whole);
+    co_await context.get(seats.rank_at(mirror), result);
     co_return;
   }
 
-  const Slices work{party.scratch(input.whole.count, *input.whole.type), party.size, input.firsts};
-  const Buffer spare = party.scratch(input.whole.count, *input.whole.type);
+  const Slices work{context.scratch(input.whole.count, *input.whole.type), context.size, input.firsts};
+  const Buffer spare = context.scratch(input.whole.count, *input.whole.type);
   Slices partial = input;
-  if (seats.is_paired(party.rank)) {
-    co_await party.get(party.rank + 1, work.whole);
+  if (seats.is_paired(context.rank)) {
+    co_await context.get(context.rank + 1, work.whole);
     combine(op, input.whole, work.whole, true, work.whole);
     partial = work;
   }
@@ -62,45 +62,45 @@ Steps reduce_scatter_by_halving(Party party, Slices input, Buffer result, const 
     const Buffer kept = of_seats(partial, mirror & -half, half);
     const Buffer given = of_seats(partial, (mirror & -half) ^ half, half);
     const Buffer incoming = part_of(spare, 0, kept.count);
-    co_await party.exchange(partner, given, partner, incoming);
-    combine(op, kept, incoming, party.rank < partner, of_seats(work, mirror & -half, half));
+    co_await context.exchange(partner, given, partner, incoming);
+    combine(op, kept, incoming, context.rank < partner, of_seats(work, mirror & -half, half));
     partial = work;
   }
 
   for (int owner = seats.rank_at(mirror); owner < seats.rank_at(mirror + 1); ++owner)
-    if (owner != party.rank) party.send(owner, partial[owner]);
-  if (mirror == seat) party.copy(partial[party.rank], result);
-  co_await party.get(mirror == seat ? no_process : seats.rank_at(mirror), result);
+    if (owner != context.rank) context.send(owner, partial[owner]);
+  if (mirror == seat) context.copy(partial[context.rank], result);
+  co_await context.get(mirror == seat ? no_process : seats.rank_at(mirror), result);
 }
 
 // The result replaces the first elements of the input, which other ranks need until the end.
-Steps reduce_scatter_in_place(Party party, Slices input, const ReduceScatter& call) {
-  const Buffer result = party.scratch(call.receive.count, *call.receive.type);
-  co_await reduce_scatter(party, input, result, *call.op);
-  party.copy(result, call.receive);
+Steps reduce_scatter_in_place(Context context, Slices input, const ReduceScatter& call) {
+  const Buffer result = context.scratch(call.receive.count, *call.receive.type);
+  co_await reduce_scatter(context, input, result, *call.op);
+  context.copy(result, call.receive);
 }
 
 }  // namespace
 
-Steps reduce_scatter(Party party, Slices input, Buffer result, const Operation& op) {
-  if (party.size == 1) party.copy(input.whole, result);
-  if (party.size == 1 || input.whole.size() == 0) return {};
-  if (choose(party.team, Kind::reduce_scatter, input.whole.size(), &op) == Algorithm::direct)
-    return reduce_scatter_directly(party, input, result, op);
-  return reduce_scatter_by_halving(party, input, result, op);
+Steps reduce_scatter(Context context, Slices input, Buffer result, const Operation& op) {
+  if (context.size == 1) context.copy(input.whole, result);
+  if (context.size == 1 || input.whole.size() == 0) return {};
+  if (choose(context.team, Kind::reduce_scatter, input.whole.size(), &op) == Algorithm::direct)
+    return reduce_scatter_directly(context, input, result, op);
+  return reduce_scatter_by_halving(context, input, result, op);
 }
 
-Slices input_of(const Party& party, const ReduceScatter& call, int ranks) {
+Slices input_of(const Context& context, const ReduceScatter& call, int ranks) {
   const Buffer first = input_of(call);
   if (call.counts.empty()) return slices_like(first, ranks);
-  const Size* firsts = running_totals(party, ranks, [&](int rank) { return call.counts[rank]; });
+  const Size* firsts = running_totals(context, ranks, [&](int rank) { return call.counts[rank]; });
   return {part_of(first, 0, firsts[ranks]), ranks, firsts};
 }
 
-Steps within(Party party, const ReduceScatter& call) {
-  const Slices input = input_of(party, call, party.size);
-  if (call.send.is_in_place()) return reduce_scatter_in_place(party, input, call);
-  return reduce_scatter(party, input, call.receive, *call.op);
+Steps within(Context context, const ReduceScatter& call) {
+  const Slices input = input_of(context, call, context.size);
+  if (call.send.is_in_place()) return reduce_scatter_in_place(context, input, call);
+  return reduce_scatter(context, input, call.receive, *call.op);
 }
 
 }  // namespace weft::coll

@@ -5,70 +5,70 @@
 namespace weft::coll {
 namespace {
 
-int rank_or_none(const Party& party, Size rank) {
-  return rank >= 0 && rank < party.size ? static_cast<int>(rank) : no_process;
+int rank_or_none(const Context& context, Size rank) {
+  return rank >= 0 && rank < context.size ? static_cast<int>(rank) : no_process;
 }
 
 // Hillis and Steele. A rank's partial result covers the ranks up to itself, twice as many in each round.
 // The exclusive scan is made of the same incoming values, without the rank's own.
-Steps scan_by_doubling(Party party, const Scan& call) {
+Steps scan_by_doubling(Context context, const Scan& call) {
   const Buffer input = input_of(call);
   const Buffer result = call.receive;
-  const Buffer incoming = party.scratch(input.count, *input.type);
-  const Buffer kept = call.is_exclusive ? party.scratch(input.count, *input.type) : result;
+  const Buffer incoming = context.scratch(input.count, *input.type);
+  const Buffer kept = call.is_exclusive ? context.scratch(input.count, *input.type) : result;
   Buffer partial = input;
-  for (Size distance = 1; distance < party.size; distance *= 2) {
-    const int from = rank_or_none(party, party.rank - distance);
-    co_await party.exchange(rank_or_none(party, party.rank + distance), partial, from, incoming);
+  for (Size distance = 1; distance < context.size; distance *= 2) {
+    const int from = rank_or_none(context, context.rank - distance);
+    co_await context.exchange(rank_or_none(context, context.rank + distance), partial, from, incoming);
     if (from == no_process) continue;
-    if (!call.is_exclusive || party.rank + 2 * distance < party.size) {
+    if (!call.is_exclusive || context.rank + 2 * distance < context.size) {
       combine(*call.op, partial, incoming, false, kept);
       partial = kept;
     }
-    if (call.is_exclusive && distance == 1) party.copy(incoming, result);
+    if (call.is_exclusive && distance == 1) context.copy(incoming, result);
     if (call.is_exclusive && distance > 1) combine(*call.op, result, incoming, false, result);
   }
-  if (!call.is_exclusive) party.copy(partial, result);
+  if (!call.is_exclusive) context.copy(partial, result);
 }
 
 // Segments flow from rank to rank, so each sends the vector once and all work at the same time.
-Steps scan_by_pipeline(Party party, const Scan& call) {
-  const Size segment_bytes = party.team.is_on_one_node() ? scan_segment_on_node : 64 * KiB;
+Steps scan_by_pipeline(Context context, const Scan& call) {
+  const Size segment_bytes = context.team.is_on_one_node() ? scan_segment_on_node : 64 * KiB;
   const Buffer input = input_of(call);
   const Size segment = std::max<Size>(1, segment_bytes / input.type->size());
-  const int from = rank_or_none(party, party.rank - 1);
-  const int to = rank_or_none(party, party.rank + 1);
+  const int from = rank_or_none(context, context.rank - 1);
+  const int to = rank_or_none(context, context.rank + 1);
   const bool is_in_place = input.base == call.receive.base;
   const bool passes_on_own = call.is_exclusive && from != no_process && to != no_process;
-  const Buffer spare = party.scratch(is_in_place ? segment : 0, *input.type);
-  const Buffer exclusive_outgoing = party.scratch(passes_on_own ? segment : 0, *input.type);
+  const Buffer spare = context.scratch(is_in_place ? segment : 0, *input.type);
+  const Buffer exclusive_outgoing = context.scratch(passes_on_own ? segment : 0, *input.type);
   for (Size first = 0; first < input.count; first += segment) {
     const Size count = std::min(segment, input.count - first);
     const Buffer own = part_of(input, first, count);
     const Buffer result = part_of(call.receive, first, count);
     if (from == no_process) {
-      party.send(to, own);
-      if (!call.is_exclusive) party.copy(own, result);
-      co_await party.finish();
+      context.send(to, own);
+      if (!call.is_exclusive) context.copy(own, result);
+      co_await context.finish();
       continue;
     }
     const Buffer incoming = is_in_place ? part_of(spare, 0, count) : result;
     const Buffer outgoing = passes_on_own ? part_of(exclusive_outgoing, 0, count) : result;
-    co_await party.get(from, incoming);  // and the previous segment has left
+    co_await context.get(from, incoming);  // and the previous segment has left
     if (passes_on_own || !call.is_exclusive) combine(*call.op, own, incoming, false, outgoing);
-    party.send(to, outgoing);
-    if (call.is_exclusive) party.copy(incoming, result);
+    context.send(to, outgoing);
+    if (call.is_exclusive) context.copy(incoming, result);
   }
-  co_await party.finish();
+  co_await context.finish();
 }
 
 }  // namespace
 
-Steps within(Party party, const Scan& call) {
+Steps within(Context context, const Scan& call) {
   if (call.receive.size() == 0) return {};
-  if (choose(party.team, Kind::scan, call.receive.size()) == Algorithm::pipeline)
-    return scan_by_pipeline(party, call);
-  return scan_by_doubling(party, call);
+  if (choose(context.team, Kind::scan, call.receive.size()) == Algorithm::pipeline)
+    return scan_by_pipeline(context, call);
+  return scan_by_doubling(context, call);
 }
 
 }  // namespace weft::coll

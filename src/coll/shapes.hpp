@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "coll/party.hpp"
+#include "coll/context.hpp"
 
 namespace weft::coll {
 
@@ -37,8 +37,8 @@ inline Slices slices_like(const Buffer& first, int ranks) {
 
 // The parts + 1 running totals of `size_of(index)`.
 template <class SizeOf>
-const Size* running_totals(const Party& party, int parts, const SizeOf& size_of) {
-  Size* totals = party.table<Size>(parts + 1);
+const Size* running_totals(const Context& context, int parts, const SizeOf& size_of) {
+  Size* totals = context.table<Size>(parts + 1);
   totals[0] = 0;
   for (int index = 0; index < parts; ++index) totals[index + 1] = totals[index] + size_of(index);
   return totals;
@@ -46,19 +46,19 @@ const Size* running_totals(const Party& party, int parts, const SizeOf& size_of)
 
 // Scratch memory for the packed bytes of `parts` blocks.
 template <class SizeOf>
-Slices packed_slices(const Party& party, int parts, const SizeOf& size_of) {
-  const Size* firsts = running_totals(party, parts, size_of);
-  return {party.scratch(firsts[parts]), parts, firsts};
+Slices packed_slices(const Context& context, int parts, const SizeOf& size_of) {
+  const Size* firsts = running_totals(context, parts, size_of);
+  return {context.scratch(firsts[parts]), parts, firsts};
 }
 
 // A rank's place in a binomial tree. Its subtree is itself and the ranks that follow it round the ring,
 // `span` in all. Its children are 1, 2, 4... places on.
 struct Binomial {
-  Binomial(const Party& party, int root) {
-    const int place = (party.rank - root + party.size) % party.size;
+  Binomial(const Context& context, int root) {
+    const int place = (context.rank - root + context.size) % context.size;
     const int lowest_bit = place & -place;
-    span = place == 0 ? party.size : std::min(lowest_bit, party.size - place);
-    parent = place == 0 ? no_process : party.after(-lowest_bit);
+    span = place == 0 ? context.size : std::min(lowest_bit, context.size - place);
+    parent = place == 0 ? no_process : context.after(-lowest_bit);
   }
 
   // 0 for a leaf.

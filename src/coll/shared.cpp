@@ -23,14 +23,16 @@ constexpr int most_ranks_for_one_step = 32;
 constexpr int most_ranks_for_rounds = 64;
 constexpr Size small_block = 4 * KiB;
 
-[[gnu::noinline]] void set_up_board(CollectiveTeam& team, const Turn& turn) {
+[[gnu::noinline]] void set_up_board(CollectiveTeam& team, const NumberedCall& turn) {
   if (!team.endpoint.settings.coll_shared || !team.endpoint.node_memory) return;
   CollectiveTeam* here = team.is_on_one_node() ? &team : team.nodes() ? &team.nodes()->here() : nullptr;
   if (!here || here->size() < 2 || here->size() > Board::most_ranks) return;
-  Execution(team, turn).run_to_end([&](Party party) { return Board::set_up(party.among(*here), team); });
+  Execution(team, turn).run_to_end([&](Context context) {
+    return Board::set_up(context.among(*here), team);
+  });
 }
 
-[[gnu::always_inline]] inline Board* board_for(CollectiveTeam& team, const Turn& turn) {
+[[gnu::always_inline]] inline Board* board_for(CollectiveTeam& team, const NumberedCall& turn) {
   if (!team.board() && team.count_boardless_call() == calls_before_board) set_up_board(team, turn);
   Board* board = team.board();
   if (!board || (!team.endpoint.settings.coll_algorithms.empty() && is_forced(team, turn.signature.kind)))
@@ -40,15 +42,16 @@ constexpr Size small_block = 4 * KiB;
 }
 
 // For the calls that use a board only if all ranks are on it.
-Board* whole_board_for(CollectiveTeam& team, const Turn& turn) {
+Board* whole_board_for(CollectiveTeam& team, const NumberedCall& turn) {
   Board* board = board_for(team, turn);
   return board && board->size == team.size() ? board : nullptr;
 }
 
 // The stage of the `nodes` algorithms that a board cannot serve.
-void run_among_leaders(CollectiveTeam& team, const Turn& turn, FunctionRef<Steps(Party)> make) {
+void run_among_leaders(CollectiveTeam& team, const NumberedCall& turn, FunctionRef<Steps(Context)> make) {
   CollectiveTeam* leaders = team.nodes() ? team.nodes()->leaders() : nullptr;
-  if (leaders) Execution(team, turn).run_to_end([&](Party party) { return make(party.among(*leaders)); });
+  if (leaders)
+    Execution(team, turn).run_to_end([&](Context context) { return make(context.among(*leaders)); });
 }
 
 // Between two ranks, messages move a large block sooner, since the receiver copies while the sender does.
@@ -59,17 +62,17 @@ Size most_in_shared_tray(const Board& board) {
 }
 bool suits_all_readers(const Board& board, Size bytes) { return board.size > 2 || bytes <= small_block; }
 
-// Slicing takes a second step, and saves each rank from reading all the vectors. On a crowded node
+// Slicing takes a second step, and saves each rank from reading all the vectors. On an oversubscribed node
 // a step costs every rank a turn on its core.
 bool is_worth_slicing(const Board& board, const Buffer& vector, int root) {
-  if (root == everyone && board.is_crowded())
+  if (root == everyone && board.is_oversubscribed())
     return vector.size() * std::max(2, board.size - 1) > Board::tray_capacity;
   return vector.size() * (board.size - 1) > (root == everyone ? 4 * KiB : 16 * KiB);
 }
 
 // Slices share the work out at the price of more copies, which pays only with more than two cores to work.
 void board_reduce(Board& board, const Buffer& input, const Buffer& result, const Operation& op, int root) {
-  if (root != everyone && (board.size == 2 || board.is_crowded()))
+  if (root != everyone && (board.size == 2 || board.is_oversubscribed()))
     board_reduce_in_stretches(board, input, result, op, root);
   else if (is_worth_slicing(board, input, root))
     board_reduce_sliced(board, input, result, op, root);
@@ -77,18 +80,18 @@ void board_reduce(Board& board, const Buffer& input, const Buffer& result, const
     board_reduce_whole(board, input, result, op, root);
 }
 
-Steps send_one(Party party, int to, Buffer data) { co_await party.put(to, data); }
-Steps receive_one(Party party, int from, Buffer into) { co_await party.get(from, into); }
+Steps send_one(Context context, int to, Buffer data) { co_await context.put(to, data); }
+Steps receive_one(Context context, int from, Buffer into) { co_await context.get(from, into); }
 
 // By the senders' sizes, since a program may get away with expecting more.
-Steps receive_unposted(Party party, const Board& board, const Gatherv& call, Size largest) {
-  for (int from = 0; from < party.size; ++from) {
-    if (from != party.rank && board.label_of(from) > largest)
-      party.as_hub().receive(from, call.receive[from]);
-    co_await party.make_room();
+Steps receive_unposted(Context context, const Board& board, const Gatherv& call, Size largest) {
+  for (int from = 0; from < context.size; ++from) {
+    if (from != context.rank && board.label_of(from) > largest)
+      context.as_hub().receive(from, call.receive[from]);
+    co_await context.make_room();
   }
-  if (!call.send.is_in_place()) party.copy_meanwhile(call.send, call.receive[party.rank]);
-  co_await party.finish();
+  if (!call.send.is_in_place()) context.copy_meanwhile(call.send, call.receive[context.rank]);
+  co_await context.finish();
 }
 
 Buffer unless_in_place(const HeldBuffer& own, const Buffer& first_block, int rank) {
@@ -98,7 +101,7 @@ Buffer unless_in_place(const HeldBuffer& own, const Buffer& first_block, int ran
 
 }  // namespace
 
-bool run_shared(CollectiveTeam& team, const Turn& turn, const Barrier&) {
+bool run_shared(CollectiveTeam& team, const NumberedCall& turn, const Barrier&) {
   Board* board = board_for(team, turn);
   if (!board) return false;
   if (team.size() == 2 && board->can_trade(0)) {
@@ -111,13 +114,13 @@ bool run_shared(CollectiveTeam& team, const Turn& turn, const Barrier&) {
     return true;
   }
   if (board->rank == 0) board->await_all();
-  run_among_leaders(team, turn, [](Party leaders) { return synchronize(leaders); });
+  run_among_leaders(team, turn, [](Context leaders) { return synchronize(leaders); });
   board_broadcast(*board, {}, 0);
   board->note_all_reached_previous();
   return true;
 }
 
-bool run_shared(CollectiveTeam& team, const Turn& turn, const Broadcast& call) {
+bool run_shared(CollectiveTeam& team, const NumberedCall& turn, const Broadcast& call) {
   Board* board = board_for(team, turn);
   if (!board || !suits_all_readers(*board, call.data.size())) return false;
   if (board->size == team.size()) {
@@ -127,13 +130,13 @@ bool run_shared(CollectiveTeam& team, const Turn& turn, const Broadcast& call) {
   const Nodes& nodes = *team.nodes();
   const int root_here = nodes.rank_here(call.root).value_or(0);
   if (root_here != 0) board_broadcast(*board, call.data, root_here);
-  run_among_leaders(team, turn,
-                    [&](Party leaders) { return broadcast(leaders, call.data, nodes.leader_of(call.root)); });
+  run_among_leaders(
+      team, turn, [&](Context leaders) { return broadcast(leaders, call.data, nodes.leader_of(call.root)); });
   if (root_here == 0) board_broadcast(*board, call.data, 0);
   return true;
 }
 
-bool run_shared(CollectiveTeam& team, const Turn& turn, const Gather& call) {
+bool run_shared(CollectiveTeam& team, const NumberedCall& turn, const Gather& call) {
   Board* board = whole_board_for(team, turn);
   if (!board || turn.signature.bytes > most_for_one_reader(*board)) return false;
   board_gather(*board, unless_in_place(call.send, call.receive, call.root), Blocks::uniform(call.receive),
@@ -141,43 +144,44 @@ bool run_shared(CollectiveTeam& team, const Turn& turn, const Gather& call) {
   return true;
 }
 
-bool run_shared(CollectiveTeam& team, const Turn& turn, const Gatherv& call) {
+bool run_shared(CollectiveTeam& team, const NumberedCall& turn, const Gatherv& call) {
   Board* board = whole_board_for(team, turn);
   if (!board) return false;
   const bool is_root = board->rank == call.root;
   const Size largest = most_for_one_reader(*board);
   if (gather_small_blocks(*board, call.send, call.receive, largest, call.root))
-    Execution(team, turn).run_to_end([&](Party party) {
-      return is_root ? receive_unposted(party, *board, call, largest) : send_one(party, call.root, call.send);
+    Execution(team, turn).run_to_end([&](Context context) {
+      return is_root ? receive_unposted(context, *board, call, largest)
+                     : send_one(context, call.root, call.send);
     });
   else if (is_root && !call.send.is_in_place())
     board->copy_own(call.send, call.receive[call.root]);
   return true;
 }
 
-bool run_shared(CollectiveTeam& team, const Turn& turn, const Scatterv& call) {
+bool run_shared(CollectiveTeam& team, const NumberedCall& turn, const Scatterv& call) {
   Board* board = whole_board_for(team, turn);
   if (!board) return false;
   const bool is_root = board->rank == call.root;
   const Size largest = most_in_shared_tray(*board);
   if (scatter_small_blocks(*board, call.send, call.receive, largest, call.root))
-    Execution(team, turn).run_to_end([&](Party party) {
-      return is_root ? send_blocks(party, call.send, call.root, call.receive, largest)
-                     : receive_one(party, call.root, call.receive);
+    Execution(team, turn).run_to_end([&](Context context) {
+      return is_root ? send_blocks(context, call.send, call.root, call.receive, largest)
+                     : receive_one(context, call.root, call.receive);
     });
   else if (is_root && !call.receive.is_in_place())
     board->copy_own(call.send[call.root], call.receive);
   return true;
 }
 
-bool run_shared(CollectiveTeam& team, const Turn& turn, const Scatter& call) {
+bool run_shared(CollectiveTeam& team, const NumberedCall& turn, const Scatter& call) {
   Board* board = whole_board_for(team, turn);
   if (!board || turn.signature.bytes > most_for_one_reader(*board)) return false;
   board_scatter(*board, call.send, unless_in_place(call.receive, call.send, call.root), call.root);
   return true;
 }
 
-bool run_shared(CollectiveTeam& team, const Turn& turn, const Allgather& call) {
+bool run_shared(CollectiveTeam& team, const NumberedCall& turn, const Allgather& call) {
   Board* board = whole_board_for(team, turn);
   if (!board || !suits_all_readers(*board, call.receive.size())) return false;
   board_gather(*board, unless_in_place(call.send, call.receive, board->rank), Blocks::uniform(call.receive),
@@ -185,7 +189,7 @@ bool run_shared(CollectiveTeam& team, const Turn& turn, const Allgather& call) {
   return true;
 }
 
-bool run_shared(CollectiveTeam& team, const Turn& turn, const Allgatherv& call) {
+bool run_shared(CollectiveTeam& team, const NumberedCall& turn, const Allgatherv& call) {
   Board* board = whole_board_for(team, turn);
   if (!board) return false;
   Size largest = 0;
@@ -197,21 +201,21 @@ bool run_shared(CollectiveTeam& team, const Turn& turn, const Allgatherv& call) 
   return true;
 }
 
-bool run_shared(CollectiveTeam& team, const Turn& turn, const Alltoall& call) {
+bool run_shared(CollectiveTeam& team, const NumberedCall& turn, const Alltoall& call) {
   Board* board = whole_board_for(team, turn);
   if (!board || call.receive.size() > most_in_shared_tray(*board)) return false;
   board_alltoall(*board, call.send.is_in_place() ? call.receive : call.send, call.receive);
   return true;
 }
 
-bool run_shared(CollectiveTeam& team, const Turn& turn, const Alltoallv& call) {
+bool run_shared(CollectiveTeam& team, const NumberedCall& turn, const Alltoallv& call) {
   Board* board = whole_board_for(team, turn);
   if (!board) return false;
   const Size largest = most_in_shared_tray(*board);
   const Blocks& send = call.send.is_in_place() ? call.receive : call.send;
   if (post_small_blocks(*board, send, call.receive, largest))
-    Execution(team, turn).run_to_end([&](Party party) {
-      return exchange_blocks(party, call.send, call.receive, largest);
+    Execution(team, turn).run_to_end([&](Context context) {
+      return exchange_blocks(context, call.send, call.receive, largest);
     });
   else
     board->copy_own(send[board->rank], call.receive[board->rank]);
@@ -219,14 +223,14 @@ bool run_shared(CollectiveTeam& team, const Turn& turn, const Alltoallv& call) {
   return true;
 }
 
-bool run_shared(CollectiveTeam& team, const Turn& turn, const Reduce& call) {
+bool run_shared(CollectiveTeam& team, const NumberedCall& turn, const Reduce& call) {
   Board* board = whole_board_for(team, turn);
   if (!board || !fits_on_board(call.receive)) return false;
   board_reduce(*board, input_of(call), call.receive, *call.op, call.root);
   return true;
 }
 
-bool run_shared(CollectiveTeam& team, const Turn& turn, const Allreduce& call) {
+bool run_shared(CollectiveTeam& team, const NumberedCall& turn, const Allreduce& call) {
   Board* board = board_for(team, turn);
   const Buffer& result = call.receive;
   if (!board || !fits_on_board(result)) return false;
@@ -239,13 +243,14 @@ bool run_shared(CollectiveTeam& team, const Turn& turn, const Allreduce& call) {
     return false;
   }
   board_reduce(*board, input_of(call), result, *call.op, 0);
-  run_among_leaders(team, turn, [&](Party leaders) { return allreduce(leaders, result, result, *call.op); });
+  run_among_leaders(team, turn,
+                    [&](Context leaders) { return allreduce(leaders, result, result, *call.op); });
   board_broadcast(*board, result, 0);
   if (result.size() <= Board::tray_capacity) board->note_all_reached_previous();
   return true;
 }
 
-bool run_shared(CollectiveTeam& team, const Turn& turn, const ReduceScatter& call) {
+bool run_shared(CollectiveTeam& team, const NumberedCall& turn, const ReduceScatter& call) {
   Board* board = whole_board_for(team, turn);
   if (!board || !call.receive.type->is_predefined()) return false;
   Slices input = slices_like(input_of(call), board->size);
@@ -266,7 +271,7 @@ bool run_shared(CollectiveTeam& team, const Turn& turn, const ReduceScatter& cal
   return true;
 }
 
-bool run_shared(CollectiveTeam& team, const Turn& turn, const Scan& call) {
+bool run_shared(CollectiveTeam& team, const NumberedCall& turn, const Scan& call) {
   Board* board = whole_board_for(team, turn);
   if (!board || !fits_on_board(call.receive)) return false;
   const Size bytes = call.receive.size();

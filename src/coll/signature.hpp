@@ -34,7 +34,7 @@ struct CallSignature {
 
 // A signature in brief. Its last field digests the team's earlier calls, and so exposes a mismatch in
 // which no rank received from one that disagreed, such as a broadcast with two roots.
-struct Mark {
+struct PackedSignature {
   std::uint32_t bits;
 
   static constexpr int root_limit = 512;
@@ -47,7 +47,7 @@ struct Mark {
 };
 
 // One collective call, as all ranks of the team number it.
-struct Turn {
+struct NumberedCall {
   CallSignature signature;
   int tag;
   std::uint32_t mark;
@@ -56,7 +56,7 @@ struct Turn {
 // A team's collective calls so far.
 class CallLog {
  public:
-  Turn begin(const CallSignature& call) {
+  NumberedCall begin(const CallSignature& call) {
     const auto bits = [](auto value) { return static_cast<std::uint64_t>(value); };
     const std::uint64_t shape = bits(call.kind) | bits(call.op) << 5 | bits(call.root) << 9;
     const std::uint64_t mark =
@@ -73,7 +73,7 @@ class CallLog {
   }
 
   // The call whose messages have this tag.
-  const CallSignature* of_turn(int tag) const { return recent((count_ - 1 - tag) & INT32_MAX); }
+  const CallSignature* with_tag(int tag) const { return recent((count_ - 1 - tag) & INT32_MAX); }
   // Digests the kinds, roots and operations of all calls so far.
   std::uint64_t history() const { return history_; }
 

@@ -14,10 +14,10 @@ namespace weft::coll {
 class [[nodiscard]] Steps {
  public:
   struct promise_type {
-    // The first parameter of the coroutine is its Party.
+    // The first parameter of the coroutine is its Context.
     template <class First, class... Rest>
-    [[gnu::always_inline]] static void* operator new(std::size_t size, const First& party, const Rest&...) {
-      return party.pool().allocate(size);
+    [[gnu::always_inline]] static void* operator new(std::size_t size, const First& context, const Rest&...) {
+      return context.pool().allocate(size);
     }
     static void operator delete(void* frame) { Pool::release(frame); }
 

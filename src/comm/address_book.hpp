@@ -11,8 +11,8 @@ namespace weft {
 class AddressBook {
  public:
   // All that a process of another job needs in order to reach this one. It holds the job's secret.
-  virtual std::string calling_card() = 0;
-  virtual void meet(ProcessId process, std::string_view calling_card) = 0;
+  virtual std::string endpoint_address() = 0;
+  virtual void add_process(ProcessId process, std::string_view endpoint_address) = 0;
 
  protected:
   ~AddressBook() = default;

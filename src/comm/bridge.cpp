@@ -16,8 +16,8 @@ void check_leader(const char* which, int leader, int size) {
 }
 
 // Returns the context and the remote group.
-Parcel agree(const Group& local, ContextId own_half, Swap swap) {
-  Parcel answer = swap(Parcel().put(own_half).put_group(local));
+PackBuffer agree(const Group& local, ContextId own_half, Swap swap) {
+  PackBuffer answer = swap(PackBuffer().put(own_half).put_group(local));
   const auto other_half = answer.take<ContextId>();
   const GroupRef remote = answer.take_group();
   if (const GroupRef shared = intersect(local, *remote); shared->size() > 0)
@@ -25,17 +25,18 @@ Parcel agree(const Group& local, ContextId own_half, Swap swap) {
          "the two groups of an intercommunicator must not overlap, but {} processes are in both",
          shared->size());
   const auto [low, high] = std::minmax(own_half, other_half);
-  return Parcel().put(derive_context(low, static_cast<std::uint64_t>(high))).put_group(*remote);
+  return PackBuffer().put(derive_context(low, static_cast<std::uint64_t>(high))).put_group(*remote);
 }
 
-void swap_calling_cards(Meeting& side, int leader, Swap swap, AddressBook& address_book) {
+void exchange_addresses(BootstrapCollective& side, int leader, Swap swap, AddressBook& address_book) {
   const ProcessId self = side.endpoint().identity.self;
-  const Parcel ours = side.gather(leader, Parcel().put(self).put_text(address_book.calling_card()));
-  Parcel theirs = side.announce(leader, [&] { return swap(ours); });
+  const PackBuffer ours =
+      side.gather(leader, PackBuffer().put(self).put_text(address_book.endpoint_address()));
+  PackBuffer theirs = side.announce(leader, [&] { return swap(ours); });
   while (!theirs.empty()) {
     const auto process = theirs.take<ProcessId>();
-    const std::string card = theirs.take_text();
-    if (process.job != self.job) address_book.meet(process, card);
+    const std::string address = theirs.take_text();
+    if (process.job != self.job) address_book.add_process(process, address);
   }
   // Nobody may call on a process that does not know its job yet.
   side.gather(leader, {});
@@ -44,29 +45,29 @@ void swap_calling_cards(Meeting& side, int leader, Swap swap, AddressBook& addre
 
 }  // namespace
 
-CommunicatorRef bridge(Meeting& side, int leader, Swap swap, Communicator& inventor,
+CommunicatorRef bridge(BootstrapCollective& side, int leader, Swap swap, Communicator& inventor,
                        AddressBook& address_book) {
   const GroupRef& local = side.group();
-  Parcel terms = side.announce(leader, [&] { return agree(*local, inventor.invent_context(), swap); });
+  PackBuffer terms = side.announce(leader, [&] { return agree(*local, inventor.invent_context(), swap); });
   const auto context = terms.take<ContextId>();
   const GroupRef remote = terms.take_group();
 
   const JobId job = side.endpoint().identity.self.job;
-  if (!local->is_within(job) || !remote->is_within(job)) swap_calling_cards(side, leader, swap, address_book);
+  if (!local->is_within(job) || !remote->is_within(job)) exchange_addresses(side, leader, swap, address_book);
   return make_ref<Communicator>(side.endpoint(), local, remote, side.rank(), context);
 }
 
 CommunicatorRef create_inter(Communicator& local, int leader, FunctionRef<Communicator&()> peers,
                              int remote_leader, int tag, AddressBook& address_book) {
   check_leader("local", leader, local.size());
-  const auto swap = [&](const Parcel& parcel) {
+  const auto swap = [&](const PackBuffer& packed) {
     const Communicator& both = peers();
     check_leader("remote", remote_leader, both.size());
-    Meeting leaders(both.endpoint, both.group, both.rank,
-                    derive_context(both.context, Purpose::leaders, tag));
-    return leaders.exchange(remote_leader, parcel, remote_leader);
+    BootstrapCollective leaders(both.endpoint, both.group, both.rank,
+                                derive_context(both.context, Purpose::leaders, tag));
+    return leaders.exchange(remote_leader, packed, remote_leader);
   };
-  Meeting side = local.next_meeting();
+  BootstrapCollective side = local.next_bootstrap_collective();
   return bridge(side, leader, swap, local, address_book);
 }
 
@@ -78,14 +79,14 @@ CommunicatorRef create_inter_from_groups(Communicator& self, const Side& local, 
   check_leader("local", local.leader, local.group->size());
 
   const ContextId venue = context_of_tag(tag);
-  const auto swap = [&](const Parcel& parcel) {
+  const auto swap = [&](const PackBuffer& packed) {
     check_leader("remote", remote.leader, remote.group->size());
     const std::uint64_t pair = fingerprint(*local.group) + fingerprint(*remote.group);
-    Meeting leaders(endpoint, remote.group, *rank, derive_context(venue, Purpose::leaders, pair));
-    return leaders.exchange(remote.leader, parcel, remote.leader);
+    BootstrapCollective leaders(endpoint, remote.group, *rank, derive_context(venue, Purpose::leaders, pair));
+    return leaders.exchange(remote.leader, packed, remote.leader);
   };
-  Meeting side(endpoint, local.group, *rank,
-               derive_context(venue, Purpose::meeting, fingerprint(*local.group)));
+  BootstrapCollective side(endpoint, local.group, *rank,
+                           derive_context(venue, Purpose::bootstrap, fingerprint(*local.group)));
   return bridge(side, local.leader, swap, self, address_book);
 }
 

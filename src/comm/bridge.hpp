@@ -4,17 +4,17 @@
 #include <string_view>
 
 #include "comm/address_book.hpp"
+#include "comm/bootstrap_collective.hpp"
 #include "comm/communicator.hpp"
-#include "comm/meeting.hpp"
 
 namespace weft {
 
-// Gives a parcel to the other leader and returns the one that it gave.
-using Swap = FunctionRef<Parcel(const Parcel&)>;
+// Gives a pack buffer to the other leader and returns the one that it gave.
+using Swap = FunctionRef<PackBuffer(const PackBuffer&)>;
 
 // Collective over both sides. Only the leader calls `swap`, and an error there is thrown on all of its
 // side. The leader's `inventor` supplies half of the context.
-CommunicatorRef bridge(Meeting& side, int leader, Swap swap, Communicator& inventor,
+CommunicatorRef bridge(BootstrapCollective& side, int leader, Swap swap, Communicator& inventor,
                        AddressBook& address_book);
 
 // Only the leader calls `peers`, which gives the communicator that holds both leaders.

@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "coll/team.hpp"
+#include "comm/bootstrap_collective.hpp"
 #include "comm/contexts.hpp"
-#include "comm/meeting.hpp"
 #include "p2p/endpoint.hpp"
 
 namespace weft {
@@ -52,7 +52,7 @@ CommunicatorRef Communicator::first_ranks(int count) {
   return make_ref<Communicator>(endpoint, members, rank, id);
 }
 
-Meeting Communicator::next_meeting() {
+BootstrapCollective Communicator::next_bootstrap_collective() {
   if (!is_inter()) return {endpoint, group, rank, next_context()};
   if (comes_first()) return {endpoint, concatenate(*local_group, *group), rank, next_context()};
   return {endpoint, concatenate(*group, *local_group), size() + rank, next_context()};

@@ -11,7 +11,7 @@
 namespace weft {
 
 class CollectiveTeam;
-class Meeting;
+class BootstrapCollective;
 
 // A blocking collective never matches a nonblocking one, so each kind has a team and an order of its own.
 enum class Pace : std::uint8_t { blocking, nonblocking };
@@ -56,7 +56,7 @@ class Communicator final : public Team {
   // Likewise for ranks 0 to count - 1, without the topology. The other ranks get null.
   Ref<Communicator> first_ranks(int count);
   // All members, also those of the other side, under next_context(). The side that comes first leads.
-  Meeting next_meeting();
+  BootstrapCollective next_bootstrap_collective();
   // A context that no other call on any process gives. The other members have to be told.
   ContextId invent_context();
 

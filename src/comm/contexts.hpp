@@ -12,7 +12,7 @@ enum class Purpose : std::uint64_t {
   world = std::uint64_t{1} << 63,
   self,
   collectives,
-  meeting,
+  bootstrap,
   subgroup,
   leaders,
   invention,

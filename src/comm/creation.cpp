@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "comm/bootstrap_collective.hpp"
 #include "comm/contexts.hpp"
-#include "comm/meeting.hpp"
 #include "comm/split.hpp"
 #include "p2p/endpoint.hpp"
 
@@ -24,13 +24,13 @@ void check_subset(const Group& members, const Communicator& parent) {
 }
 
 // A group and a tag may be used again and again, and members keep no count of it. So the first member
-// invents the context, and the others hear it at a meeting whose messages stay in order.
-CommunicatorRef create_by_meeting(Communicator& inventor, const GroupRef& members, ContextId venue) {
+// invents the context, and the others hear it at a bootstrap collective whose messages stay in order.
+CommunicatorRef create_among(Communicator& inventor, const GroupRef& members, ContextId venue) {
   Endpoint& endpoint = inventor.endpoint;
   const std::optional<int> rank = members->rank_of(endpoint.identity.self);
   if (!rank) return nullptr;
-  Meeting meeting(endpoint, members, *rank, derive_context(venue, fingerprint(*members)));
-  Parcel news = meeting.announce(0, [&] { return Parcel().put(inventor.invent_context()); });
+  BootstrapCollective collective(endpoint, members, *rank, derive_context(venue, fingerprint(*members)));
+  PackBuffer news = collective.announce(0, [&] { return PackBuffer().put(inventor.invent_context()); });
   return make_ref<Communicator>(endpoint, members, *rank, news.take<ContextId>());
 }
 
@@ -68,19 +68,19 @@ CommunicatorRef create(Communicator& parent, const GroupRef& members) {
 
 CommunicatorRef create_in_group(Communicator& parent, const GroupRef& members, int tag) {
   check_subset(*members, parent);
-  return create_by_meeting(parent, members, derive_context(parent.context, Purpose::subgroup, tag));
+  return create_among(parent, members, derive_context(parent.context, Purpose::subgroup, tag));
 }
 
 CommunicatorRef create_from_group(Communicator& self, const GroupRef& members, std::string_view tag) {
-  return create_by_meeting(self, members, context_of_tag(tag));
+  return create_among(self, members, context_of_tag(tag));
 }
 
 CommunicatorRef merge(Communicator& inter, bool high) {
-  // If both sides say the same, the order of the meeting stands.
-  Meeting meeting = inter.next_meeting();
+  // If both sides say the same, the order of the bootstrap collective stands.
+  BootstrapCollective collective = inter.next_bootstrap_collective();
   const int second_leader = inter.comes_first() ? inter.local_size() : inter.size();
-  const bool first_is_high = meeting.broadcast(0, Parcel().put(high)).take<bool>();
-  const bool second_is_high = meeting.broadcast(second_leader, Parcel().put(high)).take<bool>();
+  const bool first_is_high = collective.broadcast(0, PackBuffer().put(high)).take<bool>();
+  const bool second_is_high = collective.broadcast(second_leader, PackBuffer().put(high)).take<bool>();
   const bool swapped = first_is_high && !second_is_high;
   const GroupRef members = inter.comes_first() != swapped ? concatenate(*inter.local_group, *inter.group)
                                                           : concatenate(*inter.group, *inter.local_group);

@@ -4,7 +4,7 @@
 #include <tuple>
 
 #include "base/error.hpp"
-#include "comm/meeting.hpp"
+#include "comm/bootstrap_collective.hpp"
 
 namespace weft {
 namespace {
@@ -32,19 +32,19 @@ struct Letter {
 
 // In step k a letter moves 2^k ranks on if that bit is set in the distance that it has left to go. So it
 // takes log n steps, and no process needs to know who writes to it.
-void deliver_letters(Meeting& meeting, std::vector<Letter>& letters) {
-  const Size size = meeting.size();
+void deliver_letters(BootstrapCollective& collective, std::vector<Letter>& letters) {
+  const Size size = collective.size();
   const auto ahead = [&](Size distance) {
-    return static_cast<int>((meeting.rank() + distance + size) % size);
+    return static_cast<int>((collective.rank() + distance + size) % size);
   };
   for (Size step = 1; step < size; step *= 2) {
-    Parcel leaving;
+    PackBuffer leaving;
     std::erase_if(letters, [&](const Letter& letter) {
-      const bool leaves = ((letter.addressee() - meeting.rank() + size) % size & step) != 0;
+      const bool leaves = ((letter.addressee() - collective.rank() + size) % size & step) != 0;
       if (leaves) leaving.put(letter);
       return leaves;
     });
-    Parcel arrived = meeting.exchange(ahead(step), leaving, ahead(-step));
+    PackBuffer arrived = collective.exchange(ahead(step), leaving, ahead(-step));
     while (!arrived.empty()) letters.push_back(arrived.take<Letter>());
   }
 }
@@ -115,8 +115,8 @@ CommunicatorRef create_distributed_graph(Communicator& parent, std::span<const E
   for (int number = 0; number < std::ssize(edges); ++number)
     for (const int is_for_source : {0, 1})
       letters.push_back({edges[number], parent.rank, number, is_for_source});
-  Meeting meeting = parent.next_meeting();
-  deliver_letters(meeting, letters);
+  BootstrapCollective collective = parent.next_bootstrap_collective();
+  deliver_letters(collective, letters);
 
   std::sort(letters.begin(), letters.end(), [](const Letter& a, const Letter& b) {
     return std::tie(a.author, a.number) < std::tie(b.author, b.number);

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "comm/meeting.hpp"
+#include "comm/bootstrap_collective.hpp"
 #include "comm/split.hpp"
 #include "os/cpus.hpp"
 #include "os/files.hpp"
@@ -69,9 +69,9 @@ Size colour_on_node(const Identity& identity, int first_cpu) {
                            Size{identity.placement.node_of(identity.self.rank)} << cpu_bits | first_cpu);
 }
 
-bool anyone_agrees(Meeting& meeting, bool agrees) {
-  const Parcel votes = meeting.gather(0, agrees ? Parcel().put(true) : Parcel());
-  return meeting.broadcast(0, Parcel().put(!votes.empty())).take<bool>();
+bool anyone_agrees(BootstrapCollective& collective, bool agrees) {
+  const PackBuffer votes = collective.gather(0, agrees ? PackBuffer().put(true) : PackBuffer());
+  return collective.broadcast(0, PackBuffer().put(!votes.empty())).take<bool>();
 }
 
 }  // namespace
@@ -99,12 +99,12 @@ std::optional<Size> hardware_colour(const Endpoint& endpoint, std::string_view t
 }
 
 HardwareSplit split_by_largest_part(Communicator& parent, int key) {
-  Meeting meeting = parent.next_meeting();
+  BootstrapCollective collective = parent.next_bootstrap_collective();
   // A fixed list, since nodes may differ in the parts that they have.
   for (const char* name : {"Machine", "Package", "NUMANode", "L3Cache", "L2Cache", "L1Cache", "Core", "PU"}) {
     const std::optional<Size> colour = hardware_colour(parent.endpoint, name);
     const CommunicatorRef made = split(parent, colour, key);
-    if (anyone_agrees(meeting, made && made->local_size() < parent.local_size()))
+    if (anyone_agrees(collective, made && made->local_size() < parent.local_size()))
       return {made, std::string(hardware_scheme) + name};
   }
   return {};

@@ -35,8 +35,8 @@ void wait_for_input(Endpoint& endpoint, int descriptor, FunctionRef<bool()> done
   endpoint.progress.wait_on_descriptor(descriptor, Outsider(), done);
 }
 
-void Line::send(const Parcel& parcel) {
-  unsent_ += Parcel().put_text(parcel.bytes()).bytes();
+void Line::send(const PackBuffer& packed) {
+  unsent_ += PackBuffer().put_text(packed.bytes()).bytes();
   flush();
 }
 
@@ -61,20 +61,20 @@ bool Line::fill_to(std::size_t size) {
   return true;
 }
 
-std::optional<Parcel> Line::try_receive(Size longest) {
+std::optional<PackBuffer> Line::try_receive(Size longest) {
   flush();
   if (!fill_to(sizeof(Length))) return std::nullopt;
-  const auto length = Parcel(received_.substr(0, sizeof(Length))).take<Length>();
+  const auto length = PackBuffer(received_.substr(0, sizeof(Length))).take<Length>();
   if (length > static_cast<Length>(longest))
     fail(ErrorClass::port, "the other side is not a program that runs on Weft");
   if (!fill_to(sizeof(Length) + length) || !unsent_.empty()) return std::nullopt;
-  return Parcel(std::exchange(received_, {}).substr(sizeof(Length)));
+  return PackBuffer(std::exchange(received_, {}).substr(sizeof(Length)));
 }
 
-std::optional<Parcel> Line::receive_before(os::Nanoseconds deadline) {
+std::optional<PackBuffer> Line::receive_before(os::Nanoseconds deadline) {
   const auto is_late = [&] { return endpoint_->scheduler.now() >= deadline; };
   for (;;) {
-    if (std::optional<Parcel> parcel = try_receive()) return parcel;
+    if (std::optional<PackBuffer> packed = try_receive()) return packed;
     if (is_late()) return std::nullopt;
     wait_for_input(*endpoint_, descriptor(), [&] {
       return is_ready(descriptor(), unsent_.empty() ? POLLIN : POLLIN | POLLOUT) || is_late();
@@ -82,8 +82,8 @@ std::optional<Parcel> Line::receive_before(os::Nanoseconds deadline) {
   }
 }
 
-Parcel Line::swap(const Parcel& parcel) {
-  send(parcel);
+PackBuffer Line::swap(const PackBuffer& packed) {
+  send(packed);
   return receive_before(INT64_MAX).value();
 }
 

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "comm/parcel.hpp"
+#include "comm/pack_buffer.hpp"
 #include "os/descriptor.hpp"
 #include "os/scheduler.hpp"
 
@@ -24,12 +24,12 @@ class Line {
   int descriptor() const { return socket_.get(); }
 
   // Never waits: what finds no room goes out while this end waits for the answer.
-  void send(const Parcel& parcel);
-  // Takes from the socket no more than one parcel, so its owner may use it afterwards.
-  std::optional<Parcel> try_receive(Size longest = GiB);
+  void send(const PackBuffer& packed);
+  // Takes from the socket no more than one pack buffer, so its owner may use it afterwards.
+  std::optional<PackBuffer> try_receive(Size longest = GiB);
   // Nothing if the scheduler's clock reaches the deadline first.
-  std::optional<Parcel> receive_before(os::Nanoseconds deadline);
-  Parcel swap(const Parcel& parcel);
+  std::optional<PackBuffer> receive_before(os::Nanoseconds deadline);
+  PackBuffer swap(const PackBuffer& packed);
 
  private:
   void flush();

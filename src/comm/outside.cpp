@@ -30,11 +30,11 @@ Ref<Port> Outside::find_port(std::string_view name) const {
 
 CommunicatorRef Outside::bridge_over(Communicator& comm, int root, FunctionRef<Line()> open_line) {
   std::optional<Line> line;
-  const auto swap = [&](const Parcel& parcel) {
+  const auto swap = [&](const PackBuffer& packed) {
     if (!line) line = open_line();
-    return line->swap(parcel);
+    return line->swap(packed);
   };
-  Meeting side = comm.next_meeting();
+  BootstrapCollective side = comm.next_bootstrap_collective();
   return bridge(side, root, swap, comm, address_book_);
 }
 
@@ -62,7 +62,7 @@ CommunicatorRef Outside::spawn(Communicator& comm, int root, FunctionRef<std::ve
     if (!child)
       fail(ErrorClass::spawn, "'{}' could not be started, or ended before it called MPI_Init (status {})",
            job.command(), job.wait());
-    offspring.adopt(std::move(job));
+    spawned_jobs.adopt(std::move(job));
     return std::move(*child);
   });
 }

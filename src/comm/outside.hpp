@@ -10,7 +10,7 @@
 #include "comm/address_book.hpp"
 #include "comm/communicator.hpp"
 #include "comm/name_service.hpp"
-#include "comm/offspring.hpp"
+#include "comm/spawned_jobs.hpp"
 
 namespace weft {
 
@@ -41,7 +41,7 @@ class Outside : Pinned {
   void close();
 
   NameService names;
-  Offspring offspring;
+  SpawnedJobs spawned_jobs;
 
  private:
   CommunicatorRef bridge_over(Communicator& comm, int root, FunctionRef<Line()> open_line);

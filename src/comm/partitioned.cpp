@@ -202,7 +202,7 @@ class ReceivingEnd final : public End, Task {
     expect_partitions();
     if (!staging_ && splits_elements()) staging_.reset(new std::byte[whole_.size()]);
     for (int i = 0; i < std::ssize(transfers_); ++i)
-      track(i, endpoint_.messenger.start_receive({*channel_, peer_, i}, landing_place(i)));
+      track(i, endpoint_.messenger.start_receive({*channel_, peer_, i}, receive_buffer(i)));
     settle();
   }
 
@@ -214,7 +214,7 @@ class ReceivingEnd final : public End, Task {
   Size offset_of(Size sent_partition) const {
     return std::min(sent_partition * greeting_->terms.bytes_each, whole_.size());
   }
-  Buffer landing_place(Size sent_partition) const {
+  Buffer receive_buffer(Size sent_partition) const {
     const Size offset = offset_of(sent_partition);
     const Size bytes = offset_of(sent_partition + 1) - offset;
     if (staging_) return Buffer::of_bytes(staging_.get() + offset, bytes);

@@ -120,7 +120,7 @@ std::optional<Line> Port::find_caller() {
   for (auto stranger = strangers_.begin(); stranger != strangers_.end();) {
     bool has_key = false;
     try {
-      const std::optional<Parcel> shown = stranger->try_receive(key_digits);
+      const std::optional<PackBuffer> shown = stranger->try_receive(key_digits);
       if (!shown) {
         ++stranger;
         continue;
@@ -140,7 +140,7 @@ std::optional<Line> Port::find_caller() {
 Line call_port(Endpoint& endpoint, std::string_view name, double seconds) {
   const tcp::Contact contact = contact_in(name);
   Line line(endpoint, dial(endpoint, contact));
-  line.send(Parcel(std::string(name.substr(port_scheme.size(), key_digits))));
+  line.send(PackBuffer(std::string(name.substr(port_scheme.size(), key_digits))));
   if (!line.receive_before(deadline_after(endpoint, seconds)))
     fail(
         ErrorClass::port,

@@ -8,8 +8,8 @@
 #include <tuple>
 #include <vector>
 
+#include "comm/bootstrap_collective.hpp"
 #include "comm/contexts.hpp"
-#include "comm/meeting.hpp"
 
 namespace weft {
 namespace {
@@ -29,7 +29,7 @@ struct Allotment {
   std::vector<GroupRef> groups;
 };
 
-Allotment allot(const Group& everyone, Parcel gathered) {
+Allotment allot(const Group& everyone, PackBuffer gathered) {
   std::vector<Wish> wishes;
   while (!gathered.empty())
     if (const auto wish = gathered.take<Wish>(); wish.colour != no_colour) wishes.push_back(wish);
@@ -50,34 +50,35 @@ Allotment allot(const Group& everyone, Parcel gathered) {
 }
 
 // A group is sent where its number first appears.
-Parcel pack_share(const Allotment& allotment, int first, int count) {
-  Parcel parcel;
+PackBuffer pack_share(const Allotment& allotment, int first, int count) {
+  PackBuffer packed;
   std::map<int, int> renumbered{{no_group, no_group}};
   for (int i = first; i < first + count; ++i) {
     const int index = allotment.group_index[i];
     const auto [entry, is_new] = renumbered.emplace(index, static_cast<int>(renumbered.size()) - 1);
-    parcel.put(entry->second);
-    if (is_new) parcel.put_group(*allotment.groups[index]);
+    packed.put(entry->second);
+    if (is_new) packed.put_group(*allotment.groups[index]);
   }
-  return parcel;
+  return packed;
 }
 
-Allotment unpack_share(Parcel parcel) {
+Allotment unpack_share(PackBuffer packed) {
   Allotment allotment;
-  while (!parcel.empty()) {
-    const int index = allotment.group_index.emplace_back(parcel.take<int>());
-    if (index == static_cast<int>(allotment.groups.size())) allotment.groups.push_back(parcel.take_group());
+  while (!packed.empty()) {
+    const int index = allotment.group_index.emplace_back(packed.take<int>());
+    if (index == static_cast<int>(allotment.groups.size())) allotment.groups.push_back(packed.take_group());
   }
   return allotment;
 }
 
-GroupRef find_own_group(Meeting& meeting, Size colour, int key) {
-  const int rank = meeting.rank();
-  Parcel gathered = meeting.gather(0, Parcel().put(Wish{colour, key, rank}));
-  const Allotment allotment = rank == 0 ? allot(*meeting.group(), std::move(gathered))
-                                        : unpack_share(meeting.receive(Meeting::parent_of(rank)));
-  meeting.for_each_child(rank, [&](int child) {
-    meeting.send(child, pack_share(allotment, child - rank, meeting.subtree_size(child)));
+GroupRef find_own_group(BootstrapCollective& collective, Size colour, int key) {
+  const int rank = collective.rank();
+  PackBuffer gathered = collective.gather(0, PackBuffer().put(Wish{colour, key, rank}));
+  const Allotment allotment = rank == 0
+                                  ? allot(*collective.group(), std::move(gathered))
+                                  : unpack_share(collective.receive(BootstrapCollective::parent_of(rank)));
+  collective.for_each_child(rank, [&](int child) {
+    collective.send(child, pack_share(allotment, child - rank, collective.subtree_size(child)));
   });
   const int own = allotment.group_index.front();
   return own == no_group ? nullptr : allotment.groups[own];
@@ -86,9 +87,9 @@ GroupRef find_own_group(Meeting& meeting, Size colour, int key) {
 }  // namespace
 
 CommunicatorRef split(Communicator& parent, std::optional<Size> colour, int key) {
-  Meeting meeting = parent.next_meeting();
+  BootstrapCollective collective = parent.next_bootstrap_collective();
   const ContextId family = parent.next_context();
-  const GroupRef members = find_own_group(meeting, colour.value_or(no_colour), key);
+  const GroupRef members = find_own_group(collective, colour.value_or(no_colour), key);
   if (!colour) return nullptr;
 
   const ContextId context = derive_context(family, static_cast<std::uint64_t>(*colour));

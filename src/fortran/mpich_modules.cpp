@@ -13,8 +13,8 @@ void give_size(int bytes, int* size, int* ierror) {
 #pragma GCC visibility push(default)
 extern "C" {
 
-[[gnu::used]] static int are_equal(const int* a, const int* b) noexcept { return *a == *b; }
-[[gnu::used]] static int are_unequal(const int* a, const int* b) noexcept { return *a != *b; }
+int are_equal(const int* a, const int* b) noexcept { return *a == *b; }
+int are_unequal(const int* a, const int* b) noexcept { return *a != *b; }
 
 #define WEFT_COMPARISON(kind, word, function)                           \
   WEFT_ALIAS(__mpi_constants_MOD_##kind##word, function)                \

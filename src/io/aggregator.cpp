@@ -11,14 +11,14 @@
 namespace weft::io {
 namespace {
 
-using coll::Party;
+using coll::Context;
 using coll::Steps;
 
 class Aggregator {
  public:
   Aggregator(const Exchange& exchange, int index) : exchange_(exchange), index_(index) {}
 
-  static Steps run(Party party, Ref<Exchange> exchange, int index);
+  static Steps run(Context context, Ref<Exchange> exchange, int index);
 
  private:
   struct Client {
@@ -28,9 +28,9 @@ class Aggregator {
   };
 
   // The coroutines are static, because their frames are allocated through their first parameter.
-  static Steps collect_claims(Party, Aggregator*);
-  static Steps write_window(Party, Aggregator*, std::span<const Client>);
-  static Steps read_window(Party, Aggregator*, std::span<const Client>);
+  static Steps collect_claims(Context, Aggregator*);
+  static Steps write_window(Context, Aggregator*, std::span<const Client>);
+  static Steps read_window(Context, Aggregator*, std::span<const Client>);
 
   void enqueue(Client client, Size from);
   void frame(std::span<const Client>);
@@ -64,20 +64,20 @@ void Aggregator::enqueue(Client client, Size from) {
   }
 }
 
-Steps Aggregator::collect_claims(Party party, Aggregator* self) {
+Steps Aggregator::collect_claims(Context context, Aggregator* self) {
   const Exchange& exchange = self->exchange_;
   Claim claim;
   std::vector<std::byte> description;
   for (;;) {
-    party.include(exchange.receive(any_source, exchange.claim_tag, Buffer::of(claim)));
-    co_await party.finish();
+    context.include(exchange.receive(any_source, exchange.claim_tag, Buffer::of(claim)));
+    co_await context.finish();
     if (claim.rank == no_process) co_return;
     const auto rank = static_cast<int>(claim.rank);
     description.resize(claim.description_size);
     if (!description.empty())
-      party.include(exchange.receive(rank, exchange.description_tag,
-                                     Buffer::of_bytes(description.data(), claim.description_size)));
-    co_await party.finish();
+      context.include(exchange.receive(rank, exchange.description_tag,
+                                       Buffer::of_bytes(description.data(), claim.description_size)));
+    co_await context.finish();
     const TypeRef tile = description.empty() ? TypeRef(&Datatype::byte()) : deserialise(description);
     self->enqueue({rank, Region(*tile, claim.displacement, claim.skip, claim.size)}, 0);
   }
@@ -100,7 +100,7 @@ std::byte* Aggregator::place_for(const Client& client, Size& staged) const {
   return staging_ + std::exchange(staged, staged + client.slice.size);
 }
 
-Steps Aggregator::write_window(Party party, Aggregator* self, std::span<const Client> clients) {
+Steps Aggregator::write_window(Context context, Aggregator* self, std::span<const Client> clients) {
   const Exchange& exchange = self->exchange_;
   self->coverage_.reset(self->end_ - self->first_);
   while (!clients.empty()) {
@@ -109,11 +109,11 @@ Steps Aggregator::write_window(Party party, Aggregator* self, std::span<const Cl
       const Client& client = clients[batch];
       std::byte* place = self->place_for(client, staged);
       if (!place) break;
-      party.include(
+      context.include(
           exchange.receive(client.rank, exchange.data_tag, Buffer::of_bytes(place, client.slice.size)));
-      co_await party.make_room();
+      co_await context.make_room();
     }
-    co_await party.finish();
+    co_await context.finish();
     self->take_in(clients.first(batch));
     clients = clients.subspan(batch);
   }
@@ -139,7 +139,7 @@ void Aggregator::write_out() const {
   });
 }
 
-Steps Aggregator::read_window(Party party, Aggregator* self, std::span<const Client> clients) {
+Steps Aggregator::read_window(Context context, Aggregator* self, std::span<const Client> clients) {
   const Exchange& exchange = self->exchange_;
   read_image(exchange.crew->storage, self->first_, mutable_bytes_at(self->image_, self->end_ - self->first_),
              exchange.access->outcome);
@@ -147,24 +147,25 @@ Steps Aggregator::read_window(Party party, Aggregator* self, std::span<const Cli
   for (const Client& client : clients) {
     std::byte* place = self->place_for(client, staged);
     if (!place) {
-      co_await party.finish();
+      co_await context.finish();
       staged = 0;
       place = self->place_for(client, staged);
     }
     if (!client.region.is_one_run(client.slice))
       client.region.gather(client.slice, self->image_, self->first_, place);
-    party.include(exchange.send(client.rank, exchange.data_tag, Buffer::of_bytes(place, client.slice.size)));
-    co_await party.make_room();
+    context.include(
+        exchange.send(client.rank, exchange.data_tag, Buffer::of_bytes(place, client.slice.size)));
+    co_await context.make_room();
   }
-  co_await party.finish();
+  co_await context.finish();
 }
 
-Steps Aggregator::run(Party party, Ref<Exchange> exchange, int index) {
+Steps Aggregator::run(Context context, Ref<Exchange> exchange, int index) {
   Aggregator self(*exchange, index);
-  co_await collect_claims(party, &self);
+  co_await collect_claims(context, &self);
   if (self.waiting_.empty()) co_return;
-  self.image_ = party.scratch(exchange->window_size).start();
-  self.staging_ = party.scratch(exchange->window_size).start();
+  self.image_ = context.scratch(exchange->window_size).start();
+  self.staging_ = context.scratch(exchange->window_size).start();
   while (!self.waiting_.empty()) {
     std::vector<Client> clients = std::move(self.waiting_.begin()->second);
     self.waiting_.erase(self.waiting_.begin());
@@ -172,9 +173,9 @@ Steps Aggregator::run(Party party, Ref<Exchange> exchange, int index) {
               [](const Client& a, const Client& b) { return a.rank < b.rank; });
     self.frame(clients);
     if (exchange->access->is_write())
-      co_await write_window(party, &self, clients);
+      co_await write_window(context, &self, clients);
     else
-      co_await read_window(party, &self, clients);
+      co_await read_window(context, &self, clients);
     for (const Client& client : clients) self.enqueue(client, client.slice.from + client.slice.size);
   }
 }
@@ -182,8 +183,8 @@ Steps Aggregator::run(Party party, Ref<Exchange> exchange, int index) {
 }  // namespace
 
 RequestPtr start_aggregating(Exchange& exchange, int index) {
-  return coll::start_composite(*exchange.crew->solo, [&](Party party) {
-    return Aggregator::run(party, Ref<Exchange>(&exchange), index);
+  return coll::start_composite(*exchange.crew->solo, [&](Context context) {
+    return Aggregator::run(context, Ref<Exchange>(&exchange), index);
   });
 }
 

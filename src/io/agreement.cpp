@@ -19,18 +19,18 @@ void Outcome::attempt(FunctionRef<void()> work) {
   }
 }
 
-coll::Steps agree(coll::Party party, const Outcome* outcome, Common common) {
+coll::Steps agree(coll::Context context, const Outcome* outcome, Common common) {
   const std::optional<Error>& own = outcome->error();
   // The greatest of a complement is the complement of the least.
-  std::array<Size, 3> greatest{~Size{own ? party.rank : party.size}, common.value, ~common.value};
+  std::array<Size, 3> greatest{~Size{own ? context.rank : context.size}, common.value, ~common.value};
   const coll::Allreduce compare{
       coll::in_place, {greatest.data(), 3, &Datatype::predefined(TypeId::mpi_int64_t)}, OpId::max};
-  co_await coll::steps(party, compare);
+  co_await coll::steps(context, compare);
   const auto first_to_fail = static_cast<int>(~greatest[0]);
-  if (first_to_fail == party.size) {
+  if (first_to_fail == context.size) {
     if (greatest[1] == ~greatest[2]) co_return;
     fail(ErrorClass::not_same, "{} must be the same on all ranks of {}, but is not", common.name,
-         party.team.label());
+         context.team.label());
   }
 
   ErrorReport report{};
@@ -39,13 +39,13 @@ coll::Steps agree(coll::Party party, const Outcome* outcome, Common common) {
     own->message().copy(report.message, sizeof report.message - 1);
   }
   const coll::Broadcast tell{Buffer::of(report), first_to_fail};
-  co_await coll::steps(party, tell);
+  co_await coll::steps(context, tell);
   outcome->throw_if_failed();
   fail(report.error_class, "{} (on rank {} of the file)", std::string(report.message), first_to_fail);
 }
 
 void agree(CollectiveTeam& team, const Outcome& outcome, Common common) {
-  coll::run_composite(team, [&](coll::Party party) { return agree(party, &outcome, common); });
+  coll::run_composite(team, [&](coll::Context context) { return agree(context, &outcome, common); });
 }
 
 }  // namespace weft::io

@@ -6,7 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/function_ref.hpp"
-#include "coll/party.hpp"
+#include "coll/context.hpp"
 
 namespace weft::io {
 
@@ -30,7 +30,7 @@ struct Common {
 };
 
 // Throws on all ranks if any has failed. No rank ends it before all have begun it.
-coll::Steps agree(coll::Party, const Outcome*, Common = {});
+coll::Steps agree(coll::Context, const Outcome*, Common = {});
 void agree(CollectiveTeam&, const Outcome& = {}, Common = {});
 
 }  // namespace weft::io

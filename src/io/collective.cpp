@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <array>
 
-#include "coll/party.hpp"
+#include "coll/context.hpp"
 #include "datatype/cursor.hpp"
 #include "io/two_phase.hpp"
 
 namespace weft::io {
 namespace {
 
-using coll::Party;
+using coll::Context;
 using coll::Steps;
 
 // With runs this long, a system call for each costs less than another copy.
@@ -27,7 +27,7 @@ struct Survey {
   Size span() const { return end - first; }
 };
 
-Steps take_survey(Party party, Crew* crew, Access* access, Survey* survey) {
+Steps take_survey(Context context, Crew* crew, Access* access, Survey* survey) {
   const Region& region = access->region;
   const bool rises = access->view->rises_in(region), has_data = region.size() > 0;
   // Whoever has written has the file open, so the greatest size covers all writes that came before.
@@ -39,11 +39,11 @@ Steps take_survey(Party party, Crew* crew, Access* access, Survey* survey) {
                                has_data ? region.end_of(region.all()) : 0, file_size, !rises};
   const coll::Allreduce extremes{
       coll::in_place, {greatest.data(), 4, &Datatype::predefined(TypeId::mpi_int64_t)}, OpId::max};
-  co_await coll::steps(party, extremes);
+  co_await coll::steps(context, extremes);
   std::array<double, 2> sums{double(region.size()), double(access->view->runs_in(region))};
   const coll::Allreduce totals{
       coll::in_place, {sums.data(), 2, &Datatype::predefined(TypeId::mpi_double)}, OpId::sum};
-  co_await coll::steps(party, totals);
+  co_await coll::steps(context, totals);
   *survey = {~greatest[0], greatest[1], greatest[2], greatest[3] == 0, sums[0], sums[1]};
 }
 
@@ -58,16 +58,16 @@ Method choose_method(const Survey& survey, bool is_write, int ranks) {
   return !is_read_twice && survey.bytes >= survey.runs * long_run ? Method::alone : Method::two_phase;
 }
 
-Steps read_and_broadcast(Party party, Crew* crew, Access* access, Size first, Size end, Size window) {
+Steps read_and_broadcast(Context context, Crew* crew, Access* access, Size first, Size end, Size window) {
   const Region& region = access->region;
   window = std::min(window, end - first);
-  std::byte* image = party.scratch(window).start();
-  std::byte* staged = access->data.is_contiguous() ? nullptr : party.scratch(window).start();
+  std::byte* image = context.scratch(window).start();
+  std::byte* staged = access->data.is_contiguous() ? nullptr : context.scratch(window).start();
   for (Size done = 0; first < end; first += window) {
     const Size size = std::min(window, end - first);
-    if (party.rank == 0) read_image(crew->storage, first, mutable_bytes_at(image, size), access->outcome);
+    if (context.rank == 0) read_image(crew->storage, first, mutable_bytes_at(image, size), access->outcome);
     const coll::Broadcast share{Buffer::of_bytes(image, size), 0};
-    co_await coll::steps(party, share);
+    co_await coll::steps(context, share);
     const Region::Slice slice = region.slice_until(done, first + size);
     if (slice.size == 0) continue;
     region.gather(slice, image, first, staged ? staged : access->data.start() + done);
@@ -76,12 +76,12 @@ Steps read_and_broadcast(Party party, Crew* crew, Access* access, Size first, Si
   }
 }
 
-Steps access_together(Party party, Ref<Crew> crew, Ref<Access> access, Hints hints, int tags) {
+Steps access_together(Context context, Ref<Crew> crew, Ref<Access> access, Hints hints, int tags) {
   Survey survey;
   Method method = Method::alone;
-  if (party.size > 1 && hints.aggregates) {
-    co_await take_survey(party, crew.get(), access.get(), &survey);
-    if (survey.bytes > 0) method = choose_method(survey, access->is_write(), party.size);
+  if (context.size > 1 && hints.aggregates) {
+    co_await take_survey(context, crew.get(), access.get(), &survey);
+    if (survey.bytes > 0) method = choose_method(survey, access->is_write(), context.size);
   }
   if (method != Method::alone && !access->is_write()) {
     survey.end = std::min(survey.end, survey.file_size);
@@ -92,33 +92,33 @@ Steps access_together(Party party, Ref<Crew> crew, Ref<Access> access, Hints hin
   if (method == Method::alone) {
     access->outcome.attempt([&] { moved = access->transfer_alone(crew->storage); });
   } else if (survey.span() > 0 && method == Method::broadcast) {
-    co_await read_and_broadcast(party, crew.get(), access.get(), survey.first, survey.end,
+    co_await read_and_broadcast(context, crew.get(), access.get(), survey.first, survey.end,
                                 hints.largest_window());
   } else if (survey.span() > 0) {
     const auto exchange = make_ref<Exchange>(*crew, *access, hints, survey.span(), tags);
-    co_await exchange_in_two_phases(party, exchange.get());
+    co_await exchange_in_two_phases(context, exchange.get());
   }
-  co_await agree(party, &access->outcome);
-  party.status().bytes = access->finish(moved);
+  co_await agree(context, &access->outcome);
+  context.status().bytes = access->finish(moved);
 }
 
-Steps conclude(Party party, Ref<Access> access, Size bytes) {
-  co_await agree(party, &access->outcome);
-  party.status().bytes = bytes;
+Steps conclude(Context context, Ref<Access> access, Size bytes) {
+  co_await agree(context, &access->outcome);
+  context.status().bytes = bytes;
 }
 
 }  // namespace
 
 RequestPtr start_collective(Crew& crew, Access& access) {
   const int tags = crew.next_tags();
-  return coll::start_composite(*crew.team, [&](Party party) {
-    return access_together(party, Ref<Crew>(&crew), Ref<Access>(&access), crew.hints, tags);
+  return coll::start_composite(*crew.team, [&](Context context) {
+    return access_together(context, Ref<Crew>(&crew), Ref<Access>(&access), crew.hints, tags);
   });
 }
 
 RequestPtr start_conclusion(Crew& crew, Access& access, Size bytes) {
-  return coll::start_composite(*crew.team,
-                               [&](Party party) { return conclude(party, Ref<Access>(&access), bytes); });
+  return coll::start_composite(
+      *crew.team, [&](Context context) { return conclude(context, Ref<Access>(&access), bytes); });
 }
 
 }  // namespace weft::io

@@ -15,7 +15,7 @@
 namespace weft::io {
 namespace {
 
-using coll::Party;
+using coll::Context;
 using coll::Steps;
 
 // How much of a buffer that is not contiguous may be under way at once.
@@ -83,30 +83,30 @@ OwnClaims make_claims(const Exchange& exchange) {
   return claims;
 }
 
-Steps send_claims(Party party, const Exchange* exchange) {
+Steps send_claims(Context context, const Exchange* exchange) {
   OwnClaims claims = make_claims(*exchange);
   for (auto& entry : claims) {
     OwnClaim& own = entry.second;
     const int to = exchange->rank_of(entry.first);
-    own.claim.rank = party.rank;
+    own.claim.rank = context.rank;
     own.claim.description_size = std::ssize(own.description);
-    party.include(exchange->send(to, exchange->claim_tag, Buffer::of(own.claim), SendMode::synchronous));
+    context.include(exchange->send(to, exchange->claim_tag, Buffer::of(own.claim), SendMode::synchronous));
     if (!own.description.empty())
-      party.include(exchange->send(to, exchange->description_tag,
-                                   Buffer::of_bytes(own.description.data(), own.claim.description_size)));
-    co_await party.make_room();
+      context.include(exchange->send(to, exchange->description_tag,
+                                     Buffer::of_bytes(own.description.data(), own.claim.description_size)));
+    co_await context.make_room();
   }
-  co_await party.finish();
+  co_await context.finish();
 }
 
 // Sends or receives the slice of each window, in batches that fit the staging buffer if one is needed.
-Steps move_own_data(Party party, const Exchange* exchange) {
+Steps move_own_data(Context context, const Exchange* exchange) {
   const Access& access = *exchange->access;
   const Region& region = access.region;
   const bool is_staged = !access.data.is_contiguous();
   const Size capacity =
       is_staged ? std::min(region.size(), std::max(exchange->window_size, most_staged)) : region.size();
-  std::byte* const packed = is_staged ? party.scratch(capacity).start() : access.data.start();
+  std::byte* const packed = is_staged ? context.scratch(capacity).start() : access.data.start();
   for (Size done = 0; done < region.size();) {
     const Size batch = done;
     while (done < region.size()) {
@@ -116,12 +116,12 @@ Steps move_own_data(Party party, const Exchange* exchange) {
       const Buffer slice = Buffer::of_bytes(packed + (done - batch), size);
       const int rank = exchange->rank_of(exchange->aggregator_of(window));
       if (is_staged && access.is_write()) Cursor(access.data, done).pack(slice.start(), size);
-      party.include(access.is_write() ? exchange->send(rank, exchange->data_tag, slice)
-                                      : exchange->receive(rank, exchange->data_tag, slice));
+      context.include(access.is_write() ? exchange->send(rank, exchange->data_tag, slice)
+                                        : exchange->receive(rank, exchange->data_tag, slice));
       done += size;
-      co_await party.make_room();
+      co_await context.make_room();
     }
-    co_await party.finish();
+    co_await context.finish();
     if (is_staged && !access.is_write()) Cursor(access.data, batch).unpack(packed, done - batch);
   }
 }
@@ -152,18 +152,18 @@ RequestPtr Exchange::receive(int rank, int tag, const Buffer& into) const {
   return crew->endpoint.messenger.start_receive({*crew->messages, rank, tag}, into);
 }
 
-Steps exchange_in_two_phases(Party party, Exchange* exchange) {
+Steps exchange_in_two_phases(Context context, Exchange* exchange) {
   Beside aggregator;
-  const std::optional<int> index = exchange->aggregators->rank_of(party.team.endpoint.identity.self);
+  const std::optional<int> index = exchange->aggregators->rank_of(context.team.endpoint.identity.self);
   if (index) aggregator.request = start_aggregating(*exchange, *index);
-  co_await send_claims(party, exchange);
+  co_await send_claims(context, exchange);
   const coll::Barrier all_claims_are_in{};
-  co_await coll::steps(party, all_claims_are_in);
+  co_await coll::steps(context, all_claims_are_in);
   const Claim last{};
-  if (index) party.include(exchange->send(party.rank, exchange->claim_tag, Buffer::of(last)));
-  co_await move_own_data(party, exchange);
-  party.include(std::move(aggregator.request));
-  co_await party.finish();
+  if (index) context.include(exchange->send(context.rank, exchange->claim_tag, Buffer::of(last)));
+  co_await move_own_data(context, exchange);
+  context.include(std::move(aggregator.request));
+  co_await context.finish();
 }
 
 }  // namespace weft::io

@@ -9,7 +9,7 @@
 // and the lowest unfinished window can always go on.
 #pragma once
 
-#include "coll/party.hpp"
+#include "coll/context.hpp"
 #include "io/access.hpp"
 #include "io/crew.hpp"
 #include "p2p/transfer.hpp"
@@ -48,7 +48,7 @@ struct Claim {
 };
 
 // Failures of the file go to the access's outcome.
-coll::Steps exchange_in_two_phases(coll::Party, Exchange*);
+coll::Steps exchange_in_two_phases(coll::Context, Exchange*);
 // An aggregator's part, which runs beside its own.
 RequestPtr start_aggregating(Exchange&, int index);
 

@@ -127,7 +127,7 @@ void CpuShare::move_into() const {
   CpuSet share;
   for (int cpu = 0, seen = 0; seen < cpus; ++cpu) {
     if (!allowed.has(cpu)) continue;
-    if (is_crowded() ? seen == index % cpus : seen * count / cpus == index) share.add(cpu);
+    if (is_oversubscribed() ? seen == index % cpus : seen * count / cpus == index) share.add(cpu);
     ++seen;
   }
   visit(share, allowed);

@@ -50,7 +50,7 @@ struct CpuShare {
   int index, count;
   int cpus;  // 0 in a simulation
 
-  bool is_crowded() const { return count > cpus; }
+  bool is_oversubscribed() const { return count > cpus; }
   int ranks_per_cpu() const { return cpus > 0 ? (count + cpus - 1) / cpus : count; }
   // Moves the calling thread into this share without binding it there, unless it is bound already. Too few
   // CPUs are dealt out in turn.

@@ -27,13 +27,13 @@ struct AbstractAddress {
 };
 
 // The header of a message with room for one descriptor.
-struct ParcelHeader : Pinned {
+struct MessageHeader : Pinned {
   iovec data;
   alignas(cmsghdr) char control[CMSG_SPACE(sizeof(int))]{};
   msghdr header{
       .msg_iov = &data, .msg_iovlen = 1, .msg_control = control, .msg_controllen = CMSG_LEN(sizeof(int))};
 
-  ParcelHeader(const char* bytes, std::size_t size) : data{const_cast<char*>(bytes), size} {}
+  MessageHeader(const char* bytes, std::size_t size) : data{const_cast<char*>(bytes), size} {}
 
   void enclose(int descriptor) {
     cmsghdr& rights = *reinterpret_cast<cmsghdr*>(control);
@@ -88,11 +88,11 @@ bool is_connected_to_local(int socket, std::string_view name) {
          std::memcmp(found.get(), wanted.get(), wanted.length) == 0;
 }
 
-bool send_parcel(int socket, std::string_view bytes, int enclosed) {
+bool send_with_descriptor(int socket, std::string_view bytes, int enclosed) {
   while (!bytes.empty()) {
-    ParcelHeader parcel(bytes.data(), bytes.size());
-    parcel.enclose(enclosed);
-    if (const ssize_t sent = ::sendmsg(socket, &parcel.header, MSG_NOSIGNAL); sent >= 0) {
+    MessageHeader message(bytes.data(), bytes.size());
+    message.enclose(enclosed);
+    if (const ssize_t sent = ::sendmsg(socket, &message.header, MSG_NOSIGNAL); sent >= 0) {
       bytes.remove_prefix(sent);
       enclosed = -1;
     } else if (errno != EINTR) {
@@ -102,14 +102,14 @@ bool send_parcel(int socket, std::string_view bytes, int enclosed) {
   return true;
 }
 
-std::optional<Parcel> receive_parcel(int socket, Wait wait) {
+std::optional<Received> receive_with_descriptor(int socket, Wait wait) {
   std::array<char, 4 * KiB> bytes;
   for (;;) {
-    ParcelHeader parcel(bytes.data(), bytes.size());
+    MessageHeader message(bytes.data(), bytes.size());
     const ssize_t got =
-        ::recvmsg(socket, &parcel.header, MSG_CMSG_CLOEXEC | (wait == Wait::no ? MSG_DONTWAIT : 0));
-    if (got >= 0) return Parcel{std::string(bytes.data(), got), parcel.enclosed()};
-    if (errno != EAGAIN && errno != EINTR) return Parcel{};
+        ::recvmsg(socket, &message.header, MSG_CMSG_CLOEXEC | (wait == Wait::no ? MSG_DONTWAIT : 0));
+    if (got >= 0) return Received{std::string(bytes.data(), got), message.enclosed()};
+    if (errno != EAGAIN && errno != EINTR) return Received{};
     if (wait == Wait::no) return std::nullopt;
     pollfd readable{socket, POLLIN, 0};  // an inherited socket may be non-blocking
     ::poll(&readable, 1, -1);

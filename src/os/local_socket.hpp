@@ -21,9 +21,9 @@ Descriptor connect_local(std::string_view name);
 bool is_connected_to_local(int socket, std::string_view name);
 
 // False if that failed; errno then says why. It never raises SIGPIPE.
-bool send_parcel(int socket, std::string_view bytes, int enclosed = -1);
+bool send_with_descriptor(int socket, std::string_view bytes, int enclosed = -1);
 
-struct Parcel {
+struct Received {
   std::string bytes;  // empty at the end of a stream
   Descriptor enclosed;
 };
@@ -31,6 +31,6 @@ struct Parcel {
 enum class Wait { no, yes };
 
 // At most 4 KiB at a time. Nothing if none has come and `wait` is no.
-std::optional<Parcel> receive_parcel(int socket, Wait wait);
+std::optional<Received> receive_with_descriptor(int socket, Wait wait);
 
 }  // namespace weft::os

@@ -12,7 +12,7 @@ constexpr Size least_left_with_link = 2 * KiB;
 Pattern pattern_of(const Envelope& envelope) { return {envelope.context, envelope.source, envelope.tag}; }
 
 Status status_of(const Envelope& envelope, Size size) {
-  return {envelope.source, envelope.tag, size, envelope.mark};
+  return {envelope.source, envelope.tag, size, envelope.signature};
 }
 
 [[gnu::noinline]] void unpack_into(const Buffer& into, const std::byte* data, Size size) {
@@ -28,9 +28,9 @@ Status status_of(const Envelope& envelope, Size size) {
 
   const Envelope envelope = envelope_of(header);
   const auto size = static_cast<Size>(payload.size());
-  ReceiveRequest* request = peer.landing;
+  ReceiveRequest* request = peer.receiving;
   if (request) [[unlikely]]
-    peer.landing = nullptr;
+    peer.receiving = nullptr;
   else
     request = take_posted(pattern_of(envelope));
   expects_more_ = !request || !posted_.empty();
@@ -40,16 +40,16 @@ Status status_of(const Envelope& envelope, Size size) {
     keep(peer, header, size, payload);
 }
 
-std::byte* Messenger::landing_place(Link& from, const Header& header, Size size) {
+std::byte* Messenger::receive_buffer(Link& from, const Header& header, Size size) {
   Peer& peer = peers_.at(from);
   lands_cold_ = false;
   switch (const MessageKind kind = kind_of(header)) {
     case MessageKind::eager: {
-      peer.landing = take_posted(pattern_of(std::bit_cast<Envelope>(header)));
-      if (!peer.landing) return nullptr;
-      peer.landing->accept(peer, status_of(std::bit_cast<Envelope>(header), size));
-      lands_cold_ = peer.landing->is_cold;
-      const Buffer& into = peer.landing->buffer;
+      peer.receiving = take_posted(pattern_of(std::bit_cast<Envelope>(header)));
+      if (!peer.receiving) return nullptr;
+      peer.receiving->accept(peer, status_of(std::bit_cast<Envelope>(header), size));
+      lands_cold_ = peer.receiving->is_cold;
+      const Buffer& into = peer.receiving->buffer;
       return into.is_contiguous() && size <= into.size() ? into.start() : nullptr;
     }
     case MessageKind::piece: {
@@ -61,7 +61,7 @@ std::byte* Messenger::landing_place(Link& from, const Header& header, Size size)
     }
     case MessageKind::window:
     case MessageKind::watch:
-      return service_slot(kind) ? service_slot(kind)->landing_place(peer, header, size) : nullptr;
+      return service_slot(kind) ? service_slot(kind)->receive_buffer(peer, header, size) : nullptr;
     default: return nullptr;
   }
 }
@@ -106,7 +106,7 @@ void Messenger::accept_offer(ReceiveRequest& request, Peer& from, const Status& 
   MessagePtr message = Message::make(pool_, &from, pattern_of(envelope), stays ? Bytes() : payload);
   if (stays) message->refer_to(payload);
   message->size = size;
-  message->mark = envelope.mark;
+  message->signature = envelope.signature;
   message->is_offer = envelope.kind == MessageKind::offer;
   unexpected_.push(std::move(message));
 }
@@ -155,7 +155,7 @@ void Messenger::on_failure(Link& link, const Error& why) {
     request.set_error(why);
     request.complete();
   };
-  if (peer.landing) give_up(*std::exchange(peer.landing, nullptr));
+  if (peer.receiving) give_up(*std::exchange(peer.receiving, nullptr));
   for (PostedReceive* posted : posted_.all()) {
     auto& request = static_cast<ReceiveRequest&>(*posted);
     const auto rank = request.team->group->rank_of(peer.id());

@@ -1,4 +1,4 @@
-// This process's end of all communication: what the rooms above p2p/ work with.
+// This process's end of all communication: what the layers above p2p/ work with.
 #pragma once
 
 #include "base/settings.hpp"
@@ -12,7 +12,7 @@ class NodeMemory;
 // A collective call that this process has failed because another made it differently.
 struct Dispute {
   ContextId context;  // of the collective team
-  int turn;
+  int sequence;
   std::string words;  // of the error
 };
 

@@ -59,11 +59,11 @@ class Message : public MatchEntry {
   // In place of a copy.
   void refer_to(Bytes kept) { payload_ = kept; }
   bool is_kept_by_link() const { return payload_.data() != static_cast<const void*>(this + 1); }
-  Status status() const { return {pattern.source, pattern.tag, size, mark}; }
+  Status status() const { return {pattern.source, pattern.tag, size, signature}; }
 
   Peer* sender = nullptr;
   Size size = 0;
-  std::uint32_t mark = 0;
+  std::uint32_t signature = 0;
   bool is_offer = false;  // then the payload is an Offer, and the data is still with the sender
 
  private:

@@ -18,7 +18,7 @@ namespace weft {
 class Service {
  public:
   virtual void on_message(Peer& from, const Header& header, Bytes payload) = 0;
-  virtual std::byte* landing_place(Peer& /*from*/, const Header&, Size /*size*/) { return nullptr; }
+  virtual std::byte* receive_buffer(Peer& /*from*/, const Header&, Size /*size*/) { return nullptr; }
   virtual void on_failure(Peer& /*peer*/, const Error& /*why*/) {}
 
  protected:
@@ -88,7 +88,7 @@ class Messenger final : public Sink, Pinned {
   const Peer* lost_peer() const { return first_lost_; }
 
   void on_message(Link& from, const Header& header, Bytes payload) override;
-  std::byte* landing_place(Link& from, const Header& header, Size size) override;
+  std::byte* receive_buffer(Link& from, const Header& header, Size size) override;
   void on_room(Link& link) override { peers_.on_room(peers_.at(link)); }
   void on_failure(Link& link, const Error& why) override;
 

@@ -42,9 +42,9 @@ class Peer : Pinned {
 
   Link& link;
   List<Outgoing, Outgoing> backlog;
-  Size credit;                        // bytes of eager messages that the peer will still take
-  Size owed = 0;                      // credit that it has earned back and not been told of
-  ReceiveRequest* landing = nullptr;  // matched to the eager message that is now arriving
+  Size credit;                          // bytes of eager messages that the peer will still take
+  Size owed = 0;                        // credit that it has earned back and not been told of
+  ReceiveRequest* receiving = nullptr;  // matched to the eager message that is now arriving
   Transport& transport;
   std::unique_ptr<Error> failure;
 };

@@ -14,7 +14,7 @@ constexpr os::Nanoseconds longest_sleep = 250 * os::millisecond;
 // How often the service thread looks whether the program has left MPI.
 constexpr os::Nanoseconds service_nap = 1 * os::millisecond;
 // With too few cores, the naps grow to this while the program keeps polling.
-constexpr os::Nanoseconds longest_crowded_nap = 16 * os::millisecond;
+constexpr os::Nanoseconds longest_oversubscribed_nap = 16 * os::millisecond;
 // And to this while it stays in one wait, in which it serves the messages itself.
 constexpr os::Nanoseconds longest_nap_beside_wait = 128 * os::millisecond;
 // One remote operation is usually followed by the next.
@@ -50,13 +50,13 @@ class Progress::Waiting : public Wait {
 };
 
 Progress::Progress(os::Scheduler& scheduler, Sink& sink, const os::CpuShare& share)
-    : sink_(sink), patience_(share), scheduler_(scheduler) {}
+    : sink_(sink), spin_policy_(share), scheduler_(scheduler) {}
 
 Progress::~Progress() = default;
 
 void Progress::observe_calls(CallObserver& observer) {
   call_observer_ = &observer;
-  is_ceremonious_ = true;
+  needs_slow_entry_ = true;
 }
 
 void Progress::lock_and_announce(const Call& call) {
@@ -71,7 +71,7 @@ void Progress::announce_and_unlock() {
 
 void Progress::allow_threads() {
   has_concurrent_callers_ = true;
-  patience_.expect_threads();
+  spin_policy_.expect_threads();
   make_lock_real();
 }
 
@@ -79,7 +79,7 @@ void Progress::make_lock_real() {
   if (threaded_ || scheduler_.is_simulated()) return;
   alarm_ = os::Descriptor(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
   if (!alarm_) fail_system("cannot make an eventfd");
-  threaded_ = is_ceremonious_ = true;
+  threaded_ = needs_slow_entry_ = true;
   mutex_.lock();
 }
 
@@ -90,21 +90,21 @@ bool Progress::run_tasks() {
   const std::uint64_t events_before = events_;
   for (; due > 0 && !tasks_.empty(); --due) {
     Task& task = tasks_.pop_front();
-    if (&task != onlooker_) note_event();
+    if (&task != watchdog_task_) note_event();
     task.run();
   }
   return events_ != events_before;
 }
 
 void Progress::pause_between_tests() {
-  if (++fruitless_tests_ < patience_.tests_between_yields(waiters_ > 0)) return;
+  if (++fruitless_tests_ < spin_policy_.tests_between_yields(waiters_ > 0)) return;
   fruitless_tests_ = 0;
   for (StallObserver* observer : observers_) observer->on_fruitless_tests();
   const Unlocked unlocked(*this);
   scheduler_.yield();
 }
 
-void Progress::wait_patiently(const Waitable& what, FunctionRef<bool()> done) {
+void Progress::wait_slow(const Waitable& what, FunctionRef<bool()> done) {
   const bool sleeps_at_once = scheduler_.is_simulated();
   Waiting waiting(*this, what, done);
   os::Nanoseconds now = waiting.since;
@@ -114,28 +114,28 @@ void Progress::wait_patiently(const Waitable& what, FunctionRef<bool()> done) {
       std::exchange(untold, nullptr)->on_wait(what);
     const bool worked = poll();
     if (done()) return;
-    if (worked && !has_concurrent_callers_ && !is_crowded()) {
+    if (worked && !has_concurrent_callers_ && !is_oversubscribed()) {
       if (spin_until(done)) return;
       idle_since = now = scheduler_.now();
     } else if (worked) {
       idle_since = now;
     }
-    const Patience::Step step =
-        sleeps_at_once ? Patience::Step::sleep : patience_.step_at(now, idle_since, waiters_ > 1);
-    if (worked || step == Patience::Step::spin) {
+    const SpinPolicy::Step step =
+        sleeps_at_once ? SpinPolicy::Step::sleep : spin_policy_.step_at(now, idle_since, waiters_ > 1);
+    if (worked || step == SpinPolicy::Step::spin) {
       const Unlocked unlocked(*this);
       os::relax();
-    } else if (step == Patience::Step::yield) {
-      patience_.end_turn(scheduler_);
+    } else if (step == SpinPolicy::Step::yield) {
+      spin_policy_.end_turn(scheduler_);
       const Unlocked unlocked(*this);
       scheduler_.yield();
     } else {
       for (StallObserver* observer : observers_) observer->on_stall(waiting.call, what, now - idle_since);
-      patience_.end_turn(scheduler_);
+      spin_policy_.end_turn(scheduler_);
       sleep(done);
     }
     const os::Nanoseconds before = std::exchange(now, scheduler_.now());
-    if (!worked && step == Patience::Step::yield) patience_.note_yield(before, now);
+    if (!worked && step == SpinPolicy::Step::yield) spin_policy_.note_yield(before, now);
   }
 }
 
@@ -144,7 +144,7 @@ void Progress::wait_on_descriptor(int descriptor, const Waitable& what, Function
   AwaitedDescriptor awaited(descriptor);
   awaited_descriptors_.push_back(awaited);
   wake_sleepers();
-  wait_patiently(what, done);
+  wait_slow(what, done);
 }
 
 void Progress::sleep(FunctionRef<bool()> done) {
@@ -212,9 +212,10 @@ void Progress::serve() {
     const std::uint64_t polls_before = polls_.load(std::memory_order_relaxed);
     const os::Nanoseconds wait_before = trail_->waiting_since.load(std::memory_order_relaxed);
     scheduler_.sleep({}, nap);
-    const bool stays = is_crowded() && wait_before != 0 &&
+    const bool stays = is_oversubscribed() && wait_before != 0 &&
                        trail_->waiting_since.load(std::memory_order_relaxed) == wait_before;
-    if (is_crowded()) nap = std::min(2 * nap, stays ? longest_nap_beside_wait : longest_crowded_nap);
+    if (is_oversubscribed())
+      nap = std::min(2 * nap, stays ? longest_nap_beside_wait : longest_oversubscribed_nap);
     if (stays || polls_.load(std::memory_order_relaxed) != polls_before) continue;
     nap = service_nap;
     lock();
@@ -228,7 +229,7 @@ void Progress::serve_while_program_is_away() {
   os::Nanoseconds linger_until = 0;
   std::uint64_t own_polls = 0;
   do {
-    if (poll_transports() && !is_crowded()) linger_until = scheduler_.now() + service_linger;
+    if (poll_transports() && !is_oversubscribed()) linger_until = scheduler_.now() + service_linger;
     own_polls = polls_.load(std::memory_order_relaxed);
     if (scheduler_.now() < linger_until) {
       const Unlocked unlocked(*this);

@@ -15,8 +15,8 @@
 #include "base/list.hpp"
 #include "os/descriptor.hpp"
 #include "p2p/call_trail.hpp"
-#include "p2p/patience.hpp"
 #include "p2p/request.hpp"
+#include "p2p/spin_policy.hpp"
 #include "transport/transport.hpp"
 
 namespace weft {
@@ -78,12 +78,12 @@ class Progress : Pinned {
 
   // Every entry point that touches the engine is bracketed by these two.
   void enter(const char* name, const void* site) {
-    if (is_ceremonious_) [[unlikely]]
+    if (needs_slow_entry_) [[unlikely]]
       lock_and_announce({name, site});
     trail_->note({name, site});
   }
   void leave() {
-    if (is_ceremonious_) [[unlikely]]
+    if (needs_slow_entry_) [[unlikely]]
       announce_and_unlock();
   }
   const CallTrail& trail() const { return *trail_; }
@@ -104,7 +104,7 @@ class Progress : Pinned {
   std::uint64_t events() const { return events_; }
   bool has_tasks() const { return !tasks_.empty(); }
   // The runs of this task count neither as events nor as work, so that looking at a wait does not disturb it.
-  void set_onlooker(const Task& task) { onlooker_ = &task; }
+  void set_watchdog_task(const Task& task) { watchdog_task_ = &task; }
 
   // Lets go of the lock for the length of a user callback or a long system call.
   class Unlocked : Pinned {
@@ -126,9 +126,9 @@ class Progress : Pinned {
   void stop_service_thread();
 
   // True if more ranks share this node than it has cores for them.
-  bool is_crowded() const { return patience_.is_crowded(); }
-  const os::CpuShare& cpu_share() const { return patience_.share(); }
-  void share_turns(os::CoreTurns& turns) { patience_.share_turns(turns); }
+  bool is_oversubscribed() const { return spin_policy_.is_oversubscribed(); }
+  const os::CpuShare& cpu_share() const { return spin_policy_.share(); }
+  void share_turns(os::CoreTurns& turns) { spin_policy_.share_turns(turns); }
 
   void schedule(Task& task) {
     if (!task.is_linked()) tasks_.push_back(task);
@@ -166,7 +166,7 @@ class Progress : Pinned {
   // call NodeMemory::wake.
   template <class Done>
   void wait_until(const Waitable& what, const Done& done) {
-    if (!done() && (has_concurrent_callers_ || !spin_until(done))) wait_patiently(what, done);
+    if (!done() && (has_concurrent_callers_ || !spin_until(done))) wait_slow(what, done);
   }
 
   // As wait_until, where `done` may also come to hold because `descriptor` has become readable.
@@ -207,7 +207,7 @@ class Progress : Pinned {
   // Reads no clock and keeps the lock.
   template <class Done>
   bool spin_until(const Done& done) {
-    for (int spins = patience_.quick_spins(); spins > 0;) {
+    for (int spins = spin_policy_.quick_spins(); spins > 0;) {
       const bool worked = poll();
       if (done()) return true;
       // A pause takes longer than a poll, so one after each would delay every message.
@@ -217,14 +217,14 @@ class Progress : Pinned {
   }
   bool run_tasks();
   void pause_between_tests();
-  void wait_patiently(const Waitable& what, FunctionRef<bool()> done);
+  void wait_slow(const Waitable& what, FunctionRef<bool()> done);
   void sleep(FunctionRef<bool()> done);
   void sleep_on_transports(FunctionRef<bool()> done);
   void serve();
   void serve_while_program_is_away();
 
   bool threaded_ = false;
-  bool is_ceremonious_ = false;  // calls take the lock or are observed, which one branch decides
+  bool needs_slow_entry_ = false;  // calls take the lock or are observed, which one branch decides
   bool has_concurrent_callers_ = false;
   CallTrail* trail_ = &own_trail_;
   CallObserver* call_observer_ = nullptr;
@@ -233,11 +233,11 @@ class Progress : Pinned {
   List<Task, Task> tasks_;
   std::atomic<std::uint64_t> polls_ = 0;  // the service thread reads it without the lock
   std::uint64_t events_ = 0;
-  const Task* onlooker_ = nullptr;
+  const Task* watchdog_task_ = nullptr;
   List<Wait> waits_;
   CallTrail own_trail_;
   int fruitless_tests_ = 0;
-  Patience patience_;
+  SpinPolicy spin_policy_;
   os::Scheduler& scheduler_;
   std::vector<StallObserver*> observers_;
   List<AwaitedDescriptor> awaited_descriptors_;

@@ -99,12 +99,12 @@ class Rendezvous::Supply final : public Outgoing, public Completion, public Pool
 
   Sent push(Link& link) override {
     const Buffer& data = exchange_.request.buffer;
-    const bool lends = link.limits.lent > 0 && data.is_contiguous();
-    const Size most = lends ? link.limits.lent : piece_size(link.limits, data.is_contiguous());
+    const bool lends = link.limits.zero_copy > 0 && data.is_contiguous();
+    const Size most = lends ? link.limits.zero_copy : piece_size(link.limits, data.is_contiguous());
     while (next_ < end_) {
       const Size size = std::min(end_ - next_, most);
       const Header header = notice(MessageKind::piece, to_, next_);
-      const Sent sent = lends ? link.try_lend(header, part_of(data, next_, size), *this)
+      const Sent sent = lends ? link.try_send_zero_copy(header, part_of(data, next_, size), *this)
                               : send_packed(link, header, data, next_, size);
       if (sent != Sent::yes) return sent;
       holds_ += lends;

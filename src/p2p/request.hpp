@@ -13,7 +13,7 @@ struct Status {
   int source = any_source;
   int tag = any_tag;
   Size bytes = 0;
-  std::uint32_t mark = 0;  // what the sender attached; collectives put their signature here
+  std::uint32_t signature = 0;  // what the sender attached; collectives put their signature here
   bool cancelled = false;
 };
 

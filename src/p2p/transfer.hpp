@@ -19,7 +19,7 @@ struct Address {
   Team& team;
   int rank;
   int tag;
-  std::uint32_t mark = 0;  // reaches the receiver's Status
+  std::uint32_t signature = 0;  // reaches the receiver's Status
   // The caller has many such transfers at once, so it leaves the copying of a large one to the other end.
   bool is_hub = false;
   bool is_fresh = false;  // the data of a send is known to have just been written
@@ -27,7 +27,7 @@ struct Address {
 
   Pattern pattern() const { return {team.context, rank, tag}; }
   Header envelope(MessageKind kind) const {
-    return to_header(Envelope{team.context, team.rank, tag, mark, kind});
+    return to_header(Envelope{team.context, team.rank, tag, signature, kind});
   }
 };
 
@@ -79,7 +79,7 @@ class ReceiveRequest final : public Transfer, public PostedReceive {
     status.source = message.source;
     status.tag = message.tag;
     status.bytes = message.bytes;
-    status.mark = message.mark;
+    status.signature = message.signature;
     if (message.bytes > buffer.size()) [[unlikely]]
       truncate();
     return status.bytes;

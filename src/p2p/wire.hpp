@@ -33,7 +33,7 @@ struct Envelope {
   ContextId context;
   std::int32_t source;
   std::int32_t tag;
-  std::uint32_t mark;
+  std::uint32_t signature;
   MessageKind kind;
 };
 
@@ -80,7 +80,7 @@ inline Header to_header(const Envelope& envelope) {
     return std::endian::native == std::endian::little ? a | b << 32 : b | a << 32;
   };
   return {{static_cast<std::uint64_t>(envelope.context), word(envelope.source, envelope.tag),
-           word(envelope.mark, envelope.kind)}};
+           word(envelope.signature, envelope.kind)}};
 }
 
 inline Header notice(MessageKind kind, Ticket ticket, Size amount = 0) {
@@ -122,7 +122,7 @@ inline Envelope envelope_of(const Header& header) {
   return {field_of<ContextId>(header, offsetof(Envelope, context)),
           field_of<std::int32_t>(header, offsetof(Envelope, source)),
           field_of<std::int32_t>(header, offsetof(Envelope, tag)),
-          field_of<std::uint32_t>(header, offsetof(Envelope, mark)), kind_of(header)};
+          field_of<std::uint32_t>(header, offsetof(Envelope, signature)), kind_of(header)};
 }
 
 }  // namespace weft

@@ -259,8 +259,8 @@ void Courier::on_refusal(int rank, const Refusal& refusal) {
     errors_.try_emplace(rank, error);
 }
 
-std::byte* Courier::landing_place(int rank) const {
-  return channels_.at(rank).questions.front().landing_place();
+std::byte* Courier::receive_buffer(int rank) const {
+  return channels_.at(rank).questions.front().receive_buffer();
 }
 
 void Courier::on_failure(const Peer& peer, const Error& why) {

@@ -47,7 +47,7 @@ class Courier : Pinned {
 
   void on_answer(int rank, Bytes payload);
   void on_refusal(int rank, const Refusal& refusal);
-  std::byte* landing_place(int rank) const;
+  std::byte* receive_buffer(int rank) const;
   void on_failure(const Peer& peer, const Error& why);
 
  private:

@@ -91,7 +91,7 @@ void Epochs::finish(Channel* channel, Reach reach) {
 
 void Epochs::take_a_turn() {
   Progress& progress = team_.endpoint.progress;
-  calls_until_poll_ = progress.is_crowded() ? 16 : 256;
+  calls_until_poll_ = progress.is_oversubscribed() ? 16 : 256;
   progress.test([] { return false; });
 }
 

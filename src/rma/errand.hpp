@@ -51,12 +51,12 @@ class Question final : public Errand, public Hook<Question> {
   Question(Channel& to, Tally* counted_in, std::uint64_t number, const Slice& into, Size copied)
       : Errand(to, counted_in, number), copied_bytes(copied), rest_(into), type_(into.buffer.type) {}
 
-  std::byte* landing_place() const { return rest_.buffer.is_contiguous() ? rest_.bytes().data() : nullptr; }
+  std::byte* receive_buffer() const { return rest_.buffer.is_contiguous() ? rest_.bytes().data() : nullptr; }
 
   // True once the whole answer is there.
   bool take(Bytes piece) {
     const auto size = static_cast<Size>(piece.size());
-    if (piece.data() != landing_place()) Cursor(rest_.buffer, rest_.offset).unpack(piece.data(), size);
+    if (piece.data() != receive_buffer()) Cursor(rest_.buffer, rest_.offset).unpack(piece.data(), size);
     rest_.offset += size;
     rest_.size -= size;
     return rest_.size == 0;

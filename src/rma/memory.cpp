@@ -4,8 +4,8 @@
 
 #include "base/checked.hpp"
 #include "coll/collectives.hpp"
+#include "node/memory_on_request.hpp"
 #include "p2p/endpoint.hpp"
-#include "transport/shm/memory_on_request.hpp"
 
 namespace weft::rma {
 namespace {

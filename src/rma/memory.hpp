@@ -10,10 +10,10 @@
 #include <vector>
 
 #include "coll/team.hpp"
+#include "node/memory.hpp"
 #include "os/mapping.hpp"
 #include "rma/node_locks.hpp"
 #include "rma/wire.hpp"
-#include "transport/shm/node_memory.hpp"
 
 namespace weft::rma {
 

@@ -1,7 +1,7 @@
 #include "rma/node_locks.hpp"
 
+#include "node/memory.hpp"
 #include "p2p/endpoint.hpp"
-#include "transport/shm/node_memory.hpp"
 
 namespace weft::rma {
 namespace {

@@ -26,7 +26,7 @@ MutableBytes scratch(std::vector<std::byte>& space, Size size) {
 
 }  // namespace
 
-std::byte* Server::landing_place(const Order& order, Size size) const {
+std::byte* Server::receive_buffer(const Order& order, Size size) const {
   const bool lands = order.action == Action::put && !order.is_listed && regions_.covers(order.address, size);
   return lands ? pointer_to(order.address) : nullptr;
 }

@@ -15,7 +15,7 @@ class Server : Pinned {
       : team_(team), memory_(memory), regions_(regions), guards_(guards) {}
 
   void serve(Peer& origin, const Order& order, Bytes payload);
-  std::byte* landing_place(const Order& order, Size size) const;
+  std::byte* receive_buffer(const Order& order, Size size) const;
 
  private:
   void serve(Peer& origin, const Order& order, Runs runs, Bytes data);

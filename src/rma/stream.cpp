@@ -7,10 +7,10 @@ namespace weft::rma {
 Sent Stream::push(Link& link) {
   while (!rest_.empty()) {
     const auto left = static_cast<Size>(rest_.size());
-    const bool lends = link.limits.lent > 0 && left > link.limits.message;
-    const Bytes piece = rest_.first(std::min(left, lends ? link.limits.lent : link.limits.message));
+    const bool lends = link.limits.zero_copy > 0 && left > link.limits.message;
+    const Bytes piece = rest_.first(std::min(left, lends ? link.limits.zero_copy : link.limits.message));
     const Header header = to_header(order_);
-    const Sent sent = lends ? link.try_lend(header, piece, *this) : link.try_send(header, piece);
+    const Sent sent = lends ? link.try_send_zero_copy(header, piece, *this) : link.try_send(header, piece);
     if (sent != Sent::yes) return sent;
     if (lends) ++holds_;
     if (order_.action == Action::put) order_.address += piece.size();

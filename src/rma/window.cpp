@@ -30,12 +30,12 @@ void Windows::on_message(Peer& from, const Header& header, Bytes payload) {
   if (Window* window = find(order.window)) window->on_message(from, order, payload);
 }
 
-std::byte* Windows::landing_place(Peer&, const Header& header, Size size) {
+std::byte* Windows::receive_buffer(Peer&, const Header& header, Size size) {
   const auto order = std::bit_cast<Order>(header);
   const Window* window = find(order.window);
   if (!window) return nullptr;
-  return order.action == Action::answer ? window->courier_.landing_place(static_cast<int>(order.address))
-                                        : window->server_.landing_place(order, size);
+  return order.action == Action::answer ? window->courier_.receive_buffer(static_cast<int>(order.address))
+                                        : window->server_.receive_buffer(order, size);
 }
 
 void Windows::on_failure(Peer& peer, const Error& why) {

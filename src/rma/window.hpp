@@ -22,7 +22,7 @@ class Windows final : public Service, Pinned {
   void remove(Window& window);
 
   void on_message(Peer& from, const Header& header, Bytes payload) override;
-  std::byte* landing_place(Peer& from, const Header& header, Size size) override;
+  std::byte* receive_buffer(Peer& from, const Header& header, Size size) override;
   void on_failure(Peer& peer, const Error& why) override;
 
  private:

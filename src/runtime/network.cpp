@@ -17,18 +17,18 @@ namespace {
 // any one wait, and the launcher, which may know the first cause, gets to speak first.
 constexpr os::Nanoseconds grace_after_loss = 1 * os::second;
 
-void append_field(std::string& card, std::string_view field) {
+void append_field(std::string& address, std::string_view field) {
   const auto size = static_cast<std::uint32_t>(field.size());
-  card.append(reinterpret_cast<const char*>(&size), sizeof size).append(field);
+  address.append(reinterpret_cast<const char*>(&size), sizeof size).append(field);
 }
 
-std::string take_field(std::string_view& card) {
+std::string take_field(std::string_view& address) {
   std::uint32_t size = UINT32_MAX;
-  if (card.size() >= sizeof size) std::memcpy(&size, card.data(), sizeof size);
-  if (card.size() < sizeof size + std::size_t{size})
+  if (address.size() >= sizeof size) std::memcpy(&size, address.data(), sizeof size);
+  if (address.size() < sizeof size + std::size_t{size})
     fail(ErrorClass::port, "the other job's address is cut short");
-  std::string field(card.substr(sizeof size, size));
-  card.remove_prefix(sizeof size + size);
+  std::string field(address.substr(sizeof size, size));
+  address.remove_prefix(sizeof size + size);
   return field;
 }
 
@@ -46,7 +46,7 @@ void Network::open(Endpoint& endpoint, std::unique_ptr<Transport> only_transport
   if (only_transport) return add(std::move(only_transport));
 
   // The scheduler is slow to even out ranks that keep yielding.
-  if (endpoint.progress.is_crowded()) endpoint.progress.cpu_share().move_into();
+  if (endpoint.progress.is_oversubscribed()) endpoint.progress.cpu_share().move_into();
 
   const auto& allowed = settings_.transports;
   const bool memory_suffices =
@@ -135,7 +135,7 @@ std::optional<Size> Network::name_of_pages(Bytes memory) const {
   return node_memory_ ? node_memory_->locate(memory.data(), std::ssize(memory)) : std::nullopt;
 }
 
-std::string Network::calling_card() {
+std::string Network::endpoint_address() {
   if (!std::exchange(has_fabrics_, true)) {
     for (const std::string& name : settings_.transports)
       if (name != "shm") open_fabric(name);
@@ -144,21 +144,21 @@ std::string Network::calling_card() {
   }
   if (fabrics().empty())
     fail(ErrorClass::other, "talking to another job needs tcp or verbs in WEFT_TRANSPORTS{}", refusals_);
-  std::string card;
-  append_field(card, secrets_[identity().self.job]);
+  std::string address;
+  append_field(address, secrets_[identity().self.job]);
   for (const Transport* fabric : fabrics()) {
-    append_field(card, fabric->name());
-    append_field(card, fabric->address());
+    append_field(address, fabric->name());
+    append_field(address, fabric->address());
   }
-  return card;
+  return address;
 }
 
-void Network::meet(ProcessId process, std::string_view calling_card) {
+void Network::add_process(ProcessId process, std::string_view endpoint_address) {
   if (process.job == identity().self.job) return;
-  secrets_[process.job] = take_field(calling_card);
-  while (!calling_card.empty()) {
-    std::string transport = take_field(calling_card);
-    foreign_addresses_[{process, std::move(transport)}] = take_field(calling_card);
+  secrets_[process.job] = take_field(endpoint_address);
+  while (!endpoint_address.empty()) {
+    std::string transport = take_field(endpoint_address);
+    foreign_addresses_[{process, std::move(transport)}] = take_field(endpoint_address);
   }
 }
 

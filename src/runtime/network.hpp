@@ -24,8 +24,8 @@ class Network final : public Router, public TransportContext, StallObserver, Pin
 
   // For spawn, connect and accept: all that a process of another job needs in order to reach this one.
   // It holds the job's secret.
-  std::string calling_card();
-  void meet(ProcessId process, std::string_view calling_card);
+  std::string endpoint_address();
+  void add_process(ProcessId process, std::string_view endpoint_address);
 
   std::span<const std::unique_ptr<Transport>> transports() const { return transports_; }
 

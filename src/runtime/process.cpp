@@ -3,9 +3,9 @@
 #include <cstdlib>
 #include <utility>
 
+#include "comm/bootstrap_collective.hpp"
 #include "comm/contexts.hpp"
 #include "comm/creation.hpp"
-#include "comm/meeting.hpp"
 #include "comm/outside.hpp"
 #include "watch/farewell.hpp"
 #include "watch/profile.hpp"
@@ -50,7 +50,7 @@ Outside& Process::outside() {
 
 // A spawned job that has failed will never send what this process may be waiting for.
 void Process::on_stall(const Call&, const Waitable&, os::Nanoseconds) {
-  if (const auto failure = outside_->offspring.check())
+  if (const auto failure = outside_->spawned_jobs.check())
     bootstrap_->abort(failure->exit_status, failure->message);
 }
 
@@ -63,7 +63,7 @@ void Process::wait_for_job() {
   messenger().drain();
   // In a context of its own, so that it never pairs with a collective that only some ranks called.
   const ContextId context = derive_context(world_->context, Purpose::farewell);
-  Meeting farewell(endpoint_, world_->group, world_->rank, context, "MPI_COMM_WORLD");
+  BootstrapCollective farewell(endpoint_, world_->group, world_->rank, context, "MPI_COMM_WORLD");
   watch::take_leave(farewell, *world_, *watch_);
   if (profile_) profile_->report(farewell);
   // A watcher may be opening a link to a rank, which must not exit before that is done.

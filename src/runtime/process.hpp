@@ -38,8 +38,10 @@ class Process final : public AddressBook, StallObserver, Pinned {
   // Made on first use.
   Outside& outside();
 
-  std::string calling_card() override { return network_.calling_card(); }
-  void meet(ProcessId process, std::string_view card) override { network_.meet(process, card); }
+  std::string endpoint_address() override { return network_.endpoint_address(); }
+  void add_process(ProcessId process, std::string_view address) override {
+    network_.add_process(process, address);
+  }
 
   // Collective over the job. Called, like everything else, between Progress::enter and leave.
   void finalize();

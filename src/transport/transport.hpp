@@ -14,6 +14,7 @@
 
 #include "base/error.hpp"
 #include "base/types.hpp"
+#include "node/wakeup.hpp"
 #include "os/scheduler.hpp"
 
 namespace weft {
@@ -30,10 +31,10 @@ enum class Sent : std::uint8_t {
 };
 
 struct Limits {
-  Size eager = 0;    // up to here, a message is best sent at once and unasked
-  Size message = 0;  // the most that reserve takes, and the best size for a piece that is worked on whole
-  Size lent = 0;     // the most that try_lend takes; 0 if it is not offered
-  Size direct = 0;   // from here on, `read` beats a stream of messages; 0 if it is not offered
+  Size eager = 0;      // up to here, a message is best sent at once and unasked
+  Size message = 0;    // the most that reserve takes, and the best size for a piece that is worked on whole
+  Size zero_copy = 0;  // the most that try_send_zero_copy takes; 0 if it is not offered
+  Size direct = 0;     // from here on, `read` beats a stream of messages; 0 if it is not offered
   bool copies_by_cpu = false;  // so it matters which end calls `read` or `write`
   bool has_core_each = false;  // so a transfer by CPU is fastest if each end does half
 
@@ -73,7 +74,7 @@ class Link : Pinned {
   virtual void commit(const Header& header, Size size) = 0;
 
   // As try_send, but borrows the payload until `done` is told.
-  virtual Sent try_lend(const Header&, Bytes, Completion& /*done*/) { return Sent::failed; }
+  virtual Sent try_send_zero_copy(const Header&, Bytes, Completion& /*done*/) { return Sent::failed; }
 
   // Transfers of any size to or from memory that the peer has exposed. They are queued, never refused
   // for lack of room, and not ordered with messages. False means that none was started and that
@@ -103,7 +104,7 @@ class Sink {
   virtual void on_message(Link& from, const Header& header, Bytes payload) = 0;
   // Where the `size` bytes of a message that is still arriving should go, or null for anywhere. Its
   // on_message is the next on this link, with the payload in that place.
-  virtual std::byte* landing_place(Link& from, const Header& header, Size size) = 0;
+  virtual std::byte* receive_buffer(Link& from, const Header& header, Size size) = 0;
   // True if the place that it has just given is not worth keeping in a cache.
   bool lands_cold() const { return lands_cold_; }
   // False just after the last message that anyone was waiting for. Those behind it are then better left
@@ -127,12 +128,6 @@ class Directory {
 
  protected:
   ~Directory() = default;
-};
-
-// What a sleeping process waits on.
-struct Wakeup {
-  std::vector<int> descriptors;  // readable when there is work
-  os::Nanoseconds limit = 0;     // transports with timers lower it
 };
 
 // What this process has sent over one rail.

@@ -61,22 +61,22 @@ void Account::add(const Account& other) {
   for (const auto& [rank, time] : other.awaited) awaited[rank] += time;
 }
 
-void Account::put(Parcel& parcel) const {
-  parcel.put(totals).put(sizes).put(calls.size());
-  for (const auto& [place, tally] : calls) parcel.put_text(place.first).put_text(place.second).put(tally);
+void Account::put(PackBuffer& packed) const {
+  packed.put(totals).put(sizes).put(calls.size());
+  for (const auto& [place, tally] : calls) packed.put_text(place.first).put_text(place.second).put(tally);
   for (const auto& [rank, time] : largest(awaited, most_awaited_kept, std::identity()))
-    parcel.put(rank).put(time);
+    packed.put(rank).put(time);
 }
 
-Account Account::take(Parcel& parcel) {
-  Account account{parcel.take<Totals>(), {}, parcel.take<decltype(sizes)>()};
-  for (auto left = parcel.take<std::size_t>(); left > 0; --left) {
-    const std::pair place{parcel.take_text(), parcel.take_text()};
-    account.calls[place] = parcel.take<Tally>();
+Account Account::take(PackBuffer& packed) {
+  Account account{packed.take<Totals>(), {}, packed.take<decltype(sizes)>()};
+  for (auto left = packed.take<std::size_t>(); left > 0; --left) {
+    const std::pair place{packed.take_text(), packed.take_text()};
+    account.calls[place] = packed.take<Tally>();
   }
-  while (!parcel.empty()) {
-    const int rank = parcel.take<int>();
-    account.awaited[rank] = parcel.take<os::Nanoseconds>();
+  while (!packed.empty()) {
+    const int rank = packed.take<int>();
+    account.awaited[rank] = packed.take<os::Nanoseconds>();
   }
   return account;
 }

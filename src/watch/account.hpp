@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-#include "comm/parcel.hpp"
+#include "comm/pack_buffer.hpp"
 #include "os/scheduler.hpp"
 #include "watch/record/sites.hpp"
 
@@ -28,8 +28,8 @@ struct Account {
 
   void add_rank(int rank, os::Nanoseconds lifetime, os::Nanoseconds inside);
   void add(const Account& other);
-  void put(Parcel& parcel) const;
-  static Account take(Parcel& parcel);
+  void put(PackBuffer& packed) const;
+  static Account take(PackBuffer& packed);
   std::string words() const;
 
   // A rank, and its time inside MPI.

@@ -48,12 +48,12 @@ std::optional<std::string> Watch::explain_dispute(const Dispute& dispute) {
     endpoint_.progress.wait_until(Awaited({Need::Kind::service}),
                                   [&] { return census->has_value() || endpoint_.scheduler.now() >= time; });
   };
-  const Brief brief{Brief::Aim::dispute, dispute.context, dispute.turn};
+  const Brief brief{Brief::Aim::dispute, dispute.context, dispute.sequence};
   const os::Nanoseconds start = endpoint_.scheduler.now();
   wait_until(start + stagger());
   if (may_speak(brief.aim)) survey_to_speak(brief, keep);
   wait_until(start + time_to_speak);
-  while (*census && ranks_at(**census, dispute.turn) < size &&
+  while (*census && ranks_at(**census, dispute.sequence) < size &&
          endpoint_.scheduler.now() < start + time_to_arrive) {
     census->reset();
     wait_until(endpoint_.scheduler.now() + tick_time);

@@ -87,8 +87,8 @@ void Inquiry::tend(const Observation& own) {
 
 void Inquiry::question(int rank) {
   if (rank == self() || asked_at_.contains(rank)) return;
-  if (post_.ask(rank, Topic::testimony, Parcel().put(heard_.at(self()).is_leaving),
-                [this, rank](Parcel& answer) { hear(rank, Testimony::take(answer)); }))
+  if (post_.ask(rank, Topic::testimony, PackBuffer().put(heard_.at(self()).is_leaving),
+                [this, rank](PackBuffer& answer) { hear(rank, Testimony::take(answer)); }))
     asked_at_[rank] = endpoint_.scheduler.now();
 }
 
@@ -128,14 +128,14 @@ void Inquiry::weigh() {
 void Inquiry::ask_members(const std::shared_ptr<Suspicion>& suspicion, Topic topic) {
   RankSet members;
   for (const int member : suspicion->knot.members) members.add(member);
-  Parcel question;
+  PackBuffer question;
   if (topic == Topic::testimony) question.put(false);
   if (topic == Topic::flush)
     for (const RankSet::Range range : members.ranges()) question.put(range);
 
   suspicion->awaited = suspicion->knot.members.size();
   for (const int member : suspicion->knot.members) {
-    post_.ask(member, topic, question, [=, this](Parcel& answer) {
+    post_.ask(member, topic, question, [=, this](PackBuffer& answer) {
       const auto is_unchanged = [&](const Testimony& again) {
         return !again.clauses.empty() && again.digest == suspicion->digests.at(member);
       };
@@ -153,19 +153,19 @@ void Inquiry::ask_members(const std::shared_ptr<Suspicion>& suspicion, Topic top
 }
 
 // What a rank in MPI_Finalize waits for is no hope to one that waits for it.
-void Inquiry::testify(Observation own, Parcel& question, Post::Asker asker) {
+void Inquiry::testify(Observation own, PackBuffer& question, Post::Asker asker) {
   const bool asker_is_leaving = question.take<bool>();
   own.testimony.quiet = own.testimony.is_leaving && !asker_is_leaving ? own.stall : quiet(own);
-  Parcel answer;
+  PackBuffer answer;
   own.testimony.put(answer);
   post_.answer(asker, answer);
 }
 
-void Inquiry::serve_flush(Parcel& question, Post::Asker asker) {
+void Inquiry::serve_flush(PackBuffer& question, Post::Asker asker) {
   RankSet members;
   while (!question.empty()) members.add(question.take<RankSet::Range>());
   post_.flush([&](int rank) { return members.contains(rank); },
-              [this, asker](bool is_flushed) { post_.answer(asker, Parcel().put(is_flushed)); });
+              [this, asker](bool is_flushed) { post_.answer(asker, PackBuffer().put(is_flushed)); });
 }
 
 }  // namespace weft::watch

@@ -35,8 +35,8 @@ class Inquiry : Pinned {
   // A knot that holds this rank for good; given out once.
   std::optional<Knot> take_proof() { return std::exchange(proven_, std::nullopt); }
 
-  void testify(Observation own, Parcel& question, Post::Asker asker);
-  void serve_flush(Parcel& question, Post::Asker asker);
+  void testify(Observation own, PackBuffer& question, Post::Asker asker);
+  void serve_flush(PackBuffer& question, Post::Asker asker);
 
  private:
   struct Suspicion {

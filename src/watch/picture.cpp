@@ -79,22 +79,22 @@ void Picture::add(const Picture& other) {
   speaker = std::max(speaker, other.speaker);
 }
 
-void Picture::put(Parcel& parcel) const {
-  parcel.put(shut_in).put(digest).put(stall).put(speaker).put(rows.size());
+void Picture::put(PackBuffer& packed) const {
+  packed.put(shut_in).put(digest).put(stall).put(speaker).put(rows.size());
   for (const Row& row : rows) {
-    parcel.put(row.kind).put_text(row.text).put_text(row.site).put(row.turn);
-    for (const RankSet* set : {&row.ranks, &row.peers, &row.awaited, &row.members}) set->put(parcel);
-    parcel.put(row.tags).put(row.bytes).put(row.step).put(row.time);
+    packed.put(row.kind).put_text(row.text).put_text(row.site).put(row.turn);
+    for (const RankSet* set : {&row.ranks, &row.peers, &row.awaited, &row.members}) set->put(packed);
+    packed.put(row.tags).put(row.bytes).put(row.step).put(row.time);
   }
 }
 
-Picture Picture::take(Parcel& parcel) {
+Picture Picture::take(PackBuffer& packed) {
   Picture picture{
-      {}, parcel.take<Size>(), parcel.take<std::uint64_t>(), parcel.take<Spread>(), parcel.take<int>()};
-  for (auto left = parcel.take<std::size_t>(); left > 0; --left) {
-    Row row{parcel.take<Row::Kind>(), parcel.take_text(), parcel.take_text(), parcel.take<Size>()};
-    for (RankSet* set : {&row.ranks, &row.peers, &row.awaited, &row.members}) *set = RankSet::take(parcel);
-    for (Spread* spread : {&row.tags, &row.bytes, &row.step, &row.time}) *spread = parcel.take<Spread>();
+      {}, packed.take<Size>(), packed.take<std::uint64_t>(), packed.take<Spread>(), packed.take<int>()};
+  for (auto left = packed.take<std::size_t>(); left > 0; --left) {
+    Row row{packed.take<Row::Kind>(), packed.take_text(), packed.take_text(), packed.take<Size>()};
+    for (RankSet* set : {&row.ranks, &row.peers, &row.awaited, &row.members}) *set = RankSet::take(packed);
+    for (Spread* spread : {&row.tags, &row.bytes, &row.step, &row.time}) *spread = packed.take<Spread>();
     if (!row.ranks.empty()) picture.rows.push_back(std::move(row));
   }
   return picture;

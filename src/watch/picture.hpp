@@ -59,8 +59,8 @@ struct Picture {
   void add(const Row& row, std::size_t most_rows = 48);
   void add(const Picture& other);
 
-  void put(Parcel& parcel) const;
-  static Picture take(Parcel& parcel);
+  void put(PackBuffer& packed) const;
+  static Picture take(PackBuffer& packed);
 
   // The rows and then the hints, indented, in at most 25 lines. Rows with ranks of `focus` are never left
   // out.

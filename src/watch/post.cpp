@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "transport/shm/node_memory.hpp"
+#include "node/memory.hpp"
 
 namespace weft::watch {
 
 Post::Post(Endpoint& endpoint, Desk desk) : endpoint_(endpoint), desk_(std::move(desk)) {
   endpoint.messenger.set_service(MessageKind::watch, this);
-  endpoint.progress.set_onlooker(*this);
+  endpoint.progress.set_watchdog_task(*this);
 }
 
 Post::~Post() {
@@ -35,16 +35,16 @@ Peer* Post::reach(int rank) {
   }
 }
 
-bool Post::ask(int rank, Topic topic, const Parcel& question, Handler handler) {
+bool Post::ask(int rank, Topic topic, const PackBuffer& question, Handler handler) {
   Peer* peer = is_asking() ? reach(rank) : nullptr;
   if (!peer) return false;
   const Ticket ticket{++last_ticket_};
   open_[ticket] = {rank, endpoint_.scheduler.now(), std::move(handler)};
-  send(*peer, ticket, Role::question, Parcel().put(topic).append(question).bytes());
+  send(*peer, ticket, Role::question, PackBuffer().put(topic).append(question).bytes());
   return true;
 }
 
-void Post::answer(Asker asker, const Parcel& answer) {
+void Post::answer(Asker asker, const PackBuffer& answer) {
   send(*asker.peer, asker.ticket, Role::answer, answer.bytes());
 }
 
@@ -58,7 +58,7 @@ void Post::flush(FunctionRef<bool(int)> is_wanted, const std::function<void(bool
   std::sort(ranks.begin(), ranks.end());
   const auto left = std::make_shared<std::size_t>(ranks.size());
   for (const int rank : ranks)
-    ask(rank, Topic::echo, {}, [left, then](Parcel&) {
+    ask(rank, Topic::echo, {}, [left, then](PackBuffer&) {
       if (--*left == 0) then(true);
     });
 }
@@ -92,12 +92,12 @@ void Post::on_message(Peer& from, const Header& header, Bytes payload) {
 
 void Post::run() {
   for (Letter& letter : std::exchange(arrived_, {})) {
-    Parcel parcel(std::move(letter.bytes));
+    PackBuffer packed(std::move(letter.bytes));
     if (letter.role == Role::answer) {
-      if (auto question = open_.extract(letter.ticket)) question.mapped().handler(parcel);
+      if (auto question = open_.extract(letter.ticket)) question.mapped().handler(packed);
     } else if (!has_lost_a_rank()) {
-      const auto topic = parcel.take<Topic>();
-      desk_(topic, parcel, {letter.from, letter.ticket});
+      const auto topic = packed.take<Topic>();
+      desk_(topic, packed, {letter.from, letter.ticket});
     }
   }
 }

@@ -7,7 +7,7 @@
 #include <functional>
 #include <map>
 
-#include "comm/parcel.hpp"
+#include "comm/pack_buffer.hpp"
 #include "p2p/endpoint.hpp"
 
 namespace weft::watch {
@@ -26,16 +26,16 @@ class Post final : Service, Task {
     Peer* peer;
     Ticket ticket;
   };
-  using Handler = std::function<void(Parcel& answer)>;
-  using Desk = std::function<void(Topic topic, Parcel& question, Asker asker)>;
+  using Handler = std::function<void(PackBuffer& answer)>;
+  using Desk = std::function<void(Topic topic, PackBuffer& question, Asker asker)>;
 
   // `desk` answers each question, then or later. Like the handlers it runs between polls.
   Post(Endpoint& endpoint, Desk desk);
   ~Post();
 
   // False if the rank may not be asked; `handler` then never runs.
-  bool ask(int rank, Topic topic, const Parcel& question, Handler handler);
-  void answer(Asker asker, const Parcel& answer);
+  bool ask(int rank, Topic topic, const PackBuffer& question, Handler handler);
+  void answer(Asker asker, const PackBuffer& answer);
   // Runs `then` once all that has been sent to those ranks has arrived, or at once with false.
   void flush(FunctionRef<bool(int rank)> is_wanted, const std::function<void(bool)>& then);
 

@@ -68,7 +68,7 @@ void Profile::on_leave() {
   open_.erase(open_.begin() + (call - open_.data()));
 }
 
-void Profile::report(Meeting& job) {
+void Profile::report(BootstrapCollective& job) {
   // The wait for the last rank to finish belongs in the account.
   on_leave();
   Account total = account_;
@@ -81,15 +81,15 @@ void Profile::report(Meeting& job) {
   total.add_rank(job.rank(), endpoint_.scheduler.now() - start_, inside);
 
   for (int step = 1; step < job.subtree_size(job.rank()); step *= 2) {
-    Parcel child = job.receive(job.rank() + step);
+    PackBuffer child = job.receive(job.rank() + step);
     total.add(Account::take(child));
   }
   if (job.rank() == 0) {
     say(total.words());
   } else {
-    Parcel parcel;
-    total.put(parcel);
-    job.send(Meeting::parent_of(job.rank()), parcel);
+    PackBuffer packed;
+    total.put(packed);
+    job.send(BootstrapCollective::parent_of(job.rank()), packed);
   }
 }
 

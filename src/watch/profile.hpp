@@ -5,7 +5,7 @@
 #include <thread>
 #include <unordered_map>
 
-#include "comm/meeting.hpp"
+#include "comm/bootstrap_collective.hpp"
 #include "p2p/endpoint.hpp"
 #include "watch/account.hpp"
 
@@ -16,7 +16,7 @@ class Profile final : CallObserver, Pinned {
   explicit Profile(Endpoint& endpoint);
 
   // Collective over the job; its first rank prints.
-  void report(Meeting& job);
+  void report(BootstrapCollective& job);
 
  private:
   struct OpenCall {

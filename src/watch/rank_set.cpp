@@ -60,21 +60,21 @@ std::string RankSet::words() const {
   return text;
 }
 
-void RankSet::put(Parcel& parcel) const {
+void RankSet::put(PackBuffer& packed) const {
   const std::size_t sent = std::min(ranges_.size(), most_ranges_sent);
   Size omitted = count();
-  parcel.put(sent);
+  packed.put(sent);
   for (const Range range : std::span(ranges_).first(sent)) {
-    parcel.put(range);
+    packed.put(range);
     omitted -= range.last - range.first + 1;
   }
-  parcel.put(omitted);
+  packed.put(omitted);
 }
 
-RankSet RankSet::take(Parcel& parcel) {
+RankSet RankSet::take(PackBuffer& packed) {
   RankSet set;
-  for (auto left = parcel.take<std::size_t>(); left > 0; --left) set.add(parcel.take<Range>());
-  set.omitted_ = parcel.take<Size>();
+  for (auto left = packed.take<std::size_t>(); left > 0; --left) set.add(packed.take<Range>());
+  set.omitted_ = packed.take<Size>();
   return set;
 }
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "comm/parcel.hpp"
+#include "comm/pack_buffer.hpp"
 
 namespace weft::watch {
 
@@ -37,8 +37,8 @@ class RankSet {
   std::string words() const;
 
   // Keeps a bounded number of ranges.
-  void put(Parcel& parcel) const;
-  static RankSet take(Parcel& parcel);
+  void put(PackBuffer& packed) const;
+  static RankSet take(PackBuffer& packed);
 
  private:
   std::vector<Range> ranges_;  // in order, with gaps between them

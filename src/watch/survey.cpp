@@ -19,12 +19,12 @@ void Surveyor::start(const Brief& brief, Finish finish, const std::set<int>& exp
   begin(brief, {0, endpoint_.identity.size - 1}, survey_time, std::move(finish), expected);
 }
 
-void Surveyor::serve_relay(Parcel& question, Post::Asker asker) {
+void Surveyor::serve_relay(PackBuffer& question, Post::Asker asker) {
   const auto brief = question.take<Brief>();
   const auto ranks = question.take<Range>();
   begin(brief, ranks, question.take<os::Nanoseconds>(),
         [this, asker](const Picture& picture) {
-          Parcel answer;
+          PackBuffer answer;
           picture.put(answer);
           post_.answer(asker, answer);
         },
@@ -32,7 +32,7 @@ void Surveyor::serve_relay(Parcel& question, Post::Asker asker) {
 }
 
 void Surveyor::give_own_part(Post::Asker asker, const Picture& own, bool can_relay) {
-  Parcel answer;
+  PackBuffer answer;
   own.put(answer);
   post_.answer(asker, answer.put(can_relay));
 }
@@ -52,15 +52,15 @@ void Surveyor::cover(const LegPtr& leg, Range ranks) {
   for (int first = ranks.first; first <= ranks.last; first += each) {
     const Range part{first, std::min(first + each - 1, ranks.last)};
     if (++leg->questions <= most_questions &&
-        post_.ask(first, Topic::own_part, Parcel().put(leg->brief),
-                  [=, this](Parcel& answer) { hear_first(leg, first, answer); }))
+        post_.ask(first, Topic::own_part, PackBuffer().put(leg->brief),
+                  [=, this](PackBuffer& answer) { hear_first(leg, first, answer); }))
       leg->parts[first] = {part, endpoint_.scheduler.now()};
     else
       leg->silent.add(part);
   }
 }
 
-void Surveyor::hear_first(const LegPtr& leg, int rank, Parcel& answer) {
+void Surveyor::hear_first(const LegPtr& leg, int rank, PackBuffer& answer) {
   if (!leg->finish) return;
   leg->picture.add(Picture::take(answer));
   leg->silent = leg->silent.without(RankSet(rank));
@@ -70,7 +70,7 @@ void Surveyor::hear_first(const LegPtr& leg, int rank, Parcel& answer) {
   Part& part = found->second;
   ++part.ranks.first;
   const os::Nanoseconds time = leg->deadline - endpoint_.scheduler.now() - time_to_report;
-  const auto hear_rest = [=, this](Parcel& rest) {
+  const auto hear_rest = [=, this](PackBuffer& rest) {
     if (!leg->finish) return;
     leg->picture.add(Picture::take(rest));
     leg->parts.erase(rank);
@@ -78,7 +78,7 @@ void Surveyor::hear_first(const LegPtr& leg, int rank, Parcel& answer) {
   };
   part.is_relayed =
       answer.take<bool>() && part.ranks.first <= part.ranks.last &&
-      post_.ask(rank, Topic::relay, Parcel().put(leg->brief).put(part.ranks).put(time), hear_rest);
+      post_.ask(rank, Topic::relay, PackBuffer().put(leg->brief).put(part.ranks).put(time), hear_rest);
   if (!part.is_relayed) go_round(leg, rank);
   end_if_complete(leg);
 }
@@ -119,8 +119,8 @@ void Surveyor::chase_expected(const LegPtr& leg) {
     for (Row& row : rows)
       if (row.ranks.is_whole()) row.ranks = row.ranks.without(RankSet(rank));
     std::erase_if(rows, [](const Row& row) { return row.ranks.empty(); });
-    if (post_.ask(rank, Topic::own_part, Parcel().put(leg->brief),
-                  [=, this](Parcel& answer) { hear_first(leg, rank, answer); }))
+    if (post_.ask(rank, Topic::own_part, PackBuffer().put(leg->brief),
+                  [=, this](PackBuffer& answer) { hear_first(leg, rank, answer); }))
       leg->parts[rank] = {{rank, rank}, now, true};
   }
 }

@@ -40,7 +40,7 @@ class Surveyor : Pinned {
 
   // The answer to Topic::own_part, whose question is a Brief.
   void give_own_part(Post::Asker asker, const Picture& own, bool can_relay);
-  void serve_relay(Parcel& question, Post::Asker asker);
+  void serve_relay(PackBuffer& question, Post::Asker asker);
 
  private:
   using Range = RankSet::Range;
@@ -65,7 +65,7 @@ class Surveyor : Pinned {
   void begin(const Brief& brief, Range ranks, os::Nanoseconds time, Finish finish,
              const std::set<int>& expected);
   void cover(const LegPtr& leg, Range ranks);
-  void hear_first(const LegPtr& leg, int rank, Parcel& answer);
+  void hear_first(const LegPtr& leg, int rank, PackBuffer& answer);
   void go_round(const LegPtr& leg, int rank);
   void chase_expected(const LegPtr& leg);
   void end_if_complete(const LegPtr& leg);

@@ -5,14 +5,14 @@
 namespace weft::watch {
 namespace {
 
-void put_clause(Parcel& parcel, const Clause& clause) {
-  parcel.put(clause.size());
-  for (const Hope hope : clause) parcel.put(hope);
+void put_clause(PackBuffer& packed, const Clause& clause) {
+  packed.put(clause.size());
+  for (const Hope hope : clause) packed.put(hope);
 }
 
-Clause take_clause(Parcel& parcel) {
+Clause take_clause(PackBuffer& packed) {
   Clause clause;
-  for (auto left = parcel.take<std::size_t>(); left > 0; --left) clause.push_back(parcel.take<Hope>());
+  for (auto left = packed.take<std::size_t>(); left > 0; --left) clause.push_back(packed.take<Hope>());
   return clause;
 }
 
@@ -56,21 +56,21 @@ class Reckoning {
 
 }  // namespace
 
-void Testimony::put(Parcel& parcel) const {
-  parcel.put(digest).put(quiet).put(has_open_background).put(is_leaving).put(clauses.size());
-  for (const Clause& clause : clauses) put_clause(parcel, clause);
-  put_clause(parcel, background);
+void Testimony::put(PackBuffer& packed) const {
+  packed.put(digest).put(quiet).put(has_open_background).put(is_leaving).put(clauses.size());
+  for (const Clause& clause : clauses) put_clause(packed, clause);
+  put_clause(packed, background);
 }
 
-Testimony Testimony::take(Parcel& parcel) {
+Testimony Testimony::take(PackBuffer& packed) {
   Testimony testimony;
-  testimony.digest = parcel.take<std::uint64_t>();
-  testimony.quiet = parcel.take<os::Nanoseconds>();
-  testimony.has_open_background = parcel.take<bool>();
-  testimony.is_leaving = parcel.take<bool>();
-  for (auto left = parcel.take<std::size_t>(); left > 0; --left)
-    testimony.clauses.push_back(take_clause(parcel));
-  testimony.background = take_clause(parcel);
+  testimony.digest = packed.take<std::uint64_t>();
+  testimony.quiet = packed.take<os::Nanoseconds>();
+  testimony.has_open_background = packed.take<bool>();
+  testimony.is_leaving = packed.take<bool>();
+  for (auto left = packed.take<std::size_t>(); left > 0; --left)
+    testimony.clauses.push_back(take_clause(packed));
+  testimony.background = take_clause(packed);
   return testimony;
 }
 

@@ -5,7 +5,7 @@
 #include <set>
 #include <vector>
 
-#include "comm/parcel.hpp"
+#include "comm/pack_buffer.hpp"
 #include "os/scheduler.hpp"
 
 namespace weft::watch {
@@ -26,8 +26,8 @@ struct Hope {
 using Clause = std::vector<Hope>;
 
 struct Testimony {
-  void put(Parcel& parcel) const;
-  static Testimony take(Parcel& parcel);
+  void put(PackBuffer& packed) const;
+  static Testimony take(PackBuffer& packed);
 
   // The wait ends only when all of them are met. What cannot be put this way is left out, so a rank that
   // does not wait has none.

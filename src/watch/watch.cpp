@@ -22,7 +22,7 @@ Watch::Watch(Endpoint& endpoint, Bootstrap& bootstrap)
       bootstrap_(bootstrap),
       neighbours_(bootstrap),
       post_(endpoint,
-            [this](Topic topic, Parcel& question, Post::Asker asker) { serve(topic, question, asker); }),
+            [this](Topic topic, PackBuffer& question, Post::Asker asker) { serve(topic, question, asker); }),
       witness_(endpoint),
       inquiry_(endpoint, post_),
       surveyor_(endpoint, post_),
@@ -68,12 +68,12 @@ void Watch::publish(const Observation& seen) {
   for (Wait& wait : endpoint_.progress.waits())
     if (wait.thread == std::this_thread::get_id()) wait.call.site = skip_bindings(modules, wait.call.site);
   if (seen.state == Observation::State::running) return;
-  Parcel parcel;
-  whereabouts(endpoint_, seen, modules).put(parcel);
-  page->describe(parcel.bytes(), endpoint_.scheduler.now());
+  PackBuffer packed;
+  whereabouts(endpoint_, seen, modules).put(packed);
+  page->describe(packed.bytes(), endpoint_.scheduler.now());
 }
 
-void Watch::serve(Topic topic, Parcel& question, Post::Asker asker) {
+void Watch::serve(Topic topic, PackBuffer& question, Post::Asker asker) {
   switch (topic) {
     case Topic::echo: return post_.answer(asker, {});
     case Topic::flush: return inquiry_.serve_flush(question, asker);

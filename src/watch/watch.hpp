@@ -46,7 +46,7 @@ class Watch final : StallObserver, Pinned {
   void on_fruitless_tests() override;
   void tick(os::Nanoseconds now);
   void publish(const Observation& seen);
-  void serve(Topic topic, Parcel& question, Post::Asker asker);
+  void serve(Topic topic, PackBuffer& question, Post::Asker asker);
   void serve_own_part(const Brief& brief, Post::Asker asker);
 
   void call_roll(Brief::Aim aim, std::optional<std::uint64_t> digest_before);

@@ -57,7 +57,7 @@ void describe_transfers(Row& row, std::string_view call, const std::vector<Need>
 const coll::CallSignature* signature_of(const Need& need) {
   const auto* team = dynamic_cast<const CollectiveTeam*>(need.team);
   while (team && team->calls().count() == 0) team = dynamic_cast<const CollectiveTeam*>(team->owner());
-  return team && need.tag >= 0 ? team->calls().of_turn(need.tag) : nullptr;
+  return team && need.tag >= 0 ? team->calls().with_tag(need.tag) : nullptr;
 }
 
 const Team& whole_of(const Team& team) {
@@ -215,7 +215,7 @@ Picture past_calls(Endpoint& endpoint, ContextId context, int turn, const Module
     const CollectiveTeam* team = static_cast<const Communicator&>(communicator).collectives_with(context);
     if (!team) continue;
     for (int past = std::max(turn - 3, 0); past <= turn; ++past)
-      if (const coll::CallSignature* call = team->calls().of_turn(past))
+      if (const coll::CallSignature* call = team->calls().with_tag(past))
         picture.add({Row::Kind::past_call, call->describe(), only_site(name_of(call->kind)), past,
                      RankSet(endpoint.identity.self.rank)});
   }

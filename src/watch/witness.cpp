@@ -67,7 +67,7 @@ struct Undercurrent {
       // Every eager message changes one of the two, so they stand in for a count that would cost time.
       digest += scramble(scramble(allowance - peer->credit) + peer->owed) * (scramble(key) | 1);
       const bool is_foreign = peer->id().job != endpoint.identity.self.job;
-      is_moving = is_moving || peer->landing || (is_foreign && !peer->is_clear());
+      is_moving = is_moving || peer->receiving || (is_foreign && !peer->is_clear());
       if (!peer->is_clear()) congested.insert({peer->id().rank, false});
     }
   }

@@ -54,7 +54,7 @@ class PieceReader final : tcp::FrameReader::Receiver {
   std::size_t choose(std::size_t bound) { return scramble(++state_) % bound; }
 
   std::byte* place_for(const tcp::Frame& frame) override {
-    if (frame.size > tcp::link_limits.lent) std::abort();
+    if (frame.size > tcp::link_limits.zero_copy) std::abort();
     landing_ = choose(2) == 0 ? std::make_unique_for_overwrite<std::byte[]>(frame.size) : nullptr;
     return landing_.get();
   }

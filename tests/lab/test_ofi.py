@@ -1,6 +1,7 @@
 """libfabric's verbs provider on Soft-RoCE."""
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -19,7 +20,7 @@ def test_the_field_programs(lab, cases):
 
 @pytest.mark.long
 def test_the_contract_of_a_transport(lab, request):
-    program = request.config.getoption("--build") / "tests/bin/unit_transport"
+    program = Path(f"{request.config.getoption('--build')}-test") / "tests/bin/unit_transport"
     if not program.exists():
         pytest.skip("`make test` builds the conformance test")
     shutil.copy(program, lab.folder)

@@ -13,7 +13,7 @@ namespace {
 
 // The socket does not block, so a rank that asks without reading loses answers and stalls only itself.
 void reply(const os::Descriptor& socket, const std::string& line, int enclosed = -1) {
-  os::send_parcel(socket.get(), line + '\n', enclosed);
+  os::send_with_descriptor(socket.get(), line + '\n', enclosed);
 }
 
 }  // namespace
@@ -113,9 +113,10 @@ void PmiServer::join(Member& member) {
 
 // False if there was nothing to read.
 bool PmiServer::read(Member& member, Session& session) {
-  const auto parcel = session.socket ? os::receive_parcel(session.socket.get(), os::Wait::no) : std::nullopt;
-  if (!parcel) return false;
-  if (parcel->bytes.empty()) {
+  const auto received =
+      session.socket ? os::receive_with_descriptor(session.socket.get(), os::Wait::no) : std::nullopt;
+  if (!received) return false;
+  if (received->bytes.empty()) {
     // A Weft rank has no use for its PMI_FD, and may close it.
     const bool was_in_use = &session == &member.knocked || !member.knocked.socket;
     if (was_in_use && member.attendance.in_mpi)
@@ -124,7 +125,7 @@ bool PmiServer::read(Member& member, Session& session) {
     return false;
   }
   try {
-    session.reader.add(parcel->bytes);
+    session.reader.add(received->bytes);
     while (const auto request = session.reader.next()) serve(member, session, *request);
   } catch (const Error& error) {
     session = {};

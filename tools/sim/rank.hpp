@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "api/state.hpp"
+#include "node/memory.hpp"
 #include "sim/account.hpp"
-#include "transport/shm/node_memory.hpp"
 
 namespace weft::sim {
 

@@ -8,10 +8,10 @@
 #include <set>
 #include <vector>
 
+#include "node/memory_on_request.hpp"
 #include "sim/fibers.hpp"
 #include "sim/globals.hpp"
 #include "sim/rank.hpp"
-#include "transport/shm/memory_on_request.hpp"
 
 namespace weft::sim {
 

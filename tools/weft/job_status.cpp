@@ -78,8 +78,8 @@ void add_rank(watch::Picture& picture, watch::Page& page) {
   if (state == 'Z') return add({Row::Kind::finished, "ended without MPI_Finalize"});
 
   if (auto description = page.description(now)) {
-    Parcel parcel(std::move(description->bytes));
-    for (Row& row : watch::Picture::take(parcel).rows) {
+    PackBuffer packed(std::move(description->bytes));
+    for (Row& row : watch::Picture::take(packed).rows) {
       if (row.kind != Row::Kind::hint)
         row.time = {row.time.least + description->age, row.time.most + description->age};
       add(row);
@@ -163,14 +163,14 @@ std::string Lookout::raw() const {
   std::string lines;
   for (const auto& [id, job] : seen_) {
     if (job.hosts_seen.empty()) continue;
-    Parcel parcel;
-    job.status.picture.put(parcel.put_text(id)
+    PackBuffer packed;
+    job.status.picture.put(packed.put_text(id)
                                .put_text(*job.hosts_seen.begin())
                                .put_text(job.status.program)
                                .put(job.status.size));
     // srun mixes long lines of different hosts. So the pieces are short and signed, and an empty one is last.
     const std::string sign = pmi::to_hex(os::random_bytes(8));
-    for (std::string_view rest = parcel.bytes(), piece = rest; !piece.empty();
+    for (std::string_view rest = packed.bytes(), piece = rest; !piece.empty();
          rest.remove_prefix(piece.size())) {
       piece = rest.substr(0, longest_raw_piece);
       lines += fmt::format("{}{}:{}\n", raw_lead, sign, pmi::to_hex(piece));
@@ -185,12 +185,12 @@ void Lookout::read_raw(std::string_view line) {
   std::string& bytes = unfinished_[std::string(line.substr(0, colon))];
   bytes += pmi::from_hex(line.substr(colon + 1));
   if (!line.ends_with(':') || bytes.empty()) return;
-  Parcel parcel(std::exchange(bytes, ""));
-  Sighting& job = seen_[parcel.take_text()];
-  if (!job.hosts_seen.insert(parcel.take_text()).second) return;
-  job.status.program = parcel.take_text();
-  job.status.size = parcel.take<int>();
-  for (const Row& row : watch::Picture::take(parcel).rows) job.status.picture.add(row, SIZE_MAX);
+  PackBuffer packed(std::exchange(bytes, ""));
+  Sighting& job = seen_[packed.take_text()];
+  if (!job.hosts_seen.insert(packed.take_text()).second) return;
+  job.status.program = packed.take_text();
+  job.status.size = packed.take<int>();
+  for (const Row& row : watch::Picture::take(packed).rows) job.status.picture.add(row, SIZE_MAX);
 }
 
 void Lookout::run_all(const std::set<std::string>& commands) {

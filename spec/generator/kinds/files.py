@@ -5,5 +5,5 @@ CONVERSION = "MPI_Datarep_conversion_function|MPI_Datarep_conversion_function_c 
 
 KINDS = [
     Kind("datarep_functions", f"{CONVERSION}; {CONVERSION}; MPI_Datarep_extent_function *{{}}; void *{{}}",
-         "dress::datarep_functions({0.raw}, {1.raw}, {2}, {3.raw})", "api/dress/files.hpp"),
+         "trampolines::datarep_functions({0.raw}, {1.raw}, {2}, {3.raw})", "api/per_abi/files.hpp"),
 ]

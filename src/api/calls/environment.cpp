@@ -8,7 +8,7 @@
 #include "api/calls/info.hpp"
 #include "base/text.hpp"
 #include "comm/hardware.hpp"
-#include "transport/shm/node_memory.hpp"
+#include "node/memory.hpp"
 
 namespace weft::api::calls {
 namespace {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/text.hpp"
-#include "comm/meeting.hpp"
+#include "comm/bootstrap_collective.hpp"
 #include "comm/outside.hpp"
 
 namespace weft::api::calls {
@@ -17,21 +17,21 @@ namespace {
 
 // Spawned jobs may outlast MPI_Finalize, but not this process. So it waits for them as it exits, and their
 // failure becomes its own.
-struct WaitForOffspring final : Part {
+struct WaitForSpawnedJobs final : Part {
   void finalize(State& state) override {
-    offspring = &state.process().outside().offspring;
+    spawned_jobs = &state.process().outside().spawned_jobs;
     std::atexit(run);
   }
 
   static void run() {
     std::fflush(nullptr);
-    if (const auto failure = current_state().part<WaitForOffspring>().offspring->wait_for_all()) {
+    if (const auto failure = current_state().part<WaitForSpawnedJobs>().spawned_jobs->wait_for_all()) {
       say(failure->message);
       ::_exit(failure->exit_status);
     }
   }
 
-  Offspring* offspring = nullptr;
+  SpawnedJobs* spawned_jobs = nullptr;
 };
 
 struct Parents final : Part {
@@ -59,7 +59,7 @@ void spawn_programs(State& state, FunctionRef<std::vector<Program>()> read, int 
     if (asked == 0 || asked > INT_MAX)
       fail(ErrorClass::arg, "cannot spawn {} processes", std::exchange(asked, 0));
     if (error_codes) std::fill_n(error_codes, asked, abi.err_spawn);
-    state.part<WaitForOffspring>();
+    state.part<WaitForSpawnedJobs>();
     return programs;
   };
   const CommunicatorRef children = state.process().outside().spawn(comm.intra(), root, checked);
@@ -138,7 +138,7 @@ void comm_join(State& state, int socket, Out<CommObject> made) {
 void comm_disconnect(State&, InOut<CommObject> comm) {
   comm.reject_predefined();
   comm->attachment.flush();
-  comm->engine->next_meeting().barrier();
+  comm->engine->next_bootstrap_collective().barrier();
   comm.free();
 }
 

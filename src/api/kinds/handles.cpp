@@ -13,7 +13,7 @@ Subject& decode::subject(State& state, HandleKind kind, Arg<Handle> given) {
 }
 
 std::string_view decode::name(State& state, HandleKind kind, Arg<Handle> given) {
-  if (given.value == abi.dress(kind).null) return name_of_null(kind);
+  if (given.value == abi.encoding(kind).null) return name_of_null(kind);
   return subject(state, kind, given).name();
 }
 

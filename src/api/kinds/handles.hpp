@@ -36,7 +36,7 @@ class Handles {
 
   Arg<Handle> operator[](Size index) const {
     if (!array_.value) reject_null(array_.name);
-    return {abi.dress(kind_).read(array_.value, index), array_.name};
+    return {abi.encoding(kind_).read(array_.value, index), array_.name};
   }
 
  private:
@@ -50,7 +50,7 @@ class Out {
  public:
   Out(State& state, Arg<void*> place) : state_(state), place_(place.value) {
     if (!place_) reject_null(place.name);
-    write(abi.dress(T::kind).null);
+    write(abi.encoding(T::kind).null);
   }
 
   void operator=(T& object) const { write(state_.table(T::kind).claim(object)); }
@@ -58,7 +58,7 @@ class Out {
     if (object) *this = *object;
   }
   // For a predefined handle.
-  void write(Handle handle) const { abi.dress(T::kind).write(place_, 0, handle); }
+  void write(Handle handle) const { abi.encoding(T::kind).write(place_, 0, handle); }
 
  private:
   State& state_;
@@ -87,7 +87,7 @@ class InOut {
       if (object_->claims() == 1) delete_attributes(state_, *object_);
     }
     state_.table(T::kind).release(*object_);
-    abi.dress(T::kind).write(place_.value, 0, abi.dress(T::kind).null);
+    abi.encoding(T::kind).write(place_.value, 0, abi.encoding(T::kind).null);
   }
 
  private:

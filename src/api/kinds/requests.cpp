@@ -10,26 +10,26 @@ void Requests::reject(int index) const {
 template <class Stored>
 int Requests::remove_finished(int first) const {
   RequestTable& table = table_;
-  const HandleDress dress{abi.request_null, 0, sizeof(Stored)};
+  const HandleEncoding encoding{abi.request_null, 0, sizeof(Stored)};
   const Handle complete = table.complete();
   void* const array = const_cast<void*>(array_.value);
   int index = first;
   for (const int length = length_; index < length; ++index) {
-    const Handle given = dress.read(array, index);
+    const Handle given = encoding.read(array, index);
     if (given != complete) {
       const RequestSlot* slot = table.find(given);
       if (!slot || slot->use != RequestSlot::Use::plain || !slot->work) break;
       if (!slot->work->is_done() || slot->work->error()) break;
       table.remove(given);
     }
-    dress.write(array, index, dress.null);
+    encoding.write(array, index, encoding.null);
   }
   return index;
 }
 
 int Requests::remove_finished(int first) const {
-  return abi.dress(HandleKind::request).width == sizeof(int) ? remove_finished<int>(first)
-                                                             : remove_finished<void*>(first);
+  return abi.encoding(HandleKind::request).width == sizeof(int) ? remove_finished<int>(first)
+                                                                : remove_finished<void*>(first);
 }
 
 }  // namespace weft::api

@@ -53,7 +53,7 @@ class OutRequest {
   friend class Form;
 
   explicit OutRequest(State& state) : requests_(state.requests) {}
-  void write(Handle handle) const { abi.dress(HandleKind::request).write(place_, 0, handle); }
+  void write(Handle handle) const { abi.encoding(HandleKind::request).write(place_, 0, handle); }
 
   RequestTable& requests_;
   void* place_ = nullptr;
@@ -90,7 +90,7 @@ class Requests {
 
   int size() const { return length_; }
   bool is_consumed() const { return access_ == consume; }
-  Handle handle(int index) const { return abi.dress(HandleKind::request).read(array_.value, index); }
+  Handle handle(int index) const { return abi.encoding(HandleKind::request).read(array_.value, index); }
 
   // Null for MPI_REQUEST_NULL.
   [[gnu::always_inline]] RequestSlot* find(int index) const {
@@ -114,7 +114,7 @@ class Requests {
   // Frees plain requests that have ended well, from `first` on, and returns the index of the first other.
   int remove_finished(int first) const;
   void set_null(int index) const {
-    abi.dress(HandleKind::request).write(const_cast<void*>(array_.value), index, abi.request_null);
+    abi.encoding(HandleKind::request).write(const_cast<void*>(array_.value), index, abi.request_null);
   }
 
  private:

@@ -11,17 +11,17 @@ namespace weft::api {
 class MaybeOut {
  public:
   template <class T>
-  explicit MaybeOut(T* place) : place_(place), dress_{0, 0, sizeof(T)} {}
+  explicit MaybeOut(T* place) : place_(place), encoding_{0, 0, sizeof(T)} {}
 
   explicit operator bool() const { return place_ != nullptr; }
-  Handle get() const { return place_ ? dress_.read(place_) : 0; }
+  Handle get() const { return place_ ? encoding_.read(place_) : 0; }
   void operator=(Handle value) const {
-    if (place_) dress_.write(place_, 0, value);
+    if (place_) encoding_.write(place_, 0, value);
   }
 
  private:
   void* place_;
-  HandleDress dress_;
+  HandleEncoding encoding_;
 };
 
 // `length` comes in as the capacity, and goes out as the capacity that the whole text needs.

@@ -47,12 +47,12 @@ InOut<DatatypeObject> decode::inout_datatype(State& state, Arg<void*> place) {
 OutType::OutType(State& state, Arg<void*> place, Size index)
     : state_(state), array_(place.value), index_(index) {
   if (!array_) reject_null(place.name);
-  abi.dress(HandleKind::datatype).write(array_, index_, abi.datatype_null);
+  abi.encoding(HandleKind::datatype).write(array_, index_, abi.datatype_null);
 }
 
 DatatypeObject& OutType::set(const Datatype& type) const {
   DatatypeObject& object = publish(state_, type);
-  abi.dress(HandleKind::datatype).write(array_, index_, object.handle());
+  abi.encoding(HandleKind::datatype).write(array_, index_, object.handle());
   return object;
 }
 

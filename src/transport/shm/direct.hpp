@@ -4,7 +4,8 @@
 
 #include <deque>
 
-#include "transport/shm/node_memory.hpp"
+#include "node/memory.hpp"
+#include "transport/transport.hpp"
 
 namespace weft::shm {
 

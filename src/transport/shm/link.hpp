@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/list.hpp"
+#include "node/distance.hpp"
 #include "transport/finished_transfers.hpp"
 #include "transport/shm/direct.hpp"
-#include "transport/shm/distance.hpp"
 #include "transport/shm/mailbox.hpp"
 #include "transport/shm/shuttle.hpp"
 

@@ -193,7 +193,7 @@ class ShmTransport final : public Transport {
     const Size filled = slot.filled().load(std::memory_order_acquire);
     if (!reader.is_landing) {
       reader.is_landing = true;
-      reader.landing = sink.landing_place(from, slot.header, size);
+      reader.landing = sink.receive_buffer(from, slot.header, size);
       reader.lands_cold = sink.lands_cold();
       reader.landed = 0;
     }

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "base/settings.hpp"
-#include "transport/shm/node_memory.hpp"
+#include "node/memory.hpp"
 
 namespace weft {
 

@@ -7,7 +7,7 @@
 
 namespace weft::tcp {
 
-inline constexpr Limits link_limits{.eager = 64 * KiB, .message = 128 * KiB, .lent = 16 * MiB};
+inline constexpr Limits link_limits{.eager = 64 * KiB, .message = 128 * KiB, .zero_copy = 16 * MiB};
 
 struct Frame {
   enum class Kind : std::uint32_t {
@@ -27,7 +27,7 @@ struct Frame {
   bool is_valid() const {
     switch (kind) {
       case Kind::message: return size <= link_limits.message;
-      case Kind::lent: return size <= link_limits.lent;
+      case Kind::lent: return size <= link_limits.zero_copy;
       case Kind::goodbye:
       case Kind::receipt: return size == 0;
     }

@@ -56,7 +56,7 @@ void TcpLink::commit(const Header& header, Size size) {
   try_send(header, bytes_at(station_.reserved.get(), size));
 }
 
-Sent TcpLink::try_lend(const Header& header, Bytes payload, Completion& done) {
+Sent TcpLink::try_send_zero_copy(const Header& header, Bytes payload, Completion& done) {
   if (is_usable()) {
     make_busy();
     return account(outbox_.lend(frame_for(Frame::Kind::lent, header, payload), payload, done), payload);
@@ -164,7 +164,7 @@ TcpLink::Received TcpLink::receive(Sink& sink) {
 }
 
 std::byte* TcpLink::place_for(const Frame& frame) {
-  return sink_->landing_place(*this, frame.header, frame.size);
+  return sink_->receive_buffer(*this, frame.header, frame.size);
 }
 
 void TcpLink::on_frame(const Frame& frame, Bytes payload) {

@@ -18,7 +18,7 @@ class TcpLink final : public Link, public Hook<>, FrameReader::Receiver {
   Sent try_send(const Header& header, Bytes payload) override;
   std::byte* reserve(Size size) override;
   void commit(const Header& header, Size size) override;
-  Sent try_lend(const Header& header, Bytes payload, Completion& done) override;
+  Sent try_send_zero_copy(const Header& header, Bytes payload, Completion& done) override;
 
   // Where to call at the first send, unless the peer calls first.
   void learn(Contact contact);

@@ -88,7 +88,7 @@ class Control final : TransportContext, Sink, Pinned {
   std::optional<std::string> address_of(ProcessId process, std::string_view transport) override;
 
   void on_message(Link& from, const Header& header, Bytes payload) override;
-  std::byte* landing_place(Link&, const Header&, Size) override { return nullptr; }
+  std::byte* receive_buffer(Link&, const Header&, Size) override { return nullptr; }
   void on_room(Link& link) override;
   void on_failure(Link& link, const Error& why) override;
 

@@ -197,7 +197,7 @@ TEST(Seating, RanksThatStartOnOneCpuAreParted) {
   EXPECT_EQ(seating.seat(2, 2, cpus), 5);
 }
 
-TEST(Seating, CrowdedRanksTakeTheCpusInTurnAndStayUnbound) {
+TEST(Seating, OversubscribedRanksTakeTheCpusInTurnAndStayUnbound) {
   const std::vector<int> cpus = os::CpuSet::allowed().members();
   const int count = static_cast<int>(cpus.size());
   for (int index = 0; index < 3 * count; ++index) {

@@ -86,8 +86,8 @@ TEST_P(Conformance, RandomTrafficArrivesOnceAndInOrder) {
     if (up_to(29) == 0) from.give_back_payloads();
     if (choice < 3) from.transport->poll(from);
     if (from.peer(to).is_full) continue;
-    if (choice == 3 && limits.lent > 0) {
-      if (from.lend(to, std::min(limits.lent, 1 + 4 * size), loans.emplace_back()) != Sent::yes)
+    if (choice == 3 && limits.zero_copy > 0) {
+      if (from.lend(to, std::min(limits.zero_copy, 1 + 4 * size), loans.emplace_back()) != Sent::yes)
         loans.pop_back();
     } else {
       const bool is_in_place = choice < 8 && size <= limits.message;
@@ -140,7 +140,7 @@ TEST_P(Conformance, TheSinkMaySend) {
 }
 
 TEST_P(Conformance, LentMemoryArrivesAndIsGivenBack) {
-  const Size most = std::min(a.link(b).limits.lent, 16 * MiB);
+  const Size most = std::min(a.link(b).limits.zero_copy, 16 * MiB);
   if (most == 0) GTEST_SKIP() << "not offered";
   for (const Size size : {Size{1}, most / 7, most}) {
     for (const bool lands : {true, false}) {
@@ -243,7 +243,7 @@ TEST_P(Conformance, ADeadPeerIsReportedOnceWithBothEnds) {
   ASSERT_TRUE(job.deliver(a, b));
   ASSERT_TRUE(job.deliver(a, job[2]));
   Transfer loan;
-  const Size lent = std::min(a.link(b).limits.lent, 16 * MiB);
+  const Size lent = std::min(a.link(b).limits.zero_copy, 16 * MiB);
   const bool has_lent = lent > 0 && a.lend(b, lent, loan) == Sent::yes;
   b.transport.reset();
   const auto& failures = a.peer(b).failures;

@@ -80,7 +80,7 @@ Sent Member::send_in_place(const Member& to, Size size) {
 
 Sent Member::lend(const Member& to, Size size, Transfer& transfer) {
   transfer.memory = pattern(peer(to).sent, size);
-  return count(to, link(to).try_lend(header_of(peer(to).sent, size), transfer.memory, transfer));
+  return count(to, link(to).try_send_zero_copy(header_of(peer(to).sent, size), transfer.memory, transfer));
 }
 
 std::optional<std::string> Member::secret_of(JobId) {
@@ -115,7 +115,7 @@ void Member::give_back_payloads() {
   }
 }
 
-std::byte* Member::landing_place(Link& from, const Header& header, Size size) {
+std::byte* Member::receive_buffer(Link& from, const Header& header, Size size) {
   Peer& sender = peers_[from.peer];
   EXPECT_EQ(header.words, header_of(sender.received, size).words);
   if (!offers_landing) return nullptr;

@@ -77,7 +77,7 @@ class Member final : public TransportContext, public Sink {
   std::optional<Size> name_of_pages(Bytes) const override { return own_pages; }
 
   void on_message(Link& from, const Header& header, Bytes payload) override;
-  std::byte* landing_place(Link& from, const Header& header, Size size) override;
+  std::byte* receive_buffer(Link& from, const Header& header, Size size) override;
   void on_room(Link& to) override { peers_[to.peer].is_full = false; }
   void on_failure(Link& to, const Error& why) override { peers_[to.peer].failures.push_back(why.message()); }
 

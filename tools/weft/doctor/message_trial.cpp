@@ -29,7 +29,7 @@ class Side : public TransportContext, public Sink, Pinned {
   std::optional<std::string> address_of(ProcessId process, std::string_view name) override {
     return trial_.bootstrap.look_up(process.rank, name);
   }
-  std::byte* landing_place(Link&, const Header&, Size) override { return nullptr; }
+  std::byte* receive_buffer(Link&, const Header&, Size) override { return nullptr; }
   void on_room(Link&) override {}
 
  private:

@@ -1,10 +1,12 @@
-#include "transport/shm/doorbell.hpp"
+#include "node/doorbell.hpp"
 
 #include <sys/socket.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+
+#include "base/error.hpp"
 
 namespace weft {
 namespace {

@@ -1,4 +1,4 @@
-#include "comm/offspring.hpp"
+#include "comm/spawned_jobs.hpp"
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -126,7 +126,7 @@ int SpawnedJob::wait() {
   return *exit_status_;
 }
 
-std::optional<Offspring::Failure> Offspring::check() {
+std::optional<SpawnedJobs::Failure> SpawnedJobs::check() {
   std::optional<Failure> failure;
   jobs_.remove_if([&](SpawnedJob& job) {
     const std::optional<int> status = job.exit_status();
@@ -137,7 +137,7 @@ std::optional<Offspring::Failure> Offspring::check() {
   return failure;
 }
 
-std::optional<Offspring::Failure> Offspring::wait_for_all() {
+std::optional<SpawnedJobs::Failure> SpawnedJobs::wait_for_all() {
   for (SpawnedJob& job : jobs_) job.wait();
   return check();
 }

@@ -1,36 +1,37 @@
-// Processes that pass parcels in order to make a communicator.
+// Processes that pass pack buffers in order to make a communicator.
 //
-// A meeting needs no more than a group and a context, so it also serves where no communicator holds just
-// these processes. Parcels travel along a binomial tree, in which each subtree is a range of ranks.
+// A bootstrap collective needs no more than a group and a context, so it also serves where no communicator
+// holds just these processes. PackBuffer travel along a binomial tree, in which each subtree is a range of
+// ranks.
 #pragma once
 
 #include <algorithm>
 #include <bit>
 
-#include "comm/parcel.hpp"
+#include "comm/pack_buffer.hpp"
 #include "p2p/team.hpp"
 
 namespace weft {
 
-class Meeting {
+class BootstrapCollective {
  public:
-  Meeting(Endpoint& endpoint, GroupRef group, int own_rank, ContextId context,
-          const char* label = "the processes that are making a communicator");
+  BootstrapCollective(Endpoint& endpoint, GroupRef group, int own_rank, ContextId context,
+                      const char* label = "the processes that are making a communicator");
 
   int rank() const { return team_->rank; }
   int size() const { return team_->size(); }
   const GroupRef& group() const { return team_->group; }
   Endpoint& endpoint() const { return team_->endpoint; }
 
-  void send(int to, const Parcel& parcel);
-  Parcel receive(int from);
-  Parcel exchange(int to, const Parcel& parcel, int from);
+  void send(int to, const PackBuffer& packed);
+  PackBuffer receive(int from);
+  PackBuffer exchange(int to, const PackBuffer& packed, int from);
 
-  // The root gets all parcels joined, beginning with its own; the others get nothing of use.
-  Parcel gather(int root, Parcel own);
-  Parcel broadcast(int root, Parcel parcel);
+  // The root gets all pack buffers joined, beginning with its own; the others get nothing of use.
+  PackBuffer gather(int root, PackBuffer own);
+  PackBuffer broadcast(int root, PackBuffer packed);
   // The root does the work, and all get its result or throw its error.
-  Parcel announce(int root, FunctionRef<Parcel()> work);
+  PackBuffer announce(int root, FunctionRef<PackBuffer()> work);
   void barrier() { broadcast(0, gather(0, {})); }
 
   // The tree, with places counted from its root.

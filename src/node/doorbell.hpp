@@ -10,8 +10,8 @@
 
 #include <atomic>
 
+#include "node/wakeup.hpp"
 #include "os/descriptor.hpp"
-#include "transport/transport.hpp"
 
 namespace weft {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "transport/shm/node_memory.hpp"
+#include "node/memory.hpp"
 
 namespace weft {
 

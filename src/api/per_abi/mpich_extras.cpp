@@ -1,5 +1,5 @@
 // What binaries built for MPICH import besides the calls of the standard.
-#include "api/dress/layout.hpp"
+#include "api/per_abi/layout.hpp"
 
 // MPICH's mpi.h defines all its MPI_*_DUP_FN as this.
 int MPIR_Dup_fn(MPI_Comm, int, void*, void* in, void* out, int* flag) {

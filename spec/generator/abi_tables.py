@@ -47,7 +47,7 @@ def definitions(abi: Abi, constants: list[Constant]) -> str:
                       f"sizeof({c_type_of(kind)})}},\n" for kind in HANDLE_KINDS)
     variables = "".join(f"{constant.c_type} const {constant.name} = ({constant.c_type}){constant.number(abi)};\n"
                         for constant in constants if constant.is_variable(abi))
-    return (f'// {BANNER}\n#include "api/dress/layout.hpp"\n\n{variables}\nnamespace weft::api {{\n\n'
+    return (f'// {BANNER}\n#include "api/per_abi/layout.hpp"\n\n{variables}\nnamespace weft::api {{\n\n'
             f"constinit const Abi abi{{{{\n{values}}}, {{{{\n{handles}}}}}, status_layout, "
             f"{str(abi is STANDARD).lower()}}};\n\n"
             f"{engine_handles(abi, constants)}}}  // namespace weft::api\n")

@@ -4,16 +4,16 @@
 #include <limits>
 
 #include "api/callbacks.hpp"
-#include "api/dress/dress.hpp"
 #include "api/objects/op.hpp"
+#include "api/per_abi/conversions.hpp"
 
-namespace weft::api::dress {
+namespace weft::api::trampolines {
 
 template <class C>
 ErrorFunction error_function(HandleKind serves, Arg<void (*)(C*, int*, ...)> given) {
   if (!given.value) reject_null(given.name);
   return {serves, [function = given.value](Handle subject, int& code) {
-            C handle = dress_as<C>(subject);
+            C handle = to_abi<C>(subject);
             function(&handle, &code);
           }};
 }
@@ -31,12 +31,12 @@ AttributeFunctions attribute_functions(HandleKind serves, int (*copy)(C, int, vo
   } else if (copy) {
     functions.copy = [copy](Handle subject, int key, void* extra_state, void* value, void*& copied,
                             int& keep) {
-      return copy(dress_as<C>(subject), key, extra_state, value, &copied, &keep);
+      return copy(to_abi<C>(subject), key, extra_state, value, &copied, &keep);
     };
   }
   if (erase) {
     functions.erase = [erase](Handle subject, int key, void* value, void* extra_state) {
-      return erase(dress_as<C>(subject), key, value, extra_state);
+      return erase(to_abi<C>(subject), key, value, extra_state);
     };
   }
   return functions;
@@ -57,10 +57,10 @@ UserFunction user_function(Arg<void (*)(void*, void*, Count*, MPI_Datatype*)> gi
   if (!given.value) reject_null(given.name);
   return {[function = given.value](const void* in, void* inout, Size count, Handle datatype) {
             auto length = static_cast<Count>(count);
-            auto type = dress_as<MPI_Datatype>(datatype);
+            auto type = to_abi<MPI_Datatype>(datatype);
             function(const_cast<void*>(in), inout, &length, &type);
           },
           std::numeric_limits<Count>::max()};
 }
 
-}  // namespace weft::api::dress
+}  // namespace weft::api::trampolines

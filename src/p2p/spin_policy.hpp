@@ -7,13 +7,14 @@
 
 namespace weft {
 
-class Patience {
+class SpinPolicy {
  public:
   enum class Step { spin, yield, sleep };
 
-  explicit Patience(const os::CpuShare& share) : share_(share), crowded_(share.is_crowded()) {}
+  explicit SpinPolicy(const os::CpuShare& share)
+      : share_(share), oversubscribed_(share.is_oversubscribed()) {}
 
-  bool is_crowded() const { return crowded_; }
+  bool is_oversubscribed() const { return oversubscribed_; }
   const os::CpuShare& share() const { return share_; }
 
   void share_turns(os::CoreTurns& turns) { turns_ = &turns; }
@@ -22,10 +23,12 @@ class Patience {
 
   // Polls to make before the clock is first read. A contended core needs some too: only a yield can show
   // that it is free again, and short waits never come to one.
-  int quick_spins() const { return crowded_ ? 0 : contended_ ? 128 : 400; }
+  int quick_spins() const { return oversubscribed_ ? 0 : contended_ ? 128 : 400; }
 
   // A program that computes between its tests should seldom pay for a system call.
-  int tests_between_yields(bool other_threads_wait) const { return crowded_ || other_threads_wait ? 2 : 256; }
+  int tests_between_yields(bool other_threads_wait) const {
+    return oversubscribed_ || other_threads_wait ? 2 : 256;
+  }
 
   Step step_at(os::Nanoseconds now, os::Nanoseconds idle_since, bool other_threads_wait) const;
 
@@ -37,11 +40,11 @@ class Patience {
   void note_yield(os::Nanoseconds start, os::Nanoseconds end);
 
  private:
-  bool takes_turns() const { return turns_ && (crowded_ || has_threads_); }
+  bool takes_turns() const { return turns_ && (oversubscribed_ || has_threads_); }
   os::Nanoseconds spin_time(os::Nanoseconds idle_since, bool other_threads_wait) const;
 
   os::CpuShare share_;
-  bool crowded_;
+  bool oversubscribed_;
   bool has_threads_ = false;
   bool contended_ = false;
   os::CoreTurns* turns_ = nullptr;

@@ -4,9 +4,9 @@
 #include <type_traits>
 
 #include "api/argument.hpp"
-#include "api/dress/layout.hpp"
 #include "api/entry.hpp"
 #include "api/errors.hpp"
+#include "api/per_abi/layout.hpp"
 
 namespace weft::api {
 
@@ -14,7 +14,7 @@ inline Handle to_handle(int handle) { return handle; }
 inline Handle to_handle(const void* handle) { return reinterpret_cast<Handle>(handle); }
 
 template <class C, class Value>
-C dress_as(Value value) {
+C to_abi(Value value) {
   if constexpr (std::is_pointer_v<C>)
     return reinterpret_cast<C>(value);
   else

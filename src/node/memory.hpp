@@ -9,9 +9,9 @@
 #include <optional>
 
 #include "bootstrap/bootstrap.hpp"
+#include "node/doorbell.hpp"
 #include "os/core_turns.hpp"
 #include "os/mapping.hpp"
-#include "transport/shm/doorbell.hpp"
 
 namespace weft {
 

@@ -12,30 +12,30 @@
 
 namespace weft {
 
-class Parcel {
+class PackBuffer {
  public:
-  Parcel() = default;
-  explicit Parcel(std::string bytes) : bytes_(std::move(bytes)) {}
+  PackBuffer() = default;
+  explicit PackBuffer(std::string bytes) : bytes_(std::move(bytes)) {}
 
   // What `work` returns, or the error that it throws. `unwrap` gives back the one or throws the other.
-  static Parcel wrap(FunctionRef<Parcel()> work);
-  Parcel unwrap();
+  static PackBuffer wrap(FunctionRef<PackBuffer()> work);
+  PackBuffer unwrap();
 
   // All that has not been taken.
   std::string_view bytes() const { return std::string_view(bytes_).substr(taken_); }
   bool empty() const { return taken_ == bytes_.size(); }
 
   template <class T>
-  Parcel& put(const T& value) {
+  PackBuffer& put(const T& value) {
     static_assert(std::has_unique_object_representations_v<T>, "padding would be sent");
     bytes_.append(reinterpret_cast<const char*>(&value), sizeof value);
     return *this;
   }
-  Parcel& put_text(std::string_view text);
-  Parcel& put_group(const Group& group);
-  Parcel& append(const Parcel& other);
+  PackBuffer& put_text(std::string_view text);
+  PackBuffer& put_group(const Group& group);
+  PackBuffer& append(const PackBuffer& other);
 
-  // These throw if the parcel ends too soon.
+  // These throw if the pack buffer ends too soon.
   template <class T>
   T take() {
     T value;

@@ -43,7 +43,7 @@ class SpawnedJob {
   std::optional<int> exit_status_;
 };
 
-class Offspring {
+class SpawnedJobs {
  public:
   struct Failure {
     int exit_status;

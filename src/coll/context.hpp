@@ -1,13 +1,13 @@
-// One rank's view of a collective under way: what algorithms are written against, and what other rooms
+// One rank's view of a collective under way: what algorithms are written against, and what other layers
 // build their own nonblocking operations with.
 //
-//   Steps agree(Party party, int* flag) {          // parameters by value: they live in the frame
+//   Steps agree(Context context, int* flag) {          // parameters by value: they live in the frame
 //     const Allreduce most{in_place, {flag, 1, &type}, OpId::max};
-//     co_await steps(party, most);
-//     party.include(start_something_else());
-//     co_await party.finish();
+//     co_await steps(context, most);
+//     context.include(start_something_else());
+//     co_await context.finish();
 //   }
-//   RequestPtr request = start_composite(team, [&](Party party) { return agree(party, &flag); });
+//   RequestPtr request = start_composite(team, [&](Context context) { return agree(context, &flag); });
 //
 // All messages of one operation have one tag, so two ranks must send and receive in the same order.
 #pragma once
@@ -21,23 +21,23 @@ namespace weft::coll {
 
 class Execution;
 
-class Party {
+class Context {
  public:
-  Party(Execution& execution, CollectiveTeam& on)
+  Context(Execution& execution, CollectiveTeam& on)
       : team(on), rank(on.rank), size(on.size()), execution_(execution) {}
 
   // The same operation, among some of its ranks.
-  Party among(CollectiveTeam& others) const { return {execution_, others}; }
+  Context among(CollectiveTeam& others) const { return {execution_, others}; }
 
   // For a rank that sends to many or receives from many at once, which then do the copying.
-  Party as_hub() const {
-    Party hub = *this;
+  Context as_hub() const {
+    Context hub = *this;
     hub.is_hub_ = true;
     return hub;
   }
 
   // For a rank that sends and receives `bytes` in all, as the others do.
-  Party moving(Size bytes) const;
+  Context moving(Size bytes) const;
   // True if that is more than the caches can hold.
   bool is_cold() const { return is_cold_; }
 
@@ -98,10 +98,10 @@ class Party {
 
 // A collective as a part of a larger operation. `call` must outlive the steps.
 template <class Collective>
-Steps steps(Party party, const Collective& call);
+Steps steps(Context context, const Collective& call);
 
 // Each counts as one collective call on the team. `make` is called at once and is no coroutine itself.
-RequestPtr start_composite(CollectiveTeam& team, FunctionRef<Steps(Party)> make);
-void run_composite(CollectiveTeam& team, FunctionRef<Steps(Party)> make);
+RequestPtr start_composite(CollectiveTeam& team, FunctionRef<Steps(Context)> make);
+void run_composite(CollectiveTeam& team, FunctionRef<Steps(Context)> make);
 
 }  // namespace weft::coll

@@ -1,10 +1,12 @@
-#include "transport/shm/node_memory.hpp"
+#include "node/memory.hpp"
 
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <algorithm>
+
+#include "base/error.hpp"
 
 namespace weft {
 namespace {

@@ -3,10 +3,10 @@
 
 #include <limits>
 
-#include "api/dress/dress.hpp"
 #include "api/objects/file.hpp"
+#include "api/per_abi/conversions.hpp"
 
-namespace weft::api::dress {
+namespace weft::api::trampolines {
 
 template <class Count>
 using ConversionFunction = int (*)(void*, MPI_Datatype, Count, void*, MPI_Offset, void*);
@@ -15,7 +15,7 @@ template <class Count>
 DatarepFunctions::Conversion conversion(ConversionFunction<Count> function, void* extra_state) {
   if (!function) return {};
   return [=](void* user, Handle datatype, Size count, void* stored, Size position) {
-    return function(user, dress_as<MPI_Datatype>(datatype), static_cast<Count>(count), stored, position,
+    return function(user, to_abi<MPI_Datatype>(datatype), static_cast<Count>(count), stored, position,
                     extra_state);
   };
 }
@@ -26,7 +26,7 @@ DatarepFunctions datarep_functions(ConversionFunction<Count> read, ConversionFun
   if (!extent.value) reject_null(extent.name);
   const auto measure = [function = extent.value, extra_state](Handle datatype, Size& size) {
     MPI_Aint result = 0;
-    const int code = function(dress_as<MPI_Datatype>(datatype), &result, extra_state);
+    const int code = function(to_abi<MPI_Datatype>(datatype), &result, extra_state);
     size = result;
     return code;
   };
@@ -34,4 +34,4 @@ DatarepFunctions datarep_functions(ConversionFunction<Count> read, ConversionFun
           std::numeric_limits<Count>::max()};
 }
 
-}  // namespace weft::api::dress
+}  // namespace weft::api::trampolines

@@ -1,4 +1,4 @@
-#include "p2p/patience.hpp"
+#include "p2p/spin_policy.hpp"
 
 #include <algorithm>
 
@@ -18,16 +18,16 @@ constexpr os::Nanoseconds longest_without_yields = 250 * os::millisecond;
 
 }  // namespace
 
-Patience::Step Patience::step_at(os::Nanoseconds now, os::Nanoseconds idle_since,
-                                 bool other_threads_wait) const {
+SpinPolicy::Step SpinPolicy::step_at(os::Nanoseconds now, os::Nanoseconds idle_since,
+                                     bool other_threads_wait) const {
   const os::Nanoseconds idle = now - idle_since;
   if (idle < spin_time(idle_since, other_threads_wait)) return Step::spin;
   if (now < no_yields_until_) return Step::sleep;
   return idle < sleep_after ? Step::yield : Step::sleep;
 }
 
-os::Nanoseconds Patience::spin_time(os::Nanoseconds idle_since, bool other_threads_wait) const {
-  if (crowded_) return 0;
+os::Nanoseconds SpinPolicy::spin_time(os::Nanoseconds idle_since, bool other_threads_wait) const {
+  if (oversubscribed_) return 0;
   // If two ranks' threads all gave way after the same time, partners could miss each other for ever.
   if (other_threads_wait)
     return shared_spin + static_cast<os::Nanoseconds>(scramble(idle_since) % thread_spin_spread);
@@ -36,11 +36,11 @@ os::Nanoseconds Patience::spin_time(os::Nanoseconds idle_since, bool other_threa
 
 // Yielding to someone who computes costs a whole time slice, whereas a sleeper that is woken runs at
 // once. So long yields are followed by a time without any, which grows while they go on.
-void Patience::note_yield(os::Nanoseconds start, os::Nanoseconds end) {
+void SpinPolicy::note_yield(os::Nanoseconds start, os::Nanoseconds end) {
   contended_ = end - start > lone_yield;
   // With more threads than cores, a thread does better beside those that share its lock than beside the
   // one that it waits for.
-  if (contended_ && has_threads_ && !crowded_) share_.move_into();
+  if (contended_ && has_threads_ && !oversubscribed_) share_.move_into();
   // The turns of ranks that gave way by themselves were spent on messages, and are no reason to sleep.
   const os::Nanoseconds took = end - (takes_turns() ? std::clamp(turns_->last_end(), start, end) : start);
   if (took < long_yield) {

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <vector>
+
+#include "os/scheduler.hpp"
+
+namespace weft {
+
+// What a sleeping process waits on.
+struct Wakeup {
+  std::vector<int> descriptors;  // readable when there is work
+  os::Nanoseconds limit = 0;     // transports with timers lower it
+};
+
+}  // namespace weft
