@@ -35,12 +35,12 @@ WEFT_COMPARISONS(errhandler)
 WEFT_COMPARISONS(request)
 WEFT_COMPARISONS(message)
 
-[[gnu::used]] static void size_1(void*, int* size, int* ierror) noexcept { give_size(1, size, ierror); }
-[[gnu::used]] static void size_2(void*, int* size, int* ierror) noexcept { give_size(2, size, ierror); }
-[[gnu::used]] static void size_4(void*, int* size, int* ierror) noexcept { give_size(4, size, ierror); }
-[[gnu::used]] static void size_8(void*, int* size, int* ierror) noexcept { give_size(8, size, ierror); }
-[[gnu::used]] static void size_16(void*, int* size, int* ierror) noexcept { give_size(16, size, ierror); }
-[[gnu::used]] static void size_32(void*, int* size, int* ierror) noexcept { give_size(32, size, ierror); }
+void size_1(void*, int* size, int* ierror) noexcept { give_size(1, size, ierror); }
+void size_2(void*, int* size, int* ierror) noexcept { give_size(2, size, ierror); }
+void size_4(void*, int* size, int* ierror) noexcept { give_size(4, size, ierror); }
+void size_8(void*, int* size, int* ierror) noexcept { give_size(8, size, ierror); }
+void size_16(void*, int* size, int* ierror) noexcept { give_size(16, size, ierror); }
+void size_32(void*, int* size, int* ierror) noexcept { give_size(32, size, ierror); }
 
 #define WEFT_SIZEOF(type, bytes)                                \
   WEFT_ALIAS(__mpi_sizeofs_MOD_mpi_sizeof_##type, size_##bytes) \
