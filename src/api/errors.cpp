@@ -10,7 +10,7 @@
 #include "api/error_classes.hpp"
 #include "api/error_codes.hpp"
 #include "bootstrap/launchers.hpp"
-#include "watch/watch.hpp"
+#include "watch/watchdog.hpp"
 
 namespace weft::api {
 namespace {

@@ -6,7 +6,7 @@
 #include "api/objects/group.hpp"
 #include "api/objects/message.hpp"
 #include "api/tool_interface.hpp"
-#include "watch/watch.hpp"
+#include "watch/watchdog.hpp"
 
 extern "C" void* __dso_handle;
 

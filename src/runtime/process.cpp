@@ -7,9 +7,9 @@
 #include "comm/contexts.hpp"
 #include "comm/creation.hpp"
 #include "comm/outside.hpp"
-#include "watch/farewell.hpp"
-#include "watch/profile.hpp"
-#include "watch/watch.hpp"
+#include "watch/failure/finalize_check.hpp"
+#include "watch/profile/profiler.hpp"
+#include "watch/watchdog.hpp"
 
 namespace weft {
 
@@ -19,12 +19,12 @@ Process::Process(Settings settings, std::unique_ptr<Bootstrap> bootstrap, os::Sc
       bootstrap_(std::move(bootstrap)),
       network_(settings_, *bootstrap_, scheduler),
       endpoint_(settings_, bootstrap_->identity(), scheduler, network_),
-      watch_(std::make_unique<watch::Watch>(endpoint_, *bootstrap_)),
+      watch_(std::make_unique<watch::Watchdog>(endpoint_, *bootstrap_)),
       world_(make_world(endpoint_)),
       self_(make_self(endpoint_)) {
   network_.open(endpoint_, std::move(only_transport));
   meet_parents();
-  if (settings_.profile) profile_ = std::make_unique<watch::Profile>(endpoint_);
+  if (settings_.profile) profile_ = std::make_unique<watch::Profiler>(endpoint_);
 }
 
 Process::~Process() = default;
@@ -63,23 +63,23 @@ void Process::wait_for_job() {
   messenger().drain();
   // In a context of its own, so that it never pairs with a collective that only some ranks called.
   const ContextId context = derive_context(world_->context, Purpose::farewell);
-  BootstrapCollective farewell(endpoint_, world_->group, world_->rank, context, "MPI_COMM_WORLD");
-  watch::take_leave(farewell, *world_, *watch_);
-  if (profile_) profile_->report(farewell);
+  BootstrapCollective job(endpoint_, world_->group, world_->rank, context, "MPI_COMM_WORLD");
+  watch::finalize_barrier(job, *world_, *watch_);
+  if (profile_) profile_->report(job);
   // A watcher may be opening a link to a rank, which must not exit before that is done.
-  watch_->retire(!needs_only_memory());
-  if (!needs_only_memory()) farewell.barrier();
+  watch_->stop_querying(!needs_only_memory());
+  if (!needs_only_memory()) job.barrier();
 }
 
 void Process::finalize() {
   if (waits_for_job_) wait_for_job();
   if (outside_) outside_->close();
   messenger().drain();
-  watch_->retire(false);
+  watch_->stop_querying(false);
   progress().stop_service_thread();
   messenger().cancel_receives();
   network_.close();
-  watch_->note_left();
+  watch_->note_finalized();
   if (!std::exchange(has_left_, true)) bootstrap_->finalize();
 }
 

@@ -12,8 +12,8 @@ namespace weft {
 
 class Outside;
 namespace watch {
-class Profile;
-class Watch;
+class Profiler;
+class Watchdog;
 }  // namespace watch
 
 class Process final : public AddressBook, StallObserver, Pinned {
@@ -30,7 +30,7 @@ class Process final : public AddressBook, StallObserver, Pinned {
   Endpoint& endpoint() { return endpoint_; }
   Progress& progress() { return endpoint_.progress; }
   Messenger& messenger() { return endpoint_.messenger; }
-  watch::Watch& watch() { return *watch_; }
+  watch::Watchdog& watch() { return *watch_; }
   Communicator& world() { return *world_; }
   Communicator& self() { return *self_; }
   // The intercommunicator to those who spawned this job; null if nobody did.
@@ -61,8 +61,8 @@ class Process final : public AddressBook, StallObserver, Pinned {
   const std::unique_ptr<Bootstrap> bootstrap_;
   Network network_;
   Endpoint endpoint_;
-  const std::unique_ptr<watch::Watch> watch_;
-  std::unique_ptr<watch::Profile> profile_;  // null unless it is asked for
+  const std::unique_ptr<watch::Watchdog> watch_;
+  std::unique_ptr<watch::Profiler> profile_;  // null unless it is asked for
   const CommunicatorRef world_;
   const CommunicatorRef self_;
   CommunicatorRef parents_;

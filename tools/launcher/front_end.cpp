@@ -15,7 +15,7 @@
 #include "launcher/subtree.hpp"
 #include "launcher/verdict.hpp"
 #include "os/exit_status.hpp"
-#include "watch/record/notice.hpp"
+#include "watch/status/job_info.hpp"
 
 namespace weft::launcher {
 namespace {
@@ -62,10 +62,10 @@ class FrontEnd : Pinned {
   }
 
   void post_notice() {
-    notice_ = watch::JobNotice{watch::job_name(static_cast<JobId>(plan_.job)), plan_.placement.rank_count(),
-                               plan_.ssh, std::string(job_.uses_srun ? environment_text("SLURM_JOB_ID") : ""),
-                               plan_.hosts}
-                  .post();
+    notice_ = watch::JobInfo{watch::job_name(static_cast<JobId>(plan_.job)), plan_.placement.rank_count(),
+                             plan_.ssh, std::string(job_.uses_srun ? environment_text("SLURM_JOB_ID") : ""),
+                             plan_.hosts}
+                  .publish();
   }
 
   // Some relays have no link yet, and would miss what is sent.

@@ -6,7 +6,7 @@
 
 #include "base/error.hpp"
 #include "bootstrap/launchers.hpp"
-#include "watch/record/page.hpp"
+#include "watch/status/page.hpp"
 
 namespace weft::launcher {
 namespace {
@@ -99,9 +99,9 @@ void PmiServer::see_off(Member& member) {
 std::string PmiServer::last_calls(int local_rank) const {
   const auto memory = memories_.find(attendance(local_rank).joins);
   if (memory == memories_.end() || !attendance(local_rank).in_mpi) return {};
-  const auto pages = watch::Pages::find(memory->second.file.get(), static_cast<int>(members_.size()));
+  const auto pages = watch::StatusPages::find(memory->second.file.get(), static_cast<int>(members_.size()));
   if (pages.count() == 0) return {};
-  return pages[local_rank].tell_last_calls(plan_.launcher.substr(0, plan_.launcher.rfind('/')) + "/weft");
+  return pages[local_rank].describe_last_calls(plan_.launcher.substr(0, plan_.launcher.rfind('/')) + "/weft");
 }
 
 void PmiServer::join(Member& member) {

@@ -11,7 +11,7 @@
 namespace weft::sim {
 namespace {
 
-// Copying this much out and in takes as long as mapping it and touching a few pages.
+// From this size on, mapping a range is cheaper than copying it out and in at each switch.
 constexpr Size least_mapped = 64 * KiB;
 
 }  // namespace

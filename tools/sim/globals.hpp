@@ -1,4 +1,5 @@
-// A copy of some ranges of memory for each rank. That of the running rank lies at the ranges' own addresses.
+// Gives each rank its own copy of the program's global variables. install() puts a rank's copy at the
+// variables' addresses before the rank runs.
 #pragma once
 
 #include <vector>
@@ -27,7 +28,8 @@ class Globals : Pinned {
   std::vector<MutableBytes> mapped_;
   Size mapped_size_ = 0;
   os::Descriptor file_;
-  std::vector<std::pair<std::byte*, std::vector<std::byte>>> first_pages_;  // those that are not all zeros
+  std::vector<std::pair<std::byte*, std::vector<std::byte>>>
+      first_pages_;  // the initial pages that are not all zeros
   std::vector<bool> has_run_;
   int installed_ = -1;
 };

@@ -10,8 +10,8 @@
 
 #include "sim/simulation.hpp"
 
-using weft::sim::Charging;
-using weft::sim::OwnLibc;
+using weft::sim::ChargeScope;
+using weft::sim::LibcState;
 using weft::sim::Simulation;
 namespace os = weft::os;
 
@@ -24,30 +24,30 @@ namespace {
 // False if the caller is no rank.
 bool sleep_rank(const timespec& time) {
   constexpr std::time_t longest = 1'000'000'000;  // keeps the clock from overflowing
-  Simulation* simulation = Simulation::around_caller();
+  Simulation* simulation = Simulation::current();
   if (simulation) simulation->timeline().pause(std::min(time.tv_sec, longest) * os::second + time.tv_nsec);
   return simulation;
 }
 
-// Those of other libraries clean up what all ranks share. This library's own atexit passes no argument,
-// unlike the destructor of a static.
+// Only the program's and Weft's exit handlers belong to a rank; other libraries' clean up state that all
+// ranks share. Weft's atexit handlers are told from its static destructors by having no argument.
 bool add_exit_handler(void (*function)(void*), void* argument, void* owner) {
-  Simulation* simulation = Simulation::around_caller();
+  Simulation* simulation = Simulation::current();
   if (!simulation) return false;
   if (owner == &__dso_handle ? argument != nullptr : owner && !simulation->program().contains(owner))
     return false;
-  const Charging nobody(nullptr);
+  const ChargeScope nobody(nullptr);
   simulation->rank().libc.exit_handlers.push_back({function, argument});
   return true;
 }
 
-OwnLibc::Generators& generators() {
-  static OwnLibc::Generators outside_ranks;
-  Simulation* simulation = Simulation::around_caller();
+LibcState::Generators& generators() {
+  static LibcState::Generators outside_ranks;
+  Simulation* simulation = Simulation::current();
   if (!simulation) return outside_ranks;
-  std::unique_ptr<OwnLibc::Generators>& own = simulation->rank().libc.generators;
-  const Charging nobody(nullptr);
-  if (!own) own = std::make_unique<OwnLibc::Generators>();
+  std::unique_ptr<LibcState::Generators>& own = simulation->rank().libc.generators;
+  const ChargeScope nobody(nullptr);
+  if (!own) own = std::make_unique<LibcState::Generators>();
   return *own;
 }
 
@@ -57,7 +57,7 @@ OwnLibc::Generators& generators() {
 extern "C" {
 
 void exit(int status) noexcept {
-  if (Simulation* simulation = Simulation::around_caller()) simulation->exit_rank(status);
+  if (Simulation* simulation = Simulation::current()) simulation->exit_rank(status);
   USUAL(exit)(status);
   std::abort();
 }

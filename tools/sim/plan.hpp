@@ -18,7 +18,7 @@ struct Plan {
   Speeds speeds;
   Faults faults;
   bool kills = false;
-  bool mixes_faults = false;  // the seed picks some on top of those
+  bool mixes_faults = false;  // the seed picks further faults
   int victim = -1;            // by default the seed picks one
   Size stack_size = 8 * MiB;
   double time_limit = 0;  // in simulated seconds; 0 for none

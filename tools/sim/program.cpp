@@ -78,7 +78,8 @@ bool Program::contains(const void* address) const {
   });
 }
 
-// The linker moves those that the program names, such as std::cout, into the program.
+// The libraries' variables that the program names, such as std::cout, which copy relocations place in the
+// program.
 std::vector<MutableBytes> Program::variables_of_libraries() const {
   const auto* symbols = address_in<const ElfW(Sym)*>(main_object(), DT_SYMTAB);
   std::vector<MutableBytes> found;
@@ -105,7 +106,7 @@ std::vector<MutableBytes> Program::variables() const {
 int Program::run() const {
   int count = 0;
   while (arguments_[count]) ++count;
-  // A rank may change them, and use them until it has exited.
+  // Each rank gets its own copy of the arguments, since it may change them and use them until it exits.
   auto** copies = static_cast<char**>(std::calloc(count + 1, sizeof(char*)));
   std::transform(arguments_, arguments_ + count, copies, ::strdup);
   if (init_)

@@ -7,12 +7,12 @@
 
 #include "api/state.hpp"
 #include "node/memory.hpp"
-#include "sim/account.hpp"
+#include "sim/memory_usage.hpp"
 
 namespace weft::sim {
 
-// What the C library has once for a process, and a program expects to have to itself.
-struct OwnLibc {
+// The C library's per-process state, of which each rank needs its own.
+struct LibcState {
   struct ExitHandler {
     void (*function)(void*);
     void* argument;
@@ -42,12 +42,12 @@ struct Rank {
   os::Nanoseconds clock = 0;
   os::Nanoseconds due = 0;           // when it next runs
   os::Nanoseconds last_traffic = 0;  // when it last sent or received
-  int idle_looks = 0;                // at the clock, since then or since it last gave way
+  int idle_clock_reads = 0;          // since the rank last communicated or yielded
   api::State* state = nullptr;
   Process* process = nullptr;  // from MPI_Init on
   std::unique_ptr<NodeMemory> node_memory;
-  Account memory;
-  OwnLibc libc;
+  MemoryUsage memory;
+  LibcState libc;
 };
 
 }  // namespace weft::sim

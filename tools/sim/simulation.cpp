@@ -27,7 +27,7 @@ class SimBootstrap final : public Bootstrap {
   explicit SimBootstrap(Identity identity) : identity_(std::move(identity)) {}
 
   const Identity& identity() const override { return identity_; }
-  // A rank's number is all the address that it has.
+  // Simulated ranks are addressed by their numbers, so nothing is published.
   os::Descriptor node_memory() override { return {}; }
   void publish(std::string_view, std::string_view) override {}
   void fence() override {}
@@ -72,7 +72,7 @@ std::vector<Rank> make_ranks(const Plan& plan, Dice& dice) {
   return ranks;
 }
 
-// Beside the program's own: getopt's place, errno, and the exceptions being handled in each C++ runtime.
+// The program's variables, and also getopt's index, errno, and each C++ runtime's exception state.
 std::vector<MutableBytes> variables_of_a_rank(const Program& program) {
   constexpr Size exception_state_size = 2 * sizeof(void*);
   std::vector<MutableBytes> ranges = program.variables();
@@ -84,7 +84,7 @@ std::vector<MutableBytes> variables_of_a_rank(const Program& program) {
   return ranges;
 }
 
-// On a stack of its own, since the fault may be that a rank's has run out.
+// The handler has a stack of its own, since the crash may be a rank's stack overflow.
 void catch_crashes(void (*handler)(int, siginfo_t*, void*)) {
   constexpr Size stack_size = 256 * KiB;
   const stack_t stack{allocate_uncounted(stack_size), 0, stack_size};
@@ -106,14 +106,14 @@ Simulation::Simulation(const Plan& plan, const Program& program, bool& ended_by_
       placement_(plan.ranks, {{0, plan.ranks, plan.ranks_per_node}}),
       ranks_(make_ranks(plan_, dice_)),
       fabric_(*this, placement_, plan_.speeds, plan_.faults, dice_),
-      timeline_(ranks_, variables_of_a_rank(program), plan.stack_size, live) {
+      timeline_(ranks_, variables_of_a_rank(program), plan.stack_size, run_rank) {
   if (plan_.kills)
     kill_ = Kill{plan_.victim >= 0 ? plan_.victim : static_cast<int>(dice_.below(plan_.ranks)),
                  dice_.of_any_scale(10)};
   if (plan_.trace_descriptor >= 0) trace_ = ::fdopen(plan_.trace_descriptor, "a");
 }
 
-Simulation* Simulation::around_caller() {
+Simulation* Simulation::current() {
   return simulation && simulation->timeline_.running() ? simulation : nullptr;
 }
 
@@ -143,7 +143,7 @@ void Simulation::run_ranks() {
     if (plan_.time_limit > 0 && static_cast<double>(next) > plan_.time_limit * os::second)
       end_job(124, fmt::format("the job has not ended after {} simulated seconds (--time-limit)",
                                plan_.time_limit));
-    if (next - timeline_.last_sign_of_life() > longest_stall)
+    if (next - timeline_.last_activity() > longest_stall)
       end_job(1,
               fmt::format(
                   "simulation stalled: all ranks that are left have waited in MPI for {} simulated seconds",
@@ -152,7 +152,7 @@ void Simulation::run_ranks() {
   }
 }
 
-void Simulation::live() {
+void Simulation::run_rank() {
   api::running_state = simulation->rank().state = new api::State(start_process);
   simulation->exit_rank(simulation->program_.run());
 }
@@ -162,9 +162,9 @@ std::unique_ptr<Process> Simulation::start_process() {
     fail(ErrorClass::unsupported_operation, "in a simulation, only the main thread of a rank may call MPI");
   Simulation& self = *simulation;
   Rank& rank = self.rank();
-  self.has_members_ = true;
-  self.check_attendance();
-  // With no cores to itself, a rank gives way at once when it polls in vain.
+  self.has_initialized_rank_ = true;
+  self.check_all_initialized();
+  // With node_cores 0 the rank counts as oversubscribed, and yields after each poll that finds nothing.
   const Identity identity{.self = {simulated_job, rank.number},
                           .size = self.plan_.ranks,
                           .host = Fabric::host_name(self.placement_.node_of(rank.number)),
@@ -182,35 +182,35 @@ std::string Simulation::describe(const Rank& rank) const {
 }
 
 void Simulation::exit_rank(int status) {
-  Rank& leaver = rank();
-  for (auto& handlers = leaver.libc.exit_handlers; !handlers.empty();) {
-    const OwnLibc::ExitHandler handler = handlers.back();
+  Rank& exiting = rank();
+  for (auto& handlers = exiting.libc.exit_handlers; !handlers.empty();) {
+    const LibcState::ExitHandler handler = handlers.back();
     handlers.pop_back();
     handler.function(handler.argument);
   }
   status &= 255;
-  if (leaver.state->is_running())
+  if (exiting.state->is_running())
     end_job(failure_status(status),
-            fmt::format("{} exited with status {} without calling MPI_Finalize", describe(leaver), status));
-  if (status != 0 && !leaver.process)
-    end_job(status, fmt::format("{} exited with status {}", describe(leaver), status));
+            fmt::format("{} exited with status {} without calling MPI_Finalize", describe(exiting), status));
+  if (status != 0 && !exiting.process)
+    end_job(status, fmt::format("{} exited with status {}", describe(exiting), status));
   if (status != 0 && !failed_late_) {
-    failed_late_ = &leaver;
+    failed_late_ = &exiting;
     late_status_ = status;
   }
-  if (!leaver.process) absentee_ = &leaver;
-  check_attendance();
-  if (kill_ && kill_->victim == leaver.number) kill_rank();
+  if (!exiting.process) exited_uninitialized_ = &exiting;
+  check_all_initialized();
+  if (kill_ && kill_->victim == exiting.number) kill_rank();
   timeline_.end_rank();
 }
 
-void Simulation::check_attendance() {
-  if (absentee_ && has_members_)
+void Simulation::check_all_initialized() {
+  if (exited_uninitialized_ && has_initialized_rank_)
     end_job(1, fmt::format("{} exited without calling MPI_Init, which other ranks have called",
-                           describe(*absentee_)));
+                           describe(*exited_uninitialized_)));
 }
 
-// The launcher may learn of it before the other ranks do, or long after.
+// The seed picks when the launcher notices the death: before the other ranks do, or long after.
 void Simulation::kill_rank() {
   kill_->noticed_at = rank().clock + dice_.of_any_scale(32);
   fabric_.retire(rank().number, Fabric::Life::dead);
@@ -223,7 +223,7 @@ void Simulation::announce_kill() {
 }
 
 void Simulation::end_job(int status, std::string_view message) {
-  const Charging nobody(nullptr);
+  const ChargeScope nobody(nullptr);
   ended_by_kill_ = kill_ && message.find(Fabric::cause_of_death) != std::string_view::npos;
   std::fflush(nullptr);
   if (!message.empty()) say(message);
@@ -234,7 +234,7 @@ void Simulation::end_job(int status, std::string_view message) {
 }
 
 void Simulation::on_crash(int signal, siginfo_t* details, void*) {
-  if (!around_caller()) return static_cast<void>(std::raise(signal));
+  if (!current()) return static_cast<void>(std::raise(signal));
   const Rank& rank = simulation->rank();
   std::string words = fmt::format("{} died of {} ({})", simulation->describe(rank), os::signal_name(signal),
                                   ::sigdescr_np(signal));
@@ -246,7 +246,7 @@ void Simulation::on_crash(int signal, siginfo_t* details, void*) {
 }
 
 void Simulation::check(FunctionRef<void()> checker) {
-  const Charging nobody(nullptr);
+  const ChargeScope nobody(nullptr);
   try {
     checker();
   } catch (const Error& breach) {

@@ -19,8 +19,8 @@ class Simulation final : Host, Pinned {
   // `ended_by_kill` is set if the job fails only because the plan had a rank killed.
   Simulation(const Plan& plan, const Program& program, bool& ended_by_kill);
 
-  // The one that the calling thread is a rank of, or null.
-  static Simulation* around_caller();
+  // The simulation that the calling thread runs a rank of, or null.
+  static Simulation* current();
 
   // Ends this process with the job's exit status.
   [[noreturn]] void run();
@@ -38,7 +38,7 @@ class Simulation final : Host, Pinned {
     os::Nanoseconds noticed_at = PacketQueue::never;  // by the launcher
   };
 
-  static void live();
+  static void run_rank();
   static std::unique_ptr<Process> start_process();
   static void on_crash(int signal, siginfo_t* details, void*);
 
@@ -46,7 +46,7 @@ class Simulation final : Host, Pinned {
   void run_ranks();
   [[noreturn]] void kill_rank();
   [[noreturn]] void announce_kill();
-  void check_attendance();
+  void check_all_initialized();
   void audit();
   void check(FunctionRef<void()> checker);
   void trace(const char* event, const Packet& packet);
@@ -71,8 +71,8 @@ class Simulation final : Host, Pinned {
   Checker checker_;
   std::optional<Kill> kill_;
   std::FILE* trace_ = nullptr;
-  bool has_members_ = false;
-  const Rank* absentee_ = nullptr;  // it exited without MPI_Init
+  bool has_initialized_rank_ = false;
+  const Rank* exited_uninitialized_ = nullptr;  // a rank that exited without MPI_Init
   const Rank* failed_late_ = nullptr;
   int late_status_ = 0;
 };

@@ -26,12 +26,12 @@ void Timeline::run_next() {
   Rank& rank = ranks_[place.value().second];
   rank.clock = rank.due;
   rank.phase = Rank::Phase::busy;
-  rank.idle_looks = 0;
+  rank.idle_clock_reads = 0;
   globals_.install(rank.number);
   api::running_state = rank.state;
   running_ = &rank;
   {
-    const Charging charging(&rank.memory);
+    const ChargeScope charging(&rank.memory);
     fibers_.resume(rank.number);
   }
   running_ = nullptr;
@@ -50,8 +50,8 @@ void Timeline::wake(int number, os::Nanoseconds time) {
 
 void Timeline::note_traffic() {
   running_->last_traffic = running_->clock;
-  running_->idle_looks = 0;
-  last_sign_of_life_ = std::max(last_sign_of_life_, running_->clock);
+  running_->idle_clock_reads = 0;
+  last_activity_ = std::max(last_activity_, running_->clock);
 }
 
 void Timeline::suspend(Rank::Phase phase, os::Nanoseconds longest) {
@@ -61,7 +61,7 @@ void Timeline::suspend(Rank::Phase phase, os::Nanoseconds longest) {
 }
 
 void Timeline::pause(os::Nanoseconds time) {
-  last_sign_of_life_ = std::max(last_sign_of_life_, running_->clock + time);
+  last_activity_ = std::max(last_activity_, running_->clock + time);
   suspend(Rank::Phase::busy, time);
 }
 
@@ -71,14 +71,14 @@ void Timeline::end_rank() {
   std::abort();
 }
 
-// The longer a rank has polled in vain, the less often it gets to.
-os::Nanoseconds Timeline::patience() const {
+// The longer a rank has polled without result, the longer it is suspended between polls.
+os::Nanoseconds Timeline::idle_delay() const {
   return std::clamp<os::Nanoseconds>((running_->clock - running_->last_traffic) / 16, 100, os::millisecond);
 }
 
 void Timeline::yield() {
-  last_sign_of_life_ = std::max(last_sign_of_life_, running_->clock);
-  suspend(Rank::Phase::waiting, patience());
+  last_activity_ = std::max(last_activity_, running_->clock);
+  suspend(Rank::Phase::waiting, idle_delay());
 }
 
 NodeMemory& Timeline::node_memory() {
@@ -92,10 +92,10 @@ NodeMemory& Timeline::node_memory() {
   return *running_->node_memory;
 }
 
-os::Nanoseconds Timeline::look_at_clock() {
+os::Nanoseconds Timeline::read_clock() {
   if (std::this_thread::get_id() != thread_)
     fail(ErrorClass::unsupported_operation, "in a simulation, only the main thread of a rank may call MPI");
-  if (++running_->idle_looks > most_idle_looks) pause(patience());
+  if (++running_->idle_clock_reads > most_idle_looks) pause(idle_delay());
   return ++running_->clock;
 }
 

@@ -31,17 +31,17 @@ class Timeline final : public os::Scheduler, public MemoryOnRequest {
   void run_next();
   void wake(int rank, os::Nanoseconds time);
 
-  // The latest time at which a rank did more than wait in MPI.
-  os::Nanoseconds last_sign_of_life() const { return last_sign_of_life_; }
+  // The latest time at which any rank did something other than wait in MPI.
+  os::Nanoseconds last_activity() const { return last_activity_; }
   void note_traffic();
 
   // The rest is called by the running rank.
   void pause(os::Nanoseconds time);
   [[noreturn]] void end_rank();
-  // A rank that keeps looking at the clock is waiting for it to move.
-  os::Nanoseconds look_at_clock();
+  // Advances the clock of a rank that reads it again and again, since that rank is waiting for time to pass.
+  os::Nanoseconds read_clock();
 
-  os::Nanoseconds now() const override { return const_cast<Timeline*>(this)->look_at_clock(); }
+  os::Nanoseconds now() const override { return const_cast<Timeline*>(this)->read_clock(); }
   void yield() override;
   void sleep(std::span<const int>, os::Nanoseconds limit) override { suspend(Rank::Phase::waiting, limit); }
   bool is_simulated() const override { return true; }
@@ -50,7 +50,7 @@ class Timeline final : public os::Scheduler, public MemoryOnRequest {
  private:
   using Queue = std::set<std::pair<os::Nanoseconds, int>>;
 
-  os::Nanoseconds patience() const;
+  os::Nanoseconds idle_delay() const;
   void suspend(Rank::Phase phase, os::Nanoseconds longest);
 
   std::vector<Rank>& ranks_;
@@ -60,7 +60,7 @@ class Timeline final : public os::Scheduler, public MemoryOnRequest {
   Queue queue_;
   std::map<int, os::Descriptor> node_files_;
   Rank* running_ = nullptr;
-  os::Nanoseconds last_sign_of_life_ = 0;
+  os::Nanoseconds last_activity_ = 0;
 };
 
 }  // namespace weft::sim

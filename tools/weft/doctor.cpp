@@ -10,20 +10,20 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "os/program_prefix.hpp"
-#include "weft/doctor/checkup.hpp"
+#include "weft/doctor/results.hpp"
 #include "weft/subcommand.hpp"
-#include "weft/survey_json.hpp"
+#include "weft/verbs_json.hpp"
 
 namespace weft::doctor {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Crossing, to, rail, far_rail, wanted, passed, fault)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Checkup, number, host, rdma, crossings, without_rdma_path, refusals)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PathResult, to, rail, far_rail, wanted, passed, fault)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HostResult, number, host, rdma, crossings, without_rdma_path, refusals)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, is_fault, hosts, text, remedy)
 
 namespace {
 
-// Libraries may print too.
-constexpr std::string_view checkup_mark = "checkup ";
+// Marks a host's result among whatever the libraries print.
+constexpr std::string_view result_prefix = "checkup ";
 
 std::string dump(const nlohmann::json& value, int indent) {
   return value.dump(indent, ' ', false, nlohmann::json::error_handler_t::replace);
@@ -48,20 +48,20 @@ std::optional<std::string> examine_everywhere(const std::vector<std::string>& op
   return ::pclose(job) == 0 ? std::optional(output) : std::nullopt;
 }
 
-std::vector<Checkup> read_checkups(std::string_view output) {
-  std::vector<Checkup> checkups;
+std::vector<HostResult> read_results(std::string_view output) {
+  std::vector<HostResult> results;
   try {
     for (const std::string_view line : split(output, '\n'))
-      if (line.starts_with(checkup_mark))
-        checkups.push_back(nlohmann::json::parse(line.substr(checkup_mark.size())).get<Checkup>());
+      if (line.starts_with(result_prefix))
+        results.push_back(nlohmann::json::parse(line.substr(result_prefix.size())).get<HostResult>());
   } catch (const nlohmann::json::exception& error) {
     fail(ErrorClass::other, "a host's answer makes no sense; do all run the same Weft? ({})", error.what());
   }
-  std::sort(checkups.begin(), checkups.end(), [](auto& a, auto& b) { return a.number < b.number; });
-  if (checkups.empty() || checkups.back().number + 1 != std::ssize(checkups))
+  std::sort(results.begin(), results.end(), [](auto& a, auto& b) { return a.number < b.number; });
+  if (results.empty() || results.back().number + 1 != std::ssize(results))
     fail(ErrorClass::other,
          "not every host's answer arrived; leave out options that change mpiexec's output");
-  return checkups;
+  return results;
 }
 
 int run_doctor(const std::vector<std::string>& options, bool prints_json) {
@@ -69,12 +69,12 @@ int run_doctor(const std::vector<std::string>& options, bool prints_json) {
     fail(ErrorClass::arg, "name the hosts as for mpiexec: weft doctor -hosts {}", options.front());
   const std::optional<std::string> output = examine_everywhere(options);
   if (!output) return 1;
-  const std::vector<Checkup> checkups = read_checkups(*output);
-  const std::vector<Finding> findings = diagnose(checkups);
+  const std::vector<HostResult> results = read_results(*output);
+  const std::vector<Finding> findings = diagnose(results);
   if (prints_json)
-    std::cout << dump({{"version", WEFT_VERSION}, {"hosts", checkups}, {"findings", findings}}, 2) << '\n';
+    std::cout << dump({{"version", WEFT_VERSION}, {"hosts", results}, {"findings", findings}}, 2) << '\n';
   else
-    std::cout << write_report(checkups, findings);
+    std::cout << write_report(results, findings);
   return std::any_of(findings.begin(), findings.end(), [](auto& finding) { return finding.is_fault; }) ? 1
                                                                                                        : 0;
 }
@@ -90,7 +90,7 @@ tool::Subcommand::Action define_doctor(CLI::App& command) {
     const Settings settings = Settings::read(environ);
     if (!*is_examiner) return run_doctor(command.remaining(), static_cast<bool>(*json));
     const std::string line = dump(examine(settings), -1);
-    std::cout << checkup_mark << line << '\n';
+    std::cout << result_prefix << line << '\n';
     return 0;
   };
 }

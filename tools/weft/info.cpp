@@ -10,9 +10,9 @@
 #include "base/settings.hpp"
 #include "base/text.hpp"
 #include "os/program_prefix.hpp"
+#include "weft/host_info.hpp"
 #include "weft/subcommand.hpp"
-#include "weft/survey.hpp"
-#include "weft/survey_json.hpp"
+#include "weft/verbs_json.hpp"
 
 namespace weft::tool {
 namespace {
@@ -32,9 +32,9 @@ void print_indented(std::string_view paragraph) {
 }
 
 // Nothing if a setting is bad, which is then said at the end.
-std::optional<Survey> try_survey() {
+std::optional<HostInfo> try_survey() {
   try {
-    return Survey::of_this_host(Settings::read(environ));
+    return HostInfo::of_this_host(Settings::read(environ));
   } catch (const Error&) {
     return std::nullopt;
   }
@@ -49,25 +49,25 @@ void print_port(const VerbsPortInfo& port) {
   if (!port.unused_because.empty()) std::cout << "    not used: " << port.unused_because << '\n';
 }
 
-void print_survey(const Survey& survey) {
+void print_survey(const HostInfo& host) {
   const auto or_nothing = [](const std::string& name) { return name.empty() ? "nothing" : name; };
   std::cout << fmt::format(
       "\nA job uses {} inside a node and {} between nodes: the first of these that reaches the peer.\n",
-      or_nothing(survey.inside_node), or_nothing(survey.between_nodes));
-  for (const TransportOffer& offer : survey.transports) {
+      or_nothing(host.inside_node), or_nothing(host.between_nodes));
+  for (const TransportInfo& offer : host.transports) {
     std::string text = offer.name == "shm" ? "ranks on this node" : "";
     for (const std::string& rail : offer.rails) text += (text.empty() ? "" : ", ") + rail;
     if (!offer.unused_because.empty()) text = "not used: " + offer.unused_because;
     std::cout << fmt::format("    {:7}{}\n", offer.name, text);
   }
-  for (const VerbsPortInfo& port : survey.rdma.ports) print_port(port);
-  if (!survey.rdma.ports.empty())
-    std::cout << "\nLocked memory: " << name_locked_memory(survey.rdma.locked_memory) << '\n';
+  for (const VerbsPortInfo& port : host.rdma.ports) print_port(port);
+  if (!host.rdma.ports.empty())
+    std::cout << "\nLocked memory: " << name_locked_memory(host.rdma.locked_memory) << '\n';
 }
 
 void print_info_as_text() {
   std::cout << fmt::format("Weft {}, MPI 5.0, in {}\n", WEFT_VERSION, os::prefix_of_this_program());
-  if (const auto survey = try_survey()) print_survey(*survey);
+  if (const auto host = try_survey()) print_survey(*host);
   for (const SettingInfo& setting : describe_settings()) {
     if (const char* value = value_set_for(setting))
       std::cout << fmt::format("\n{}={}  (set; the default is '{}')\n", setting.name, value,
@@ -94,13 +94,13 @@ void print_info_as_json() {
                {"mpi_version", "5.0"},
                {"prefix", os::prefix_of_this_program()},
                {"settings", settings}};
-  if (const auto survey = try_survey()) {
-    info["inside_node"] = survey->inside_node;
-    info["between_nodes"] = survey->between_nodes;
-    for (const TransportOffer& offer : survey->transports)
+  if (const auto host = try_survey()) {
+    info["inside_node"] = host->inside_node;
+    info["between_nodes"] = host->between_nodes;
+    for (const TransportInfo& offer : host->transports)
       info["transports"].push_back(
           {{"name", offer.name}, {"rails", offer.rails}, {"unused_because", offer.unused_because}});
-    info["rdma"] = nlohmann::json(survey->rdma);
+    info["rdma"] = nlohmann::json(host->rdma);
   }
   std::cout << info.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
 }

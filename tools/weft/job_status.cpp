@@ -16,25 +16,25 @@
 #include "os/files.hpp"
 #include "os/program_prefix.hpp"
 #include "os/random.hpp"
-#include "watch/record/notice.hpp"
-#include "watch/record/page.hpp"
+#include "watch/status/job_info.hpp"
+#include "watch/status/page.hpp"
 
 namespace weft::tool {
 namespace {
 
 using watch::Row;
 
-constexpr std::string_view raw_lead = "weft-status-" WEFT_VERSION " ";
+constexpr std::string_view raw_prefix = "weft-status-" WEFT_VERSION " ";
 constexpr std::size_t longest_raw_piece = 200;
 constexpr std::size_t most_commands_at_once = 32;
 
-// A memfd of Weft's, and the processes that hold it, with their parents.
+// One of Weft's memfds. `processes` has those that hold it open, and their parents.
 struct HeldFile {
   std::string name, path;
   std::set<std::string> processes;
 };
 
-// The state, the parent and so on; none if the process is gone.
+// The fields of /proc/PID/stat from the state on; none if the process is gone.
 std::vector<std::string> process_fields(const std::string& pid) {
   const std::string line = os::read_file("/proc/" + pid + "/stat").value_or("");
   const auto fields = split(std::string_view(line).substr(line.rfind(')') + 1), ' ');
@@ -61,25 +61,25 @@ std::map<ino_t, HeldFile> held_files() {
   return files;
 }
 
-void add_rank(watch::Picture& picture, watch::Page& page) {
+void add_rank(watch::ReportTable& table, watch::StatusPage& page) {
   const os::Nanoseconds now = os::SystemScheduler().now();
   const auto fields = process_fields(std::to_string(page.pid));
   const char state = fields.empty() ? 'Z' : fields[0][0];
   const bool is_stopped = state == 'T' || state == 't';
   const auto add = [&](Row row) {
     row.ranks = watch::RankSet(page.self.rank);
-    if (is_stopped && row.kind < Row::Kind::silent) {
+    if (is_stopped && row.kind < Row::Kind::no_answer) {
       row.kind = Row::Kind::stopped;
       row.text = fmt::format("stopped by {}: {}", state == 'T' ? "a signal" : "a debugger", row.text);
     }
-    picture.add(row, SIZE_MAX);
+    table.add(row, SIZE_MAX);
   };
-  if (page.has_left) return add({Row::Kind::finished, "past MPI_Finalize"});
+  if (page.has_finalized) return add({Row::Kind::finished, "past MPI_Finalize"});
   if (state == 'Z') return add({Row::Kind::finished, "ended without MPI_Finalize"});
 
   if (auto description = page.description(now)) {
     PackBuffer packed(std::move(description->bytes));
-    for (Row& row : watch::Picture::take(packed).rows) {
+    for (Row& row : watch::ReportTable::take(packed).rows) {
       if (row.kind != Row::Kind::hint)
         row.time = {row.time.least + description->age, row.time.most + description->age};
       add(row);
@@ -87,7 +87,7 @@ void add_rank(watch::Picture& picture, watch::Page& page) {
     return;
   }
   const auto calls = page.last_calls(1);
-  const watch::Page::PastCall last = calls.empty() ? watch::Page::PastCall{"MPI_Init"} : calls[0];
+  const watch::StatusPage::PastCall last = calls.empty() ? watch::StatusPage::PastCall{"MPI_Init"} : calls[0];
   const os::Nanoseconds since = page.trail.waiting_since;
   Row row{since != 0 ? Row::Kind::waiting : Row::Kind::running,
           since != 0 ? last.name : "running, last call " + last.name, last.site};
@@ -97,16 +97,16 @@ void add_rank(watch::Picture& picture, watch::Page& page) {
 
 std::string shell_quoted(std::string_view word) {
   std::string text = "'";
-  for (const char letter : word) text += letter == '\'' ? "'\\''" : std::string(1, letter);
+  for (const char c : word) text += c == '\'' ? "'\\''" : std::string(1, c);
   return text + "'";
 }
 
-class Lookout {
+class JobFinder {
  public:
-  explicit Lookout(std::string name) : name_(std::move(name)) {
+  explicit JobFinder(std::string name) : name_(std::move(name)) {
     for (const auto& [inode, file] : held_files()) {
       if (file.name == "weft") read_pages(file);
-      if (file.name == watch::JobNotice::file_name) read_notice(file);
+      if (file.name == watch::JobInfo::file_name) read_job_info(file);
     }
   }
 
@@ -115,9 +115,9 @@ class Lookout {
   std::vector<JobStatus> jobs() const;
 
  private:
-  struct Sighting {
+  struct FoundJob {
     JobStatus status;
-    watch::JobNotice notice;
+    watch::JobInfo info;
     std::set<std::string> hosts_seen;
   };
 
@@ -125,75 +125,76 @@ class Lookout {
     return name_.empty() || name_ == id || name_ == slurm_job || file.processes.contains(name_);
   }
   void read_pages(const HeldFile& file);
-  void read_notice(const HeldFile& file);
+  void read_job_info(const HeldFile& file);
   void read_raw(std::string_view line);
   void run_all(const std::set<std::string>& commands);
 
   std::string name_;
-  std::map<std::string, Sighting> seen_;
-  std::map<std::string, std::string> unfinished_;  // raw answers, by their signs
+  std::map<std::string, FoundJob> seen_;
+  std::map<std::string, std::string> unfinished_;  // the pieces so far of other hosts' replies, by tag
 };
 
-void Lookout::read_pages(const HeldFile& file) {
+void JobFinder::read_pages(const HeldFile& file) {
   const os::Descriptor memory(::open(file.path.c_str(), O_RDWR | O_CLOEXEC));
-  const watch::Pages front = watch::Pages::find(memory.get(), 1);
-  if (front.count() == 0 || !front[0].is_open()) return;
-  const watch::Page& first = front[0];
+  const watch::StatusPages first_page = watch::StatusPages::find(memory.get(), 1);
+  if (first_page.count() == 0 || !first_page[0].is_open()) return;
+  const watch::StatusPage& first = first_page[0];
   const std::string id = watch::job_name(first.self.job);
   if (!is_wanted(file, id, first.slurm_job.get())) return;
 
-  Sighting& job = seen_[id];
+  FoundJob& job = seen_[id];
   if (!job.hosts_seen.insert(first.host.get()).second && first.node_count == 1) return;
   job.status.size = first.job_size;
   job.status.program = trim(os::read_file(fmt::format("/proc/{}/comm", first.pid)).value_or(""));
-  if (job.notice.hosts.empty() && first.node_count > 1) job.notice.slurm_job = first.slurm_job.get();
-  const watch::Pages pages = watch::Pages::find(memory.get(), first.node_size);
+  if (job.info.hosts.empty() && first.node_count > 1) job.info.slurm_job = first.slurm_job.get();
+  const watch::StatusPages pages = watch::StatusPages::find(memory.get(), first.node_size);
   for (int index = 0; index < pages.count(); ++index)
-    if (pages[index].is_open()) add_rank(job.status.picture, pages[index]);
+    if (pages[index].is_open()) add_rank(job.status.table, pages[index]);
 }
 
-void Lookout::read_notice(const HeldFile& file) {
-  const auto notice = watch::JobNotice::parse(os::read_file(file.path).value_or(""));
-  if (!notice || !is_wanted(file, notice->job, notice->slurm_job)) return;
-  seen_[notice->job].notice = *notice;
-  seen_[notice->job].status.size = notice->size;
+void JobFinder::read_job_info(const HeldFile& file) {
+  const auto info = watch::JobInfo::parse(os::read_file(file.path).value_or(""));
+  if (!info || !is_wanted(file, info->job, info->slurm_job)) return;
+  seen_[info->job].info = *info;
+  seen_[info->job].status.size = info->size;
 }
 
-std::string Lookout::raw() const {
+std::string JobFinder::raw() const {
   std::string lines;
   for (const auto& [id, job] : seen_) {
     if (job.hosts_seen.empty()) continue;
     PackBuffer packed;
-    job.status.picture.put(packed.put_text(id)
-                               .put_text(*job.hosts_seen.begin())
-                               .put_text(job.status.program)
-                               .put(job.status.size));
-    // srun mixes long lines of different hosts. So the pieces are short and signed, and an empty one is last.
-    const std::string sign = pmi::to_hex(os::random_bytes(8));
+    job.status.table.put(packed.put_text(id)
+                             .put_text(*job.hosts_seen.begin())
+                             .put_text(job.status.program)
+                             .put(job.status.size));
+    // srun interleaves long lines of different hosts, so the reply goes in short tagged pieces. An empty
+    // piece ends it.
+    const std::string tag = pmi::to_hex(os::random_bytes(8));
     for (std::string_view rest = packed.bytes(), piece = rest; !piece.empty();
          rest.remove_prefix(piece.size())) {
       piece = rest.substr(0, longest_raw_piece);
-      lines += fmt::format("{}{}:{}\n", raw_lead, sign, pmi::to_hex(piece));
+      lines += fmt::format("{}{}:{}\n", raw_prefix, tag, pmi::to_hex(piece));
     }
   }
   return lines;
 }
 
-void Lookout::read_raw(std::string_view line) {
-  if (!line.starts_with(raw_lead)) return;  // a login banner
+void JobFinder::read_raw(std::string_view line) {
+  if (!line.starts_with(raw_prefix)) return;  // a login banner
   const std::size_t colon = line.find(':');
   std::string& bytes = unfinished_[std::string(line.substr(0, colon))];
   bytes += pmi::from_hex(line.substr(colon + 1));
   if (!line.ends_with(':') || bytes.empty()) return;
   PackBuffer packed(std::exchange(bytes, ""));
-  Sighting& job = seen_[packed.take_text()];
+  FoundJob& job = seen_[packed.take_text()];
   if (!job.hosts_seen.insert(packed.take_text()).second) return;
   job.status.program = packed.take_text();
   job.status.size = packed.take<int>();
-  for (const Row& row : watch::Picture::take(packed).rows) job.status.picture.add(row, SIZE_MAX);
+  for (const Row& row : watch::ReportTable::take(packed).rows) job.status.table.add(row, SIZE_MAX);
 }
 
-void Lookout::run_all(const std::set<std::string>& commands) {
+void JobFinder::run_all(const std::set<std::string>& commands) {
   std::deque<std::FILE*> running;
   for (auto next = commands.begin(); next != commands.end() || !running.empty();) {
     if (next != commands.end() && running.size() < most_commands_at_once) {
@@ -202,7 +203,7 @@ void Lookout::run_all(const std::set<std::string>& commands) {
       continue;
     }
     std::string output;
-    for (int letter = 0; (letter = std::fgetc(running.front())) != EOF;) output += static_cast<char>(letter);
+    for (int c = 0; (c = std::fgetc(running.front())) != EOF;) output += static_cast<char>(c);
     ::pclose(running.front());
     running.pop_front();
     for (const std::string_view line : split(output, '\n')) read_raw(line);
@@ -213,15 +214,15 @@ watch::RankSet unseen_ranks(const JobStatus& job) {
   watch::RankSet unseen;
   if (job.size > 0) unseen.add({0, job.size - 1});
   Size count = 0;
-  for (const Row& row : job.picture.rows) {
+  for (const Row& row : job.table.rows) {
     unseen = unseen.without(row.ranks);
     if (row.kind != Row::Kind::hint) count += row.ranks.count();
-    if (!row.ranks.is_whole() && count >= job.size) return {};
+    if (!row.ranks.is_complete() && count >= job.size) return {};
   }
   return unseen;
 }
 
-void Lookout::ask_other_hosts(const std::vector<std::string>& hosts) {
+void JobFinder::ask_other_hosts(const std::vector<std::string>& hosts) {
   const std::string tool = shell_quoted(os::prefix_of_this_program() + "/bin/weft") + " status --raw -- ";
   std::set<std::string> commands;
   const auto over_ssh = [&](const std::string& ssh, const std::string& host, const std::string& job) {
@@ -247,25 +248,25 @@ void Lookout::ask_other_hosts(const std::vector<std::string>& hosts) {
   for (const auto& [id, job] : seen_) {
     if (unseen_ranks(job.status).empty()) continue;
     for (const std::string& host : hosts) over_ssh(ssh, host, id);
-    if (hosts.empty() && !job.notice.slurm_job.empty()) {
-      through_slurm(job.notice.slurm_job, id);
+    if (hosts.empty() && !job.info.slurm_job.empty()) {
+      through_slurm(job.info.slurm_job, id);
       continue;
     }
-    for (const std::string& host : job.notice.hosts)
-      if (!job.hosts_seen.contains(host)) over_ssh(job.notice.ssh, host, id);
+    for (const std::string& host : job.info.hosts)
+      if (!job.hosts_seen.contains(host)) over_ssh(job.info.ssh, host, id);
   }
   run_all(commands);
 }
 
-std::vector<JobStatus> Lookout::jobs() const {
+std::vector<JobStatus> JobFinder::jobs() const {
   std::vector<JobStatus> all;
-  for (const auto& [id, sighting] : seen_) {
-    JobStatus& job = all.emplace_back(sighting.status);
+  for (const auto& [id, found] : seen_) {
+    JobStatus& job = all.emplace_back(found.status);
     job.id = id;
     if (const watch::RankSet unseen = unseen_ranks(job); !unseen.empty())
-      job.picture.add({.kind = Row::Kind::silent,
-                       .text = "not seen: before MPI_Init, or on a host that was not reached",
-                       .ranks = unseen});
+      job.table.add({.kind = Row::Kind::no_answer,
+                     .text = "not seen: before MPI_Init, or on a host that was not reached",
+                     .ranks = unseen});
   }
   return all;
 }
@@ -274,7 +275,7 @@ std::vector<JobStatus> Lookout::jobs() const {
 
 watch::RankSet JobStatus::holding_up() const {
   watch::RankSet awaited, waiting;
-  for (const Row& row : picture.rows) {
+  for (const Row& row : table.rows) {
     if (row.kind != Row::Kind::waiting && row.kind != Row::Kind::polling) continue;
     awaited.add(row.awaited);
     awaited.add(row.members);
@@ -284,11 +285,11 @@ watch::RankSet JobStatus::holding_up() const {
 }
 
 std::vector<JobStatus> look_at_jobs(const std::string& name, const std::vector<std::string>& hosts) {
-  Lookout lookout(name);
-  lookout.ask_other_hosts(hosts);
-  return lookout.jobs();
+  JobFinder finder(name);
+  finder.ask_other_hosts(hosts);
+  return finder.jobs();
 }
 
-std::string raw_status(const std::string& name) { return Lookout(name).raw(); }
+std::string raw_status(const std::string& name) { return JobFinder(name).raw(); }
 
 }  // namespace weft::tool

@@ -1,13 +1,13 @@
-// Finds the user's running jobs, and reads where their ranks are from the status pages.
+// Finds the user's running jobs, and reads the ranks' states from their status pages.
 //
-// The pages lie in a memfd, reached through /proc/PID/fd, which the kernel opens only to the owner of the
-// process. Other hosts are read by running `weft status --raw` there.
+// The pages lie in a memfd, reached through /proc/PID/fd, which only the owner of the process may open. Other
+// hosts are read by running `weft status --raw` there.
 #pragma once
 
 #include <string>
 #include <vector>
 
-#include "watch/picture.hpp"
+#include "watch/report/table.hpp"
 
 namespace weft::tool {
 
@@ -18,14 +18,14 @@ struct JobStatus {
   std::string id;
   std::string program;
   int size = 0;
-  watch::Picture picture;
+  watch::ReportTable table;
 };
 
 // `name` is a job's id, the process id of its mpiexec or of a rank, or its Slurm job; empty for all jobs.
 // `hosts` are asked as well as those that the job is known to have.
 std::vector<JobStatus> look_at_jobs(const std::string& name, const std::vector<std::string>& hosts);
 
-// What this host knows, as lines for `look_at_jobs` on another.
+// The state of this host's ranks, as the lines that look_at_jobs reads on another host.
 std::string raw_status(const std::string& name);
 
 }  // namespace weft::tool

@@ -21,8 +21,8 @@ struct StatusOptions {
   bool watches = false, as_json = false, is_raw = false;
 };
 
-watch::SourceLines lines_of(const watch::Picture& picture) {
-  watch::SourceLines lines = picture.sites();
+watch::SourceLines lines_of(const watch::ReportTable& table) {
+  watch::SourceLines lines = table.sites();
   for (auto& [site, words] : lines) words = source_line(site);
   return lines;
 }
@@ -31,7 +31,7 @@ std::string status_as_text(const JobStatus& job) {
   const watch::RankSet slow = job.holding_up();
   std::string text = fmt::format(
       "job {}: {}, {} rank{}\n{}\n", job.id, job.program.empty() ? "starting" : watch::printable(job.program),
-      job.size, job.size == 1 ? "" : "s", job.picture.table(lines_of(job.picture), slow, true));
+      job.size, job.size == 1 ? "" : "s", job.table.format_rows(lines_of(job.table), slow, true));
   if (!slow.empty())
     text += fmt::format("\n  R{} {} holding the others up.\n", slow.words().substr(1),
                         slow.count() == 1 ? "is" : "are");
@@ -46,15 +46,15 @@ nlohmann::ordered_json ranges_as_json(const watch::RankSet& ranks) {
 
 nlohmann::ordered_json status_as_json(const JobStatus& job) {
   constexpr const char* states[] = {"waiting", "polling", "running", "unseen", "stopped", "finished"};
-  const watch::SourceLines lines = lines_of(job.picture);
+  const watch::SourceLines lines = lines_of(job.table);
   auto groups = nlohmann::ordered_json::array();
-  for (const Row& row : job.picture.rows) {
+  for (const Row& row : job.table.rows) {
     if (row.kind >= Row::Kind::hint) continue;
     auto& group = groups.emplace_back();
     group["ranks"] = ranges_as_json(row.ranks);
     group["count"] = row.ranks.count();
     group["state"] = states[static_cast<int>(row.kind)];
-    group["activity"] = job.picture.activity(row);
+    group["activity"] = job.table.activity(row);
     group["site"] = lines.at(row.site);
     group["seconds"] = static_cast<double>(std::max<Size>(row.time.most, 0)) / os::second;
     group["waits_for"] = ranges_as_json(row.awaited);

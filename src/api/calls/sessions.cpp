@@ -10,7 +10,7 @@
 
 #include "api/calls/groups.hpp"
 #include "api/entry.hpp"
-#include "watch/watch.hpp"
+#include "watch/watchdog.hpp"
 
 namespace weft::api {
 namespace {
@@ -81,7 +81,7 @@ void session_init(State& state, Arg<Handle> info, Arg<Handle> errhandler, Arg<vo
     // Two users that each keep to one thread need not keep to the same one.
     if (session->thread_level == thread_multiple || is_in_use(state)) state.progress().allow_threads();
     state.part<EndAtExit>();
-    state.process().watch().expect_departures();
+    state.process().watch().allow_early_exits();
     ++state.open_sessions;
     place = session;
   });

@@ -2,8 +2,8 @@
 #include <array>
 
 #include "base/error.hpp"
-#include "weft/doctor/checkup.hpp"
-#include "weft/survey.hpp"
+#include "weft/doctor/results.hpp"
+#include "weft/host_info.hpp"
 
 namespace weft::doctor {
 namespace {
@@ -11,26 +11,26 @@ namespace {
 using Row = std::array<std::string, 7>;
 
 // Empty if the rail was not tried.
-std::string count_reached(const Checkup& checkup, const std::string& rail) {
-  int tried = 0, sound = 0;
-  for (const Crossing& crossing : checkup.crossings) {
-    tried += crossing.rail == rail;
-    sound += crossing.rail == rail && crossing.is_sound();
+std::string count_reached(const HostResult& result, const std::string& rail) {
+  int tried = 0, healthy = 0;
+  for (const PathResult& path : result.crossings) {
+    tried += path.rail == rail;
+    healthy += path.rail == rail && path.is_healthy();
   }
-  return tried == 0 ? "" : fmt::format("{} of {}", sound, tried);
+  return tried == 0 ? "" : fmt::format("{} of {}", healthy, tried);
 }
 
-std::vector<Row> rows_of(const Checkup& checkup) {
+std::vector<Row> rows_of(const HostResult& result) {
   std::vector<Row> rows;
-  for (const VerbsPortInfo& port : checkup.rdma.ports)
+  for (const VerbsPortInfo& port : result.rdma.ports)
     rows.push_back({"", "", port.name, port.is_left_out ? "left out" : port.state, std::to_string(port.mtu),
-                    port.addresses.empty() ? "" : port.addresses.front(), count_reached(checkup, port.name)});
+                    port.addresses.empty() ? "" : port.addresses.front(), count_reached(result, port.name)});
   for (const char* transport : {"ofi", "tcp"})
-    if (std::string reached = count_reached(checkup, transport); !reached.empty())
+    if (std::string reached = count_reached(result, transport); !reached.empty())
       rows.push_back({"", "", transport, "", "", "", std::move(reached)});
   if (rows.empty()) rows.emplace_back();
-  rows.front()[0] = checkup.host;
-  if (!checkup.rdma.ports.empty()) rows.front()[1] = tool::name_locked_memory(checkup.rdma.locked_memory);
+  rows.front()[0] = result.host;
+  if (!result.rdma.ports.empty()) rows.front()[1] = tool::name_locked_memory(result.rdma.locked_memory);
   return rows;
 }
 
@@ -59,10 +59,10 @@ std::string list_hosts(const std::vector<std::string>& hosts) {
   return hosts.size() > most_named ? fmt::format("{} and {} more", text, hosts.size() - most_named) : text;
 }
 
-std::string write_report(const std::vector<Checkup>& checkups, const std::vector<Finding>& findings) {
+std::string write_report(const std::vector<HostResult>& results, const std::vector<Finding>& findings) {
   std::vector<Row> rows{{"host", "locked memory", "rail", "state", "MTU", "address", "reaches"}};
-  for (const Checkup& checkup : checkups)
-    for (Row& row : rows_of(checkup)) rows.push_back(std::move(row));
+  for (const HostResult& result : results)
+    for (Row& row : rows_of(result)) rows.push_back(std::move(row));
   std::string text = lay_out(rows);
   int faults = 0;
   for (const Finding& finding : findings) {
@@ -73,7 +73,7 @@ std::string write_report(const std::vector<Checkup>& checkups, const std::vector
   const auto counted = [](Size count, const char* noun) {
     return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
   };
-  return text + fmt::format("\nWeft {} on {}: {}.\n", WEFT_VERSION, counted(std::ssize(checkups), "host"),
+  return text + fmt::format("\nWeft {} on {}: {}.\n", WEFT_VERSION, counted(std::ssize(results), "host"),
                             faults == 0 ? "no fault found" : counted(faults, "fault"));
 }
 

@@ -1,0 +1,112 @@
+#include "watch/deadlock/wait_for_graph.hpp"
+
+#include <algorithm>
+#include <cassert>
+
+namespace weft::watch {
+namespace {
+
+void put_clause(PackBuffer& packed, const Clause& clause) {
+  packed.put(clause.size());
+  for (const WaitForEdge edge : clause) packed.put(edge);
+}
+
+Clause take_clause(PackBuffer& packed) {
+  Clause clause;
+  for (auto left = packed.take<std::size_t>(); left > 0; --left) clause.push_back(packed.take<WaitForEdge>());
+  return clause;
+}
+
+// Starts with every rank stuck, and repeatedly frees the ranks whose clauses free ranks could satisfy.
+class GraphReduction {
+ public:
+  explicit GraphReduction(const WaitForGraph& graph) {
+    for (const auto& [rank, wait_for] : graph) {
+      stuck_.insert(rank);
+      inactive_.insert(rank);
+    }
+    for (std::size_t freed = 1; freed > 0;) {
+      freed = 0;
+      for (const auto& [rank, wait_for] : graph) {
+        const bool returns = !unsatisfiable_clause(wait_for);
+        if (returns) freed += stuck_.erase(rank);
+        if (returns || wait_for.has_open_background || is_satisfiable(wait_for.background))
+          freed += inactive_.erase(rank);
+      }
+    }
+  }
+
+  const Clause* unsatisfiable_clause(const WaitForRecord& wait_for) const {
+    for (const Clause& clause : wait_for.clauses)
+      if (!is_satisfiable(clause)) return &clause;
+    return nullptr;
+  }
+  bool is_stuck(int rank) const { return stuck_.contains(rank); }
+  bool is_inactive(int rank) const { return inactive_.contains(rank); }
+
+ private:
+  bool is_satisfiable(const Clause& clause) const {
+    return std::any_of(clause.begin(), clause.end(), [&](WaitForEdge edge) {
+      return !(edge.needs_new_call ? stuck_ : inactive_).contains(edge.rank);
+    });
+  }
+
+  std::set<int> stuck_;     // ranks that will never return from their call
+  std::set<int> inactive_;  // stuck ranks that will never send from the background either
+};
+
+}  // namespace
+
+void WaitForRecord::put(PackBuffer& packed) const {
+  packed.put(digest).put(idle_time).put(has_open_background).put(is_finalizing).put(clauses.size());
+  for (const Clause& clause : clauses) put_clause(packed, clause);
+  put_clause(packed, background);
+}
+
+WaitForRecord WaitForRecord::take(PackBuffer& packed) {
+  WaitForRecord wait_for;
+  wait_for.digest = packed.take<std::uint64_t>();
+  wait_for.idle_time = packed.take<os::Nanoseconds>();
+  wait_for.has_open_background = packed.take<bool>();
+  wait_for.is_finalizing = packed.take<bool>();
+  for (auto left = packed.take<std::size_t>(); left > 0; --left)
+    wait_for.clauses.push_back(take_clause(packed));
+  wait_for.background = take_clause(packed);
+  return wait_for;
+}
+
+DeadlockedSet find_deadlocked_set(WaitForGraph graph, int rank) {
+  for (auto& [other, wait_for] : graph)
+    if (wait_for.is_finalizing && !wait_for.clauses.empty() && !graph.at(rank).is_finalizing)
+      wait_for.clauses.insert(wait_for.clauses.begin(), {{rank, true}});
+  const GraphReduction reduction(graph);
+  DeadlockedSet set;
+  if (!reduction.is_stuck(rank)) return set;
+  const auto reason_of = [&](int stuck) -> const Clause& {
+    assert(reduction.is_stuck(stuck));
+    return *reduction.unsatisfiable_clause(graph.at(stuck));
+  };
+
+  for (std::vector<int> pending{rank}; !pending.empty();) {
+    const int member = pending.back();
+    pending.pop_back();
+    if (!set.members.insert(member).second) continue;
+    for (const WaitForEdge edge : reason_of(member)) pending.push_back(edge.rank);
+    if (reduction.is_inactive(member))
+      for (const WaitForEdge edge : graph.at(member).background) pending.push_back(edge.rank);
+  }
+
+  std::vector<int>& path = set.cycle;
+  while (std::find(path.begin(), path.end(), rank) == path.end()) {
+    path.push_back(rank);
+    const Clause& reason = reason_of(rank);
+    const auto other =
+        std::find_if(reason.begin(), reason.end(), [&](WaitForEdge edge) { return edge.rank != rank; });
+    if (other != reason.end()) rank = other->rank;
+  }
+  path.erase(path.begin(), std::find(path.begin(), path.end(), rank));
+  std::rotate(path.begin(), std::min_element(path.begin(), path.end()), path.end());
+  return set;
+}
+
+}  // namespace weft::watch

@@ -1,0 +1,154 @@
+#include "watch/deadlock/wait_inspector.hpp"
+
+#include <algorithm>
+
+#include "comm/communicator.hpp"
+#include "os/files.hpp"
+
+namespace weft::watch {
+namespace {
+
+constexpr std::size_t most_edges = 4 * most_explored_ranks;
+
+// True if only a process of this job can meet the need, and only by doing something new.
+bool is_within_job(JobId job, const Need& need) {
+  if (need.kind == Need::Kind::service || !need.team) return false;
+  return need.rank == any_source ? need.team->group->is_within(job)
+                                 : need.team->group->at(need.rank).job == job;
+}
+
+// Joins `needs` and `edges` into one clause. Returns nothing if the clause would be too large, or if
+// something outside the job could meet a need.
+std::optional<Clause> any_of(JobId job, std::span<const Need> needs, std::set<WaitForEdge> edges = {}) {
+  for (const Need& need : needs) {
+    if (!is_within_job(job, need)) return std::nullopt;
+    const bool is_wild = need.rank == any_source;
+    const int first = is_wild ? 0 : need.rank, end = is_wild ? need.team->size() : need.rank + 1;
+    if (end - first > most_explored_ranks) return std::nullopt;
+    for (int rank = first; rank < end; ++rank)
+      edges.insert({need.team->group->at(rank).rank, is_user_communicator(need.team)});
+    if (edges.size() > most_edges) return std::nullopt;
+  }
+  return Clause(edges.begin(), edges.end());
+}
+
+std::vector<Clause> clauses_of(JobId job, const WaitRecord& record) {
+  const std::size_t each = record.any_suffices ? record.needs.size() : 1;
+  std::set<Clause> clauses;
+  std::size_t edges = 0;
+  for (std::size_t first = 0; first < record.needs.size() && edges < most_edges; first += each)
+    if (const auto clause = any_of(job, std::span(record.needs).subspan(first, each)))
+      if (clauses.insert(*clause).second) edges += clause->size();
+  return {clauses.begin(), clauses.end()};
+}
+
+std::uint64_t digest_of(const WaitRecord& record) {
+  std::uint64_t sum = 0;
+  for (const Need& need : record.needs)
+    sum += scramble(scramble(need.rank * 8 + static_cast<int>(need.kind) + 1024) + need.tag +
+                    (need.team ? static_cast<std::uint64_t>(need.team->context) : 0));
+  return sum;
+}
+
+// The operations that are under way in this process, apart from the call that it waits in.
+struct BackgroundActivity {
+  explicit BackgroundActivity(Endpoint& endpoint) {
+    WaitRecord all;
+    for (const Transfer* transfer : endpoint.messenger.open_transfers()) {
+      transfer->describe(all);
+      if (transfer->has_listener()) transfer->describe(triggers);
+    }
+    is_moving = endpoint.progress.has_tasks() ||
+                std::any_of(all.needs.begin(), all.needs.end(),
+                            [](const Need& need) { return need.kind == Need::Kind::service; });
+    digest = scramble(endpoint.progress.events()) + digest_of(all);
+
+    const Size allowance = endpoint.peers.allowance();
+    for (const auto& [key, peer] : endpoint.peers.known()) {
+      // Every eager message changes `credit` or `owed`, so the send path needs no message counter.
+      digest += scramble(scramble(allowance - peer->credit) + peer->owed) * (scramble(key) | 1);
+      const bool is_foreign = peer->id().job != endpoint.identity.self.job;
+      is_moving = is_moving || peer->receiving || (is_foreign && !peer->is_clear());
+      if (!peer->is_clear()) congested.insert({peer->id().rank, false});
+    }
+  }
+
+  WaitRecord triggers;              // transfers whose completion starts a further step, as in a collective
+  std::set<WaitForEdge> congested;  // peers with messages in their backlog
+  bool is_moving = false;
+  std::uint64_t digest = 0;
+};
+
+bool is_polling_call(std::string_view call) {
+  for (const std::string_view start :
+       {"MPI_Test", "MPI_Iprobe", "MPI_Improbe", "MPI_Request_get_status", "MPI_Win_test", "MPI_Parrived"})
+    if (call.starts_with(start)) return true;
+  return false;
+}
+
+}  // namespace
+
+WaitRecord record_of(const Waitable& what) {
+  WaitRecord record;
+  what.describe(record);
+  return record;
+}
+
+bool is_user_communicator(const Team* team) { return dynamic_cast<const Communicator*>(team) != nullptr; }
+
+bool WaitInspector::is_polling() const {
+  const CallTrail& trail = endpoint_.progress.trail();
+  for (std::size_t age = 0; age < trail.calls.size(); ++age)
+    if (const char* name = trail.recent(age).name; !name || !is_polling_call(name)) return false;
+  return true;
+}
+
+// Many programs ask for MPI_THREAD_MULTIPLE and start no thread. The only thread cannot start one while it
+// waits, so the answer holds for the whole wait.
+bool WaitInspector::is_only_thread() const {
+  if (!endpoint_.progress.has_concurrent_callers()) return true;
+  int threads = 0;
+  for (const std::string& id : os::list_folder("/proc/self/task"))
+    if (id == std::to_string(::gettid()) ||
+        !os::read_file("/proc/self/task/" + id + "/comm").value_or("").starts_with("weft-"))
+      if (++threads > 1) return false;
+  return threads == 1;
+}
+
+Observation WaitInspector::observe() {
+  const List<Wait>& waits = endpoint_.progress.waits();
+  const os::Nanoseconds now = endpoint_.scheduler.now();
+  Observation seen;
+  seen.wait_for.is_finalizing = is_finalizing_;
+  if (waits.empty() && !is_polling()) {
+    stalled_since_ = observed_at_ = now;
+    return seen;
+  }
+  seen.state = waits.empty() ? Observation::State::polling : Observation::State::waiting;
+
+  BackgroundActivity activity(endpoint_);
+  const WaitRecord record = waits.empty() ? WaitRecord() : record_of(waits.back().what);
+  WaitForRecord& wait_for = seen.wait_for;
+  wait_for.digest = scramble(activity.digest + scramble(digest_of(record)));
+  if (std::exchange(digest_, wait_for.digest) != wait_for.digest)
+    stalled_since_ = !waits.empty() && waits.back().since > observed_at_ ? waits.back().since : now;
+  observed_at_ = now;
+  seen.stall = now - stalled_since_;
+
+  if (record.needs.empty() || activity.is_moving || &waits.front() != &waits.back() || !is_only_thread() ||
+      waits.back().done())
+    return seen;
+  const JobId job = endpoint_.identity.self.job;
+  const auto is_ours = [&](const Need& need) { return is_within_job(job, need); };
+  seen.is_blocked = std::all_of(record.needs.begin(), record.needs.end(), is_ours) &&
+                    std::all_of(activity.triggers.needs.begin(), activity.triggers.needs.end(), is_ours);
+  wait_for.clauses = clauses_of(job, record);
+  const auto background = activity.congested.size() > most_edges
+                              ? std::nullopt
+                              : any_of(job, activity.triggers.needs, std::move(activity.congested));
+  wait_for.has_open_background = !background;
+  wait_for.background = background.value_or(Clause());
+  return seen;
+}
+
+}  // namespace weft::watch

@@ -1,0 +1,43 @@
+// Owns this rank's status page, and reads those of the node's other ranks to notice when one has died.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "watch/failure/crash_handler.hpp"
+#include "watch/status/page.hpp"
+
+namespace weft::watch {
+
+class NodeMonitor : Pinned {
+ public:
+  explicit NodeMonitor(const Bootstrap& bootstrap);
+
+  // Null if the node has no shared memory for status pages.
+  StatusPage* own() const { return pages_.count() > 0 ? &pages_[index_] : nullptr; }
+
+  // Checks the next few ranks of the node. If the previous scan found a dead one, returns the report on it.
+  // Under Weft's launcher, which reports deaths itself, it finds none.
+  std::optional<std::string> scan(os::Nanoseconds now);
+  // Checks all ranks of the node now. The report is empty if another rank is already printing one.
+  std::optional<std::string> find_dead() const;
+  // "rank 2 on node7 WHAT", and its last calls.
+  static std::string describe_death(const StatusPage& page, std::string_view what,
+                                    const std::string& weft_tool);
+
+  bool claim_reporter() { return pages_.claim_reporter(); }
+  // True if a rank of the node has crashed and printed its own report.
+  bool has_crash_report() const { return pages_.count() > 0 && pages_[0].has_crash_report; }
+
+ private:
+  bool is_dead(const StatusPage& page) const;
+
+  const bool is_supervised_;
+  const int index_;
+  const StatusPages pages_;
+  std::optional<CrashHandler> crash_handler_;
+  int next_;
+  bool has_seen_death_ = false;
+};
+
+}  // namespace weft::watch

@@ -1,0 +1,22 @@
+// The texts of the deadlock, stall and mismatch reports.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "watch/deadlock/wait_for_graph.hpp"
+#include "watch/report/table.hpp"
+
+namespace weft::watch {
+
+// The `weft` program of this installation; empty if there is none.
+std::string weft_tool();
+
+// `set` has no members if the proof covered the whole job.
+std::string deadlock_report(const ReportTable& table, const DeadlockedSet& set, int job_size);
+std::string stall_report(const ReportTable& table);
+// Returns nothing if the past calls in the table do not differ.
+std::optional<std::string> mismatch_report(const ReportTable& table, const std::string& communicator,
+                                           int size);
+
+}  // namespace weft::watch

@@ -1,0 +1,229 @@
+#include "watch/report/rank_state.hpp"
+
+#include <algorithm>
+
+#include "coll/team.hpp"
+#include "comm/communicator.hpp"
+
+namespace weft::watch {
+namespace {
+
+// In a job of up to this size, ranks with different peers get separate rows, which are easier to read.
+constexpr int small_job = 8;
+constexpr std::size_t most_compared = 64;
+
+bool is_send(const Need& need) { return need.kind == Need::Kind::receive || need.kind == Need::Kind::credit; }
+
+void add_awaited(Row& row, const Need& need) {
+  if (!need.team || need.rank == any_source) return;
+  const ProcessId process = need.team->group->at(need.rank);
+  if (process.job == need.team->endpoint.identity.self.job) row.awaited.add(process.rank);
+}
+
+void add_transfer(Row& row, const Need& need) {
+  row.tags.add(need.tag);
+  row.bytes.add(need.bytes);
+  if (need.rank == any_source) return;
+  const int size = need.team->size(), ahead = ((need.rank - need.team->rank) % size + size) % size;
+  row.peers.add(need.rank);
+  row.offset.add(ahead <= size / 2 ? ahead : ahead - size);
+  add_awaited(row, need);
+}
+
+// Describes the first need and those of the same kind: "MPI_Wait for a message from rank 2, tag 5,
+// MPI_COMM_WORLD".
+void describe_transfers(Row& row, std::string_view call, const std::vector<Need>& needs) {
+  const Need& first = needs.front();
+  bool has_others = false;
+  for (const Need& need : needs) {
+    const bool is_like = need.kind == first.kind && need.team == first.team &&
+                         (need.rank == any_source) == (first.rank == any_source) &&
+                         (need.tag == any_tag) == (first.tag == any_tag);
+    if (is_like) add_transfer(row, need);
+    has_others = has_others || !is_like;
+  }
+  const auto is_in_name = [&](std::string_view part) { return call.find(part) != std::string_view::npos; };
+  const bool is_plain =
+      !is_in_name("Sendrecv") && (is_in_name("Recv") || is_in_name("robe") || is_in_name("end"));
+  const char* verb = first.kind == Need::Kind::service ? " while data moves to or from"
+                     : is_send(first)                  ? (is_plain ? " to" : " for a send to")
+                                                       : (is_plain ? " from" : " for a message from");
+  row.text += fmt::format("{} {}, {}, {}{}", verb,
+                          first.rank == any_source ? "any rank" : std::string{peers_placeholder},
+                          first.tag == any_tag ? "any tag" : std::string{tags_placeholder},
+                          printable(first.team->label()), has_others ? ", and more" : "");
+}
+
+// A subteam that an algorithm uses has no call log, so the signature comes from the team that owns it.
+const coll::CallSignature* signature_of(const Need& need) {
+  const auto* team = dynamic_cast<const CollectiveTeam*>(need.team);
+  while (team && team->calls().count() == 0) team = dynamic_cast<const CollectiveTeam*>(team->owner());
+  return team && need.tag >= 0 ? team->calls().with_tag(need.tag) : nullptr;
+}
+
+const Team& whole_of(const Team& team) {
+  const auto* part = dynamic_cast<const CollectiveTeam*>(&team);
+  return part && part->owner() ? whole_of(*part->owner()) : team;
+}
+
+bool synchronises_all(coll::Kind kind) {
+  using enum coll::Kind;
+  return kind == barrier || kind == allreduce || kind == allgather || kind == alltoall;
+}
+
+void add_members(RankSet& members, const Group& group) {
+  constexpr int most_pieces = 64;
+  RankSet found;
+  int pieces = 0;
+  for (const Group::Run& run : group.runs()) {
+    if ((pieces += run.stride == 1 ? 1 : run.count) > most_pieces) return;
+    if (run.stride == 1) found.add({run.first.rank, run.first.rank + run.count - 1});
+    for (int i = 0; run.stride != 1 && i < run.count; ++i) found.add(run.first.rank + i * run.stride);
+  }
+  members.add(found);
+}
+
+void describe_collective_call(Row& row, std::string_view call, const std::vector<Need>& needs) {
+  const Need& first = needs.front();
+  for (const Need& need : needs) add_awaited(row, need);
+  if (first.kind == Need::Kind::release) {
+    row.text += " for a lock that another holds";
+    return;
+  }
+  if (!first.team || call == "MPI_Finalize") return;
+  const Team& team = whole_of(*first.team);
+  const coll::CallSignature* signature = signature_of(first);
+  const bool is_started_earlier = call.starts_with("MPI_Wait") || call.starts_with("MPI_Test");
+  if (signature && call == name_of(signature->kind))
+    row.text = signature->describe();
+  else if (signature && is_started_earlier)
+    row.text += " for a nonblocking " + signature->describe();
+  const bool is_on_window = call.starts_with("MPI_Win_");
+  if (!is_on_window && (is_user_communicator(&team) || call.starts_with("MPI_File_")))
+    row.text += " on " + printable(team.label());
+  if (signature && synchronises_all(signature->kind) && !is_started_earlier &&
+      team.group->is_within(team.endpoint.identity.self.job))
+    add_members(row.members, *team.group);
+}
+
+const Team* communicator_with(Endpoint& endpoint, ContextId context) {
+  for (const Team& team : endpoint.communicators)
+    if (team.context == context) return &team;
+  return nullptr;
+}
+
+// A hint if an unexpected message differs from the awaited one in only its communicator, source or tag.
+std::optional<Row> near_miss(const Need& need, const Message& message) {
+  const Team* team = communicator_with(need.team->endpoint, message.pattern.context);
+  if (!team) return std::nullopt;
+  const bool same_team = team == need.team;
+  const bool same_sender = need.rank == any_source || need.team->group->at(need.rank) == message.sender->id();
+  const bool same_tag = need.tag == any_tag || need.tag == message.pattern.tag;
+  if (same_team + same_sender + same_tag != 2) return std::nullopt;
+  Row hint{Row::Kind::hint};
+  add_transfer(hint, {Need::Kind::message, team, message.pattern.source, message.pattern.tag, message.size});
+  hint.text =
+      fmt::format("an unmatched message from {} with {} ({}){}. Is {} wrong?", peers_placeholder,
+                  tags_placeholder, bytes_placeholder, same_team ? "" : " on " + printable(team->label()),
+                  !same_tag      ? "one of the tags"
+                  : !same_sender ? "the source"
+                                 : "one of the communicators");
+  return hint;
+}
+
+std::optional<Row> hint_for(Endpoint& endpoint, std::string_view call, const std::vector<Need>& needs) {
+  const std::vector<Message*> messages = endpoint.messenger.unexpected_messages();
+  const auto some = [](const auto& all) { return std::span(all).first(std::min(all.size(), most_compared)); };
+  for (const Need& need : some(needs)) {
+    Row hint{Row::Kind::hint};
+    if (need.kind == Need::Kind::credit) {
+      add_transfer(hint, need);
+      hint.text = fmt::format(
+          "a small message that Weft's flow control keeps back, because {} has not received the earlier "
+          "ones. Receive them sooner, or raise WEFT_UNEXPECTED_LIMIT.",
+          peers_placeholder);
+      return hint;
+    }
+    if (!is_user_communicator(need.team)) continue;
+    if (need.kind == Need::Kind::receive && call == "MPI_Send") {
+      hint.bytes.add(need.bytes);
+      hint.text = fmt::format(
+          "a message of {}, too large for MPI_Send to buffer. With MPI_Sendrecv or MPI_Isend "
+          "it would not wait for the receive.",
+          bytes_placeholder);
+      return hint;
+    }
+    if (need.kind != Need::Kind::message) continue;
+    for (const Message* message : some(messages))
+      if (auto found = near_miss(need, *message)) return found;
+  }
+  return std::nullopt;
+}
+
+void add_call(ReportTable& table, Endpoint& endpoint, Row row, std::string_view call,
+              const std::vector<Need>& needs) {
+  const auto add = [&](Row& own) {
+    own.ranks.add(endpoint.identity.self.rank);
+    if (endpoint.identity.size <= small_job) own.text = own.words();
+    table.add(own);
+  };
+  if (!needs.empty())
+    (is_user_communicator(needs.front().team) ? describe_transfers : describe_collective_call)(row, call,
+                                                                                               needs);
+  add(row);
+  if (auto hint = hint_for(endpoint, call, needs)) add(*hint);
+}
+
+}  // namespace
+
+ReportTable describe_rank_state(Endpoint& endpoint, const Observation& seen, const Modules& modules) {
+  const os::Nanoseconds now = endpoint.scheduler.now();
+  ReportTable table;
+  for (const Wait& wait : endpoint.progress.waits()) {
+    const char* name = wait.call.name ? wait.call.name : "MPI_Init";
+    Row row{Row::Kind::waiting, name, site_of(modules, wait.call.site)};
+    row.time.add(now - wait.since);
+    add_call(table, endpoint, std::move(row), name, record_of(wait.what).needs);
+  }
+  if (seen.state == Observation::State::waiting) return table;
+
+  const Call call = endpoint.progress.trail().recent(0);
+  if (seen.state == Observation::State::running) {
+    add_call(table, endpoint, {Row::Kind::running, "running, and calling MPI"}, "", {});
+    return table;
+  }
+  // A test call does not record its request, so the row lists the open transfers.
+  WaitRecord open;
+  if (std::string_view(call.name).find("robe") == std::string_view::npos)
+    for (const Transfer* transfer : endpoint.messenger.open_transfers()) transfer->describe(open);
+  std::stable_partition(open.needs.begin(), open.needs.end(),
+                        [](const Need& need) { return is_user_communicator(need.team); });
+  Row row{Row::Kind::polling, fmt::format("a loop of {}", call.name),
+          site_of(modules, skip_bindings(modules, call.site))};
+  row.time.add(seen.stall);
+  add_call(table, endpoint, std::move(row), call.name, open.needs);
+  return table;
+}
+
+ReportTable past_calls(Endpoint& endpoint, ContextId context, int sequence, const Modules& modules) {
+  // The call trail does not record communicators, so a site is given only if all calls of that name came from
+  // it.
+  const auto only_site = [&](std::string_view name) {
+    std::set<const void*> sites;
+    for (const Call& call : endpoint.progress.trail().calls)
+      if (call.name && name == call.name && !is_in_binding(modules, call.site)) sites.insert(call.site);
+    return sites.size() == 1 ? site_of(modules, *sites.begin()) : "";
+  };
+  ReportTable table;
+  for (const Team& communicator : endpoint.communicators) {
+    const CollectiveTeam* team = static_cast<const Communicator&>(communicator).collectives_with(context);
+    if (!team) continue;
+    for (int past = std::max(sequence - 3, 0); past <= sequence; ++past)
+      if (const coll::CallSignature* call = team->calls().with_tag(past))
+        table.add({Row::Kind::past_call, call->describe(), only_site(name_of(call->kind)), past,
+                   RankSet(endpoint.identity.self.rank)});
+  }
+  return table;
+}
+
+}  // namespace weft::watch

@@ -1,0 +1,16 @@
+// Describes this rank's state as rows of a ReportTable, in terms of the program's calls, ranks and tags.
+#pragma once
+
+#include "p2p/endpoint.hpp"
+#include "watch/deadlock/wait_inspector.hpp"
+#include "watch/report/table.hpp"
+
+namespace weft::watch {
+
+// A row for each waiting thread, and hints at the likely cause.
+ReportTable describe_rank_state(Endpoint& endpoint, const Observation& seen, const Modules& modules);
+
+// The rank's last few collective calls, up to number `sequence`, on the team with this context.
+ReportTable past_calls(Endpoint& endpoint, ContextId context, int sequence, const Modules& modules);
+
+}  // namespace weft::watch

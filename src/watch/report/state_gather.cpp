@@ -1,0 +1,145 @@
+#include "watch/report/state_gather.hpp"
+
+#include <algorithm>
+
+namespace weft::watch {
+namespace {
+
+constexpr int fan_out = 16;
+constexpr int most_queries = 32 * fan_out;  // from one rank, however many do not reply
+constexpr os::Nanoseconds gather_timeout = 1800 * os::millisecond;
+constexpr os::Nanoseconds relay_margin =
+    300 * os::millisecond;  // each level of the tree has this much less time
+constexpr os::Nanoseconds reply_timeout = 450 * os::millisecond;
+
+bool is_digest_round(const GatherRequest& request) {
+  return request.purpose <= GatherRequest::Purpose::flush;
+}
+
+}  // namespace
+
+void StateGather::start(const GatherRequest& request, OnDone on_done, const std::set<int>& expected) {
+  begin(request, {0, endpoint_.identity.size - 1}, gather_timeout, std::move(on_done), expected);
+}
+
+void StateGather::serve_relay(PackBuffer& query, QueryService::Requester requester) {
+  const auto request = query.take<GatherRequest>();
+  const auto ranks = query.take<Range>();
+  begin(request, ranks, query.take<os::Nanoseconds>(),
+        [this, requester](const ReportTable& table) {
+          PackBuffer reply;
+          table.put(reply);
+          queries_.reply(requester, reply);
+        },
+        {});
+}
+
+void StateGather::reply_with_state(QueryService::Requester requester, const ReportTable& own,
+                                   bool can_relay) {
+  PackBuffer reply;
+  own.put(reply);
+  queries_.reply(requester, reply.put(can_relay));
+}
+
+void StateGather::begin(const GatherRequest& request, Range ranks, os::Nanoseconds time, OnDone on_done,
+                        const std::set<int>& expected) {
+  const auto subtree = std::make_shared<Subtree>(
+      Subtree{request, endpoint_.scheduler.now() + time, std::move(on_done), expected});
+  subtrees_.push_back(subtree);
+  query_range(subtree, ranks);
+  end_if_complete(subtree);
+}
+
+void StateGather::query_range(const SubtreePtr& subtree, Range ranks) {
+  if (ranks.first > ranks.last) return;
+  const auto each = static_cast<int>(divide_up(ranks.last - ranks.first + 1, fan_out));
+  for (int first = ranks.first; first <= ranks.last; first += each) {
+    const Range part{first, std::min(first + each - 1, ranks.last)};
+    if (++subtree->queries_sent <= most_queries &&
+        queries_.send_query(first, QueryKind::rank_state, PackBuffer().put(subtree->request),
+                            [=, this](PackBuffer& reply) { on_rank_state(subtree, first, reply); }))
+      subtree->parts[first] = {part, endpoint_.scheduler.now()};
+    else
+      subtree->no_answer.add(part);
+  }
+}
+
+void StateGather::on_rank_state(const SubtreePtr& subtree, int rank, PackBuffer& reply) {
+  if (!subtree->on_done) return;
+  subtree->table.add(ReportTable::take(reply));
+  subtree->no_answer = subtree->no_answer.without(RankSet(rank));
+  const auto found = subtree->parts.find(rank);
+  if (found == subtree->parts.end()) return;  // the reply is late, and the rank has been bypassed
+
+  Part& part = found->second;
+  ++part.ranks.first;
+  const os::Nanoseconds time = subtree->deadline - endpoint_.scheduler.now() - relay_margin;
+  const auto on_relayed = [=, this](PackBuffer& rest) {
+    if (!subtree->on_done) return;
+    subtree->table.add(ReportTable::take(rest));
+    subtree->parts.erase(rank);
+    end_if_complete(subtree);
+  };
+  part.is_relayed =
+      reply.take<bool>() && part.ranks.first <= part.ranks.last &&
+      queries_.send_query(rank, QueryKind::relay,
+                          PackBuffer().put(subtree->request).put(part.ranks).put(time), on_relayed);
+  if (!part.is_relayed) bypass(subtree, rank);
+  end_if_complete(subtree);
+}
+
+void StateGather::bypass(const SubtreePtr& subtree, int rank) {
+  const Range rest{rank + 1, subtree->parts.at(rank).ranks.last};
+  subtree->parts.erase(rank);
+  if (!is_digest_round(subtree->request)) query_range(subtree, rest);
+}
+
+void StateGather::tick() {
+  const os::Nanoseconds now = endpoint_.scheduler.now();
+  for (const SubtreePtr& subtree : std::list(subtrees_)) {
+    // A digest round needs every reply, so it has no timeout.
+    if (is_digest_round(subtree->request)) continue;
+    for (const auto& [rank, part] : std::map(subtree->parts)) {
+      if (now >= subtree->deadline) {
+        subtree->no_answer.add(part.ranks);
+        subtree->parts.erase(rank);
+      } else if (!part.is_relayed && now - part.sent_at > reply_timeout) {
+        subtree->no_answer.add(rank);
+        bypass(subtree, rank);
+      }
+    }
+    end_if_complete(subtree);
+  }
+}
+
+void StateGather::query_expected(const SubtreePtr& subtree) {
+  const os::Nanoseconds now = endpoint_.scheduler.now();
+  subtree->deadline = now + gather_timeout;
+  for (const int rank : std::exchange(subtree->expected, {})) {
+    const auto shows_rank = [&](const Row& row) {
+      return row.kind != Row::Kind::no_answer && row.ranks.contains(rank);
+    };
+    std::vector<Row>& rows = subtree->table.rows;
+    if (std::any_of(rows.begin(), rows.end(), shows_rank)) continue;
+    for (Row& row : rows)
+      if (row.ranks.is_complete()) row.ranks = row.ranks.without(RankSet(rank));
+    std::erase_if(rows, [](const Row& row) { return row.ranks.empty(); });
+    if (queries_.send_query(rank, QueryKind::rank_state, PackBuffer().put(subtree->request),
+                            [=, this](PackBuffer& reply) { on_rank_state(subtree, rank, reply); }))
+      subtree->parts[rank] = {{rank, rank}, now, true};
+  }
+}
+
+void StateGather::end_if_complete(const SubtreePtr& subtree) {
+  if (!subtree->on_done || !subtree->parts.empty()) return;
+  query_expected(subtree);
+  if (!subtree->parts.empty()) return;
+  if (!subtree->no_answer.empty())
+    subtree->table.add({.kind = Row::Kind::no_answer,
+                        .text = "no answer: outside MPI, or stopped",
+                        .ranks = subtree->no_answer});
+  subtrees_.remove(subtree);
+  std::exchange(subtree->on_done, nullptr)(subtree->table);
+}
+
+}  // namespace weft::watch

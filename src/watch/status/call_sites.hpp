@@ -1,0 +1,37 @@
+// Turns a return address into a source line, in two steps. The address becomes a site, "PATH+0xOFFSET", which
+// means the same in every process; `weft lines` then looks the site up in the debug information.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace weft::watch {
+
+// A program or a shared library in memory.
+struct Module {
+  std::uintptr_t start = 0, end = 0;
+  std::uintptr_t base = 0;  // what the loader added to its addresses
+  std::string path;
+};
+using Modules = std::vector<Module>;
+
+Modules loaded_modules();
+// Null if the address is in none.
+const Module* module_at(const Modules& modules, const void* address);
+// Empty if the address is in no module.
+std::string site_of(const Modules& modules, const void* address);
+
+// True for an address in one of Weft's Fortran binding libraries, which reports skip.
+bool is_in_binding(const Modules& modules, const void* address);
+// Walks this thread's stack from `address` outwards, to the first return address outside the bindings.
+const void* skip_bindings(const Modules& modules, const void* address);
+
+// Maps sites to texts such as "heat.c:20 (exchange)".
+using SourceLines = std::map<std::string, std::string>;
+// Fills in the values by running `weft_tool`, so that no reader of debug information is loaded into the
+// program. Where that tool is missing or slow, they are "heat+0x11c9".
+void resolve_source_lines(SourceLines& lines, const std::string& weft_tool);
+
+}  // namespace weft::watch
