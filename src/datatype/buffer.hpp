@@ -1,17 +1,30 @@
-// User memory as MPI describes it. Every copy into or out of it goes through here or through a Cursor,
-// which is where device memory would be added.
+// A buffer as MPI describes one: an address, a count and a datatype, and the kind of memory that it is in.
+// Its "packed bytes" are its values in type-map order, without the gaps.
+//
+// The data is reached in these ways only, so that another kind of memory has one place to enter:
+//   copying     copy_out(), copy_in(), copy(), and Cursor for a sequence of copies
+//   reducing    Operation::apply() and Operation::accumulate()
+//   in place    host_bytes(), which can refuse, so its callers fall back on copying
 #pragma once
 
+#include <cassert>
+#include <cstdint>
+#include <optional>
+
+#include "base/copy_bytes.hpp"
 #include "base/types.hpp"
 #include "datatype/datatype.hpp"
 
 namespace weft {
 
+enum class MemoryKind : std::uint8_t { host };
+
 // Owns nothing. Send buffers use it too, and are then only read.
 struct Buffer {
-  void* base = nullptr;
+  void* base = nullptr;  // what the datatype's displacements count from
   Size count = 0;
   const Datatype* type = &Datatype::byte();
+  MemoryKind memory = MemoryKind::host;
 
   static Buffer of_bytes(const void* start, Size size) { return {const_cast<void*>(start), size}; }
   template <class T>
@@ -19,23 +32,68 @@ struct Buffer {
     return of_bytes(&value, sizeof value);
   }
 
-  // Packed bytes.
+  // `length` elements, from element `first` on.
+  Buffer elements(Size first, Size length) const {
+    return {displace(base, first * type->extent()), length, type, memory};
+  }
+  // The same memory described as MPI_BYTE.
+  Buffer as_bytes() const {
+    assert(is_contiguous());
+    return {first_byte(), size(), &Datatype::byte(), memory};
+  }
+
+  // The number of packed bytes.
   Size size() const { return count * type->size(); }
-  // True if the packed bytes lie in memory as they are, beginning at start().
+  // True if the packed bytes are one run of memory.
   bool is_contiguous() const {
     if (type->is_dense()) [[likely]]
       return true;
     return count <= 1 && type->is_contiguous();
   }
-  std::byte* start() const { return displace(base, type->true_lower_bound()); }
+  // True if the CPU can load from and store to this memory.
+  bool is_host_accessible() const {
+    switch (memory) {
+      case MemoryKind::host: return true;
+    }
+    __builtin_unreachable();
+  }
+  // The lowest address of the first element, for comparing buffers and for naming memory to a peer.
+  std::uintptr_t address() const { return reinterpret_cast<std::uintptr_t>(first_byte()); }
+
+  // Packed bytes in place, for a transport, a system call or a special copy kernel. Nothing unless the buffer
+  // is contiguous and host-accessible.
+  std::optional<MutableBytes> host_bytes(Size offset, Size length) const {
+    if (!is_contiguous() || !is_host_accessible()) return std::nullopt;
+    return mutable_bytes_at(displace(first_byte(), offset), length);
+  }
+  std::optional<MutableBytes> host_bytes() const { return host_bytes(0, size()); }
+
+  // Copy `length` packed bytes, from `offset` on, to or from host memory that does not overlap the buffer.
+  void copy_out(Size offset, std::byte* to, Size length) const {
+    if (const auto run = host_bytes(offset, length)) [[likely]]
+      return copy_bytes(to, run->data(), length);
+    gather(offset, to, length);
+  }
+  void copy_in(Size offset, const std::byte* from, Size length) const {
+    if (const auto run = host_bytes(offset, length)) [[likely]]
+      return copy_bytes(run->data(), from, length);
+    scatter(offset, from, length);
+  }
 
   // Integer arithmetic, because the base is null for MPI_BOTTOM.
   static std::byte* displace(const void* base, Size offset) {
     return reinterpret_cast<std::byte*>(reinterpret_cast<std::uintptr_t>(base) + offset);
   }
+
+  std::byte* start() const { return first_byte(); }
+
+ private:
+  std::byte* first_byte() const { return displace(base, type->true_lower_bound()); }
+  void gather(Size offset, std::byte* to, Size length) const;
+  void scatter(Size offset, const std::byte* from, Size length) const;
 };
 
-// Copies the first `size` packed bytes of `from` over the first `size` packed bytes of `to`.
+// Copies the first `size` packed bytes of `from` over those of `to`. Contiguous buffers may overlap.
 void copy(const Buffer& from, const Buffer& to, Size size);
 
 }  // namespace weft

@@ -1,6 +1,7 @@
 #include "datatype/cursor.hpp"
 
 #include <algorithm>
+#include <cassert>
 #include <cstring>
 
 #include "datatype/copy_kernels.hpp"
@@ -120,18 +121,22 @@ class RunJoiner : public Walker<RunJoiner> {
 
 }  // namespace
 
-void Cursor::gather(std::byte* to, Size size) const {
-  Mover<Direction::pack>(to).walk(*BufferLayout(buffer_), reinterpret_cast<Address>(buffer_.base), offset_,
-                                  size);
+void Buffer::gather(Size offset, std::byte* to, Size length) const {
+  assert(offset >= 0 && offset + length <= size());
+  if (length > 0)
+    Mover<Direction::pack>(to).walk(*BufferLayout(*this), reinterpret_cast<Address>(base), offset, length);
 }
 
-void Cursor::scatter(const std::byte* from, Size size) const {
-  Mover<Direction::unpack>(from).walk(*BufferLayout(buffer_), reinterpret_cast<Address>(buffer_.base),
-                                      offset_, size);
+void Buffer::scatter(Size offset, const std::byte* from, Size length) const {
+  assert(offset >= 0 && offset + length <= size());
+  if (length > 0)
+    Mover<Direction::unpack>(from).walk(*BufferLayout(*this), reinterpret_cast<Address>(base), offset,
+                                        length);
 }
 
 void Cursor::for_each_run(Size size, FunctionRef<void(std::byte*, Size)> visit) {
   if (size == 0) return;
+  assert(buffer_.is_host_accessible());
   RunJoiner joiner(visit);
   joiner.walk(*BufferLayout(buffer_), reinterpret_cast<Address>(buffer_.base), offset_, size);
   joiner.flush();
@@ -160,12 +165,13 @@ MutableBytes Cursor::next_run(Size limit) {
 
 void copy(const Buffer& from, const Buffer& to, Size size) {
   if (size == 0) return;
-  if (from.is_contiguous() && to.is_contiguous()) {
-    std::memmove(to.start(), from.start(), size);
-  } else if (from.is_contiguous()) {
-    Cursor(to).unpack(from.start(), size);
-  } else if (to.is_contiguous()) {
-    Cursor(from).pack(to.start(), size);
+  const auto source = from.host_bytes(), target = to.host_bytes();
+  if (source && target) {
+    std::memmove(target->data(), source->data(), size);
+  } else if (source) {
+    to.copy_in(0, source->data(), size);
+  } else if (target) {
+    from.copy_out(0, target->data(), size);
   } else {
     std::byte staged[8 * KiB];
     Cursor reader(from), writer(to);

@@ -1,8 +1,6 @@
-// A position in the packed bytes of a buffer. It holds nothing but that position and finds its place in
-// the layout on each call, so making one and seeking are free, and it resumes at any byte.
+// A position in the packed bytes of a buffer, for copying them piece by piece. Each call looks the position
+// up in the datatype's layout, so making a cursor and seeking cost nothing, and a copy can start at any byte.
 #pragma once
-
-#include <cstring>
 
 #include "base/function_ref.hpp"
 #include "base/types.hpp"
@@ -10,7 +8,7 @@
 
 namespace weft {
 
-// Every call that takes `size` moves on by that much; it must not exceed remaining().
+// Every call that takes `size` advances by that much, which must not exceed remaining().
 class Cursor {
  public:
   explicit Cursor(const Buffer& buffer, Size offset = 0) : buffer_(buffer), offset_(offset) {}
@@ -20,34 +18,21 @@ class Cursor {
   void seek(Size offset) { offset_ = offset; }
 
   void pack(std::byte* to, Size size) {
-    if (size == 0) return;
-    if (buffer_.is_contiguous())
-      std::memcpy(to, here(), size);
-    else
-      gather(to, size);
+    buffer_.copy_out(offset_, to, size);
     offset_ += size;
   }
-
   void unpack(const std::byte* from, Size size) {
-    if (size == 0) return;
-    if (buffer_.is_contiguous())
-      std::memcpy(here(), from, size);
-    else
-      scatter(from, size);
+    buffer_.copy_in(offset_, from, size);
     offset_ += size;
   }
 
-  // Visits the runs of memory that hold the next `size` bytes, with neighbours joined. With a null base
-  // the addresses are displacements.
+  // Visits the runs of memory that hold the next `size` bytes, with adjacent runs joined. The buffer must
+  // be host-accessible. With a null base the addresses are displacements.
   void for_each_run(Size size, FunctionRef<void(std::byte* start, Size length)> visit);
   // The next run, cut to `limit` bytes; empty at the end. Slower for each run than for_each_run().
   MutableBytes next_run(Size limit);
 
  private:
-  std::byte* here() const { return Buffer::displace(buffer_.start(), offset_); }
-  void gather(std::byte* to, Size size) const;
-  void scatter(const std::byte* from, Size size) const;
-
   Buffer buffer_;
   Size offset_;
 };

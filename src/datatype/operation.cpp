@@ -75,56 +75,54 @@ void Operation::check(const Datatype& type) const {
        wants_pairs ? "; it needs a pair type such as MPI_DOUBLE_INT" : "");
 }
 
-void Operation::apply(const void* left, const void* right, void* out, Size count,
-                      const Datatype& type) const {
-  const Buffer a{const_cast<void*>(left), count, &type}, b{const_cast<void*>(right), count, &type};
-  const Buffer result{out, count, &type};
-  const Size size = result.size();
+void Operation::apply(const Buffer& left, const Buffer& right, const Buffer& out) const {
+  const Size size = out.size();
   if (id_ == OpId::user) {
-    if (count > 0) apply_user(left, right, out, count, type);
+    if (out.count > 0) apply_user(left, right, out);
   } else if (id_ == OpId::replace || id_ == OpId::no_op) {
-    if (const Buffer& kept = id_ == OpId::replace ? a : b; kept.base != out) copy(kept, result, size);
+    if (const Buffer& kept = id_ == OpId::replace ? left : right; kept.base != out.base)
+      copy(kept, out, size);
   } else if (size > 0) {
-    const ReduceKernel kernel = find_kernel(id_, type.basic()->id());
-    if (result.is_contiguous())
-      kernel(a.start(), b.start(), result.start(), size);
+    const ReduceKernel kernel = find_kernel(id_, out.type->basic()->id());
+    const auto a = left.host_bytes(), b = right.host_bytes(), result = out.host_bytes();
+    if (a && b && result)
+      kernel(a->data(), b->data(), result->data(), size);
     else
-      apply_staged(kernel, Cursor(a), Cursor(b), Cursor(result), *type.basic());
+      apply_staged(kernel, Cursor(left), Cursor(right), Cursor(out), *out.type->basic());
   }
 }
 
-// The user's function overwrites its right operand, so that must first be where the result belongs.
-void Operation::apply_user(const void* left, const void* right, void* out, Size count,
-                           const Datatype& type) const {
-  const Buffer result{out, count, &type};
+// The user's function overwrites its right operand, so that operand is first copied to `out`.
+void Operation::apply_user(Buffer left, const Buffer& right, const Buffer& out) const {
+  const Datatype& type = *out.type;
   std::vector<std::byte> saved;
-  if (out == left) {
+  if (out.base == left.base) {
     // Whole extents, aligned like the original, since the function may assign structs with their padding.
-    const Datatype::Footprint footprint = type.footprint(count);
+    const Datatype::Footprint footprint = type.footprint(out.count);
     const Size margin = round_up(std::min(std::abs(type.extent()), 4 * KiB), cache_line);
     saved.resize(footprint.size + 2 * margin + cache_line);
     std::byte* base = Buffer::displace(saved.data(), margin - footprint.first);
-    base = Buffer::displace(
-        base, (reinterpret_cast<std::uintptr_t>(out) - reinterpret_cast<std::uintptr_t>(base)) % cache_line);
-    copy(result, {base, count, &type}, result.size());
-    left = base;
+    const std::uintptr_t skew =
+        reinterpret_cast<std::uintptr_t>(out.base) - reinterpret_cast<std::uintptr_t>(base);
+    left = {Buffer::displace(base, skew % cache_line), out.count, &type};
+    copy(out, left, out.size());
   }
-  if (out != right) copy({const_cast<void*>(right), count, &type}, result, result.size());
-  call(left, out, count, type);
+  if (out.base != right.base) copy(right, out, out.size());
+  call(left.base, out.base, out.count, type);
 }
 
 void Operation::accumulate(const std::byte* packed, const Buffer& target, Size offset, Size size) const {
   if (id_ == OpId::no_op || size == 0) return;
-  if (id_ == OpId::replace) return Cursor(target, offset).unpack(packed, size);
+  if (id_ == OpId::replace) return target.copy_in(offset, packed, size);
   const Datatype& basic = *target.type->basic();
   const ReduceKernel kernel = find_kernel(id_, basic.id());
-  if (target.is_contiguous()) return kernel(packed, target.start() + offset, target.start() + offset, size);
+  if (const auto run = target.host_bytes(offset, size)) return kernel(packed, run->data(), run->data(), size);
   std::byte staged[staging_size];
   for (Size done = 0, piece = 0; done < size; done += piece) {
     piece = staged_piece(size - done, basic);
-    Cursor(target, offset + done).pack(staged, piece);
+    target.copy_out(offset + done, staged, piece);
     kernel(packed + done, staged, staged, piece);
-    Cursor(target, offset + done).unpack(staged, piece);
+    target.copy_in(offset + done, staged, piece);
   }
 }
 

@@ -34,12 +34,18 @@ class Operation : public Counted {
   // Throws ErrorClass::op unless it does. The calls below assume that it passed.
   void check(const Datatype&) const;
 
-  // inout = in op inout, as MPI orders it. Both hold `count` elements, laid out as `type` says.
+  // out = left op right, for buffers of one count and datatype. `out` may be the same buffer as an operand,
+  // but must not overlap one otherwise.
+  void apply(const Buffer& left, const Buffer& right, const Buffer& out) const;
+  // The same for `count` elements of `type` at addresses that are known to be in host memory.
+  void apply(const void* left, const void* right, void* out, Size count, const Datatype& type) const {
+    apply({const_cast<void*>(left), count, &type}, {const_cast<void*>(right), count, &type},
+          {out, count, &type});
+  }
+  // inout = in op inout, as MPI orders it.
   void apply(const void* in, void* inout, Size count, const Datatype& type) const {
     apply(in, inout, inout, count, type);
   }
-  // out = left op right. `out` may be the same buffer as either, but must not overlap them otherwise.
-  void apply(const void* left, const void* right, void* out, Size count, const Datatype& type) const;
 
   // For one-sided calls, with predefined operations only: combines `size` packed bytes into those of
   // `target` from `offset` on. Both are multiples of target.type->basic()->size().
@@ -54,7 +60,7 @@ class Operation : public Counted {
   friend union PredefinedOperation;
   explicit constexpr Operation(OpId);
 
-  void apply_user(const void* left, const void* right, void* out, Size count, const Datatype&) const;
+  void apply_user(Buffer left, const Buffer& right, const Buffer& out) const;
 
   OpId id_;
   bool is_commutative_;

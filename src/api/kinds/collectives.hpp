@@ -52,7 +52,7 @@ coll::Blocks blocks(State& state, const VData& data, int count);
 coll::Blocks blocks(State& state, const WData& data, int count);
 
 inline bool start_alike(const Buffer& send, const Buffer& receive) {
-  return send.type && receive.type && send.start() == receive.start() && send.size() > 0 &&
+  return send.type && receive.type && send.address() == receive.address() && send.size() > 0 &&
          receive.size() > 0;
 }
 
