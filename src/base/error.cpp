@@ -1,8 +1,11 @@
 #include "base/error.hpp"
 
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <new>
+#include <stdexcept>
 #include <system_error>
 
 namespace weft {
@@ -19,9 +22,30 @@ void throw_system_error(fmt::string_view format, fmt::format_args args) {
 
 std::string errno_text(int error_number) { return std::generic_category().message(error_number); }
 
-void say(std::string_view text) {
-  const std::string line = fmt::format("weft: {}\n", text);
-  [[maybe_unused]] const auto written = ::write(STDERR_FILENO, line.data(), line.size());
+Error current_error() noexcept {
+  ErrorClass error_class = ErrorClass::no_mem;
+  try {
+    try {
+      throw;
+    } catch (const Error& error) {
+      error_class = error.error_class();
+      return error;
+    } catch (const std::bad_alloc&) {
+    } catch (const std::length_error&) {
+    } catch (const std::exception& other) {
+      return {ErrorClass::intern, other.what()};
+    } catch (...) {
+      return {ErrorClass::other, "a callback threw a C++ exception"};
+    }
+  } catch (const std::bad_alloc&) {
+  }
+  return {error_class, "out of memory"};  // short enough for std::string to hold in place
+}
+
+void say(std::string_view text) noexcept {
+  const auto piece = [](std::string_view part) { return iovec{const_cast<char*>(part.data()), part.size()}; };
+  const iovec line[] = {piece("weft: "), piece(text), piece("\n")};
+  while (::writev(STDERR_FILENO, line, 3) < 0 && errno == EINTR) continue;
 }
 
 }  // namespace weft

@@ -52,9 +52,12 @@ template <class... Args>
   throw_system_error(format, fmt::make_format_args(args...));
 }
 
+// The exception being handled, as an Error. Needs no memory: without any, the message is "out of memory".
+Error current_error() noexcept;
+
 std::string errno_text(int error_number);
 
-// Prints "weft: TEXT" on stderr in one write, so that lines of different ranks stay whole.
-void say(std::string_view text);
+// Prints "weft: TEXT" on stderr in one write, so that lines of different ranks stay whole. Needs no memory.
+void say(std::string_view text) noexcept;
 
 }  // namespace weft

@@ -51,6 +51,8 @@ struct Parts {
   std::span<const Layout> nested = {};
   // Nonzero if all parts are runs of this length.
   Size run_length = 0;
+  // The levels of Parts from here down, this one included.
+  Size depth = 1;
 
   Size start_of(std::size_t part) const { return part == 0 ? 0 : places[part - 1].end; }
   // The part that holds packed byte `byte` of the block; one past the last if there is none.
