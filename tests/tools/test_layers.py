@@ -1,8 +1,9 @@
 """Folders of src/ depend one way, and only api/ and the Fortran bindings see mpi.h."""
+import json
 import re
 
 LAYERS = ["base", "os", "datatype", "bootstrap", "node", "transport", "p2p", "coll", "comm", "rma", "io", "watch",
-         "runtime", "api", "fortran"]
+          "runtime", "api", "fortran"]
 
 
 def includes(weft):
@@ -28,3 +29,10 @@ def test_only_the_api_includes_the_mpi_header(weft):
 def test_only_the_runtime_includes_the_shared_memory_transport(weft):
     assert [(str(path), name) for layer, path, name in includes(weft)
             if name.startswith("transport/shm/") and layer not in ("transport", "runtime")] == []
+
+
+def test_compile_commands_list_every_source_file(weft):
+    listed = {entry["file"] for entry in json.loads((weft.build / "compile_commands.json").read_text())}
+    sources = {str(path) for folder in ("src", "tools", "tests", "bench", "examples")
+               for ending in ("c", "cpp") for path in (weft.root / folder).rglob(f"*.{ending}")}
+    assert sources - listed == set()

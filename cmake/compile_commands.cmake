@@ -1,0 +1,36 @@
+# Makes compile_commands.json list every source file, which clangd needs. A unity build lists only its generated
+# units, so each target gets a twin with the same flags and no unity build. The twins are never built.
+function(list_sources_of folder)
+  get_directory_property(targets DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
+  foreach(target ${targets})
+    get_target_property(type ${target} TYPE)
+    get_target_property(is_unity ${target} UNITY_BUILD)
+    if(NOT is_unity OR type MATCHES "UTILITY|INTERFACE")
+      continue()
+    endif()
+    get_target_property(sources ${target} SOURCES)
+    list(TRANSFORM sources PREPEND ${folder}/ REGEX "^[^/]")
+    list(FILTER sources INCLUDE REGEX "\\.c(pp)?$")
+    list(FILTER sources EXCLUDE REGEX "/generated/")
+    if(sources)
+      add_library(${target}_sources OBJECT EXCLUDE_FROM_ALL ${sources})
+      set_property(TARGET ${target}_sources PROPERTY UNITY_BUILD OFF)
+      foreach(flags INCLUDE_DIRECTORIES COMPILE_DEFINITIONS COMPILE_OPTIONS)
+        set_property(TARGET ${target}_sources PROPERTY ${flags} $<TARGET_PROPERTY:${target},${flags}>)
+      endforeach()
+    endif()
+  endforeach()
+  get_directory_property(subfolders DIRECTORY ${folder} SUBDIRECTORIES)
+  foreach(subfolder ${subfolders})
+    list_sources_of(${subfolder})
+  endforeach()
+endfunction()
+
+list_sources_of(${PROJECT_SOURCE_DIR})
+
+# The programs that users and tests compile by hand.
+file(GLOB programs examples/*.c bench/*.c bench/yardstick/*.c tests/*/programs/*.c* tests/tools/fortran/*.c
+     tests/fuzz/*.cpp)
+add_library(program_sources OBJECT EXCLUDE_FROM_ALL ${programs})
+set_property(TARGET program_sources PROPERTY UNITY_BUILD OFF)
+target_include_directories(program_sources PRIVATE ${PROJECT_BINARY_DIR}/include src tools)
