@@ -14,8 +14,7 @@ constexpr std::string_view setting_prefix = "WEFT_";
 // What the launcher tells its ranks; not for users to set.
 constexpr std::string_view job_prefix = "WEFT_JOB_";
 
-// Thrown by a parser, which does not know the setting's name.
-struct BadValue {};
+using setting::BadValue;
 
 Size within(std::optional<Size> value, Size least, Size most) {
   if (!value || *value < least || *value > most) throw BadValue();

@@ -15,6 +15,9 @@ namespace weft {
 // The kinds of value. Each has the type of its field and reads it from text.
 namespace setting {
 
+// Thrown by a parser, which does not know the setting's name.
+struct BadValue {};
+
 struct Flag {
   using Value = bool;
   static Value parse(std::string_view text);

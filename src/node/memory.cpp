@@ -26,22 +26,38 @@ Size grow_to_largest(int file, Size least) {
 
 }  // namespace
 
-NodeMemory::NodeMemory(const Identity& identity, os::Descriptor file, Size fixed_size)
+NodeMemory::NodeMemory(const Identity& identity, const NodePolicy& policy, const os::Scheduler& clock,
+                       os::Descriptor file, Size fixed_size)
     : identity_(identity),
+      policy_(policy),
+      clock_(clock),
       node_(identity.placement.node_of(identity.self.rank)),
       local_index_(identity.placement.local_index(identity.self.rank)),
       local_count_(identity.placement.ranks_on(node_)),
       file_(std::move(file)),
-      fixed_offset_(round_up(
-          local_count_ * (status_page_size + Size{sizeof(Doorbell::Post)}) + Size{sizeof(os::CoreTurns)},
-          os::page_size())),
+      fixed_offset_(round_up(local_count_ * (status_page_size + Size{sizeof(Echo) + sizeof(Doorbell::Post)}) +
+                                 Size{sizeof(NodeHeader)},
+                             os::page_size())),
       file_size_(grow_to_largest(file_.get(), fixed_offset_ + fixed_size)),
       front_(file_.get(), 0, round_up(fixed_offset_ + fixed_size, os::page_size())),
-      doorbell_(reinterpret_cast<Doorbell::Post*>(front_.data() + local_count_ * status_page_size),
-                local_index_) {
+      echoes_(reinterpret_cast<Echo*>(front_.data() + local_count_ * status_page_size)),
+      doorbell_(reinterpret_cast<Doorbell::Post*>(echoes_ + local_count_), local_index_) {
+  check_policies_agree();
   const Size pages_each = (file_size_ - front_.size()) / os::page_size() / local_count_;
   next_offset_ = front_.size() + local_index_ * pages_each * os::page_size();
   range_end_ = next_offset_ + pages_each * os::page_size();
+}
+
+void NodeMemory::check_policies_agree() const {
+  const std::uint64_t own = policy_.agreement_hash();
+  if (std::uint64_t first = 0; !header().policy_hash.compare_exchange_strong(first, own) && first != own)
+    fail(ErrorClass::other, "the coll_* values in WEFT_NODE_TUNING differ between the ranks on {}",
+         identity_.host);
+}
+
+bool NodeMemory::is_far(ProcessId peer, Size size) {
+  const std::optional<int> index = local_index_of(peer);
+  return index && is_far(distance_to(*index), *index, size);
 }
 
 std::optional<int> NodeMemory::local_index_of(ProcessId process) const {

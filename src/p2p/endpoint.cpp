@@ -25,6 +25,7 @@ Endpoint::Endpoint(const Settings& chosen, const Identity& who, os::Scheduler& c
     : settings(chosen),
       identity(who),
       scheduler(clock),
+      node_policy(NodePolicy::choose(chosen, share_of_cpus(who).ranks_per_cpu())),
       peers(router, pool, allowance_for_each_peer(chosen, who)),
       messenger(peers, progress, pool),
       progress(clock, messenger, share_of_cpus(who)) {

@@ -3,6 +3,7 @@
 
 #include "base/settings.hpp"
 #include "bootstrap/bootstrap.hpp"
+#include "node/policy.hpp"
 #include "p2p/messenger.hpp"
 
 namespace weft {
@@ -26,6 +27,7 @@ class Endpoint : Pinned {
   const Settings& settings;
   const Identity& identity;
   os::Scheduler& scheduler;
+  const NodePolicy node_policy;
   Pool pool;
   Peers peers;
   Messenger messenger;

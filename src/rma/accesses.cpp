@@ -188,7 +188,7 @@ void Accesses::update_mapped(const Target& target, const Update& update) {
     const std::byte* operand =
         op == OpId::no_op ? nullptr : packed_from({update.operand, offset, size}, operands.data());
     {
-      const GuardUser::Turn turn(guards_, target.view.guard);
+      const SpinlockUser::Hold hold(spinlocks_, target.view.spinlock);
       if (update.result) Cursor(remote, offset).pack(fetched.data(), size);
       if (op == OpId::replace)
         Cursor(remote, offset).unpack(operand, size);
@@ -261,7 +261,7 @@ void Accesses::compare_and_swap(const void* value, const void* expected, void* r
     return courier_.ask(*target.channel, order, both, Slice::of(Buffer::of_bytes(result, size)), nullptr);
   }
   epochs_.note_store();
-  const GuardUser::Turn turn(guards_, target.view.guard);
+  const SpinlockUser::Hold hold(spinlocks_, target.view.spinlock);
   swap_if_equal(place, both, static_cast<std::byte*>(result));
 }
 

@@ -24,13 +24,13 @@ struct Place {
 class Accesses : Pinned {
  public:
   Accesses(const Team& team, Flavor flavor, Epochs& epochs, Courier& courier, const Regions& regions,
-           const GuardUser& guards)
+           const SpinlockUser& spinlocks)
       : team_(team),
         is_dynamic_(flavor == Flavor::dynamic),
         epochs_(epochs),
         courier_(courier),
         regions_(regions),
-        guards_(guards) {}
+        spinlocks_(spinlocks) {}
 
   // `tally` is null unless the call has a request.
   void put(const Buffer& from, const Place& to, Tally* tally);
@@ -46,7 +46,7 @@ class Accesses : Pinned {
     if (!counter) [[unlikely]]
       return fetch_and_op_slowly(operand, result, at.rank, at.displacement, *at.type, op);
     epochs_.note_store();
-    const GuardUser::Turn turn(guards_, target.view.guard);
+    const SpinlockUser::Hold hold(spinlocks_, target.view.spinlock);
     at.type->size() == 8 ? fetch_and_add<std::uint64_t>(operand, result, counter)
                          : fetch_and_add<std::uint32_t>(operand, result, counter);
   }
@@ -105,7 +105,7 @@ class Accesses : Pinned {
   Epochs& epochs_;
   Courier& courier_;
   const Regions& regions_;
-  const GuardUser& guards_;
+  const SpinlockUser& spinlocks_;
 };
 
 }  // namespace weft::rma

@@ -9,7 +9,7 @@ namespace weft::rma {
 Epochs::Epochs(CollectiveTeam& team, Flavor flavor, const WindowMemory& memory, Targets& targets,
                Courier& courier)
     : team_(team), targets_(targets), courier_(courier), may_be_refused_(flavor == Flavor::dynamic) {
-  if (memory.slots() && team.endpoint.node_memory) node_locks_.emplace(team, memory.slots());
+  if (memory.shared_locks() && team.endpoint.node_memory) node_locks_.emplace(team, memory.shared_locks());
   if (team.size() <= RollCall::most_ranks && !memory.is_all_shared()) roll_call_.emplace(team);
 }
 

@@ -72,7 +72,7 @@ void WindowMemory::set_up_on_node(bool may_leave_gaps) {
   coll::run(team_, coll::Broadcast{Buffer::of(block_offset_), 0});
   if (team_.rank != 0) block_ = node_->map({block_offset_, size});
 
-  own_guard_ = &slots()[team_.rank].guard;
+  own_spinlock_ = &shared_locks()[team_.rank].spinlock;
   if (!allocates(flavor_)) return;
   // Only in a row without gaps does an empty part have a place.
   const auto has_place = [&](int rank) { return is_tight || node_facts_[rank].size > 0; };
@@ -84,7 +84,7 @@ void WindowMemory::set_up_on_node(bool may_leave_gaps) {
 // Where each rank's part begins in the block, and then where the last one ends. Parts get pages of their
 // own where the standard allows, so that each lies near the core that touches it first.
 std::vector<Size> WindowMemory::lay_out_parts(bool is_tight) const {
-  std::vector<Size> starts{whole_pages(team_.size() * static_cast<Size>(sizeof(Slot)))};
+  std::vector<Size> starts{whole_pages(team_.size() * static_cast<Size>(sizeof(SharedLocks)))};
   for (const Facts& facts : node_facts_) {
     const Size size = allocates(flavor_) ? facts.size : 0;
     starts.push_back(checked_add(starts.back(), is_tight ? size : whole_pages(size)));
@@ -107,8 +107,8 @@ void WindowMemory::allocate_alone() {
   const bool has_neighbours = node_ && node_->local_count() > 1;
   if (has_neighbours && (size > 0 || own_facts_.memory_offset != not_shared)) {
     allocate_block(checked_add(os::page_size(), size));
-    own_facts_.slot_offset = block_offset_;
-    own_guard_ = &reinterpret_cast<Slot*>(block_.data())->guard;
+    own_facts_.locks_offset = block_offset_;
+    own_spinlock_ = &reinterpret_cast<SharedLocks*>(block_.data())->spinlock;
     if (size == 0) return;
     own_facts_.memory_offset = block_offset_ + os::page_size();
     own_.base = block_.data() + os::page_size();
@@ -152,8 +152,10 @@ std::optional<View> WindowMemory::map(int rank, const Facts& facts) {
   if (facts.size == 0 && facts.memory_offset == not_shared && flavor_ != Flavor::dynamic) return View{};
   if (facts.memory_offset == not_shared || !node_ || !node_->local_index_of(team_.group->at(rank)))
     return std::nullopt;
-  Slot* slot = slots() ? slots() + rank : reinterpret_cast<Slot*>(map_range(facts.slot_offset, sizeof(Slot)));
-  return View{map_range(facts.memory_offset, facts.size), &slot->guard};
+  SharedLocks* slot =
+      shared_locks() ? shared_locks() + rank
+                     : reinterpret_cast<SharedLocks*>(map_range(facts.locks_offset, sizeof(SharedLocks)));
+  return View{map_range(facts.memory_offset, facts.size), &slot->spinlock};
 }
 
 std::byte* WindowMemory::map_range(Size offset, Size size) {

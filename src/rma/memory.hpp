@@ -29,7 +29,7 @@ struct Part {
 // A rank's memory as this process sees it.
 struct View {
   std::byte* base = nullptr;
-  Guard* guard = nullptr;
+  Spinlock* spinlock = nullptr;
 };
 
 class WindowMemory : Pinned {
@@ -42,10 +42,12 @@ class WindowMemory : Pinned {
 
   const Part& own_part() const { return own_; }
   const Facts& own_facts() const { return own_facts_; }
-  View own_view() const { return {static_cast<std::byte*>(own_.base), own_guard_}; }
+  View own_view() const { return {static_cast<std::byte*>(own_.base), own_spinlock_}; }
 
   // One for each rank if the window is on one node, else null.
-  Slot* slots() const { return node_facts_.empty() ? nullptr : reinterpret_cast<Slot*>(block_.data()); }
+  SharedLocks* shared_locks() const {
+    return node_facts_.empty() ? nullptr : reinterpret_cast<SharedLocks*>(block_.data());
+  }
   // Null if the rank has to be asked.
   const Facts* facts_if_shared(int rank) const;
   // The first that has such memory, or else rank 0.
@@ -75,7 +77,7 @@ class WindowMemory : Pinned {
   const Flavor flavor_;
   Part own_;
   Facts own_facts_;
-  Guard* own_guard_ = nullptr;
+  Spinlock* own_spinlock_ = nullptr;
   std::vector<Facts> node_facts_;
   SharedBlock owned_;  // empty unless this rank allocated `block_`
   os::Mapping block_;  // slots, then the memory that the window allocated

@@ -41,7 +41,7 @@ bool NodeLocks::try_lock(LockWords& words, LockType type) const {
 }
 
 void NodeLocks::lock(int rank, LockType type) {
-  LockWords& words = slots_[rank].lock;
+  LockWords& words = shared_locks_[rank].lock;
   if (has_waiters(words) || !try_lock(words, type)) wait_for_turn(words, type);
 }
 
@@ -68,7 +68,7 @@ void NodeLocks::wait_for_turn(LockWords& words, LockType type) {
 }
 
 void NodeLocks::unlock(int rank, LockType type) {
-  LockWords& words = slots_[rank].lock;
+  LockWords& words = shared_locks_[rank].lock;
   if (type == LockType::exclusive)
     words.holders.store(0);
   else if (words.holders.fetch_sub(1) > 1)
@@ -85,7 +85,7 @@ void NodeLocks::wake_waiters(const LockWords& words) const {
 // It never waits while it holds a lock, or it could deadlock with a rank that takes two exclusive ones.
 void NodeLocks::lock_all() {
   int first = 0;
-  while (first + 1 < team_.size() && !has_waiters(slots_[first].lock)) ++first;
+  while (first + 1 < team_.size() && !has_waiters(shared_locks_[first].lock)) ++first;
   while (first >= 0) {
     lock(first, LockType::shared);
     first = try_lock_all_but(first);
@@ -95,7 +95,7 @@ void NodeLocks::lock_all() {
 // Returns -1, or gives all locks back and returns the rank whose lock was taken.
 int NodeLocks::try_lock_all_but(int held) {
   for (int rank = 0; rank < team_.size(); ++rank) {
-    if (rank == held || try_lock(slots_[rank].lock, LockType::shared)) continue;
+    if (rank == held || try_lock(shared_locks_[rank].lock, LockType::shared)) continue;
     for (int earlier = 0; earlier < rank; ++earlier) unlock(earlier, LockType::shared);
     if (held > rank) unlock(held, LockType::shared);
     return rank;

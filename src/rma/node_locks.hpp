@@ -9,7 +9,7 @@
 #include <cstdint>
 
 #include "p2p/team.hpp"
-#include "rma/guard.hpp"
+#include "rma/spinlock.hpp"
 
 namespace weft::rma {
 
@@ -22,14 +22,14 @@ struct LockWords {
 };
 
 // What other processes share of one rank's window beside its memory; all zeros at first.
-struct Slot {
-  alignas(cache_line) Guard guard;
+struct SharedLocks {
+  alignas(cache_line) Spinlock spinlock;
   alignas(cache_line) LockWords lock;
 };
 
 class NodeLocks {
  public:
-  NodeLocks(const Team& team, Slot* slots) : team_(team), slots_(slots) {}
+  NodeLocks(const Team& team, SharedLocks* shared_locks) : team_(team), shared_locks_(shared_locks) {}
 
   void lock(int rank, LockType type);
   void unlock(int rank, LockType type);
@@ -43,7 +43,7 @@ class NodeLocks {
   int try_lock_all_but(int held);
 
   const Team& team_;
-  Slot* slots_;
+  SharedLocks* shared_locks_;
 };
 
 }  // namespace weft::rma

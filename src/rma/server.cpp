@@ -75,7 +75,7 @@ void Server::accumulate(Peer& origin, const Order& order, Runs runs, Bytes data)
   const bool fetches = order.action == Action::get_accumulate;
   const MutableBytes fetched = scratch(fetched_, fetches ? size_of(runs) : 0);
   {
-    const GuardUser::Turn turn(guards_, memory_.own_view().guard);
+    const SpinlockUser::Hold hold(spinlocks_, memory_.own_view().spinlock);
     if (fetches) gather(runs, fetched.data());
     if (order.op == OpId::replace)
       scatter(data.data(), runs);
@@ -111,7 +111,7 @@ void Server::combine(const Order& order, Runs runs, Bytes data) {
 void Server::compare_and_swap(Peer& origin, const Run& place, Bytes data) {
   const MutableBytes before = scratch(fetched_, place.length);
   {
-    const GuardUser::Turn turn(guards_, memory_.own_view().guard);
+    const SpinlockUser::Hold hold(spinlocks_, memory_.own_view().spinlock);
     swap_if_equal(pointer_to(place.address), data, before.data());
   }
   reply(origin, Action::answer, before);

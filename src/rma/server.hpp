@@ -11,8 +11,8 @@ namespace weft::rma {
 
 class Server : Pinned {
  public:
-  Server(const Team& team, const WindowMemory& memory, Regions& regions, const GuardUser& guards)
-      : team_(team), memory_(memory), regions_(regions), guards_(guards) {}
+  Server(const Team& team, const WindowMemory& memory, Regions& regions, const SpinlockUser& spinlocks)
+      : team_(team), memory_(memory), regions_(regions), spinlocks_(spinlocks) {}
 
   void serve(Peer& origin, const Order& order, Bytes payload);
   std::byte* receive_buffer(const Order& order, Size size) const;
@@ -30,7 +30,7 @@ class Server : Pinned {
   const Team& team_;
   const WindowMemory& memory_;
   Regions& regions_;
-  const GuardUser& guards_;
+  const SpinlockUser& spinlocks_;
   // Scratch space, of at most one message each.
   std::vector<Run> runs_;
   std::vector<std::byte> fetched_, packed_, elements_;

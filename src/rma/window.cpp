@@ -47,13 +47,13 @@ Window::Window(Windows& windows, Communicator& parent, Flavor flavor, const Part
       flavor_(flavor),
       communicator_(parent.duplicate()),
       team_(communicator_->collectives()),
-      guards_(team_.endpoint.scheduler),
+      spinlocks_(team_.endpoint),
       memory_(team_, flavor, own, may_leave_gaps),
-      server_(team_, memory_, regions_, guards_),
+      server_(team_, memory_, regions_, spinlocks_),
       courier_(team_),
       targets_(team_, flavor, memory_, courier_),
       epochs_(team_, flavor, memory_, targets_, courier_),
-      accesses_(team_, flavor, epochs_, courier_, regions_, guards_) {
+      accesses_(team_, flavor, epochs_, courier_, regions_, spinlocks_) {
   if (flavor != Flavor::dynamic) regions_.attach(address_of(own_part().base), own_part().size);
   Endpoint& endpoint = team_.endpoint;
   if (endpoint.settings.rma_thread && team_.size() > 1 && memory_.needs_service())

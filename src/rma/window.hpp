@@ -64,7 +64,7 @@ class Window : Pinned {
   const Flavor flavor_;
   const CommunicatorRef communicator_;
   CollectiveTeam& team_;
-  const GuardUser guards_;
+  const SpinlockUser spinlocks_;
   WindowMemory memory_;
   Regions regions_;
   Server server_;

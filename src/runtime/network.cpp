@@ -75,10 +75,10 @@ void Network::open(Endpoint& endpoint, std::unique_ptr<Transport> only_transport
 
 void Network::open_shared_memory() {
   if (node_memory_) return;
-  node_memory_ = open_node_memory(identity(), bootstrap_.node_memory());
+  node_memory_ = open_node_memory(identity(), endpoint_->node_policy, scheduler_, bootstrap_.node_memory());
   endpoint_->node_memory = node_memory_.get();
   endpoint_->progress.share_turns(node_memory_->core_turns());
-  add(open_shm(*node_memory_, settings_, scheduler_, endpoint_->progress.cpu_share().ranks_per_cpu()));
+  add(open_shm(*node_memory_, settings_));
 }
 
 void Network::open_fabric(std::string_view name) {

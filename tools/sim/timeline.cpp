@@ -88,7 +88,8 @@ NodeMemory& Timeline::node_memory() {
   if (!file) file = create_node_memory();
   os::Descriptor own(::fcntl(file.get(), F_DUPFD_CLOEXEC, 0));
   if (!own) fail_system("in a simulation, each rank with a shared window needs an open file");
-  running_->node_memory = std::make_unique<NodeMemory>(identity, std::move(own), 0);
+  running_->node_memory = std::make_unique<NodeMemory>(identity, running_->process->endpoint().node_policy,
+                                                       *this, std::move(own), 0);
   return *running_->node_memory;
 }
 

@@ -9,6 +9,7 @@
 #include "base/error.hpp"
 #include "base/settings.hpp"
 #include "base/text.hpp"
+#include "node/policy.hpp"
 #include "os/program_prefix.hpp"
 #include "weft/host_info.hpp"
 #include "weft/subcommand.hpp"
@@ -65,9 +66,32 @@ void print_survey(const HostInfo& host) {
     std::cout << "\nLocked memory: " << name_locked_memory(host.rdma.locked_memory) << '\n';
 }
 
+// For a job with a core for each rank. Nothing if a setting is bad.
+std::optional<NodePolicy> try_node_policy() {
+  try {
+    return NodePolicy::choose(Settings::read(environ), 1);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+std::string tunable_text(Size value) {
+  if (value == NodePolicy::never) return "never";
+  if (value == 0 || value % KiB != 0) return std::to_string(value);
+  return value % MiB == 0 ? fmt::format("{}M", value / MiB) : fmt::format("{}K", value / KiB);
+}
+
+void print_node_policy(const NodePolicy& policy) {
+  std::cout << fmt::format("\nInside a node, Weft uses the {} preset, with these values:\n", policy.preset);
+  for (const NodePolicy::Field& field : policy.describe())
+    std::cout << fmt::format("    {:28}{}{}\n", field.name, tunable_text(field.value),
+                             field.takes.empty() ? " (fixed)" : "");
+}
+
 void print_info_as_text() {
   std::cout << fmt::format("Weft {}, MPI 5.0, in {}\n", WEFT_VERSION, os::prefix_of_this_program());
   if (const auto host = try_survey()) print_survey(*host);
+  if (const auto policy = try_node_policy()) print_node_policy(*policy);
   for (const SettingInfo& setting : describe_settings()) {
     if (const char* value = value_set_for(setting))
       std::cout << fmt::format("\n{}={}  (set; the default is '{}')\n", setting.name, value,
@@ -102,6 +126,11 @@ void print_info_as_json() {
           {{"name", offer.name}, {"rails", offer.rails}, {"unused_because", offer.unused_because}});
     info["rdma"] = nlohmann::json(host->rdma);
   }
+  if (const auto policy = try_node_policy()) {
+    Json& shown = info["node_policy"] = {{"preset", policy->preset}};
+    for (const NodePolicy::Field& field : policy->describe())
+      shown[std::string(field.name)] = field.value == NodePolicy::never ? Json("never") : Json(field.value);
+  }
   std::cout << info.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
 }
 
@@ -109,6 +138,29 @@ std::string markdown_cell(std::string_view text) {
   std::string cell;
   for (const char c : text) cell += c == '|' || c == '<' || c == '*' ? std::string{'\\', c} : std::string{c};
   return cell;
+}
+
+void print_presets_as_markdown() {
+  std::cout << "\n## Sizes and thresholds inside a node\n\n"
+               "`WEFT_NODE_POLICY` picks a column of this table, and `WEFT_NODE_TUNING` overrides its rows. "
+               "Sizes are "
+               "in bytes. The values are those for a core for each rank; "
+               "`WEFT_NODE_TUNING=ranks_per_core=4 weft info` shows those for an oversubscribed node. "
+               "All ranks of a job need the same `coll_*` values.\n\n"
+               "| name | zen4 | zen5 | xeon | generic | takes | meaning |\n|---|---|---|---|---|---|---|\n";
+  std::vector<std::vector<NodePolicy::Field>> presets;
+  Settings settings = Settings::defaults();
+  for (const char* name : {"zen4", "zen5", "xeon", "generic"}) {
+    settings.node_policy = name;
+    presets.push_back(NodePolicy::choose(settings, 1).describe());
+  }
+  for (std::size_t row = 0; row < presets[0].size(); ++row) {
+    const NodePolicy::Field& field = presets[0][row];
+    std::cout << fmt::format("| `{}` ", field.name);
+    for (const auto& preset : presets) std::cout << fmt::format("| {} ", tunable_text(preset[row].value));
+    std::cout << fmt::format("| {} | {} |\n", field.takes.empty() ? "fixed" : field.takes,
+                             markdown_cell(field.help));
+  }
 }
 
 // The reference page, so it shows nothing of this machine.
@@ -120,6 +172,7 @@ void print_info_as_markdown() {
     std::cout << fmt::format("| `{}` | {} | {} | {} |\n", setting.name,
                              setting.fallback.empty() ? "" : fmt::format("`{}`", setting.fallback),
                              markdown_cell(setting.expected), markdown_cell(setting.help));
+  print_presets_as_markdown();
 }
 
 Subcommand::Action define_info(CLI::App& command) {
@@ -135,7 +188,7 @@ Subcommand::Action define_info(CLI::App& command) {
       print_info_as_text();
     std::cout.flush();
     for (const std::string& warning : misspelt_settings(environ)) say(warning);
-    Settings::read(environ);
+    NodePolicy::choose(Settings::read(environ), 1);  // throws if a value is bad
     return 0;
   };
 }

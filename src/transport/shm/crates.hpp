@@ -12,7 +12,7 @@
 
 namespace weft::shm {
 
-inline constexpr int crates_per_rank = 32;
+inline constexpr int crates_per_rank = NodePolicy::bounce_buffers;
 
 // The crates that one rank has yet to bring into use.
 class CrateStock {
@@ -29,11 +29,10 @@ class CrateStock {
 // Those of one pair of ranks that are now at this end.
 class Crates {
  public:
-  // Where ranks share a core they share its cache, which many crates would overfill.
-  Crates(CrateStock& stock, int ranks, bool has_core_each)
+  Crates(CrateStock& stock, int ranks, const NodePolicy& policy)
       : stock_(stock),
-        share_(std::clamp(crates_per_rank / std::max(1, ranks - 1), least_share,
-                          has_core_each ? largest_share : least_share)) {}
+        share_(std::min(std::max(crates_per_rank / std::max(1, ranks - 1), least_share),
+                        static_cast<int>(policy.bounce_buffers_per_peer))) {}
 
   bool has_one() const { return held_count_ > 0 || may_add(); }
   // The one that was read last.

@@ -2,35 +2,30 @@
 
 #include "base/copy_bytes.hpp"
 #include "os/prefetch.hpp"
-#include "os/shared_copy.hpp"
 
 namespace weft::shm {
 namespace {
 
-// A peer that has been sent this many messages counts as busy.
-constexpr Size busy_after = 16;
-// A store that must wait for its line holds up all behind it.
-constexpr std::uint32_t slots_claimed_ahead = 4;
-constexpr Size bytes_claimed_ahead = 4 * KiB;
-constexpr Size bytes_between_rewinds = 32 * KiB;
-// A longer message comes from memory in any case, where the ring's copy kernels beat the kernel's.
-constexpr Size longest_read_while_sending = 4 * MiB;
+constexpr std::uint32_t slots_claimed_ahead = NodePolicy::slot_prefetch_distance;
+constexpr Size bytes_between_rewinds = NodePolicy::ring_rewind_interval;
 
 // The reader starts on a payload once this much of it is there. String moves are slow to start, and uncached
 // stores end in a costly fence.
-Size step_for(Size size, os::Stores stores) {
-  const Size least = stores == os::Stores::plain ? 4 * KiB : 8 * KiB;
-  return std::clamp(round_up(size / 4, 4 * KiB), least, stores == os::Stores::string ? 32 * KiB : 16 * KiB);
+Size step_for(const NodePolicy& policy, Size size, Stores stores) {
+  const Size least = policy.pipeline_step_min * (stores == Stores::plain ? 1 : 2);
+  const Size most = policy.pipeline_step_max * (stores == Stores::string ? 2 : 1);
+  return round_up(std::max(least, std::min(size / 4, most)), 4 * KiB);
 }
 
 }  // namespace
 
 ShmLink::ShmLink(Node& node, int peer_index, const Limits& offered)
     : Link(node.memory.process_at(peer_index), offered),
-      crates(node.stock, node.memory.local_count(), offered.has_core_each),
+      crates(node.stock, node.memory.local_count(), node.policy),
       ring_(&node.mailboxes.inbox(peer_index)),
       sender_(static_cast<std::uint16_t>(node.memory.local_index() + 1)),
       post_(node.memory.doorbell().post(peer_index)),
+      distance_(node.memory.distance_to(peer_index)),
       peer_index_(peer_index),
       node_(node) {}
 
@@ -105,29 +100,27 @@ Sent ShmLink::try_send(const Header& header, Bytes payload) {
 }
 
 bool ShmLink::reads_best_while_sending(Size size) {
-  return size <= longest_read_while_sending && is_far_for(size);
+  return size <= node_.policy.far_single_copy_max && is_far_for(size);
 }
 
 void ShmLink::give_back(Bytes payload) {
   crates.on_read(node_.mailboxes.crate_at(payload.data()), static_cast<Size>(payload.size()));
 }
 
-bool ShmLink::is_far_for(Size size) {
-  return size >= large_payload &&
-         distance_.is_far_for(size, node_.mailboxes.inbox(peer_index_).echo, node_.clock);
-}
+bool ShmLink::is_far_for(Size size) { return node_.memory.is_far(distance_, peer_index_, size); }
 
 void ShmLink::publish_bulk(const Header& header, Bytes payload) {
   const auto size = static_cast<Size>(payload.size());
+  const NodePolicy& policy = node_.policy;
   const bool is_far = is_far_for(size);
-  const os::Stores stores =
-      claimed_crate_ == Crate::none ? os::stores_for(size, is_far) : os::stores_for_own_lines(size);
-  const Size step = step_for(size, stores);
+  const Stores stores =
+      claimed_crate_ == Crate::none ? stores_for(policy, size, is_far) : stores_for_own_lines(policy, size);
+  const Size step = step_for(policy, size, stores);
   std::byte* room = claimed_room(size);
   Slot& slot = slot_for(claim_.slot);
   for (Size done = 0; done < size; done += step) {
     const Size part = std::min(step, size - done);
-    os::copy_to_shared(room + done, payload.data() + done, part, stores);
+    copy_to_shared(policy, room + done, payload.data() + done, part, stores);
     slot.filled().store(static_cast<std::uint32_t>(done + part), std::memory_order_release);
     if (done > 0) continue;
     slot.bulk.position = claim_.bulk;
@@ -136,7 +129,7 @@ void ShmLink::publish_bulk(const Header& header, Bytes payload) {
     publish(slot, claim_.slot, header, static_cast<std::uint32_t>(size));
   }
   // The next payload is likely to be as long, and its lines can come while this rank waits for an answer.
-  if (!is_private_ || claimed_crate_ != Crate::none || size > bytes_claimed_ahead) return;
+  if (!is_private_ || claimed_crate_ != Crate::none || size > policy.buffer_prefetch_max) return;
   const std::byte* next_room = ring_->payload_at(next_, size);
   for (Size at = 0; at < size; at += cache_line) os::prefetch_for_writing(next_room + at);
 }
@@ -151,7 +144,7 @@ void ShmLink::commit(const Header& header, Size size) {
     publish_inline(claim_.slot, header, bytes_at(staged_.data(), size));
   } else {
     Slot& slot = slot_for(claim_.slot);
-    slot.bulk = {static_cast<std::uint32_t>(size), claim_.bulk, os::Stores::plain, claimed_crate_};
+    slot.bulk = {static_cast<std::uint32_t>(size), claim_.bulk, Stores::plain, claimed_crate_};
     publish(slot, claim_.slot, header, static_cast<std::uint32_t>(size));
   }
   count(size);
@@ -159,8 +152,9 @@ void ShmLink::commit(const Header& header, Size size) {
 
 // Large payloads soon fill an inbox, but must not take the rings that frequent senders might need.
 bool ShmLink::is_busy(Size size) const {
-  return messages_ >= busy_after ||
-         (bytes_ + size >= large_payload && node_.memory.local_count() - 1 <= most_private_rings);
+  return messages_ >= node_.policy.private_ring_after ||
+         (bytes_ + size >= node_.policy.large_payload &&
+          node_.memory.local_count() - 1 <= most_private_rings);
 }
 
 bool ShmLink::claim(Size size) {
@@ -187,7 +181,7 @@ std::byte* ShmLink::claimed_room(Size size) const {
 // nothing from lines that are in this core's cache.
 bool ShmLink::would_crate(Size size) const {
   if (!is_private_ || size <= inline_size || !crates.has_one()) return false;
-  return size <= bytes_claimed_ahead ? size <= crates.last_read() : !distance_.is_far();
+  return size <= node_.policy.buffer_prefetch_max ? size <= crates.last_read() : !distance_.is_far();
 }
 
 void ShmLink::note_freed(Position freed) {
@@ -265,7 +259,7 @@ bool ShmLink::transfer(DirectAccess::Direction direction, MutableBytes local, st
                        const RemoteKey& key, Completion& done) {
   if (!node_.direct.copy(direction, local, address, key, peer, attach_)) return false;
   bytes_ += static_cast<Size>(local.size());
-  node_.echo();
+  node_.memory.advance_echo();
   node_.finished.add(done);
   return true;
 }

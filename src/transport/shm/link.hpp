@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/list.hpp"
-#include "node/distance.hpp"
 #include "transport/finished_transfers.hpp"
 #include "transport/shm/direct.hpp"
 #include "transport/shm/mailbox.hpp"
@@ -15,16 +14,12 @@ class ShmLink;
 // What all links of one process share.
 struct Node {
   NodeMemory& memory;
-  const os::Scheduler& clock;
+  const NodePolicy& policy;
   Mailboxes mailboxes;
   DirectAccess direct;
   CrateStock stock;
   FinishedTransfers finished;
   List<ShmLink> blocked;  // links that have said `full`
-  std::uint32_t echoes = 0;
-
-  // After each large payload that this rank has read.
-  void echo() { mailboxes.inbox(memory.local_index()).echo.store(++echoes, std::memory_order_relaxed); }
 };
 
 class ShmLink final : public Link, public Hook<> {
@@ -93,7 +88,7 @@ class ShmLink final : public Link, public Hook<> {
   Crate claimed_crate_{};
   std::array<std::byte, inline_size> staged_{};  // a reserved payload, until it is known which slot it gets
   DirectAccess::Attach attach_ = DirectAccess::Attach::untried;
-  Distance distance_;
+  DistanceProbe& distance_;
   Size refused_size_ = 0;
   const int peer_index_;
   Node& node_;

@@ -12,7 +12,7 @@
 
 namespace weft::shm {
 
-inline constexpr int most_private_rings = 32;
+inline constexpr int most_private_rings = NodePolicy::private_rings;
 inline constexpr int most_local_ranks = UINT16_MAX;
 
 class Mailboxes {

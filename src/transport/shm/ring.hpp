@@ -9,13 +9,13 @@
 #include <atomic>
 #include <cstdint>
 
-#include "os/shared_copy.hpp"
+#include "node/shared_copy.hpp"
 #include "transport/transport.hpp"
 
 namespace weft::shm {
 
-inline constexpr std::uint32_t slot_count = 256;
-inline constexpr std::uint32_t bulk_size = 512 * KiB;
+inline constexpr std::uint32_t slot_count = NodePolicy::ring_slots;
+inline constexpr std::uint32_t bulk_size = NodePolicy::ring_size;
 inline constexpr Size largest_payload = bulk_size / 2;
 inline constexpr Size inline_size = 32;
 inline constexpr Size rider_size = 8;
@@ -54,7 +54,7 @@ struct alignas(cache_line) Slot {
     struct {
       std::uint32_t filled_bytes;
       std::uint32_t position;
-      os::Stores stores;
+      Stores stores;
       Crate crate;
     } bulk;
   };
@@ -90,9 +90,8 @@ struct alignas(8) Position {
 struct Ring {
   alignas(apart) std::atomic<Position> claimed;  // only where several ranks write
   alignas(apart) std::atomic<Position> freed;
-  std::atomic<std::uint32_t> blocked_writer;       // its local index + 1
-  alignas(apart) std::atomic<std::uint32_t> echo;  // of an inbox; see distance.hpp
-  alignas(apart) Slot shuttle;                     // see shuttle.hpp
+  std::atomic<std::uint32_t> blocked_writer;  // its local index + 1
+  alignas(apart) Slot shuttle;                // see shuttle.hpp
   alignas(apart) Slot slots[slot_count];
   std::byte bulk[bulk_size];
 

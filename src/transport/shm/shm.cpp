@@ -4,7 +4,6 @@
 #include <cstring>
 #include <unordered_map>
 
-#include "os/shared_copy.hpp"
 #include "transport/shm/link.hpp"
 
 namespace weft::shm {
@@ -13,24 +12,12 @@ namespace {
 // Only the last writer to find an inbox full is woken by its reader; the others look again this often.
 constexpr os::Nanoseconds inbox_retry = 4 * os::millisecond;
 
-// A target longer than this would not stay in the cache anyway, so it is not fetched there first.
-Size longest_cached_run(int ranks_per_core) { return ranks_per_core == 1 ? 8 * MiB : 1 * MiB; }
-
-constexpr Size usual_message = 64 * KiB;
-
-// A stream needs both ends to take turns, which costs the more, the more ranks wait for their cores.
-Size shortest_direct(int ranks_per_core) {
-  if (ranks_per_core == 1) return os::has_fast_double_copy() ? INT64_MAX : usual_message + 1;
-  if (os::has_fast_strings()) return ranks_per_core <= 8 ? INT64_MAX : 1 * MiB;
-  return ranks_per_core == 2 && os::has_fast_double_copy() ? 2 * MiB : 1;
-}
-
-Limits limits_for(int ranks_per_core) {
-  return {.eager = os::has_fast_strings() ? largest_payload : usual_message,
-          .message = usual_message,
-          .direct = shortest_direct(ranks_per_core),
+Limits limits_for(const NodePolicy& policy) {
+  return {.eager = policy.eager_limit,
+          .message = policy.fragment_size,
+          .direct = policy.single_copy_min,
           .copies_by_cpu = true,
-          .has_core_each = ranks_per_core == 1};
+          .has_core_each = policy.has_core_each()};
 }
 
 struct Reader {
@@ -63,14 +50,13 @@ struct Reader {
 
 class ShmTransport final : public Transport {
  public:
-  ShmTransport(NodeMemory& memory, const Settings& settings, const os::Scheduler& clock, int ranks_per_core)
+  ShmTransport(NodeMemory& memory, const Settings& settings)
       : node_{memory,
-              clock,
+              memory.policy(),
               {memory.fixed_area(), memory.local_count()},
               {memory, memory.process_at(memory.local_index()), settings.shm_cma},
               CrateStock(memory.local_index())},
-        limits_(limits_for(ranks_per_core)),
-        longest_cached_run_(longest_cached_run(ranks_per_core)) {
+        limits_(limits_for(memory.policy())) {
     readers_[0].ring = &node_.mailboxes.inbox(memory.local_index());
   }
 
@@ -194,7 +180,7 @@ class ShmTransport final : public Transport {
     if (!reader.is_landing) {
       reader.is_landing = true;
       reader.landing = sink.receive_buffer(from, slot.header, size);
-      reader.lands_cold = sink.lands_cold();
+      reader.lands_cold = node_.memory.bypasses_caches() && size >= node_.policy.large_payload;
       reader.landed = 0;
     }
     const bool lands = reader.landing != nullptr;
@@ -203,29 +189,29 @@ class ShmTransport final : public Transport {
 
     reader.is_landing = false;
     reader.next = reader.next.after(crate == Crate::none ? size : 0);
-    os::SoleReading reading(payload, lands || slot.bulk.stores != os::Stores::plain ? 0 : size);
+    ExclusiveRead reading(node_.policy, payload, lands || slot.bulk.stores != Stores::plain ? 0 : size);
     from.crate_being_read = lands ? Crate::none : crate;
     sink.on_message(from, slot.header, bytes_at(lands ? reader.landing : payload, size));
     if (!lands && std::exchange(from.crate_being_read, Crate::none) != crate)
-      reading.leave_unspoilt();
+      reading.cancel();
     else
       from.crates.on_read(crate, size);
-    if (size >= large_payload) node_.echo();
+    if (size >= node_.policy.large_payload) node_.memory.advance_echo();
     return true;
   }
 
-  void land(Reader& reader, std::byte* payload, Size filled, os::Stores stores) const {
+  void land(Reader& reader, std::byte* payload, Size filled, Stores stores) const {
     const Size size = filled - reader.landed;
     if (size == 0) return;
     std::byte* to = reader.landing + reader.landed;
     reader.run_length = (to == reader.run_end ? reader.run_length : 0) + size;
     reader.run_end = to + size;
     std::byte* from = payload + reader.landed;
-    if (reader.lands_cold || reader.run_length > longest_cached_run_) {
-      const os::SoleReading reading(from, stores == os::Stores::plain ? size : 0);
-      os::copy_uncached(to, from, size);
+    if (reader.lands_cold || reader.run_length > node_.policy.cached_receive_max) {
+      const ExclusiveRead reading(node_.policy, from, stores == Stores::plain ? size : 0);
+      copy_uncached(node_.policy, to, from, size);
     } else {
-      os::stream_from_shared(to, from, size, stores);
+      stream_from_shared(node_.policy, to, from, size, stores);
     }
     reader.landed = filled;
   }
@@ -253,7 +239,6 @@ class ShmTransport final : public Transport {
   std::array<Reader, 1 + most_private_rings> readers_;
   Node node_;
   const Limits limits_;
-  const Size longest_cached_run_;
   std::unordered_map<int, std::unique_ptr<ShmLink>> links_;
   std::vector<ShmLink*> unblocked_;
 };
@@ -263,17 +248,18 @@ class ShmTransport final : public Transport {
 
 namespace weft {
 
-std::unique_ptr<NodeMemory> open_node_memory(const Identity& identity, os::Descriptor file) {
+std::unique_ptr<NodeMemory> open_node_memory(const Identity& identity, const NodePolicy& policy,
+                                             const os::Scheduler& clock, os::Descriptor file) {
   const int ranks = identity.placement.ranks_on(identity.placement.node_of(identity.self.rank));
   if (ranks > shm::most_local_ranks)
     fail(ErrorClass::other, "{} ranks on one node are more than the {} that can share memory", ranks,
          shm::most_local_ranks);
-  return std::make_unique<NodeMemory>(identity, std::move(file), shm::Mailboxes::size_for(ranks));
+  return std::make_unique<NodeMemory>(identity, policy, clock, std::move(file),
+                                      shm::Mailboxes::size_for(ranks));
 }
 
-std::unique_ptr<Transport> open_shm(NodeMemory& memory, const Settings& settings, const os::Scheduler& clock,
-                                    int ranks_per_core) {
-  return std::make_unique<shm::ShmTransport>(memory, settings, clock, ranks_per_core);
+std::unique_ptr<Transport> open_shm(NodeMemory& memory, const Settings& settings) {
+  return std::make_unique<shm::ShmTransport>(memory, settings);
 }
 
 }  // namespace weft

@@ -9,10 +9,9 @@
 namespace weft {
 
 // Maps the node's memory, with room for the transport at its front. No rank waits for another.
-std::unique_ptr<NodeMemory> open_node_memory(const Identity& identity, os::Descriptor file);
+std::unique_ptr<NodeMemory> open_node_memory(const Identity& identity, const NodePolicy& policy,
+                                             const os::Scheduler& clock, os::Descriptor file);
 
-// With several ranks on each core, the two ends of a link seldom run at once.
-std::unique_ptr<Transport> open_shm(NodeMemory& memory, const Settings& settings, const os::Scheduler& clock,
-                                    int ranks_per_core);
+std::unique_ptr<Transport> open_shm(NodeMemory& memory, const Settings& settings);
 
 }  // namespace weft

@@ -10,19 +10,29 @@
 namespace weft::rig {
 namespace {
 
-Subject shm_subject(int ranks_per_core) {
+struct ShmRank {
+  NodePolicy policy;
+  std::unique_ptr<NodeMemory> memory;
+};
+
+Subject shm_subject(int ranks_per_core, std::vector<const char*> environment = {}) {
   const auto open = [ranks_per_core](Member& member) {
     std::shared_ptr<void>& file = member.job.belongings;
     if (!file) file = std::make_shared<os::Descriptor>(::memfd_create("weft-test", MFD_CLOEXEC));
-    const std::shared_ptr<NodeMemory> memory = open_node_memory(
-        member.identity(), os::Descriptor(::dup(static_cast<os::Descriptor*>(file.get())->get())));
-    member.belongings = memory;
-    return open_shm(*memory, member.settings(), member.scheduler(), ranks_per_core);
+    const auto node =
+        std::make_shared<ShmRank>(ShmRank{NodePolicy::choose(member.settings(), ranks_per_core), {}});
+    node->memory = open_node_memory(member.identity(), node->policy, member.scheduler(),
+                                    os::Descriptor(::dup(static_cast<os::Descriptor*>(file.get())->get())));
+    member.belongings = node;
+    return open_shm(*node->memory, member.settings());
   };
-  return {.open = open, .notices_death = false};
+  return {.open = open, .environment = std::move(environment), .notices_death = false};
 }
 
-INSTANTIATE_TEST_SUITE_P(Shm, Conformance, testing::Values(shm_subject(1), shm_subject(4)));
+INSTANTIATE_TEST_SUITE_P(Shm, Conformance,
+                         testing::Values(shm_subject(1, {"WEFT_NODE_POLICY=zen4",
+                                                         "WEFT_NODE_TUNING=far_latency=0"}),
+                                         shm_subject(1, {"WEFT_NODE_POLICY=zen5"}), shm_subject(4)));
 
 TEST(ShmRing, MessagesThatAreTakenAtOnceTouchLittleMemory) {
   Job job(shm_subject(1), 2);

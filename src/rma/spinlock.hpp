@@ -8,43 +8,43 @@
 #include <atomic>
 #include <cstdint>
 
-#include "os/scheduler.hpp"
+#include "p2p/endpoint.hpp"
 
 namespace weft::rma {
 
 // Lives in shared memory; all zeros is free.
-struct Guard {
+struct Spinlock {
   std::atomic<std::int32_t> holder;
 };
 
 // How this process takes guards.
-class GuardUser {
+class SpinlockUser {
  public:
-  explicit GuardUser(os::Scheduler& scheduler);
+  explicit SpinlockUser(const Endpoint& endpoint);
 
   // Memory that only its owner touches has no guard.
-  class Turn : Pinned {
+  class Hold : Pinned {
    public:
-    Turn(const GuardUser& user, Guard* guard) : guard_(guard) {
-      if (guard && !user.try_take(*guard)) [[unlikely]]
-        user.wait_for(*guard);
+    Hold(const SpinlockUser& user, Spinlock* spinlock) : spinlock_(spinlock) {
+      if (spinlock && !user.try_take(*spinlock)) [[unlikely]]
+        user.wait_for(*spinlock);
     }
-    ~Turn() {
-      if (guard_) guard_->holder.store(0, std::memory_order_release);
+    ~Hold() {
+      if (spinlock_) spinlock_->holder.store(0, std::memory_order_release);
     }
 
    private:
-    Guard* guard_;
+    Spinlock* spinlock_;
   };
 
  private:
-  bool try_take(Guard& guard) const {
+  bool try_take(Spinlock& spinlock) const {
     std::int32_t free = 0;
-    return guard.holder.compare_exchange_strong(free, pid_);
+    return spinlock.holder.compare_exchange_strong(free, pid_);
   }
-  void wait_for(Guard& guard) const;
+  void wait_for(Spinlock& spinlock) const;
 
-  os::Scheduler& scheduler_;
+  const Endpoint& endpoint_;
   const std::int32_t pid_;
 };
 

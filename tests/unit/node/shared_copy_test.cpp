@@ -1,5 +1,5 @@
-// The copy kernels, whichever of them this processor would choose.
-#include "os/shared_copy.hpp"
+// The copy kernels, under each preset.
+#include "node/shared_copy.hpp"
 
 #include <gtest/gtest.h>
 
@@ -7,7 +7,7 @@
 #include <array>
 #include <random>
 
-namespace weft::os {
+namespace weft {
 namespace {
 
 constexpr Size page = 4 * KiB;
@@ -27,14 +27,18 @@ TEST(SharedCopy, carries_any_size_between_any_places_and_nothing_more) {
   const auto place = [&] { return below(below(2) == 0 ? 2 * cache_line : page); };
 
   for (int round = 0; round < 200; ++round) {
+    Settings settings = Settings::defaults();
+    settings.node_policy = std::array{"zen4", "zen5", "xeon", "generic"}[round % 4];
+    const NodePolicy policy = NodePolicy::choose(settings, 1);
     for (const Stores stores : {Stores::plain, Stores::string, Stores::uncached}) {
       const Size size = below(below(4) == 0 ? 3 * cache_line : longest), from = place(), to = place();
       Area source, shared, target, expected;
       std::generate_n(&source.bytes[from], size, [&] { return static_cast<std::byte>(dice()); });
       std::copy_n(&source.bytes[from], size, &expected.bytes[to]);
 
-      copy_to_shared(shared.bytes.data(), &source.bytes[from], size, stores);
-      stream_from_shared(&target.bytes[to], shared.bytes.data(), size, stores);
+      copy_to_shared(policy, shared.bytes.data(), &source.bytes[from], size, stores);
+      (below(2) == 0 ? stream_from_shared : copy_from_shared)(policy, &target.bytes[to], shared.bytes.data(),
+                                                              size, stores);
 
       ASSERT_TRUE(target.bytes == expected.bytes) << size << " bytes from " << from << " to " << to;
       ASSERT_EQ(shared.bytes[size], untouched);
@@ -43,4 +47,4 @@ TEST(SharedCopy, carries_any_size_between_any_places_and_nothing_more) {
 }
 
 }  // namespace
-}  // namespace weft::os
+}  // namespace weft

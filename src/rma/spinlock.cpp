@@ -1,4 +1,4 @@
-#include "rma/guard.hpp"
+#include "rma/spinlock.hpp"
 
 #include <poll.h>
 #include <sys/syscall.h>
@@ -23,24 +23,24 @@ bool has_exited(std::int32_t pid) {
 
 }  // namespace
 
-GuardUser::GuardUser(os::Scheduler& scheduler) : scheduler_(scheduler), pid_(::getpid()) {}
+SpinlockUser::SpinlockUser(const Endpoint& endpoint) : endpoint_(endpoint), pid_(::getpid()) {}
 
 // Not the wait loop: this also runs inside a poll, and the holder needs nothing from this process.
-void GuardUser::wait_for(Guard& guard) const {
+void SpinlockUser::wait_for(Spinlock& spinlock) const {
   constexpr int spins = 128;
   constexpr os::Nanoseconds suspicious = 2 * os::second;
   for (os::Nanoseconds since = 0;;) {
     for (int spin = 0; spin < spins; ++spin) {
-      if (guard.holder.load(std::memory_order_relaxed) == 0 && try_take(guard)) return;
+      if (spinlock.holder.load(std::memory_order_relaxed) == 0 && try_take(spinlock)) return;
       os::relax();
     }
-    scheduler_.yield();
-    if (since == 0) since = scheduler_.now();
-    if (scheduler_.now() - since < suspicious) continue;
-    const std::int32_t holder = guard.holder.load();
-    if (holder != 0 && has_exited(holder) && guard.holder.load() == holder)
+    endpoint_.scheduler.yield();
+    if (since == 0) since = endpoint_.scheduler.now();
+    if (endpoint_.scheduler.now() - since < suspicious) continue;
+    const std::int32_t holder = spinlock.holder.load();
+    if (holder != 0 && has_exited(holder) && spinlock.holder.load() == holder)
       fail(ErrorClass::proc_aborted, "process {} of this node died in the middle of an accumulate", holder);
-    scheduler_.sleep({}, os::millisecond);
+    endpoint_.scheduler.sleep({}, os::millisecond);
   }
 }
 

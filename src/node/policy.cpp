@@ -1,0 +1,144 @@
+#include "node/policy.hpp"
+
+#include <algorithm>
+#include <optional>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
+namespace weft {
+namespace {
+
+using tunable::never;
+
+// One row of policy.def.
+struct PolicyField {
+  std::string_view name;
+  tunable::Range range;
+  std::string_view help;
+  Size (*get)(const NodePolicy&);
+  void (*set)(NodePolicy&, Size);  // null if the field is fixed
+};
+
+constexpr PolicyField policy_fields[] = {
+#define WEFT_TUNABLE(field, kind, value, help)                                                 \
+  {#field, tunable::kind, help, [](const NodePolicy& policy) -> Size { return policy.field; }, \
+   [](NodePolicy& policy, Size given) { policy.field = static_cast<decltype(policy.field)>(given); }},
+#define WEFT_FIXED(field, value, help) \
+  {#field, tunable::Range(), help, [](const NodePolicy&) { return NodePolicy::field; }, nullptr},
+#include "node/policy.def"
+#undef WEFT_TUNABLE
+#undef WEFT_FIXED
+};
+
+std::string_view preset_of_processor() {
+#if defined(__x86_64__)
+  if (!__builtin_cpu_supports("avx")) return "generic";
+  if (!__builtin_cpu_is("amd")) return "xeon";
+  constexpr unsigned zen5_family = 0x1a;
+  unsigned version = 0, unused = 0;
+  __get_cpuid(1, &version, &unused, &unused, &unused);
+  return (version >> 8 & 0xf) + (version >> 20 & 0xff) >= zen5_family ? "zen5" : "zen4";
+#else
+  return "generic";
+#endif
+}
+
+// docs/internals/node.md has the measurements behind these values.
+void apply_preset(NodePolicy& policy) {
+  const Size ranks_per_core = policy.ranks_per_core;
+  if (ranks_per_core > 1) {
+    // Ranks that share a core share its caches, and cannot pipeline two copies.
+    policy.bounce_buffers_per_peer = 2;
+    policy.cached_receive_max = 1 * MiB;
+    policy.single_copy_min = 1;
+  }
+  if (policy.preset == "xeon") policy.prefetched_write_min = 4 * KiB;
+  if (policy.preset == "zen4" || policy.preset == "zen5") {
+    policy.prefetched_write_min = 0;
+    policy.exclusive_reads = policy.uncached_stores = true;
+  }
+  if (policy.preset == "zen4") {
+    policy.far_latency = 65;
+    if (ranks_per_core <= 2) policy.single_copy_min = ranks_per_core == 1 ? never : 2 * MiB;
+  }
+  if (policy.preset == "zen5") {
+    policy.string_copy_min = 8 * KiB;
+    policy.string_copy_own_lines_min = KiB + 1;
+    policy.eager_limit = 256 * KiB;
+    policy.single_copy_min = ranks_per_core <= 8 ? never : 1 * MiB;
+  }
+}
+
+std::string range_in_words(const tunable::Range& range) {
+  if (range.most == never) return fmt::format("{} or more, or never", range.least);
+  return fmt::format("{} {} {}", range.least, range.most == range.least + 1 ? "or" : "to", range.most);
+}
+
+std::optional<Size> parse_tunable(std::string_view text) try {
+  return text == "never" ? never : setting::ByteCount{0, never}.parse(text);
+} catch (const setting::BadValue&) {
+  return std::nullopt;
+}
+
+[[noreturn]] void reject_field_name(std::string_view name) {
+  std::vector<std::string_view> names;
+  for (const PolicyField& field : policy_fields)
+    if (field.set) names.push_back(field.name);
+  const auto nearest = nearest_word(name, names);
+  fail(ErrorClass::other, "WEFT_NODE_TUNING names '{}', which cannot be tuned; {}", name,
+       nearest ? fmt::format("did you mean {}?", *nearest) : "`weft info` lists the names");
+}
+
+void apply_overrides(NodePolicy& policy, const Settings& settings) {
+  for (const std::string_view item : settings.node_tuning) {
+    const std::size_t equals = std::min(item.find('='), item.size());
+    const std::string_view name = trim(item.substr(0, equals));
+    const std::string_view text = trim(item.substr(std::min(equals + 1, item.size())));
+    const auto* field = std::ranges::find(policy_fields, name, &PolicyField::name);
+    if (field == std::end(policy_fields) || !field->set) reject_field_name(name);
+    const std::optional<Size> value = parse_tunable(text);
+    if (!value || *value < field->range.least || *value > field->range.most)
+      fail(ErrorClass::other, "{} in WEFT_NODE_TUNING is '{}', but must be {}", name, text,
+           range_in_words(field->range));
+    field->set(policy, *value);
+  }
+}
+
+}  // namespace
+
+NodePolicy NodePolicy::choose(const Settings& settings, int ranks_per_core) {
+  // cpuid traps in a virtual machine, and a simulation has thousands of ranks in one process.
+  static const std::string_view detected = preset_of_processor();
+  NodePolicy policy;
+  policy.preset = detected;
+  for (const std::string_view name : {"zen4", "zen5", "xeon", "generic"})
+    if (name == settings.node_policy) policy.preset = name;
+  policy.ranks_per_core = ranks_per_core;
+  // The overrides come first too, because the preset depends on ranks_per_core.
+  apply_overrides(policy, settings);
+  apply_preset(policy);
+  apply_overrides(policy, settings);
+  return policy;
+}
+
+std::uint64_t NodePolicy::agreement_hash() const {
+  std::uint64_t hash = 0;
+  for (const PolicyField& field : policy_fields)
+    if (field.name.starts_with("coll_")) hash = scramble(hash + static_cast<std::uint64_t>(field.get(*this)));
+  return hash | 1;
+}
+
+std::vector<NodePolicy::Field> NodePolicy::describe() const {
+  std::vector<Field> fields;
+  for (const PolicyField& field : policy_fields)
+    fields.push_back(
+        {field.name, field.get(*this), field.set ? range_in_words(field.range) : "", field.help});
+  return fields;
+}
+
+}  // namespace weft
