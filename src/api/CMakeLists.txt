@@ -39,6 +39,8 @@ function(add_mpi_library target include_folder)
   target_link_libraries(${target} PRIVATE weft_api weft_private_runtime)
   target_link_options(${target} PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
                       LINKER:-Bsymbolic-functions LINKER:--hash-style=gnu LINKER:-O1)
+  # Threads and handlers outlive MPI_Finalize, since a session may follow it. So dlclose must unmap nothing.
+  target_link_options(${target} PRIVATE LINKER:-z,nodelete)
   if(NOT WEFT_SANITIZE)
     target_link_options(${target} PRIVATE LINKER:--no-undefined)
   endif()

@@ -3,6 +3,7 @@
 #include <cxxabi.h>
 #include <unistd.h>
 
+#include "api/forked_child.hpp"
 #include "api/objects/group.hpp"
 #include "api/objects/message.hpp"
 #include "api/tool_interface.hpp"
@@ -34,6 +35,7 @@ Settings read_settings() {
 }
 
 std::unique_ptr<Process> join_launched_job() {
+  watch_for_forks();
   Settings settings = read_settings();
   std::unique_ptr<Bootstrap> bootstrap = join_job(settings);
   if (bootstrap->identity().self.rank == 0)

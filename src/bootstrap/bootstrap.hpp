@@ -47,7 +47,8 @@ class Bootstrap : Pinned {
   // The job's secret: random bytes that only its processes hold. Valid after `fence`.
   virtual std::string secret() = 0;
 
-  // Tells the launcher that this process may now exit.
+  // Tells the launcher that this process may now exit. look_up() still works, for a session that begins
+  // later.
   virtual void finalize() = 0;
 
   // Ends the whole job. The user sees `message` once, however many ranks abort; it may be empty.

@@ -46,18 +46,21 @@ class Guest final : public Bootstrap {
   int status_file() const override { return memory_.get(); }
   bool is_supervised() const override { return false; }
 
-  void publish(std::string_view key, std::string_view value) override { launcher_->publish(key, value); }
+  void publish(std::string_view key, std::string_view value) override {
+    launcher_->publish(key, value);
+    has_published_ = true;
+  }
   void fence() override { launcher_->fence(); }
   std::optional<std::string> look_up(int rank, std::string_view key) override {
     return launcher_->look_up(rank, key);
   }
   std::string secret() override { return secret_; }
-  void finalize() override { launcher_->finalize(); }
+  void finalize() override { launcher_->finalize(has_published_); }
 
   // No launcher of ours is there to pick one message, so the first rank of a node to take a name speaks.
   void abort(int exit_status, std::string_view message) override {
     std::fflush(nullptr);
-    const os::Descriptor floor = os::bind_local(door_name_ + "-abort");
+    const os::Descriptor floor = os::bind_local(abort_name_);
     if (floor && !message.empty())
       say(message);
     else
@@ -113,6 +116,7 @@ class Guest final : public Bootstrap {
 
     const pmi::Line address = leader == 0 ? first : pmi::Line(require(leader, "door"));
     door_name_ = address.field("name");
+    abort_name_ = door_name_ + "-abort";
     if (door)
       receive_mates(*door, identity_.placement.ranks_on(node) - 1);
     else
@@ -154,6 +158,8 @@ class Guest final : public Bootstrap {
   Identity identity_;
   std::string secret_;
   std::string door_name_;
+  std::string abort_name_;  // made early, because abort() may have interrupted malloc
+  bool has_published_ = false;
   os::Descriptor memory_;
 };
 

@@ -1,5 +1,11 @@
 #include "bootstrap/pmi_client.hpp"
 
+#include <poll.h>
+
+#include <array>
+#include <atomic>
+#include <cerrno>
+
 #include "base/error.hpp"
 #include "os/local_socket.hpp"
 
@@ -37,6 +43,23 @@ Line Client::await(std::string_view reply) {
 Line Client::ask(const std::string& request, std::string_view reply) {
   if (!tell(request)) fail_system("cannot write to the launcher");
   return await(reply);
+}
+
+void Client::abort_and_wait(int exit_status, std::string_view report) {
+  static std::atomic<bool> has_begun;  // a second line could land inside the first
+  if (!has_begun.exchange(true)) {
+    std::array<char, 1 * KiB> line;
+    char* end = fmt::format_to(line.data(), "cmd=abort exitcode={} report=", exit_status);
+    for (const char byte : report) {
+      end = fmt::format_to(end, "{:02x}", static_cast<unsigned char>(byte));
+      if (line.data() + line.size() - end < 3)
+        os::send_with_descriptor(socket_.get(), {line.data(), std::exchange(end, line.data())});
+    }
+    *end++ = '\n';
+    if (!os::send_with_descriptor(socket_.get(), {line.data(), end})) return;
+  }
+  pollfd hang_up{socket_.get(), POLLRDHUP, 0};
+  while (::poll(&hang_up, 1, -1) < 0 && errno == EINTR) continue;
 }
 
 void Client::use_table(std::string_view name, int longest_value) {

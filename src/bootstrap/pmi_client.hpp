@@ -32,6 +32,11 @@ class Client {
   void fence() { ask("cmd=barrier_in", "barrier_out"); }
   std::optional<std::string> look_up(int rank, std::string_view key);
 
+  // Asks Weft's agent to end the job, and returns only if the agent has gone: were this process to exit
+  // first, peers would report it as lost. Allocates nothing and reads nothing, so any thread or handler may
+  // call it.
+  void abort_and_wait(int exit_status, std::string_view report);
+
   void finalize() { ask("cmd=finalize", "finalize_ack"); }
 
  private:

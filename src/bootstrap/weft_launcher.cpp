@@ -55,14 +55,8 @@ class WeftRank final : public Bootstrap {
 
   void abort(int exit_status, std::string_view message) override {
     std::fflush(nullptr);
-    try {
-      // The agent ends this process with the rest. Leaving earlier would make peers report it as lost.
-      agent_.ask(fmt::format("cmd=abort exitcode={} report={}", exit_status,
-                             pmi::to_hex(message.substr(0, longest_abort_message))),
-                 "abort_ack");
-    } catch (const Error&) {
-      say(message);
-    }
+    agent_.abort_and_wait(exit_status, message.substr(0, longest_abort_message));
+    say(message);  // the agent has gone
     ::_exit(abort_status(exit_status));
   }
 

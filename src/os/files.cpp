@@ -12,7 +12,7 @@
 namespace weft::os {
 
 std::optional<std::string> read_file(const std::string& path, Size limit) {
-  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const Descriptor file(static_cast<int>(TEMP_FAILURE_RETRY(::open(path.c_str(), O_RDONLY | O_CLOEXEC))));
   if (!file) return std::nullopt;
   std::string content;
   std::array<char, 4 * KiB> piece;
@@ -41,7 +41,9 @@ bool write_all(int descriptor, std::string_view bytes) {
 
 std::vector<std::string> list_folder(const std::string& path) {
   std::vector<std::string> names;
-  const std::unique_ptr<DIR, int (*)(DIR*)> folder(::opendir(path.c_str()), ::closedir);
+  std::unique_ptr<DIR, int (*)(DIR*)> folder(nullptr, ::closedir);
+  do folder.reset(::opendir(path.c_str()));
+  while (!folder && errno == EINTR);
   while (const dirent* entry = folder ? ::readdir(folder.get()) : nullptr)
     if (const std::string_view name = entry->d_name; name != "." && name != "..") names.emplace_back(name);
   return names;

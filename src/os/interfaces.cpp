@@ -1,6 +1,5 @@
 #include "os/interfaces.hpp"
 
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <ifaddrs.h>
 #include <net/if.h>
@@ -12,7 +11,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "os/descriptor.hpp"
+#include "os/files.hpp"
 
 namespace weft::os {
 namespace {
@@ -25,11 +24,8 @@ int prefix_of(const IpAddress& mask, bool is_v4) {
 
 // In Mbit/s; 0 where the driver does not say.
 Size speed_of(const std::string& name) {
-  const Descriptor file(::open(fmt::format("/sys/class/net/{}/speed", name).c_str(), O_RDONLY | O_CLOEXEC));
-  char text[32];
-  const auto length = ::read(file.get(), text, sizeof text);
-  if (length <= 0) return 0;
-  return std::max<Size>(0, parse_integer(trim({text, static_cast<std::size_t>(length)})).value_or(0));
+  const std::string text = read_file(fmt::format("/sys/class/net/{}/speed", name)).value_or("");
+  return std::max<Size>(0, parse_integer(trim(text)).value_or(0));
 }
 
 std::vector<Interface> all_interfaces() {

@@ -147,7 +147,8 @@ Descriptor start_connect(const Endpoint& remote) {
   // Otherwise the port that the kernel picks for this end would keep a later listener from it.
   set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1);
   const SocketAddress address = socket_address(remote);
-  if (::connect(socket.get(), &address.any, sizeof address) == 0 || errno == EINPROGRESS) return socket;
+  if (::connect(socket.get(), &address.any, sizeof address) == 0 || errno == EINPROGRESS || errno == EINTR)
+    return socket;
   return {};
 }
 

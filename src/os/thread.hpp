@@ -1,29 +1,48 @@
+// Weft's own threads, which must never take a signal that is meant for the program.
 #pragma once
 
 #include <pthread.h>
 
 #include <csignal>
+#include <string>
+#include <string_view>
+#include <system_error>
 #include <thread>
 #include <utility>
 
+#include "base/error.hpp"
+#include "base/types.hpp"
+
 namespace weft::os {
 
-// Starts a thread that never takes a signal meant for the program. `name` has at most 15 characters.
+// Starts the names of Weft's threads. A program's threads inherit its file name, which cannot hold a slash.
+inline constexpr std::string_view thread_prefix = "weft/";
+
+// Blocks all signals in this thread. Threads that start meanwhile keep that mask, and no call gets EINTR.
+class SignalsBlocked : Pinned {
+ public:
+  SignalsBlocked() {
+    sigset_t all;
+    ::sigfillset(&all);
+    ::pthread_sigmask(SIG_SETMASK, &all, &before_);
+  }
+  ~SignalsBlocked() { ::pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
+
+// `name` has at most 10 characters, and `body` lets no exception out.
 template <class Body>
-std::thread start_background_thread(const char* name, Body body) {
-  struct SignalsBlocked {
-    SignalsBlocked() {
-      sigset_t all;
-      ::sigfillset(&all);
-      ::pthread_sigmask(SIG_SETMASK, &all, &before);
-    }
-    ~SignalsBlocked() { ::pthread_sigmask(SIG_SETMASK, &before, nullptr); }
-    sigset_t before{};
-  } const inherited;
-  return std::thread([name, run = std::move(body)] {
-    ::pthread_setname_np(::pthread_self(), name);
+std::thread start_background_thread(const char* name, Body body) try {
+  const SignalsBlocked inherited;
+  return std::thread([full_name = std::string(thread_prefix) + name, run = std::move(body)] {
+    ::pthread_setname_np(::pthread_self(), full_name.c_str());
     run();
   });
+} catch (const std::system_error& error) {
+  fail(ErrorClass::no_mem, "cannot start the thread {}{}: {}; see `ulimit -u` and `ulimit -v`", thread_prefix,
+       name, error.what());
 }
 
 }  // namespace weft::os

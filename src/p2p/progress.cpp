@@ -3,6 +3,7 @@
 #include <sys/eventfd.h>
 
 #include <chrono>
+#include <memory>
 
 #include "os/thread.hpp"
 
@@ -21,6 +22,15 @@ constexpr os::Nanoseconds longest_nap_beside_wait = 128 * os::millisecond;
 constexpr os::Nanoseconds service_linger = 100 * os::microsecond;
 // A shorter wait is the time that a message takes, and not the fault of another rank.
 constexpr os::Nanoseconds noticeable_wait = 5 * os::microsecond;
+
+// Runs `action` at the end of a scope, however that ends.
+template <class Action>
+struct AtScopeEnd {
+  ~AtScopeEnd() { action(); }
+  Action action;
+};
+template <class Action>
+AtScopeEnd(Action) -> AtScopeEnd<Action>;
 
 }  // namespace
 
@@ -152,37 +162,44 @@ void Progress::sleep(FunctionRef<bool()> done) {
   Sleeper sleeper(done);
   sleepers_.push_back(sleeper);
   if (watching_) {
+    if (done()) return;
     std::unique_lock held(mutex_, std::adopt_lock);
-    if (!done()) turn_.wait_for(held, std::chrono::nanoseconds(longest_sleep));
+    turn_.wait_for(held, std::chrono::nanoseconds(longest_sleep));
     held.release();
-  } else {
-    watching_ = true;
-    sleep_on_transports(done);
-    watching_ = false;
-    if (eventfd_t rings = 0; std::exchange(alarm_is_rung_, false)) ::eventfd_read(alarm_.get(), &rings);
-    turn_.notify_all();
+    return;
   }
-  sleeper.unlink();
+  watching_ = true;
+  const AtScopeEnd hand_over{[this] {
+    watching_ = false;
+    if (eventfd_t count = 0; std::exchange(alarm_is_rung_, false)) ::eventfd_read(alarm_.get(), &count);
+    turn_.notify_all();
+  }};
+  sleep_on_transports(done);
 }
 
 void Progress::sleep_on_transports(FunctionRef<bool()> done) {
   Wakeup wakeup{{}, longest_sleep};
   if (alarm_) wakeup.descriptors.push_back(alarm_.get());
   for (const AwaitedDescriptor& awaited : awaited_descriptors_) wakeup.descriptors.push_back(awaited.number);
-  const std::size_t prepared = transports_.size();
+  std::size_t prepared = 0;
+  const AtScopeEnd wake{[&] {
+    for (std::size_t i = 0; i < prepared; ++i) transports_[i]->woke();
+  }};
   bool may_sleep = true;
-  for (std::size_t i = 0; i < prepared; ++i) may_sleep &= transports_[i]->prepare_to_sleep(wakeup);
-  if (may_sleep && !done()) {
-    const Unlocked unlocked(*this);
-    scheduler_.sleep(wakeup.descriptors, wakeup.limit);
-  }
-  for (std::size_t i = 0; i < prepared; ++i) transports_[i]->woke();
+  while (prepared < transports_.size()) may_sleep &= transports_[prepared++]->prepare_to_sleep(wakeup);
+  if (!may_sleep || done()) return;
+  const Unlocked unlocked(*this);
+  scheduler_.sleep(wakeup.descriptors, wakeup.limit);
 }
 
 // This thread may have done what another is asleep for.
 void Progress::unlock_and_wake() {
   bool is_news = !sleepers_.empty() && waiters_ > 0 && !tasks_.empty();
-  for (const Sleeper& sleeper : sleepers_) is_news = is_news || sleeper.done();
+  try {
+    for (const Sleeper& sleeper : sleepers_) is_news = is_news || sleeper.done();
+  } catch (const std::exception&) {
+    is_news = true;  // the sleeper evaluates its own condition again, and gets the error in its own call
+  }
   if (is_news) wake_sleepers();
   mutex_.unlock();
 }
@@ -193,22 +210,47 @@ void Progress::wake_sleepers() {
 }
 
 void Progress::start_service_thread() {
+  if (service_users_++ == 0) service_users_.notify_one();
   if (serving_ || scheduler_.is_simulated()) return;
   make_lock_real();
   serving_ = true;
-  service_thread_ = os::start_background_thread("weft-service", [this] { serve(); });
+  const AtScopeEnd undo_failed_start{[this] { serving_ = service_thread_.joinable(); }};
+  service_thread_ = os::start_background_thread("service", [this] {
+    try {
+      serve();
+    } catch (const std::exception&) {
+      for (StallObserver* observer : observers_) observer->on_service_thread_error();
+      throw;
+    }
+  });
 }
 
 void Progress::stop_service_thread() {
   if (!serving_.exchange(false)) return;
   std::thread thread = std::move(service_thread_);
+  ++service_users_;  // ends the thread's wait for a user
+  service_users_.notify_one();
   const Unlocked unlocked(*this);
   thread.join();
+  --service_users_;
+}
+
+// The other threads stopped at any point, so their state is overwritten and never destroyed.
+void Progress::reset_after_fork() {
+  std::construct_at(&mutex_);
+  std::construct_at(&turn_);
+  std::construct_at(&sleepers_);
+  std::construct_at(&waits_);
+  std::construct_at(&service_thread_);
+  waiters_ = 0;
+  serving_ = watching_ = false;
+  trail_ = &own_trail_;  // the parent's trail is in shared memory
 }
 
 // Stays out of the way, and off the lock, for as long as the program polls by itself.
 void Progress::serve() {
   for (os::Nanoseconds nap = service_nap; serving_;) {
+    service_users_.wait(0);
     const std::uint64_t polls_before = polls_.load(std::memory_order_relaxed);
     const os::Nanoseconds wait_before = trail_->waiting_since.load(std::memory_order_relaxed);
     scheduler_.sleep({}, nap);
@@ -237,7 +279,7 @@ void Progress::serve_while_program_is_away() {
     } else {
       sleep([this] { return !serving_; });
     }
-  } while (serving_ && polls_.load(std::memory_order_relaxed) == own_polls);
+  } while (serving_ && service_users_ > 0 && polls_.load(std::memory_order_relaxed) == own_polls);
 }
 
 }  // namespace weft

@@ -50,6 +50,8 @@ class StallObserver {
   virtual void on_stall(const Call& call, const Waitable& what, os::Nanoseconds idle) = 0;
   // Now and then in a loop of MPI_Test or its kin that finds nothing.
   virtual void on_fruitless_tests() {}
+  // Called in the service thread's `catch`. No MPI call is there to return the error, so the job must end.
+  virtual void on_service_thread_error() {}
 
  protected:
   ~StallObserver() = default;
@@ -123,7 +125,12 @@ class Progress : Pinned {
   bool has_concurrent_callers() const { return has_concurrent_callers_; }
   // From now until stop_service_thread, messages are served also while the program computes.
   void start_service_thread();
+  // Undoes one start_service_thread(). After the last, the thread sleeps until the next.
+  void release_service_thread() { --service_users_; }
   void stop_service_thread();
+  // In the child of a fork, which has only the forking thread: forgets the others, and the lock they may
+  // hold.
+  void reset_after_fork();
 
   // True if more ranks share this node than it has cores for them.
   bool is_oversubscribed() const { return spin_policy_.is_oversubscribed(); }
@@ -179,6 +186,7 @@ class Progress : Pinned {
  private:
   struct Sleeper : Hook<> {
     explicit Sleeper(FunctionRef<bool()> condition) : done(condition) {}
+    ~Sleeper() { unlink(); }
     FunctionRef<bool()> done;
   };
 
@@ -252,6 +260,7 @@ class Progress : Pinned {
   int waiters_ = 0;
   std::thread service_thread_;
   std::atomic<bool> serving_ = false;
+  std::atomic<int> service_users_ = 0;
 };
 
 }  // namespace weft

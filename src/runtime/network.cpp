@@ -1,6 +1,8 @@
 #include "runtime/network.hpp"
 
 #include <algorithm>
+#include <array>
+#include <cstdlib>
 #include <cstring>
 
 #include "runtime/traffic_report.hpp"
@@ -69,8 +71,8 @@ void Network::open(Endpoint& endpoint, std::unique_ptr<Transport> only_transport
   bootstrap_.fence();
   secrets_[identity().self.job] = bootstrap_.secret();
   endpoint.progress.poll();  // from their first poll, listeners admit peers
-} catch (const Error& error) {
-  bootstrap_.abort(1, error.message());
+} catch (const std::exception&) {
+  bootstrap_.abort(1, current_error().message());
 }
 
 void Network::open_shared_memory() {
@@ -96,6 +98,7 @@ void Network::open_fabric(std::string_view name) {
 }
 
 void Network::add(std::unique_ptr<Transport> transport) {
+  transports_.reserve(transports_.size() + 1);  // so that both lists get it, or neither
   endpoint_->progress.add_transport(*transport);
   transports_.push_back(std::move(transport));
 }
@@ -109,8 +112,11 @@ std::vector<Transport*> Network::fabrics() const {
 
 Route Network::route_to(ProcessId process) {
   if (process == identity().self) {
-    loopback_ = open_loopback(process);
-    endpoint_->progress.add_transport(*loopback_);
+    if (!loopback_) {
+      std::unique_ptr<Transport> opened = open_loopback(process);
+      endpoint_->progress.add_transport(*opened);
+      loopback_ = std::move(opened);
+    }
     return {*loopback_, *loopback_->connect(process)};
   }
   for (const auto& transport : transports_)
@@ -131,15 +137,22 @@ std::optional<std::string> Network::address_of(ProcessId process, std::string_vi
   return found == foreign_addresses_.end() ? std::nullopt : std::optional(found->second);
 }
 
-std::optional<Size> Network::name_of_pages(Bytes memory) const {
-  return node_memory_ ? node_memory_->locate(memory.data(), std::ssize(memory)) : std::nullopt;
+// Allocates nothing, since memory may be what has run out.
+void Network::end_job_for_exception(std::string_view part) {
+  std::array<char, 1 * KiB> text;
+  const auto written =
+      fmt::format_to_n(text.data(), text.size(), "rank {} on {} cannot go on: {} failed: {}",
+                       identity().self.rank, identity().host, part, current_error().message());
+  bootstrap_.abort(1, {text.data(), written.out});
+  std::abort();  // GCC ignores [[noreturn]] on a virtual function
 }
 
 std::string Network::endpoint_address() {
-  if (!std::exchange(has_fabrics_, true)) {
+  if (!has_fabrics_) {
     for (const std::string& name : settings_.transports)
       if (name != "shm") open_fabric(name);
     secrets_[identity().self.job] = bootstrap_.secret();
+    has_fabrics_ = true;
     endpoint_->progress.poll();
   }
   if (fabrics().empty())
@@ -173,6 +186,11 @@ void Network::close() {
   };
   endpoint_->progress.wait_until(Awaited({Need::Kind::service}), all_closed);
   report();
+}
+
+void Network::reopen() {
+  is_closing_ = false;
+  for (const auto& transport : transports_) transport->reopen();
 }
 
 void Network::report() {

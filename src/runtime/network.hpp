@@ -19,6 +19,8 @@ class Network final : public Router, public TransportContext, StallObserver, Pin
   void open(Endpoint& endpoint, std::unique_ptr<Transport> only_transport);
   // After the last message; reports too.
   void close();
+  // For a session that begins after close().
+  void reopen();
   // Prints what WEFT_REPORT asks for, once.
   void report();
 
@@ -36,7 +38,7 @@ class Network final : public Router, public TransportContext, StallObserver, Pin
   os::Scheduler& scheduler() override { return scheduler_; }
   std::optional<std::string> secret_of(JobId job) override;
   std::optional<std::string> address_of(ProcessId process, std::string_view transport) override;
-  std::optional<Size> name_of_pages(Bytes memory) const override;
+  [[noreturn]] void end_job_for_exception(std::string_view part) override;
 
  private:
   void open_shared_memory();
@@ -45,6 +47,7 @@ class Network final : public Router, public TransportContext, StallObserver, Pin
   std::vector<Transport*> fabrics() const;
   void end_job_if_peer_is_lost();
   void on_stall(const Call& call, const Waitable& what, os::Nanoseconds idle) override;
+  void on_service_thread_error() override { end_job_for_exception("the service thread"); }
 
   const Settings& settings_;
   Bootstrap& bootstrap_;

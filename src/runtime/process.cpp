@@ -83,11 +83,4 @@ void Process::finalize() {
   if (!std::exchange(has_left_, true)) bootstrap_->finalize();
 }
 
-void Process::resume() {
-  if (outside_ || !needs_only_memory())
-    fail(
-        ErrorClass::other,
-        "MPI_Finalize has closed this process's network connections; to keep them, open a session before it");
-}
-
 }  // namespace weft

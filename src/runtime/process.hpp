@@ -49,8 +49,8 @@ class Process final : public AddressBook, StallObserver, Pinned {
   void wait_for_job();
   // Takes that half out of finalize(), since the other ranks need not use sessions at all.
   void leave_without_waiting() { waits_for_job_ = false; }
-  // For a session that begins after finalize(). Throws if that closed connections which the job needs.
-  void resume();
+  // For a session that begins after finalize().
+  void resume() { network_.reopen(); }
 
  private:
   void meet_parents();

@@ -20,9 +20,9 @@ class TransportContext : public Directory {
   // met, but not yet while the transport is being opened.
   virtual std::optional<std::string> secret_of(JobId job) = 0;
 
-  // If `memory` is Weft's own, as that of MPI_Alloc_mem may be: a number that holds while its pages stay, and
-  // that no other pages ever get.
-  virtual std::optional<Size> name_of_pages(Bytes /*memory*/) const { return std::nullopt; }
+  // Called in a `catch` where an exception has cut a transport's work short, perhaps on the transport's own
+  // thread. Messages may be lost or half sent by then, so the job ends with the exception's words.
+  [[noreturn]] virtual void end_job_for_exception(std::string_view /*transport*/) { throw; }
 
  protected:
   ~TransportContext() = default;

@@ -166,6 +166,9 @@ class Transport : Pinned {
   // Called again and again at the end, between polls, until it returns true: all that was sent will
   // arrive even if this process now exits. A peer that has closed likewise is no failure.
   virtual bool close() = 0;
+  // Takes a closed transport back into use, for a session after MPI_Finalize. What peers sent meanwhile is
+  // kept.
+  virtual void reopen() {}
 
   virtual std::vector<Traffic> traffic() const = 0;
 };

@@ -21,13 +21,6 @@ def test_sessions_come_and_go(weft, program, case, counts, transports):
     assert (done.returncode, done.stdout, done.stderr) == (0, "counted 3\n" * 3 * counts, "")
 
 
-def test_a_session_after_finalize_works_in_a_node_and_is_refused_over_a_network(weft, program):
-    done = weft.mpiexec("-n", 3, program, "after_world")
-    assert (done.returncode, done.stdout) == (0, "counted 3\n" * 3)
-    done = weft.mpiexec("-n", 3, program, "after_world", env=LOCAL | {"WEFT_TRANSPORTS": "tcp"})
-    assert done.returncode != 0 and "open a session before it" in done.stderr
-
-
 def test_a_lone_program_spawns_and_waits_and_arguments_stay_text(weft, program):
     words = [":", "", "a b", "$HOME", "-n", "\\:"]
     done = weft.run(program, "spawn_outlives", *words, env=LOCAL)

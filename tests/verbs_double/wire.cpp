@@ -126,7 +126,8 @@ int join_wire() {
   for (; !at_node(bind, wire().listener, node); node = node % last_node + 1)
     insist(errno == EADDRINUSE, "cannot bind a local socket");
   listen(wire().listener, SOMAXCONN);
-  weft::os::start_background_thread("verbs-double", play_hardware).detach();
+  const weft::os::SignalsBlocked inherited;
+  std::thread(play_hardware).detach();
   return node;
 }
 

@@ -1,14 +1,18 @@
 #include "api/calls/environment.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdlib>
 #include <thread>
 
 #include "api/calls/info.hpp"
+#include "api/forked_child.hpp"
 #include "base/text.hpp"
+#include "bootstrap/launchers.hpp"
 #include "comm/hardware.hpp"
 #include "node/memory.hpp"
+#include "os/exit_deadline.hpp"
 
 namespace weft::api::calls {
 namespace {
@@ -70,6 +74,7 @@ void init_thread(State& state, int required, int& provided) {
 }
 
 void finalize(State& state) {
+  if (is_forked_child()) return state.world_phase.store(Phase::finalized);
   if (state.world_phase == Phase::unborn) fail(ErrorClass::other, "MPI_Init has not been called");
   if (state.world_phase == Phase::finalized) fail(ErrorClass::other, "MPI is finalized already");
   // Libraries clean up in these callbacks, and all of MPI must still work there.
@@ -88,11 +93,17 @@ void finalize(State& state) {
 void initialized(State& state, int& flag) { flag = state.world_phase != Phase::unborn; }
 void finalized(State& state, int& flag) { flag = state.world_phase == Phase::finalized; }
 
-// The whole job ends, whatever the communicator.
+// The whole job ends, whatever the communicator. Signal handlers call this, so it takes no lock and allocates
+// nothing.
 void abort(State& state, Arg<Handle>, int code) {
-  const std::string who =
-      state.is_running() ? fmt::format("rank {}", state.process().identity().self.rank) : "the program";
-  abort_job(state, code, fmt::format("{} called MPI_Abort with error code {}", who, code));
+  constexpr unsigned seconds_to_end = 10;
+  if (!state.is_running() || !state.endpoint().scheduler.is_simulated())
+    os::set_exit_deadline(abort_status(code), seconds_to_end);
+  std::array<char, 80> text;
+  char* end = state.is_running()
+                  ? fmt::format_to(text.data(), "rank {}", state.process().identity().self.rank)
+                  : fmt::format_to(text.data(), "the program");
+  abort_job(state, code, {text.data(), fmt::format_to(end, " called MPI_Abort with error code {}", code)});
 }
 
 void query_thread(State& state, int& provided) {

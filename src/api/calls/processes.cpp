@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <vector>
 
+#include "api/forked_child.hpp"
 #include "base/text.hpp"
 #include "comm/bootstrap_collective.hpp"
 #include "comm/outside.hpp"
@@ -24,6 +25,7 @@ struct WaitForSpawnedJobs final : Part {
   }
 
   static void run() {
+    if (is_forked_child()) return;
     std::fflush(nullptr);
     if (const auto failure = current_state().part<WaitForSpawnedJobs>().spawned_jobs->wait_for_all()) {
       say(failure->message);

@@ -3,13 +3,13 @@
 #include "api/calls/sessions.hpp"
 
 #include <strings.h>
-#include <unistd.h>
 
 #include <cstdlib>
 #include <string>
 
 #include "api/calls/groups.hpp"
 #include "api/entry.hpp"
+#include "api/forked_child.hpp"
 #include "watch/watchdog.hpp"
 
 namespace weft::api {
@@ -42,9 +42,8 @@ struct EndAtExit final : Part {
   EndAtExit() { std::atexit(run); }
 
   static void run() {
+    if (is_forked_child()) return;
     State& state = current_state();
-    // A forked child inherits this handler, but not the place in the job.
-    if (::getpid() != state.part<EndAtExit>().owner) return;
     const AnytimeEntry entry(state, "MPI_Session_finalize", nullptr);
     if (!state.is_running() || is_in_use(state)) return;
     try {
@@ -54,8 +53,6 @@ struct EndAtExit final : Part {
       abort_job(state, 1, error.message());
     }
   }
-
-  const pid_t owner = ::getpid();
 };
 
 }  // namespace
@@ -88,6 +85,7 @@ void session_init(State& state, Arg<Handle> info, Arg<Handle> errhandler, Arg<vo
 }
 
 void session_finalize(State& state, InOut<SessionObject> session) {
+  if (is_forked_child()) return;
   session->attachment.flush();
   session.free();
   --state.open_sessions;

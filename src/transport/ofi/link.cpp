@@ -52,22 +52,27 @@ Sent OfiLink::try_send(const Header& header, Bytes payload) {
   return Sent::yes;
 }
 
-std::byte* OfiLink::reserve(Size) {
+std::byte* OfiLink::reserve(Size) try {
   if (failed_) return nullptr;
-  const bool has_credit = is_over() || (greet() && sent_ - taken_by_peer_ < window);
+  const bool may_send = greet() && has_credit();
   const bool has_memory = hub_.packets.in_use() < most_packets;
   if (!has_memory && !is_linked()) hub_.starved.push_back(*this);
-  reserved_ = has_credit && has_memory ? take_packet() : nullptr;
+  reserved_ = may_send && has_memory ? take_packet() : nullptr;
   wants_room_ = !reserved_;
   return reserved_ ? reserved_->data + sizeof(Packet) : nullptr;
+} catch (const std::exception&) {
+  hub_.context.end_job_for_exception("libfabric");
 }
 
-void OfiLink::commit(const Header& header, Size size) {
-  // Nobody would receive what is sent after either side has finished.
-  if (is_over()) return hub_.packets.give_back(*reserved_);
+void OfiLink::commit(const Header& header, Size size) try {
+  if (has_exited_) return hub_.packets.give_back(*reserved_);
+  sent_in_ = hub_.epoch;
+  owes_goodbye_ = true;
   post(*reserved_, Packet::Kind::message, header, size);
   ++hub_.traffic.messages;
   hub_.traffic.bytes += size;
+} catch (const std::exception&) {
+  hub_.context.end_job_for_exception("libfabric");
 }
 
 bool OfiLink::read(MutableBytes into, std::uint64_t address, const RemoteKey& key, Completion& done) {
@@ -79,7 +84,7 @@ bool OfiLink::write(Bytes from, std::uint64_t address, const RemoteKey& key, Com
 }
 
 bool OfiLink::transfer(Operation::Kind kind, Bytes local, std::uint64_t address, const RemoteKey& key,
-                       Completion& done) {
+                       Completion& done) try {
   const Operation whole{.kind = kind,
                         .data = const_cast<std::byte*>(local.data()),
                         .size = local.size(),
@@ -88,6 +93,8 @@ bool OfiLink::transfer(Operation::Kind kind, Bytes local, std::uint64_t address,
   if (failed_ || limits.direct == 0 || !hub_.transfers.start(hub_.port, whole, key, done)) return false;
   hub_.traffic.bytes += std::ssize(local);
   return true;
+} catch (const std::exception&) {
+  hub_.context.end_job_for_exception("libfabric");
 }
 
 Operation* OfiLink::take_packet() {
@@ -119,7 +126,7 @@ void OfiLink::post(Operation& operation, Packet::Kind kind, const Header& header
   sent_ += kind != Packet::Kind::receipt;
   taken_reported_ = taken_;
   ++in_flight_;
-  operation.kind = Operation::Kind::send;
+  operation.kind = kind == Packet::Kind::goodbye ? Operation::Kind::confirmed_send : Operation::Kind::send;
   operation.size = sizeof packet + size;
   operation.destination = *destination_;
   operation.owner = this;
@@ -133,7 +140,7 @@ void OfiLink::on_packet(const Packet& packet, Bytes payload, Sink& sink) {
     const std::uint32_t ahead = packet.number - static_cast<std::uint32_t>(taken_);
     if (ahead == 0)
       deliver(packet, payload, sink);
-    else if (ahead <= window)
+    else if (static_cast<std::int32_t>(ahead) > 0)
       early_[packet.number] = {packet, {payload.begin(), payload.end()}};
     while (const auto next = early_.extract(static_cast<std::uint32_t>(taken_)))
       deliver(next.mapped().first, next.mapped().second, sink);
@@ -145,16 +152,16 @@ void OfiLink::deliver(const Packet& packet, Bytes payload, Sink& sink) {
   const std::string_view text(reinterpret_cast<const char*>(payload.data()), payload.size());
   if (!knows_peer() && (packet.kind != Packet::Kind::hello || !learn(text, packet.header.words[0]))) return;
   ++taken_;
-  if (packet.kind == Packet::Kind::message) sink.on_message(*this, packet.header, payload);
-  if (packet.kind == Packet::Kind::goodbye) heard_goodbye_ = true;
+  if (packet.kind == Packet::Kind::goodbye) peer_closed_in_ = packet.header.words[0];
+  if (packet.kind != Packet::Kind::message) return;
+  peer_closed_in_ = 0;
+  owes_goodbye_ = true;
+  sink.on_message(*this, packet.header, payload);
 }
 
-// Goodbyes that cross need no receipt, and one might find its receiver gone.
 void OfiLink::catch_up(Sink& sink) {
-  const std::uint64_t unreported = taken_ - taken_reported_;
-  if (!failed_ && !said_goodbye_ && unreported >= (heard_goodbye_ ? 1 : window / 2))
-    send_control(Packet::Kind::receipt);
-  if (wants_room_ && (is_over() || sent_ - taken_by_peer_ < window)) {
+  if (!failed_ && !has_exited_ && taken_ - taken_reported_ >= window / 2) send_control(Packet::Kind::receipt);
+  if (wants_room_ && has_credit()) {
     wants_room_ = false;
     sink.on_room(*this);
   }
@@ -163,7 +170,8 @@ void OfiLink::catch_up(Sink& sink) {
 void OfiLink::on_sent(int error, Sink& sink) {
   --in_flight_;
   checks_without_progress_ = 0;
-  if (error == 0 || heard_goodbye_ || std::exchange(failed_, true)) return;
+  has_exited_ |= error != 0 && (peer_closed_in_ != 0 || closed_in_ == hub_.epoch);
+  if (error == 0 || has_exited_ || std::exchange(failed_, true)) return;
   wants_room_ = false;
   sink.on_failure(*this,
                   Error(ErrorClass::proc_aborted,
@@ -174,8 +182,7 @@ void OfiLink::on_sent(int error, Sink& sink) {
 
 void OfiLink::check_progress() {
   constexpr int patience = 10;
-  checks_since_goodbye_ += said_goodbye_ && in_flight_ == 0;
-  if (in_flight_ == 0 || failed_ || ++checks_without_progress_ != patience) return;
+  if (in_flight_ == 0 || failed_ || may_abandon_sends() || ++checks_without_progress_ != patience) return;
   say(fmt::format(
       "no send {} has got through for {} s. Unless that rank is stopped, it has ended or the fabric does not "
       "reach it; WEFT_TRANSPORTS=shm,tcp avoids the fabric. Still trying.",
@@ -188,15 +195,25 @@ std::string OfiLink::both_ends() const {
                      peer.rank, host_, hub_.rail());
 }
 
-// The peer's last receipt can be lost as it exits, so the wait for that has an end. Long before, the thread
-// of a peer that computes has had its provider take all that was sent.
+// True if the peer has closed and has no use for what is still on its way. A goodbye from an earlier epoch
+// does not cover this epoch's messages: the peer has yet to start the session that receives them.
+// Another job's epochs cannot be compared with this one's.
+bool OfiLink::may_abandon_sends() const {
+  return peer_closed_in_ != 0 &&
+         (peer_closed_in_ >= sent_in_ || peer.job != hub_.context.identity().self.job);
+}
+
+// The goodbye completes once the peer's provider has it, and sends are ordered, so the provider then has all
+// earlier packets too. A peer that computes confirms it from its progress thread; a stopped one is waited
+// for.
 bool OfiLink::close() {
-  constexpr int most_checks = 5;
-  if (failed_ || (sent_ == 0 && taken_ == 0)) return true;
-  if (!is_over()) said_goodbye_ = greet() && send_control(Packet::Kind::goodbye);
-  const bool is_settled =
-      heard_goodbye_ ? said_goodbye_ || taken_reported_ == taken_ : said_goodbye_ && taken_by_peer_ == sent_;
-  return (is_settled || checks_since_goodbye_ > most_checks) && in_flight_ == 0;
+  if (failed_ || has_exited_) return true;
+  if (owes_goodbye_) {
+    if (!greet() || !send_control(Packet::Kind::goodbye, {{hub_.epoch}})) return false;
+    owes_goodbye_ = false;
+    closed_in_ = hub_.epoch;
+  }
+  return in_flight_ == 0 || closed_in_ != hub_.epoch || may_abandon_sends();
 }
 
 }  // namespace weft::ofi

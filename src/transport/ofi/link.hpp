@@ -14,7 +14,7 @@ class OfiLink;
 
 // What the links of one transport share.
 struct Hub : Pinned {
-  explicit Hub(TransportContext& given) : context(given), port(given.settings()) {}
+  explicit Hub(TransportContext& given) : context(given), port(given) {}
 
   // The provider, the host and the name of the port.
   std::string address() const;
@@ -26,6 +26,7 @@ struct Hub : Pinned {
   Port port;
   List<OfiLink> starved;  // of packets
   Traffic traffic;
+  std::uint64_t epoch = 1;  // rises when the transport is reopened
 };
 
 // What a packet from `sender` must carry to be admitted by the job with that secret.
@@ -56,7 +57,9 @@ class OfiLink final : public Link, public Hook<> {
  private:
   static constexpr std::uint64_t window = 32;
 
-  bool is_over() const { return failed_ || said_goodbye_ || heard_goodbye_; }
+  // A peer that has closed may never return credit, and may have exited.
+  bool has_credit() const { return peer_closed_in_ != 0 || sent_ - taken_by_peer_ < window; }
+  bool may_abandon_sends() const;
   Operation* take_packet();
   bool greet();
   bool send_control(Packet::Kind kind, const Header& header = {}, Bytes payload = {});
@@ -76,9 +79,11 @@ class OfiLink final : public Link, public Hook<> {
   std::map<std::uint32_t, std::pair<Packet, std::vector<std::byte>>> early_;
   int in_flight_ = 0;
   int checks_without_progress_ = 0;
-  int checks_since_goodbye_ = 0;
+  // Epochs: of this end's last message and last goodbye, and of the peer's goodbye. 0 for none.
+  std::uint64_t sent_in_ = 0, closed_in_ = 0, peer_closed_in_ = 0;
+  bool owes_goodbye_ = false;  // messages have passed since the last one
+  bool has_exited_ = false;    // a send failed after the peer's goodbye
   bool wants_room_ = false;
-  bool said_goodbye_ = false, heard_goodbye_ = false;
   bool failed_ = false;
 };
 

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "os/files.hpp"
+#include "os/thread.hpp"
 #include "transport/ofi/link.hpp"
 
 namespace weft::ofi {
@@ -26,6 +27,10 @@ class OfiTransport final : public Transport {
   std::optional<RemoteKey> expose(MutableBytes memory) override;
   void withdraw(const RemoteKey& key) override;
   bool close() override;
+  void reopen() override {
+    ++hub_.epoch;
+    linger_until_ = 0;
+  }
   std::vector<Traffic> traffic() const override { return {hub_.traffic}; }
 
  private:
@@ -48,13 +53,18 @@ class OfiTransport final : public Transport {
 
 OfiTransport::OfiTransport(TransportContext& context) : hub_(context) {
   hub_.traffic.rail = hub_.rail();
+  const auto take = [&]() -> Operation& {
+    if (Operation* operation = hub_.packets.take(hub_.port)) return *operation;
+    fail(ErrorClass::no_mem, "libfabric cannot register its buffers; raise `ulimit -l`");
+  };
   for (std::size_t i = 0; i < std::min(posted_receives, hub_.port.info().rx_attr->size); ++i) {
-    Operation* operation = hub_.packets.take(hub_.port);
-    if (!operation) fail(ErrorClass::no_mem, "libfabric cannot register its buffers; raise `ulimit -l`");
-    operation->kind = Operation::Kind::receive;
-    operation->size = Packet::most_bytes;
-    hub_.port.post(*operation);
+    Operation& operation = take();
+    operation.kind = Operation::Kind::receive;
+    operation.size = Packet::most_bytes;
+    hub_.port.post(operation);
   }
+  // Sends wait for a free buffer when no more can be registered, so there must be one to wait for.
+  hub_.packets.give_back(take());
 }
 
 Link* OfiTransport::connect(ProcessId peer) {
@@ -66,12 +76,12 @@ Link* OfiTransport::connect(ProcessId peer) {
   return link.learn(*address, ticket_for(hub_.context.identity().self, *secret)) ? &link : nullptr;
 }
 
-bool OfiTransport::poll(Sink& sink) {
+bool OfiTransport::poll(Sink& sink) try {
   outcomes_.clear();
   hub_.port.collect(outcomes_);
   for (const Outcome& outcome : outcomes_) {
     Operation& operation = *outcome.operation;
-    if (operation.kind == Operation::Kind::send) {
+    if (operation.kind == Operation::Kind::send || operation.kind == Operation::Kind::confirmed_send) {
       on_sent(outcome, sink);
     } else if (operation.kind == Operation::Kind::receive) {
       // A failed receive is a stranger's oversized message, or a dying peer's that its sends will reveal.
@@ -82,6 +92,8 @@ bool OfiTransport::poll(Sink& sink) {
     }
   }
   return !outcomes_.empty();
+} catch (const std::exception&) {
+  hub_.context.end_job_for_exception("libfabric");
 }
 
 void OfiTransport::on_sent(const Outcome& outcome, Sink& sink) {
@@ -132,14 +144,16 @@ void OfiTransport::withdraw(const RemoteKey& key) {
   Transfers::withdraw(hub_.port, key);
 }
 
-bool OfiTransport::close() {
+bool OfiTransport::close() try {
   bool closed = hub_.transfers.empty();
   for (auto& entry : peers_) closed &= entry.second.link.close();
   if (!closed || peers_.empty()) return closed;
-  // Some providers complete a send that they have only queued, and drop it when they are closed.
+  // The provider may still have to confirm a peer's goodbye, or send one that was not waited for.
   const os::Nanoseconds now = hub_.context.scheduler().now();
   if (linger_until_ == 0) linger_until_ = now + 20 * os::millisecond;
   return now >= linger_until_;
+} catch (const std::exception&) {
+  hub_.context.end_job_for_exception("libfabric");
 }
 
 bool has_fabric_adapter() {
@@ -175,6 +189,7 @@ std::unique_ptr<weft::Transport> weft::open_ofi(TransportContext& context, std::
     return nullptr;
   }
   try {
+    const os::SignalsBlocked inherited;  // by the provider's threads
     const ofi::SignalHandlersKept kept;
     return std::make_unique<ofi::OfiTransport>(context);
   } catch (const Error& error) {

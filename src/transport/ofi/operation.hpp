@@ -10,7 +10,13 @@
 namespace weft::ofi {
 
 struct Operation {
-  enum class Kind : std::uint8_t { send, receive, read, write };
+  enum class Kind : std::uint8_t {
+    send,
+    confirmed_send,  // completes only once the peer's provider has it
+    receive,
+    read,
+    write,
+  };
 
   fi_context2 context{};  // the provider's, and first: a completion gives back its address
   Kind kind{};

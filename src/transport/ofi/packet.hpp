@@ -13,7 +13,7 @@ struct Packet {
   enum class Kind : std::uint32_t {
     hello,  // the first in each direction, with the ticket for replies and the sender's address
     message,
-    goodbye,
+    goodbye,  // the sender may exit, unless a message follows; the header holds its `epoch`
     receipt,  // has no number
   };
 

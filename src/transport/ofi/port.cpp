@@ -20,7 +20,8 @@ Port::Owned<Object> Port::open(const char* call, Open open_into) {
   return Owned<Object>(object);
 }
 
-Port::Port(const Settings& settings) : library_(Library::load()), info_(choose_provider(library_, settings)) {
+Port::Port(TransportContext& context)
+    : context_(context), library_(Library::load()), info_(choose_provider(library_, context.settings())) {
   fabric_ = open<fid_fabric>(
       "fi_fabric", [&](auto** out) { return library_.open_fabric(info_->fabric_attr, out, nullptr); });
   domain_ = open<fid_domain>("fi_domain",
@@ -31,7 +32,7 @@ Port::Port(const Settings& settings) : library_(Library::load()), info_(choose_p
   open_queue();
   open_endpoint();
   key_seed_ = key_from(os::random_bytes(sizeof key_seed_))[0];
-  thread_ = os::start_background_thread("weft-ofi", [this] { stand_in(); });
+  thread_ = os::start_background_thread("ofi", [this] { stand_in(); });
 }
 
 Port::~Port() {
@@ -105,8 +106,9 @@ void Port::post(Operation& operation) {
 
 bool Port::try_start(Operation& operation) {
   const long result = start(operation);
-  if (result != 0 && result != -FI_EAGAIN) stillborn_.push_back({&operation, 0, static_cast<int>(-result)});
-  return result != -FI_EAGAIN;
+  if (result == -FI_EAGAIN || result == -FI_EINTR) return false;
+  if (result != 0) stillborn_.push_back({&operation, 0, static_cast<int>(-result)});
+  return true;
 }
 
 long Port::start(Operation& op) {
@@ -117,6 +119,10 @@ long Port::start(Operation& op) {
   switch (op.kind) {
     case Operation::Kind::send:
       return fi_send(endpoint, op.data, op.size, op.descriptor, op.destination, &op);
+    case Operation::Kind::confirmed_send: {
+      const fi_msg message{&local, &op.descriptor, 1, op.destination, &op, 0};
+      return fi_sendmsg(endpoint, &message, FI_COMPLETION | FI_DELIVERY_COMPLETE);
+    }
     case Operation::Kind::receive:
       return fi_recv(endpoint, op.data, op.size, op.descriptor, op.destination, &op);
     case Operation::Kind::read: return fi_readmsg(endpoint, &transfer, FI_COMPLETION);
@@ -179,13 +185,15 @@ void Port::woke() {
   is_asleep_ = false;
 }
 
-void Port::stand_in() {
+void Port::stand_in() try {
   std::unique_lock lock(mutex_);
   while (!ending_.wait_for(lock, std::chrono::milliseconds(5), [&] { return is_ending_; })) {
     if (std::exchange(was_polled_, false) || is_asleep_) continue;
     drive_provider();
     retry_refused();
   }
+} catch (const std::exception&) {
+  context_.end_job_for_exception("libfabric's progress thread");
 }
 
 }  // namespace weft::ofi

@@ -14,9 +14,9 @@
 #include <thread>
 #include <vector>
 
+#include "transport/context.hpp"
 #include "transport/ofi/library.hpp"
 #include "transport/ofi/operation.hpp"
-#include "transport/transport.hpp"
 
 namespace weft::ofi {
 
@@ -29,7 +29,7 @@ struct Registration {
 
 class Port : Pinned {
  public:
-  explicit Port(const Settings& settings);
+  explicit Port(TransportContext& context);
   ~Port();
 
   const fi_info& info() const { return *info_; }
@@ -69,6 +69,7 @@ class Port : Pinned {
   void drive_provider();
   void stand_in();
 
+  TransportContext& context_;
   const Library library_;
   const Info info_;
   Owned<fid_fabric> fabric_;

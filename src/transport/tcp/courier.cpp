@@ -42,13 +42,14 @@ void tune_connection(int socket, const Settings& settings) {
 
 }  // namespace
 
-Courier::Courier(std::vector<os::Descriptor> listeners, const Introduction& self, const Settings& settings)
+Courier::Courier(std::vector<os::Descriptor> listeners, const Introduction& self, TransportContext& context)
     : self_(self),
-      settings_(settings),
+      context_(context),
+      settings_(context.settings()),
       order_bell_(make_bell()),
       news_bell_(make_bell()),
-      door_(std::move(listeners), self),
-      thread_(os::start_background_thread("weft-tcp", [this] { run(); })) {}
+      door_(std::move(listeners), self, settings_.tcp_connect_timeout * os::second),
+      thread_(os::start_background_thread("tcp", [this] { run(); })) {}
 
 template <class Change>
 void Courier::order(Change change) {
@@ -94,7 +95,7 @@ void Courier::announce(std::optional<News> news) {
   if (!has_news_.exchange(true)) ::eventfd_write(news_bell_.get(), 1);
 }
 
-void Courier::run() {
+void Courier::run() try {
   for (;;) {
     fill_watchlist();
     list_.wait();
@@ -104,6 +105,8 @@ void Courier::run() {
     advance_dials();
     if (list_.now() >= next_check_) check_hosts();
   }
+} catch (const std::exception&) {
+  context_.end_job_for_exception("the TCP connection thread");
 }
 
 bool Courier::take_orders() {

@@ -10,6 +10,7 @@
 #include <mutex>
 #include <thread>
 
+#include "transport/context.hpp"
 #include "transport/tcp/dial.hpp"
 #include "transport/tcp/door.hpp"
 #include "transport/tcp/outbox.hpp"
@@ -24,7 +25,7 @@ class Courier : Pinned {
     std::string failure;  // or else why not
   };
 
-  Courier(std::vector<os::Descriptor> listeners, const Introduction& self, const Settings& settings);
+  Courier(std::vector<os::Descriptor> listeners, const Introduction& self, TransportContext& context);
   ~Courier();
 
   Outbox& outbox_for(ProcessId peer);
@@ -65,6 +66,7 @@ class Courier : Pinned {
   void check_hosts();
 
   const Introduction self_;
+  TransportContext& context_;
   const Settings& settings_;
   const os::Descriptor order_bell_, news_bell_;
 

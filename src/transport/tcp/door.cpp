@@ -42,14 +42,18 @@ void Door::accept_from(int listener, os::Nanoseconds now) {
   for (int taken = 0; taken < most_strangers / 2; ++taken) {
     os::Descriptor socket = os::accept_connection(listener);
     if (socket) {
+      failing_since_.reset();
       visitors_.push_back({Handshake(std::move(socket), *key_, self_), now + hello_limit});
       continue;
     }
-    if (errno != EMFILE && errno != ENFILE) return;
+    if (errno != EMFILE && errno != ENFILE && errno != ENOMEM && errno != ENOBUFS) return;
+    // accept() fails in this way even if nobody waits, so only the first try of a round counts.
+    if (taken > 0) return;
     shut_until_ = now + 100 * os::millisecond;
-    if (!std::exchange(complained_, true))
-      say(fmt::format("rank {} on {} cannot take another TCP connection: {}; raise the limit (ulimit -Hn)",
-                      self_.process.rank, self_.host, errno_text(errno)));
+    if (!failing_since_) failing_since_ = now;
+    if (now - *failing_since_ >= timeout_)
+      fail(ErrorClass::other, "cannot accept a connection: {}; raise the limit (ulimit -Hn)",
+           errno_text(errno));
     return;
   }
 }

@@ -13,8 +13,8 @@ namespace weft::tcp {
 
 class Door {
  public:
-  Door(std::vector<os::Descriptor> listeners, Introduction self)
-      : listeners_(std::move(listeners)), self_(std::move(self)) {}
+  Door(std::vector<os::Descriptor> listeners, Introduction self, os::Nanoseconds timeout)
+      : listeners_(std::move(listeners)), self_(std::move(self)), timeout_(timeout) {}
 
   // Until then, callers wait in the kernel's queue.
   void open(const HashKey& key) { key_ = key; }
@@ -37,10 +37,11 @@ class Door {
 
   std::vector<os::Descriptor> listeners_;
   Introduction self_;
+  os::Nanoseconds timeout_;  // for how long accept() may lack descriptors or memory
   std::optional<HashKey> key_;
   std::list<Visitor> visitors_;  // oldest first
   os::Nanoseconds shut_until_ = 0;
-  bool complained_ = false;
+  std::optional<os::Nanoseconds> failing_since_;
 };
 
 }  // namespace weft::tcp

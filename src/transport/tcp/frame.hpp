@@ -13,7 +13,7 @@ struct Frame {
   enum class Kind : std::uint32_t {
     message = 1,
     lent,     // the receiver is asked where the payload should land
-    goodbye,  // from here on, the end of the stream is no failure
+    goodbye,  // until the next message, the end of the stream is no failure
     receipt,  // a frame that needs one has been taken out of the socket
   };
 

@@ -21,12 +21,12 @@ Handshake::Handshake(os::Descriptor connected, const HashKey& key, const Introdu
 bool Handshake::say(Step step) {
   own_.step = step;
   own_.signature = sign(own_);
-  return ::send(socket.get(), &own_, sizeof own_, MSG_NOSIGNAL) == sizeof own_;
+  return TEMP_FAILURE_RETRY(::send(socket.get(), &own_, sizeof own_, MSG_NOSIGNAL)) == sizeof own_;
 }
 
 Handshake::Heard Handshake::hear(Step expected) {
   const MutableBytes rest = mutable_bytes_at(&heard_, sizeof heard_).subspan(heard_bytes_);
-  const auto count = ::recv(socket.get(), rest.data(), rest.size(), 0);
+  const auto count = TEMP_FAILURE_RETRY(::recv(socket.get(), rest.data(), rest.size(), 0));
   if (count <= 0) return count < 0 && errno == EAGAIN ? Heard::nothing_yet : Heard::hang_up;
   // The magic starts out right, so the first wrong byte gives a stray away.
   if (heard_.magic != protocol) return Heard::nonsense;

@@ -36,27 +36,31 @@ TcpLink::TcpLink(Station& station, ProcessId remote)
       outbox_(station.courier.outbox_for(remote)),
       remote_{remote} {}
 
-Sent TcpLink::try_send(const Header& header, Bytes payload) {
+Sent TcpLink::try_send(const Header& header, Bytes payload) try {
   if (!is_usable()) [[unlikely]]
     return state_ == State::departed ? Sent::yes : Sent::failed;
   const bool may_wait = payload.size() <= most_coalesced && burst_.may_wait(station_.polls, station_.clock);
   const Outbox::Put put = outbox_.put(frame_for(Frame::Kind::message, header, payload), payload, may_wait);
   if (!may_wait || put == Outbox::Put::written) burst_.sent_at_once(station_.clock);
   return account(put, payload);
+} catch (const std::exception&) {
+  station_.context.end_job_for_exception("TCP");
 }
 
-std::byte* TcpLink::reserve(Size) {
+std::byte* TcpLink::reserve(Size) try {
   if (!is_usable()) return state_ == State::departed ? station_.reserved.get() : nullptr;
   if (!has_unsent_ || outbox_.can_take()) return station_.reserved.get();
   account(Outbox::Put::refused, {});
   return nullptr;
+} catch (const std::exception&) {
+  station_.context.end_job_for_exception("TCP");
 }
 
 void TcpLink::commit(const Header& header, Size size) {
   try_send(header, bytes_at(station_.reserved.get(), size));
 }
 
-Sent TcpLink::try_send_zero_copy(const Header& header, Bytes payload, Completion& done) {
+Sent TcpLink::try_send_zero_copy(const Header& header, Bytes payload, Completion& done) try {
   if (is_usable()) {
     make_busy();
     return account(outbox_.lend(frame_for(Frame::Kind::lent, header, payload), payload, done), payload);
@@ -65,6 +69,8 @@ Sent TcpLink::try_send_zero_copy(const Header& header, Bytes payload, Completion
   returned_.push_back(&done);
   make_busy();
   return Sent::yes;
+} catch (const std::exception&) {
+  station_.context.end_job_for_exception("TCP");
 }
 
 bool TcpLink::is_usable() {
@@ -83,6 +89,7 @@ Sent TcpLink::account(Outbox::Put put, Bytes payload) {
     return Sent::full;
   }
   if (put == Outbox::Put::unattended) station_.courier.attend(outbox_);
+  said_goodbye_ = false;
   ++traffic_.messages;
   traffic_.bytes += std::ssize(payload);
   return Sent::yes;
@@ -93,8 +100,8 @@ void TcpLink::make_busy() {
 }
 
 void TcpLink::learn(Contact contact) {
-  remote_.host = contact.host;
   contact_ = std::move(contact);
+  remote_.host = contact_->host;
 }
 
 void TcpLink::call() {
@@ -146,7 +153,7 @@ TcpLink::Received TcpLink::receive(Sink& sink) {
   msghdr scattered{.msg_iov = parts, .msg_iovlen = 2};
   const auto count =
       gap.empty() ? ::recv(socket_, buffer, Station::read_size, 0) : ::recvmsg(socket_, &scattered, 0);
-  if (count < 0 && errno == EAGAIN) return Received::nothing;
+  if (count < 0 && (errno == EAGAIN || errno == EINTR)) return Received::nothing;
   if (count <= 0) {
     end_of_stream(count < 0 ? errno : 0);
     return Received::end;
@@ -175,6 +182,7 @@ void TcpLink::on_frame(const Frame& frame, Bytes payload) {
     outbox_.on_receipt();
     make_busy();
   } else {
+    heard_goodbye_ = false;
     if (frame.needs_receipt()) send_control(Frame::Kind::receipt);
     sink_->on_message(*this, frame.header, payload);
   }

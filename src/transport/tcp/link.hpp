@@ -35,6 +35,8 @@ class TcpLink final : public Link, public Hook<>, FrameReader::Receiver {
   // Says goodbye. True once the peer's host has all that was sent.
   bool close();
 
+  // True once the peer has exited after a goodbye.
+  bool has_peer_exited() const { return state_ == State::departed; }
   // Negative unless connected.
   int socket() const { return state_ == State::connected ? socket_ : -1; }
   const Traffic& traffic() const { return traffic_; }

@@ -193,7 +193,7 @@ std::size_t Outbox::write(Bytes first, Bytes second) {
 }
 
 void Outbox::note_error() {
-  if (errno == EAGAIN || errno == ENOBUFS || errno == ENOMEM) return;
+  if (errno == EAGAIN || errno == EINTR || errno == ENOBUFS || errno == ENOMEM) return;
   error_ = errno;
   ::shutdown(socket_.get(), SHUT_RDWR);  // the receiving half reports it, after all that has arrived
 }

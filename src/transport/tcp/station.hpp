@@ -23,7 +23,7 @@ struct Station : Pinned {
         self{given.identity().self, given.identity().host},
         interfaces(os::list_interfaces()),
         contact{listener.port, network_stack(), self.host, listener.addresses},
-        courier(std::move(listener.sockets), self, given.settings()) {}
+        courier(std::move(listener.sockets), self, given) {}
 
   TransportContext& context;
   const os::Scheduler& clock;

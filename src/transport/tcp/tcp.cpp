@@ -23,6 +23,7 @@ class TcpTransport final : public Transport {
   bool prepare_to_sleep(Wakeup& wakeup) override;
   void woke() override;
   bool close() override;
+  void reopen() override { closing_ = false; }
   std::vector<Traffic> traffic() const override;
 
  private:
@@ -59,7 +60,7 @@ Link* TcpTransport::connect(ProcessId peer) {
   return &link;
 }
 
-bool TcpTransport::poll(Sink& sink) {
+bool TcpTransport::poll(Sink& sink) try {
   ++station_.polls;
   if (!door_is_open_) [[unlikely]]
     open_door();
@@ -71,6 +72,8 @@ bool TcpTransport::poll(Sink& sink) {
   if (!station_.busy.empty()) serve_busy_links(sink);
   ++station_.polls;
   return true;
+} catch (const std::exception&) {
+  station_.context.end_job_for_exception("TCP");
 }
 
 void TcpTransport::open_door() {
@@ -122,8 +125,9 @@ bool TcpTransport::prepare_to_sleep(Wakeup& wakeup) {
   for (TcpLink& link : station_.busy) {
     if (link.flush() || !link.has_unsent()) return false;
     epoll_event event{EPOLLOUT};
-    if (link.socket() >= 0 && ::epoll_ctl(room_watch_.get(), EPOLL_CTL_ADD, link.socket(), &event) == 0)
-      full_sockets_.push_back(link.socket());
+    if (link.socket() < 0) continue;
+    full_sockets_.push_back(link.socket());
+    ::epoll_ctl(room_watch_.get(), EPOLL_CTL_ADD, link.socket(), &event);
   }
   if (!full_sockets_.empty()) wakeup.descriptors.push_back(room_watch_.get());
   wakeup.descriptors.push_back(station_.courier.news_bell());
@@ -139,11 +143,13 @@ void TcpTransport::woke() {
   rest_until_ = 0;
 }
 
-bool TcpTransport::close() {
+bool TcpTransport::close() try {
   closing_ = true;
   bool closed = true;
   for (auto& entry : links_) closed &= entry.second.close();
   return closed && !station_.courier.has_news();
+} catch (const std::exception&) {
+  station_.context.end_job_for_exception("TCP");
 }
 
 std::vector<Traffic> TcpTransport::traffic() const {

@@ -18,7 +18,7 @@ bool SlotPool::add(Size count) {
 
   Slot slot{slab.memory.get(), 0, 0, this};
   if (domain_) {
-    slab.region.reset(ibv().reg_mr(domain_, slab.memory.get(), bytes, access_));
+    slab.region.reset(register_memory(domain_, slab.memory.get(), bytes, access_));
     if (!slab.region) return false;
     slot.local_key = slab.region->lkey;
     slot.remote_key = slab.region->rkey;

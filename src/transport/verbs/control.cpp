@@ -1,8 +1,10 @@
 #include "transport/verbs/control.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "os/interfaces.hpp"
+#include "transport/tcp/link.hpp"
 #include "transport/tcp/tcp.hpp"
 
 namespace weft::verbs {
@@ -60,7 +62,6 @@ Control::Line& Control::line_to(ProcessId peer) {
 }
 
 void Control::send(ProcessId to, const Signal& signal, Bytes payload) {
-  if (is_closing_) return;
   is_active_ = true;
   Line& line = line_to(to);
   if (!line.link) return;
@@ -86,9 +87,25 @@ bool Control::poll() {
 }
 
 bool Control::close() {
-  is_closing_ |=
-      std::all_of(lines_.begin(), lines_.end(), [](auto& line) { return line.second.backlog.empty(); });
-  return is_closing_ && tcp_->close();
+  is_closing_ = true;
+  return std::all_of(lines_.begin(), lines_.end(), [](auto& line) { return line.second.backlog.empty(); }) &&
+         tcp_->close();
+}
+
+void Control::reopen() {
+  is_closing_ = false;
+  tcp_->reopen();
+}
+
+bool Control::has_exited(ProcessId peer) const {
+  const auto found = lines_.find(peer.key());
+  return found != lines_.end() && found->second.link &&
+         static_cast<const tcp::TcpLink*>(found->second.link)->has_peer_exited();
+}
+
+void Control::end_job_for_exception(std::string_view part) {
+  context_.end_job_for_exception(part);
+  std::abort();  // GCC ignores [[noreturn]] on a virtual function
 }
 
 void Control::on_message(Link& from, const Header& header, Bytes payload) {

@@ -17,7 +17,7 @@ inline constexpr std::string_view transport_name = "verbs";
 
 struct Signal {
   enum class Kind : std::uint32_t {
-    hello,    // asks the leader of the two to connect
+    hello,    // asks the leader of the two to connect, and withdraws a goodbye
     offer,    // Terms, from the leader
     answer,   // Terms, from the follower, which is now ready to receive
     proven,   // the leader's probes have passed
@@ -68,6 +68,9 @@ class Control final : TransportContext, Sink, Pinned {
   bool prepare_to_sleep(Wakeup& wakeup) { return tcp_->prepare_to_sleep(wakeup) && unreachable_.empty(); }
   void woke() { tcp_->woke(); }
   bool close();
+  void reopen();
+  // True once `peer` has closed and then exited.
+  bool has_exited(ProcessId peer) const;
 
  private:
   struct Queued {
@@ -85,6 +88,7 @@ class Control final : TransportContext, Sink, Pinned {
   const Identity& identity() const override { return context_.identity(); }
   os::Scheduler& scheduler() override { return context_.scheduler(); }
   std::optional<std::string> secret_of(JobId job) override { return context_.secret_of(job); }
+  [[noreturn]] void end_job_for_exception(std::string_view part) override;
   std::optional<std::string> address_of(ProcessId process, std::string_view transport) override;
 
   void on_message(Link& from, const Header& header, Bytes payload) override;

@@ -28,7 +28,14 @@ void VerbsLink::on_control_lost(const Error& why) {
   on_lane_failed();
 }
 
+void VerbsLink::check_for_exit() {
+  if (has_exited || !fabric_.control.has_exited(peer)) return;
+  has_closed = has_exited = true;
+  stir();
+}
+
 void VerbsLink::on_tick() {
+  check_for_exit();
   for (Lane& lane : lanes_) lane.on_tick();
   if (ticks_without_rails_ < 0 || way_ == Way::none) return;
   ++ticks_without_rails_;
@@ -37,7 +44,7 @@ void VerbsLink::on_tick() {
 
 void VerbsLink::announce_healing(const Lane& working) {
   for (Lane& lane : lanes_) {
-    if (!lane.take_news() || has_closed) continue;
+    if (!lane.take_news() || has_closed || said_goodbye_) continue;
     const std::string cure =
         &lane == &working ? "the connection was made again" : "its traffic moved to " + working.name();
     fabric_.control.announce(
@@ -48,6 +55,7 @@ void VerbsLink::announce_healing(const Lane& working) {
 }
 
 void VerbsLink::on_all_lanes_dead() {
+  check_for_exit();
   if (way_ == Way::none || has_closed) return;
   if (fabric_.may_use_tcp && !tcp_failure) {
     if (way_ != Way::tcp) ask_if_alive();

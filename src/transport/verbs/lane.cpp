@@ -4,6 +4,8 @@
 #include <bit>
 #include <cstring>
 
+#include "os/thread.hpp"
+
 namespace weft::verbs {
 namespace {
 
@@ -57,6 +59,7 @@ void Lane::signal_fault(Signal::Kind kind, bool has_worked) {
 // Runs a step that may fail in words, which is then the end of the lane.
 bool Lane::attempt(FunctionRef<void()> step, Fault::Cause cause) {
   try {
+    const os::SignalsBlocked uninterrupted;
     if (!rail.outage()) step();
   } catch (const Error& error) {
     if (cause == Fault::Cause::resources && fabric_.registrations.shed()) return attempt(step, cause);
@@ -134,7 +137,7 @@ bool Lane::advance() {
   if (!pair_) return true;
   if (probe_end_ != 0 && pair_->confirmed() >= probe_end_) on_probe_passed();
   if (wants_probe_ && !post_probe()) return false;
-  return state_ != State::open || partner_.has_closed || pair_->return_credit();
+  return state_ != State::open || partner_.has_exited || pair_->return_credit();
 }
 
 bool Lane::post_probe() {

@@ -28,9 +28,10 @@ class Partner : public QueuePair::Owner {
   const Address address;
   const bool leads;                  // this process does
   std::optional<Error> tcp_failure;  // no signal reaches the peer any more
-  bool has_closed = false;           // either end has
+  bool has_closed = false;           // the peer has said goodbye; it may exit, or come back for a session
+  bool has_exited = false;           // after its goodbye
 
-  bool takes_signals() const { return !tcp_failure && !has_closed; }
+  bool takes_signals() const { return !tcp_failure && !has_exited; }
 
  protected:
   ~Partner() = default;

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <infiniband/verbs.h>
 
+#include <cerrno>
 #include <memory>
 
 #include "base/error.hpp"
@@ -81,6 +82,12 @@ struct Destroy {
 
 template <class T>
 using Owned = std::unique_ptr<T, Destroy>;
+
+// As ibv_reg_mr, but tries again after a signal.
+inline ibv_mr* register_memory(ibv_pd* domain, void* start, std::size_t size, int access) {
+  for (;;)
+    if (ibv_mr* region = ibv().reg_mr(domain, start, size, access); region || errno != EINTR) return region;
+}
 
 // For the calls that return null and set errno.
 template <class T>

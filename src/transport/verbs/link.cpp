@@ -55,20 +55,24 @@ Sent VerbsLink::send_slowly(const Header& header, Bytes payload) {
   return Sent::yes;
 }
 
-std::byte* VerbsLink::reserve(Size size) {
+std::byte* VerbsLink::reserve(Size size) try {
   if (in_doubt_.empty())
     if (std::byte* frame = place_frame(head_size + size)) return frame + head_size;
   start();
   if (!std::exchange(owes_room_, true)) stir();
   wanted_size_ = head_size + size;
   return nullptr;
+} catch (const std::exception&) {
+  fabric_.context.end_job_for_exception("RDMA");
 }
 
-void VerbsLink::commit(const Header& header, Size size) {
+void VerbsLink::commit(const Header& header, Size size) try {
   const FrameHead head{next_sent_++, 0, header};
   std::memcpy(reserved_ ? reserved_->data : staged_.data(), &head, sizeof head);
   quick_pair_ = reserved_ ? carrier_->open_pair() : nullptr;
   send_frame(head_size + size);
+} catch (const std::exception&) {
+  fabric_.context.end_job_for_exception("RDMA");
 }
 
 std::byte* VerbsLink::place_frame(Size frame_size) {
@@ -78,7 +82,7 @@ std::byte* VerbsLink::place_frame(Size frame_size) {
   }
   reserved_ = carrier_ ? carrier_->open_pair()->reserve_message(frame_size) : nullptr;
   if (reserved_) return reserved_->data;
-  // A peer that has closed reads nothing more, so what is staged for it goes nowhere.
+  // A peer that has closed may never return credit, so TCP holds its frames in case it starts a session.
   if (!has_closed && (way_ != Way::tcp || fabric_.control.has_backlog(peer))) return nullptr;
   staged_.resize(frame_size);
   return staged_.data();
@@ -86,9 +90,10 @@ std::byte* VerbsLink::place_frame(Size frame_size) {
 
 void VerbsLink::send_frame(Size frame_size) {
   if (reserved_) return carrier_->open_pair()->send_message(*reserved_, frame_size);
-  if (has_closed) return;
-  ++fabric_.tcp_traffic.messages;
-  fabric_.tcp_traffic.bytes += frame_size - head_size;
+  if (way_ == Way::tcp) {
+    ++fabric_.tcp_traffic.messages;
+    fabric_.tcp_traffic.bytes += frame_size - head_size;
+  }
   fabric_.control.send(peer, {Signal::Kind::frame}, bytes_at(staged_.data(), frame_size));
 }
 
@@ -124,13 +129,15 @@ bool VerbsLink::write(Bytes from, std::uint64_t remote, const RemoteKey& key, Co
 }
 
 bool VerbsLink::transfer(bool is_write, MutableBytes local, std::uint64_t remote, const RemoteKey& key,
-                         Completion& done) {
+                         Completion& done) try {
   start();
   if (way_ != Way::rails) return false;
   transfers_.add(is_write, local, remote, key, done);
   transfers_.start_pieces();
   stir();
   return true;
+} catch (const std::exception&) {
+  fabric_.context.end_job_for_exception("RDMA");
 }
 
 // Receiving
@@ -170,10 +177,10 @@ void VerbsLink::on_signal(const Signal& signal, Bytes payload) {
     case Signal::Kind::frame:
       if (std::ssize(payload) >= head_size) on_frame(payload);
       return;
-    case Signal::Kind::hello: return start();
+    case Signal::Kind::hello: has_closed = false; return start();
     default:
       if (way_ == Way::unused) way_ = Way::rails;
-      if (signal.lane < lanes_.size() && !has_closed) lanes_[signal.lane].on_signal(signal, payload);
+      if (signal.lane < lanes_.size()) lanes_[signal.lane].on_signal(signal, payload);
   }
 }
 
@@ -201,8 +208,9 @@ bool VerbsLink::advance() {
 }
 
 bool VerbsLink::settle() {
-  if (way_ == Way::none || has_closed) return true;
-  bool is_settled = in_doubt_.empty() && transfers_.is_idle();
+  check_for_exit();
+  if (way_ == Way::none || has_exited || (has_closed && tcp_failure)) return true;
+  bool is_settled = in_doubt_.empty() && (has_closed || transfers_.is_idle());
   for (Lane& lane : lanes_) {
     if (!lane.has_unconfirmed_messages()) continue;
     is_settled = false;
@@ -213,9 +221,9 @@ bool VerbsLink::settle() {
   return is_settled;
 }
 
-void VerbsLink::say_goodbye() {
-  if (way_ != Way::unused && takes_signals()) fabric_.control.send(peer, {Signal::Kind::goodbye});
-  has_closed = true;
+void VerbsLink::set_closed(bool is_closed) {
+  if (way_ != Way::unused && takes_signals() && std::exchange(said_goodbye_, is_closed) != is_closed)
+    fabric_.control.send(peer, {is_closed ? Signal::Kind::goodbye : Signal::Kind::hello});
 }
 
 }  // namespace weft::verbs

@@ -29,7 +29,8 @@ class VerbsLink final : public Link, public Hook<Fabric>, Partner {
 
   // True once all that was sent has arrived, or never will.
   bool settle();
-  void say_goodbye();
+  // Tells the peer that this process may exit, or that it has come back for a session.
+  void set_closed(bool is_closed);
 
  private:
   enum class Way : std::uint8_t { unused, rails, tcp, none };
@@ -51,6 +52,7 @@ class VerbsLink final : public Link, public Hook<Fabric>, Partner {
   void deliver(Bytes frame);
 
   // In healing.cpp.
+  void check_for_exit();
   void announce_healing(const Lane& working);
   void on_all_lanes_dead();
   std::string list_faults() const;
@@ -73,6 +75,7 @@ class VerbsLink final : public Link, public Hook<Fabric>, Partner {
 
   int ticks_without_rails_ = -1;  // counts while the last question to the peer is open
   bool peer_has_answered_ = false;
+  bool said_goodbye_ = false;
 };
 
 }  // namespace weft::verbs

@@ -30,7 +30,7 @@ Ref<Region> Registrations::acquire(Bytes memory) {
   const PageRange range = PageRange::around(memory);
   if (auto entry = find(range); entry != cache_.end()) {
     Ref<Region> region = entry->second;
-    const bool was_current = is_current(*region);
+    const bool was_current = watch_->is_current(region->range);
     forget_changed();
     if (was_current && region->is_linked()) {
       region->unlink();
@@ -44,11 +44,9 @@ Ref<Region> Registrations::acquire(Bytes memory) {
   // The watch comes first, so that no change after the pinning is missed. Pinning may empty the cache,
   // which ends watches, so it is asked about again.
   const bool is_worth_caching = range.size() >= least_cached && range.size() <= capacity_;
-  const std::optional<Size> own_pages = name_of_pages(range);
-  const bool may_cache = is_worth_caching && (own_pages || watch(range));
+  const bool may_cache = is_worth_caching && watch(range);
   Ref<Region> region = pin(range);
-  if (region) region->own_pages = own_pages;
-  if (region && region->is_writable && may_cache && is_current(*region))
+  if (region && region->is_writable && may_cache && watch_->is_current(range))
     remember(region);
   else if (is_worth_caching)
     unwatch_unless_cached(range);
@@ -72,15 +70,6 @@ Registrations::Cache::iterator Registrations::find(PageRange range) {
   for (int tries = 0; tries < entries_searched && entry != cache_.begin(); ++tries)
     if ((--entry)->second->range.contains(range)) return entry;
   return cache_.end();
-}
-
-std::optional<Size> Registrations::name_of_pages(PageRange range) const {
-  return context_.name_of_pages(bytes_at(reinterpret_cast<const void*>(range.start), range.size()));
-}
-
-bool Registrations::is_current(const Region& region) const {
-  return region.own_pages ? name_of_pages(region.range) == region.own_pages
-                          : watch_->is_current(region.range);
 }
 
 bool Registrations::watch(PageRange range) {
@@ -107,7 +96,7 @@ int Registrations::pin_on_rails(Region& region, int access) {
   for (std::size_t i = 0; i < rails_.size(); ++i) {
     if (rails_[i]->outage()) continue;
     void* start = reinterpret_cast<void*>(region.range.start);
-    region.on_rail[i].reset(ibv().reg_mr(rails_[i]->domain.get(), start, region.range.size(), access));
+    region.on_rail[i].reset(register_memory(rails_[i]->domain.get(), start, region.range.size(), access));
     if (!region.on_rail[i]) return errno;
     error = 0;
   }
@@ -134,11 +123,6 @@ void Registrations::forget_changed() {
     for (auto entry = cache_.begin(); entry != cache_.end() && entry->first < change.end;)
       entry = entry->second->range.overlaps(change) ? forget(entry) : std::next(entry);
   });
-}
-
-void Registrations::forget_freed_own() {
-  for (auto entry = cache_.begin(); entry != cache_.end();)
-    entry = entry->second->own_pages && !is_current(*entry->second) ? forget(entry) : std::next(entry);
 }
 
 void Registrations::evict_oldest() {

@@ -19,7 +19,6 @@ namespace weft::verbs {
 struct Region : Counted, Hook<> {
   PageRange range;
   bool is_writable = true;
-  std::optional<Size> own_pages;                  // their name, if they are Weft's own; those need no watch
   std::array<Owned<ibv_mr>, most_rails> on_rail;  // null for a rail that is out of order
 
   RemoteKey remote_key() const;
@@ -31,7 +30,7 @@ std::optional<std::uint32_t> key_for_rail(const RemoteKey& key, std::size_t rail
 class Registrations : Pinned {
  public:
   Registrations(const TransportContext& context, const std::vector<std::unique_ptr<Rail>>& rails)
-      : context_(context), rails_(rails), capacity_(context.settings().verbs_cache) {}
+      : rails_(rails), capacity_(context.settings().verbs_cache) {}
   ~Registrations() { shed(); }
 
   // Null if the memory cannot be registered now. Memory that may only be read is registered for that.
@@ -42,7 +41,6 @@ class Registrations : Pinned {
 
   // Unpins memory that the program has given back.
   void forget_changed();
-  void forget_freed_own();
   // Empties the cache to make room under the limit of locked memory. False if it was empty.
   bool shed();
   // Whether that limit has stopped a registration.
@@ -52,8 +50,6 @@ class Registrations : Pinned {
   using Cache = std::multimap<std::uintptr_t, Ref<Region>>;
 
   Cache::iterator find(PageRange range);
-  std::optional<Size> name_of_pages(PageRange range) const;
-  bool is_current(const Region& region) const;
   bool watch(PageRange range);
   Ref<Region> pin(PageRange range);
   int pin_on_rails(Region& region, int access);
@@ -62,7 +58,6 @@ class Registrations : Pinned {
   void evict_oldest();
   void unwatch_unless_cached(PageRange range);
 
-  const TransportContext& context_;
   const std::vector<std::unique_ptr<Rail>>& rails_;
   const Size capacity_;
   Size cached_bytes_ = 0;

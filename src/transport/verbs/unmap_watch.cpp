@@ -62,16 +62,18 @@ PageRange PageRange::around(Bytes memory) {
   return {start & ~mask, (start + memory.size() + mask) & ~mask};
 }
 
-std::unique_ptr<UnmapWatch> UnmapWatch::start() {
+std::unique_ptr<UnmapWatch> UnmapWatch::start() try {
   const auto listener = std::make_shared<Listener>();
   listener->descriptor = os::Descriptor(
       static_cast<int>(syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | UFFD_USER_MODE_ONLY)));
   uffdio_api api{UFFD_API, UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMOVE | UFFD_FEATURE_EVENT_REMAP};
   if (!listener->descriptor || ioctl(listener->descriptor.get(), UFFDIO_API, &api) != 0) return nullptr;
 
-  os::start_background_thread("weft-unmaps", [listener] { listener->listen(); }).detach();
+  os::start_background_thread("unmaps", [listener] { listener->listen(); }).detach();
   std::unique_ptr<UnmapWatch> watch(new UnmapWatch(listener));
   return watch->passes_self_test() ? std::move(watch) : nullptr;
+} catch (const Error&) {
+  return nullptr;  // no thread could be started
 }
 
 UnmapWatch::~UnmapWatch() = default;

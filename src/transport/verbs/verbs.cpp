@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "os/thread.hpp"
 #include "transport/verbs/link.hpp"
 
 namespace weft::verbs {
@@ -38,6 +39,7 @@ class VerbsTransport final : public Transport, Control::Listener {
   }
   void withdraw(const RemoteKey& key) override { fabric_.registrations.withdraw(key); }
   bool close() override;
+  void reopen() override;
   std::vector<Traffic> traffic() const override;
 
  private:
@@ -61,7 +63,6 @@ class VerbsTransport final : public Transport, Control::Listener {
   std::unordered_map<std::uint64_t, std::unique_ptr<VerbsLink>> links_;
   os::Nanoseconds next_control_ = 0, attentive_until_ = 0, next_events_ = 0, next_tick_ = 0;
   bool has_announced_limit_ = false;
-  bool has_said_goodbye_ = false;
 };
 
 VerbsTransport::VerbsTransport(TransportContext& context, std::vector<Port> ports)
@@ -109,7 +110,7 @@ VerbsLink* VerbsTransport::link_to(ProcessId peer) {
   return link.get();
 }
 
-bool VerbsTransport::poll(Sink& sink) {
+bool VerbsTransport::poll(Sink& sink) try {
   fabric_.sink = &sink;
   const Batch::Hold hold(fabric_.batch);
   bool worked = poll_rails();
@@ -118,6 +119,8 @@ bool VerbsTransport::poll(Sink& sink) {
   if (!worked && !fabric_.is_stirred) return false;
   advance_links();
   return true;
+} catch (const std::exception&) {
+  fabric_.context.end_job_for_exception("RDMA");
 }
 
 bool VerbsTransport::poll_rails() {
@@ -150,7 +153,6 @@ bool VerbsTransport::poll_rarely(os::Nanoseconds now) {
   if (now < next_tick_) return worked;
 
   next_tick_ = now + tick;
-  fabric_.registrations.forget_freed_own();
   for (auto& [key, link] : links_) link->on_tick();
   return worked;
 }
@@ -192,16 +194,20 @@ void VerbsTransport::woke() {
   if (!has_completions) next_control_ = next_events_ = 0;
 }
 
-bool VerbsTransport::close() {
-  if (!has_said_goodbye_) {
-    bool is_settled = true;
-    for (auto& [key, link] : links_) is_settled &= link->settle();
-    if (!is_settled) return false;
-    for (auto& [key, link] : links_) link->say_goodbye();
-    has_said_goodbye_ = true;
-  }
+bool VerbsTransport::close() try {
   next_control_ = 0;
+  bool is_settled = true;
+  for (auto& [key, link] : links_) is_settled &= link->settle();
+  if (!is_settled) return false;
+  for (auto& [key, link] : links_) link->set_closed(true);
   return fabric_.control.close();
+} catch (const std::exception&) {
+  fabric_.context.end_job_for_exception("RDMA");
+}
+
+void VerbsTransport::reopen() {
+  fabric_.control.reopen();
+  for (auto& [key, link] : links_) link->set_closed(false);
 }
 
 std::vector<Traffic> VerbsTransport::traffic() const {
@@ -220,6 +226,7 @@ void refuse_impossible_queue(const Port& port, const Settings& settings) {
 }
 
 std::unique_ptr<Transport> open_transport(TransportContext& context, std::string& why_not) {
+  const os::SignalsBlocked uninterrupted;
   try {
     ibv();
   } catch (const Error& error) {

@@ -4,6 +4,7 @@
 
 #include "comm/communicator.hpp"
 #include "os/files.hpp"
+#include "os/thread.hpp"
 
 namespace weft::watch {
 namespace {
@@ -110,7 +111,7 @@ bool WaitInspector::is_only_thread() const {
   int threads = 0;
   for (const std::string& id : os::list_folder("/proc/self/task"))
     if (id == std::to_string(::gettid()) ||
-        !os::read_file("/proc/self/task/" + id + "/comm").value_or("").starts_with("weft-"))
+        !os::read_file("/proc/self/task/" + id + "/comm").value_or("").starts_with(os::thread_prefix))
       if (++threads > 1) return false;
   return threads == 1;
 }

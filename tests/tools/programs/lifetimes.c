@@ -38,8 +38,8 @@ static void world_model(void) {
 static int sessions(void) {
   if (is("twice") || is("before_world") || is("forking")) count_and_close(open_session());
   if (is("forking") && (fork() == 0 || wait(NULL) < 0)) return 0;
-  if (is("before_world") || is("after_world")) world_model();
-  if (is("twice") || is("after_world") || is("forking")) count_and_close(open_session());
+  if (is("before_world")) world_model();
+  if (is("twice") || is("forking")) count_and_close(open_session());
   if (is("around_world")) {
     MPI_Session session = open_session();
     world_model();

@@ -74,7 +74,6 @@ class Member final : public TransportContext, public Sink {
   os::Scheduler& scheduler() override { return scheduler_; }
   std::optional<std::string> secret_of(JobId of) override;
   std::optional<std::string> address_of(ProcessId process, std::string_view name) override;
-  std::optional<Size> name_of_pages(Bytes) const override { return own_pages; }
 
   void on_message(Link& from, const Header& header, Bytes payload) override;
   std::byte* receive_buffer(Link& from, const Header& header, Size size) override;
@@ -87,7 +86,6 @@ class Member final : public TransportContext, public Sink {
   bool offers_landing = true;
   bool keeps_payloads = false;
   std::vector<Kept> kept;
-  std::optional<Size> own_pages;  // what all memory is called
   std::function<void(Link&)> after_message;
 
  private:

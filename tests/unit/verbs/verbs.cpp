@@ -117,18 +117,6 @@ TEST_F(VerbsPair, SharedMemoryIsNeverCached) {
   EXPECT_NE(key_of(memory), key_of(memory));
 }
 
-TEST_F(VerbsPair, WeftsOwnMemoryIsCachedWhileItKeepsItsName) {
-  std::byte* memory = map(nullptr, MAP_SHARED);
-  b.own_pages = 0;
-  const auto before = key_of(memory);
-  EXPECT_EQ(key_of(memory), before);
-  b.own_pages = size;
-  const auto renamed = key_of(memory);
-  EXPECT_NE(renamed, before);
-  b.own_pages.reset();
-  EXPECT_NE(key_of(memory), renamed);
-}
-
 verbs::PortAddress roce_port(const char* address) {
   const Gid link_local{os::IpAddress::parse("fe80::1").value_or(os::IpAddress{}), Gid::Kind::roce_v1};
   return {.gids = {link_local,

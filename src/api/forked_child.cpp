@@ -1,0 +1,65 @@
+#include "api/forked_child.hpp"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <optional>
+#include <string_view>
+
+#include "api/state.hpp"
+
+namespace weft::api {
+namespace {
+
+// The beginnings of the names of calls that change nothing outside the calling process.
+constexpr std::string_view private_calls[] = {"MPI_Finalize",     "MPI_Session_finalize", "MPI_Comm_rank",
+                                              "MPI_Comm_size",    "MPI_Comm_free_keyval", "MPI_Get_",
+                                              "MPI_Query_thread", "MPI_Is_thread_main",   "MPI_Type_",
+                                              "MPI_Op_",          "MPI_Group_",           "MPI_Info_",
+                                              "MPI_Err",          "MPI_Free_mem",         "MPI_Wti"};
+
+class ChildGuard final : public CallObserver {
+ public:
+  bool is_child = false;
+  std::optional<int> exit_status;  // set once the child has called exit()
+
+ private:
+  void on_enter(const Call& call) override {
+    const std::string_view name = call.name;
+    const auto matches = [&](std::string_view start) { return name.starts_with(start); };
+    const bool is_private = std::ranges::any_of(private_calls, matches) && !matches("MPI_Get_accumulate");
+    if (!exit_status || is_private) return;
+    current_state().progress().leave();
+    std::exit(*exit_status);  // glibc goes on with the next exit handler
+  }
+  void on_size(Size) override {}
+  void on_wait(const Waitable&) override {}
+  void on_leave() override {}
+} guard;
+
+void on_child_exit(int status, void*) {
+  guard.exit_status = status;
+  // Handlers that ask MPI_Finalized then skip their MPI calls.
+  if (auto& phase = current_state().world_phase; phase == State::WorldPhase::alive)
+    phase = State::WorldPhase::finalized;
+}
+
+void on_fork_in_child() {
+  guard.is_child = true;
+  State& state = current_state();
+  if (!state.is_running()) return;
+  state.progress().reset_after_fork();
+  state.progress().observe_calls(guard);
+  ::on_exit(on_child_exit, nullptr);  // registered last, so it runs before all inherited handlers
+}
+
+}  // namespace
+
+void watch_for_forks() {
+  if (::pthread_atfork(nullptr, nullptr, on_fork_in_child) != 0) fail(ErrorClass::no_mem, "out of memory");
+}
+
+bool is_forked_child() { return guard.is_child; }
+
+}  // namespace weft::api
