@@ -1,31 +1,99 @@
+// An entry's file holds the boot id of the publisher's host, a newline, and the port. The publisher keeps the
+// file locked, so that an entry which a crash has left can be told from a live one. Only the same host trusts
+// the lock, because many cluster file systems keep locks local.
 #include "comm/name_service.hpp"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
+#include <optional>
 
 #include "base/error.hpp"
 #include "comm/contexts.hpp"
-#include "os/descriptor.hpp"
 #include "os/files.hpp"
 
 namespace weft {
 namespace {
 
-constexpr Size longest_entry = 1023;
+constexpr Size longest_port = 1023;
+constexpr std::size_t digest_length = 16;
+
+// Services and job ids may hold any characters, so file names are made of their digests.
+std::string digest(std::string_view text) {
+  return fmt::format("{:0{}x}", static_cast<std::uint64_t>(context_of_tag(text)), digest_length);
+}
+
+const char* allocation_id() {
+  for (const char* name : {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "JOB_ID"})
+    if (const char* id = std::getenv(name); id && *id) return id;
+  return nullptr;
+}
+
+std::string boot_line() { return os::read_file("/proc/sys/kernel/random/boot_id").value_or("\n"); }
+
+bool is_unlocked(const std::string& path) {
+  const os::Descriptor file(static_cast<int>(TEMP_FAILURE_RETRY(::open(path.c_str(), O_RDONLY | O_CLOEXEC))));
+  return file && TEMP_FAILURE_RETRY(::flock(file.get(), LOCK_SH | LOCK_NB)) == 0;
+}
+
+bool is_stale(const std::string& path, std::string_view content) {
+  const std::string boot = boot_line();
+  return boot != "\n" && content.starts_with(boot) && is_unlocked(path);
+}
+
+// Nothing if there is no entry, or its publisher is known to have died.
+std::optional<std::string> read_port(const std::string& path) {
+  const std::optional<std::string> content = os::read_file(path, 4 * KiB);
+  if (!content || is_stale(path, *content)) return std::nullopt;
+  return content->substr(content->find('\n') + 1);
+}
+
+bool remove_file(const std::string& path) { return TEMP_FAILURE_RETRY(::unlink(path.c_str())) == 0; }
+
+bool remove_entry(const std::string& path, std::string_view port) {
+  return read_port(path) == port && remove_file(path);
+}
+
+// Nobody will replace the entries of a family or an allocation that has crashed.
+void remove_stale_entries(const std::string& folder, std::string_view service) {
+  const std::string prefix = digest(service) + '.';
+  for (const std::string& name : os::list_folder(folder)) {
+    if (!name.starts_with(prefix) || name.size() != prefix.size() + digest_length) continue;
+    const std::string path = folder + '/' + name;
+    if (is_stale(path, os::read_file(path, 4 * KiB).value_or(""))) remove_file(path);
+  }
+}
 
 void make_private_folders(const std::string& path) {
   for (std::size_t end = 0; end != std::string::npos;) {
     end = path.find('/', end + 1);
-    ::mkdir(path.substr(0, end).c_str(), S_IRWXU);  // a failure shows when the entry is made
+    TEMP_FAILURE_RETRY(
+        ::mkdir(path.substr(0, end).c_str(), S_IRWXU));  // a failure shows when the entry is made
   }
 }
 
-bool remove_entry(const std::string& path, std::string_view port) {
-  return os::read_file(path, longest_entry) == port && ::unlink(path.c_str()) == 0;
+// Returns the locked file, or an empty descriptor and errno. Readers never see a partial entry.
+os::Descriptor write_entry(const std::string& path, std::string_view port) {
+  const std::string content = boot_line().append(port);
+  std::string draft;
+  os::Descriptor file(
+      static_cast<int>(TEMP_FAILURE_RETRY(::mkostemp((draft = path + ".XXXXXX").data(), O_CLOEXEC))));
+  if (!file) return {};
+  TEMP_FAILURE_RETRY(::flock(file.get(), LOCK_EX | LOCK_NB));  // without locks, is_unlocked() fails too
+  if (os::write_all(file.get(), content) && TEMP_FAILURE_RETRY(::fsync(file.get())) == 0 &&
+      TEMP_FAILURE_RETRY(std::rename(draft.c_str(), path.c_str())) == 0)
+    return file;
+  const int error = errno;
+  file = {};
+  remove_file(draft);
+  errno = error;
+  return {};
 }
 
 }  // namespace
@@ -38,43 +106,62 @@ std::string NameService::folder() const {
   return std::string(home) + "/.weft/names";
 }
 
-// A service may be called anything, so its file is named by a digest.
-std::string NameService::path_of(std::string_view service) const {
-  return fmt::format("{}/{:016x}", folder(), static_cast<std::uint64_t>(context_of_tag(service)));
+std::vector<std::string> NameService::paths_of(std::string_view service) const {
+  // An NFS client remembers that a file was missing until the folder is opened again.
+  const os::Descriptor revalidated(
+      static_cast<int>(TEMP_FAILURE_RETRY(::open(folder().c_str(), O_RDONLY | O_CLOEXEC))));
+  const std::string user = folder() + '/' + digest(service);
+  std::vector<std::string> paths{user + '.' + digest("family " + family_)};
+  if (const char* id = allocation_id()) paths.push_back(user + '.' + digest(id));
+  paths.push_back(user);
+  return paths;
 }
 
 void NameService::publish(std::string_view service, std::string_view port) {
-  if (std::ssize(port) > longest_entry)
+  if (std::ssize(port) > longest_port)
     fail(ErrorClass::port, "a port name of {} characters is too long", port.size());
   make_private_folders(folder());
-  const std::string path = path_of(service);
-  std::string draft = path + ".XXXXXX";
-  const os::Descriptor file(::mkostemp(draft.data(), O_CLOEXEC));
-  if (!file || !os::write_all(file.get(), port) || ::fsync(file.get()) != 0 ||
-      std::rename(draft.c_str(), path.c_str()) != 0) {
+  remove_stale_entries(folder(), service);
+  const std::vector<std::string> paths = paths_of(service);
+  if (const std::optional<std::string> first = read_port(paths.front())) {
+    if (*first != port)
+      say(
+          fmt::format("warning: this job has published '{}' already, and the first port stays; to change it, "
+                      "call MPI_Unpublish_name first",
+                      service));
+    return;
+  }
+  // Closes the locks of entries that other processes have unpublished or replaced.
+  published_.remove_if([&](const Entry& entry) { return std::ranges::count(paths, entry.path) > 0; });
+  for (const std::string& path : paths) {
+    Entry& entry = published_.emplace_back(Entry{path, std::string(port), {}});
+    entry.lock = write_entry(path, port);
+    if (entry.lock) continue;
     const std::string why = errno_text(errno);
-    if (file) ::unlink(draft.c_str());
+    for (const std::string& written : paths) remove_entry(written, port);
     fail(ErrorClass::service, "cannot publish '{}' in {}: {}; name another folder in WEFT_NAMES_DIR", service,
          folder(), why);
   }
-  published_[path] = port;
 }
 
 void NameService::unpublish(std::string_view service, std::string_view port) {
-  const std::string path = path_of(service);
-  if (!remove_entry(path, port))
+  const std::vector<std::string> paths = paths_of(service);
+  const std::string published = read_port(paths.front()).value_or(std::string(port));
+  bool was_published = false;
+  for (const std::string& path : paths) was_published |= remove_entry(path, published);
+  published_.remove_if([&](const Entry& entry) { return std::ranges::count(paths, entry.path) > 0; });
+  if (!was_published)
     fail(ErrorClass::service, "'{}' is not published in {} with that port", service, folder());
-  published_.erase(path);
 }
 
 std::string NameService::look_up(std::string_view service) const {
-  std::optional<std::string> port = os::read_file(path_of(service), longest_entry);
-  if (!port) fail(ErrorClass::name, "no service '{}' is published in {}", service, folder());
-  return std::move(*port);
+  for (const std::string& path : paths_of(service))
+    if (std::optional<std::string> port = read_port(path)) return std::move(*port);
+  fail(ErrorClass::name, "no service '{}' is published in {}", service, folder());
 }
 
 void NameService::unpublish_all() {
-  for (const auto& [path, port] : published_) remove_entry(path, port);
+  for (const Entry& entry : published_) remove_entry(entry.path, entry.port);
   published_.clear();
 }
 

@@ -1,32 +1,50 @@
-// Published names, as files in a folder of the user's. It takes no server, and on a cluster, where the home
-// folder is shared, it reaches all of the user's jobs.
+// MPI_Publish_name and MPI_Lookup_name. Names are files in a folder of the user's, so they need no server,
+// and a shared home folder makes them visible to all of the user's jobs on a cluster.
+//
+// A name is published in up to three scopes, and looked up in this order: the family (a job together with
+// the jobs that it spawns), the batch allocation, and the user. Each scope has a file of its own.
 #pragma once
 
-#include <map>
+#include <list>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/settings.hpp"
+#include "os/descriptor.hpp"
 
 namespace weft {
 
 class NameService {
  public:
-  explicit NameService(const Settings& settings) : settings_(settings) {}
+  NameService(const Settings& settings, std::string family)
+      : settings_(settings), family_(std::move(family)) {}
 
-  // Replaces an earlier entry, which a job that crashed may have left.
+  const std::string& family() const { return family_; }
+
+  // Does nothing but warn if the family has published this service already. Replaces other jobs' entries
+  // in the wider scopes.
   void publish(std::string_view service, std::string_view port);
+  // Removes the family's entry whatever its port, or else another job's entry with this port.
   void unpublish(std::string_view service, std::string_view port);
   std::string look_up(std::string_view service) const;
-  // Those that this process published.
+  // Removes the entries that this process has published.
   void unpublish_all();
 
  private:
+  struct Entry {
+    std::string path;
+    std::string port;
+    os::Descriptor lock;  // held while the publisher lives
+  };
+
   std::string folder() const;
-  std::string path_of(std::string_view service) const;
+  // One for each scope, in the order of lookup.
+  std::vector<std::string> paths_of(std::string_view service) const;
 
   const Settings& settings_;
-  std::map<std::string, std::string> published_;  // ports by path
+  const std::string family_;
+  std::list<Entry> published_;
 };
 
 }  // namespace weft

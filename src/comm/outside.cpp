@@ -3,14 +3,27 @@
 #include <fcntl.h>
 #include <sys/socket.h>
 
+#include <cstdint>
+#include <cstdlib>
+
 #include "comm/bridge.hpp"
 #include "comm/port.hpp"
 #include "p2p/endpoint.hpp"
 
 namespace weft {
+namespace {
+
+std::string family_of(JobId job) {
+  const char* inherited = std::getenv(family_variable);
+  return inherited ? inherited : std::to_string(static_cast<std::uint32_t>(job));
+}
+
+}  // namespace
 
 Outside::Outside(Endpoint& endpoint, AddressBook& address_book)
-    : names(endpoint.settings), endpoint_(endpoint), address_book_(address_book) {}
+    : names(endpoint.settings, family_of(endpoint.identity.self.job)),
+      endpoint_(endpoint),
+      address_book_(address_book) {}
 
 Outside::~Outside() = default;
 
@@ -57,13 +70,18 @@ CommunicatorRef Outside::connect(Communicator& comm, int root, FunctionRef<Call(
 CommunicatorRef Outside::spawn(Communicator& comm, int root, FunctionRef<std::vector<Program>()> programs) {
   return bridge_over(comm, root, [&] {
     const auto door = make_ref<Port>(endpoint_);
-    SpawnedJob job(programs(), door->name());
-    std::optional<Line> child = door->accept([&] { return job.exit_status().has_value(); });
-    if (!child)
-      fail(ErrorClass::spawn, "'{}' could not be started, or ended before it called MPI_Init (status {})",
-           job.command(), job.wait());
-    spawned_jobs.adopt(std::move(job));
-    return std::move(*child);
+    SpawnedJob job(programs(), door->name(), names.family());
+    try {
+      std::optional<Line> child = door->accept([&] { return job.exit_status().has_value(); });
+      if (!child)
+        fail(ErrorClass::spawn, "'{}' could not be started, or ended before it called MPI_Init (status {})",
+             job.command(), job.wait());
+      spawned_jobs.adopt(std::move(job));
+      return std::move(*child);
+    } catch (...) {
+      job.terminate();
+      throw;
+    }
   });
 }
 

@@ -4,6 +4,7 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <filesystem>
@@ -41,13 +42,15 @@ std::string escaped(const std::string& argument) {
   return is_colon ? '\\' + argument : argument;
 }
 
-std::vector<std::string> launcher_command(std::span<const Program> programs, const std::string& port) {
+std::vector<std::string> launcher_command(std::span<const Program> programs, std::string_view family) {
   std::vector<std::string> words{os::installed_program("mpiexec"),
                                  "--lifeline",
                                  std::to_string(lifeline_number),
-                                 "-genv",
+                                 "-x",
                                  parent_port_variable,
-                                 port};
+                                 "-genv",
+                                 family_variable,
+                                 std::string(family)};
   for (const Program& program : programs) {
     if (&program != programs.data()) words.emplace_back(":");
     words.insert(words.end(), {"-n", std::to_string(program.count)});
@@ -72,12 +75,23 @@ class Unbound : Pinned {
   const os::CpuSet before_ = os::CpuSet::allowed();
 };
 
+// Every user can read a command line, so the port's name, which holds its key, goes in the environment.
+std::vector<std::string> launcher_environment(const std::string& port) {
+  std::vector<std::string> entries{fmt::format("{}={}", parent_port_variable, port)};
+  for (char** entry = environ; *entry; ++entry) entries.emplace_back(*entry);
+  return entries;
+}
+
+std::vector<char*> null_terminated(std::vector<std::string>& strings) {
+  std::vector<char*> pointers(strings.size() + 1);
+  std::ranges::transform(strings, pointers.begin(), [](std::string& text) { return text.data(); });
+  return pointers;
+}
+
 // The launcher reads no input, and does not inherit the signals that the program blocks.
-pid_t start_launcher(std::vector<std::string> words, int lifeline) {
-  std::vector<char*> arguments;
-  arguments.reserve(words.size() + 1);
-  for (std::string& word : words) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
+pid_t start_launcher(std::vector<std::string> words, std::vector<std::string> environment, int lifeline) {
+  const std::vector<char*> arguments = null_terminated(words), variables = null_terminated(environment);
+  const Unbound unbound;
 
   posix_spawn_file_actions_t files;
   ::posix_spawn_file_actions_init(&files);
@@ -90,9 +104,9 @@ pid_t start_launcher(std::vector<std::string> words, int lifeline) {
   ::posix_spawnattr_setsigmask(&attributes, &none);
   ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
 
-  const Unbound unbound;
   pid_t launcher = 0;
-  const int error = ::posix_spawn(&launcher, arguments[0], &files, &attributes, arguments.data(), environ);
+  const int error =
+      ::posix_spawn(&launcher, arguments[0], &files, &attributes, arguments.data(), variables.data());
   ::posix_spawnattr_destroy(&attributes);
   ::posix_spawn_file_actions_destroy(&files);
   if (error != 0) fail(ErrorClass::spawn, "cannot start {}: {}", words[0], errno_text(error));
@@ -101,10 +115,12 @@ pid_t start_launcher(std::vector<std::string> words, int lifeline) {
 
 }  // namespace
 
-SpawnedJob::SpawnedJob(std::span<const Program> programs, const std::string& parent_port)
+SpawnedJob::SpawnedJob(std::span<const Program> programs, const std::string& parent_port,
+                       std::string_view family)
     : command_(programs.front().command) {
   auto [ours, theirs] = os::stream_pair();
-  launcher_ = start_launcher(launcher_command(programs, parent_port), theirs.get());
+  launcher_ =
+      start_launcher(launcher_command(programs, family), launcher_environment(parent_port), theirs.get());
   lifeline_ = std::move(ours);
 }
 
@@ -124,6 +140,11 @@ std::optional<int> SpawnedJob::exit_status() {
 int SpawnedJob::wait() {
   while (!exit_status_) reap(0);
   return *exit_status_;
+}
+
+void SpawnedJob::terminate() {
+  lifeline_ = {};
+  wait();
 }
 
 std::optional<SpawnedJobs::Failure> SpawnedJobs::check() {

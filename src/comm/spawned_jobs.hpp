@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "os/descriptor.hpp"
@@ -16,6 +17,8 @@ namespace weft {
 
 // Where a spawned process finds the port of its parents.
 inline constexpr char parent_port_variable[] = "WEFT_JOB_PARENT";
+// The id that a job shares with all that it spawns, and that those spawn.
+inline constexpr char family_variable[] = "WEFT_JOB_FAMILY";
 
 struct Program {
   std::string command;
@@ -27,11 +30,13 @@ struct Program {
 
 class SpawnedJob {
  public:
-  SpawnedJob(std::span<const Program> programs, const std::string& parent_port);
+  SpawnedJob(std::span<const Program> programs, const std::string& parent_port, std::string_view family);
 
   // As a shell gives it; nothing while the job runs.
   std::optional<int> exit_status();
   int wait();
+  // Ends the job and waits for its launcher.
+  void terminate();
   const std::string& command() const { return command_; }
 
  private:
@@ -50,7 +55,7 @@ class SpawnedJobs {
     std::string message;
   };
 
-  void adopt(SpawnedJob job) { jobs_.push_back(std::move(job)); }
+  void adopt(SpawnedJob&& job) { jobs_.push_back(std::move(job)); }
   // Forgets the jobs that have ended, and tells of one that failed.
   std::optional<Failure> check();
   std::optional<Failure> wait_for_all();

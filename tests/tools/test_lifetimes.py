@@ -54,7 +54,7 @@ def test_jobs_that_were_started_apart_meet_by_name(weft, program, tmp_path):
     with subprocess.Popen(command, env=os.environ | env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
                           text=True) as server:
         assert server.stdout.readline() == "published\n"
-        assert [entry.stat().st_mode & 0o077 for entry in (tmp_path / "names").iterdir()] == [0]
+        assert {entry.stat().st_mode & 0o077 for entry in (tmp_path / "names").iterdir()} == {0}
         assert weft.mpiexec("-n", 3, program, "call", env=env).stdout == "counted 2\n" * 3
         assert server.stdout.read() == "counted 3\n" * 2
     assert server.returncode == 0 and not list((tmp_path / "names").iterdir())

@@ -145,8 +145,8 @@ TEST(a_published_port_joins_two_groups) {
   if (test::rank != 0) return;
 
   const ErrorsReturn errors;
-  CHECK_ERROR(MPI_Unpublish_name(service, MPI_INFO_NULL, "another port"), MPI_ERR_SERVICE);
-  CHECK_ERROR(MPI_Unpublish_name(service, MPI_INFO_NULL, port), MPI_SUCCESS);
+  CHECK_ERROR(MPI_Unpublish_name(service, MPI_INFO_NULL, "another port"), MPI_SUCCESS);
+  CHECK_ERROR(MPI_Unpublish_name(service, MPI_INFO_NULL, port), MPI_ERR_SERVICE);
   CHECK_ERROR(MPI_Close_port(port), MPI_SUCCESS);
   CHECK_ERROR(MPI_Close_port(port), MPI_ERR_PORT);
   CHECK_ERROR(MPI_Lookup_name(service, MPI_INFO_NULL, port), MPI_ERR_NAME);
