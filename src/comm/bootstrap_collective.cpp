@@ -45,13 +45,12 @@ PackBuffer BootstrapCollective::receive(int from) {
 
 PackBuffer BootstrapCollective::exchange(int to, const PackBuffer& packed, int from) {
   const RequestPtr sending = endpoint().messenger.start_send({*team_, to, 0}, buffer_of(packed));
-  // The send reads the pack buffer, so it must end before an error may leave.
-  PackBuffer received = PackBuffer::wrap([&] { return receive(from); });
+  PackBuffer received = receive(from);
   if (sending) {
     endpoint().progress.wait(*sending);
     sending->throw_if_failed();
   }
-  return received.unwrap();
+  return received;
 }
 
 PackBuffer BootstrapCollective::gather(int root, PackBuffer own) {

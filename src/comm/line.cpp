@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -28,7 +29,7 @@ class Outsider final : public Waitable {
 
 bool is_ready(int descriptor, int events) {
   pollfd entry{descriptor, static_cast<short>(events), 0};
-  return ::poll(&entry, 1, 0) > 0;
+  return TEMP_FAILURE_RETRY(::poll(&entry, 1, 0)) > 0;
 }
 
 void wait_for_input(Endpoint& endpoint, int descriptor, FunctionRef<bool()> done) {

@@ -9,7 +9,8 @@ namespace weft {
 PackBuffer PackBuffer::wrap(FunctionRef<PackBuffer()> work) {
   try {
     return PackBuffer().put(ErrorClass::success).append(work());
-  } catch (const Error& error) {
+  } catch (const std::exception&) {
+    const Error error = current_error();
     return PackBuffer().put(error.error_class()).put_text(error.message());
   }
 }

@@ -79,10 +79,10 @@ class End : public Partitioned, Request::Listener {
 
   // Once the terms are known. One more than the partitions is open, until `settle` says that all is set up.
   void expect_partitions() {
+    open_ = greeting_->terms.partitions + 1;
     if (!channel_) channel_ = make_ref<Team>(endpoint_, comm_->group, comm_->rank, greeting_->terms.context);
     transfers_.clear();
     transfers_.resize(greeting_->terms.partitions);
-    open_ = greeting_->terms.partitions + 1;
   }
   void track(int partition, RequestPtr transfer) {
     if (!transfer) return settle();
@@ -93,8 +93,8 @@ class End : public Partitioned, Request::Listener {
       request.notify(*this);
   }
   // May be the end of this object.
-  void settle() {
-    if (--open_ == 0) round_->complete();
+  void settle(Size count = 1) {
+    if ((open_ -= count) == 0) round_->complete();
   }
 
   Buffer elements(Size first, Size count) const {
@@ -156,9 +156,10 @@ class SendingEnd final : public End {
     check_partition(partition);
     if (!round_) fail(ErrorClass::request, "the request has not been started");
     if (is_ready_[partition]) fail(ErrorClass::arg, "partition {} has been marked ready already", partition);
-    is_ready_[partition] = true;
     const Buffer data = elements(partition * count_each_, count_each_);
-    track(partition, endpoint_.messenger.start_send({*channel_, peer_, partition}, data));
+    RequestPtr transfer = endpoint_.messenger.start_send({*channel_, peer_, partition}, data);
+    is_ready_[partition] = true;
+    track(partition, std::move(transfer));
   }
 
  private:
@@ -191,19 +192,28 @@ class ReceivingEnd final : public End, Task {
     if (greeting_->follower || sent_each == 0) return false;
     const Size end = std::min(divide_up((partition + 1) * bytes_each_, sent_each), std::ssize(transfers_));
     for (Size i = partition * bytes_each_ / sent_each; i < end; ++i)
-      if (!transfers_[i]->is_done()) return false;
+      if (!transfers_[i] || !transfers_[i]->is_done()) return false;
     return true;
   }
 
  private:
   void run() override {
     greeting_->follower = nullptr;
-    if (const Error* error = greeting_->request->error()) round_->set_error(*error);
-    expect_partitions();
-    if (!staging_ && splits_elements()) staging_.reset(new std::byte[whole_.size()]);
-    for (int i = 0; i < std::ssize(transfers_); ++i)
-      track(i, endpoint_.messenger.start_receive({*channel_, peer_, i}, receive_buffer(i)));
-    settle();
+    const Size partitions = greeting_->terms.partitions;
+    int posted = 0;
+    try {
+      expect_partitions();
+      greeting_->request->throw_if_failed();
+      if (!staging_ && splits_elements()) staging_.reset(new std::byte[whole_.size()]);
+      for (; posted < partitions; ++posted)
+        track(posted, endpoint_.messenger.start_receive({*channel_, peer_, posted}, receive_buffer(posted)));
+    } catch (const std::exception&) {
+      // The round fails, but lasts until the posted receives have stopped writing to the buffer.
+      round_->set_error(current_error());
+      for (int i = 0; i < posted; ++i)
+        if (!transfers_[i]->is_done()) transfers_[i]->cancel();
+    }
+    settle(partitions - posted + 1);
   }
 
   // Then partitions land in packed form, and are unpacked as they come.
