@@ -38,9 +38,6 @@ void exchange_addresses(BootstrapCollective& side, int leader, Swap swap, Addres
     const std::string address = theirs.take_text();
     if (process.job != self.job) address_book.add_process(process, address);
   }
-  // Nobody may call on a process that does not know its job yet.
-  side.gather(leader, {});
-  side.announce(leader, [&] { return swap({}); });
 }
 
 }  // namespace
@@ -54,6 +51,10 @@ CommunicatorRef bridge(BootstrapCollective& side, int leader, Swap swap, Communi
 
   const JobId job = side.endpoint().identity.self.job;
   if (!local->is_within(job) || !remote->is_within(job)) exchange_addresses(side, leader, swap, address_book);
+  // A barrier over both groups. It also keeps a process from connecting to one that does not know its job
+  // yet.
+  side.gather(leader, {});
+  side.announce(leader, [&] { return swap({}); });
   return make_ref<Communicator>(side.endpoint(), local, remote, side.rank(), context);
 }
 

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "coll/team.hpp"
+#include "coll/collectives.hpp"
 #include "comm/bootstrap_collective.hpp"
 #include "comm/contexts.hpp"
 #include "p2p/endpoint.hpp"
@@ -61,6 +61,12 @@ BootstrapCollective Communicator::next_bootstrap_collective() {
 ContextId Communicator::invent_context() {
   return derive_context(derive_context(context, Purpose::invention, endpoint.identity.self.key()),
                         inventions_++);
+}
+
+void Communicator::synchronize() { coll::run(collectives(), coll::Barrier{}); }
+
+RequestPtr Communicator::start_synchronize() {
+  return coll::start(collectives(Pace::nonblocking), coll::Barrier{});
 }
 
 std::string Communicator::label() const {

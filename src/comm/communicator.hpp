@@ -6,6 +6,7 @@
 #include <string>
 
 #include "comm/topology.hpp"
+#include "p2p/request.hpp"
 #include "p2p/team.hpp"
 
 namespace weft {
@@ -59,6 +60,11 @@ class Communicator final : public Team {
   BootstrapCollective next_bootstrap_collective();
   // A context that no other call on any process gives. The other members have to be told.
   ContextId invent_context();
+
+  // A barrier for the constructors that need no message. Programs count on constructors to wait for all
+  // ranks, as they do in other MPIs, to keep rounds of wildcard receives apart.
+  void synchronize();
+  RequestPtr start_synchronize();
 
   std::string label() const override;
 

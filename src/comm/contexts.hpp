@@ -20,6 +20,7 @@ enum class Purpose : std::uint64_t {
   string_tag,
   farewell,
   nonblocking_collectives,
+  start,
 };
 
 constexpr ContextId derive_context(ContextId parent, Purpose purpose) {

@@ -30,6 +30,7 @@ CommunicatorRef create_among(Communicator& inventor, const GroupRef& members, Co
   const std::optional<int> rank = members->rank_of(endpoint.identity.self);
   if (!rank) return nullptr;
   BootstrapCollective collective(endpoint, members, *rank, derive_context(venue, fingerprint(*members)));
+  collective.gather(0, {});  // so that no member returns before all have called
   PackBuffer news = collective.announce(0, [&] { return PackBuffer().put(inventor.invent_context()); });
   return make_ref<Communicator>(endpoint, members, *rank, news.take<ContextId>());
 }
@@ -61,6 +62,7 @@ CommunicatorRef create(Communicator& parent, const GroupRef& members) {
     const std::optional<int> rank = members->rank_of(parent.endpoint.identity.self);
     return split(parent, rank ? std::optional<Size>(0) : std::nullopt, rank.value_or(0));
   }
+  parent.synchronize();
   const ContextId family = parent.next_context();
   if (members->size() == 0) return nullptr;
   return Communicator::among(parent.endpoint, members, derive_context(family, members->at(0).key()));
@@ -78,9 +80,10 @@ CommunicatorRef create_from_group(Communicator& self, const GroupRef& members, s
 CommunicatorRef merge(Communicator& inter, bool high) {
   // If both sides say the same, the order of the bootstrap collective stands.
   BootstrapCollective collective = inter.next_bootstrap_collective();
-  const int second_leader = inter.comes_first() ? inter.local_size() : inter.size();
-  const bool first_is_high = collective.broadcast(0, PackBuffer().put(high)).take<bool>();
-  const bool second_is_high = collective.broadcast(second_leader, PackBuffer().put(high)).take<bool>();
+  PackBuffer flags =
+      collective.broadcast(0, collective.gather(0, inter.rank == 0 ? PackBuffer().put(high) : PackBuffer()));
+  const bool first_is_high = flags.take<bool>();
+  const bool second_is_high = flags.take<bool>();
   const bool swapped = first_is_high && !second_is_high;
   const GroupRef members = inter.comes_first() != swapped ? concatenate(*inter.local_group, *inter.group)
                                                           : concatenate(*inter.group, *inter.local_group);

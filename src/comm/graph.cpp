@@ -85,6 +85,7 @@ void check_graph(std::span<const int> ends, const int* edges, int processes) {
 
 CommunicatorRef create_graph(Communicator& parent, std::span<const int> ends, const int* edges) {
   check_graph(ends, edges, parent.size());
+  parent.synchronize();
   CommunicatorRef made = parent.first_ranks(static_cast<int>(ends.size()));
   if (made) made->topology = make_ref<Graph>(ends, edges, made->rank);
   return made;
@@ -103,6 +104,7 @@ CommunicatorRef create_adjacent_graph(Communicator& parent, std::span<const Edge
     graph->destinations.push_back(edge.destination);
     graph->destination_weights.push_back(edge.weight);
   }
+  parent.synchronize();
   CommunicatorRef made = parent.duplicate();
   made->topology = graph;
   return made;

@@ -21,7 +21,7 @@ class Graph final : public Topology {
 
 // Throws unless this is a graph that fits on `processes`.
 void check_graph(std::span<const int> ends, const int* edges, int processes);
-// Collective, but sends nothing. Null for the ranks that the graph has no node for.
+// Collective. Null for the ranks that the graph has no node for.
 CommunicatorRef create_graph(Communicator& parent, std::span<const int> ends, const int* edges);
 
 class DistributedGraph final : public Topology {
@@ -37,7 +37,7 @@ struct Edge {
   int source, destination, weight;
 };
 
-// Collective, but sends nothing: each process names the edges that end at it and those that start at it.
+// Collective. Each process names the edges that end at it and those that start at it.
 CommunicatorRef create_adjacent_graph(Communicator& parent, std::span<const Edge> incoming,
                                       std::span<const Edge> outgoing, bool is_weighted);
 // Collective. Any process may name any edges.

@@ -79,7 +79,9 @@ int checked_grid_size(std::span<const Grid::Axis> axes, int processes) {
 }
 
 CommunicatorRef create_grid(Communicator& parent, std::vector<Grid::Axis> axes) {
-  CommunicatorRef made = parent.first_ranks(checked_grid_size(axes, parent.size()));
+  const int points = checked_grid_size(axes, parent.size());
+  parent.synchronize();
+  CommunicatorRef made = parent.first_ranks(points);
   if (made) made->topology = make_ref<Grid>(std::move(axes), made->rank);
   return made;
 }
@@ -96,9 +98,7 @@ CommunicatorRef create_subgrid(Communicator& parent, const std::vector<bool>& ke
     if (grid.axes[axis].length > 1) spanning.push_back(axis);
   }
 
-  // A grid of no dimensions has one point, which goes to rank 0 as it does in create_grid.
-  if (axes.empty()) return create_grid(parent, {});
-
+  parent.synchronize();
   const int origin = grid.rank_at(corner);
   auto members = make_ref<Group>();
   append_slab(*members, *parent.group, grid, spanning, origin);

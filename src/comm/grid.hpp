@@ -31,7 +31,7 @@ class Grid final : public Topology {
 // The number of points. Throws unless the grid fits on `processes`.
 int checked_grid_size(std::span<const Grid::Axis> axes, int processes);
 
-// Both are collective, but send nothing. Null for the ranks that the grid has no place for.
+// Both are collective. Null for the ranks that the grid has no place for.
 CommunicatorRef create_grid(Communicator& parent, std::vector<Grid::Axis> axes);
 // The parent has a Grid; `kept` has an entry for each of its axes.
 CommunicatorRef create_subgrid(Communicator& parent, const std::vector<bool>& kept);

@@ -59,6 +59,12 @@ bool Process::needs_only_memory() const {
                                   settings_.transports.front() == "shm");
 }
 
+void Process::wait_for_start() {
+  if (!needs_only_memory()) return;  // a job with a network has waited in Bootstrap::fence
+  const ContextId context = derive_context(world_->context, Purpose::start);
+  BootstrapCollective(endpoint_, world_->group, world_->rank, context, "MPI_COMM_WORLD").barrier();
+}
+
 void Process::wait_for_job() {
   messenger().drain();
   // In a context of its own, so that it never pairs with a collective that only some ranks called.

@@ -43,6 +43,8 @@ class Process final : public AddressBook, StallObserver, Pinned {
     network_.add_process(process, address);
   }
 
+  // For MPI_Init: returns once every rank of the job has started MPI.
+  void wait_for_start();
   // Collective over the job. Called, like everything else, between Progress::enter and leave.
   void finalize();
   // Its collective half, for a process whose sessions outlive its world.

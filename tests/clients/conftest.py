@@ -1,5 +1,6 @@
 """Other people's prebuilt programs, run on Weft without a rebuild. Those marked `quick` are for every change."""
 import os
+import shutil
 import subprocess
 import sysconfig
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
+PEERS = Path(os.environ.get("MPI_PEERS", Path.home() / ".cache/mpi-peers"))
 
 
 def pytest_addoption(parser):
@@ -16,6 +18,21 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     config.addinivalue_line("markers", "quick: takes a few seconds")
     config.debian_libraries = Path("/usr/lib") / sysconfig.get_config_var("MULTIARCH")
+
+
+@pytest.fixture(scope="session")
+def conda_forge():
+    """conda_forge(NAME, PROGRAM, PACKAGES) returns an environment's bin folder. It installs if PROGRAM is missing."""
+    def install(name, program, packages):
+        prefix = PEERS / name
+        if not (prefix / "bin" / program).exists():
+            if not shutil.which("micromamba"):
+                pytest.skip(f"install conda-forge's {' '.join(packages)} in {prefix}")
+            subprocess.run(["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", *packages], check=True,
+                           timeout=1200)
+        return prefix / "bin"
+
+    return install
 
 
 @pytest.fixture

@@ -1,26 +1,17 @@
 """HDF5, h5py and PETSc as conda-forge builds them for MPICH."""
-import os
 import re
-import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 
-PREFIX = Path(os.environ.get("MPI_PEERS", Path.home() / ".cache/mpi-peers")) / "libraries"
 PACKAGES = ["mpich", "mpi4py", "h5py=*=mpi_mpich*", "petsc4py", "pytest-mpi"]
 
 pytestmark = pytest.mark.parametrize("ranks", [2, 4])
 
 
 @pytest.fixture(scope="module")
-def programs():
-    if not (PREFIX / "bin/h5perf").exists():
-        if not shutil.which("micromamba"):
-            pytest.skip(f"install conda-forge's {' '.join(PACKAGES)} in {PREFIX}")
-        subprocess.run(["micromamba", "create", "-qy", "-p", PREFIX, "-c", "conda-forge", *PACKAGES], check=True,
-                       timeout=1200)
-    return PREFIX / "bin"
+def programs(conda_forge):
+    return conda_forge("libraries", "h5perf", PACKAGES)
 
 
 def test_h5py_passes_its_mpi_tests(run, programs, ranks):

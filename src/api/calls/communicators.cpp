@@ -32,6 +32,12 @@ void create_parentless(State& state, Arg<Handle> group, Arg<Handle> info, Arg<Ha
   });
 }
 
+Ref<CommObject> duplicate(State& state, CommObject& comm, const Info& info) {
+  Ref<CommObject> copy = comm.child(comm.engine->duplicate(), info);
+  copy_attributes(state, comm, *copy);
+  return copy;
+}
+
 }  // namespace
 
 void comm_size(State&, CommObject& comm, int& size) { size = comm.engine->local_size(); }
@@ -76,20 +82,18 @@ void comm_dup(State& state, CommObject& comm, Out<CommObject> made) {
 }
 
 void comm_dup_with_info(State& state, CommObject& comm, const Info& info, Out<CommObject> made) {
-  const Ref<CommObject> copy = comm.child(comm.engine->duplicate(), info);
-  copy_attributes(state, comm, *copy);
-  made = copy;
+  comm.engine->synchronize();
+  made = duplicate(state, comm, info);
 }
 
 void comm_idup(State& state, CommObject& comm, Out<CommObject> made, OutRequest request) {
   comm_idup_with_info(state, comm, state.no_hints, made, request);
 }
 
-// A duplicate takes no message, so it is complete at once.
 void comm_idup_with_info(State& state, CommObject& comm, const Info& info, Out<CommObject> made,
                          OutRequest request) {
-  comm_dup_with_info(state, comm, info, made);
-  request = nullptr;
+  made = duplicate(state, comm, info);
+  request = comm.engine->start_synchronize();
 }
 
 void comm_create(State&, CommObject& comm, GroupObject& group, Out<CommObject> made) {

@@ -71,6 +71,7 @@ void init_thread(State& state, int required, int& provided) {
   state.self = predefine_comm(state, abi.comm_self, state.process().self(), "MPI_COMM_SELF");
   decode::object<InfoObject>(state, {abi.info_env, "info"}).info = describe_start(state);
   state.world_phase = Phase::alive;
+  state.process().wait_for_start();
 }
 
 void finalize(State& state) {

@@ -160,7 +160,9 @@ TEST(creations_that_look_alike_keep_their_messages_apart) {
 
 TEST(there_is_no_cap_on_communicators) {
   std::vector<MPI_Comm> comms(70000);
-  for (MPI_Comm& comm : comms) MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+  // Most are of one rank, which spares the test their barriers.
+  for (MPI_Comm& comm : comms)
+    MPI_Comm_dup(&comm == &comms.front() || &comm == &comms.back() ? MPI_COMM_WORLD : MPI_COMM_SELF, &comm);
   int answer = 0;
   MPI_Comm_compare(comms.front(), comms.back(), &answer);
   CHECK_EQ(answer, MPI_CONGRUENT);

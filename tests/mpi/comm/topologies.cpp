@@ -95,6 +95,10 @@ TEST(a_grid_knows_its_neighbours_and_its_rows) {
       made, world_ranks_where([&](int rank) { return rank < rows * columns && rank % columns == column; }));
   MPI_Cart_sub(grid, Ranks{1, 0, 1}.data(), &made);
   expect_reaches(made, members(group_of(grid)));
+  MPI_Cart_sub(grid, Ranks{0, 0, 0}.data(), &made);
+  MPI_Cartdim_get(made, &answer);
+  CHECK_EQ(answer, 0);
+  expect_reaches(made, {test::rank});
   MPI_Comm_dup(grid, &made);
   CHECK_EQ(kind_of(made), MPI_CART);
   MPI_Comm_free(&made);
