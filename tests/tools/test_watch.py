@@ -68,6 +68,12 @@ def test_shared_memory(weft, faults):
     check_faults(lambda case: weft.mpiexec("--timeout", 50, "-n", 4, faults, case, 4), [*CORRECT, *FAULTS])
 
 
+def test_reports_are_whole_under_a_timer_signal(weft):
+    ticking = weft.program("faults", str(weft.root / "tests/tools/programs/ticking.c"))
+    check_faults(lambda case: weft.mpiexec("--timeout", 50, "-n", 4, ticking, case, 4),
+                 ["wrong_tag", "mixed_ops", "truncated"])
+
+
 def test_tcp_between_hosts(weft, faults, stuck, make_cluster, tmp_path):
     cluster = make_cluster(4)
 
@@ -181,7 +187,7 @@ def test_a_thousand_ranks_fit_on_a_screen(weft, simulator, stuck, case, patterns
     check_report(done.returncode, done.stderr, *patterns)
 
 
-# The small ring is proven by one of its members, and the large one by a roll of the whole job.
+# The small ring is proven by one of its members, and the large one by the digests of the whole job.
 @pytest.mark.parametrize("ranks", [8, 300])
 def test_a_slow_network_only_delays_the_proof(weft, simulator, stuck, ranks):
     done = weft.run(simulator, "sim", "-n", ranks, "--ranks-per-node", 1, "--latency", 600000, stuck, "ring")

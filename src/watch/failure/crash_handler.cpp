@@ -35,6 +35,7 @@ void replace_handlers(sighandler_t old, sighandler_t replacement) {
     if (::sigaction(signal, nullptr, &action) != 0 || action.sa_handler != old) continue;
     action.sa_handler = replacement;
     action.sa_flags = SA_ONSTACK;
+    ::sigfillset(&action.sa_mask);  // a timer signal would cut the handler's waits short
     ::sigaction(signal, &action, nullptr);
   }
 }

@@ -89,7 +89,8 @@ void Watchdog::fail_job(const std::string& message) {
   // shown.
   if (!node_monitor_.claim_reporter()) {
     std::fflush(nullptr);
-    endpoint_.scheduler.sleep({}, time_for_first_cause + tick_time);
+    const os::Nanoseconds end = endpoint_.scheduler.now() + time_for_first_cause + tick_time;
+    while (endpoint_.scheduler.now() < end) endpoint_.scheduler.sleep({}, tick_time);
     end_job(1, message);
   }
   const Modules modules = loaded_modules();

@@ -16,6 +16,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "os/descriptor.hpp"
+#include "os/thread.hpp"
 
 namespace weft::watch {
 namespace {
@@ -62,6 +63,7 @@ std::string output_of(const std::vector<const char*>& command) {
   ::close(ends[1]);
   if (error != 0) return {};
 
+  const os::SignalsBlocked uninterrupted;
   std::string output;
   std::array<char, 512> piece;
   ssize_t got = -1;

@@ -141,7 +141,7 @@ StatusPages StatusPages::make(int file, int count) {
   rlimit limit{};
   // The kernel kills a process that grows a file past `ulimit -f`. Unlike ftruncate, this never shrinks it.
   if (file < 0 || ::getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur < static_cast<rlim_t>(size) ||
-      ::fallocate(file, 0, size - 1, 1) != 0)
+      TEMP_FAILURE_RETRY(::fallocate(file, 0, size - 1, 1)) != 0)
     return {};
   return find(file, count);
 }
