@@ -1,3 +1,4 @@
+// The interface through which processes of different jobs exchange their network addresses.
 #pragma once
 
 #include <string>
@@ -7,10 +8,9 @@
 
 namespace weft {
 
-// How processes of different jobs learn to reach each other.
 class AddressBook {
  public:
-  // All that a process of another job needs in order to reach this one. It holds the job's secret.
+  // What another job needs in order to connect to this process, including this job's secret.
   virtual std::string endpoint_address() = 0;
   virtual void add_process(ProcessId process, std::string_view endpoint_address) = 0;
 

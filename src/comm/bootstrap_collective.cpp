@@ -1,5 +1,6 @@
 #include "comm/bootstrap_collective.hpp"
 
+#include <cassert>
 #include <string>
 #include <utility>
 
@@ -8,16 +9,14 @@
 namespace weft {
 namespace {
 
-class BootstrapTeam final : public Team {
- public:
+struct BootstrapTeam final : Team {
   using Team::Team;
   std::string label() const override { return description; }
-
   const char* description = nullptr;
 };
 
-Buffer buffer_of(const PackBuffer& packed) {
-  return Buffer::of_bytes(packed.bytes().data(), static_cast<Size>(packed.bytes().size()));
+Buffer bytes_to_send(const PackBuffer& message) {
+  return Buffer::of_bytes(message.bytes().data(), static_cast<Size>(message.bytes().size()));
 }
 
 }  // namespace
@@ -29,8 +28,8 @@ BootstrapCollective::BootstrapCollective(Endpoint& endpoint, GroupRef group, int
   team_ = team;
 }
 
-void BootstrapCollective::send(int to, const PackBuffer& packed) {
-  endpoint().messenger.send({*team_, to, 0}, buffer_of(packed));
+void BootstrapCollective::send(int to, const PackBuffer& message) {
+  endpoint().messenger.send({*team_, to, 0}, bytes_to_send(message));
 }
 
 PackBuffer BootstrapCollective::receive(int from) {
@@ -43,8 +42,8 @@ PackBuffer BootstrapCollective::receive(int from) {
   return PackBuffer(std::move(bytes));
 }
 
-PackBuffer BootstrapCollective::exchange(int to, const PackBuffer& packed, int from) {
-  const RequestPtr sending = endpoint().messenger.start_send({*team_, to, 0}, buffer_of(packed));
+PackBuffer BootstrapCollective::exchange(int to, const PackBuffer& message, int from) {
+  const RequestPtr sending = endpoint().messenger.start_send({*team_, to, 0}, bytes_to_send(message));
   PackBuffer received = receive(from);
   if (sending) {
     endpoint().progress.wait(*sending);
@@ -54,20 +53,23 @@ PackBuffer BootstrapCollective::exchange(int to, const PackBuffer& packed, int f
 }
 
 PackBuffer BootstrapCollective::gather(int root, PackBuffer own) {
-  const int place = place_under(root);
-  for (int step = 1; step < subtree_size(place); step *= 2) own.append(receive(rank_at(place + step, root)));
-  if (place != 0) send(rank_at(parent_of(place), root), own);
+  assert(root >= 0 && root < size());
+  const int relative = relative_rank(root);
+  for (int step = 1; step < subtree_size(relative); step *= 2)
+    own.append(receive(absolute_rank(relative + step, root)));
+  if (relative != 0) send(absolute_rank(parent_of(relative), root), own);
   return own;
 }
 
-PackBuffer BootstrapCollective::broadcast(int root, PackBuffer packed) {
-  const int place = place_under(root);
-  if (place != 0) packed = receive(rank_at(parent_of(place), root));
-  for_each_child(place, [&](int child) { send(rank_at(child, root), packed); });
-  return packed;
+PackBuffer BootstrapCollective::broadcast(int root, PackBuffer message) {
+  assert(root >= 0 && root < size());
+  const int relative = relative_rank(root);
+  if (relative != 0) message = receive(absolute_rank(parent_of(relative), root));
+  for_each_child(relative, [&](int child) { send(absolute_rank(child, root), message); });
+  return message;
 }
 
-PackBuffer BootstrapCollective::announce(int root, FunctionRef<PackBuffer()> work) {
+PackBuffer BootstrapCollective::run_at_root(int root, FunctionRef<PackBuffer()> work) {
   return broadcast(root, rank() == root ? PackBuffer::wrap(work) : PackBuffer()).unwrap();
 }
 

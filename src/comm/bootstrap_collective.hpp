@@ -1,8 +1,7 @@
-// Processes that pass pack buffers in order to make a communicator.
+// Blocking collectives on messages of any length, for setting up a communicator.
 //
-// A bootstrap collective needs no more than a group and a context, so it also serves where no communicator
-// holds just these processes. PackBuffer travel along a binomial tree, in which each subtree is a range of
-// ranks.
+// They need only a group and a context id, so they also work among processes that have no communicator yet.
+// Messages follow a binomial tree, in which each subtree is a range of ranks.
 #pragma once
 
 #include <algorithm>
@@ -23,30 +22,32 @@ class BootstrapCollective {
   const GroupRef& group() const { return team_->group; }
   Endpoint& endpoint() const { return team_->endpoint; }
 
-  void send(int to, const PackBuffer& packed);
+  void send(int to, const PackBuffer& message);
   PackBuffer receive(int from);
-  PackBuffer exchange(int to, const PackBuffer& packed, int from);
+  PackBuffer exchange(int to, const PackBuffer& message, int from);
 
-  // The root gets all pack buffers joined, beginning with its own; the others get nothing of use.
+  // The root gets all ranks' messages concatenated, its own first. The result on other ranks is meaningless.
   PackBuffer gather(int root, PackBuffer own);
-  PackBuffer broadcast(int root, PackBuffer packed);
-  // The root does the work, and all get its result or throw its error.
-  PackBuffer announce(int root, FunctionRef<PackBuffer()> work);
+  PackBuffer broadcast(int root, PackBuffer message);
+  // Only the root calls `work`. Every rank returns its result, or throws its error.
+  PackBuffer run_at_root(int root, FunctionRef<PackBuffer()> work);
   void barrier() { broadcast(0, gather(0, {})); }
 
-  // The tree, with places counted from its root.
-  static int parent_of(int place) { return place & (place - 1); }
-  int subtree_size(int place) const { return place == 0 ? size() : std::min(place & -place, size() - place); }
-  // The largest subtree comes first, since it has the furthest to go.
+  // The shape of the tree. `relative` is a rank counted from the root, which is 0.
+  static int parent_of(int relative) { return relative & (relative - 1); }
+  int subtree_size(int relative) const {
+    return relative == 0 ? size() : std::min(relative & -relative, size() - relative);
+  }
+  // Visits the largest subtree first, since messages take longest to cross it.
   template <class Visit>
-  void for_each_child(int place, const Visit& visit) const {
-    const auto below = static_cast<unsigned>(subtree_size(place) - 1);
-    for (auto step = static_cast<int>(std::bit_floor(below)); step > 0; step /= 2) visit(place + step);
+  void for_each_child(int relative, const Visit& visit) const {
+    const auto below = static_cast<unsigned>(subtree_size(relative) - 1);
+    for (auto step = static_cast<int>(std::bit_floor(below)); step > 0; step /= 2) visit(relative + step);
   }
 
  private:
-  int place_under(int root) const { return (rank() - root + size()) % size(); }
-  int rank_at(int place, int root) const { return (place + root) % size(); }
+  int relative_rank(int root) const { return (rank() - root + size()) % size(); }
+  int absolute_rank(int relative, int root) const { return (relative + root) % size(); }
 
   Ref<Team> team_;
 };

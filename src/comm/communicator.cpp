@@ -1,5 +1,6 @@
 #include "comm/communicator.hpp"
 
+#include <cassert>
 #include <utility>
 
 #include "coll/collectives.hpp"
@@ -10,13 +11,12 @@
 namespace weft {
 
 Communicator::Communicator(Endpoint& home, const Ref<const Group>& members, int own_rank, ContextId id)
-    : Team(home, members, own_rank, id), local_group(members) {
-  home.communicators.push_back(*this);
-}
+    : Communicator(home, members, members, own_rank, id) {}
 
 Communicator::Communicator(Endpoint& home, Ref<const Group> local, Ref<const Group> remote, int own_rank,
                            ContextId id)
     : Team(home, std::move(remote), own_rank, id), local_group(std::move(local)) {
+  assert(local_group->at(rank) == home.identity.self);
   home.communicators.push_back(*this);
 }
 
@@ -44,6 +44,7 @@ CommunicatorRef Communicator::duplicate() {
 }
 
 CommunicatorRef Communicator::first_ranks(int count) {
+  assert(!is_inter() && count <= size());
   const ContextId id = next_context();
   if (rank >= count) return nullptr;
   if (count == size()) return make_ref<Communicator>(endpoint, group, rank, id);
@@ -58,15 +59,15 @@ BootstrapCollective Communicator::next_bootstrap_collective() {
   return {endpoint, concatenate(*group, *local_group), size() + rank, next_context()};
 }
 
-ContextId Communicator::invent_context() {
-  return derive_context(derive_context(context, Purpose::invention, endpoint.identity.self.key()),
-                        inventions_++);
+ContextId Communicator::unique_context() {
+  return derive_context(derive_context(context, ContextPurpose::unique, endpoint.identity.self.key()),
+                        unique_contexts_++);
 }
 
 void Communicator::synchronize() { coll::run(collectives(), coll::Barrier{}); }
 
 RequestPtr Communicator::start_synchronize() {
-  return coll::start(collectives(Pace::nonblocking), coll::Barrier{});
+  return coll::start(collectives(CollectiveMode::nonblocking), coll::Barrier{});
 }
 
 std::string Communicator::label() const {
@@ -81,10 +82,11 @@ const CollectiveTeam* Communicator::collectives_with(ContextId id) const {
   return nullptr;
 }
 
-CollectiveTeam& Communicator::make_collectives(Pace pace) {
-  const ContextId id = derive_context(
-      context, pace == Pace::blocking ? Purpose::collectives : Purpose::nonblocking_collectives);
-  Ref<CollectiveTeam>& team = collectives_[static_cast<int>(pace)];
+CollectiveTeam& Communicator::make_collectives(CollectiveMode mode) {
+  const ContextId id =
+      derive_context(context, mode == CollectiveMode::blocking ? ContextPurpose::collectives
+                                                               : ContextPurpose::nonblocking_collectives);
+  Ref<CollectiveTeam>& team = collectives_[static_cast<int>(mode)];
   team = is_inter() ? make_ref<CollectiveTeam>(endpoint, local_group, group, rank, id)
                     : make_ref<CollectiveTeam>(endpoint, group, rank, id);
   team->name_after(this);

@@ -1,4 +1,4 @@
-// A communicator: a team for the user's messages, others for collectives, and what hangs on them.
+// A communicator: the Team of the user's point-to-point messages, which owns the teams of its collectives.
 #pragma once
 
 #include <array>
@@ -14,9 +14,9 @@ namespace weft {
 class CollectiveTeam;
 class BootstrapCollective;
 
-// A blocking collective never matches a nonblocking one, so each kind has a team and an order of its own.
-enum class Pace : std::uint8_t { blocking, nonblocking };
-inline constexpr std::array paces{Pace::blocking, Pace::nonblocking};
+// Blocking and nonblocking collectives never match each other, so each mode has its own team and sequence.
+enum class CollectiveMode : std::uint8_t { blocking, nonblocking };
+inline constexpr std::array collective_modes{CollectiveMode::blocking, CollectiveMode::nonblocking};
 
 class Communicator final : public Team {
  public:
@@ -26,40 +26,39 @@ class Communicator final : public Team {
   Communicator(Endpoint& home, Ref<const Group> local, Ref<const Group> remote, int own_rank, ContextId id);
   ~Communicator() override;
 
-  // The same, for callers who do not know their rank. Null if this process is not a (local) member.
+  // Like the constructors, but these look the rank up. Null if this process is not in the (local) group.
   static Ref<Communicator> among(Endpoint& home, const Ref<const Group>& members, ContextId id);
   static Ref<Communicator> between(Endpoint& home, Ref<const Group> local, Ref<const Group> remote,
                                    ContextId id);
 
-  // Team::group and Team::size() describe those whom ranks address: the remote group, if there is one.
+  // In an intercommunicator, Team::group and Team::size() describe the remote group.
   bool is_inter() const { return local_group != group; }
   int local_size() const { return local_group->size(); }
-  // True on exactly one side of an intercommunicator.
+  // Orders the two groups of an intercommunicator: true in exactly one of them.
   bool comes_first() const { return local_group->at(0) < group->at(0); }
 
   // Made on first use, so a communicator that runs no collective costs one small allocation.
-  CollectiveTeam& collectives() { return collectives(Pace::blocking); }
-  CollectiveTeam& collectives(Pace pace) {
-    const Ref<CollectiveTeam>& team = collectives_[static_cast<int>(pace)];
-    return team ? *team : make_collectives(pace);
+  CollectiveTeam& collectives(CollectiveMode mode = CollectiveMode::blocking) {
+    const Ref<CollectiveTeam>& team = collectives_[static_cast<int>(mode)];
+    return team ? *team : make_collectives(mode);
   }
-  const CollectiveTeam* collectives_if_used(Pace pace) const {
-    return collectives_[static_cast<int>(pace)].get();
+  const CollectiveTeam* collectives_if_used(CollectiveMode mode) const {
+    return collectives_[static_cast<int>(mode)].get();
   }
-  // Null unless one of the two has this context.
+  // The collective team with this context id, or null.
   const CollectiveTeam* collectives_with(ContextId id) const;
 
-  // A context of its own for the next communicator, window or file that is made from this one. All
-  // members must call it, in the same order; they then agree without a message.
+  // The context id for the next communicator, window or file that is made from this communicator. All ranks
+  // must call this in the same order; they then get the same id without sending a message.
   ContextId next_context() { return derive_context(context, children_++); }
-  // The same groups and topology under next_context(). Sends nothing and never waits.
+  // A copy of the groups and the topology under next_context(). Local: it does not synchronize().
   Ref<Communicator> duplicate();
-  // Likewise for ranks 0 to count - 1, without the topology. The other ranks get null.
+  // Like duplicate(), but of ranks 0 to count - 1 and without the topology. The other ranks get null.
   Ref<Communicator> first_ranks(int count);
-  // All members, also those of the other side, under next_context(). The side that comes first leads.
+  // Covers all ranks, under next_context(). Of an intercommunicator, both groups, in comes_first() order.
   BootstrapCollective next_bootstrap_collective();
-  // A context that no other call on any process gives. The other members have to be told.
-  ContextId invent_context();
+  // A context id that no other call on any process returns. The caller must send it to the other ranks.
+  ContextId unique_context();
 
   // A barrier for the constructors that need no message. Programs count on constructors to wait for all
   // ranks, as they do in other MPIs, to keep rounds of wildcard receives apart.
@@ -73,11 +72,11 @@ class Communicator final : public Team {
   std::string name;              // as given by MPI_Comm_set_name
 
  private:
-  CollectiveTeam& make_collectives(Pace pace);
+  CollectiveTeam& make_collectives(CollectiveMode mode);
 
-  std::array<Ref<CollectiveTeam>, paces.size()> collectives_;
+  std::array<Ref<CollectiveTeam>, collective_modes.size()> collectives_;
   std::uint64_t children_ = 0;
-  std::uint64_t inventions_ = 0;
+  std::uint64_t unique_contexts_ = 0;
 };
 
 using CommunicatorRef = Ref<Communicator>;

@@ -1,4 +1,4 @@
-// The contexts that are derived for a fixed purpose. Those of next_context() count up from 0 instead.
+// Context ids for fixed purposes. The salts start at 2^63, and those of next_context() at 0, so none clash.
 #pragma once
 
 #include <cstdint>
@@ -8,32 +8,32 @@
 
 namespace weft {
 
-enum class Purpose : std::uint64_t {
+enum class ContextPurpose : std::uint64_t {
   world = std::uint64_t{1} << 63,
   self,
   collectives,
   bootstrap,
   subgroup,
   leaders,
-  invention,
+  unique,
   partitions,
   string_tag,
-  farewell,
+  finalize,
   nonblocking_collectives,
   start,
 };
 
-constexpr ContextId derive_context(ContextId parent, Purpose purpose) {
+constexpr ContextId derive_context(ContextId parent, ContextPurpose purpose) {
   return derive_context(parent, static_cast<std::uint64_t>(purpose));
 }
 
-constexpr ContextId derive_context(ContextId parent, Purpose purpose, std::uint64_t salt) {
+constexpr ContextId derive_context(ContextId parent, ContextPurpose purpose, std::uint64_t salt) {
   return derive_context(derive_context(parent, purpose), salt);
 }
 
 constexpr ContextId context_of_tag(std::string_view tag) {
-  ContextId context = derive_context(ContextId{}, Purpose::string_tag);
-  for (const char letter : tag) context = derive_context(context, static_cast<unsigned char>(letter));
+  ContextId context = derive_context(ContextId{}, ContextPurpose::string_tag);
+  for (const char character : tag) context = derive_context(context, static_cast<unsigned char>(character));
   return context;
 }
 

@@ -1,6 +1,7 @@
 #include "comm/creation.hpp"
 
 #include <algorithm>
+#include <cassert>
 
 #include "comm/bootstrap_collective.hpp"
 #include "comm/contexts.hpp"
@@ -23,23 +24,24 @@ void check_subset(const Group& members, const Communicator& parent) {
       fail(ErrorClass::group, "rank {} of the group is not a member of {}", rank, parent.label());
 }
 
-// A group and a tag may be used again and again, and members keep no count of it. So the first member
-// invents the context, and the others hear it at a bootstrap collective whose messages stay in order.
-CommunicatorRef create_among(Communicator& inventor, const GroupRef& members, ContextId venue) {
-  Endpoint& endpoint = inventor.endpoint;
+// The same group and tag may be used many times, and nothing counts the uses, so the context id cannot be
+// derived. Rank 0 picks a unique one and broadcasts it. Message order keeps successive calls apart.
+CommunicatorRef create_among(Communicator& id_source, const GroupRef& members, ContextId base_context) {
+  Endpoint& endpoint = id_source.endpoint;
   const std::optional<int> rank = members->rank_of(endpoint.identity.self);
   if (!rank) return nullptr;
-  BootstrapCollective collective(endpoint, members, *rank, derive_context(venue, fingerprint(*members)));
-  collective.gather(0, {});  // so that no member returns before all have called
-  PackBuffer news = collective.announce(0, [&] { return PackBuffer().put(inventor.invent_context()); });
-  return make_ref<Communicator>(endpoint, members, *rank, news.take<ContextId>());
+  BootstrapCollective ranks(endpoint, members, *rank, derive_context(base_context, fingerprint(*members)));
+  ranks.gather(0, {});  // so that no member returns before all have called
+  PackBuffer result = ranks.run_at_root(0, [&] { return PackBuffer().put(id_source.unique_context()); });
+  return make_ref<Communicator>(endpoint, members, *rank, result.take<ContextId>());
 }
 
 }  // namespace
 
 CommunicatorRef make_world(Endpoint& endpoint) {
   const ProcessId self = endpoint.identity.self;
-  const ContextId context = derive_context(ContextId{}, Purpose::world, static_cast<std::uint32_t>(self.job));
+  const ContextId context =
+      derive_context(ContextId{}, ContextPurpose::world, static_cast<std::uint32_t>(self.job));
   auto world = make_ref<Communicator>(endpoint, endpoint.job_group(), self.rank, context);
   world->name = "MPI_COMM_WORLD";
   return world;
@@ -49,8 +51,8 @@ CommunicatorRef make_self(Endpoint& endpoint) {
   const ProcessId process = endpoint.identity.self;
   auto group = make_ref<Group>();
   group->append(process);
-  auto self =
-      make_ref<Communicator>(endpoint, group, 0, derive_context(ContextId{}, Purpose::self, process.key()));
+  auto self = make_ref<Communicator>(endpoint, group, 0,
+                                     derive_context(ContextId{}, ContextPurpose::self, process.key()));
   self->name = "MPI_COMM_SELF";
   return self;
 }
@@ -58,19 +60,19 @@ CommunicatorRef make_self(Endpoint& endpoint) {
 CommunicatorRef create(Communicator& parent, const GroupRef& members) {
   check_subset(*members, parent);
   if (parent.is_inter()) {
-    // Each side knows only its own choice.
+    // Neither group knows which members the other has chosen; split() finds that out.
     const std::optional<int> rank = members->rank_of(parent.endpoint.identity.self);
     return split(parent, rank ? std::optional<Size>(0) : std::nullopt, rank.value_or(0));
   }
   parent.synchronize();
-  const ContextId family = parent.next_context();
+  const ContextId base_context = parent.next_context();
   if (members->size() == 0) return nullptr;
-  return Communicator::among(parent.endpoint, members, derive_context(family, members->at(0).key()));
+  return Communicator::among(parent.endpoint, members, derive_context(base_context, members->at(0).key()));
 }
 
 CommunicatorRef create_in_group(Communicator& parent, const GroupRef& members, int tag) {
   check_subset(*members, parent);
-  return create_among(parent, members, derive_context(parent.context, Purpose::subgroup, tag));
+  return create_among(parent, members, derive_context(parent.context, ContextPurpose::subgroup, tag));
 }
 
 CommunicatorRef create_from_group(Communicator& self, const GroupRef& members, std::string_view tag) {
@@ -78,10 +80,11 @@ CommunicatorRef create_from_group(Communicator& self, const GroupRef& members, s
 }
 
 CommunicatorRef merge(Communicator& inter, bool high) {
-  // If both sides say the same, the order of the bootstrap collective stands.
-  BootstrapCollective collective = inter.next_bootstrap_collective();
+  assert(inter.is_inter());
+  // If both groups pass the same `high`, comes_first() decides the order.
+  BootstrapCollective ranks = inter.next_bootstrap_collective();
   PackBuffer flags =
-      collective.broadcast(0, collective.gather(0, inter.rank == 0 ? PackBuffer().put(high) : PackBuffer()));
+      ranks.broadcast(0, ranks.gather(0, inter.rank == 0 ? PackBuffer().put(high) : PackBuffer()));
   const bool first_is_high = flags.take<bool>();
   const bool second_is_high = flags.take<bool>();
   const bool swapped = first_is_high && !second_is_high;

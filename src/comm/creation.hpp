@@ -1,4 +1,4 @@
-// Intracommunicators over groups that the user names.
+// The predefined communicators, the constructors that take a group, and MPI_Intercomm_merge.
 #pragma once
 
 #include <string_view>
@@ -11,16 +11,16 @@ namespace weft {
 CommunicatorRef make_world(Endpoint& endpoint);
 CommunicatorRef make_self(Endpoint& endpoint);
 
-// All of these give null to a process that is not in `members`.
+// The next three return null to a process that is not in `members`.
 
-// Collective over the parent, which may be an intercommunicator. Groups that differ must be disjoint.
+// Collective over `parent`, which may be an intercommunicator. Ranks may pass different, disjoint groups.
 CommunicatorRef create(Communicator& parent, const GroupRef& members);
 // Collective over `members` only.
 CommunicatorRef create_in_group(Communicator& parent, const GroupRef& members, int tag);
-// Likewise, with no parent. `self` is the communicator of this process alone.
+// Collective over `members` only. `self` is MPI_COMM_SELF.
 CommunicatorRef create_from_group(Communicator& self, const GroupRef& members, std::string_view tag);
 
-// Collective. The side that is not `high` comes first.
+// Collective over both groups. The group that passes `high` = false gets the lower ranks.
 CommunicatorRef merge(Communicator& inter, bool high);
 
 }  // namespace weft

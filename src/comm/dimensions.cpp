@@ -22,7 +22,7 @@ std::vector<int> divisors_of(int number) {
   return divisors;
 }
 
-// Tries falling sequences of factors, smallest first, and leaves out those that cannot beat the best.
+// Branch and bound over non-increasing sequences of factors. The spread is the first factor minus the last.
 class FactorSearch {
  public:
   FactorSearch(int product, Size count) : divisors_(divisors_of(product)) {
@@ -36,7 +36,7 @@ class FactorSearch {
   void extend(int rest, Size count) {
     if (rest == 1) return consider(count > 0);
     if (count == 0) return;
-    // The next factor is at least this mean, and the last one at most.
+    // The next factor is at least the geometric mean of those left, and the last factor is at most that mean.
     const double mean = std::pow(rest, 1.0 / static_cast<double>(count));
     const int ceiling = static_cast<int>(mean + 1e-6);
     for (const int factor : divisors_) {
@@ -57,7 +57,7 @@ class FactorSearch {
     best_ = factors_;
   }
 
-  // Breaks ties. Fewer factors mean more sides of length 1.
+  // Breaks a tie in spread. Fewer factors mean more sides of length 1.
   bool has_longer_short_sides() const {
     if (factors_.size() != best_.size()) return factors_.size() > best_.size();
     return std::lexicographical_compare(best_.rbegin(), best_.rend(), factors_.rbegin(), factors_.rend());

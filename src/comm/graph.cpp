@@ -20,32 +20,30 @@ void check_edges(std::span<const Edge> edges, int processes) {
   }
 }
 
-// An edge on its way to one of its ends.
-struct Letter {
+// An edge of MPI_Dist_graph_create that is being sent to its source or to its destination.
+struct RoutedEdge {
   Edge edge;
-  int author;  // with `number`, gives both ends the same order of parallel edges
+  int declared_by;  // with `number`, gives source and destination the same order of parallel edges
   int number;
   int is_for_source;
 
-  int addressee() const { return is_for_source ? edge.source : edge.destination; }
+  int target() const { return is_for_source ? edge.source : edge.destination; }
 };
 
-// In step k a letter moves 2^k ranks on if that bit is set in the distance that it has left to go. So it
-// takes log n steps, and no process needs to know who writes to it.
-void deliver_letters(BootstrapCollective& collective, std::vector<Letter>& letters) {
-  const Size size = collective.size();
-  const auto ahead = [&](Size distance) {
-    return static_cast<int>((collective.rank() + distance + size) % size);
-  };
+// Bruck's routing: in step k an edge moves 2^k ranks ahead if bit k is set in its remaining distance. That
+// takes log n steps, and no rank needs to know who has edges for it.
+void route_edges(BootstrapCollective& ranks, std::vector<RoutedEdge>& routed_edges) {
+  const Size size = ranks.size();
+  const auto ahead = [&](Size distance) { return static_cast<int>((ranks.rank() + distance + size) % size); };
   for (Size step = 1; step < size; step *= 2) {
-    PackBuffer leaving;
-    std::erase_if(letters, [&](const Letter& letter) {
-      const bool leaves = ((letter.addressee() - collective.rank() + size) % size & step) != 0;
-      if (leaves) leaving.put(letter);
+    PackBuffer outgoing;
+    std::erase_if(routed_edges, [&](const RoutedEdge& routed) {
+      const bool leaves = ((routed.target() - ranks.rank() + size) % size & step) != 0;
+      if (leaves) outgoing.put(routed);
       return leaves;
     });
-    PackBuffer arrived = collective.exchange(ahead(step), leaving, ahead(-step));
-    while (!arrived.empty()) letters.push_back(arrived.take<Letter>());
+    PackBuffer incoming = ranks.exchange(ahead(step), outgoing, ahead(-step));
+    while (!incoming.empty()) routed_edges.push_back(incoming.take<RoutedEdge>());
   }
 }
 
@@ -113,19 +111,19 @@ CommunicatorRef create_adjacent_graph(Communicator& parent, std::span<const Edge
 CommunicatorRef create_distributed_graph(Communicator& parent, std::span<const Edge> edges,
                                          bool is_weighted) {
   check_edges(edges, parent.size());
-  std::vector<Letter> letters;
+  std::vector<RoutedEdge> routed_edges;
   for (int number = 0; number < std::ssize(edges); ++number)
     for (const int is_for_source : {0, 1})
-      letters.push_back({edges[number], parent.rank, number, is_for_source});
-  BootstrapCollective collective = parent.next_bootstrap_collective();
-  deliver_letters(collective, letters);
+      routed_edges.push_back({edges[number], parent.rank, number, is_for_source});
+  BootstrapCollective ranks = parent.next_bootstrap_collective();
+  route_edges(ranks, routed_edges);
 
-  std::sort(letters.begin(), letters.end(), [](const Letter& a, const Letter& b) {
-    return std::tie(a.author, a.number) < std::tie(b.author, b.number);
+  std::sort(routed_edges.begin(), routed_edges.end(), [](const RoutedEdge& a, const RoutedEdge& b) {
+    return std::tie(a.declared_by, a.number) < std::tie(b.declared_by, b.number);
   });
-  std::vector<Edge> incoming;
-  std::vector<Edge> outgoing;
-  for (const Letter& letter : letters) (letter.is_for_source ? outgoing : incoming).push_back(letter.edge);
+  std::vector<Edge> incoming, outgoing;
+  for (const RoutedEdge& routed : routed_edges)
+    (routed.is_for_source ? outgoing : incoming).push_back(routed.edge);
   return create_adjacent_graph(parent, incoming, outgoing, is_weighted);
 }
 

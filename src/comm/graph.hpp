@@ -1,4 +1,4 @@
-// Graph topologies: one that every process holds whole, and one of which each holds only its own edges.
+// Graph topologies. Every rank holds the whole of a Graph, but only its own edges of a DistributedGraph.
 #pragma once
 
 #include <span>
@@ -19,9 +19,9 @@ class Graph final : public Topology {
   const std::vector<int> edges;
 };
 
-// Throws unless this is a graph that fits on `processes`.
+// Throws unless the arrays describe a valid graph of at most `processes` nodes.
 void check_graph(std::span<const int> ends, const int* edges, int processes);
-// Collective. Null for the ranks that the graph has no node for.
+// Collective. Ranks beyond the graph's nodes get null.
 CommunicatorRef create_graph(Communicator& parent, std::span<const int> ends, const int* edges);
 
 class DistributedGraph final : public Topology {
@@ -37,7 +37,7 @@ struct Edge {
   int source, destination, weight;
 };
 
-// Collective. Each process names the edges that end at it and those that start at it.
+// Collective. Each rank passes its own incoming and outgoing edges.
 CommunicatorRef create_adjacent_graph(Communicator& parent, std::span<const Edge> incoming,
                                       std::span<const Edge> outgoing, bool is_weighted);
 // Collective. Any process may name any edges.

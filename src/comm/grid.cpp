@@ -1,5 +1,6 @@
 #include "comm/grid.hpp"
 
+#include <cassert>
 #include <utility>
 
 #include "base/error.hpp"
@@ -12,7 +13,7 @@ int wrap_around(Size coordinate, int length) {
   return static_cast<int>((coordinate % length + length) % length);
 }
 
-// Adds the points that the `axes` of the grid span from rank `origin`, a row at a time.
+// Appends to `to` the sub-grid that spans `axes` from rank `origin`, one row at a time.
 void append_slab(Group& to, const Group& from, const Grid& grid, std::span<const int> axes, int origin) {
   if (axes.empty()) return to.append(from.at(origin));
   const int stride = grid.stride_of(axes.front());
@@ -38,6 +39,7 @@ std::vector<int> Grid::coordinates_of(int rank) const {
 }
 
 int Grid::rank_at(std::span<const int> coordinates) const {
+  assert(coordinates.size() == axes.size());
   int rank = 0;
   for (std::size_t axis = 0; axis < axes.size(); ++axis) {
     const int length = axes[axis].length;
@@ -87,6 +89,7 @@ CommunicatorRef create_grid(Communicator& parent, std::vector<Grid::Axis> axes) 
 }
 
 CommunicatorRef create_subgrid(Communicator& parent, const std::vector<bool>& kept) {
+  assert(parent.topology && parent.topology->kind == Topology::Kind::cartesian);
   const auto& grid = static_cast<const Grid&>(*parent.topology);
   std::vector<int> corner = grid.coordinates_of(parent.rank);
   std::vector<Grid::Axis> axes;

@@ -22,7 +22,7 @@ class Grid final : public Topology {
   int rank_at(std::span<const int> coordinates) const;
   // The rank `steps` away along an axis, or `no_process` beyond an edge.
   int neighbour(int rank, int axis, Size steps) const;
-  // How far apart in rank the neighbours along an axis are.
+  // The difference in rank between neighbours along an axis.
   int stride_of(int axis) const;
 
   const std::vector<Axis> axes;
@@ -31,9 +31,9 @@ class Grid final : public Topology {
 // The number of points. Throws unless the grid fits on `processes`.
 int checked_grid_size(std::span<const Grid::Axis> axes, int processes);
 
-// Both are collective. Null for the ranks that the grid has no place for.
+// Both are collective. Ranks beyond the grid's points get null from create_grid().
 CommunicatorRef create_grid(Communicator& parent, std::vector<Grid::Axis> axes);
-// The parent has a Grid; `kept` has an entry for each of its axes.
+// MPI_Cart_sub. `parent` must have a Grid, and `kept` one entry for each of its axes.
 CommunicatorRef create_subgrid(Communicator& parent, const std::vector<bool>& kept);
 
 }  // namespace weft

@@ -7,14 +7,12 @@
 namespace weft {
 namespace {
 
-void append_all(Group& to, const Group& from) {
-  for (const Group::Run& run : from.runs()) to.append(run);
-}
-
-void append_filtered(Group& to, const Group& from, const Group& filter, bool wanted_in_filter) {
+GroupRef filtered(const Group& from, const Group& filter, bool wanted_in_filter) {
+  auto result = make_ref<Group>();
   for_each_member(from, [&](ProcessId process) {
-    if (filter.rank_of(process).has_value() == wanted_in_filter) to.append(process);
+    if (filter.rank_of(process).has_value() == wanted_in_filter) result->append(process);
   });
+  return result;
 }
 
 // `last` itself may lie outside the group, as long as no rank of the range does.
@@ -51,42 +49,29 @@ void check_member(const Group& group, Size rank) {
     fail(ErrorClass::rank, "rank {} is not in the group, which has {} processes", rank, group.size());
 }
 
-Likeness compare(const Group& a, const Group& b) {
-  if (&a == &b) return Likeness::identical;
-  if (a.size() != b.size()) return Likeness::unequal;
-  Likeness result = Likeness::identical;
+GroupComparison compare(const Group& a, const Group& b) {
+  if (&a == &b) return GroupComparison::identical;
+  if (a.size() != b.size()) return GroupComparison::unequal;
+  GroupComparison result = GroupComparison::identical;
   for (int rank = 0; rank < a.size(); ++rank) {
     const ProcessId process = a.at(rank);
     if (process == b.at(rank)) continue;
-    if (!b.rank_of(process)) return Likeness::unequal;
-    result = Likeness::similar;
+    if (!b.rank_of(process)) return GroupComparison::unequal;
+    result = GroupComparison::similar;
   }
   return result;
 }
 
-GroupRef unite(const Group& a, const Group& b) {
-  auto result = make_ref<Group>();
-  append_all(*result, a);
-  append_filtered(*result, b, a, false);
-  return result;
-}
+GroupRef unite(const Group& a, const Group& b) { return concatenate(a, *subtract(b, a)); }
 
-GroupRef intersect(const Group& a, const Group& b) {
-  auto result = make_ref<Group>();
-  append_filtered(*result, a, b, true);
-  return result;
-}
+GroupRef intersect(const Group& a, const Group& b) { return filtered(a, b, true); }
 
-GroupRef subtract(const Group& a, const Group& b) {
-  auto result = make_ref<Group>();
-  append_filtered(*result, a, b, false);
-  return result;
-}
+GroupRef subtract(const Group& a, const Group& b) { return filtered(a, b, false); }
 
 GroupRef concatenate(const Group& a, const Group& b) {
   auto result = make_ref<Group>();
-  append_all(*result, a);
-  append_all(*result, b);
+  for (const Group* group : {&a, &b})
+    for (const Group::Run& run : group->runs()) result->append(run);
   return result;
 }
 

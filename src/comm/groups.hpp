@@ -1,4 +1,4 @@
-// The algebra of groups. Results stay in strided runs wherever the members allow it.
+// Set operations on groups. Results are stored as strided runs wherever the members allow it.
 #pragma once
 
 #include <cstdint>
@@ -15,18 +15,18 @@ struct RankRange {
   int first, last, stride;
 };
 
-enum class Likeness { identical, similar, unequal };
+enum class GroupComparison { identical, similar, unequal };
 
 // Throws unless the group has this rank.
 void check_member(const Group& group, Size rank);
 
-// The same members in the same order, in another order, or other members.
-Likeness compare(const Group& a, const Group& b);
+// `identical`: the same members in the same order. `similar`: the same members in another order.
+GroupComparison compare(const Group& a, const Group& b);
 
 GroupRef unite(const Group& a, const Group& b);
 GroupRef intersect(const Group& a, const Group& b);
 GroupRef subtract(const Group& a, const Group& b);
-// For groups that are known to have no member in common.
+// The groups must have no member in common.
 GroupRef concatenate(const Group& a, const Group& b);
 
 // These throw if a rank is outside the group or named twice.
@@ -36,7 +36,7 @@ GroupRef exclude(const Group& from, std::span<const RankRange> ranges);
 // Adds the processes that have ranks first, first + stride, ... in `from`.
 void append_ranks(Group& to, const Group& from, int first, int stride, int count);
 
-// Depends on the members and their order only, not on how they are cut into runs.
+// A hash of the members and their order. It does not depend on how the group is stored as runs.
 std::uint64_t fingerprint(const Group& group);
 
 template <class Visit>

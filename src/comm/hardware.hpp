@@ -1,4 +1,4 @@
-// The parts of a node that processes can share, and splits along them.
+// The hardware resources of a node (packages, caches, cores), and MPI_Comm_split_type along them.
 #pragma once
 
 #include <optional>
@@ -12,15 +12,15 @@ namespace weft {
 
 struct HardwareUse {
   std::string type;  // such as "hwloc://Core"
-  bool is_confined;  // this process can run on only one part of that type
+  bool is_confined;  // this process is bound within one resource of that type
 };
 
-// The types that this node has, from the largest to the smallest.
+// The resource types of this node, from the largest to the smallest.
 std::vector<HardwareUse> describe_hardware();
 
-// Colours for split(): equal on the processes that can share memory, or are confined to the same part.
+// Colours for split(): equal on processes that can share memory, or are bound within the same resource.
 Size shared_memory_colour(const Endpoint& endpoint);
-// Nothing if the type is unknown, or if this process is not confined to one part of it.
+// Nothing if the type is unknown, or if this process is not bound within one resource of that type.
 std::optional<Size> hardware_colour(const Endpoint& endpoint, std::string_view type);
 
 struct HardwareSplit {
@@ -29,6 +29,6 @@ struct HardwareSplit {
 };
 
 // Collective. Splits along the largest type that gives proper subsets of the parent.
-HardwareSplit split_by_largest_part(Communicator& parent, int key);
+HardwareSplit split_by_largest_resource(Communicator& parent, int key);
 
 }  // namespace weft

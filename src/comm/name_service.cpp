@@ -132,9 +132,10 @@ void NameService::publish(std::string_view service, std::string_view port) {
     return;
   }
   // Closes the locks of entries that other processes have unpublished or replaced.
-  published_.remove_if([&](const Entry& entry) { return std::ranges::count(paths, entry.path) > 0; });
+  published_.remove_if(
+      [&](const PublishedEntry& entry) { return std::ranges::count(paths, entry.path) > 0; });
   for (const std::string& path : paths) {
-    Entry& entry = published_.emplace_back(Entry{path, std::string(port), {}});
+    PublishedEntry& entry = published_.emplace_back(PublishedEntry{path, std::string(port), {}});
     entry.lock = write_entry(path, port);
     if (entry.lock) continue;
     const std::string why = errno_text(errno);
@@ -149,7 +150,8 @@ void NameService::unpublish(std::string_view service, std::string_view port) {
   const std::string published = read_port(paths.front()).value_or(std::string(port));
   bool was_published = false;
   for (const std::string& path : paths) was_published |= remove_entry(path, published);
-  published_.remove_if([&](const Entry& entry) { return std::ranges::count(paths, entry.path) > 0; });
+  published_.remove_if(
+      [&](const PublishedEntry& entry) { return std::ranges::count(paths, entry.path) > 0; });
   if (!was_published)
     fail(ErrorClass::service, "'{}' is not published in {} with that port", service, folder());
 }
@@ -161,7 +163,7 @@ std::string NameService::look_up(std::string_view service) const {
 }
 
 void NameService::unpublish_all() {
-  for (const Entry& entry : published_) remove_entry(entry.path, entry.port);
+  for (const PublishedEntry& entry : published_) remove_entry(entry.path, entry.port);
   published_.clear();
 }
 

@@ -21,7 +21,6 @@ class NameService {
       : settings_(settings), family_(std::move(family)) {}
 
   const std::string& family() const { return family_; }
-
   // Does nothing but warn if the family has published this service already. Replaces other jobs' entries
   // in the wider scopes.
   void publish(std::string_view service, std::string_view port);
@@ -32,7 +31,7 @@ class NameService {
   void unpublish_all();
 
  private:
-  struct Entry {
+  struct PublishedEntry {
     std::string path;
     std::string port;
     os::Descriptor lock;  // held while the publisher lives
@@ -44,7 +43,7 @@ class NameService {
 
   const Settings& settings_;
   const std::string family_;
-  std::list<Entry> published_;
+  std::list<PublishedEntry> published_;
 };
 
 }  // namespace weft

@@ -1,4 +1,5 @@
-// A message of any length that is filled and emptied in the same order. Used while making communicators.
+// A serialisation buffer for Weft's own messages. Values are taken out in the order in which they were put
+// in.
 #pragma once
 
 #include <cstring>
@@ -17,11 +18,11 @@ class PackBuffer {
   PackBuffer() = default;
   explicit PackBuffer(std::string bytes) : bytes_(std::move(bytes)) {}
 
-  // What `work` returns, or the error that it throws. `unwrap` gives back the one or throws the other.
+  // wrap() serialises the result of `work`, or its error. unwrap() returns that result or throws that error.
   static PackBuffer wrap(FunctionRef<PackBuffer()> work);
   PackBuffer unwrap();
 
-  // All that has not been taken.
+  // The bytes that have not been taken yet.
   std::string_view bytes() const { return std::string_view(bytes_).substr(taken_); }
   bool empty() const { return taken_ == bytes_.size(); }
 
@@ -35,7 +36,7 @@ class PackBuffer {
   PackBuffer& put_group(const Group& group);
   PackBuffer& append(const PackBuffer& other);
 
-  // These throw if the pack buffer ends too soon.
+  // The take functions throw if too few bytes are left.
   template <class T>
   T take() {
     T value;

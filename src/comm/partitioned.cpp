@@ -1,105 +1,106 @@
 #include "comm/partitioned.hpp"
 
 #include <algorithm>
+#include <cassert>
 #include <memory>
 #include <vector>
 
 #include "base/checked.hpp"
 #include "comm/contexts.hpp"
-#include "datatype/cursor.hpp"
 #include "p2p/endpoint.hpp"
 
 namespace weft {
 namespace {
 
-// Keeps itself alive while it travels, so that freeing one end early does not upset the order of matching.
-class Greeting final : public Counted, Request::Listener {
+// The set-up message. It outlives a request that is freed early, so that later requests still match in order.
+class PartitionSetup final : public Counted, Request::Listener {
  public:
-  struct Terms {
+  struct Parameters {
     ContextId context{};
     Size partitions = 0;
     Size bytes_each = 0;
   };
 
-  explicit Greeting(Communicator& comm)
-      : venue(new Team(comm.endpoint, comm.group, comm.rank,
-                       derive_context(comm.context, Purpose::partitions))) {}
+  explicit PartitionSetup(Communicator& comm)
+      : team(new Team(comm.endpoint, comm.group, comm.rank,
+                      derive_context(comm.context, ContextPurpose::partitions))) {}
 
-  void follow(RequestPtr transfer) {
+  void track(RequestPtr transfer) {
     request = std::move(transfer);
     if (!request || request->is_done()) return;
     request->notify(*this);
-    while_travelling_ = Ref(this);
+    self_while_pending_ = Ref(this);
   }
 
-  const Ref<Team> venue;
-  Terms terms;
+  const Ref<Team> team;
+  Parameters parameters;
   RequestPtr request;
-  Task* follower = nullptr;  // scheduled on arrival
+  Task* waiting_task = nullptr;  // scheduled when the message arrives
 
  private:
   void on_done(Request&) override {
-    if (follower) venue->endpoint.progress.schedule(*follower);
-    const Ref<Greeting> last_use = std::move(while_travelling_);
+    if (waiting_task) team->endpoint.progress.schedule(*waiting_task);
+    const Ref<PartitionSetup> last_use = std::move(self_while_pending_);
   }
 
-  Ref<Greeting> while_travelling_;
+  Ref<PartitionSetup> self_while_pending_;
 };
 
-// What both ends have in common: a round is done when all of the sender's partitions have moved.
-class End : public Partitioned, Request::Listener {
+// Common to sender and receiver. An Activation is the request of one MPI_Start; it completes when all send
+// partitions have been transferred.
+class PartitionedBase : public Partitioned, Request::Listener {
  protected:
-  class Round final : public Request {
+  class Activation final : public Request {
    public:
-    explicit Round(End& end) : end_(&end) {}
-    ~Round() override {
-      if (end_->round_ == this) end_->round_ = nullptr;
+    explicit Activation(PartitionedBase& owner) : owner_(&owner) {}
+    ~Activation() override {
+      if (owner_->activation_ == this) owner_->activation_ = nullptr;
     }
-    void describe(WaitRecord& record) const override { end_->describe(record); }
+    void describe(WaitRecord& record) const override { owner_->describe(record); }
 
    private:
-    const Ref<End> end_;
+    const Ref<PartitionedBase> owner_;
   };
 
-  End(Communicator& comm, const Buffer& first, int partitions, int peer, int tag)
+  PartitionedBase(Communicator& comm, const Buffer& first, int partitions, int peer, int tag)
       : comm_(&comm),
         endpoint_(comm.endpoint),
-        whole_{first.base, checked_multiply(first.count, partitions), first.type},
+        whole_(first.elements(0, checked_multiply(first.count, partitions))),
         type_(first.type),
         partitions_(partitions),
         peer_(peer),
         tag_(tag),
-        greeting_(make_ref<Greeting>(comm)) {}
+        setup_(make_ref<PartitionSetup>(comm)) {}
 
-  RequestPtr open_round() {
-    round_ = new (endpoint_.pool) Round(*this);
-    return RequestPtr(round_);
+  RequestPtr activate() {
+    assert(!is_under_way());
+    activation_ = new (endpoint_.pool) Activation(*this);
+    return RequestPtr(activation_);
   }
-  bool is_under_way() const { return round_ && !round_->is_done(); }
+  bool is_under_way() const { return activation_ && !activation_->is_done(); }
 
-  // Once the terms are known. One more than the partitions is open, until `settle` says that all is set up.
+  // Needs `setup_->parameters`. `pending_` counts one extra, which the caller completes after its own set-up.
   void expect_partitions() {
-    open_ = greeting_->terms.partitions + 1;
-    if (!channel_) channel_ = make_ref<Team>(endpoint_, comm_->group, comm_->rank, greeting_->terms.context);
+    pending_ = setup_->parameters.partitions + 1;
+    if (!data_team_)
+      data_team_ = make_ref<Team>(endpoint_, comm_->group, comm_->rank, setup_->parameters.context);
     transfers_.clear();
-    transfers_.resize(greeting_->terms.partitions);
+    transfers_.resize(setup_->parameters.partitions);
   }
   void track(int partition, RequestPtr transfer) {
-    if (!transfer) return settle();
+    if (!transfer) return complete_pending();
     Request& request = *(transfers_[partition] = std::move(transfer));
     if (request.is_done())
       on_done(request);
     else
       request.notify(*this);
   }
-  // May be the end of this object.
-  void settle(Size count = 1) {
-    if ((open_ -= count) == 0) round_->complete();
+  // May destroy this object.
+  void complete_pending(Size count = 1) {
+    assert(activation_ && count <= pending_);
+    if ((pending_ -= count) == 0) activation_->complete();
   }
 
-  Buffer elements(Size first, Size count) const {
-    return {Buffer::displace(whole_.base, first * type_->extent()), count, type_.get()};
-  }
   void check_partition(int partition) const {
     if (partition < 0 || partition >= partitions_)
       fail(ErrorClass::arg, "there is no partition {}: the request has {}", partition, partitions_);
@@ -109,7 +110,7 @@ class End : public Partitioned, Request::Listener {
     for (const RequestPtr& transfer : transfers_)
       if (transfer && !transfer->is_done()) return transfer->describe(record);
   }
-  virtual void on_moved(const Status&) {}
+  virtual void on_partition_done(const Status&) {}
 
   const CommunicatorRef comm_;
   Endpoint& endpoint_;
@@ -118,46 +119,45 @@ class End : public Partitioned, Request::Listener {
   const int partitions_;
   const int peer_;
   const int tag_;
-  const Ref<Greeting> greeting_;
-  Ref<Team> channel_;
-  Round* round_ = nullptr;
+  const Ref<PartitionSetup> setup_;
+  Ref<Team> data_team_;
+  Activation* activation_ = nullptr;
   std::vector<RequestPtr> transfers_;  // for each of the sender's partitions
 
  private:
   void on_done(Request& transfer) override {
     if (transfer.error())
-      round_->set_error(*transfer.error());
+      activation_->set_error(*transfer.error());
     else
-      on_moved(transfer.status);
-    settle();
+      on_partition_done(transfer.status);
+    complete_pending();
   }
 
-  Size open_ = 0;
+  Size pending_ = 0;
 };
 
-class SendingEnd final : public End {
+class PartitionedSend final : public PartitionedBase {
  public:
-  SendingEnd(Communicator& comm, const Buffer& first, int partitions, int to, int tag)
-      : End(comm, first, partitions, to, tag), count_each_(first.count) {
-    greeting_->terms = {comm.invent_context(), partitions, first.size()};
-    greeting_->follow(
-        endpoint_.messenger.start_send({*greeting_->venue, to, tag}, Buffer::of(greeting_->terms)));
+  PartitionedSend(Communicator& comm, const Buffer& first, int partitions, int to, int tag)
+      : PartitionedBase(comm, first, partitions, to, tag), count_each_(first.count) {
+    setup_->parameters = {comm.unique_context(), partitions, first.size()};
+    setup_->track(endpoint_.messenger.start_send({*setup_->team, to, tag}, Buffer::of(setup_->parameters)));
   }
 
   RequestPtr start() override {
-    RequestPtr round = open_round();
+    RequestPtr activation = activate();
     is_ready_.assign(partitions_, false);
     expect_partitions();
-    settle();
-    return round;
+    complete_pending();
+    return activation;
   }
 
   void mark_ready(int partition) override {
     check_partition(partition);
-    if (!round_) fail(ErrorClass::request, "the request has not been started");
+    if (!activation_) fail(ErrorClass::request, "the request has not been started");
     if (is_ready_[partition]) fail(ErrorClass::arg, "partition {} has been marked ready already", partition);
-    const Buffer data = elements(partition * count_each_, count_each_);
-    RequestPtr transfer = endpoint_.messenger.start_send({*channel_, peer_, partition}, data);
+    const Buffer data = whole_.elements(partition * count_each_, count_each_);
+    RequestPtr transfer = endpoint_.messenger.start_send({*data_team_, peer_, partition}, data);
     is_ready_[partition] = true;
     track(partition, std::move(transfer));
   }
@@ -167,29 +167,29 @@ class SendingEnd final : public End {
   std::vector<bool> is_ready_;
 };
 
-class ReceivingEnd final : public End, Task {
+class PartitionedReceive final : public PartitionedBase, Task {
  public:
-  ReceivingEnd(Communicator& comm, const Buffer& first, int partitions, int from, int tag)
-      : End(comm, first, partitions, from, tag), bytes_each_(first.size()) {
-    greeting_->follow(
-        endpoint_.messenger.start_receive({*greeting_->venue, from, tag}, Buffer::of(greeting_->terms)));
+  PartitionedReceive(Communicator& comm, const Buffer& first, int partitions, int from, int tag)
+      : PartitionedBase(comm, first, partitions, from, tag), bytes_each_(first.size()) {
+    setup_->track(
+        endpoint_.messenger.start_receive({*setup_->team, from, tag}, Buffer::of(setup_->parameters)));
   }
 
   RequestPtr start() override {
-    RequestPtr round = open_round();
-    round->status = {peer_, peer_ == no_process ? any_tag : tag_};
-    if (greeting_->request->is_done())
+    RequestPtr activation = activate();
+    activation->status = {peer_, peer_ == no_process ? any_tag : tag_};
+    if (setup_->request->is_done())
       run();
     else
-      greeting_->follower = this;
-    return round;
+      setup_->waiting_task = this;
+    return activation;
   }
 
   bool has_arrived(int partition) const override {
     check_partition(partition);
     if (!is_under_way()) return true;
-    const Size sent_each = greeting_->terms.bytes_each;
-    if (greeting_->follower || sent_each == 0) return false;
+    const Size sent_each = setup_->parameters.bytes_each;
+    if (setup_->waiting_task || sent_each == 0) return false;
     const Size end = std::min(divide_up((partition + 1) * bytes_each_, sent_each), std::ssize(transfers_));
     for (Size i = partition * bytes_each_ / sent_each; i < end; ++i)
       if (!transfers_[i] || !transfers_[i]->is_done()) return false;
@@ -198,51 +198,52 @@ class ReceivingEnd final : public End, Task {
 
  private:
   void run() override {
-    greeting_->follower = nullptr;
-    const Size partitions = greeting_->terms.partitions;
+    setup_->waiting_task = nullptr;
+    const Size partitions = setup_->parameters.partitions;
     int posted = 0;
     try {
       expect_partitions();
-      greeting_->request->throw_if_failed();
+      setup_->request->throw_if_failed();
       if (!staging_ && splits_elements()) staging_.reset(new std::byte[whole_.size()]);
       for (; posted < partitions; ++posted)
-        track(posted, endpoint_.messenger.start_receive({*channel_, peer_, posted}, receive_buffer(posted)));
+        track(posted,
+              endpoint_.messenger.start_receive({*data_team_, peer_, posted}, receive_buffer(posted)));
     } catch (const std::exception&) {
-      // The round fails, but lasts until the posted receives have stopped writing to the buffer.
-      round_->set_error(current_error());
+      // The activation fails, but completes only after the posted receives have stopped writing.
+      activation_->set_error(current_error());
       for (int i = 0; i < posted; ++i)
         if (!transfers_[i]->is_done()) transfers_[i]->cancel();
     }
-    settle(partitions - posted + 1);
+    complete_pending(partitions - posted + 1);
   }
 
-  // Then partitions land in packed form, and are unpacked as they come.
+  // If a send partition ends inside an element, the data is received into `staging_` and unpacked from there.
   bool splits_elements() const {
-    return type_->size() == 0 || greeting_->terms.bytes_each % type_->size() != 0;
+    return type_->size() == 0 || setup_->parameters.bytes_each % type_->size() != 0;
   }
-  // Cut to this end's buffer, so that a sender with more to give causes a truncation.
+  // Clamped to the receive buffer, so that a longer message is reported as truncated.
   Size offset_of(Size sent_partition) const {
-    return std::min(sent_partition * greeting_->terms.bytes_each, whole_.size());
+    return std::min(sent_partition * setup_->parameters.bytes_each, whole_.size());
   }
   Buffer receive_buffer(Size sent_partition) const {
     const Size offset = offset_of(sent_partition);
     const Size bytes = offset_of(sent_partition + 1) - offset;
     if (staging_) return Buffer::of_bytes(staging_.get() + offset, bytes);
-    return elements(offset / type_->size(), bytes / type_->size());
+    return whole_.elements(offset / type_->size(), bytes / type_->size());
   }
 
-  void on_moved(const Status& status) override {
-    round_->status.bytes += status.bytes;
+  void on_partition_done(const Status& status) override {
+    activation_->status.bytes += status.bytes;
     if (!staging_ || status.bytes == 0) return;
     const Size offset = offset_of(status.tag);
-    Cursor(whole_, offset).unpack(staging_.get() + offset, status.bytes);
+    whole_.copy_in(offset, staging_.get() + offset, status.bytes);
   }
 
   void describe(WaitRecord& record) const override {
-    if (greeting_->follower)
+    if (setup_->waiting_task)
       record.needs.push_back({Need::Kind::message, comm_.get(), peer_, tag_});
     else
-      End::describe(record);
+      PartitionedBase::describe(record);
   }
 
   const Size bytes_each_;
@@ -253,12 +254,12 @@ class ReceivingEnd final : public End, Task {
 
 Ref<Partitioned> Partitioned::sender(Communicator& comm, const Buffer& first, int partitions, int to,
                                      int tag) {
-  return make_ref<SendingEnd>(comm, first, partitions, to, tag);
+  return make_ref<PartitionedSend>(comm, first, partitions, to, tag);
 }
 
 Ref<Partitioned> Partitioned::receiver(Communicator& comm, const Buffer& first, int partitions, int from,
                                        int tag) {
-  return make_ref<ReceivingEnd>(comm, first, partitions, from, tag);
+  return make_ref<PartitionedReceive>(comm, first, partitions, from, tag);
 }
 
 void Partitioned::mark_ready(int) {

@@ -1,8 +1,8 @@
-// Partitioned communication.
+// Partitioned communication (MPI_Psend_init and MPI_Precv_init).
 //
-// The two ends are matched once, by a greeting that the sender posts when it is made. The greeting names
-// a context of their own, in which each of the sender's partitions is an ordinary message tagged with its
-// number. The receiver may cut the same bytes differently.
+// A send and a receive are matched once, by a set-up message that MPI_Psend_init sends. That message names a
+// private context id, in which each send partition is an ordinary message whose tag is the partition's
+// number. The receiver may divide the same bytes into other partitions.
 #pragma once
 
 #include "comm/communicator.hpp"
@@ -13,15 +13,15 @@ namespace weft {
 
 class Partitioned : public Counted {
  public:
-  // `first` is the first partition, and the others follow it.
+  // `first` describes the first partition; the others follow it in memory.
   static Ref<Partitioned> sender(Communicator& comm, const Buffer& first, int partitions, int to, int tag);
   static Ref<Partitioned> receiver(Communicator& comm, const Buffer& first, int partitions, int from,
                                    int tag);
   virtual ~Partitioned() = default;
 
-  // Begins a round; the one before must be done.
+  // MPI_Start. The request of the previous start must be done.
   virtual RequestPtr start() = 0;
-  // Each of these throws at the other end.
+  // mark_ready() throws on a receiver, and has_arrived() on a sender.
   virtual void mark_ready(int partition);
   virtual bool has_arrived(int partition) const;
 };

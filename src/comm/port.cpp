@@ -1,5 +1,5 @@
-// The caller shows the key, the owner answers when it accepts, and the caller confirms that it still waits.
-// So a caller that has given up costs the owner no accept.
+// The handshake has three messages: the client sends the key, the server answers once it is in accept(), and
+// the client confirms. The third keeps a client that has timed out from using up an MPI_Comm_accept.
 #include "comm/port.hpp"
 
 #include <poll.h>
@@ -21,7 +21,7 @@ constexpr std::string_view port_scheme = "weft:";
 constexpr std::size_t key_digits = 32;
 constexpr std::size_t longest_port_name = 255;  // the lesser of the two ABIs' limits
 
-// The name often crosses a shell, so it has slashes where a contact has semicolons.
+// Port names often pass through a shell, so the semicolons of the encoded address become slashes.
 std::string name_port(const std::string& key, const os::Listener& listener, const std::string& host) {
   tcp::Contact contact{listener.port, tcp::network_stack(), host.substr(0, host.find('.')),
                        listener.addresses};
@@ -41,17 +41,17 @@ tcp::Contact contact_in(std::string_view name) {
   return *contact;
 }
 
-// Takes as long wherever the first difference is.
-bool is_key(std::string_view shown, std::string_view key) {
-  return shown.size() == key.size() && keyed_hash(key_from(key), std::as_bytes(std::span(shown))) ==
-                                           keyed_hash(key_from(key), std::as_bytes(std::span(key)));
+// Compares hashes, so that the time taken does not reveal where the first difference is.
+bool is_key(std::string_view presented, std::string_view key) {
+  const auto hash = [&](auto text) { return keyed_hash(key_from(key), std::as_bytes(std::span(text))); };
+  return presented.size() == key.size() && hash(presented) == hash(key);
 }
 
 os::Nanoseconds deadline_after(Endpoint& endpoint, double seconds) {
   return endpoint.scheduler.now() + static_cast<os::Nanoseconds>(std::min(seconds, 1e9) * os::second);
 }
 
-// Returns 0 or the errno.
+// Waits for a nonblocking connect() to finish. Returns 0 or an errno value.
 int await_connection(Endpoint& endpoint, int socket) {
   const os::Nanoseconds deadline =
       deadline_after(endpoint, static_cast<double>(endpoint.settings.tcp_connect_timeout));
@@ -60,7 +60,7 @@ int await_connection(Endpoint& endpoint, int socket) {
   return is_ready(socket, POLLOUT) ? os::connect_error(socket) : ETIMEDOUT;
 }
 
-os::Descriptor dial(Endpoint& endpoint, const tcp::Contact& contact) {
+os::Descriptor connect_socket(Endpoint& endpoint, const tcp::Contact& contact) {
   const tcp::Contact own{.stack = tcp::network_stack()};
   std::string attempts;
   for (const os::Endpoint& path :
@@ -77,7 +77,7 @@ os::Descriptor dial(Endpoint& endpoint, const tcp::Contact& contact) {
 
 }  // namespace
 
-Port::Port(Endpoint& endpoint)
+ListeningPort::ListeningPort(Endpoint& endpoint)
     : endpoint_(endpoint),
       listener_(os::listen_for_peers(endpoint.settings)),
       key_(pmi::to_hex(os::random_bytes(key_digits / 2))),
@@ -87,68 +87,69 @@ Port::Port(Endpoint& endpoint)
   for (const os::Descriptor& socket : listener_.sockets) watch(socket.get(), EPOLL_CTL_ADD);
 }
 
-void Port::watch(int descriptor, int operation) {
+void ListeningPort::watch(int descriptor, int operation) {
   epoll_event event{EPOLLIN, {}};
   if (::epoll_ctl(events_.get(), operation, descriptor, &event) != 0) fail_system("cannot watch a port");
 }
 
-std::optional<Line> Port::accept(FunctionRef<bool()> gives_up) {
+std::optional<PortConnection> ListeningPort::accept(FunctionRef<bool()> should_stop) {
   for (;;) {
-    admit_strangers();
-    if (std::optional<Line> caller = find_caller()) {
+    accept_connections();
+    if (std::optional<PortConnection> client = find_verified_client()) {
       try {
-        caller->swap({});
-        return caller;
+        client->exchange({});
+        return client;
       } catch (const Error&) {
-        continue;  // it has given up
+        continue;  // the client has timed out
       }
     }
-    if (gives_up()) return std::nullopt;
-    wait_for_input(endpoint_, events_.get(), [&] { return is_ready(events_.get(), POLLIN) || gives_up(); });
+    if (should_stop()) return std::nullopt;
+    wait_for_input(endpoint_, events_.get(),
+                   [&] { return is_ready(events_.get(), POLLIN) || should_stop(); });
   }
 }
 
-void Port::admit_strangers() {
+void ListeningPort::accept_connections() {
   for (const os::Descriptor& socket : listener_.sockets) {
-    while (os::Descriptor connection = os::accept_connection(socket.get()))
-      watch(strangers_.emplace_back(endpoint_, std::move(connection)).descriptor(), EPOLL_CTL_ADD);
-    if ((errno == EMFILE || errno == ENFILE) && strangers_.empty()) fail_system("cannot accept a connection");
+    while (os::Descriptor client = os::accept_connection(socket.get()))
+      watch(unverified_.emplace_back(endpoint_, std::move(client)).descriptor(), EPOLL_CTL_ADD);
+    if ((errno == EMFILE || errno == ENFILE) && unverified_.empty())
+      fail_system("cannot accept a connection");
   }
 }
 
-std::optional<Line> Port::find_caller() {
-  for (auto stranger = strangers_.begin(); stranger != strangers_.end();) {
+std::optional<PortConnection> ListeningPort::find_verified_client() {
+  for (auto candidate = unverified_.begin(); candidate != unverified_.end();) {
     bool has_key = false;
     try {
-      const std::optional<PackBuffer> shown = stranger->try_receive(key_digits);
-      if (!shown) {
-        ++stranger;
+      const std::optional<PackBuffer> presented = candidate->try_receive(key_digits);
+      if (!presented) {
+        ++candidate;
         continue;
       }
-      has_key = is_key(shown->bytes(), key_);
+      has_key = is_key(presented->bytes(), key_);
     } catch (const Error&) {
-      has_key = false;  // it has gone, or speaks another protocol
+      has_key = false;  // the client has disconnected, or speaks another protocol
     }
-    watch(stranger->descriptor(), EPOLL_CTL_DEL);
-    Line line = std::move(*stranger);
-    stranger = strangers_.erase(stranger);
-    if (has_key) return line;
+    watch(candidate->descriptor(), EPOLL_CTL_DEL);
+    PortConnection connection = std::move(*candidate);
+    candidate = unverified_.erase(candidate);
+    if (has_key) return connection;
   }
   return std::nullopt;
 }
 
-Line call_port(Endpoint& endpoint, std::string_view name, double seconds) {
+PortConnection connect_to_port(Endpoint& endpoint, std::string_view name, double seconds) {
   const tcp::Contact contact = contact_in(name);
-  Line line(endpoint, dial(endpoint, contact));
-  line.send(PackBuffer(std::string(name.substr(port_scheme.size(), key_digits))));
-  if (!line.receive_before(deadline_after(endpoint, seconds)))
-    fail(
-        ErrorClass::port,
-        "the port on {} is open, but nobody accepted within {} s; to wait longer, raise WEFT_PORT_TIMEOUT or "
-        "the info key 'timeout'",
-        contact.host, seconds);
-  line.send({});
-  return line;
+  PortConnection connection(endpoint, connect_socket(endpoint, contact));
+  connection.send(PackBuffer(std::string(name.substr(port_scheme.size(), key_digits))));
+  if (!connection.receive_before(deadline_after(endpoint, seconds)))
+    fail(ErrorClass::port,
+         "the port on {} is open, but nobody accepted within {} s; to wait longer, raise "
+         "WEFT_PORT_TIMEOUT or the info key 'timeout'",
+         contact.host, seconds);
+  connection.send({});
+  return connection;
 }
 
 }  // namespace weft

@@ -1,41 +1,41 @@
-// Ports, at which a group waits to be called by another that it does not know.
+// The ports of MPI_Open_port, MPI_Comm_accept and MPI_Comm_connect.
 //
-// A port is a listening socket. Its name holds a random key and the addresses, so whoever is told the name
-// can connect, and nobody else.
+// A port is a listening TCP socket. Its name holds the addresses and a random key, so only a process that has
+// been given the name can connect.
 #pragma once
 
 #include <list>
 #include <string>
 #include <string_view>
 
-#include "comm/line.hpp"
+#include "comm/port_connection.hpp"
 #include "os/socket.hpp"
 
 namespace weft {
 
-class Port : public Counted {
+class ListeningPort : public Counted {
  public:
-  explicit Port(Endpoint& endpoint);
+  explicit ListeningPort(Endpoint& endpoint);
 
   const std::string& name() const { return name_; }
 
-  // Waits for a caller who has the key and has not given up. Nothing once `gives_up` holds.
-  std::optional<Line> accept(FunctionRef<bool()> gives_up);
+  // Waits for a client that has the key and has not timed out. Returns nothing once `should_stop` holds.
+  std::optional<PortConnection> accept(FunctionRef<bool()> should_stop);
 
  private:
   void watch(int descriptor, int operation);
-  void admit_strangers();
-  std::optional<Line> find_caller();
+  void accept_connections();
+  std::optional<PortConnection> find_verified_client();
 
   Endpoint& endpoint_;
   const os::Listener listener_;
   const std::string key_;
   const std::string name_;
-  const os::Descriptor events_;  // readable when the listener or a stranger is
-  std::list<Line> strangers_;    // connected, but yet to show the key
+  const os::Descriptor events_;           // an epoll set of `listener_` and `unverified_`
+  std::list<PortConnection> unverified_;  // clients that have not sent the key yet
 };
 
-// Waits until the port's owner accepts. Throws ErrorClass::port if that has not happened in `seconds`.
-Line call_port(Endpoint& endpoint, std::string_view name, double seconds);
+// Waits until the server accepts. Throws ErrorClass::port if that takes more than `seconds`.
+PortConnection connect_to_port(Endpoint& endpoint, std::string_view name, double seconds);
 
 }  // namespace weft

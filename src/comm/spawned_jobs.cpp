@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <cassert>
 #include <cerrno>
 #include <csignal>
 #include <filesystem>
@@ -22,7 +23,7 @@ namespace {
 constexpr int lifeline_number = 3;
 
 // A command that is not found here is left to mpiexec, which searches PATH and reports a failure.
-std::string locate_command(const Program& program) {
+std::string locate_command(const SpawnCommand& program) {
   std::vector<std::string_view> folders = split(program.search_path, ':');
   if (program.command.find('/') != std::string::npos || program.command.starts_with('-'))
     folders.insert(folders.end(), {program.folder, "."});
@@ -36,22 +37,17 @@ std::string locate_command(const Program& program) {
   return program.command;
 }
 
-// To mpiexec a lone colon begins the next program, and backslashes before one are one too many.
+// mpiexec takes ":" as the start of the next program, and strips one backslash from an escaped colon.
 std::string escaped(const std::string& argument) {
   const bool is_colon = argument.ends_with(':') && argument.find_first_not_of('\\') == argument.size() - 1;
   return is_colon ? '\\' + argument : argument;
 }
 
-std::vector<std::string> launcher_command(std::span<const Program> programs, std::string_view family) {
-  std::vector<std::string> words{os::installed_program("mpiexec"),
-                                 "--lifeline",
-                                 std::to_string(lifeline_number),
-                                 "-x",
-                                 parent_port_variable,
-                                 "-genv",
-                                 family_variable,
-                                 std::string(family)};
-  for (const Program& program : programs) {
+std::vector<std::string> launcher_command(std::span<const SpawnCommand> programs, std::string_view family) {
+  std::vector<std::string> words{os::installed_program("mpiexec"), "-x", parent_port_variable};
+  words.insert(words.end(), {"-genv", family_variable, std::string(family)});
+  words.insert(words.end(), {"--lifeline", std::to_string(lifeline_number)});
+  for (const SpawnCommand& program : programs) {
     if (&program != programs.data()) words.emplace_back(":");
     words.insert(words.end(), {"-n", std::to_string(program.count)});
     if (!program.folder.empty()) words.insert(words.end(), {"-wdir", program.folder});
@@ -62,14 +58,14 @@ std::vector<std::string> launcher_command(std::span<const Program> programs, std
   return words;
 }
 
-// The new job gets the processors of the launcher of this one, and not just those that this rank is bound to.
-class Unbound : Pinned {
+// While alive, adds the parent process's CPUs to this thread's, so the new job is not bound like this rank.
+class WidenedAffinity : Pinned {
  public:
-  Unbound() {
+  WidenedAffinity() {
     os::CpuSet wider = os::CpuSet::allowed_for(::getppid());
     (wider |= before_).apply();
   }
-  ~Unbound() { before_.apply(); }
+  ~WidenedAffinity() { before_.apply(); }
 
  private:
   const os::CpuSet before_ = os::CpuSet::allowed();
@@ -91,7 +87,7 @@ std::vector<char*> null_terminated(std::vector<std::string>& strings) {
 // The launcher reads no input, and does not inherit the signals that the program blocks.
 pid_t start_launcher(std::vector<std::string> words, std::vector<std::string> environment, int lifeline) {
   const std::vector<char*> arguments = null_terminated(words), variables = null_terminated(environment);
-  const Unbound unbound;
+  const WidenedAffinity widened;
 
   posix_spawn_file_actions_t files;
   ::posix_spawn_file_actions_init(&files);
@@ -115,7 +111,7 @@ pid_t start_launcher(std::vector<std::string> words, std::vector<std::string> en
 
 }  // namespace
 
-SpawnedJob::SpawnedJob(std::span<const Program> programs, const std::string& parent_port,
+SpawnedJob::SpawnedJob(std::span<const SpawnCommand> programs, const std::string& parent_port,
                        std::string_view family)
     : command_(programs.front().command) {
   auto [ours, theirs] = os::stream_pair();
@@ -125,10 +121,11 @@ SpawnedJob::SpawnedJob(std::span<const Program> programs, const std::string& par
 }
 
 void SpawnedJob::reap(int options) {
+  assert(launcher_ > 0);
   if (exit_status_) return;
   int status = 0;
   const pid_t ended = ::waitpid(launcher_, &status, options);
-  // A program that collects all of its children leaves no status to read.
+  // If the program has reaped the launcher itself, the status is lost and counts as 0.
   if (ended == launcher_ || (ended < 0 && errno == ECHILD)) exit_status_ = os::exit_status_of(status);
 }
 
@@ -147,8 +144,8 @@ void SpawnedJob::terminate() {
   wait();
 }
 
-std::optional<SpawnedJobs::Failure> SpawnedJobs::check() {
-  std::optional<Failure> failure;
+std::optional<SpawnedJobs::JobFailure> SpawnedJobs::check() {
+  std::optional<JobFailure> failure;
   jobs_.remove_if([&](SpawnedJob& job) {
     const std::optional<int> status = job.exit_status();
     if (status.value_or(0) != 0 && !failure)
@@ -158,7 +155,7 @@ std::optional<SpawnedJobs::Failure> SpawnedJobs::check() {
   return failure;
 }
 
-std::optional<SpawnedJobs::Failure> SpawnedJobs::wait_for_all() {
+std::optional<SpawnedJobs::JobFailure> SpawnedJobs::wait_for_all() {
   for (SpawnedJob& job : jobs_) job.wait();
   return check();
 }

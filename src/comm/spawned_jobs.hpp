@@ -1,5 +1,5 @@
-// The jobs that this process has spawned. Each runs under an mpiexec of its own, which ends it if this
-// process dies.
+// The jobs that this process has spawned. Each has an mpiexec of its own, which watches a socket to this
+// process (--lifeline) and ends the job when that socket closes.
 #pragma once
 
 #include <sys/types.h>
@@ -15,24 +15,24 @@
 
 namespace weft {
 
-// Where a spawned process finds the port of its parents.
+// The environment variable that holds the name of the parents' port.
 inline constexpr char parent_port_variable[] = "WEFT_JOB_PARENT";
-// The id that a job shares with all that it spawns, and that those spawn.
+// The environment variable with the id that a job shares with its descendants; see name_service.hpp.
 inline constexpr char family_variable[] = "WEFT_JOB_FAMILY";
 
-struct Program {
+struct SpawnCommand {
   std::string command;
   std::vector<std::string> arguments;
   int count = 1;
-  // Empty unless the user gave them.
+  // The info keys wdir, path and host; empty if not given.
   std::string folder, search_path, hosts;
 };
 
 class SpawnedJob {
  public:
-  SpawnedJob(std::span<const Program> programs, const std::string& parent_port, std::string_view family);
+  SpawnedJob(std::span<const SpawnCommand> programs, const std::string& parent_port, std::string_view family);
 
-  // As a shell gives it; nothing while the job runs.
+  // The exit status as a shell reports it; nothing while the job runs.
   std::optional<int> exit_status();
   int wait();
   // Ends the job and waits for its launcher.
@@ -50,15 +50,15 @@ class SpawnedJob {
 
 class SpawnedJobs {
  public:
-  struct Failure {
+  struct JobFailure {
     int exit_status;
     std::string message;
   };
 
   void adopt(SpawnedJob&& job) { jobs_.push_back(std::move(job)); }
-  // Forgets the jobs that have ended, and tells of one that failed.
-  std::optional<Failure> check();
-  std::optional<Failure> wait_for_all();
+  // Drops the jobs that have ended. Returns the first of those that failed.
+  std::optional<JobFailure> check();
+  std::optional<JobFailure> wait_for_all();
 
  private:
   std::list<SpawnedJob> jobs_;

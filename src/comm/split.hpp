@@ -1,3 +1,4 @@
+// MPI_Comm_split.
 #pragma once
 
 #include <optional>
@@ -6,8 +7,8 @@
 
 namespace weft {
 
-// Collective. Those who give the same colour get one communicator, ordered by key and then by rank. It is
-// null for those who give none, and for a colour that one side of an intercommunicator lacks.
+// Collective. Ranks with the same colour get one communicator, ordered by key and then by rank. Returns null
+// for no colour, and for a colour that only one group of an intercommunicator has.
 CommunicatorRef split(Communicator& parent, std::optional<Size> colour, int key);
 
 }  // namespace weft

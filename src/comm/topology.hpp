@@ -15,8 +15,8 @@ class Topology : public Counted {
   virtual ~Topology() = default;
 
   const Kind kind;
-  // Ranks in the order of the buffers of a neighbourhood collective. They may repeat. On a grid both
-  // lists are the same, two for each dimension, with `no_process` beyond an edge.
+  // Neighbours in the order of the blocks of a neighbourhood collective; a rank may appear twice. On a grid
+  // both lists are the same, with two entries for each dimension and `no_process` beyond an edge.
   std::vector<int> sources;
   std::vector<int> destinations;
 };

@@ -6,7 +6,7 @@
 #include "comm/bootstrap_collective.hpp"
 #include "comm/contexts.hpp"
 #include "comm/creation.hpp"
-#include "comm/outside.hpp"
+#include "comm/dynamic_processes.hpp"
 #include "watch/failure/finalize_check.hpp"
 #include "watch/profile/profiler.hpp"
 #include "watch/watchdog.hpp"
@@ -32,25 +32,25 @@ Process::~Process() = default;
 void Process::meet_parents() {
   const char* given = std::getenv(parent_port_variable);
   if (!given) return;
-  const std::string port = given;
+  const ConnectArguments port{given, settings_.port_timeout};
   ::unsetenv(parent_port_variable);  // programs that this one starts have no such parents
-  parents_ = outside().connect(*world_, 0, [&] { return Outside::Call{port, settings_.port_timeout}; });
+  parents_ = dynamic_processes().connect(*world_, 0, [&] { return port; });
   parents_->name = "MPI_COMM_PARENT";
 }
 
-Outside& Process::outside() {
-  if (!outside_) {
+DynamicProcesses& Process::dynamic_processes() {
+  if (!dynamic_processes_) {
     if (endpoint_.scheduler.is_simulated())
       fail(ErrorClass::unsupported_operation, "a simulated job cannot start or meet other jobs");
-    outside_ = std::make_unique<Outside>(endpoint_, *this);
+    dynamic_processes_ = std::make_unique<DynamicProcesses>(endpoint_, *this);
     progress().add_observer(*this);
   }
-  return *outside_;
+  return *dynamic_processes_;
 }
 
 // A spawned job that has failed will never send what this process may be waiting for.
 void Process::on_stall(const Call&, const Waitable&, os::Nanoseconds) {
-  if (const auto failure = outside_->spawned_jobs.check())
+  if (const auto failure = dynamic_processes_->spawned_jobs.check())
     bootstrap_->abort(failure->exit_status, failure->message);
 }
 
@@ -61,14 +61,14 @@ bool Process::needs_only_memory() const {
 
 void Process::wait_for_start() {
   if (!needs_only_memory()) return;  // a job with a network has waited in Bootstrap::fence
-  const ContextId context = derive_context(world_->context, Purpose::start);
+  const ContextId context = derive_context(world_->context, ContextPurpose::start);
   BootstrapCollective(endpoint_, world_->group, world_->rank, context, "MPI_COMM_WORLD").barrier();
 }
 
 void Process::wait_for_job() {
   messenger().drain();
   // In a context of its own, so that it never pairs with a collective that only some ranks called.
-  const ContextId context = derive_context(world_->context, Purpose::farewell);
+  const ContextId context = derive_context(world_->context, ContextPurpose::finalize);
   BootstrapCollective job(endpoint_, world_->group, world_->rank, context, "MPI_COMM_WORLD");
   watch::finalize_barrier(job, *world_, *watch_);
   if (profile_) profile_->report(job);
@@ -79,7 +79,7 @@ void Process::wait_for_job() {
 
 void Process::finalize() {
   if (waits_for_job_) wait_for_job();
-  if (outside_) outside_->close();
+  if (dynamic_processes_) dynamic_processes_->close();
   messenger().drain();
   watch_->stop_querying(false);
   progress().stop_service_thread();

@@ -10,7 +10,7 @@
 
 namespace weft {
 
-class Outside;
+class DynamicProcesses;
 namespace watch {
 class Profiler;
 class Watchdog;
@@ -36,7 +36,7 @@ class Process final : public AddressBook, StallObserver, Pinned {
   // The intercommunicator to those who spawned this job; null if nobody did.
   const CommunicatorRef& parents() const { return parents_; }
   // Made on first use.
-  Outside& outside();
+  DynamicProcesses& dynamic_processes();
 
   std::string endpoint_address() override { return network_.endpoint_address(); }
   void add_process(ProcessId process, std::string_view address) override {
@@ -68,7 +68,7 @@ class Process final : public AddressBook, StallObserver, Pinned {
   const CommunicatorRef world_;
   const CommunicatorRef self_;
   CommunicatorRef parents_;
-  std::unique_ptr<Outside> outside_;
+  std::unique_ptr<DynamicProcesses> dynamic_processes_;
   bool waits_for_job_ = true;
   bool has_left_ = false;
 };

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "api/calls/groups.hpp"
-#include "comm/bridge.hpp"
 #include "comm/creation.hpp"
+#include "comm/intercomm.hpp"
 #include "comm/split.hpp"
 
 namespace weft::api::calls {
@@ -18,17 +18,17 @@ std::string_view string_tag(Arg<const char*> given) {
   return tag;
 }
 
-// With no parent, the handler that the new communicator is to have also takes the errors of making it.
+// For the constructors with no parent communicator. Their errors go to the handler that the user passes.
 void create_parentless(State& state, Arg<Handle> group, Arg<Handle> info, Arg<Handle> errhandler,
-                       Arg<void*> place, FunctionRef<CommunicatorRef(const GroupRef&)> create) {
-  const Ref<CommObject> stand_in = make_ref<CommObject>(Ref(&state.process().self()));
-  stand_in->errhandler = decode::errhandler_for(state, HandleKind::comm, errhandler);
-  on_behalf_of(*stand_in, [&] {
-    const Out<CommObject> made(state, place);
+                       Arg<void*> output, FunctionRef<CommunicatorRef(const GroupRef&)> create) {
+  const Ref<CommObject> placeholder = make_ref<CommObject>(Ref(&state.process().self()));
+  placeholder->errhandler = decode::errhandler_for(state, HandleKind::comm, errhandler);
+  on_behalf_of(*placeholder, [&] {
+    const Out<CommObject> made(state, output);
     const Ref<GroupObject> members(&decode::object<GroupObject>(state, group));
     const Info& hints = decode::info(state, info);
-    stand_in->session = members->session;
-    made = stand_in->child(create(members->engine), hints);
+    placeholder->session = members->session;
+    made = placeholder->child(create(members->engine), hints);
   });
 }
 
@@ -49,12 +49,12 @@ void comm_group(State&, CommObject& comm, Out<GroupObject> group) {
 }
 
 void comm_compare(State&, CommObject& a, CommObject& b, int& result) {
-  const Likeness likeness = std::max(compare(*a.engine->local_group, *b.engine->local_group),
-                                     compare(*a.engine->group, *b.engine->group));
-  if (likeness == Likeness::identical)
+  const GroupComparison comparison = std::max(compare(*a.engine->local_group, *b.engine->local_group),
+                                              compare(*a.engine->group, *b.engine->group));
+  if (comparison == GroupComparison::identical)
     result = &a == &b ? abi.ident : abi.congruent;
   else
-    result = likeness == Likeness::similar ? abi.similar : abi.unequal;
+    result = comparison == GroupComparison::similar ? abi.similar : abi.unequal;
 }
 
 void comm_test_inter(State&, CommObject& comm, int& flag) { flag = comm.engine->is_inter(); }

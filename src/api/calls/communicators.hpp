@@ -1,3 +1,4 @@
+// The bodies of the calls that query, make and free communicators.
 #pragma once
 
 #include "api/body.hpp"

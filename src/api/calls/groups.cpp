@@ -6,11 +6,11 @@
 
 namespace weft::api {
 
-void give_group(Out<GroupObject> place, Ref<const Group> group, const Ref<Sender>& session) {
-  if (group->size() == 0) return place.write(abi.group_empty);
+void give_group(Out<GroupObject> output, Ref<const Group> group, const Ref<Sender>& session) {
+  if (group->size() == 0) return output.write(abi.group_empty);
   const auto object = make_ref<GroupObject>(std::move(group));
   object->session = session;
-  place = object;
+  output = object;
 }
 
 namespace calls {
@@ -49,10 +49,10 @@ void group_translate_ranks(State&, GroupObject& from, int, std::span<const int> 
 }
 
 void group_compare(State&, GroupObject& a, GroupObject& b, int& result) {
-  const Likeness likeness = compare(*a.engine, *b.engine);
-  result = likeness == Likeness::identical ? abi.ident
-           : likeness == Likeness::similar ? abi.similar
-                                           : abi.unequal;
+  const GroupComparison comparison = compare(*a.engine, *b.engine);
+  result = comparison == GroupComparison::identical ? abi.ident
+           : comparison == GroupComparison::similar ? abi.similar
+                                                    : abi.unequal;
 }
 
 void group_union(State&, GroupObject& a, GroupObject& b, Out<GroupObject> made) {

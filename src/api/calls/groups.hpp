@@ -1,3 +1,4 @@
+// The bodies of the MPI_Group calls.
 #pragma once
 
 #include "api/body.hpp"
@@ -23,6 +24,6 @@ void group_free(State&, InOut<GroupObject> group);
 namespace weft::api {
 
 // A group without members is MPI_GROUP_EMPTY.
-void give_group(Out<GroupObject> place, Ref<const Group> group, const Ref<Sender>& session);
+void give_group(Out<GroupObject> output, Ref<const Group> group, const Ref<Sender>& session);
 
 }  // namespace weft::api

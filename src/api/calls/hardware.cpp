@@ -29,7 +29,7 @@ void comm_split_type(State& state, CommObject& comm, int split_type, int key, Ar
   std::string type(hints.get(resource_key).value_or(""));
   Ref<CommObject> part;
   if (split_type == abi.comm_type_hw_unguided) {
-    HardwareSplit found = split_by_largest_part(*comm.engine, key);
+    HardwareSplit found = split_by_largest_resource(*comm.engine, key);
     type = std::move(found.type);
     part = comm.child(found.communicator, hints);
     if (part && info.value != abi.info_null)

@@ -1,3 +1,4 @@
+// The body of MPI_Comm_split_type.
 #pragma once
 
 #include "api/body.hpp"

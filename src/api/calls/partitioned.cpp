@@ -9,10 +9,10 @@ namespace weft::api::calls {
 namespace {
 
 struct PartitionedRequest final : Persistent {
-  explicit PartitionedRequest(Ref<Partitioned> given) : end(std::move(given)) {}
-  RequestPtr start() override { return end->start(); }
+  explicit PartitionedRequest(Ref<Partitioned> given) : engine(std::move(given)) {}
+  RequestPtr start() override { return engine->start(); }
 
-  const Ref<Partitioned> end;
+  const Ref<Partitioned> engine;
 };
 
 Buffer first_partition(State& state, const void* base, int partitions, Size count, Arg<Handle> type) {
@@ -27,7 +27,7 @@ void with_partitions(Requests request, FunctionRef<void(Partitioned&)> action) {
   const RequestSlot& slot = request.at(0);
   const auto* found = dynamic_cast<const PartitionedRequest*>(slot.persistent.get());
   if (!found) fail(ErrorClass::request, "the request is not from MPI_Psend_init or MPI_Precv_init");
-  on_behalf_of(*slot.owner, [&] { action(*found->end); });
+  on_behalf_of(*slot.owner, [&] { action(*found->engine); });
 }
 
 }  // namespace
@@ -51,24 +51,24 @@ void pready(State& state, int partition, Requests request) {
 }
 
 void pready_range(State&, int low, int high, Requests request) {
-  with_partitions(request, [&](Partitioned& end) {
+  with_partitions(request, [&](Partitioned& engine) {
     if (low > high)
       fail(ErrorClass::arg, "partition_low is {}, which is above partition_high, {}", low, high);
-    for (int partition = low; partition <= high; ++partition) end.mark_ready(partition);
+    for (int partition = low; partition <= high; ++partition) engine.mark_ready(partition);
   });
 }
 
 void pready_list(State&, int, std::span<const int> partitions, Requests request) {
-  with_partitions(request, [&](Partitioned& end) {
-    for (const int partition : partitions) end.mark_ready(partition);
+  with_partitions(request, [&](Partitioned& engine) {
+    for (const int partition : partitions) engine.mark_ready(partition);
   });
 }
 
 void parrived(State& state, Requests request, int partition, int& flag) {
   flag = true;
   if (!request.find(0)) return;
-  with_partitions(request, [&](Partitioned& end) {
-    flag = state.progress().test([&] { return end.has_arrived(partition); });
+  with_partitions(request, [&](Partitioned& engine) {
+    flag = state.progress().test([&] { return engine.has_arrived(partition); });
   });
 }
 

@@ -1,3 +1,4 @@
+// The bodies of the calls for partitioned communication.
 #pragma once
 
 #include "api/body.hpp"

@@ -11,16 +11,16 @@
 #include "api/forked_child.hpp"
 #include "base/text.hpp"
 #include "comm/bootstrap_collective.hpp"
-#include "comm/outside.hpp"
+#include "comm/dynamic_processes.hpp"
 
 namespace weft::api::calls {
 namespace {
 
-// Spawned jobs may outlast MPI_Finalize, but not this process. So it waits for them as it exits, and their
-// failure becomes its own.
+// A spawned job may run on after MPI_Finalize, but is ended when this process exits. So an exit handler waits
+// for the spawned jobs, and exits with the status of one that failed.
 struct WaitForSpawnedJobs final : Part {
   void finalize(State& state) override {
-    spawned_jobs = &state.process().outside().spawned_jobs;
+    spawned_jobs = &state.process().dynamic_processes().spawned_jobs;
     std::atexit(run);
   }
 
@@ -40,8 +40,8 @@ struct Parents final : Part {
   Ref<CommObject> object;
 };
 
-Program read_program(Arg<const char*> command, char** arguments, int count, const Info& info) {
-  Program program{
+SpawnCommand read_program(Arg<const char*> command, char** arguments, int count, const Info& info) {
+  SpawnCommand program{
       std::string(decode::string(command)), {}, decode::natural({count, "maxprocs"}, ErrorClass::arg)};
   for (; arguments && *arguments; ++arguments) program.arguments.emplace_back(*arguments);
   program.folder = info.get("wdir").value_or("");
@@ -50,26 +50,26 @@ Program read_program(Arg<const char*> command, char** arguments, int count, cons
   return program;
 }
 
-// The ranks other than the root learn how many processes were asked for only if they start.
-void spawn_programs(State& state, FunctionRef<std::vector<Program>()> read, int root, CommObject& comm,
+// Only the root knows how many processes were asked for, so on failure only its `error_codes` are filled.
+void spawn_programs(State& state, FunctionRef<std::vector<SpawnCommand>()> read, int root, CommObject& comm,
                     Out<CommObject> made, int* error_codes) {
   Size asked = 0;
   const auto checked = [&] {
-    std::vector<Program> programs = read();
-    std::erase_if(programs, [](const Program& program) { return program.count == 0; });
-    for (const Program& program : programs) asked += program.count;
+    std::vector<SpawnCommand> programs = read();
+    std::erase_if(programs, [](const SpawnCommand& program) { return program.count == 0; });
+    for (const SpawnCommand& program : programs) asked += program.count;
     if (asked == 0 || asked > INT_MAX)
       fail(ErrorClass::arg, "cannot spawn {} processes", std::exchange(asked, 0));
     if (error_codes) std::fill_n(error_codes, asked, abi.err_spawn);
     state.part<WaitForSpawnedJobs>();
     return programs;
   };
-  const CommunicatorRef children = state.process().outside().spawn(comm.intra(), root, checked);
+  const CommunicatorRef children = state.process().dynamic_processes().spawn(comm.intra(), root, checked);
   if (error_codes) std::fill_n(error_codes, children->size(), abi.success);
   made = comm.child(children);
 }
 
-double patience_of(State& state, const Info& info) {
+double timeout_of(State& state, const Info& info) {
   const std::optional<std::string_view> given = info.get("timeout");
   if (!given) return state.process().settings().port_timeout;
   const std::optional<Size> seconds = parse_integer(*given);
@@ -95,7 +95,7 @@ void comm_spawn_multiple(State& state, int count, char** commands, char*** argum
     const std::span<const int> counts =
         decode::array(maxprocs, decode::natural({count, "count"}, ErrorClass::arg));
     if (!commands) reject_null("array_of_commands");
-    std::vector<Program> programs(count);
+    std::vector<SpawnCommand> programs(count);
     for (int i = 0; i < count; ++i)
       programs[i] = read_program({commands[i], "a command"}, arguments ? arguments[i] : nullptr, counts[i],
                                  decode::info(state, infos[i]));
@@ -113,30 +113,32 @@ void comm_get_parent(State& state, Out<CommObject> parent) {
   parent = object;
 }
 
-void open_port(State& state, const Info&, OutString name) { name = state.process().outside().open_port(); }
+void open_port(State& state, const Info&, OutString name) {
+  name = state.process().dynamic_processes().open_port();
+}
 
-void close_port(State& state, std::string_view name) { state.process().outside().close_port(name); }
+void close_port(State& state, std::string_view name) { state.process().dynamic_processes().close_port(name); }
 
 void comm_accept(State& state, Arg<const char*> port, Arg<Handle>, int root, CommObject& comm,
                  Out<CommObject> made) {
   const auto read = [&] { return std::string(decode::string(port)); };
-  made = comm.child(state.process().outside().accept(comm.intra(), root, read));
+  made = comm.child(state.process().dynamic_processes().accept(comm.intra(), root, read));
 }
 
 void comm_connect(State& state, Arg<const char*> port, Arg<Handle> info, int root, CommObject& comm,
                   Out<CommObject> made) {
   const auto read = [&] {
-    return Outside::Call{std::string(decode::string(port)), patience_of(state, decode::info(state, info))};
+    return ConnectArguments{std::string(decode::string(port)), timeout_of(state, decode::info(state, info))};
   };
-  made = comm.child(state.process().outside().connect(comm.intra(), root, read));
+  made = comm.child(state.process().dynamic_processes().connect(comm.intra(), root, read));
 }
 
 void comm_join(State& state, int socket, Out<CommObject> made) {
-  const CommunicatorRef joined = state.process().outside().join(state.process().self(), socket);
+  const CommunicatorRef joined = state.process().dynamic_processes().join(state.process().self(), socket);
   made = state.self ? state.self->child(joined) : make_ref<CommObject>(joined);
 }
 
-// Once all members are here, they have received all that they are going to.
+// After the barrier, every rank has received all that it is going to receive on `comm`.
 void comm_disconnect(State&, InOut<CommObject> comm) {
   comm.reject_predefined();
   comm->attachment.flush();
@@ -145,15 +147,15 @@ void comm_disconnect(State&, InOut<CommObject> comm) {
 }
 
 void publish_name(State& state, std::string_view service, const Info&, std::string_view port) {
-  state.process().outside().names.publish(service, port);
+  state.process().dynamic_processes().names.publish(service, port);
 }
 
 void unpublish_name(State& state, std::string_view service, const Info&, std::string_view port) {
-  state.process().outside().names.unpublish(service, port);
+  state.process().dynamic_processes().names.unpublish(service, port);
 }
 
 void lookup_name(State& state, std::string_view service, const Info&, OutString port) {
-  port = state.process().outside().names.look_up(service);
+  port = state.process().dynamic_processes().names.look_up(service);
 }
 
 }  // namespace weft::api::calls

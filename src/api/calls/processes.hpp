@@ -1,3 +1,4 @@
+// The bodies of the calls for dynamic processes: spawn, ports and published names.
 #pragma once
 
 #include "api/body.hpp"

@@ -72,15 +72,15 @@ void session_init(State& state, Arg<Handle> info, Arg<Handle> errhandler, Arg<vo
   const auto session = make_ref<SessionObject>();
   session->errhandler = decode::errhandler_for(state, HandleKind::session, errhandler);
   on_behalf_of(*session, [&] {
-    const Out<SessionObject> place(state, made);
+    const Out<SessionObject> output(state, made);
     session->thread_level = wanted_thread_level(decode::info(state, info));
     state.start_process();
-    // Two users that each keep to one thread need not keep to the same one.
+    // Two sessions that are each single-threaded may still be used from different threads.
     if (session->thread_level == thread_multiple || is_in_use(state)) state.progress().allow_threads();
     state.part<EndAtExit>();
     state.process().watch().allow_early_exits();
     ++state.open_sessions;
-    place = session;
+    output = session;
   });
 }
 

@@ -1,3 +1,4 @@
+// The bodies of the MPI_Session calls.
 #pragma once
 
 #include "api/body.hpp"

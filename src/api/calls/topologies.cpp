@@ -34,7 +34,7 @@ std::vector<Grid::Axis> read_axes(int ndims, Arg<const int*> dims, Arg<const int
   return axes;
 }
 
-std::span<int> room_for_axes(const Grid& grid, int maxdims, Arg<int*> array) {
+std::span<int> output_for_axes(const Grid& grid, int maxdims, Arg<int*> array) {
   if (maxdims < std::ssize(grid.axes))
     fail(ErrorClass::arg, "maxdims is {}, but the grid has {} dimensions", maxdims, grid.axes.size());
   return decode::array(array, std::ssize(grid.axes));
@@ -53,9 +53,10 @@ std::vector<int> read_weights(Arg<const int*> weights, Size count) {
   return read;
 }
 
-void write_weights(const DistributedGraph& graph, std::span<const int> weights, Arg<int*> place, Size room) {
-  if (!graph.is_weighted || is(place.value, abi.unweighted) || is(place.value, abi.weights_empty)) return;
-  copy_what_fits(weights, decode::array(place, std::min(room, std::ssize(weights))));
+void write_weights(const DistributedGraph& graph, std::span<const int> weights, Arg<int*> output,
+                   Size capacity) {
+  if (!graph.is_weighted || is(output.value, abi.unweighted) || is(output.value, abi.weights_empty)) return;
+  copy_what_fits(weights, decode::array(output, std::min(capacity, std::ssize(weights))));
 }
 
 }  // namespace
@@ -89,8 +90,8 @@ void cartdim_get(State&, CommObject& comm, int& ndims) { ndims = narrow<int>(gri
 void cart_get(State& state, CommObject& comm, int maxdims, Arg<int*> dims, Arg<int*> periods,
               Arg<int*> coords) {
   const Grid& grid = grid_of(comm);
-  const std::span<int> lengths = room_for_axes(grid, maxdims, dims);
-  const std::span<int> periodic = room_for_axes(grid, maxdims, periods);
+  const std::span<int> lengths = output_for_axes(grid, maxdims, dims);
+  const std::span<int> periodic = output_for_axes(grid, maxdims, periods);
   for (std::size_t i = 0; i < grid.axes.size(); ++i) {
     lengths[i] = grid.axes[i].length;
     periodic[i] = grid.axes[i].is_periodic;
@@ -107,7 +108,7 @@ void cart_coords(State&, CommObject& comm, int rank, int maxdims, Arg<int*> coor
   const Grid& grid = grid_of(comm);
   if (rank < 0 || rank >= comm.engine->size())
     decode::reject_rank(*comm.engine, "rank", rank, ErrorClass::rank);
-  copy_what_fits(grid.coordinates_of(rank), room_for_axes(grid, maxdims, coords));
+  copy_what_fits(grid.coordinates_of(rank), output_for_axes(grid, maxdims, coords));
 }
 
 void cart_shift(State&, CommObject& comm, int direction, int steps, int& source, int& destination) {
@@ -175,8 +176,7 @@ void dist_graph_create_adjacent(State&, CommObject& comm, int, std::span<const i
                                 Arg<const int*> destination_weights, const Info& info, bool,
                                 Out<CommObject> made) {
   const int rank = comm.engine->rank;
-  std::vector<Edge> incoming;
-  std::vector<Edge> outgoing;
+  std::vector<Edge> incoming, outgoing;
   for (const int weight : read_weights(source_weights, std::ssize(sources)))
     incoming.push_back({sources[incoming.size()], rank, weight});
   for (const int weight : read_weights(destination_weights, std::ssize(destinations)))

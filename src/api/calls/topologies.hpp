@@ -1,3 +1,4 @@
+// The bodies of the calls for Cartesian and graph topologies.
 #pragma once
 
 #include "api/body.hpp"

@@ -16,7 +16,7 @@ static_assert(own_root == coll::this_root);
 template <class Collective>
 [[gnu::noinline]] void make_request(CommObject& comm, const Form& form, Collective call) {
   if (form.mode == Form::Mode::nonblocking)
-    return form.request = coll::start(comm.engine->collectives(Pace::nonblocking), std::move(call));
+    return form.request = coll::start(comm.engine->collectives(CollectiveMode::nonblocking), std::move(call));
   // Ranks may start their persistent collectives in different orders, so each gets a team of its own.
   form.request.on_each_start(
       [own = comm.engine->collectives().fork(), kept = std::move(call)] { return coll::start(*own, kept); });

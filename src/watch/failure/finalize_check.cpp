@@ -7,8 +7,9 @@ namespace {
 
 // Each rank compares its call history with those of its children in the tree. A mismatch that has already
 // been reported makes the histories differ too, and is not reported again.
-void compare_calls(BootstrapCollective& job, const Communicator& world, Pace pace, Watchdog& watch) {
-  const CollectiveTeam* team = world.collectives_if_used(pace);
+void compare_calls(BootstrapCollective& job, const Communicator& world, CollectiveMode mode,
+                   Watchdog& watch) {
+  const CollectiveTeam* team = world.collectives_if_used(mode);
   const coll::CallLog calls = team ? team->calls() : coll::CallLog();
   bool is_known = calls.has_diverged, differs = false;
   for (int step = 1; step < job.subtree_size(job.rank()); step *= 2) {
@@ -37,7 +38,7 @@ void compare_calls(BootstrapCollective& job, const Communicator& world, Pace pac
 
 void finalize_barrier(BootstrapCollective& job, const Communicator& world, Watchdog& watch) {
   watch.note_finalizing();
-  for (const Pace pace : paces) compare_calls(job, world, pace, watch);
+  for (const CollectiveMode mode : collective_modes) compare_calls(job, world, mode, watch);
   job.broadcast(0, {});
 }
 

@@ -6,7 +6,7 @@
 
 namespace {
 
-// The same on every rank.
+// Seeded alike on every rank.
 Ranks random_members(std::mt19937& random) {
   Ranks ranks = world_ranks_where([](int) { return true; });
   std::shuffle(ranks.begin(), ranks.end(), random);
@@ -271,7 +271,7 @@ TEST(mistakes_are_refused_on_every_rank) {
   CHECK_ERROR(MPI_Comm_free(&made), MPI_ERR_COMM);
   CHECK_ERROR(MPI_Comm_split(MPI_COMM_WORLD, -7, 0, &made), MPI_ERR_ARG);
   CHECK_ERROR(MPI_Comm_remote_size(MPI_COMM_WORLD, &size), MPI_ERR_COMM);
-  // Only the leader can see these two.
+  // Only the leader can detect these two mistakes.
   CHECK_ERROR(MPI_Intercomm_create(MPI_COMM_WORLD, 0, MPI_COMM_WORLD, test::size, 0, &made), MPI_ERR_RANK);
   CHECK_ERROR(MPI_Intercomm_create(MPI_COMM_WORLD, 0, MPI_COMM_WORLD, 0, 0, &made), MPI_ERR_COMM);
   CHECK(made == MPI_COMM_NULL);

@@ -43,7 +43,7 @@ int sum_over(MPI_Comm comm, int value) {
   return sum;
 }
 
-// The parents come first.
+// The parents get the lower ranks.
 MPI_Comm spawn_and_merge(MPI_Comm comm, const char* test_name) {
   char* arguments[] = {const_cast<char*>(test_name), nullptr};
   MPI_Comm inter = MPI_COMM_NULL;
@@ -96,14 +96,14 @@ TEST(spawn_multiple) {
 }
 
 // Two children that know nothing of each other are joined by their parents.
-TEST(strangers) {
+TEST(unrelated_children) {
   MPI_Comm family = MPI_COMM_NULL;
   MPI_Comm inter = parents();
   if (inter != MPI_COMM_NULL) {
     MPI_Intercomm_merge(inter, 1, &family);
     MPI_Comm_free(&inter);
   } else if (test::size > 1 && test::rank < 2) {
-    family = spawn_and_merge(MPI_COMM_SELF, "strangers");
+    family = spawn_and_merge(MPI_COMM_SELF, "unrelated_children");
   } else {
     return;
   }
@@ -126,14 +126,14 @@ TEST(a_published_port_joins_two_groups) {
   }
   MPI_Barrier(MPI_COMM_WORLD);
   if (test::rank == 1) {
-    // A caller who has given up, or who has the wrong key, must not use up the accept.
+    // A client that has timed out, or has the wrong key, must not use up the accept.
     const ErrorsReturn errors;
-    MPI_Info impatient = info_with("timeout", "0");
+    MPI_Info no_wait = info_with("timeout", "0");
     MPI_Lookup_name(service, MPI_INFO_NULL, port);
     std::string forged = port;
     forged[10] = '-';
-    CHECK_ERROR(MPI_Comm_connect(port, impatient, 0, MPI_COMM_SELF, &inter), MPI_ERR_PORT);
-    MPI_Info_free(&impatient);
+    CHECK_ERROR(MPI_Comm_connect(port, no_wait, 0, MPI_COMM_SELF, &inter), MPI_ERR_PORT);
+    MPI_Info_free(&no_wait);
     MPI_Send(nullptr, 0, MPI_INT, 0, 0, MPI_COMM_WORLD);
     CHECK_ERROR(MPI_Comm_connect(forged.c_str(), MPI_INFO_NULL, 0, MPI_COMM_SELF, &inter), MPI_ERR_PORT);
   }
@@ -159,24 +159,24 @@ TEST(join_leaves_the_socket_as_it_was) {
   sockaddr_un address{AF_UNIX, {}};
   auto* generic = reinterpret_cast<sockaddr*>(&address);
   const socklen_t named_length = sizeof(sa_family_t) + 6;
-  int line = ::socket(AF_UNIX, SOCK_STREAM, 0);
+  int socket = ::socket(AF_UNIX, SOCK_STREAM, 0);
   if (test::rank == 0) {
-    const int listener = line;
+    const int listener = socket;
     socklen_t length = sizeof address;
     CHECK(::bind(listener, generic, sizeof(sa_family_t)) == 0 && ::listen(listener, 1) == 0);
     CHECK(::getsockname(listener, generic, &length) == 0 && length == named_length);
     MPI_Ssend(&address, sizeof address, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
-    line = ::accept(listener, nullptr, nullptr);
+    socket = ::accept(listener, nullptr, nullptr);
     ::close(listener);
   } else {
     MPI_Recv(&address, sizeof address, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-    CHECK(::connect(line, generic, named_length) == 0);
+    CHECK(::connect(socket, generic, named_length) == 0);
   }
   MPI_Comm inter = MPI_COMM_NULL;
-  MPI_Comm_join(line, &inter);
-  char letter = static_cast<char>('a' + test::rank);
-  CHECK(::write(line, &letter, 1) == 1 && ::read(line, &letter, 1) == 1 && letter == 'b' - test::rank);
-  ::close(line);
+  MPI_Comm_join(socket, &inter);
+  char byte = static_cast<char>('a' + test::rank);
+  CHECK(::write(socket, &byte, 1) == 1 && ::read(socket, &byte, 1) == 1 && byte == 'b' - test::rank);
+  ::close(socket);
   expect_reaches(inter, {1 - test::rank});
 }
 

@@ -1,4 +1,4 @@
-// Questions that the tests of this chapter ask of groups and communicators.
+// Helpers for the tests of groups and communicators.
 #pragma once
 
 #include <numeric>

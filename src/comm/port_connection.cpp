@@ -1,4 +1,4 @@
-#include "comm/line.hpp"
+#include "comm/port_connection.hpp"
 
 #include <poll.h>
 #include <sys/socket.h>
@@ -15,8 +15,8 @@ namespace {
 
 using Length = std::uint64_t;
 
-// What it takes to end such a wait lies outside the job.
-class Outsider final : public Waitable {
+// A wait for a process outside the job. It names no rank, so the deadlock detector never counts it as stuck.
+class ExternalWait final : public Waitable {
   void describe(WaitRecord&) const override {}
 };
 
@@ -33,15 +33,15 @@ bool is_ready(int descriptor, int events) {
 }
 
 void wait_for_input(Endpoint& endpoint, int descriptor, FunctionRef<bool()> done) {
-  endpoint.progress.wait_on_descriptor(descriptor, Outsider(), done);
+  endpoint.progress.wait_on_descriptor(descriptor, ExternalWait(), done);
 }
 
-void Line::send(const PackBuffer& packed) {
-  unsent_ += PackBuffer().put_text(packed.bytes()).bytes();
+void PortConnection::send(const PackBuffer& message) {
+  unsent_ += PackBuffer().put_text(message.bytes()).bytes();
   flush();
 }
 
-void Line::flush() {
+void PortConnection::flush() {
   while (!unsent_.empty()) {
     const ssize_t sent = ::send(descriptor(), unsent_.data(), unsent_.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
     if (sent < 0 && (errno == EAGAIN || errno == EINTR)) return;
@@ -50,7 +50,7 @@ void Line::flush() {
   }
 }
 
-bool Line::fill_to(std::size_t size) {
+bool PortConnection::fill_to(std::size_t size) {
   while (received_.size() < size) {
     char piece[4 * KiB];
     const ssize_t got =
@@ -62,7 +62,7 @@ bool Line::fill_to(std::size_t size) {
   return true;
 }
 
-std::optional<PackBuffer> Line::try_receive(Size longest) {
+std::optional<PackBuffer> PortConnection::try_receive(Size longest) {
   flush();
   if (!fill_to(sizeof(Length))) return std::nullopt;
   const auto length = PackBuffer(received_.substr(0, sizeof(Length))).take<Length>();
@@ -72,10 +72,10 @@ std::optional<PackBuffer> Line::try_receive(Size longest) {
   return PackBuffer(std::exchange(received_, {}).substr(sizeof(Length)));
 }
 
-std::optional<PackBuffer> Line::receive_before(os::Nanoseconds deadline) {
+std::optional<PackBuffer> PortConnection::receive_before(os::Nanoseconds deadline) {
   const auto is_late = [&] { return endpoint_->scheduler.now() >= deadline; };
   for (;;) {
-    if (std::optional<PackBuffer> packed = try_receive()) return packed;
+    if (std::optional<PackBuffer> message = try_receive()) return message;
     if (is_late()) return std::nullopt;
     wait_for_input(*endpoint_, descriptor(), [&] {
       return is_ready(descriptor(), unsent_.empty() ? POLLIN : POLLIN | POLLOUT) || is_late();
@@ -83,8 +83,8 @@ std::optional<PackBuffer> Line::receive_before(os::Nanoseconds deadline) {
   }
 }
 
-PackBuffer Line::swap(const PackBuffer& packed) {
-  send(packed);
+PackBuffer PortConnection::exchange(const PackBuffer& message) {
+  send(message);
   return receive_before(INT64_MAX).value();
 }
 

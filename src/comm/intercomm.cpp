@@ -1,0 +1,98 @@
+#include "comm/intercomm.hpp"
+
+#include <algorithm>
+#include <cstdint>
+
+#include "comm/contexts.hpp"
+#include "p2p/endpoint.hpp"
+
+namespace weft {
+namespace {
+
+void check_leader(const char* which, int leader, int size) {
+  if (leader < 0 || leader >= size)
+    fail(ErrorClass::rank, "the {} leader is {}, but the ranks there go from 0 to {}", which, leader,
+         size - 1);
+}
+
+// Runs on the leaders. Returns the new context id and the remote group.
+PackBuffer exchange_groups(const Group& local, ContextId own_id, LeaderExchange exchange) {
+  PackBuffer answer = exchange(PackBuffer().put(own_id).put_group(local));
+  const auto other_id = answer.take<ContextId>();
+  const GroupRef remote = answer.take_group();
+  if (const GroupRef shared = intersect(local, *remote); shared->size() > 0)
+    fail(ErrorClass::comm,
+         "the two groups of an intercommunicator must not overlap, but {} processes are in both",
+         shared->size());
+  const auto [low, high] = std::minmax(own_id, other_id);
+  return PackBuffer().put(derive_context(low, static_cast<std::uint64_t>(high))).put_group(*remote);
+}
+
+void exchange_addresses(BootstrapCollective& ranks, int leader, LeaderExchange exchange,
+                        AddressBook& address_book) {
+  const ProcessId self = ranks.endpoint().identity.self;
+  const PackBuffer ours =
+      ranks.gather(leader, PackBuffer().put(self).put_text(address_book.endpoint_address()));
+  PackBuffer theirs = ranks.run_at_root(leader, [&] { return exchange(ours); });
+  while (!theirs.empty()) {
+    const auto process = theirs.take<ProcessId>();
+    const std::string address = theirs.take_text();
+    if (process.job != self.job) address_book.add_process(process, address);
+  }
+}
+
+}  // namespace
+
+CommunicatorRef join_groups(BootstrapCollective& ranks, int leader, LeaderExchange exchange,
+                            Communicator& id_source, AddressBook& address_book) {
+  const GroupRef& local = ranks.group();
+  PackBuffer agreed = ranks.run_at_root(
+      leader, [&] { return exchange_groups(*local, id_source.unique_context(), exchange); });
+  const auto context = agreed.take<ContextId>();
+  const GroupRef remote = agreed.take_group();
+
+  const JobId job = ranks.endpoint().identity.self.job;
+  if (!local->is_within(job) || !remote->is_within(job))
+    exchange_addresses(ranks, leader, exchange, address_book);
+  // A barrier over both groups. No process may connect to another before that one has its job's secret.
+  ranks.gather(leader, {});
+  ranks.run_at_root(leader, [&] { return exchange({}); });
+  return make_ref<Communicator>(ranks.endpoint(), local, remote, ranks.rank(), context);
+}
+
+CommunicatorRef create_inter(Communicator& local, int leader, FunctionRef<Communicator&()> peers,
+                             int remote_leader, int tag, AddressBook& address_book) {
+  check_leader("local", leader, local.size());
+  const auto exchange = [&](const PackBuffer& message) {
+    const Communicator& peer = peers();
+    check_leader("remote", remote_leader, peer.size());
+    BootstrapCollective leaders(peer.endpoint, peer.group, peer.rank,
+                                derive_context(peer.context, ContextPurpose::leaders, tag));
+    return leaders.exchange(remote_leader, message, remote_leader);
+  };
+  BootstrapCollective ranks = local.next_bootstrap_collective();
+  return join_groups(ranks, leader, exchange, local, address_book);
+}
+
+CommunicatorRef create_inter_from_groups(Communicator& self, const GroupAndLeader& local,
+                                         const GroupAndLeader& remote, std::string_view tag,
+                                         AddressBook& address_book) {
+  Endpoint& endpoint = self.endpoint;
+  const std::optional<int> rank = local.group->rank_of(endpoint.identity.self);
+  if (!rank) fail(ErrorClass::group, "this process is not in the local group");
+  check_leader("local", local.leader, local.group->size());
+
+  const ContextId base = context_of_tag(tag);
+  const auto exchange = [&](const PackBuffer& message) {
+    check_leader("remote", remote.leader, remote.group->size());
+    const std::uint64_t pair = fingerprint(*local.group) + fingerprint(*remote.group);
+    BootstrapCollective leaders(endpoint, remote.group, *rank,
+                                derive_context(base, ContextPurpose::leaders, pair));
+    return leaders.exchange(remote.leader, message, remote.leader);
+  };
+  BootstrapCollective ranks(endpoint, local.group, *rank,
+                            derive_context(base, ContextPurpose::bootstrap, fingerprint(*local.group)));
+  return join_groups(ranks, local.leader, exchange, self, address_book);
+}
+
+}  // namespace weft
