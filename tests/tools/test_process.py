@@ -64,7 +64,7 @@ def test_a_forked_child_runs_the_exit_handlers(unsanitized, run, transport, tmp_
 
 @pytest.mark.parametrize("transport", TRANSPORTS)
 @pytest.mark.parametrize("ranks, words", [(4, []), (1, ["spawn"])])
-def test_a_session_after_finalize(run, transport, ranks, words):
+def test_a_session_after_finalize(unsanitized, run, transport, ranks, words):
     assert outcome(run(transport, "late_session", *words, ranks=ranks)) == (0, "ok\n" * ranks, "")
 
 

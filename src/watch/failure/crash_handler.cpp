@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <charconv>
 #include <csignal>
+#include <ctime>
 
 #include "watch/report/messages.hpp"
 
@@ -67,7 +68,7 @@ void CrashHandler::report(int signal) const {
   // A forked child maps its parent's status page, but is no rank.
   if (pages_[index_].pid != ::getpid()) return;
   if (!pages_.claim_reporter()) {
-    ::sleep(seconds_for_reporter);
+    for (timespec left{seconds_for_reporter, 0}; ::nanosleep(&left, &left) != 0 && errno == EINTR;) continue;
     return;
   }
   std::array<char, 12> number{};

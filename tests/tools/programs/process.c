@@ -165,8 +165,9 @@ static void finalize_all(void) {
 static void fork_and_exit(void) {
   int status;
   fflush(stdout);
-  if (fork() == 0) exit(5);
-  CHECK(wait(&status) > 0 && WIFEXITED(status) && WEXITSTATUS(status) == 5);
+  const pid_t child = fork();
+  if (child == 0) exit(5);
+  CHECK(waitpid(child, &status, 0) > 0 && WIFEXITED(status) && WEXITSTATUS(status) == 5);
 }
 
 static void forks(void) {
@@ -223,9 +224,11 @@ static void late_session(void) {
   init();
   if (has("spawn")) spawn_from(WORLD);
   MPI_Finalize();
+  fork_and_exit();
   MPI_Comm comm = open_session();
   for (int round = 0; round < 40; round++) exchange(comm, round == 20 ? 100000 : 2000);
   if (has("spawn")) spawn_from(comm);
+  fork_and_exit();
   MPI_Comm_free(&comm);
   MPI_Session_finalize(&session);
 }

@@ -1,0 +1,99 @@
+// The wait loop stays usable when a poll, a task or a wait's condition throws.
+#include "p2p/progress.hpp"
+
+#include <gtest/gtest.h>
+
+#include <new>
+#include <thread>
+
+namespace weft {
+namespace {
+
+struct IdleTransport final : Transport {
+  std::string_view name() const override { return "idle"; }
+  std::string address() const override { return {}; }
+  Link* connect(ProcessId) override { return nullptr; }
+  bool poll(Sink&) override { return std::exchange(poll_throws, false) ? throw std::bad_alloc() : false; }
+  bool prepare_to_sleep(Wakeup& wakeup) override {
+    ++prepared;
+    wakeup.limit = os::millisecond;
+    return std::exchange(prepare_throws, false) ? throw std::bad_alloc() : true;
+  }
+  void woke() override { ++woken; }
+  bool close() override { return true; }
+  std::vector<Traffic> traffic() const override { return {}; }
+
+  bool poll_throws = false, prepare_throws = false;
+  int prepared = 0, woken = 0;
+};
+
+class ProgressWithThreads : public testing::Test, Sink {
+ protected:
+  ProgressWithThreads() {
+    progress.add_transport(transport);
+    progress.allow_threads();
+  }
+  // A later wait must get to sleep on the transports, which only one thread at a time may do.
+  ~ProgressWithThreads() override {
+    EXPECT_TRUE(progress.waits().empty());
+    EXPECT_EQ(transport.woken, transport.prepared);
+    wait([&, before = transport.woken] { return transport.woken > before; });
+    progress.leave();
+  }
+
+  void wait(FunctionRef<bool()> done) { progress.wait_until(Awaited({Need::Kind::service}), done); }
+  bool is_asleep() const { return transport.prepared > transport.woken; }
+
+  os::SystemScheduler scheduler;
+  IdleTransport transport;
+  Progress progress{scheduler, *this, os::CpuShare()};
+
+ private:
+  void on_message(Link&, const Header&, Bytes) override {}
+  std::byte* receive_buffer(Link&, const Header&, Size) override { return nullptr; }
+  void on_room(Link&) override {}
+  void on_failure(Link&, const Error&) override {}
+};
+
+TEST_F(ProgressWithThreads, APollThrows) {
+  transport.poll_throws = true;
+  EXPECT_THROW(wait([] { return false; }), std::bad_alloc);
+}
+
+TEST_F(ProgressWithThreads, ATaskThrows) {
+  struct Failing final : Task {
+    void run() override { throw std::bad_alloc(); }
+  } task;
+  progress.schedule(task);
+  EXPECT_THROW(wait([] { return false; }), std::bad_alloc);
+  EXPECT_FALSE(progress.has_tasks());
+}
+
+TEST_F(ProgressWithThreads, ATransportThrowsOnTheWayToSleep) {
+  transport.prepare_throws = true;
+  EXPECT_THROW(wait([] { return false; }), std::bad_alloc);
+}
+
+TEST_F(ProgressWithThreads, AConditionThrowsOnTheWayToSleep) {
+  EXPECT_THROW(wait([&] { return is_asleep() ? throw std::bad_alloc() : false; }), std::bad_alloc);
+}
+
+TEST_F(ProgressWithThreads, AConditionThrowsInAnotherThread) {
+  bool has_thrown = false;
+  std::thread other([&] {
+    for (bool is_over = false; !is_over; std::this_thread::yield()) {
+      progress.enter("MPI_Test", nullptr);
+      is_over = has_thrown;
+      progress.leave();
+    }
+  });
+  wait([&, waiter = std::this_thread::get_id()] {
+    if (std::this_thread::get_id() != waiter && !std::exchange(has_thrown, true)) throw std::bad_alloc();
+    return has_thrown;
+  });
+  const Progress::Unlocked unlocked(progress);
+  other.join();
+}
+
+}  // namespace
+}  // namespace weft
