@@ -1,14 +1,19 @@
-// Wakes a rank of this node that sleeps. The bell is a datagram socket and not a futex, so that a rank
-// can sleep on it and on its network at once.
+// Wakes a sleeping rank of this node. The doorbell is a datagram socket and not a futex, so that a rank can
+// sleep on it and on its network in one ppoll.
 //
-// A sender stores its message and then looks at the receiver's flag with no fence between, because a
-// fence would halve the message rate. It can thus miss a flag raised within the same microsecond. The
-// sleeper makes up for that: its first sleep after raising the flag is a short one.
+// A sender stores its message and then reads the receiver's `asleep` flag with no fence between, because a
+// fence would halve the message rate. It can thus miss a flag that was raised within the same microsecond. To
+// make up for that, the receiver's first sleep after raising the flag is short.
+//
+// The socket's name is abstract, so it cannot be reached from another network namespace. A sender there wakes
+// a futex instead. A relay thread of the receiver waits on that futex and writes to the socket. Only a rank
+// that may be woken in this way starts the thread.
 #pragma once
 
-#include <sys/un.h>
-
 #include <atomic>
+#include <cstdint>
+#include <memory>
+#include <span>
 
 #include "node/wakeup.hpp"
 #include "os/descriptor.hpp"
@@ -18,33 +23,46 @@ namespace weft {
 class Doorbell : Pinned {
  public:
   // One for each rank, in shared memory; all zeros at first.
-  struct alignas(cache_line) Post {
+  struct alignas(cache_line) Record {
     std::atomic<std::uint32_t> asleep;
+    std::atomic<std::uint32_t> relayed_rings;      // the futex
+    std::atomic<std::uint64_t> network_namespace;  // 0 until the rank has started
     std::uint32_t name_size;
-    char name[24];  // of the socket, in the abstract namespace
+    char name[24];  // of the socket
   };
 
-  Doorbell(Post* posts, int own_index) : posts_(posts), own_(posts[own_index]) {}
+  Doorbell(std::span<Record> records, int own_index);
+  ~Doorbell();
 
-  void ring_if_asleep(int index) { ring_if_asleep(posts_[index]); }
-  void ring_if_asleep(Post& post) {
+  void ring_if_asleep(int index) { ring_if_asleep(records_[index]); }
+  void ring_if_asleep(Record& sleeper) {
     std::atomic_signal_fence(std::memory_order_seq_cst);
-    if (post.asleep.load(std::memory_order_relaxed)) [[unlikely]]
-      ring(post);
+    if (sleeper.asleep.load(std::memory_order_relaxed)) [[unlikely]]
+      ring(sleeper);
   }
-  Post& post(int index) { return posts_[index]; }
+  Record& record(int index) { return records_[index]; }
 
-  // The caller must look for work once more before it sleeps.
+  // Raises the `asleep` flag. The caller must look for work once more before it sleeps.
   void listen(Wakeup& wakeup);
-  void silence();
+  // Discards the rings that have arrived.
+  void drain();
+  // Ends the relay thread, if there is one. `listen` starts it again.
+  void stop_relay();
 
  private:
-  void ring(Post& post);
-  int socket();
+  class Relay;
 
-  Post* posts_;
-  Post& own_;
+  void ring(Record& sleeper);
+  // False if no socket can be had now.
+  bool open_socket();
+  bool needs_relay();
+  bool start_relay();
+
+  const std::span<Record> records_;
+  Record& own_;
+  std::size_t known_near_ = 0;  // this many of the first records are in this rank's network namespace
   os::Descriptor socket_;
+  std::unique_ptr<Relay> relay_;
 };
 
 }  // namespace weft

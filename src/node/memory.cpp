@@ -2,32 +2,49 @@
 
 #include <fcntl.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 
 #include <algorithm>
+#include <bit>
+#include <cerrno>
 
 #include "base/error.hpp"
 
 namespace weft {
 namespace {
 
+constexpr Size largest_node_file = Size{1} << 48;
+
 // A sparse file costs nothing, but the kernel kills a process that grows one past `ulimit -f`.
-Size grow_to_largest(int file, Size least) {
+Size node_file_limit() {
   rlimit limit{};
   ::getrlimit(RLIMIT_FSIZE, &limit);
-  const auto size = static_cast<Size>(std::min<rlim_t>(limit.rlim_cur, rlim_t{1} << 60));
-  if (size < least)
+  return static_cast<Size>(std::min<rlim_t>(limit.rlim_cur, largest_node_file));
+}
+
+bool fallocate_fully(int file, int mode, Size offset, Size size) {
+  while (::fallocate(file, mode, offset, size) != 0)
+    if (errno != EINTR) return false;
+  return true;
+}
+
+// Unlike ftruncate, this cannot shrink a file that another rank has grown meanwhile.
+void grow_node_file(int file, Size size) {
+  if (!fallocate_fully(file, 0, size - 1, 1)) fail_system("cannot grow the node's shared memory");
+}
+
+os::Mapping map_fixed_part(int file, Size size) {
+  if (const Size limit = node_file_limit(); limit < size)
     fail(ErrorClass::no_mem,
-         "shared memory needs a file size limit of at least {} bytes, but `ulimit -f` allows {}", least,
-         size);
-  if (::ftruncate(file, size) != 0) fail_system("cannot size the node's shared memory");
-  return size;
+         "shared memory needs a file size limit of at least {} bytes, but `ulimit -f` allows {}", size,
+         limit);
+  grow_node_file(file, size);
+  return {file, 0, size};
 }
 
 }  // namespace
 
 NodeMemory::NodeMemory(const Identity& identity, const NodePolicy& policy, const os::Scheduler& clock,
-                       os::Descriptor file, Size fixed_size)
+                       os::Descriptor file, Size transport_size)
     : identity_(identity),
       policy_(policy),
       clock_(clock),
@@ -35,17 +52,16 @@ NodeMemory::NodeMemory(const Identity& identity, const NodePolicy& policy, const
       local_index_(identity.placement.local_index(identity.self.rank)),
       local_count_(identity.placement.ranks_on(node_)),
       file_(std::move(file)),
-      fixed_offset_(round_up(local_count_ * (status_page_size + Size{sizeof(Echo) + sizeof(Doorbell::Post)}) +
-                                 Size{sizeof(NodeHeader)},
-                             os::page_size())),
-      file_size_(grow_to_largest(file_.get(), fixed_offset_ + fixed_size)),
-      front_(file_.get(), 0, round_up(fixed_offset_ + fixed_size, os::page_size())),
-      echoes_(reinterpret_cast<Echo*>(front_.data() + local_count_ * status_page_size)),
-      doorbell_(reinterpret_cast<Doorbell::Post*>(echoes_ + local_count_), local_index_) {
+      transport_offset_(
+          round_up(local_count_ * (status_page_size + Size{sizeof(Echo) + sizeof(Doorbell::Record)}) +
+                       Size{sizeof(NodeHeader)},
+                   os::page_size())),
+      fixed_part_(map_fixed_part(file_.get(), round_up(transport_offset_ + transport_size, os::page_size()))),
+      echoes_(reinterpret_cast<Echo*>(fixed_part_.data() + local_count_ * status_page_size)),
+      doorbell_(std::span(reinterpret_cast<Doorbell::Record*>(echoes_ + local_count_), local_count_),
+                local_index_) {
+  register_rank_process(file_.get(), local_index_);
   check_policies_agree();
-  const Size pages_each = (file_size_ - front_.size()) / os::page_size() / local_count_;
-  next_offset_ = front_.size() + local_index_ * pages_each * os::page_size();
-  range_end_ = next_offset_ + pages_each * os::page_size();
 }
 
 void NodeMemory::check_policies_agree() const {
@@ -71,12 +87,37 @@ ProcessId NodeMemory::process_at(int local_index) const {
 }
 
 SharedBlock NodeMemory::allocate(Size size) {
-  if (size > range_end_ - next_offset_)
+  NodeHeader& shared = header();
+  const Size limit = node_file_limit();
+  Size unset = 0;
+  shared.granule_size.compare_exchange_strong(unset,
+                                              round_up(limit / GranuleMap::capacity + 1, os::page_size()));
+  const Size granule = shared.granule_size;
+  const Size end = std::clamp<Size>((limit - fixed_part_.size()) / granule, 0, GranuleMap::capacity);
+  const Size count = (size - 1) / granule + 1;
+
+  // Under a limit, taking the lowest free offsets keeps the free space in one piece. Without one, offsets are
+  // reused as late as possible, since a forked child may still map a block that was discarded.
+  std::optional<Size> first;
+  if (limit == largest_node_file) first = shared.granules.claim(count, shared.next_granule, end);
+  if (!first) first = shared.granules.claim(count, 0, end);
+  if (!first)
     fail(ErrorClass::no_mem,
-         "cannot allocate {} bytes of shared memory: this rank has {} left (see `ulimit -f`)", size,
-         range_end_ - next_offset_);
-  const SharedBlock block{next_offset_, round_up(size, os::page_size())};
-  next_offset_ += block.size;
+         "cannot allocate {} bytes of shared memory: the node's ranks can have {} bytes in all (see `ulimit "
+         "-f`)",
+         size, end * granule);
+  shared.next_granule = *first + count;
+
+  const SharedBlock block{fixed_part_.size() + *first * granule, round_up(size, os::page_size())};
+  if (block.offset + block.size <= known_file_size_) return block;
+  const Size grown = std::min<Size>(limit, std::bit_ceil<std::uint64_t>(block.offset + block.size));
+  try {
+    grow_node_file(file_.get(), grown);
+  } catch (...) {
+    shared.granules.release(*first, count);
+    throw;
+  }
+  known_file_size_ = grown;
   return block;
 }
 
@@ -85,38 +126,11 @@ os::Mapping NodeMemory::map(const SharedBlock& block) const {
 }
 
 void NodeMemory::discard(const SharedBlock& block) const {
-  ::fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, block.offset, block.size);
-}
-
-std::byte* NodeMemory::allocate_mapped(Size size) {
-  const SharedBlock block = allocate(std::max<Size>(size, 1));
-  os::Mapping mapping = map(block);
-  std::byte* start = mapping.data();
-  mapped_.emplace(start, Mapped{block, std::move(mapping)});
-  return start;
-}
-
-bool NodeMemory::free_mapped(void* start) {
-  const auto found = mapped_.find(static_cast<const std::byte*>(start));
-  if (found == mapped_.end()) return false;
-  discard(found->second.block);
-  mapped_.erase(found);
-  return true;
-}
-
-std::optional<NodeMemory::Place> NodeMemory::place_of(const void* start, Size size) const {
-  auto after = mapped_.upper_bound(static_cast<const std::byte*>(start));
-  if (after == mapped_.begin()) return std::nullopt;
-  const auto& [block_start, mapped] = *--after;
-  const Size skipped = static_cast<const std::byte*>(start) - block_start;
-  if (skipped > mapped.block.size || size > mapped.block.size - skipped) return std::nullopt;
-  return Place{mapped.block, block_start};
-}
-
-std::optional<Size> NodeMemory::locate(const void* start, Size size) const {
-  const auto place = place_of(start, size);
-  if (!place) return std::nullopt;
-  return place->block.offset + (static_cast<const std::byte*>(start) - place->block_start);
+  const Size granule = header().granule_size;
+  const Size count = divide_up(block.size, granule);
+  // Pages that could not be freed are not zeroed either, so they must not be allocated again.
+  if (fallocate_fully(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, block.offset, count * granule))
+    header().granules.release((block.offset - fixed_part_.size()) / granule, count);
 }
 
 }  // namespace weft

@@ -1,24 +1,27 @@
-// The memory that a job's ranks on one node share: one sparse memfd, of which each rank owns a range.
+// The memory that a job's ranks on one node share: one sparse memfd.
 //
-// A block is named by its offset, so sharing one takes no more than telling a number. Offsets are never
-// used twice, so a new block is all zeros and a stale name reaches nothing of value.
+// The file begins with a fixed part, which every rank maps: the status pages, each rank's echo and doorbell,
+// a header for the whole node, and the transport's area. Behind that, any rank can allocate blocks, for
+// windows and shared collective segments. A block is named by its offset, so a rank shares one by sending a
+// number.
 #pragma once
 
 #include <atomic>
-#include <map>
 #include <optional>
 #include <unordered_map>
 
 #include "bootstrap/bootstrap.hpp"
 #include "node/distance_probe.hpp"
 #include "node/doorbell.hpp"
+#include "node/granule_map.hpp"
 #include "node/policy.hpp"
+#include "node/rank_process.hpp"
 #include "os/core_turns.hpp"
 #include "os/mapping.hpp"
 
 namespace weft {
 
-// The same on every rank of the node.
+// A range of the memfd. It is the same on every rank of the node.
 struct SharedBlock {
   Size offset = 0;
   Size size = 0;
@@ -26,36 +29,28 @@ struct SharedBlock {
 
 class NodeMemory : Pinned {
  public:
-  // The file begins with the status pages, the doorbells, the cores' turns and `fixed_size` bytes for the
-  // transport.
+  // `transport_size` is the size of the transport's area. No rank waits for another here.
   NodeMemory(const Identity& identity, const NodePolicy& policy, const os::Scheduler& clock,
-             os::Descriptor file, Size fixed_size);
+             os::Descriptor file, Size transport_size);
 
   const NodePolicy& policy() const { return policy_; }
+
+  // A local index is a rank's position among the job's ranks on its node.
   int local_index() const { return local_index_; }
   int local_count() const { return local_count_; }
   // Nothing if the process does not share this memory.
   std::optional<int> local_index_of(ProcessId process) const;
   ProcessId process_at(int local_index) const;
+  // Only for a rank that is known to have started.
+  RankProcess find_process(int local_index) const { return find_rank_process(file_.get(), local_index); }
 
   // Whole pages, zeroed. They take up memory once they are touched.
   SharedBlock allocate(Size size);
   // Any rank may map any block, or any whole pages of one.
   os::Mapping map(const SharedBlock& block) const;
-  // Gives the pages back to the system. Any one rank calls it, when no rank needs them any more.
+  // Frees the pages, and the offsets for another block. Exactly one rank calls it, whichever that is, and no
+  // rank may touch the block afterwards.
   void discard(const SharedBlock& block) const;
-
-  // For MPI_Alloc_mem: a block that stays mapped here, and that `locate` can find by its address.
-  std::byte* allocate_mapped(Size size);
-  // False if `start` did not come from allocate_mapped.
-  bool free_mapped(void* start);
-  // The offset of this range in the file, if it lies within one block of allocate_mapped.
-  std::optional<Size> locate(const void* start, Size size) const;
-  struct Place {
-    SharedBlock block;
-    const std::byte* block_start;
-  };
-  std::optional<Place> place_of(const void* start, Size size) const;
 
   // Call after a store that the rank may be waiting for. It costs one load unless the rank sleeps.
   void wake(int local_index) { doorbell_.ring_if_asleep(local_index); }
@@ -78,7 +73,7 @@ class NodeMemory : Pinned {
 
   Doorbell& doorbell() { return doorbell_; }
   os::CoreTurns& core_turns() const { return header().core_turns; }
-  std::byte* fixed_area() const { return front_.data() + fixed_offset_; }
+  std::byte* transport_area() const { return fixed_part_.data() + transport_offset_; }
 
  private:
   friend class CacheBypass;
@@ -87,16 +82,15 @@ class NodeMemory : Pinned {
     std::atomic<std::uint32_t> count;
   };
   struct NodeHeader {
+    GranuleMap granules;
+    std::atomic<Size> granule_size;          // set by the first allocation
+    std::atomic<Size> next_granule;          // the one behind the latest block
     std::atomic<std::uint64_t> policy_hash;  // of the first rank to start
     std::atomic<bool> has_warned;
     os::CoreTurns core_turns;
   };
-  struct Mapped {
-    SharedBlock block;
-    os::Mapping mapping;
-  };
 
-  NodeHeader& header() const { return reinterpret_cast<NodeHeader*>(fixed_area())[-1]; }
+  NodeHeader& header() const { return reinterpret_cast<NodeHeader*>(transport_area())[-1]; }
   void check_policies_agree() const;
 
   const Identity& identity_;
@@ -105,18 +99,15 @@ class NodeMemory : Pinned {
   const int node_;
   const int local_index_;
   const int local_count_;
-  os::Descriptor file_;
-  const Size fixed_offset_;
-  const Size file_size_;
-  os::Mapping front_;
+  const os::Descriptor file_;
+  const Size transport_offset_;
+  const os::Mapping fixed_part_;
+  Size known_file_size_ = 0;  // other ranks may have grown the file further
   Echo* const echoes_;
   Doorbell doorbell_;
   std::uint32_t own_echo_ = 0;
   std::unordered_map<int, DistanceProbe> distances_;  // by local index
   int cache_bypasses_ = 0;
-  Size next_offset_;
-  Size range_end_;
-  std::map<const std::byte*, Mapped> mapped_;
 };
 
 // While one lives, large payloads from the node's other ranks are received with uncached stores. A collective

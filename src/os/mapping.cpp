@@ -16,6 +16,14 @@ Mapping::Mapping(int descriptor, Size offset, Size size) {
   bytes_ = mutable_bytes_at(start, size);
 }
 
+Mapping Mapping::anonymous(Size size) {
+  void* start = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) fail_system("cannot map {} bytes of memory", size);
+  Mapping mapping;
+  mapping.bytes_ = mutable_bytes_at(start, size);
+  return mapping;
+}
+
 Mapping::~Mapping() {
   if (!bytes_.empty()) ::munmap(bytes_.data(), bytes_.size());
 }

@@ -1,3 +1,4 @@
+// Memory mappings that unmap themselves.
 #pragma once
 
 #include <utility>
@@ -8,12 +9,13 @@ namespace weft::os {
 
 Size page_size();
 
-// Owns a shared, writable mapping of part of a file.
 class Mapping {
  public:
   Mapping() = default;
-  // `offset` is a multiple of the page size.
+  // A shared, writable mapping of part of a file. `offset` is a multiple of the page size.
   Mapping(int descriptor, Size offset, Size size);
+  // Zeroed pages that are private to this process.
+  static Mapping anonymous(Size size);
   Mapping(Mapping&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}
   Mapping& operator=(Mapping other) noexcept {
     std::swap(bytes_, other.bytes_);

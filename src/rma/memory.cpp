@@ -22,19 +22,11 @@ Size whole_pages(Size size) {
   return checked_add(size, page - 1) / page * page;
 }
 
-// If the step fails on one rank it fails on all, so that none is left waiting for the others.
-void do_together(CollectiveTeam& team, FunctionRef<void()> step) {
-  std::optional<Error> error;
-  try {
-    step();
-  } catch (const Error& caught) {
-    error = caught;
-  }
-  int failed = error ? team.rank : -1;
-  coll::run(team,
-            coll::Allreduce{coll::in_place, {&failed, 1, &Datatype::predefined(TypeId::mpi_int)}, OpId::max});
-  if (error) throw Error(ErrorClass::no_mem, error->message());
-  if (failed >= 0) fail(ErrorClass::no_mem, "rank {} could not get the memory for this window", failed);
+std::optional<Error> error_of(FunctionRef<void()> allocation) try {
+  allocation();
+  return std::nullopt;
+} catch (const Error& error) {
+  return Error(ErrorClass::no_mem, error.message());
 }
 
 }  // namespace
@@ -43,8 +35,6 @@ WindowMemory::WindowMemory(CollectiveTeam& team, Flavor flavor, const Part& own,
     : team_(team), node_(node_memory_for(team.endpoint, flavor)), flavor_(flavor), own_(own) {
   own_facts_.size = own.size;
   own_facts_.unit = own.unit;
-  if (flavor == Flavor::create && node_ && own.size > 0)
-    own_facts_.memory_offset = node_->locate(own.base, own.size).value_or(not_shared);
   if (is_on_one_node())
     set_up_on_node(may_leave_gaps);
   else
@@ -66,14 +56,20 @@ void WindowMemory::set_up_on_node(bool may_leave_gaps) {
   const std::vector<Size> starts = lay_out_parts(is_tight);
   const Size size = whole_pages(starts.back());
 
-  do_together(team_, [&] {
-    if (team_.rank == 0) allocate_block(size);
-  });
-  coll::run(team_, coll::Broadcast{Buffer::of(block_offset_), 0});
-  if (team_.rank != 0) block_ = node_->map({block_offset_, size});
+  if (team_.size() == 1) {
+    // Nobody else maps the window, so it is private to a forked child too, as on the other MPIs.
+    fail_if_any_failed(error_of([&] { block_ = os::Mapping::anonymous(size); }));
+  } else {
+    std::optional<Error> error;
+    if (team_.rank == 0) error = error_of([&] { owned_ = node_->allocate(size); });
+    SharedBlock block = owned_;
+    coll::run(team_, coll::Broadcast{Buffer::of(block), 0});
+    fail_if_any_failed(error ? error : error_of([&] { block_ = node_->map(block); }));
+    block_offset_ = block.offset;
+  }
 
-  own_spinlock_ = &shared_locks()[team_.rank].spinlock;
   if (!allocates(flavor_)) return;
+  own_spinlock_ = &shared_locks()[team_.rank].spinlock;
   // Only in a row without gaps does an empty part have a place.
   const auto has_place = [&](int rank) { return is_tight || node_facts_[rank].size > 0; };
   for (int rank = 0; rank < team_.size(); ++rank)
@@ -98,31 +94,34 @@ void WindowMemory::set_up_alone() {
          "the {} ranks of this communicator do not all share memory; pass one that MPI_Comm_split_type made "
          "with MPI_COMM_TYPE_SHARED",
          team_.size());
-  if (allocates(flavor_) || flavor_ == Flavor::create) do_together(team_, [&] { allocate_alone(); });
+  if (allocates(flavor_)) fail_if_any_failed(error_of([&] { allocate_alone(); }));
 }
 
-// With a slot of its own wherever neighbours on the node will map the memory.
+// If the node has other ranks, they may map the memory, and a page before it holds this rank's SharedLocks.
 void WindowMemory::allocate_alone() {
-  const Size size = allocates(flavor_) ? whole_pages(own_.size) : 0;
-  const bool has_neighbours = node_ && node_->local_count() > 1;
-  if (has_neighbours && (size > 0 || own_facts_.memory_offset != not_shared)) {
-    allocate_block(checked_add(os::page_size(), size));
-    own_facts_.locks_offset = block_offset_;
-    own_spinlock_ = &reinterpret_cast<SharedLocks*>(block_.data())->spinlock;
-    if (size == 0) return;
-    own_facts_.memory_offset = block_offset_ + os::page_size();
-    own_.base = block_.data() + os::page_size();
-  } else if (size > 0) {
-    private_.reset(std::aligned_alloc(os::page_size(), size));
-    if (!private_) fail(ErrorClass::no_mem, "no memory is left for a window of {} bytes", own_.size);
-    own_.base = private_.get();
+  if (own_.size == 0) return;
+  const Size size = whole_pages(own_.size);
+  if (!node_ || node_->local_count() == 1) {
+    block_ = os::Mapping::anonymous(size);
+    own_.base = block_.data();
+    return;
   }
+  owned_ = node_->allocate(checked_add(os::page_size(), size));
+  block_ = node_->map(owned_);
+  own_spinlock_ = &reinterpret_cast<SharedLocks*>(block_.data())->spinlock;
+  own_facts_.memory_offset = owned_.offset + os::page_size();
+  own_.base = block_.data() + os::page_size();
 }
 
-void WindowMemory::allocate_block(Size size) {
-  owned_ = node_->allocate(size);
-  block_offset_ = owned_.offset;
-  block_ = node_->map(owned_);
+// Collective, so that no rank is left waiting for one that could not get its memory.
+void WindowMemory::fail_if_any_failed(const std::optional<Error>& own_error) {
+  int failed = own_error ? team_.rank : -1;
+  coll::run(team_,
+            coll::Allreduce{coll::in_place, {&failed, 1, &Datatype::predefined(TypeId::mpi_int)}, OpId::max});
+  if (failed < 0) return;
+  discard();
+  if (own_error) throw Error(*own_error);
+  fail(ErrorClass::no_mem, "rank {} could not get the memory for this window", failed);
 }
 
 void WindowMemory::discard() {
@@ -152,18 +151,12 @@ std::optional<View> WindowMemory::map(int rank, const Facts& facts) {
   if (facts.size == 0 && facts.memory_offset == not_shared && flavor_ != Flavor::dynamic) return View{};
   if (facts.memory_offset == not_shared || !node_ || !node_->local_index_of(team_.group->at(rank)))
     return std::nullopt;
-  SharedLocks* slot =
-      shared_locks() ? shared_locks() + rank
-                     : reinterpret_cast<SharedLocks*>(map_range(facts.locks_offset, sizeof(SharedLocks)));
-  return View{map_range(facts.memory_offset, facts.size), &slot->spinlock};
-}
-
-std::byte* WindowMemory::map_range(Size offset, Size size) {
-  if (offset >= block_offset_ && offset + size <= block_offset_ + block_.size())
-    return block_.data() + (offset - block_offset_);
-  const Size lead = offset % os::page_size();
-  others_.push_back(node_->map({offset - lead, whole_pages(lead + size)}));
-  return others_.back().data() + lead;
+  if (SharedLocks* locks = shared_locks())
+    return View{block_.data() + (facts.memory_offset - block_offset_), &locks[rank].spinlock};
+  const Size page = os::page_size();
+  std::byte* start =
+      others_.emplace_back(node_->map({facts.memory_offset - page, page + whole_pages(facts.size)})).data();
+  return View{start + page, &reinterpret_cast<SharedLocks*>(start)->spinlock};
 }
 
 }  // namespace weft::rma

@@ -4,8 +4,6 @@
 // for each. In a larger window nothing is exchanged: an origin asks a target when it first needs it.
 #pragma once
 
-#include <cstdlib>
-#include <memory>
 #include <optional>
 #include <vector>
 
@@ -60,17 +58,12 @@ class WindowMemory : Pinned {
   std::optional<View> map(int rank, const Facts& facts);
 
  private:
-  struct Free {
-    void operator()(void* memory) const { std::free(memory); }
-  };
-
   bool is_on_one_node() const;
   void set_up_on_node(bool may_leave_gaps);
   std::vector<Size> lay_out_parts(bool is_tight) const;
   void set_up_alone();
   void allocate_alone();
-  void allocate_block(Size size);
-  std::byte* map_range(Size offset, Size size);
+  void fail_if_any_failed(const std::optional<Error>& own_error);
 
   CollectiveTeam& team_;
   NodeMemory* const node_;
@@ -83,7 +76,6 @@ class WindowMemory : Pinned {
   os::Mapping block_;  // slots, then the memory that the window allocated
   Size block_offset_ = 0;
   std::vector<os::Mapping> others_;
-  std::unique_ptr<void, Free> private_;
 };
 
 }  // namespace weft::rma

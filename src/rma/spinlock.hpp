@@ -1,8 +1,8 @@
-// Makes accumulates atomic on memory that several processes map. It is the one mechanism for all types and
+// Makes accumulates atomic on window memory that several processes map. One spinlock serves all types and
 // operations, because processor atomics would not be atomic against the vector kernels of a large call.
 //
-// It is held for one bounded step that calls nothing that could wait. Its word names the holder, so a
-// process that dies there gives the others an error and not a hang.
+// The lock is held for one bounded step, which calls nothing that could wait. Its word names the holder, so a
+// rank that dies holding it gives the others an error and not a hang.
 #pragma once
 
 #include <atomic>
@@ -12,17 +12,17 @@
 
 namespace weft::rma {
 
-// Lives in shared memory; all zeros is free.
+// Lives in shared memory.
 struct Spinlock {
-  std::atomic<std::int32_t> holder;
+  std::atomic<std::int32_t> holder;  // the holder's local index + 1; 0 if the lock is free
 };
 
-// How this process takes guards.
+// Takes spinlocks in the name of this rank.
 class SpinlockUser {
  public:
   explicit SpinlockUser(const Endpoint& endpoint);
 
-  // Memory that only its owner touches has no guard.
+  // Holds a spinlock while it lives. `spinlock` is null for memory that only its owner touches.
   class Hold : Pinned {
    public:
     Hold(const SpinlockUser& user, Spinlock* spinlock) : spinlock_(spinlock) {
@@ -40,12 +40,12 @@ class SpinlockUser {
  private:
   bool try_take(Spinlock& spinlock) const {
     std::int32_t free = 0;
-    return spinlock.holder.compare_exchange_strong(free, pid_);
+    return spinlock.holder.compare_exchange_strong(free, own_word_);
   }
   void wait_for(Spinlock& spinlock) const;
 
   const Endpoint& endpoint_;
-  const std::int32_t pid_;
+  const std::int32_t own_word_;  // the value of Spinlock::holder that names this rank
 };
 
 }  // namespace weft::rma

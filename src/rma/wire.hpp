@@ -78,7 +78,6 @@ struct Facts {
   Size size = 0;
   Size unit = 1;
   Size memory_offset = not_shared;  // in the node's memory
-  Size locks_offset = not_shared;
   std::uint64_t has_key = 0;
   RemoteKey key;
 };

@@ -16,8 +16,9 @@ class FinishedTransfers {
   // True if there were any.
   bool report() {
     if (empty()) return false;
-    // By index, because a completion may start another transfer.
-    for (std::size_t i = 0; i < finished_.size(); ++i) finished_[i]->on_transferred(true);
+    // By index, because a completion may start another transfer. One that throws is not told again.
+    for (std::size_t i = 0; i < finished_.size(); ++i)
+      if (Completion* completion = std::exchange(finished_[i], nullptr)) completion->on_transferred(true);
     finished_.clear();
     return true;
   }

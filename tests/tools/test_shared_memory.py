@@ -38,6 +38,25 @@ def test_container_without_dev_shm_network_or_known_name(weft):
                     "all_pairs"))
 
 
+@pytest.mark.parametrize("case, limit, ranks", [
+    ("alloc_mem_fork", "", 2), ("alloc_mem_many", "", 2), ("alloc_mem_loop", "ulimit -v 2000000", 2),
+    ("window_fork", "", 2), ("window_reuse", "ulimit -f 131072", 3), ("segment_reuse", "ulimit -f 65536", 3),
+    ("window_refused", "ulimit -f 131072", 3), ("window_unmappable", "", 3)])
+def test_memory(weft, unsanitized, case, limit, ranks):
+    passed(weft.run("/bin/bash", "-c", limit + '\nexec "$@"', "bash", weft.bin / "mpiexec", "-n", ranks,
+                    weft.program("node_memory"), case))
+
+
+@pytest.mark.parametrize("namespaces", [["--net"], ["--pid", "--fork"], ["--net", "--pid", "--fork", "--mount-proc"]])
+def test_each_rank_in_a_container_of_its_own(weft, namespaces):
+    container = ["/usr/bin/unshare", "--map-root-user", *namespaces]
+    if subprocess.run([*container, "true"], timeout=10).returncode:
+        pytest.skip("namespaces are not allowed here")
+    # Without address randomization, a copy from or to the wrong process would find memory there.
+    passed(weft.mpiexec("-n", 3, *container, "setarch", "-R", weft.program("hardship"), "attach_lost",
+                        env={"WEFT_NODE_TUNING": "single_copy_min=1"}))
+
+
 def test_report_counts_what_the_ranks_moved(weft):
     done = passed(weft.mpiexec("-n", 2, weft.program("hardship"), "attach_lost", env={"WEFT_REPORT": "1"}))
     assert all(line.startswith("weft: ") for line in done.stderr.splitlines())

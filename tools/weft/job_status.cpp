@@ -13,6 +13,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "bootstrap/pmi_wire.hpp"
+#include "node/rank_process.hpp"
 #include "os/files.hpp"
 #include "os/program_prefix.hpp"
 #include "os/random.hpp"
@@ -61,10 +62,10 @@ std::map<ino_t, HeldFile> held_files() {
   return files;
 }
 
-void add_rank(watch::ReportTable& table, watch::StatusPage& page) {
+void add_rank(watch::ReportTable& table, watch::StatusPage& page, const RankProcess& process) {
   const os::Nanoseconds now = os::SystemScheduler().now();
-  const auto fields = process_fields(std::to_string(page.pid));
-  const char state = fields.empty() ? 'Z' : fields[0][0];
+  const auto fields = process_fields(std::to_string(process.pid));
+  const char state = fields.empty() ? '?' : fields[0][0];
   const bool is_stopped = state == 'T' || state == 't';
   const auto add = [&](Row row) {
     row.ranks = watch::RankSet(page.self.rank);
@@ -75,7 +76,7 @@ void add_rank(watch::ReportTable& table, watch::StatusPage& page) {
     table.add(row, SIZE_MAX);
   };
   if (page.has_finalized) return add({Row::Kind::finished, "past MPI_Finalize"});
-  if (state == 'Z') return add({Row::Kind::finished, "ended without MPI_Finalize"});
+  if (process.has_exited) return add({Row::Kind::finished, "ended without MPI_Finalize"});
 
   if (auto description = page.description(now)) {
     PackBuffer packed(std::move(description->bytes));
@@ -145,11 +146,13 @@ void JobFinder::read_pages(const HeldFile& file) {
   FoundJob& job = seen_[id];
   if (!job.hosts_seen.insert(first.host.get()).second && first.node_count == 1) return;
   job.status.size = first.job_size;
-  job.status.program = trim(os::read_file(fmt::format("/proc/{}/comm", first.pid)).value_or(""));
+  job.status.program =
+      trim(os::read_file(fmt::format("/proc/{}/comm", find_rank_process(memory.get(), 0).pid)).value_or(""));
   if (job.info.hosts.empty() && first.node_count > 1) job.info.slurm_job = first.slurm_job.get();
   const watch::StatusPages pages = watch::StatusPages::find(memory.get(), first.node_size);
   for (int index = 0; index < pages.count(); ++index)
-    if (pages[index].is_open()) add_rank(job.status.table, pages[index]);
+    if (pages[index].is_open())
+      add_rank(job.status.table, pages[index], find_rank_process(memory.get(), index));
 }
 
 void JobFinder::read_job_info(const HeldFile& file) {

@@ -11,7 +11,6 @@
 #include "base/text.hpp"
 #include "bootstrap/launchers.hpp"
 #include "comm/hardware.hpp"
-#include "node/memory.hpp"
 #include "os/exit_deadline.hpp"
 
 namespace weft::api::calls {
@@ -24,19 +23,6 @@ Ref<CommObject> predefine_comm(State& state, Handle handle, Communicator& engine
   object->name() = name;
   state.table(HandleKind::comm).predefine(handle, object);
   return object;
-}
-
-// The other ranks of the node can reach such memory with one plain copy.
-void* allocate_shared(NodeMemory* memory, Size size, Size alignment) {
-  constexpr Size least_worth_sharing = 64 * KiB;
-  constexpr Size most_worth_sharing = 16 * GiB;  // it is taken on trust, whereas malloc refuses absurd sizes
-  constexpr Size page = 4 * KiB;
-  if (!memory || size < least_worth_sharing || size > most_worth_sharing || alignment > page) return nullptr;
-  try {
-    return memory->allocate_mapped(size);
-  } catch (const Error&) {
-    return nullptr;
-  }
 }
 
 Size alignment_asked(const Info& hints) {
@@ -139,18 +125,15 @@ double wtime(State& state) {
 
 double wtick(State&) { return 1.0 / os::second; }
 
-void alloc_mem(State& state, Size size, const Info& hints, void*& base) {
+// Plain heap memory. Shared memory would be faster for some transfers, but a forked child would share it too,
+// and each block would cost a mapping in every rank that touched it.
+void alloc_mem(State&, Size size, const Info& hints, void*& base) {
   if (size < 0) reject_negative("size", size, ErrorClass::arg);
-  const Size alignment = alignment_asked(hints);
-  base = allocate_shared(state.endpoint().node_memory, size, alignment);
-  if (!base && ::posix_memalign(&base, alignment, std::max<Size>(size, 1)) != 0)
+  if (::posix_memalign(&base, alignment_asked(hints), std::max<Size>(size, 1)) != 0)
     fail(ErrorClass::no_mem, "size is {} bytes, which this process cannot get", size);
 }
 
-void free_mem(State& state, void* base) {
-  NodeMemory* memory = state.endpoint().node_memory;
-  if (!memory || !memory->free_mapped(base)) std::free(base);
-}
+void free_mem(State&, void* base) { std::free(base); }
 
 // The standard gives it no meaning; it exists for profilers to intercept.
 void pcontrol(State&, int) {}

@@ -24,7 +24,7 @@ ShmLink::ShmLink(Node& node, int peer_index, const Limits& offered)
       crates(node.stock, node.memory.local_count(), node.policy),
       ring_(&node.mailboxes.inbox(peer_index)),
       sender_(static_cast<std::uint16_t>(node.memory.local_index() + 1)),
-      post_(node.memory.doorbell().post(peer_index)),
+      doorbell_(node.memory.doorbell().record(peer_index)),
       distance_(node.memory.distance_to(peer_index)),
       peer_index_(peer_index),
       node_(node) {}
@@ -50,7 +50,7 @@ inline void ShmLink::publish(Slot& slot, std::uint32_t position, const Header& h
 inline void ShmLink::count(Size size) {
   ++messages_;
   bytes_ += size;
-  node_.memory.doorbell().ring_if_asleep(post_);
+  node_.memory.doorbell().ring_if_asleep(doorbell_);
 }
 
 [[gnu::always_inline]] inline void ShmLink::publish_inline(std::uint32_t position, const Header& header,
@@ -246,18 +246,21 @@ void ShmLink::unblock() {
   if (is_private_) ring_->blocked_writer.store(0, std::memory_order_relaxed);
 }
 
-bool ShmLink::read(MutableBytes into, std::uint64_t address, const RemoteKey& key, Completion& done) {
-  return transfer(DirectAccess::Direction::read, into, address, key, done);
+bool ShmLink::read(MutableBytes into, std::uint64_t address, const RemoteKey&, Completion& done) {
+  return transfer(CopyDirection::read, into, address, done);
 }
 
-bool ShmLink::write(Bytes from, std::uint64_t address, const RemoteKey& key, Completion& done) {
+bool ShmLink::write(Bytes from, std::uint64_t address, const RemoteKey&, Completion& done) {
   const MutableBytes only_read(const_cast<std::byte*>(from.data()), from.size());
-  return transfer(DirectAccess::Direction::write, only_read, address, key, done);
+  return transfer(CopyDirection::write, only_read, address, done);
 }
 
-bool ShmLink::transfer(DirectAccess::Direction direction, MutableBytes local, std::uint64_t address,
-                       const RemoteKey& key, Completion& done) {
-  if (!node_.direct.copy(direction, local, address, key, peer, attach_)) return false;
+bool ShmLink::transfer(CopyDirection direction, MutableBytes local, std::uint64_t address, Completion& done) {
+  if (!attach_pid_) attach_pid_ = node_.may_attach ? node_.memory.find_process(peer_index_).pid : 0;
+  if (*attach_pid_ == 0 || !copy_across(direction, *attach_pid_, local, address)) {
+    attach_pid_ = 0;
+    return false;
+  }
   bytes_ += static_cast<Size>(local.size());
   node_.memory.advance_echo();
   node_.finished.add(done);

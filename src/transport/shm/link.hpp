@@ -2,8 +2,9 @@
 #pragma once
 
 #include "base/list.hpp"
+#include "node/memory.hpp"
 #include "transport/finished_transfers.hpp"
-#include "transport/shm/direct.hpp"
+#include "transport/shm/cross_memory.hpp"
 #include "transport/shm/mailbox.hpp"
 #include "transport/shm/shuttle.hpp"
 
@@ -16,7 +17,7 @@ struct Node {
   NodeMemory& memory;
   const NodePolicy& policy;
   Mailboxes mailboxes;
-  DirectAccess direct;
+  const bool may_attach;  // WEFT_SHM_CMA
   CrateStock stock;
   FinishedTransfers finished;
   List<ShmLink> blocked;  // links that have said `full`
@@ -69,8 +70,7 @@ class ShmLink final : public Link, public Hook<> {
   void rewind_if_empty(Size size);
   bool claim_in_inbox(Size size);
   void move_to_private_ring();
-  bool transfer(DirectAccess::Direction, MutableBytes local, std::uint64_t address, const RemoteKey&,
-                Completion&);
+  bool transfer(CopyDirection direction, MutableBytes local, std::uint64_t address, Completion& done);
 
   Ring* ring_;
   Position next_{};             // in a private ring
@@ -80,14 +80,14 @@ class ShmLink final : public Link, public Hook<> {
   const std::uint16_t sender_;  // for stamps
   bool is_private_ = false;
   bool may_move_ = true;
-  Doorbell::Post& post_;
+  Doorbell::Record& doorbell_;
   Size messages_ = 0;
   Size bytes_ = 0;
   Position freed_{};  // as last seen
   Position claim_{};
   Crate claimed_crate_{};
   std::array<std::byte, inline_size> staged_{};  // a reserved payload, until it is known which slot it gets
-  DirectAccess::Attach attach_ = DirectAccess::Attach::untried;
+  std::optional<pid_t> attach_pid_;  // looked up at first use; 0 if cross-memory attach cannot reach the peer
   DistanceProbe& distance_;
   Size refused_size_ = 0;
   const int peer_index_;

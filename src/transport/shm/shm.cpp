@@ -53,8 +53,8 @@ class ShmTransport final : public Transport {
   ShmTransport(NodeMemory& memory, const Settings& settings)
       : node_{memory,
               memory.policy(),
-              {memory.fixed_area(), memory.local_count()},
-              {memory, memory.process_at(memory.local_index()), settings.shm_cma},
+              {memory.transport_area(), memory.local_count()},
+              settings.shm_cma,
               CrateStock(memory.local_index())},
         limits_(limits_for(memory.policy())) {
     readers_[0].ring = &node_.mailboxes.inbox(memory.local_index());
@@ -86,29 +86,32 @@ class ShmTransport final : public Transport {
     return node_.finished.empty() &&
            std::none_of(readers_.begin(), readers_.begin() + reader_count_, has_work);
   }
-  void woke() override { node_.memory.doorbell().silence(); }
+  void woke() override { node_.memory.doorbell().drain(); }
 
-  std::optional<RemoteKey> expose(MutableBytes memory) override { return node_.direct.expose(memory); }
-  bool is_shared(Bytes memory) const override { return node_.direct.is_shared(memory); }
+  // Cross-memory attach needs only the address, so the key is empty.
+  std::optional<RemoteKey> expose(MutableBytes) override {
+    if (!node_.may_attach) return std::nullopt;
+    if (!std::exchange(allows_attach_, true)) allow_cross_memory_attach();
+    return RemoteKey{};
+  }
 
-  // What was sent lies in the receivers' memory.
-  bool close() override { return true; }
+  // What was sent already lies in the receivers' memory.
+  bool close() override {
+    node_.memory.doorbell().stop_relay();
+    return true;
+  }
 
   std::vector<Traffic> traffic() const override {
     Traffic total;
     for (const auto& [index, link] : links_) {
-      total.messages += link->messages_sent();
-      total.bytes += link->bytes_sent();
+      total.messages += link.messages_sent();
+      total.bytes += link.bytes_sent();
     }
     return {total};
   }
 
  private:
-  ShmLink& link_to(int index) {
-    auto& link = links_[index];
-    if (!link) link = std::make_unique<ShmLink>(node_, index, limits_);
-    return *link;
-  }
+  ShmLink& link_to(int index) { return links_.try_emplace(index, node_, index, limits_).first->second; }
 
   static bool has_work(const Reader& reader) {
     Slot* slot = reader.next_slot();
@@ -129,19 +132,22 @@ class ShmTransport final : public Transport {
     return true;
   }
 
-  // False if the message is not whole yet.
+  // False if the message is not whole yet. The reader advances only after the sink has returned, so a message
+  // for which the sink throws is delivered again.
   bool take(Reader& reader, Slot& slot, Sink& sink) {
     ShmLink& from =
         reader.from ? *reader.from : link_to(slot.stamp.load(std::memory_order_relaxed).sender - 1);
-    if (std::exchange(reader.host, nullptr) == &slot) {
+    if (reader.host == &slot) {
       const Header header{{slot.header.words[0], slot.rider.middle_word, slot.header.words[2]}};
       sink.on_message(from, header, bytes_at(slot.rider.payload, slot.rider.size_and_one - 1));
+      reader.host = nullptr;
       return true;
     }
+    reader.host = nullptr;
     const bool is_large = slot.size > inline_size;
     if (!is_large) {
-      ++reader.next.slot;
       sink.on_message(from, slot.header, bytes_at(slot.payload, slot.size));
+      ++reader.next.slot;
     } else if (!take_large(reader, slot, from, sink)) {
       return false;
     }
@@ -178,8 +184,8 @@ class ShmTransport final : public Transport {
         crate == Crate::none ? reader.ring->payload_at(reader.next, size) : node_.mailboxes.payload_in(crate);
     const Size filled = slot.filled().load(std::memory_order_acquire);
     if (!reader.is_landing) {
-      reader.is_landing = true;
       reader.landing = sink.receive_buffer(from, slot.header, size);
+      reader.is_landing = true;
       reader.lands_cold = node_.memory.bypasses_caches() && size >= node_.policy.large_payload;
       reader.landed = 0;
     }
@@ -187,11 +193,17 @@ class ShmTransport final : public Transport {
     if (lands) land(reader, payload, filled, slot.bulk.stores);
     if (filled < size) return false;
 
-    reader.is_landing = false;
-    reader.next = reader.next.after(crate == Crate::none ? size : 0);
     ExclusiveRead reading(node_.policy, payload, lands || slot.bulk.stores != Stores::plain ? 0 : size);
     from.crate_being_read = lands ? Crate::none : crate;
-    sink.on_message(from, slot.header, bytes_at(lands ? reader.landing : payload, size));
+    try {
+      sink.on_message(from, slot.header, bytes_at(lands ? reader.landing : payload, size));
+    } catch (...) {
+      reading.cancel();
+      from.crate_being_read = Crate::none;
+      throw;
+    }
+    reader.is_landing = false;
+    reader.next = reader.next.after(crate == Crate::none ? size : 0);
     if (!lands && std::exchange(from.crate_being_read, Crate::none) != crate)
       reading.cancel();
     else
@@ -239,7 +251,8 @@ class ShmTransport final : public Transport {
   std::array<Reader, 1 + most_private_rings> readers_;
   Node node_;
   const Limits limits_;
-  std::unordered_map<int, std::unique_ptr<ShmLink>> links_;
+  bool allows_attach_ = false;
+  std::unordered_map<int, ShmLink> links_;
   std::vector<ShmLink*> unblocked_;
 };
 

@@ -5,6 +5,7 @@
 
 #include "base/settings.hpp"
 #include "node/memory.hpp"
+#include "transport/transport.hpp"
 
 namespace weft {
 

@@ -1,11 +1,7 @@
 #include "watch/failure/node_monitor.hpp"
 
-#include <sys/stat.h>
-
-#include <cerrno>
-#include <csignal>
-
 #include "base/error.hpp"
+#include "node/rank_process.hpp"
 #include "watch/report/messages.hpp"
 
 namespace weft::watch {
@@ -21,21 +17,20 @@ int node_size(const Identity& identity) {
 
 NodeMonitor::NodeMonitor(const Bootstrap& bootstrap)
     : is_supervised_(bootstrap.is_supervised()),
+      file_(bootstrap.status_file()),
       index_(bootstrap.identity().placement.local_index(bootstrap.identity().self.rank)),
       pages_(StatusPages::make(bootstrap.status_file(), node_size(bootstrap.identity()))),
       next_(index_) {
   if (!own()) return;
-  if (struct stat space{}; !is_supervised_ && ::stat("/proc/self/ns/pid", &space) == 0)
-    own()->pid_namespace = space.st_ino;
+  register_rank_process(file_, index_);
   own()->open(bootstrap.identity());
   if (!is_supervised_ && bootstrap.identity().size > 1)
     crash_handler_.emplace(pages_, index_, bootstrap.status_file());
 }
 
-// Process ids can be compared only within one pid namespace.
-bool NodeMonitor::is_dead(const StatusPage& page) const {
-  return page.is_open() && page.pid_namespace != 0 && page.pid_namespace == own()->pid_namespace &&
-         ::kill(page.pid, 0) != 0 && errno == ESRCH && !page.has_finalized;
+bool NodeMonitor::is_dead(int index) const {
+  return !is_supervised_ && pages_[index].is_open() && find_rank_process(file_, index).has_exited &&
+         !pages_[index].has_finalized;
 }
 
 std::optional<std::string> NodeMonitor::scan(os::Nanoseconds now) {
@@ -44,14 +39,14 @@ std::optional<std::string> NodeMonitor::scan(os::Nanoseconds now) {
   for (int left = std::min(pages_per_scan, pages_.count()); left > 0; --left) {
     StatusPage& page = pages_[next_ = (next_ + 1) % pages_.count()];
     page.note_seen(now);
-    has_seen_death_ = has_seen_death_ || is_dead(page);
+    has_seen_death_ = has_seen_death_ || is_dead(next_);
   }
   return std::nullopt;
 }
 
 std::optional<std::string> NodeMonitor::find_dead() const {
   for (int index = 0; index < pages_.count(); ++index) {
-    if (!is_dead(pages_[index])) continue;
+    if (!is_dead(index)) continue;
     return pages_[0].has_reporter ? "" : describe_death(pages_[index], "crashed or was killed", weft_tool());
   }
   return std::nullopt;

@@ -30,9 +30,10 @@ class NodeMonitor : Pinned {
   bool has_crash_report() const { return pages_.count() > 0 && pages_[0].has_crash_report; }
 
  private:
-  bool is_dead(const StatusPage& page) const;
+  bool is_dead(int index) const;
 
   const bool is_supervised_;
+  const int file_;  // the node's memfd, which this class does not own
   const int index_;
   const StatusPages pages_;
   std::optional<CrashHandler> crash_handler_;

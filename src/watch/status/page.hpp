@@ -55,7 +55,7 @@ class StatusPage {
   os::Nanoseconds note_seen(os::Nanoseconds now);
 
  private:
-  static constexpr std::uint64_t this_layout = 0x7765'6674'7061'6701;
+  static constexpr std::uint64_t this_layout = 0x7765'6674'7061'6702;
 
   Modules modules() const;
 
@@ -66,7 +66,6 @@ class StatusPage {
   ProcessId self;
   std::int32_t job_size, node_size, node_count;
   std::int32_t pid;
-  std::uint64_t pid_namespace;  // 0 under Weft's launcher, which notices deaths itself
   std::atomic<bool> has_finalized;
   // Used in the node's first page only: some rank is printing why the job ends; some rank has printed a crash
   // report.

@@ -85,7 +85,7 @@ class Exposed {
   }
 
   void expose_own_memory(MPI_Aint bytes) {
-    constexpr MPI_Aint lead = 70'000 * sizeof(T);  // large enough to be shared, and off a page's start
+    constexpr MPI_Aint lead = 70'000 * sizeof(T);  // off a page's start
     if (uses_alloc_mem())
       MPI_Alloc_mem(lead + bytes, MPI_INFO_NULL, &memory_);
     else

@@ -47,6 +47,24 @@ TEST(ShmRing, MessagesThatAreTakenAtOnceTouchLittleMemory) {
   EXPECT_LE(bytes_in_use() - before, 64 * KiB);
 }
 
+TEST(ShmRing, AMessageForWhichTheSinkThrowsIsDeliveredAgain) {
+  Job job(shm_subject(1, {"WEFT_NODE_POLICY=zen4"}), 2);
+  Member &a = job[0], &b = job[1];
+  b.offers_landing = false;
+  // Enough for several laps of the ring, with inline and large payloads.
+  for (int i = 0; i < 600; ++i) {
+    const Size before = b.peer(a).received;
+    ASSERT_EQ(a.send(b, std::array<Size, 4>{0, 8, 32, 3000}[i % 4]), Sent::yes);
+    b.after_message = [&](Link&) {
+      --b.peer(a).received;
+      throw std::bad_alloc();
+    };
+    EXPECT_THROW(job.run_for(os::second, &b), std::bad_alloc);
+    b.after_message = nullptr;
+    ASSERT_TRUE(job.run_until([&] { return b.peer(a).received == before + 1; }));
+  }
+}
+
 class ShmCrates : public testing::Test {
  protected:
   static constexpr Size size = 4 * KiB;
