@@ -12,7 +12,7 @@
 #include "bootstrap/pmi_wire.hpp"
 #include "os/random.hpp"
 #include "p2p/endpoint.hpp"
-#include "transport/tcp/contact.hpp"
+#include "transport/tcp/address.hpp"
 
 namespace weft {
 namespace {
@@ -23,8 +23,8 @@ constexpr std::size_t longest_port_name = 255;  // the lesser of the two ABIs' l
 
 // Port names often pass through a shell, so the semicolons of the encoded address become slashes.
 std::string name_port(const std::string& key, const os::Listener& listener, const std::string& host) {
-  tcp::Contact contact{listener.port, tcp::network_stack(), host.substr(0, host.find('.')),
-                       listener.addresses};
+  tcp::TcpAddress contact{listener.port, tcp::network_stack(), host.substr(0, host.find('.')),
+                          listener.addresses};
   for (;; contact.addresses.pop_back()) {
     std::string name = fmt::format("{}{}/{}", port_scheme, key, contact.encode());
     std::replace(name.begin(), name.end(), ';', '/');
@@ -32,10 +32,10 @@ std::string name_port(const std::string& key, const os::Listener& listener, cons
   }
 }
 
-tcp::Contact contact_in(std::string_view name) {
+tcp::TcpAddress contact_in(std::string_view name) {
   std::string text(name.substr(std::min(name.size(), port_scheme.size() + key_digits + 1)));
   std::replace(text.begin(), text.end(), '/', ';');
-  const std::optional<tcp::Contact> contact = tcp::Contact::decode(text);
+  const std::optional<tcp::TcpAddress> contact = tcp::TcpAddress::decode(text);
   if (!name.starts_with(port_scheme) || !contact)
     fail(ErrorClass::port, "'{:.300}' is not a name that MPI_Open_port gave", name);
   return *contact;
@@ -60,8 +60,8 @@ int await_connection(Endpoint& endpoint, int socket) {
   return is_ready(socket, POLLOUT) ? os::connect_error(socket) : ETIMEDOUT;
 }
 
-os::Descriptor connect_socket(Endpoint& endpoint, const tcp::Contact& contact) {
-  const tcp::Contact own{.stack = tcp::network_stack()};
+os::Descriptor connect_socket(Endpoint& endpoint, const tcp::TcpAddress& contact) {
+  const tcp::TcpAddress own{.stack = tcp::network_stack()};
   std::string attempts;
   for (const os::Endpoint& path :
        tcp::paths_between(own, os::list_interfaces(endpoint.settings.ifaces), contact)) {
@@ -140,7 +140,7 @@ std::optional<PortConnection> ListeningPort::find_verified_client() {
 }
 
 PortConnection connect_to_port(Endpoint& endpoint, std::string_view name, double seconds) {
-  const tcp::Contact contact = contact_in(name);
+  const tcp::TcpAddress contact = contact_in(name);
   PortConnection connection(endpoint, connect_socket(endpoint, contact));
   connection.send(PackBuffer(std::string(name.substr(port_scheme.size(), key_digits))));
   if (!connection.receive_before(deadline_after(endpoint, seconds)))

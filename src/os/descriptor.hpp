@@ -1,3 +1,4 @@
+// A file descriptor that closes itself.
 #pragma once
 
 #include <unistd.h>
@@ -6,7 +7,6 @@
 
 namespace weft::os {
 
-// Owns a file descriptor.
 class Descriptor {
  public:
   Descriptor() = default;

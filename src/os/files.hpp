@@ -1,4 +1,4 @@
-// Whole files and whole writes.
+// Reading whole files and folders, and writing whole buffers, across signals and short transfers.
 #pragma once
 
 #include <optional>
@@ -13,7 +13,7 @@ namespace weft::os {
 // Nothing if the file cannot be read or is longer than `limit`; errno then says why.
 std::optional<std::string> read_file(const std::string& path, Size limit = 64 * MiB);
 
-// False if that failed; errno then says why.
+// False if a write failed; errno then says why.
 bool write_all(int descriptor, std::string_view bytes);
 
 // The names in a folder, without "." and ".."; none if it cannot be read.

@@ -1,3 +1,4 @@
+// Finds Weft's programs from inside the library.
 #pragma once
 
 #include <string>

@@ -17,8 +17,8 @@ struct Interface {
   bool is_loopback = false;
 };
 
-// Those that `wanted` (the items of WEFT_IFACES) selects, in its order, or else all, the fastest first.
-// IPv6 link-local addresses are left out. Fails in words if an item is malformed or nothing is selected.
+// The interfaces that `wanted` (the items of WEFT_IFACES) selects, in its order, or else all, the fastest
+// first. IPv6 link-local addresses are left out. Throws if an item is malformed or nothing is selected.
 std::vector<Interface> list_interfaces(std::span<const std::string> wanted = {});
 
 // The addresses of another host in the order to try them: those on a subnet of `own` first, and none that

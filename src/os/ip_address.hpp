@@ -1,3 +1,4 @@
+// IPv4 and IPv6 addresses, as values.
 #pragma once
 
 #include <array>
@@ -10,7 +11,7 @@ struct sockaddr;
 
 namespace weft::os {
 
-// Either family. IPv4 is held in its mapped form, ::ffff:a.b.c.d, and prefixes count all 128 bits.
+// IPv4 is held in its mapped form, ::ffff:a.b.c.d, and prefixes count all 128 bits.
 struct IpAddress {
   static constexpr int v4_prefix = 96;
 

@@ -26,7 +26,7 @@ struct AbstractAddress {
   sockaddr* get() { return reinterpret_cast<sockaddr*>(&address); }
 };
 
-// The header of a message with room for one descriptor.
+// The header of a message with space for one descriptor.
 struct MessageHeader : Pinned {
   iovec data;
   alignas(cmsghdr) char control[CMSG_SPACE(sizeof(int))]{};

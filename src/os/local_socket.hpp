@@ -20,7 +20,7 @@ Descriptor bind_local(std::string_view name);
 Descriptor connect_local(std::string_view name);
 bool is_connected_to_local(int socket, std::string_view name);
 
-// False if that failed; errno then says why. It never raises SIGPIPE.
+// False if the send failed; errno then says why. It never raises SIGPIPE.
 bool send_with_descriptor(int socket, std::string_view bytes, int enclosed = -1);
 
 struct Received {

@@ -1,3 +1,4 @@
+// Finds Weft's installation from inside one of its programs.
 #pragma once
 
 #include <filesystem>

@@ -1,3 +1,4 @@
+// Random bytes from the kernel.
 #pragma once
 
 #include <sys/random.h>
@@ -9,7 +10,7 @@
 
 namespace weft::os {
 
-// Fit for secrets. At most 256 bytes.
+// Good enough for secrets. At most 256 bytes, up to which getrandom() is never short.
 inline std::string random_bytes(std::size_t count) {
   std::string bytes(count, '\0');
   while (::getrandom(bytes.data(), count, 0) < 0)

@@ -1,4 +1,4 @@
-// Time and the processor, as the engine sees them. A simulation hands in its own.
+// The clock, yielding and sleeping, as the engine uses them. The simulator supplies its own.
 #pragma once
 
 #include <cstdint>

@@ -144,7 +144,7 @@ Descriptor accept_connection(int listening_socket) {
 Descriptor start_connect(const Endpoint& remote) {
   Descriptor socket = socket_for(remote.address);
   if (!socket) return socket;
-  // Otherwise the port that the kernel picks for this end would keep a later listener from it.
+  // Without this, the ephemeral port of this end could keep a later listener from binding that port.
   set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1);
   const SocketAddress address = socket_address(remote);
   if (::connect(socket.get(), &address.any, sizeof address) == 0 || errno == EINPROGRESS || errno == EINTR)

@@ -19,10 +19,10 @@ struct Listener {
   std::vector<IpAddress> addresses;  // for other hosts to try, best first; this host uses the loopback
 };
 
-// Listens on the loopback and the interfaces of WEFT_IFACES, on a port of WEFT_PORTS, or fails in words.
+// Listens on the loopback and the interfaces of WEFT_IFACES, on a port of WEFT_PORTS, or throws.
 Listener listen_for_peers(const Settings& settings);
 
-// Empty, with errno set, if nobody waits or no descriptor is left.
+// Empty, with errno set, if no connection is pending or no descriptor is left.
 Descriptor accept_connection(int listening_socket);
 
 // Empty, with errno set, if it failed at once. Otherwise the socket becomes writable when the attempt has

@@ -2,6 +2,7 @@
 
 #include <sys/eventfd.h>
 
+#include <cassert>
 #include <chrono>
 #include <memory>
 
@@ -10,17 +11,17 @@
 namespace weft {
 namespace {
 
-// Observers are told this often, and no lost wake-up can cost more.
+// The longest sleep: StallObservers are called this often, and a lost wake-up costs no more.
 constexpr os::Nanoseconds longest_sleep = 250 * os::millisecond;
-// How often the service thread looks whether the program has left MPI.
-constexpr os::Nanoseconds service_nap = 1 * os::millisecond;
-// With too few cores, the naps grow to this while the program keeps polling.
-constexpr os::Nanoseconds longest_oversubscribed_nap = 16 * os::millisecond;
-// And to this while it stays in one wait, in which it serves the messages itself.
-constexpr os::Nanoseconds longest_nap_beside_wait = 128 * os::millisecond;
-// One remote operation is usually followed by the next.
+// How often the service thread checks whether the program has left MPI.
+constexpr os::Nanoseconds service_interval = 1 * os::millisecond;
+// On an oversubscribed node, that interval grows to this while the program keeps polling.
+constexpr os::Nanoseconds longest_oversubscribed_interval = 16 * os::millisecond;
+// It grows to this while the program stays in one wait, which polls the transports itself.
+constexpr os::Nanoseconds longest_interval_during_wait = 128 * os::millisecond;
+// The service thread spins this long after a message, since one remote operation usually follows another.
 constexpr os::Nanoseconds service_linger = 100 * os::microsecond;
-// A shorter wait is the time that a message takes, and not the fault of another rank.
+// A shorter wait is only the latency of a message, so the CallObserver is not told of it.
 constexpr os::Nanoseconds noticeable_wait = 5 * os::microsecond;
 
 // Runs `action` at the end of a scope, however that ends.
@@ -34,17 +35,18 @@ AtScopeEnd(Action) -> AtScopeEnd<Action>;
 
 }  // namespace
 
-// Keeps a wait on record for as long as it lasts.
-class Progress::Waiting : public Wait {
+// Lists a wait in `waits_` for as long as it lasts.
+class Progress::ListedWait : public Wait {
  public:
-  Waiting(Progress& progress, const Waitable& awaited, FunctionRef<bool()> condition)
+  ListedWait(Progress& progress, const Waitable& awaited, FunctionRef<bool()> condition)
       : Wait(progress.trail_->recent(0), awaited, condition, progress.scheduler_.now()), progress_(progress) {
     progress_.note_event();
     ++progress_.waiters_;
     progress_.waits_.push_back(*this);
     publish();
   }
-  ~Waiting() {
+  ~ListedWait() {
+    assert(progress_.waiters_ > 0);
     --progress_.waiters_;
     unlink();
     publish();
@@ -69,12 +71,12 @@ void Progress::observe_calls(CallObserver& observer) {
   needs_slow_entry_ = true;
 }
 
-void Progress::lock_and_announce(const Call& call) {
+void Progress::enter_slow(const Call& call) {
   lock();
   if (call_observer_) call_observer_->on_enter(call);
 }
 
-void Progress::announce_and_unlock() {
+void Progress::leave_slow() {
   if (call_observer_) call_observer_->on_leave();
   unlock();
 }
@@ -82,19 +84,19 @@ void Progress::announce_and_unlock() {
 void Progress::allow_threads() {
   has_concurrent_callers_ = true;
   spin_policy_.expect_threads();
-  make_lock_real();
+  start_using_mutex();
 }
 
-void Progress::make_lock_real() {
+void Progress::start_using_mutex() {
   if (threaded_ || scheduler_.is_simulated()) return;
-  alarm_ = os::Descriptor(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
-  if (!alarm_) fail_system("cannot make an eventfd");
+  wake_event_ = os::Descriptor(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+  if (!wake_event_) fail_system("cannot make an eventfd");
   threaded_ = needs_slow_entry_ = true;
   mutex_.lock();
 }
 
 bool Progress::run_tasks() {
-  // Those that schedule themselves again wait for the next pass.
+  // Tasks that schedule themselves again wait for the next pass.
   std::size_t due = 0;
   for ([[maybe_unused]] const Task& task : tasks_) ++due;
   const std::uint64_t events_before = events_;
@@ -116,12 +118,12 @@ void Progress::pause_between_tests() {
 
 void Progress::wait_slow(const Waitable& what, FunctionRef<bool()> done) {
   const bool sleeps_at_once = scheduler_.is_simulated();
-  Waiting waiting(*this, what, done);
+  ListedWait waiting(*this, what, done);
   os::Nanoseconds now = waiting.since;
   os::Nanoseconds idle_since = now;
-  for (CallObserver* untold = call_observer_;;) {
-    if (untold && (sleeps_at_once || now - waiting.since >= noticeable_wait))
-      std::exchange(untold, nullptr)->on_wait(what);
+  for (CallObserver* unnotified = call_observer_;;) {
+    if (unnotified && (sleeps_at_once || now - waiting.since >= noticeable_wait))
+      std::exchange(unnotified, nullptr)->on_wait(what);
     const bool worked = poll();
     if (done()) return;
     if (worked && !has_concurrent_callers_ && !is_oversubscribed()) {
@@ -130,22 +132,22 @@ void Progress::wait_slow(const Waitable& what, FunctionRef<bool()> done) {
     } else if (worked) {
       idle_since = now;
     }
-    const SpinPolicy::Step step =
-        sleeps_at_once ? SpinPolicy::Step::sleep : spin_policy_.step_at(now, idle_since, waiters_ > 1);
-    if (worked || step == SpinPolicy::Step::spin) {
+    const SpinPolicy::Action action =
+        sleeps_at_once ? SpinPolicy::Action::sleep : spin_policy_.next_action(now, idle_since, waiters_ > 1);
+    if (worked || action == SpinPolicy::Action::spin) {
       const Unlocked unlocked(*this);
       os::relax();
-    } else if (step == SpinPolicy::Step::yield) {
-      spin_policy_.end_turn(scheduler_);
+    } else if (action == SpinPolicy::Action::yield) {
+      spin_policy_.note_giving_way(scheduler_);
       const Unlocked unlocked(*this);
       scheduler_.yield();
     } else {
       for (StallObserver* observer : observers_) observer->on_stall(waiting.call, what, now - idle_since);
-      spin_policy_.end_turn(scheduler_);
+      spin_policy_.note_giving_way(scheduler_);
       sleep(done);
     }
     const os::Nanoseconds before = std::exchange(now, scheduler_.now());
-    if (!worked && step == SpinPolicy::Step::yield) spin_policy_.note_yield(before, now);
+    if (!worked && action == SpinPolicy::Action::yield) spin_policy_.note_yield(before, now);
   }
 }
 
@@ -161,25 +163,27 @@ void Progress::sleep(FunctionRef<bool()> done) {
   if (!threaded_) return sleep_on_transports(done);
   Sleeper sleeper(done);
   sleepers_.push_back(sleeper);
-  if (watching_) {
+  if (has_transport_sleeper_) {
     if (done()) return;
     std::unique_lock held(mutex_, std::adopt_lock);
-    turn_.wait_for(held, std::chrono::nanoseconds(longest_sleep));
+    sleepers_wakeup_.wait_for(held, std::chrono::nanoseconds(longest_sleep));
     held.release();
     return;
   }
-  watching_ = true;
-  const AtScopeEnd hand_over{[this] {
-    watching_ = false;
-    if (eventfd_t count = 0; std::exchange(alarm_is_rung_, false)) ::eventfd_read(alarm_.get(), &count);
-    turn_.notify_all();
+  has_transport_sleeper_ = true;
+  const AtScopeEnd release_transports{[this] {
+    has_transport_sleeper_ = false;
+    if (eventfd_t count = 0; std::exchange(wake_event_is_set_, false))
+      ::eventfd_read(wake_event_.get(), &count);
+    sleepers_wakeup_.notify_all();
   }};
   sleep_on_transports(done);
 }
 
 void Progress::sleep_on_transports(FunctionRef<bool()> done) {
+  assert(!threaded_ || has_transport_sleeper_);
   Wakeup wakeup{{}, longest_sleep};
-  if (alarm_) wakeup.descriptors.push_back(alarm_.get());
+  if (wake_event_) wakeup.descriptors.push_back(wake_event_.get());
   for (const AwaitedDescriptor& awaited : awaited_descriptors_) wakeup.descriptors.push_back(awaited.number);
   std::size_t prepared = 0;
   const AtScopeEnd wake{[&] {
@@ -192,27 +196,29 @@ void Progress::sleep_on_transports(FunctionRef<bool()> done) {
   scheduler_.sleep(wakeup.descriptors, wakeup.limit);
 }
 
-// This thread may have done what another is asleep for.
+// Wakes the sleeping threads if this thread has met a condition of theirs or left tasks to run.
 void Progress::unlock_and_wake() {
-  bool is_news = !sleepers_.empty() && waiters_ > 0 && !tasks_.empty();
+  bool must_wake = !sleepers_.empty() && waiters_ > 0 && !tasks_.empty();
   try {
-    for (const Sleeper& sleeper : sleepers_) is_news = is_news || sleeper.done();
+    for (const Sleeper& sleeper : sleepers_) must_wake = must_wake || sleeper.done();
   } catch (const std::exception&) {
-    is_news = true;  // the sleeper evaluates its own condition again, and gets the error in its own call
+    must_wake = true;  // the sleeper evaluates its own condition again, and gets the error in its own call
   }
-  if (is_news) wake_sleepers();
+  if (must_wake) wake_sleepers();
   mutex_.unlock();
 }
 
 void Progress::wake_sleepers() {
-  turn_.notify_all();
-  if (watching_ && !std::exchange(alarm_is_rung_, true)) ::eventfd_write(alarm_.get(), 1);
+  sleepers_wakeup_.notify_all();
+  if (has_transport_sleeper_ && !std::exchange(wake_event_is_set_, true))
+    ::eventfd_write(wake_event_.get(), 1);
 }
 
 void Progress::start_service_thread() {
+  assert(service_users_ >= 0);
   if (service_users_++ == 0) service_users_.notify_one();
   if (serving_ || scheduler_.is_simulated()) return;
-  make_lock_real();
+  start_using_mutex();
   serving_ = true;
   const AtScopeEnd undo_failed_start{[this] { serving_ = service_thread_.joinable(); }};
   service_thread_ = os::start_background_thread("service", [this] {
@@ -238,36 +244,37 @@ void Progress::stop_service_thread() {
 // The other threads stopped at any point, so their state is overwritten and never destroyed.
 void Progress::reset_after_fork() {
   std::construct_at(&mutex_);
-  std::construct_at(&turn_);
+  std::construct_at(&sleepers_wakeup_);
   std::construct_at(&sleepers_);
   std::construct_at(&waits_);
   std::construct_at(&service_thread_);
   waiters_ = 0;
-  serving_ = watching_ = false;
+  serving_ = has_transport_sleeper_ = false;
   trail_ = &own_trail_;  // the parent's trail is in shared memory
 }
 
-// Stays out of the way, and off the lock, for as long as the program polls by itself.
+// The service thread takes the lock only after a whole interval in which the program has not polled.
 void Progress::serve() {
-  for (os::Nanoseconds nap = service_nap; serving_;) {
+  for (os::Nanoseconds interval = service_interval; serving_;) {
     service_users_.wait(0);
     const std::uint64_t polls_before = polls_.load(std::memory_order_relaxed);
     const os::Nanoseconds wait_before = trail_->waiting_since.load(std::memory_order_relaxed);
-    scheduler_.sleep({}, nap);
-    const bool stays = is_oversubscribed() && wait_before != 0 &&
-                       trail_->waiting_since.load(std::memory_order_relaxed) == wait_before;
+    scheduler_.sleep({}, interval);
+    const bool is_in_same_wait = is_oversubscribed() && wait_before != 0 &&
+                                 trail_->waiting_since.load(std::memory_order_relaxed) == wait_before;
     if (is_oversubscribed())
-      nap = std::min(2 * nap, stays ? longest_nap_beside_wait : longest_oversubscribed_nap);
-    if (stays || polls_.load(std::memory_order_relaxed) != polls_before) continue;
-    nap = service_nap;
+      interval = std::min(2 * interval,
+                          is_in_same_wait ? longest_interval_during_wait : longest_oversubscribed_interval);
+    if (is_in_same_wait || polls_.load(std::memory_order_relaxed) != polls_before) continue;
+    interval = service_interval;
     lock();
-    serve_while_program_is_away();
+    serve_until_program_polls();
     unlock();
   }
 }
 
-// Runs no tasks, since those call user code, which expects the program's own threads.
-void Progress::serve_while_program_is_away() {
+// Runs no tasks, because tasks call user code, which expects the program's own threads.
+void Progress::serve_until_program_polls() {
   os::Nanoseconds linger_until = 0;
   std::uint64_t own_polls = 0;
   do {

@@ -1,7 +1,7 @@
-// The one wait loop, and the one lock.
+// The wait loop that every blocking call uses, and the lock that guards all state of a process.
 //
-// All of a process's state is guarded by the lock, which is real only once a second thread can enter.
-// It is let go between polls, during sleep and around user callbacks.
+// The mutex is taken only after a second thread can enter: with MPI_THREAD_MULTIPLE or the service thread. It
+// is released between polls, during sleep and around user callbacks. See docs/internals/progress.md.
 #pragma once
 
 #include <array>
@@ -31,7 +31,7 @@ class Task : public Hook<Task> {
   ~Task() = default;
 };
 
-// A wait that has outlasted its first spin.
+// A wait that did not end within its first spin, as listed by Progress::waits().
 struct Wait : Hook<> {
   Wait(const Call& in, const Waitable& awaited, FunctionRef<bool()> condition, os::Nanoseconds now)
       : call(in), what(awaited), done(condition), since(now) {}
@@ -43,7 +43,7 @@ struct Wait : Hook<> {
   const std::thread::id thread = std::this_thread::get_id();
 };
 
-// Told about waits that last.
+// Is told about waits that last long enough to sleep.
 class StallObserver {
  public:
   // Before each sleep, so several times a second. `idle` is the time since anything last happened.
@@ -57,7 +57,7 @@ class StallObserver {
   ~StallObserver() = default;
 };
 
-// Told about every call, under the lock and on the caller's thread.
+// Is told about every MPI call, under the lock and on the caller's thread.
 class CallObserver {
  public:
   virtual void on_enter(const Call& call) = 0;
@@ -81,19 +81,19 @@ class Progress : Pinned {
   // Every entry point that touches the engine is bracketed by these two.
   void enter(const char* name, const void* site) {
     if (needs_slow_entry_) [[unlikely]]
-      lock_and_announce({name, site});
+      enter_slow({name, site});
     trail_->note({name, site});
   }
   void leave() {
     if (needs_slow_entry_) [[unlikely]]
-      announce_and_unlock();
+      leave_slow();
   }
   const CallTrail& trail() const { return *trail_; }
-  // Before the first call.
+  // Moves the record of recent calls, such as into shared memory. Only before the first call.
   void keep_trail_in(CallTrail& place) { trail_ = &place; }
 
   void observe_calls(CallObserver& observer);
-  // The call in progress moves a message or a block of this size.
+  // Tells the CallObserver that the current call moves a message or block of this size.
   void note_size(Size bytes) {
     if (call_observer_) [[unlikely]]
       call_observer_->on_size(bytes);
@@ -101,14 +101,15 @@ class Progress : Pinned {
 
   // One for each thread that waits, the oldest first.
   const List<Wait>& waits() const { return waits_; }
-  // Counts what may make a waiting process send: a new wait, a task, a message that is not eager.
+  // Counts the events after which a waiting process may send: a new wait, a task, a message that is not
+  // eager.
   void note_event() { ++events_; }
   std::uint64_t events() const { return events_; }
   bool has_tasks() const { return !tasks_.empty(); }
-  // The runs of this task count neither as events nor as work, so that looking at a wait does not disturb it.
+  // This task's runs count neither as events nor as work, so that inspecting a wait does not change it.
   void set_watchdog_task(const Task& task) { watchdog_task_ = &task; }
 
-  // Lets go of the lock for the length of a user callback or a long system call.
+  // Releases the lock for the length of a user callback or a long system call.
   class Unlocked : Pinned {
    public:
     explicit Unlocked(Progress& progress) : progress_(progress) { progress_.unlock(); }
@@ -118,12 +119,12 @@ class Progress : Pinned {
     Progress& progress_;
   };
 
-  // Makes the lock real. Called between enter and leave, and returns with the lock held.
+  // For MPI_THREAD_MULTIPLE: starts using the mutex. Called between enter and leave; returns with it held.
   void allow_threads();
   bool is_threaded() const { return threaded_; }
   // True if several of the program's own threads may call at once.
   bool has_concurrent_callers() const { return has_concurrent_callers_; }
-  // From now until stop_service_thread, messages are served also while the program computes.
+  // Starts a thread that polls the transports while the program computes. Calls are counted.
   void start_service_thread();
   // Undoes one start_service_thread(). After the last, the thread sleeps until the next.
   void release_service_thread() { --service_users_; }
@@ -135,13 +136,13 @@ class Progress : Pinned {
   // True if more ranks share this node than it has cores for them.
   bool is_oversubscribed() const { return spin_policy_.is_oversubscribed(); }
   const os::CpuShare& cpu_share() const { return spin_policy_.share(); }
-  void share_turns(os::CoreTurns& turns) { spin_policy_.share_turns(turns); }
+  void share_turns(os::CoreTurns& times) { spin_policy_.share_turns(times); }
 
   void schedule(Task& task) {
     if (!task.is_linked()) tasks_.push_back(task);
   }
 
-  // Runs no task, so a task may call it.
+  // Polls each transport once. It runs no task, so a task may call it.
   bool poll_transports() {
     polls_.store(polls_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
     bool worked = false;
@@ -155,8 +156,8 @@ class Progress : Pinned {
     return tasks_.empty() ? worked : run_tasks();
   }
 
-  // For MPI_Test and its kin: polls unless `done` holds already, and returns whether it does now. A loop
-  // of fruitless tests gives the core away as a wait would.
+  // For MPI_Test and its kin: polls unless `done` holds already, and returns whether it holds now. A loop of
+  // tests that find nothing yields the core, as a wait would.
   template <class Done>
   bool test(const Done& done) {
     if (done()) return true;
@@ -169,8 +170,8 @@ class Progress : Pinned {
     return finished;
   }
 
-  // `done` is asked under the lock, often, and by any thread. If it reads shared memory, the writer must
-  // call NodeMemory::wake.
+  // `done` is evaluated often, under the lock and by any thread. If it reads shared memory, whoever writes
+  // that memory must call NodeMemory::wake.
   template <class Done>
   void wait_until(const Waitable& what, const Done& done) {
     if (!done() && (has_concurrent_callers_ || !spin_until(done))) wait_slow(what, done);
@@ -196,11 +197,11 @@ class Progress : Pinned {
     int number;
   };
 
-  class Waiting;
+  class ListedWait;
 
-  void make_lock_real();
-  void lock_and_announce(const Call& call);
-  void announce_and_unlock();
+  void start_using_mutex();
+  void enter_slow(const Call& call);
+  void leave_slow();
   void lock() {
     if (threaded_) [[unlikely]]
       mutex_.lock();
@@ -212,7 +213,7 @@ class Progress : Pinned {
   void unlock_and_wake();
   void wake_sleepers();
 
-  // Reads no clock and keeps the lock.
+  // The first spin of a wait. It reads no clock and keeps the lock.
   template <class Done>
   bool spin_until(const Done& done) {
     for (int spins = spin_policy_.quick_spins(); spins > 0;) {
@@ -229,10 +230,10 @@ class Progress : Pinned {
   void sleep(FunctionRef<bool()> done);
   void sleep_on_transports(FunctionRef<bool()> done);
   void serve();
-  void serve_while_program_is_away();
+  void serve_until_program_polls();
 
   bool threaded_ = false;
-  bool needs_slow_entry_ = false;  // calls take the lock or are observed, which one branch decides
+  bool needs_slow_entry_ = false;  // calls take the lock or are observed; one branch tests both
   bool has_concurrent_callers_ = false;
   CallTrail* trail_ = &own_trail_;
   CallObserver* call_observer_ = nullptr;
@@ -250,13 +251,13 @@ class Progress : Pinned {
   std::vector<StallObserver*> observers_;
   List<AwaitedDescriptor> awaited_descriptors_;
 
-  // One sleeper watches the transports and `alarm_`; the others wait for `turn_`.
+  // One sleeping thread waits on the transports and `wake_event_`; the others wait on `sleepers_wakeup_`.
   std::mutex mutex_;
-  std::condition_variable turn_;
-  os::Descriptor alarm_;
+  std::condition_variable sleepers_wakeup_;
+  os::Descriptor wake_event_;
   List<Sleeper> sleepers_;
-  bool watching_ = false;
-  bool alarm_is_rung_ = false;
+  bool has_transport_sleeper_ = false;
+  bool wake_event_is_set_ = false;
   int waiters_ = 0;
   std::thread service_thread_;
   std::atomic<bool> serving_ = false;

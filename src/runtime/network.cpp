@@ -5,7 +5,6 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "runtime/traffic_report.hpp"
 #include "transport/loopback.hpp"
 #include "transport/ofi/ofi.hpp"
 #include "transport/shm/shm.hpp"
@@ -15,8 +14,8 @@
 namespace weft {
 namespace {
 
-// A lost peer fails the requests that name it. A program that carries on regardless gets this long in
-// any one wait, and the launcher, which may know the first cause, gets to speak first.
+// A lost peer fails the requests that name it. If the program goes on regardless, the job ends once a wait
+// has been idle this long, which gives the launcher time to report the first cause.
 constexpr os::Nanoseconds grace_after_loss = 1 * os::second;
 
 void append_field(std::string& address, std::string_view field) {
@@ -41,13 +40,13 @@ Network::Network(const Settings& settings, Bootstrap& bootstrap, os::Scheduler& 
 
 Network::~Network() = default;
 
-// The other ranks would wait for this one, and most fail alike, so the launcher gets to say it once.
+// A failure ends the job through the launcher: other ranks would wait for this one, and most fail alike.
 void Network::open(Endpoint& endpoint, std::unique_ptr<Transport> only_transport) try {
   endpoint_ = &endpoint;
   endpoint.progress.add_observer(*this);
   if (only_transport) return add(std::move(only_transport));
 
-  // The scheduler is slow to even out ranks that keep yielding.
+  // The kernel is slow to spread out ranks that keep yielding, so each moves to its own share of the cores.
   if (endpoint.progress.is_oversubscribed()) endpoint.progress.cpu_share().move_into();
 
   const auto& allowed = settings_.transports;
@@ -66,11 +65,12 @@ void Network::open(Endpoint& endpoint, std::unique_ptr<Transport> only_transport
   const bool is_served = identity().placement.node_count() == 1 && node_memory_;
   if (!is_served && fabrics().empty())
     fail(ErrorClass::other, "WEFT_TRANSPORTS allows nothing that can carry this job on {}{}", identity().host,
-         refusals_.empty() ? ": shared memory does not reach other nodes; add tcp or verbs" : refusals_);
+         open_failures_.empty() ? ": shared memory does not reach other nodes; add tcp or verbs"
+                                : open_failures_);
   for (const Transport* fabric : fabrics()) bootstrap_.publish(fabric->name(), fabric->address());
   bootstrap_.fence();
   secrets_[identity().self.job] = bootstrap_.secret();
-  endpoint.progress.poll();  // from their first poll, listeners admit peers
+  endpoint.progress.poll();  // a transport accepts connections from its first poll
 } catch (const std::exception&) {
   bootstrap_.abort(1, current_error().message());
 }
@@ -94,7 +94,7 @@ void Network::open_fabric(std::string_view name) {
   if (fabric)
     add(std::move(fabric));
   else
-    refusals_ += fmt::format("; {}: {}", name, why_not);
+    open_failures_ += fmt::format("; {}: {}", name, why_not);
 }
 
 void Network::add(std::unique_ptr<Transport> transport) {
@@ -123,7 +123,7 @@ Route Network::route_to(ProcessId process) {
     if (Link* link = transport->connect(process)) return {*transport, *link};
   fail(ErrorClass::other,
        "no transport that WEFT_TRANSPORTS allows leads from {} to rank {}{}; allow tcp too", identity().host,
-       process.rank, refusals_);
+       process.rank, open_failures_);
 }
 
 std::optional<std::string> Network::secret_of(JobId job) {
@@ -156,7 +156,7 @@ std::string Network::endpoint_address() {
     endpoint_->progress.poll();
   }
   if (fabrics().empty())
-    fail(ErrorClass::other, "talking to another job needs tcp or verbs in WEFT_TRANSPORTS{}", refusals_);
+    fail(ErrorClass::other, "talking to another job needs tcp or verbs in WEFT_TRANSPORTS{}", open_failures_);
   std::string address;
   append_field(address, secrets_[identity().self.job]);
   for (const Transport* fabric : fabrics()) {
@@ -178,7 +178,7 @@ void Network::add_process(ProcessId process, std::string_view endpoint_address) 
 void Network::close() {
   end_job_if_peer_is_lost();
   is_closing_ = true;
-  // Not short-circuited: each transport must be told, so that none waits for a peer that waits for another.
+  // Not short-circuited: a peer may wait for one transport to close while this process waits for another.
   const auto all_closed = [&] {
     bool closed = true;
     for (const auto& transport : transports_) closed &= transport->close();
@@ -194,7 +194,18 @@ void Network::reopen() {
 }
 
 void Network::report() {
-  if (settings_.report && !std::exchange(has_reported_, true)) report_traffic(identity(), transports_);
+  if (!settings_.report || std::exchange(has_reported_, true)) return;
+  const Identity& own = identity();
+  if (own.self.rank == 0)
+    say(fmt::format("Weft {}, {} ranks on {} nodes", WEFT_VERSION, own.size, own.placement.node_count()));
+  for (const auto& transport : transports_) {
+    for (const Traffic& traffic : transport->traffic()) {
+      if (traffic.messages == 0 && traffic.bytes == 0) continue;
+      say(fmt::format("rank {} on {}: {}{}{}: {} messages, {} bytes sent", own.self.rank, own.host,
+                      transport->name(), traffic.rail.empty() ? "" : " ", traffic.rail, traffic.messages,
+                      traffic.bytes));
+    }
+  }
 }
 
 void Network::on_stall(const Call&, const Waitable&, os::Nanoseconds idle) {

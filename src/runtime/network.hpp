@@ -17,11 +17,12 @@ class Network final : public Router, public TransportContext, StallObserver, Pin
 
   // Collective over the job.
   void open(Endpoint& endpoint, std::unique_ptr<Transport> only_transport);
-  // After the last message; reports too.
+  // Waits until all that was sent will arrive even if the process exits, then calls report().
   void close();
   // For a session that begins after close().
   void reopen();
-  // Prints what WEFT_REPORT asks for, once.
+  // For WEFT_REPORT: prints, once, a line for each transport and rail of this rank, and the version on rank
+  // 0.
   void report();
 
   // For spawn, connect and accept: all that a process of another job needs in order to reach this one.
@@ -59,7 +60,7 @@ class Network final : public Router, public TransportContext, StallObserver, Pin
   bool has_fabrics_ = false;
   bool has_reported_ = false;
   bool is_closing_ = false;
-  std::string refusals_;  // why allowed transports could not be opened
+  std::string open_failures_;  // why allowed transports could not be opened
   std::map<JobId, std::string> secrets_;
   std::map<std::pair<ProcessId, std::string>, std::string> foreign_addresses_;
 };

@@ -23,13 +23,13 @@ Process::Process(Settings settings, std::unique_ptr<Bootstrap> bootstrap, os::Sc
       world_(make_world(endpoint_)),
       self_(make_self(endpoint_)) {
   network_.open(endpoint_, std::move(only_transport));
-  meet_parents();
+  connect_to_parents();
   if (settings_.profile) profile_ = std::make_unique<watch::Profiler>(endpoint_);
 }
 
 Process::~Process() = default;
 
-void Process::meet_parents() {
+void Process::connect_to_parents() {
   const char* given = std::getenv(parent_port_variable);
   if (!given) return;
   const ConnectArguments port{given, settings_.port_timeout};
@@ -72,7 +72,7 @@ void Process::wait_for_job() {
   BootstrapCollective job(endpoint_, world_->group, world_->rank, context, "MPI_COMM_WORLD");
   watch::finalize_barrier(job, *world_, *watch_);
   if (profile_) profile_->report(job);
-  // A watcher may be opening a link to a rank, which must not exit before that is done.
+  // A watchdog query may be opening a link to a rank, which must not exit before the link is made.
   watch_->stop_querying(!needs_only_memory());
   if (!needs_only_memory()) job.barrier();
 }
@@ -86,7 +86,7 @@ void Process::finalize() {
   messenger().cancel_receives();
   network_.close();
   watch_->note_finalized();
-  if (!std::exchange(has_left_, true)) bootstrap_->finalize();
+  if (!std::exchange(has_told_launcher_, true)) bootstrap_->finalize();
 }
 
 }  // namespace weft

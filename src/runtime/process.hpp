@@ -18,7 +18,7 @@ class Watchdog;
 
 class Process final : public AddressBook, StallObserver, Pinned {
  public:
-  // A transport that is handed in carries everything, and no other is opened.
+  // If `only_transport` is given, as by the simulator, it carries everything and no other is opened.
   Process(Settings settings, std::unique_ptr<Bootstrap> bootstrap, os::Scheduler& scheduler,
           std::unique_ptr<Transport> only_transport = nullptr);
   ~Process();
@@ -47,15 +47,15 @@ class Process final : public AddressBook, StallObserver, Pinned {
   void wait_for_start();
   // Collective over the job. Called, like everything else, between Progress::enter and leave.
   void finalize();
-  // Its collective half, for a process whose sessions outlive its world.
+  // The collective part of finalize(), for a process whose sessions outlive MPI_Finalize.
   void wait_for_job();
-  // Takes that half out of finalize(), since the other ranks need not use sessions at all.
+  // Makes finalize() skip wait_for_job(), since the other ranks need not use sessions at all.
   void leave_without_waiting() { waits_for_job_ = false; }
   // For a session that begins after finalize().
   void resume() { network_.reopen(); }
 
  private:
-  void meet_parents();
+  void connect_to_parents();
   bool needs_only_memory() const;
   void on_stall(const Call& call, const Waitable& what, os::Nanoseconds idle) override;
 
@@ -70,7 +70,7 @@ class Process final : public AddressBook, StallObserver, Pinned {
   CommunicatorRef parents_;
   std::unique_ptr<DynamicProcesses> dynamic_processes_;
   bool waits_for_job_ = true;
-  bool has_left_ = false;
+  bool has_told_launcher_ = false;
 };
 
 }  // namespace weft

@@ -1,3 +1,4 @@
+// The interface through which tcp, verbs and ofi reach the process that opened them.
 #pragma once
 
 #include <string>
@@ -9,15 +10,15 @@
 
 namespace weft {
 
-// All that a network transport is handed. It outlives the transport.
+// What a network transport gets from the process. It outlives the transport.
 class TransportContext : public Directory {
  public:
   virtual const Settings& settings() const = 0;
   virtual const Identity& identity() const = 0;
   virtual os::Scheduler& scheduler() = 0;
 
-  // What the processes of `job` admit a connection by. Known for this job and for those that it has
-  // met, but not yet while the transport is being opened.
+  // The secret by which the processes of `job` admit a connection. It is known for this job and for connected
+  // ones, but not yet while the transport is being opened.
   virtual std::optional<std::string> secret_of(JobId job) = 0;
 
   // Called in a `catch` where an exception has cut a transport's work short, perhaps on the transport's own

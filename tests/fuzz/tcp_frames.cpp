@@ -1,5 +1,5 @@
-// A libFuzzer target for the TCP frame parser; docs/tcp.md has the command. However a stream is cut, the
-// parser must find the frames that a plain reading of the whole stream finds.
+// A libFuzzer target for the TCP frame parser; docs/internals/tcp.md has the command. However a stream is
+// cut, the parser must find the frames that a plain reading of the whole stream finds.
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
@@ -36,9 +36,9 @@ class PieceReader final : tcp::FrameReader::Receiver {
   Reading read(Bytes stream) {
     while (!stream.empty() && !reading_.is_malformed) {
       std::size_t count = std::min(stream.size(), 1 + choose(std::size_t{1} << choose(10)));
-      if (const MutableBytes gap = reader_.gap(); !gap.empty() && choose(2) == 0) {
-        count = std::min(count, gap.size());
-        std::memcpy(gap.data(), stream.data(), count);
+      if (const MutableBytes unfilled = reader_.unfilled(); !unfilled.empty() && choose(2) == 0) {
+        count = std::min(count, unfilled.size());
+        std::memcpy(unfilled.data(), stream.data(), count);
         reader_.filled(count, *this);
       } else {
         // A copy of its own, so that a sanitizer sees a read past the piece.
@@ -53,22 +53,22 @@ class PieceReader final : tcp::FrameReader::Receiver {
  private:
   std::size_t choose(std::size_t bound) { return scramble(++state_) % bound; }
 
-  std::byte* place_for(const tcp::Frame& frame) override {
+  std::byte* receive_buffer(const tcp::Frame& frame) override {
     if (frame.size > tcp::link_limits.zero_copy) std::abort();
-    landing_ = choose(2) == 0 ? std::make_unique_for_overwrite<std::byte[]>(frame.size) : nullptr;
-    return landing_.get();
+    buffer_ = choose(2) == 0 ? std::make_unique_for_overwrite<std::byte[]>(frame.size) : nullptr;
+    return buffer_.get();
   }
 
   void on_frame(const tcp::Frame& frame, Bytes payload) override {
-    if (landing_ && payload.data() != landing_.get()) std::abort();
+    if (buffer_ && payload.data() != buffer_.get()) std::abort();
     for (const Bytes part : {bytes_of(frame), payload})
       reading_.frames.insert(reading_.frames.end(), part.begin(), part.end());
-    landing_.reset();
+    buffer_.reset();
   }
 
   std::uint64_t state_;
   tcp::FrameReader reader_;
-  std::unique_ptr<std::byte[]> landing_;
+  std::unique_ptr<std::byte[]> buffer_;
   Reading reading_;
 };
 

@@ -45,16 +45,17 @@ std::vector<ibv_gid_entry> gids_of(int port) {
 
 int node_at(const ibv_ah_attr& route) {
   const Options& options = adapter().options;
-  insist(route.is_global || !(options.roce || options.grh), "this port needs a global route");
+  require(route.is_global || !(options.roce || options.grh), "this port needs a global route");
   const int node =
       options.roce ? route.grh.dgid.raw[14] << 8 | route.grh.dgid.raw[15] : route.dlid / port_count;
-  insist(options.roce || route.dlid == lid_of(node, route.port_num), "the LID is not on this port's fabric");
+  require(options.roce || route.dlid == lid_of(node, route.port_num), "the LID is not on this port's fabric");
   if (!route.is_global) return node;
   const ibv_gid expected = gid_of(node, route.port_num, options.roce);
-  insist(std::memcmp(&expected, &route.grh.dgid, sizeof expected) == 0, "the remote GID is not the best one");
-  insist(route.grh.sgid_index == (options.roce ? routable_gid_index : 0),
-         "the local GID is not the best one");
-  insist(route.grh.hop_limit > 1, "the hop limit lets no packet pass a router");
+  require(std::memcmp(&expected, &route.grh.dgid, sizeof expected) == 0,
+          "the remote GID is not the best one");
+  require(route.grh.sgid_index == (options.roce ? routable_gid_index : 0),
+          "the local GID is not the best one");
+  require(route.grh.hop_limit > 1, "the hop limit lets no packet pass a router");
   return node;
 }
 
@@ -64,7 +65,7 @@ void raise_event(ibv_context* context, const ibv_async_event& event) {
 }
 
 void forget_events_of(ibv_context* context, const void* object) {
-  insist(adapter().unacknowledged_events == 0, "an object was destroyed before an event was acknowledged");
+  require(adapter().unacknowledged_events == 0, "an object was destroyed before an event was acknowledged");
   std::erase_if(context_of(context).events, [&](auto& event) { return event.element.qp == object; });
 }
 
@@ -106,7 +107,7 @@ ibv_context* ibv_open_device(ibv_device* device) {
 
 int ibv_close_device(ibv_context* context) {
   const Lock lock(adapter().mutex);
-  insist(context_of(context).objects == 0, "a device was closed with objects left");
+  require(context_of(context).objects == 0, "a device was closed with objects left");
   adapter().contexts.erase(&context_of(context));
   close(context->async_fd);
   delete &context_of(context);

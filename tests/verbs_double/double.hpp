@@ -146,7 +146,7 @@ struct Adapter {
 Adapter& adapter();
 using Lock = std::lock_guard<std::mutex>;
 
-void insist(bool holds, const char* rule);
+void require(bool holds, const char* rule);
 
 // devices.cpp
 void raise_event(ibv_context* context, const ibv_async_event& event);

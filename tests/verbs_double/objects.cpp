@@ -48,14 +48,14 @@ int pinning_error(std::uintptr_t start, std::size_t size, int access) {
 }
 
 void move_to_ready_to_receive(Pair& pair, const ibv_qp_attr& to, int mask) {
-  insist(
+  require(
       pair.state == IBV_QPS_INIT && mask == (IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
                                              IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER),
       "a bad move to RTR");
-  insist(128 << to.path_mtu <= adapter().options.mtu, "the path MTU exceeds the port's");
-  insist(to.max_dest_rd_atomic <= reads_served, "max_dest_rd_atomic exceeds the adapter's");
-  insist(to.ah_attr.port_num == pair.attributes.port_num, "the route leaves by another port");
-  insist(pair.srq || !pair.receives.empty(), "no receive was posted before RTR");
+  require(128 << to.path_mtu <= adapter().options.mtu, "the path MTU exceeds the port's");
+  require(to.max_dest_rd_atomic <= reads_served, "max_dest_rd_atomic exceeds the adapter's");
+  require(to.ah_attr.port_num == pair.attributes.port_num, "the route leaves by another port");
+  require(pair.srq || !pair.receives.empty(), "no receive was posted before RTR");
   pair.remote_node = node_at(to.ah_attr);
   pair.attributes.path_mtu = to.path_mtu;
   pair.attributes.dest_qp_num = to.dest_qp_num;
@@ -63,13 +63,13 @@ void move_to_ready_to_receive(Pair& pair, const ibv_qp_attr& to, int mask) {
 }
 
 void move_to_ready_to_send(Pair& pair, const ibv_qp_attr& to, int mask) {
-  insist(pair.state == IBV_QPS_RTR && mask == (IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
-                                               IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC),
-         "a bad move to RTS");
-  insist(to.max_rd_atomic >= 1 && to.max_rd_atomic <= reads_served,
-         "max_rd_atomic exceeds what the peer serves");
-  insist(to.retry_cnt <= 7 && to.timeout <= 31 && to.sq_psn <= 0xffffff, "a value overflows its field");
-  insist(to.rnr_retry == 7, "a receiver that computes would break this connection");
+  require(pair.state == IBV_QPS_RTR && mask == (IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
+                                                IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC),
+          "a bad move to RTS");
+  require(to.max_rd_atomic >= 1 && to.max_rd_atomic <= reads_served,
+          "max_rd_atomic exceeds what the peer serves");
+  require(to.retry_cnt <= 7 && to.timeout <= 31 && to.sq_psn <= 0xffffff, "a value overflows its field");
+  require(to.rnr_retry == 7, "a receiver that computes would break this connection");
   pair.attributes.sq_psn = to.sq_psn;
 }
 
@@ -96,15 +96,15 @@ ibv_pd* ibv_alloc_pd(ibv_context* context) {
 int ibv_dealloc_pd(ibv_pd* domain) {
   const Lock lock(adapter().mutex);
   for (const auto& [key, region] : adapter().regions)
-    insist(region->pd != domain, "a region outlives its domain");
+    require(region->pd != domain, "a region outlives its domain");
   return destroy<ibv_pd>(domain);
 }
 
 ibv_mr*(ibv_reg_mr)(ibv_pd* domain, void* address, std::size_t length, int access) {
   const Lock lock(adapter().mutex);
-  insist(adapter().fork_safe, "memory was registered before ibv_fork_init");
-  insist(!(access & IBV_ACCESS_REMOTE_WRITE) || access & IBV_ACCESS_LOCAL_WRITE,
-         "remote write needs local write");
+  require(adapter().fork_safe, "memory was registered before ibv_fork_init");
+  require(!(access & IBV_ACCESS_REMOTE_WRITE) || access & IBV_ACCESS_LOCAL_WRITE,
+          "remote write needs local write");
   const auto page = static_cast<std::uintptr_t>(getpagesize());
   const auto start = reinterpret_cast<std::uintptr_t>(address) / page * page;
   const auto end = (reinterpret_cast<std::uintptr_t>(address) + length + page - 1) / page * page;
@@ -138,14 +138,14 @@ ibv_comp_channel* ibv_create_comp_channel(ibv_context* context) {
 
 int ibv_destroy_comp_channel(ibv_comp_channel* channel) {
   const Lock lock(adapter().mutex);
-  insist(channel->refcnt == 0, "a completion queue outlives its channel");
+  require(channel->refcnt == 0, "a completion queue outlives its channel");
   close(channel->fd);
   return destroy<Channel>(channel);
 }
 
 ibv_cq* ibv_create_cq(ibv_context* context, int entries, void*, ibv_comp_channel* channel, int) {
   const Lock lock(adapter().mutex);
-  insist(entries <= most_completions, "a completion queue exceeds max_cqe");
+  require(entries <= most_completions, "a completion queue exceeds max_cqe");
   auto* queue = make<CompletionQueue>(context);
   queue->cqe = entries;
   queue->channel = channel;
@@ -156,10 +156,10 @@ ibv_cq* ibv_create_cq(ibv_context* context, int entries, void*, ibv_comp_channel
 
 int ibv_destroy_cq(ibv_cq* queue) {
   const Lock lock(adapter().mutex);
-  insist(static_cast<CompletionQueue*>(queue)->unacknowledged == 0,
-         "a completion event was not acknowledged");
+  require(static_cast<CompletionQueue*>(queue)->unacknowledged == 0,
+          "a completion event was not acknowledged");
   for (const auto& [number, pair] : adapter().pairs)
-    insist(pair->send_cq != queue, "a queue pair outlives its completion queue");
+    require(pair->send_cq != queue, "a queue pair outlives its completion queue");
   --queue->channel->refcnt;
   return destroy<CompletionQueue>(queue);
 }
@@ -183,7 +183,7 @@ void ibv_ack_cq_events(ibv_cq* queue, unsigned count) {
 ibv_srq* ibv_create_srq(ibv_pd* domain, ibv_srq_init_attr* wanted) {
   const Lock lock(adapter().mutex);
   if (adapter().options.no_srq) return refuse(EOPNOTSUPP);
-  insist(wanted->attr.max_wr <= most_shared_receives, "a shared receive queue exceeds max_srq_wr");
+  require(wanted->attr.max_wr <= most_shared_receives, "a shared receive queue exceeds max_srq_wr");
   auto* queue = make<SharedQueue>(domain->context);
   queue->pd = domain;
   queue->capacity = wanted->attr.max_wr;
@@ -200,16 +200,16 @@ int ibv_modify_srq(ibv_srq* queue, ibv_srq_attr* attributes, int mask) {
 int ibv_destroy_srq(ibv_srq* queue) {
   const Lock lock(adapter().mutex);
   for (const auto& [number, pair] : adapter().pairs)
-    insist(pair->srq != queue, "a queue pair outlives its shared receive queue");
+    require(pair->srq != queue, "a queue pair outlives its shared receive queue");
   return destroy<SharedQueue>(queue);
 }
 
 ibv_qp* ibv_create_qp(ibv_pd* domain, ibv_qp_init_attr* wanted) {
   const Lock lock(adapter().mutex);
-  insist(wanted->qp_type == IBV_QPT_RC && !wanted->sq_sig_all && wanted->send_cq == wanted->recv_cq,
-         "this kind of queue pair is not modelled");
-  insist(std::max(wanted->cap.max_send_wr, wanted->cap.max_recv_wr) <= most_requests,
-         "a queue exceeds max_qp_wr");
+  require(wanted->qp_type == IBV_QPT_RC && !wanted->sq_sig_all && wanted->send_cq == wanted->recv_cq,
+          "this kind of queue pair is not modelled");
+  require(std::max(wanted->cap.max_send_wr, wanted->cap.max_recv_wr) <= most_requests,
+          "a queue exceeds max_qp_wr");
   if (wanted->cap.max_inline_data > adapter().options.max_inline) return refuse(EINVAL);
   auto* pair = make<Pair>(domain->context);
   pair->pd = domain;
@@ -223,18 +223,18 @@ ibv_qp* ibv_create_qp(ibv_pd* domain, ibv_qp_init_attr* wanted) {
 int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* to, int mask) {
   const Lock lock(adapter().mutex);
   Pair& pair = *static_cast<Pair*>(qp);
-  insist(mask & IBV_QP_STATE, "only changes of state are modelled");
+  require(mask & IBV_QP_STATE, "only changes of state are modelled");
   mask &= ~IBV_QP_STATE;
   switch (to->qp_state) {
     case IBV_QPS_INIT:
-      insist(pair.state == IBV_QPS_RESET && mask == (IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS),
-             "a bad move to INIT");
+      require(pair.state == IBV_QPS_RESET && mask == (IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS),
+              "a bad move to INIT");
       pair.attributes = *to;
       break;
     case IBV_QPS_RTR: move_to_ready_to_receive(pair, *to, mask); break;
     case IBV_QPS_RTS: move_to_ready_to_send(pair, *to, mask); break;
     case IBV_QPS_ERR: break_pair(pair, IBV_WC_WR_FLUSH_ERR); break;
-    default: insist(false, "this state is not modelled");
+    default: require(false, "this state is not modelled");
   }
   pair.state = to->qp_state;
   return 0;
@@ -244,11 +244,11 @@ int ibv_destroy_qp(ibv_qp* qp) {
   const Lock lock(adapter().mutex);
   Pair& pair = *static_cast<Pair*>(qp);
   if (pair.state > IBV_QPS_INIT) {
-    insist(pair.state == IBV_QPS_ERR, "a queue pair was destroyed without passing the error state");
-    insist(!pair.srq || pair.last_receive_reported, "a queue pair was destroyed before LAST_WQE_REACHED");
+    require(pair.state == IBV_QPS_ERR, "a queue pair was destroyed without passing the error state");
+    require(!pair.srq || pair.last_receive_reported, "a queue pair was destroyed before LAST_WQE_REACHED");
   }
   for (const auto& entry : static_cast<CompletionQueue*>(pair.send_cq)->entries)
-    insist(entry.pair != &pair, "a queue pair was destroyed before its completions were drained");
+    require(entry.pair != &pair, "a queue pair was destroyed before its completions were drained");
   static_cast<Context*>(pair.context)->promised_completions -=
       pair.slots_used + static_cast<int>(pair.receives.size());
   adapter().pairs.erase(pair.qp_num);

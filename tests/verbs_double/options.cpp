@@ -6,7 +6,7 @@
 
 namespace verbs_double {
 
-void insist(bool holds, const char* rule) {
+void require(bool holds, const char* rule) {
   if (holds) return;
   std::fprintf(stderr, "verbs double: %s\n", rule);
   std::abort();
@@ -27,7 +27,7 @@ Options Options::read() {
   std::istringstream items(text ? text : "");
   for (std::string item; std::getline(items, item, ',');) {
     const std::string name = item.substr(0, item.find('='));
-    insist(name == item ? flags.contains(name) : numbers.contains(name), "VERBS_DOUBLE has an unknown item");
+    require(name == item ? flags.contains(name) : numbers.contains(name), "VERBS_DOUBLE has an unknown item");
     if (name == item)
       *flags.at(name) = true;
     else

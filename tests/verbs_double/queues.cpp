@@ -16,7 +16,7 @@ char* memory_at(std::uint64_t address) { return reinterpret_cast<char*>(address)
 
 void promise_completion(ibv_context* base) {
   auto& context = *static_cast<Context*>(base);
-  insist(++context.promised_completions <= context.completion_entries, "the completion queue could overrun");
+  require(++context.promised_completions <= context.completion_entries, "the completion queue could overrun");
 }
 
 void complete(Pair& pair, std::uint64_t id, ibv_wc_status status, ibv_wc_opcode opcode, std::uint32_t length,
@@ -54,9 +54,9 @@ void finish_oldest(Pair& pair, ibv_wc_status status) {
   pair.requests.pop_front();
   const ibv_wr_opcode opcode = request.work.opcode;
   if (status == IBV_WC_SUCCESS && !(request.work.send_flags & IBV_SEND_INLINE)) {
-    insist(is_registered(pair.pd, request.local, 0), "memory was deregistered while a request used it");
-    insist(std::equal(request.sent.begin(), request.sent.end(), memory_at(request.local.addr)),
-           "a buffer was reused before its send had completed");
+    require(is_registered(pair.pd, request.local, 0), "memory was deregistered while a request used it");
+    require(std::equal(request.sent.begin(), request.sent.end(), memory_at(request.local.addr)),
+            "a buffer was reused before its send had completed");
   }
   ++pair.silently_done;
   if (status == IBV_WC_SUCCESS && !(request.work.send_flags & IBV_SEND_SIGNALED)) return;
@@ -72,26 +72,26 @@ void on_reply(Pair& pair, const Arrival& reply) {
   while (pair.requests.front().sequence != reply.packet.sequence) finish_oldest(pair, IBV_WC_SUCCESS);
   if (reply.packet.status != IBV_WC_SUCCESS) return break_pair(pair, reply.packet.status);
   const ibv_sge& into = pair.requests.front().local;
-  insist(reply.payload.empty() || is_registered(pair.pd, into, IBV_ACCESS_LOCAL_WRITE),
-         "a read has nowhere to land");
+  require(reply.payload.empty() || is_registered(pair.pd, into, IBV_ACCESS_LOCAL_WRITE),
+          "a read has nowhere to land");
   std::copy(reply.payload.begin(), reply.payload.end(), memory_at(into.addr));
   finish_oldest(pair, IBV_WC_SUCCESS);
 }
 
 void check_request(Pair& pair, const ibv_send_wr& work) {
-  insist(pair.state == IBV_QPS_RTS || pair.state == IBV_QPS_ERR, "a request was posted before RTS");
-  insist(work.num_sge == 1 && work.sg_list->length > 0, "only one scatter entry, not empty, is modelled");
-  insist(work.sg_list->length <= largest_request, "a request exceeds max_msg_sz");
-  insist(++pair.slots_used <= static_cast<int>(pair.limits.max_send_wr), "the send queue overflowed");
+  require(pair.state == IBV_QPS_RTS || pair.state == IBV_QPS_ERR, "a request was posted before RTS");
+  require(work.num_sge == 1 && work.sg_list->length > 0, "only one scatter entry, not empty, is modelled");
+  require(work.sg_list->length <= largest_request, "a request exceeds max_msg_sz");
+  require(++pair.slots_used <= static_cast<int>(pair.limits.max_send_wr), "the send queue overflowed");
   promise_completion(pair.context);
   const bool is_read = work.opcode == IBV_WR_RDMA_READ;
-  insist(is_read || work.opcode == IBV_WR_SEND || work.opcode == IBV_WR_RDMA_WRITE,
-         "this opcode is not modelled");
+  require(is_read || work.opcode == IBV_WR_SEND || work.opcode == IBV_WR_RDMA_WRITE,
+          "this opcode is not modelled");
   if (work.send_flags & IBV_SEND_INLINE)
-    insist(!is_read && work.sg_list->length <= pair.limits.max_inline_data, "this cannot go inline");
+    require(!is_read && work.sg_list->length <= pair.limits.max_inline_data, "this cannot go inline");
   else
-    insist(is_registered(pair.pd, *work.sg_list, is_read ? IBV_ACCESS_LOCAL_WRITE : 0),
-           "the local key is wrong");
+    require(is_registered(pair.pd, *work.sg_list, is_read ? IBV_ACCESS_LOCAL_WRITE : 0),
+            "the local key is wrong");
 }
 
 void launch(Pair& pair, const ibv_send_wr& work) {
@@ -151,12 +151,12 @@ void reveal_writes(Pair& pair) {
 bool receive(Pair& pair, const Arrival& send) {
   auto* shared = static_cast<SharedQueue*>(pair.srq);
   std::deque<Receive>& receives = shared ? shared->receives : pair.receives;
-  insist(shared || !receives.empty(), "credits let a peer's own receive queue run empty");
+  require(shared || !receives.empty(), "credits let a peer's own receive queue run empty");
   if (receives.empty()) return false;
   const Receive next = receives.front();
   receives.pop_front();
-  insist(send.payload.size() <= next.into.length, "a message is longer than its receive buffer");
-  insist(is_registered(pair.pd, next.into, IBV_ACCESS_LOCAL_WRITE), "a receive buffer is not registered");
+  require(send.payload.size() <= next.into.length, "a message is longer than its receive buffer");
+  require(is_registered(pair.pd, next.into, IBV_ACCESS_LOCAL_WRITE), "a receive buffer is not registered");
   std::copy(send.payload.begin(), send.payload.end(), memory_at(next.into.addr));
   complete(pair, next.id, IBV_WC_SUCCESS, IBV_WC_RECV, send.packet.length, 0);
   if (shared && receives.size() < shared->limit) {
@@ -196,9 +196,9 @@ bool gets_through(const Pair* pair, const Packet& packet) {
   if (self.has_begun(self.options.down, packet.port) || self.has_begun(self.options.drop, packet.port))
     return false;
   if (!pair || pair->state == IBV_QPS_ERR || pair->has_missed_one) return false;
-  insist(pair->state >= IBV_QPS_RTR, "a request was sent before its peer was in RTR");
-  insist(packet.mtu == 128U << pair->attributes.path_mtu, "the two ends disagree on the MTU");
-  insist(packet.sequence == (pair->attributes.rq_psn & sequence_mask), "the two ends disagree on the PSN");
+  require(pair->state >= IBV_QPS_RTR, "a request was sent before its peer was in RTR");
+  require(packet.mtu == 128U << pair->attributes.path_mtu, "the two ends disagree on the MTU");
+  require(packet.sequence == (pair->attributes.rq_psn & sequence_mask), "the two ends disagree on the PSN");
   return std::min(packet.length, packet.mtu) <= self.options.path_mtu;
 }
 
@@ -216,7 +216,7 @@ int post_send(ibv_qp* qp, ibv_send_wr* work, ibv_send_wr**) {
 void add_receives(ibv_context* context, std::deque<Receive>& receives, std::size_t capacity,
                   ibv_recv_wr* work) {
   for (; work; work = work->next) {
-    insist(work->num_sge == 1 && receives.size() < capacity, "a receive queue overflowed");
+    require(work->num_sge == 1 && receives.size() < capacity, "a receive queue overflowed");
     promise_completion(context);
     receives.push_back({work->wr_id, *work->sg_list});
   }
@@ -230,7 +230,7 @@ void flush_receives(Pair& pair) {
 int post_receive(ibv_qp* qp, ibv_recv_wr* work, ibv_recv_wr**) {
   const Lock lock(adapter().mutex);
   Pair& pair = *static_cast<Pair*>(qp);
-  insist(!pair.srq && pair.state != IBV_QPS_RESET, "this queue pair takes no receive");
+  require(!pair.srq && pair.state != IBV_QPS_RESET, "this queue pair takes no receive");
   add_receives(pair.context, pair.receives, pair.limits.max_recv_wr, work);
   if (pair.state == IBV_QPS_ERR) flush_receives(pair);
   return 0;
@@ -279,7 +279,7 @@ void install_operations(ibv_context_ops& operations) {
 
 void break_pair(Pair& pair, ibv_wc_status first_status) {
   if (std::exchange(pair.state, IBV_QPS_ERR) == IBV_QPS_ERR) return;
-  // The echoes come first, to mislead whoever reports the first error that it sees.
+  // The flushed requests come first, to mislead whoever reports the first error that it sees.
   flush_receives(pair);
   while (!pair.requests.empty()) finish_oldest(pair, std::exchange(first_status, IBV_WC_WR_FLUSH_ERR));
   if (!pair.arrivals.empty()) reply(pair.arrivals.front().packet, IBV_WC_RETRY_EXC_ERR);

@@ -1,7 +1,5 @@
 #include "transport/ofi/library.hpp"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <cstring>
 
@@ -13,12 +11,6 @@ namespace {
 
 // The oldest interface that has all that is used here.
 constexpr std::uint32_t interface_version = FI_VERSION(1, 9);
-
-template <class Function>
-void find_function(void* library, const char* name, Function*& function) {
-  function = reinterpret_cast<Function*>(::dlsym(library, name));
-  if (!function) fail(ErrorClass::other, "libfabric.so.1 lacks {}", name);
-}
 
 Info offers_for(const Library& library, const std::string& provider, std::uint64_t capabilities) {
   const Info hints(library.copy_info(nullptr), library.free_info);
@@ -37,7 +29,7 @@ Info offers_for(const Library& library, const std::string& provider, std::uint64
   return {offers, library.free_info};
 }
 
-// WEFT_IFACES has a say only where the provider's addresses are IP addresses.
+// WEFT_IFACES applies only to providers whose addresses are IP addresses.
 bool is_allowed(const fi_info& offer, const Settings& settings) {
   const auto format = offer.addr_format;
   if (settings.ifaces.empty() ||
@@ -50,18 +42,6 @@ bool is_allowed(const fi_info& offer, const Settings& settings) {
 }
 
 }  // namespace
-
-Library Library::load() {
-  void* handle = ::dlopen("libfabric.so.1", RTLD_NOW | RTLD_LOCAL);
-  if (!handle) fail(ErrorClass::other, "libfabric cannot be loaded ({})", ::dlerror());
-  Library library{};
-  find_function(handle, "fi_getinfo", library.get_info);
-  find_function(handle, "fi_dupinfo", library.copy_info);
-  find_function(handle, "fi_freeinfo", library.free_info);
-  find_function(handle, "fi_fabric", library.open_fabric);
-  find_function(handle, "fi_strerror", library.error_text);
-  return library;
-}
 
 void Library::check(long result, const char* call) const {
   if (result < 0)

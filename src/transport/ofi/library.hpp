@@ -1,4 +1,4 @@
-// libfabric, loaded on demand. All else in its headers is inline and calls through its objects.
+// libfabric, loaded on demand, and the choice of a provider. Its other functions are inline in its headers.
 #pragma once
 
 #include <rdma/fabric.h>
@@ -9,32 +9,33 @@
 #include <memory>
 
 #include "base/settings.hpp"
+#include "os/loaded_library.hpp"
 
 namespace weft::ofi {
 
 struct Library {
-  // Fails in words. The library stays loaded, because providers leave threads and exit handlers behind.
-  static Library load();
-
-  // Fails in words if `result` is one of libfabric's errors.
+  // Throws if `result` is one of libfabric's errors.
   void check(long result, const char* call) const;
 
-  decltype(&::fi_getinfo) get_info;
-  decltype(&::fi_dupinfo) copy_info;
-  decltype(&::fi_freeinfo) free_info;
-  decltype(&::fi_fabric) open_fabric;
-  decltype(&::fi_strerror) error_text;
+  os::LoadedLibrary file{"libfabric.so.1", "libfabric"};
+  decltype(&::fi_getinfo) get_info = file.required("fi_getinfo");
+  decltype(&::fi_dupinfo) copy_info = file.required("fi_dupinfo");
+  decltype(&::fi_freeinfo) free_info = file.required("fi_freeinfo");
+  decltype(&::fi_fabric) open_fabric = file.required("fi_fabric");
+  decltype(&::fi_strerror) error_text = file.required("fi_strerror");
 };
 
 using Info = std::unique_ptr<fi_info, decltype(&::fi_freeinfo)>;
 
-// The best reliable datagram endpoint that the settings allow, with RMA if there is one. Fails in words.
+// The best reliable datagram endpoint that the settings allow, with RMA if there is one. Throws if there is
+// none.
 Info choose_provider(const Library& library, const Settings& settings);
 
 // The provider and its domain, such as "tcp;ofi_rxm eth0".
 std::string name_of(const fi_info& info);
 
-// The PSM libraries take over SIGSEGV, SIGINT and others as they load. This gives them back.
+// The PSM libraries install handlers for SIGSEGV, SIGINT and others as they load. This restores the
+// program's.
 class SignalHandlersKept : Pinned {
  public:
   SignalHandlersKept();

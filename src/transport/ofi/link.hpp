@@ -1,43 +1,41 @@
-// An ordered, flow-controlled stream of packets to one peer, over the provider's unordered datagrams.
+// The link to one peer: an ordered, flow-controlled stream of packets over reliable datagrams.
 #pragma once
-
-#include <map>
 
 #include "base/list.hpp"
 #include "transport/context.hpp"
 #include "transport/ofi/packet.hpp"
 #include "transport/ofi/transfers.hpp"
+#include "transport/sequencing.hpp"
 
 namespace weft::ofi {
 
 class OfiLink;
 
-// What the links of one transport share.
-struct Hub : Pinned {
-  explicit Hub(TransportContext& given) : context(given), port(given) {}
+// The state that all links of one ofi transport share.
+struct SharedState : Pinned {
+  explicit SharedState(TransportContext& given) : context(given), endpoint(given) {}
 
-  // The provider, the host and the name of the port.
+  // The provider, the host and the name of the endpoint, one to a line.
   std::string address() const;
-  std::string rail() const;
 
   TransportContext& context;
   PacketPool packets;
   Transfers transfers;
-  Port port;
-  List<OfiLink> starved;  // of packets
+  OfiEndpoint endpoint;
+  List<OfiLink> awaiting_buffers;  // links that wait for a free packet buffer
   Traffic traffic;
-  std::uint64_t epoch = 1;  // rises when the transport is reopened
+  std::uint64_t epoch = 1;  // rises each time the transport is reopened
 };
 
-// What a packet from `sender` must carry to be admitted by the job with that secret.
-std::uint64_t ticket_for(ProcessId sender, std::string_view secret);
+// The token that a packet from `sender` must carry to be admitted by the job with this secret.
+std::uint64_t token_for(ProcessId sender, std::string_view secret);
 
 class OfiLink final : public Link, public Hook<> {
  public:
-  OfiLink(Hub& hub, ProcessId remote);
+  OfiLink(SharedState& shared, ProcessId remote);
 
-  // False if the address is not one that this port can reach.
-  bool learn(std::string_view address, std::uint64_t ticket);
+  // Sets the peer's address and the token to send it. False if this endpoint cannot reach the address.
+  bool set_address(std::string_view address, std::uint64_t token);
   bool knows_peer() const { return destination_.has_value(); }
 
   Sent try_send(const Header& header, Bytes payload) override;
@@ -46,44 +44,44 @@ class OfiLink final : public Link, public Hook<> {
   bool read(MutableBytes into, std::uint64_t address, const RemoteKey& key, Completion& done) override;
   bool write(Bytes from, std::uint64_t address, const RemoteKey& key, Completion& done) override;
 
-  void on_packet(const Packet& packet, Bytes payload, Sink& sink);
+  void on_packet(const PacketHead& packet, Bytes whole, Sink& sink);
   void on_sent(int error, Sink& sink);
-  // Sends a receipt that is due, and tells the sink of room.
-  void catch_up(Sink& sink);
-  // Called once a second. Says so if no send has ended for long.
+  // Returns credit if that is due, and tells the sink if there is space again.
+  void advance(Sink& sink);
+  // Called once a second. Warns if no send has completed for a long time.
   void check_progress();
   bool close();
 
  private:
-  static constexpr std::uint64_t window = 32;
+  static constexpr std::uint32_t window = 32;
 
   // A peer that has closed may never return credit, and may have exited.
-  bool has_credit() const { return peer_closed_in_ != 0 || sent_ - taken_by_peer_ < window; }
+  bool has_credit() const { return peer_closed_in_ != 0 || credit_.credits(window) > 0; }
   bool may_abandon_sends() const;
   Operation* take_packet();
-  bool greet();
-  bool send_control(Packet::Kind kind, const Header& header = {}, Bytes payload = {});
-  void post(Operation& operation, Packet::Kind kind, const Header& header, Size size);
+  bool send_hello();
+  bool send_control(PacketHead::Kind kind, const Header& header = {}, Bytes payload = {});
+  void post(Operation& operation, PacketHead::Kind kind, const Header& header, Size size);
   bool transfer(Operation::Kind kind, Bytes local, std::uint64_t address, const RemoteKey& key,
                 Completion& done);
-  void deliver(const Packet& packet, Bytes payload, Sink& sink);
+  void deliver(Bytes whole, Sink& sink);
   std::string both_ends() const;
 
-  Hub& hub_;
+  SharedState& shared_;
   std::optional<fi_addr_t> destination_;
   std::string host_;
-  std::uint64_t ticket_ = 0;
+  std::uint64_t token_ = 0;
   Operation* reserved_ = nullptr;
-  std::uint64_t sent_ = 0, taken_by_peer_ = 0;
-  std::uint64_t taken_ = 0, taken_reported_ = 0;
-  std::map<std::uint32_t, std::pair<Packet, std::vector<std::byte>>> early_;
+  Sequencer sequencer_;
+  CreditWindow credit_;
+  bool has_sent_hello_ = false;
   int in_flight_ = 0;
   int checks_without_progress_ = 0;
-  // Epochs: of this end's last message and last goodbye, and of the peer's goodbye. 0 for none.
+  // The epochs of this end's last message, its last closing packet and the peer's. 0 for none.
   std::uint64_t sent_in_ = 0, closed_in_ = 0, peer_closed_in_ = 0;
-  bool owes_goodbye_ = false;  // messages have passed since the last one
-  bool has_exited_ = false;    // a send failed after the peer's goodbye
-  bool wants_room_ = false;
+  bool must_send_closing_ = false;  // messages have passed since the last closing packet
+  bool has_exited_ = false;         // a send failed after either end had closed
+  bool wants_space_ = false;
   bool failed_ = false;
 };
 

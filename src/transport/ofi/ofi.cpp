@@ -19,141 +19,142 @@ class OfiTransport final : public Transport {
   explicit OfiTransport(TransportContext& context);
 
   std::string_view name() const override { return "ofi"; }
-  std::string address() const override { return hub_.address(); }
+  std::string address() const override { return shared_.address(); }
   Link* connect(ProcessId peer) override;
   bool poll(Sink& sink) override;
   bool prepare_to_sleep(Wakeup& wakeup) override;
-  void woke() override { hub_.port.woke(); }
+  void woke() override { shared_.endpoint.woke(); }
   std::optional<RemoteKey> expose(MutableBytes memory) override;
   void withdraw(const RemoteKey& key) override;
   bool close() override;
   void reopen() override {
-    ++hub_.epoch;
+    ++shared_.epoch;
     linger_until_ = 0;
   }
-  std::vector<Traffic> traffic() const override { return {hub_.traffic}; }
+  std::vector<Traffic> traffic() const override { return {shared_.traffic}; }
 
  private:
-  struct Peer {
-    Peer(Hub& hub, ProcessId id) : link(hub, id) {}
+  struct KnownPeer {
+    KnownPeer(SharedState& shared, ProcessId id) : link(shared, id) {}
     OfiLink link;
-    std::optional<std::uint64_t> ticket;  // that its packets carry, once one has been checked
+    std::optional<std::uint64_t> token;  // that the peer's packets carry, once one has been verified
   };
 
   void on_received(Bytes bytes, Sink& sink);
   void on_sent(const Outcome& outcome, Sink& sink);
-  OfiLink* admit(const Packet& packet);
+  OfiLink* admit(const PacketHead& packet);
 
-  Hub hub_;
-  std::map<ProcessId, Peer> peers_;
+  SharedState shared_;
+  std::map<ProcessId, KnownPeer> peers_;
   std::vector<Outcome> outcomes_;
   Size exposures_ = 0;
   os::Nanoseconds next_check_ = 0, linger_until_ = 0;
 };
 
-OfiTransport::OfiTransport(TransportContext& context) : hub_(context) {
-  hub_.traffic.rail = hub_.rail();
+OfiTransport::OfiTransport(TransportContext& context) : shared_(context) {
+  shared_.traffic.rail = name_of(shared_.endpoint.info());
   const auto take = [&]() -> Operation& {
-    if (Operation* operation = hub_.packets.take(hub_.port)) return *operation;
+    if (Operation* operation = shared_.packets.take(shared_.endpoint)) return *operation;
     fail(ErrorClass::no_mem, "libfabric cannot register its buffers; raise `ulimit -l`");
   };
-  for (std::size_t i = 0; i < std::min(posted_receives, hub_.port.info().rx_attr->size); ++i) {
+  for (std::size_t i = 0; i < std::min(posted_receives, shared_.endpoint.info().rx_attr->size); ++i) {
     Operation& operation = take();
     operation.kind = Operation::Kind::receive;
-    operation.size = Packet::most_bytes;
-    hub_.port.post(operation);
+    operation.size = PacketHead::most_bytes;
+    shared_.endpoint.post(operation);
   }
   // Sends wait for a free buffer when no more can be registered, so there must be one to wait for.
-  hub_.packets.give_back(take());
+  shared_.packets.put_back(take());
 }
 
 Link* OfiTransport::connect(ProcessId peer) {
-  OfiLink& link = peers_.try_emplace(peer, hub_, peer).first->second.link;
+  OfiLink& link = peers_.try_emplace(peer, shared_, peer).first->second.link;
   if (link.knows_peer()) return &link;
-  const auto address = hub_.context.address_of(peer, name());
-  const auto secret = hub_.context.secret_of(peer.job);
+  const auto address = shared_.context.address_of(peer, name());
+  const auto secret = shared_.context.secret_of(peer.job);
   if (!address || !secret) return nullptr;
-  return link.learn(*address, ticket_for(hub_.context.identity().self, *secret)) ? &link : nullptr;
+  return link.set_address(*address, token_for(shared_.context.identity().self, *secret)) ? &link : nullptr;
 }
 
 bool OfiTransport::poll(Sink& sink) try {
   outcomes_.clear();
-  hub_.port.collect(outcomes_);
+  shared_.endpoint.collect(outcomes_);
   for (const Outcome& outcome : outcomes_) {
     Operation& operation = *outcome.operation;
     if (operation.kind == Operation::Kind::send || operation.kind == Operation::Kind::confirmed_send) {
       on_sent(outcome, sink);
     } else if (operation.kind == Operation::Kind::receive) {
-      // A failed receive is a stranger's oversized message, or a dying peer's that its sends will reveal.
+      // A receive fails for an outsider's oversized message, or for a dying peer, which a send will reveal.
       if (outcome.error == 0) on_received({operation.data, std::min(outcome.received, operation.size)}, sink);
-      hub_.port.post(operation);
+      shared_.endpoint.post(operation);
     } else {
-      hub_.transfers.on_outcome(hub_.port, outcome);
+      shared_.transfers.on_outcome(shared_.endpoint, outcome);
     }
   }
   return !outcomes_.empty();
 } catch (const std::exception&) {
-  hub_.context.end_job_for_exception("libfabric");
+  shared_.context.end_job_for_exception("libfabric");
 }
 
 void OfiTransport::on_sent(const Outcome& outcome, Sink& sink) {
   OfiLink& link = *static_cast<OfiLink*>(outcome.operation->owner);
-  hub_.packets.give_back(*outcome.operation);
+  shared_.packets.put_back(*outcome.operation);
   link.on_sent(outcome.error, sink);
-  // A link may pass the packet up, so all that wait hear of it.
+  // A link may leave the free buffer unused, so all waiting links are told of it.
   List<OfiLink> waiting;
-  while (!hub_.starved.empty()) waiting.push_back(hub_.starved.pop_front());
-  while (!waiting.empty()) waiting.pop_front().catch_up(sink);
+  while (!shared_.awaiting_buffers.empty()) waiting.push_back(shared_.awaiting_buffers.pop_front());
+  while (!waiting.empty()) waiting.pop_front().advance(sink);
 }
 
 void OfiTransport::on_received(Bytes bytes, Sink& sink) {
-  Packet packet;
+  PacketHead packet;
   if (bytes.size() < sizeof packet) return;
   std::memcpy(&packet, bytes.data(), sizeof packet);
-  if (OfiLink* link = admit(packet)) link->on_packet(packet, bytes.subspan(sizeof packet), sink);
+  if (OfiLink* link = admit(packet)) link->on_packet(packet, bytes, sink);
 }
 
-OfiLink* OfiTransport::admit(const Packet& packet) {
+OfiLink* OfiTransport::admit(const PacketHead& packet) {
   const auto known = peers_.find(packet.from);
-  if (known != peers_.end() && known->second.ticket == packet.ticket) return &known->second.link;
-  const auto secret = hub_.context.secret_of(hub_.context.identity().self.job);
-  if (!secret || packet.ticket != ticket_for(packet.from, *secret)) return nullptr;
-  Peer& peer = peers_.try_emplace(packet.from, hub_, packet.from).first->second;
-  peer.ticket = packet.ticket;
+  if (known != peers_.end() && known->second.token == packet.token) return &known->second.link;
+  const auto secret = shared_.context.secret_of(shared_.context.identity().self.job);
+  if (!secret || packet.token != token_for(packet.from, *secret)) return nullptr;
+  KnownPeer& peer = peers_.try_emplace(packet.from, shared_, packet.from).first->second;
+  peer.token = packet.token;
   return &peer.link;
 }
 
 bool OfiTransport::prepare_to_sleep(Wakeup& wakeup) {
-  if (const os::Nanoseconds now = hub_.context.scheduler().now(); now >= next_check_) {
+  if (const os::Nanoseconds now = shared_.context.scheduler().now(); now >= next_check_) {
     next_check_ = now + os::second;
     for (auto& entry : peers_) entry.second.link.check_progress();
   }
   // A provider that moves transfers in software may need calls at both ends, and not say so.
-  if (exposures_ > 0 || !hub_.transfers.empty()) wakeup.limit = std::min(wakeup.limit, os::millisecond);
-  return hub_.port.prepare_to_sleep(wakeup);
+  if (exposures_ > 0 || !shared_.transfers.empty()) wakeup.limit = std::min(wakeup.limit, os::millisecond);
+  return shared_.endpoint.prepare_to_sleep(wakeup);
 }
 
 std::optional<RemoteKey> OfiTransport::expose(MutableBytes memory) {
-  const auto key = hub_.port.info().caps & FI_RMA ? Transfers::expose(hub_.port, memory) : std::nullopt;
+  const auto key =
+      shared_.endpoint.info().caps & FI_RMA ? Transfers::expose(shared_.endpoint, memory) : std::nullopt;
   exposures_ += key.has_value();
   return key;
 }
 
 void OfiTransport::withdraw(const RemoteKey& key) {
   --exposures_;
-  Transfers::withdraw(hub_.port, key);
+  Transfers::withdraw(shared_.endpoint, key);
 }
 
 bool OfiTransport::close() try {
-  bool closed = hub_.transfers.empty();
+  bool closed = shared_.transfers.empty();
   for (auto& entry : peers_) closed &= entry.second.link.close();
   if (!closed || peers_.empty()) return closed;
-  // The provider may still have to confirm a peer's goodbye, or send one that was not waited for.
-  const os::Nanoseconds now = hub_.context.scheduler().now();
+  // The provider may still have to confirm a peer's closing packet, or send one that was not waited for.
+  const os::Nanoseconds now = shared_.context.scheduler().now();
   if (linger_until_ == 0) linger_until_ = now + 20 * os::millisecond;
   return now >= linger_until_;
 } catch (const std::exception&) {
-  hub_.context.end_job_for_exception("libfabric");
+  shared_.context.end_job_for_exception("libfabric");
 }
 
 bool has_fabric_adapter() {
@@ -180,7 +181,7 @@ std::string weft::describe_ofi(const Settings& settings) {
   if (!ofi::is_asked_for(settings) && !ofi::has_fabric_adapter())
     fail(ErrorClass::other, "{}", ofi::not_needed);
   const ofi::SignalHandlersKept kept;
-  return ofi::name_of(*ofi::choose_provider(ofi::Library::load(), settings));
+  return ofi::name_of(*ofi::choose_provider(ofi::Library(), settings));
 }
 
 std::unique_ptr<weft::Transport> weft::open_ofi(TransportContext& context, std::string& why_not) {

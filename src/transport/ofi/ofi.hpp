@@ -8,11 +8,11 @@
 
 namespace weft {
 
-// Null where it cannot or should not be used; `why_not` then says so in words. libfabric is loaded only if
-// such an adapter is present, WEFT_OFI_PROVIDER is set, or WEFT_TRANSPORTS allows no other network.
+// Null where it cannot or should not be used, with the reason in `why_not`. libfabric is loaded only if such
+// an adapter is present, WEFT_OFI_PROVIDER is set, or WEFT_TRANSPORTS allows no other network.
 std::unique_ptr<Transport> open_ofi(TransportContext& context, std::string& why_not);
 
-// The provider and domain that it would use. Fails with the words of `why_not`.
+// The provider and domain that open_ofi would use. Throws the text of `why_not`.
 std::string describe_ofi(const Settings& settings);
 
 }  // namespace weft

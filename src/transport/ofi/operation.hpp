@@ -18,7 +18,7 @@ struct Operation {
     write,
   };
 
-  fi_context2 context{};  // the provider's, and first: a completion gives back its address
+  fi_context2 context{};  // for the provider; first, because a completion returns its address
   Kind kind{};
   std::byte* data = nullptr;
   std::size_t size = 0;
@@ -32,7 +32,7 @@ struct Operation {
 struct Outcome {
   Operation* operation;
   std::size_t received = 0;
-  int error = 0;  // one of libfabric's, positive
+  int error = 0;  // a libfabric error code, positive
 };
 
 }  // namespace weft::ofi

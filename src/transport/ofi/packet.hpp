@@ -1,43 +1,43 @@
-// What travels in one of the provider's messages, and the registered buffers that hold it.
+// The wire format of a packet, which is one libfabric message, and the registered buffers that hold packets.
 #pragma once
 
 #include <deque>
 #include <memory>
 #include <vector>
 
-#include "transport/ofi/port.hpp"
+#include "transport/ofi/endpoint.hpp"
 
 namespace weft::ofi {
 
-struct Packet {
-  enum class Kind : std::uint32_t {
-    hello,  // the first in each direction, with the ticket for replies and the sender's address
+struct PacketHead {
+  enum class Kind : std::uint64_t {
+    hello,  // the first packet in each direction, with the token for replies and the sender's address
     message,
-    goodbye,  // the sender may exit, unless a message follows; the header holds its `epoch`
-    receipt,  // has no number
+    closing,  // the sender may exit, unless a message follows; the header holds the sender's epoch
+    credit,   // only returns credit, and has no sequence number
   };
 
-  // What providers send without a rendezvous of their own.
+  // The largest message that providers send without a rendezvous of their own.
   static constexpr Size most_bytes = 16 * KiB;
 
-  std::uint64_t ticket = 0;  // shows that the sender holds the secret of the receiver's job
+  std::uint64_t token = 0;  // shows that the sender holds the secret of the receiver's job
   ProcessId from;
   Kind kind{};
-  std::uint32_t number = 0;  // providers may complete receives in any order
-  std::uint64_t taken = 0;   // how many packets of the other direction have been delivered
+  std::uint32_t number = 0;    // providers may complete receives in any order
+  std::uint32_t consumed = 0;  // the sender's CreditWindow::report()
   Header header;
 };
 
-// Memory for packets, registered a slab at a time. It must outlive the port.
+// Buffers for packets, registered a slab at a time. The pool must outlive the endpoint.
 class PacketPool {
  public:
-  // The operation's data has room for a packet. Null if no more memory can be registered.
-  Operation* take(Port& port);
-  void give_back(Operation& operation) { free_.push_back(&operation); }
+  // An operation whose `data` can hold a packet. Null if no more memory can be registered.
+  Operation* take(OfiEndpoint& endpoint);
+  void put_back(Operation& operation) { free_.push_back(&operation); }
   Size in_use() const { return std::ssize(operations_) - std::ssize(free_); }
 
  private:
-  void grow(Port& port);
+  void grow(OfiEndpoint& endpoint);
 
   std::vector<std::unique_ptr<std::byte[]>> slabs_;
   std::deque<Operation> operations_;

@@ -3,34 +3,34 @@
 
 #include <list>
 
-#include "transport/ofi/port.hpp"
+#include "transport/ofi/endpoint.hpp"
 
 namespace weft::ofi {
 
-// It must outlive the port.
+// Must outlive the endpoint.
 class Transfers {
  public:
-  static std::optional<RemoteKey> expose(Port& port, MutableBytes memory);
-  static void withdraw(Port& port, const RemoteKey& key);
+  static std::optional<RemoteKey> expose(OfiEndpoint& endpoint, MutableBytes memory);
+  static void withdraw(OfiEndpoint& endpoint, const RemoteKey& key);
 
-  // `whole` has the kind, the local memory, the destination and the peer's own address of its memory.
+  // `whole` gives the kind, the local memory, the destination, and the remote address as the peer sees it.
   // False if the local memory cannot be registered.
-  bool start(Port& port, Operation whole, const RemoteKey& key, Completion& done);
-  void on_outcome(Port& port, const Outcome& outcome);
+  bool start(OfiEndpoint& endpoint, Operation whole, const RemoteKey& key, Completion& done);
+  void on_outcome(OfiEndpoint& endpoint, const Outcome& outcome);
   bool empty() const { return active_.empty(); }
 
  private:
-  struct Transfer {
+  struct RmaTransfer {
     Operation piece;
     std::size_t left;  // this piece included
     std::uint64_t registration;
     Completion& done;
-    std::list<Transfer>::iterator place = {};
+    std::list<RmaTransfer>::iterator position = {};
   };
 
-  static void post_piece(Port& port, Transfer& transfer);
+  static void post_piece(OfiEndpoint& endpoint, RmaTransfer& transfer);
 
-  std::list<Transfer> active_;
+  std::list<RmaTransfer> active_;
 };
 
 }  // namespace weft::ofi

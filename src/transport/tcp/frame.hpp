@@ -1,4 +1,4 @@
-// What a connection carries once both ends have been admitted: frames, each followed by its payload.
+// The wire format after the handshake: a sequence of frames, each followed by its payload.
 #pragma once
 
 #include <cstdint>
@@ -12,24 +12,24 @@ inline constexpr Limits link_limits{.eager = 64 * KiB, .message = 128 * KiB, .ze
 struct Frame {
   enum class Kind : std::uint32_t {
     message = 1,
-    lent,     // the receiver is asked where the payload should land
-    goodbye,  // until the next message, the end of the stream is no failure
-    receipt,  // a frame that needs one has been taken out of the socket
+    zero_copy,  // a message whose payload the receiver reads straight into Sink::receive_buffer
+    closing,    // the sender may exit; until its next message, the end of the stream is no failure
+    ack,        // a frame with needs_ack() has been read out of the socket
   };
 
   Kind kind{};
   std::uint32_t size = 0;
   Header header;
 
-  // Such a payload may be sent by its pages: see page_pipe.hpp.
-  bool needs_receipt() const { return kind == Kind::lent && size >= 1 * MiB; }
+  // Such a payload may be spliced, so the kernel reads the sender's pages until the ack: see page_pipe.hpp.
+  bool needs_ack() const { return kind == Kind::zero_copy && size >= 1 * MiB; }
 
   bool is_valid() const {
     switch (kind) {
       case Kind::message: return size <= link_limits.message;
-      case Kind::lent: return size <= link_limits.zero_copy;
-      case Kind::goodbye:
-      case Kind::receipt: return size == 0;
+      case Kind::zero_copy: return size <= link_limits.zero_copy;
+      case Kind::closing:
+      case Kind::ack: return size == 0;
     }
     return false;
   }

@@ -1,6 +1,7 @@
 #include "transport/tcp/frame_reader.hpp"
 
 #include <algorithm>
+#include <cassert>
 #include <cstring>
 
 namespace weft::tcp {
@@ -16,16 +17,17 @@ std::size_t move_front(Bytes& from, MutableBytes into) {
 }  // namespace
 
 void FrameReader::filled(std::size_t count, Receiver& receiver) {
-  gap_ = gap_.subspan(count);
-  if (!gap_.empty()) return;
+  assert(count > 0 && count <= unfilled_.size());
+  unfilled_ = unfilled_.subspan(count);
+  if (!unfilled_.empty()) return;
   receiver.on_frame(frame_, payload_);
   spill_.reset();
 }
 
 bool FrameReader::feed(Bytes bytes, Receiver& receiver) {
   while (!bytes.empty()) {
-    if (!gap_.empty()) {
-      filled(move_front(bytes, gap_), receiver);
+    if (!unfilled_.empty()) {
+      filled(move_front(bytes, unfilled_), receiver);
       continue;
     }
     frame_bytes_ += move_front(bytes, mutable_bytes_at(&frame_, sizeof frame_).subspan(frame_bytes_));
@@ -39,17 +41,17 @@ bool FrameReader::feed(Bytes bytes, Receiver& receiver) {
 
 // Returns what is left of `bytes`.
 Bytes FrameReader::begin_payload(Bytes bytes, Receiver& receiver) {
-  const bool may_land = frame_.kind == Frame::Kind::lent && frame_.size > 0;
-  std::byte* place = may_land ? receiver.place_for(frame_) : nullptr;
-  if (!place && bytes.size() >= frame_.size) {
+  const bool is_zero_copy = frame_.kind == Frame::Kind::zero_copy && frame_.size > 0;
+  std::byte* destination = is_zero_copy ? receiver.receive_buffer(frame_) : nullptr;
+  if (!destination && bytes.size() >= frame_.size) {
     receiver.on_frame(frame_, bytes.first(frame_.size));
     return bytes.subspan(frame_.size);
   }
-  if (!place) {
+  if (!destination) {
     spill_ = std::make_unique_for_overwrite<std::byte[]>(frame_.size);
-    place = spill_.get();
+    destination = spill_.get();
   }
-  gap_ = payload_ = {place, frame_.size};
+  unfilled_ = payload_ = {destination, frame_.size};
   return bytes;
 }
 

@@ -1,4 +1,4 @@
-// Turns a stream, cut anywhere, back into frames. It does no I/O, so it can be fuzzed.
+// Parses a byte stream, cut at any points, into frames. It does no I/O, so it can be fuzzed.
 #pragma once
 
 #include <memory>
@@ -11,17 +11,17 @@ class FrameReader {
  public:
   class Receiver {
    public:
-    // For a lent frame; null for anywhere.
-    virtual std::byte* place_for(const Frame& frame) = 0;
+    // Where the payload of a zero-copy frame belongs; null leaves that to the reader.
+    virtual std::byte* receive_buffer(const Frame& frame) = 0;
     virtual void on_frame(const Frame& frame, Bytes payload) = 0;
 
    protected:
     ~Receiver() = default;
   };
 
-  // Where the rest of a payload that has begun belongs. Reading straight into it saves a copy.
-  MutableBytes gap() const { return gap_; }
-  // The first `count` bytes of the gap, and at least one, have been written.
+  // Where the rest of a partly received payload belongs. Reading straight into it saves a copy.
+  MutableBytes unfilled() const { return unfilled_; }
+  // The caller has written the first `count` bytes of unfilled(), and at least one.
   void filled(std::size_t count, Receiver& receiver);
 
   // False if the stream is malformed; nothing more may then be fed.
@@ -33,8 +33,8 @@ class FrameReader {
   Frame frame_;
   std::size_t frame_bytes_ = 0;
   MutableBytes payload_;
-  MutableBytes gap_;
-  std::unique_ptr<std::byte[]> spill_;  // holds a payload that came in pieces and has no place of its own
+  MutableBytes unfilled_;
+  std::unique_ptr<std::byte[]> spill_;  // holds a payload that comes in pieces and has no receive buffer
 };
 
 }  // namespace weft::tcp

@@ -9,7 +9,7 @@
 
 namespace weft::tcp {
 
-Handshake::Handshake(os::Descriptor connected, const HashKey& key, const Introduction& self, ProcessId peer)
+Handshake::Handshake(os::Descriptor connected, const HashKey& key, const ProcessName& self, ProcessId peer)
     : socket(std::move(connected)), key_(key) {
   own_.from = self.process;
   own_.to = peer;
@@ -17,38 +17,39 @@ Handshake::Handshake(os::Descriptor connected, const HashKey& key, const Introdu
   self.host.copy(own_.host.data(), own_.host.size());
 }
 
-// A greeting always fits the empty buffer of a new socket.
-bool Handshake::say(Step step) {
-  own_.step = step;
+// The send is never short, since a handshake message fits the empty buffer of a new socket.
+bool Handshake::send(Phase phase) {
+  own_.phase = phase;
   own_.signature = sign(own_);
   return TEMP_FAILURE_RETRY(::send(socket.get(), &own_, sizeof own_, MSG_NOSIGNAL)) == sizeof own_;
 }
 
-Handshake::Heard Handshake::hear(Step expected) {
-  const MutableBytes rest = mutable_bytes_at(&heard_, sizeof heard_).subspan(heard_bytes_);
+Handshake::Result Handshake::receive(Phase expected) {
+  const MutableBytes rest = mutable_bytes_at(&received_, sizeof received_).subspan(received_bytes_);
   const auto count = TEMP_FAILURE_RETRY(::recv(socket.get(), rest.data(), rest.size(), 0));
-  if (count <= 0) return count < 0 && errno == EAGAIN ? Heard::nothing_yet : Heard::hang_up;
-  // The magic starts out right, so the first wrong byte gives a stray away.
-  if (heard_.magic != protocol) return Heard::nonsense;
-  heard_bytes_ = (heard_bytes_ + count) % sizeof heard_;
-  if (heard_bytes_ != 0) return Heard::nothing_yet;
-  if (!is_genuine(expected)) return Heard::nonsense;
-  own_.to = heard_.from;
-  own_.echo = heard_.nonce;
-  return Heard::greeting;
+  if (count <= 0) return count < 0 && errno == EAGAIN ? Result::incomplete : Result::closed;
+  // `received_.magic` starts out correct, so a stray connection fails at its first wrong byte.
+  if (received_.magic != protocol) return Result::invalid;
+  received_bytes_ = (received_bytes_ + count) % sizeof received_;
+  if (received_bytes_ != 0) return Result::incomplete;
+  if (!is_authentic(expected)) return Result::invalid;
+  own_.to = received_.from;
+  own_.echo = received_.nonce;
+  return Result::message;
 }
 
-Introduction Handshake::peer() const {
-  return {heard_.from, {heard_.host.data(), ::strnlen(heard_.host.data(), heard_.host.size())}};
+ProcessName Handshake::peer() const {
+  return {received_.from, {received_.host.data(), ::strnlen(received_.host.data(), received_.host.size())}};
 }
 
-std::uint64_t Handshake::sign(const Greeting& greeting) const {
-  return keyed_hash(key_, bytes_of(greeting).first(sizeof greeting - sizeof greeting.signature));
+std::uint64_t Handshake::sign(const Message& message) const {
+  return keyed_hash(key_, bytes_of(message).first(sizeof message - sizeof message.signature));
 }
 
-bool Handshake::is_genuine(Step expected) const {
-  if (heard_.signature != sign(heard_) || heard_.step != expected || heard_.to != own_.from) return false;
-  return expected == Step::hello || (heard_.from == own_.to && heard_.echo == own_.nonce);
+bool Handshake::is_authentic(Phase expected) const {
+  if (received_.signature != sign(received_) || received_.phase != expected || received_.to != own_.from)
+    return false;
+  return expected == Phase::hello || (received_.from == own_.to && received_.echo == own_.nonce);
 }
 
 }  // namespace weft::tcp

@@ -1,6 +1,6 @@
-// How both ends of a new connection prove that they hold the secret of the listener's job, without
-// showing it to whoever else may have that address and port. Each greeting is signed, names both
-// processes and repeats the other side's fresh nonce, so none is of use on another connection.
+// The handshake by which both ends of a new connection prove that they hold the secret of the accepting
+// process's job, without sending it. Each of the four messages is signed, names both processes and repeats
+// the other side's fresh nonce, so none can be replayed on another connection.
 #pragma once
 
 #include <array>
@@ -12,51 +12,51 @@
 
 namespace weft::tcp {
 
-struct Introduction {
+struct ProcessName {
   ProcessId process;
   std::string host;
 };
 
 class Handshake {
  public:
-  enum class Step : std::uint64_t {
-    hello = 1,  // the caller, on every path that connects
-    challenge,  // the listener
-    answer,     // the caller, on the one path that it has chosen
-    welcome,    // the listener, unless its own call to the caller wins
+  enum class Phase : std::uint64_t {
+    hello = 1,  // from the connecting side, at every address that connects
+    challenge,  // from the accepting side
+    response,   // from the connecting side, at the one address that it has chosen
+    accept,     // from the accepting side, unless its own outgoing connection wins
   };
 
-  enum class Heard : std::uint8_t { nothing_yet, greeting, hang_up, nonsense };
+  enum class Result : std::uint8_t { incomplete, message, closed, invalid };
 
-  // A listener learns `peer` from the hello.
-  Handshake(os::Descriptor connected, const HashKey& key, const Introduction& self, ProcessId peer = {});
+  // The accepting side learns `peer` from the hello.
+  Handshake(os::Descriptor connected, const HashKey& key, const ProcessName& self, ProcessId peer = {});
 
-  bool say(Step step);
-  Heard hear(Step expected);
+  bool send(Phase phase);
+  Result receive(Phase expected);
 
-  // Known once a greeting has been heard.
-  Introduction peer() const;
+  // Valid once a message has been received.
+  ProcessName peer() const;
 
   os::Descriptor socket;
 
  private:
   static constexpr std::array<char, 8> protocol{'w', 'e', 'f', 't', '/', 't', '0', '1'};
 
-  struct Greeting {
+  struct Message {
     std::array<char, 8> magic = protocol;
-    Step step{};
+    Phase phase{};
     ProcessId from, to;
     std::uint64_t nonce = 0, echo = 0;
     std::array<char, 72> host{};
     std::uint64_t signature = 0;
   };
 
-  std::uint64_t sign(const Greeting& greeting) const;
-  bool is_genuine(Step expected) const;
+  std::uint64_t sign(const Message& message) const;
+  bool is_authentic(Phase expected) const;
 
   HashKey key_;
-  Greeting own_, heard_;
-  std::size_t heard_bytes_ = 0;
+  Message own_, received_;
+  std::size_t received_bytes_ = 0;
 };
 
 }  // namespace weft::tcp

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <sys/uio.h>
 
+#include <cassert>
 #include <cerrno>
 #include <csignal>
 
@@ -52,6 +53,7 @@ bool PagePipe::open() {
 }
 
 std::optional<Size> PagePipe::send(int socket, Bytes bytes) {
+  assert(is_claimed_ && held_ <= std::ssize(bytes));
   if (held_ == 0) {
     const iovec pages{const_cast<std::byte*>(bytes.data()), bytes.size()};
     const Size taken = ::vmsplice(in_.get(), &pages, 1, SPLICE_F_NONBLOCK);

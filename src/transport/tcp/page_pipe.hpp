@@ -1,8 +1,8 @@
-// Hands a socket the pages of a large payload instead of a copy of them.
+// Gives a socket the pages of a large payload, through a pipe, instead of a copy of them.
 //
-// The kernel may read those pages until the receiver has taken the last byte, so the memory is free only
-// once the receiver says so. A transport has one pipe, because a user's pipes share a small quota; a link
-// that finds it taken copies as usual.
+// The kernel may read those pages until the receiver has taken the last byte, so the send completes only at
+// the receiver's ack. A transport has one pipe, because a user's pipes share a small quota; a link that finds
+// it in use copies as usual.
 #pragma once
 
 #include <atomic>
@@ -15,12 +15,12 @@ namespace weft::tcp {
 
 class PagePipe : Pinned {
  public:
-  // The other calls are for the one thread that got true here.
+  // True if the pipe was free. Only the thread that got true may call release() and send().
   bool claim();
   void release();
 
-  // As send(), with `bytes` always the rest of one payload. Nothing if this memory cannot be handed over;
-  // the rest must then be copied.
+  // Returns what send(2) would; `bytes` is always the unsent rest of one payload. Nothing if these pages
+  // cannot be spliced, and the rest must be copied.
   std::optional<Size> send(int socket, Bytes bytes);
 
  private:
@@ -28,7 +28,7 @@ class PagePipe : Pinned {
 
   std::atomic<bool> is_claimed_ = false;
   os::Descriptor in_, out_;
-  Size held_ = 0;  // the front of the payload that is in the pipe
+  Size held_ = 0;  // how many bytes of the payload are in the pipe
 };
 
 }  // namespace weft::tcp

@@ -10,8 +10,6 @@ os::Descriptor make_epoll() {
   return epoll;
 }
 
-Readers::Readers() : epoll_(make_epoll()) {}
-
 void Readers::add(TcpLink& link) {
   epoll_event event{EPOLLIN, {&link}};
   if (::epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, link.socket(), &event) != 0)
@@ -27,7 +25,7 @@ void Readers::remove(int socket) {
 bool Readers::read(Sink& sink) {
   const TcpLink::Received received = hot_ ? hot_->receive(sink) : TcpLink::Received::nothing;
   if (received == TcpLink::Received::end) hot_ = nullptr;
-  if (received == TcpLink::Received::something) rival_streak_ = 0;
+  if (received == TcpLink::Received::something) candidate_streak_ = 0;
   return (watched_ > 0 && read_watched(sink)) || received != TcpLink::Received::nothing;
 }
 
@@ -40,17 +38,17 @@ bool Readers::read_watched(Sink& sink) {
     if (link.receive(sink) == TcpLink::Received::end)
       remove(socket);
     else
-      heard_from(link);
+      note_read(link);
   }
   return count > 0;
 }
 
-void Readers::heard_from(TcpLink& link) {
+void Readers::note_read(TcpLink& link) {
   constexpr int streak_to_win = 8;
-  if (std::exchange(rival_, &link) != &link) rival_streak_ = 0;
-  if (++rival_streak_ < streak_to_win) return;
+  if (std::exchange(candidate_, &link) != &link) candidate_streak_ = 0;
+  if (++candidate_streak_ < streak_to_win) return;
   remove(link.socket());
-  if (TcpLink* cooled = std::exchange(hot_, &link)) add(*cooled);
+  if (TcpLink* previous = std::exchange(hot_, &link)) add(*previous);
 }
 
 void Readers::add_to(Wakeup& wakeup) const {

@@ -1,6 +1,6 @@
 // Finds the connections that have something to read.
 //
-// The link that has lately been the only one to speak is hot: it is read directly and kept out of epoll.
+// A link that alone has delivered the last few reads is "hot": it is read directly and kept out of epoll.
 // That saves a system call for each of its messages, and the kernel's wake-up work as each arrives.
 #pragma once
 
@@ -8,10 +8,10 @@
 
 namespace weft::tcp {
 
+os::Descriptor make_epoll();
+
 class Readers {
  public:
-  Readers();
-
   void add(TcpLink& link);
   bool empty() const { return !hot_ && watched_ == 0; }
   bool read(Sink& sink);
@@ -20,15 +20,13 @@ class Readers {
  private:
   bool read_watched(Sink& sink);
   void remove(int socket);
-  void heard_from(TcpLink& link);
+  void note_read(TcpLink& link);
 
-  os::Descriptor epoll_;
+  os::Descriptor epoll_ = make_epoll();
   int watched_ = 0;
   TcpLink* hot_ = nullptr;
-  TcpLink* rival_ = nullptr;
-  int rival_streak_ = 0;
+  TcpLink* candidate_ = nullptr;
+  int candidate_streak_ = 0;
 };
-
-os::Descriptor make_epoll();
 
 }  // namespace weft::tcp

@@ -4,7 +4,6 @@
 #include <memory>
 
 #include "transport/context.hpp"
-#include "transport/transport.hpp"
 
 namespace weft {
 

@@ -47,7 +47,7 @@ struct AddressReader {
   }
 };
 
-// The one description of the format, for both directions.
+// Describes the encoding once, for both AddressWriter and AddressReader.
 template <class Coder, class AnyAddress>
 void code_address(Coder& coder, AnyAddress& address) {
   const auto plain = [&](auto& item) { coder.value(item); };
@@ -69,14 +69,14 @@ struct RatedPath {
   int affinity;
   Path path;
 
-  // Among equals, the first port meets the first and the second the second, as clusters are cabled.
+  // At equal affinity, port 1 pairs with port 1 and port 2 with port 2, as clusters are cabled.
   auto order() const {
     const auto [low, high] = std::minmax(path.local_port, path.remote_port);
     return std::tuple(-affinity, high - low, path.local_port);
   }
 };
 
-std::vector<RatedPath> rate_paths(const Address& local, const Address& remote) {
+std::vector<RatedPath> rate_paths(const VerbsAddress& local, const VerbsAddress& remote) {
   std::vector<RatedPath> rated;
   for (std::size_t i = 0; i < local.ports.size(); ++i)
     for (std::size_t j = 0; j < std::min(remote.ports.size(), most_rails); ++j)
@@ -89,15 +89,15 @@ std::vector<RatedPath> rate_paths(const Address& local, const Address& remote) {
 
 }  // namespace
 
-std::string Address::encode() const {
+std::string VerbsAddress::encode() const {
   AddressWriter writer;
   code_address(writer, *this);
   return writer.bytes;
 }
 
-Address Address::decode(std::string_view bytes) {
+VerbsAddress VerbsAddress::decode(std::string_view bytes) {
   AddressReader reader{bytes};
-  Address address;
+  VerbsAddress address;
   code_address(reader, address);
   return address;
 }
@@ -112,11 +112,11 @@ int affinity(const Gid& a, const Gid& b) {
   return (same_subnet ? 6 : 3) + (a.value.is_v4() ? 1 : 0);
 }
 
-std::vector<Path> find_paths(const Address& local, const Address& remote, bool leads) {
+std::vector<Path> find_paths(const VerbsAddress& local, const VerbsAddress& remote, bool is_initiator) {
   std::vector<Path> paths;
-  for (const RatedPath& rated : leads ? rate_paths(local, remote) : rate_paths(remote, local)) {
+  for (const RatedPath& rated : is_initiator ? rate_paths(local, remote) : rate_paths(remote, local)) {
     Path path = rated.path;
-    if (!leads) path = {path.remote_port, path.local_port, path.remote_gid, path.local_gid};
+    if (!is_initiator) path = {path.remote_port, path.local_port, path.remote_gid, path.local_gid};
     const auto shares_a_port = [&](const Path& taken) {
       return taken.local_port == path.local_port || taken.remote_port == path.remote_port;
     };

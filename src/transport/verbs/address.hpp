@@ -1,4 +1,5 @@
-// What a process publishes about its ports, and which ports of two processes are joined.
+// The address that a process publishes for RDMA, and the choice of which of its ports talk to which of a
+// peer's.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +12,7 @@
 
 namespace weft::verbs {
 
-// A RemoteKey has room for the keys of this many ports.
+// A RemoteKey holds the keys of this many ports.
 inline constexpr std::size_t most_rails = 8;
 
 enum class Technology : std::uint8_t { infiniband, roce, iwarp };
@@ -22,7 +23,7 @@ struct Gid {
   os::IpAddress value;  // an IP address in RoCE v2 and iWARP
   Kind kind = Kind::infiniband;
   std::uint8_t index = 0;
-  std::uint8_t prefix = 64;  // the bits that name its subnet
+  std::uint8_t prefix = 64;  // how many leading bits name the subnet
 
   bool is_link_local() const { return value.octets[0] == 0xfe && value.octets[1] == 0x80; }
 };
@@ -33,19 +34,19 @@ struct PortAddress {
   bool needs_global_route = false;
   std::uint16_t lid = 0;
   std::uint16_t mtu = 0;             // bytes
-  std::uint16_t listening_port = 0;  // iWARP
+  std::uint16_t listening_port = 0;  // only for iWARP
   std::vector<Gid> gids;
 };
 
-struct Address {
+struct VerbsAddress {
   std::string host;
   std::string tcp;
-  std::uint32_t frame_size = 0;  // of its receive buffers
+  std::uint32_t frame_size = 0;  // the size of the process's receive buffers
   std::vector<PortAddress> ports;
 
   std::string encode() const;
-  // Fails in words if `bytes` is no address.
-  static Address decode(std::string_view bytes);
+  // Throws if `bytes` is cut short.
+  static VerbsAddress decode(std::string_view bytes);
 };
 
 struct Path {
@@ -53,11 +54,11 @@ struct Path {
   Gid local_gid, remote_gid;
 };
 
-// How good a way these two make; 0 if they cannot talk.
+// Rates the path between two GIDs: higher is better, and 0 means that they cannot reach each other.
 int affinity(const Gid& a, const Gid& b);
 
-// Joins each port to at most one of the other side. Exactly one of the two processes `leads`; both then
-// get the same paths in the same order.
-std::vector<Path> find_paths(const Address& local, const Address& remote, bool leads);
+// Pairs each local port with at most one remote port. If exactly one of the two processes passes
+// `is_initiator`, both get the same paths in the same order.
+std::vector<Path> find_paths(const VerbsAddress& local, const VerbsAddress& remote, bool is_initiator);
 
 }  // namespace weft::verbs

@@ -8,7 +8,7 @@
 namespace weft::verbs {
 namespace {
 
-// 8 KiB of payload, and a cache line for what goes before it.
+// 8 KiB of payload, and a cache line for the frame's head.
 constexpr Size full_frame = 8 * KiB + cache_line;
 
 bool halve_counts(Budget& budget, Size least_receives, Size least_sends) {
@@ -26,7 +26,7 @@ bool halve_frames(Budget& budget, Size least) {
   return true;
 }
 
-// Gives up what hurts least.
+// Makes the one reduction that costs the least speed. False if nothing is left to reduce.
 bool shrink_budget(Budget& budget) {
   const Size receives = budget.receive_buffers;
   return halve_counts(budget, receives, std::max<Size>(receives / 4, 8)) || halve_counts(budget, 16, 8) ||
@@ -38,7 +38,7 @@ bool shrink_budget(Budget& budget) {
 Budget Budget::within(std::optional<Size> locked_memory, Size rails, Size receive_buffers) {
   Budget budget{full_frame, receive_buffers, 256};
   if (!locked_memory) return budget;
-  // The rest is for the adapters' queues and, if that is worth having, for the program's own buffers.
+  // The rest of the limit is left for the adapters' queues and for registering the program's buffers.
   const Size ours = *locked_memory < MiB ? *locked_memory / 4 * 3 : *locked_memory / 2;
   while (budget.bytes() * rails > ours && shrink_budget(budget)) continue;
   budget.is_tight |= *locked_memory < 2 * MiB * rails;

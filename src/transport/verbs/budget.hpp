@@ -1,4 +1,4 @@
-// How large a rail's queues may be, given the memory that this process may lock.
+// How large a rail's buffers and queues may be, given the limit on locked memory (`ulimit -l`).
 #pragma once
 
 #include <optional>
@@ -14,9 +14,9 @@ struct Budget {
   Size frame_size = 0;  // of one buffer
   Size receive_buffers = 0;
   Size send_buffers = 0;
-  bool is_tight = false;  // so small that the user should hear of it
+  bool is_tight = false;  // so small that the user is told
 
-  // For each of `rails`.
+  // The budget of one rail, where `rails` share the limit.
   static Budget within(std::optional<Size> locked_memory, Size rails, Size receive_buffers);
 
   Size bytes() const { return probe_size + frame_size * (receive_buffers + send_buffers); }

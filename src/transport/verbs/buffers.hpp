@@ -1,4 +1,4 @@
-// Weft's own registered memory: buffers of one size, added in slabs as the load asks for them.
+// Pools of registered buffers of one size, which grow a slab at a time as they are needed.
 #pragma once
 
 #include <cstdlib>
@@ -10,41 +10,41 @@
 
 namespace weft::verbs {
 
-class SlotPool;
+class BufferPool;
 
-struct Slot {
+struct PoolBuffer {
   std::byte* data;
   std::uint32_t local_key;
   std::uint32_t remote_key;
-  SlotPool* pool;
+  BufferPool* pool;
 
   inline void release();
 };
 
-class SlotPool : Pinned {
+class BufferPool : Pinned {
  public:
-  // Without a `domain` the memory is not registered, which does for data that is posted inline. The pool
-  // starts empty.
-  SlotPool(ibv_pd* domain, int access, Size slot_size, Size most)
-      : domain_(domain), access_(access), slot_size_(slot_size), most_(most) {}
+  // The pool starts empty. Without a `domain` its memory is not registered, which is enough for data that is
+  // posted inline.
+  BufferPool(ibv_pd* domain, int access, Size buffer_size, Size most)
+      : domain_(domain), access_(access), buffer_size_(buffer_size), most_(most) {}
 
-  // Null if all are in use and there may be no more.
-  Slot* take() { return free_.empty() && !grow() ? nullptr : take_ready(); }
-  // Null if all are in use.
-  Slot* take_ready() {
+  // Null if all buffers are in use and the pool cannot grow.
+  PoolBuffer* take() { return free_.empty() && !grow() ? nullptr : take_without_growing(); }
+  // Null if all buffers are in use; never grows the pool.
+  PoolBuffer* take_without_growing() {
     if (free_.empty()) return nullptr;
-    Slot* slot = free_.back();
+    PoolBuffer* buffer = free_.back();
     free_.pop_back();
-    return slot;
+    return buffer;
   }
-  void give(Slot& slot) { free_.push_back(&slot); }
+  void put_back(PoolBuffer& buffer) { free_.push_back(&buffer); }
 
-  // Adds `count` slots whatever the limit. False, with errno set, if they cannot be registered.
+  // Adds `count` buffers, even beyond `most`. False, with errno set, if they cannot be registered.
   bool add(Size count);
-  // The same, but fails in words.
-  void require_slots(Size count);
+  // As add(), but throws.
+  void require_buffers(Size count);
 
-  Size slot_size() const { return slot_size_; }
+  Size buffer_size() const { return buffer_size_; }
   Size size() const { return size_; }
   Size available() const { return static_cast<Size>(free_.size()); }
 
@@ -55,20 +55,20 @@ class SlotPool : Pinned {
   struct Slab {
     std::unique_ptr<std::byte, Free> memory;
     Owned<ibv_mr> region;
-    std::vector<Slot> slots;
+    std::vector<PoolBuffer> buffers;
   };
 
   bool grow();
 
   ibv_pd* domain_;
   int access_;
-  Size slot_size_;
+  Size buffer_size_;
   Size most_;
   Size size_ = 0;
-  std::vector<Slot*> free_;
+  std::vector<PoolBuffer*> free_;
   std::vector<Slab> slabs_;
 };
 
-void Slot::release() { pool->give(*this); }
+void PoolBuffer::release() { pool->put_back(*this); }
 
 }  // namespace weft::verbs

@@ -1,5 +1,5 @@
-// The private TCP connections beside the rails. They set queue pairs up, tell whether a peer is alive,
-// carry messages when no rail is left, and take announcements to one place.
+// The control connections: a private TCP transport beside the RDMA ports. They set up queue pairs, show
+// whether a peer is alive, carry messages when no rail is left, and gather notices at rank 0.
 #pragma once
 
 #include <deque>
@@ -15,25 +15,25 @@ namespace weft::verbs {
 
 inline constexpr std::string_view transport_name = "verbs";
 
-struct Signal {
+struct ControlMessage {
   enum class Kind : std::uint32_t {
-    hello,    // asks the leader of the two to connect, and withdraws a goodbye
-    offer,    // Terms, from the leader
-    answer,   // Terms, from the follower, which is now ready to receive
-    proven,   // the leader's probes have passed
-    broken,   // a Fault, from the follower
-    retired,  // a Fault: the lane is given up
+    hello,            // asks the initiator to connect, and withdraws `closing`
+    connect_request,  // QueuePairInfo, from the initiator
+    connect_reply,    // QueuePairInfo, from the responder, which is now ready to receive
+    path_ok,          // the initiator's probes have passed
+    broken,           // a Fault, from the responder: the queue pair must be replaced
+    given_up,         // a Fault: the lane is given up
     frame,
     ping,
     pong,
-    goodbye,
+    closing,
     notice,
   };
 
   Kind kind = Kind::hello;
   std::uint32_t lane = 0;
   std::uint32_t attempt = 0;  // which queue pair of that lane
-  bool has_worked = false;    // with `broken`: it had carried data
+  bool has_worked = false;    // with `broken`: the queue pair had carried data
 };
 
 inline std::string_view text_of(Bytes bytes) {
@@ -42,28 +42,28 @@ inline std::string_view text_of(Bytes bytes) {
 
 class Control final : TransportContext, Sink, Pinned {
  public:
-  class Listener {
+  class Handler {
    public:
-    virtual void on_signal(ProcessId from, const Signal& signal, Bytes payload) = 0;
+    virtual void on_control_message(ProcessId from, const ControlMessage& message, Bytes payload) = 0;
     virtual void on_control_lost(ProcessId peer, const Error& why) = 0;
 
    protected:
-    ~Listener() = default;
+    ~Handler() = default;
   };
 
-  Control(TransportContext& context, Listener& listener, const std::vector<Port>& ports);
+  Control(TransportContext& context, Handler& handler, const std::vector<RdmaPort>& ports);
 
   std::string address() const { return tcp_->address(); }
 
-  // Now or later, in order.
-  void send(ProcessId to, const Signal& signal, Bytes payload = {});
-  bool has_backlog(ProcessId to) { return !line_to(to).backlog.empty(); }
+  // Never refuses: what TCP does not take now is queued, in order.
+  void send(ProcessId to, const ControlMessage& message, Bytes payload = {});
+  bool has_backlog(ProcessId to) { return !channel_to(to).backlog.empty(); }
 
-  // Has `text` printed, unless some rank of the job has already announced this topic.
-  void announce(const std::string& topic, const std::string& text);
+  // Has `text` printed, unless some rank of the job has already done so for this topic.
+  void print_once(const std::string& topic, const std::string& text);
 
   bool poll();
-  // True after a send: the next polls should not be put off.
+  // True once after each send(): a reply is likely, so the caller should poll often.
   bool take_activity() { return std::exchange(is_active_, false); }
   bool prepare_to_sleep(Wakeup& wakeup) { return tcp_->prepare_to_sleep(wakeup) && unreachable_.empty(); }
   void woke() { tcp_->woke(); }
@@ -77,12 +77,12 @@ class Control final : TransportContext, Sink, Pinned {
     Header header;
     std::vector<std::byte> payload;
   };
-  struct Line {
+  struct Channel {
     Link* link = nullptr;  // null once lost
     std::deque<Queued> backlog;
   };
 
-  Line& line_to(ProcessId peer);
+  Channel& channel_to(ProcessId peer);
 
   const Settings& settings() const override { return settings_; }
   const Identity& identity() const override { return context_.identity(); }
@@ -97,13 +97,13 @@ class Control final : TransportContext, Sink, Pinned {
   void on_failure(Link& link, const Error& why) override;
 
   TransportContext& context_;
-  Listener& listener_;
+  Handler& handler_;
   const Settings settings_;
   bool is_active_ = false;
   bool is_closing_ = false;
-  std::unordered_map<std::uint64_t, Line> lines_;
+  std::unordered_map<std::uint64_t, Channel> channels_;
   std::vector<ProcessId> unreachable_;
-  std::set<std::string> announced_;
+  std::set<std::string> printed_topics_;
   std::unique_ptr<Transport> tcp_;
 };
 

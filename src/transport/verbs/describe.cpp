@@ -1,3 +1,4 @@
+// Describes this host's RDMA ports for `weft info` and `weft doctor`.
 #include <endian.h>
 
 #include <array>
@@ -9,7 +10,7 @@
 namespace weft {
 namespace {
 
-// Both fields of the port are one bit out of these lists.
+// active_width and active_speed each have one bit set, whose position indexes these lists.
 double gigabits_of(const ibv_port_attr& port) {
   constexpr std::array lanes{1, 4, 8, 12, 2};
   constexpr std::array speeds{2.5, 5.0, 10.0, 10.0, 14.0, 25.0, 50.0, 100.0};
@@ -20,7 +21,7 @@ double gigabits_of(const ibv_port_attr& port) {
   return 0;
 }
 
-VerbsPortInfo describe_port(const verbs::Port& port) {
+VerbsPortInfo describe_port(const verbs::RdmaPort& port) {
   constexpr std::array technologies{"InfiniBand", "RoCE", "iWARP"};
   constexpr std::array gid_kinds{"InfiniBand", "RoCE v1", "RoCE v2", "iWARP"};
   VerbsPortInfo info;
@@ -53,9 +54,9 @@ VerbsInfo describe_verbs(const Settings& settings) {
   VerbsInfo info;
   info.locked_memory = verbs::raise_locked_memory_limit().value_or(-1);
   try {
-    const std::vector<verbs::Port> ports = verbs::find_ports(settings);
+    const std::vector<verbs::RdmaPort> ports = verbs::find_ports(settings);
     info.why_none = verbs::explain_no_port(ports);
-    for (const verbs::Port& port : ports) {
+    for (const verbs::RdmaPort& port : ports) {
       info.ports.push_back(describe_port(port));
       if (port.unused_because.empty()) info.why_none.clear();
     }

@@ -5,18 +5,18 @@ namespace {
 
 using Cause = Fault::Cause;
 
-struct Meaning {
+struct Explanation {
   Cause cause;
   const char* words;
 };
 
-Meaning meaning_of(ibv_wc_status status) {
+Explanation explain(ibv_wc_status status) {
   switch (status) {
-    case IBV_WC_WR_FLUSH_ERR: return {Cause::echo, "flushed: the connection had already stopped"};
+    case IBV_WC_WR_FLUSH_ERR: return {Cause::flushed, "flushed: the connection had already stopped"};
     case IBV_WC_RETRY_EXC_ERR:
     case IBV_WC_RESP_TIMEOUT_ERR:
-      return {Cause::silence, "retries ran out: the other adapter did not answer"};
-    case IBV_WC_RNR_RETRY_EXC_ERR: return {Cause::silence, "the receiver had no buffer ready"};
+      return {Cause::no_answer, "retries ran out: the other adapter did not answer"};
+    case IBV_WC_RNR_RETRY_EXC_ERR: return {Cause::no_answer, "the receiver had no buffer ready"};
     case IBV_WC_LOC_LEN_ERR: return {Cause::adapter, "the data was longer than its buffer"};
     case IBV_WC_LOC_PROT_ERR:
     case IBV_WC_LOC_ACCESS_ERR: return {Cause::access, "the local memory is not registered for this"};
@@ -28,7 +28,7 @@ Meaning meaning_of(ibv_wc_status status) {
   }
 }
 
-Meaning meaning_of(ibv_event_type event) {
+Explanation explain(ibv_event_type event) {
   switch (event) {
     case IBV_EVENT_PORT_ERR: return {Cause::port_down, "the port went down"};
     case IBV_EVENT_QP_ACCESS_ERR: return {Cause::access, "the peer asked for memory that is not registered"};
@@ -47,16 +47,16 @@ std::string advice(std::string_view likely, std::string_view remedy) {
 }  // namespace
 
 Fault Fault::of_completion(const ibv_wc& completion, std::string_view work) {
-  const Meaning meaning = meaning_of(completion.status);
+  const Explanation explanation = explain(completion.status);
   const std::string vendor =
       completion.vendor_err ? fmt::format("; vendor code {:#x}", completion.vendor_err) : "";
-  return {meaning.cause, fmt::format("{} ended with status {} ({}{})", work,
-                                     static_cast<int>(completion.status), meaning.words, vendor)};
+  return {explanation.cause, fmt::format("{} ended with status {} ({}{})", work,
+                                         static_cast<int>(completion.status), explanation.words, vendor)};
 }
 
 Fault Fault::of_event(ibv_event_type event) {
-  const Meaning meaning = meaning_of(event);
-  return {meaning.cause, fmt::format("{} (event {})", meaning.words, static_cast<int>(event))};
+  const Explanation explanation = explain(event);
+  return {explanation.cause, fmt::format("{} (event {})", explanation.words, static_cast<int>(event))};
 }
 
 Fault Fault::decode(std::string_view bytes) {

@@ -1,4 +1,4 @@
-// What went wrong on a rail, in words.
+// Turns failed completions and adapter events into a cause and a sentence for the user.
 #pragma once
 
 #include <cstdint>
@@ -12,8 +12,8 @@ namespace weft::verbs {
 
 struct Fault {
   enum class Cause : std::uint8_t {
-    echo,  // a flushed request, which says only that something else came first
-    silence,
+    flushed,  // a flushed request, which says only that another fault came first
+    no_answer,
     large_packets,
     port_down,
     access,
@@ -21,7 +21,7 @@ struct Fault {
     resources,
   };
 
-  Cause cause = Cause::echo;
+  Cause cause = Cause::flushed;
   std::string text;
 
   // `work` is "a read of 8 bytes" or the like.

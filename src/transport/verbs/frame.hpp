@@ -1,4 +1,4 @@
-// A message as it travels, on a queue pair or over TCP.
+// The wire format of a message, on a queue pair or over the control connection.
 #pragma once
 
 #include <cstdint>
@@ -10,8 +10,8 @@ namespace weft::verbs {
 
 // The payload follows. A frame that ends before `header` only returns credit.
 struct FrameHead {
-  std::uint32_t sequence;  // counts the messages of the link, whichever rail they take
-  std::uint32_t consumed;  // the messages that the sender has taken off this queue pair so far
+  std::uint32_t sequence;  // numbers the messages of the link, whichever rail they take
+  std::uint32_t consumed;  // the sender's CreditWindow::report() for this queue pair
   Header header;
 };
 

@@ -10,11 +10,11 @@ namespace weft::verbs {
 namespace {
 
 constexpr std::uint32_t least_mtu = 256;
-// Connections in a row that pass their probes and break before they carry anything.
-constexpr int most_fruitless_attempts = 4;
+// A lane is given up after this many queue pairs in a row pass their probes and break before carrying data.
+constexpr int most_failed_attempts = 4;
 
 // Twice the time in which the adapter should have given up by itself.
-int ticks_of_patience(const Settings& settings) {
+int stall_timeout_ticks(const Settings& settings) {
   const os::Nanoseconds retries = (Size{4096} << settings.verbs_timeout) * (settings.verbs_retries + 1);
   return static_cast<int>(std::max(2 * retries, 2 * os::second) / tick);
 }
@@ -23,126 +23,125 @@ std::uint32_t allowed_mtu(const Settings& settings) { return std::stoi(settings.
 
 }  // namespace
 
-std::string name_process(ProcessId process, const Address& address) {
+std::string name_process(ProcessId process, const VerbsAddress& address) {
   return fmt::format("rank {} on {}", process.rank, address.host);
 }
 
-Lane::Lane(Fabric& fabric, Partner& partner, std::uint32_t index, const Path& way)
-    : rail(*fabric.rails[way.local_port]),
-      path(way),
-      fabric_(fabric),
-      partner_(partner),
+Lane::Lane(SharedState& shared, LaneOwner& owner, std::uint32_t index, const Path& route)
+    : rail(*shared.rails[route.local_port]),
+      path(route),
+      shared_(shared),
+      owner_(owner),
       index_(index),
       mtu_(widest_mtu()) {}
 
 std::string Lane::name() const {
   if (rail.name() == remote().name) return rail.name();
-  return partner_.leads ? rail.name() + " to " + remote().name : remote().name + " to " + rail.name();
+  return owner_.is_initiator ? rail.name() + " to " + remote().name : remote().name + " to " + rail.name();
 }
 
 std::uint32_t Lane::widest_mtu() const {
-  return std::min<std::uint32_t>({rail.port.address.mtu, remote().mtu, allowed_mtu(fabric_.settings)});
+  return std::min<std::uint32_t>({rail.port.address.mtu, remote().mtu, allowed_mtu(shared_.settings)});
 }
 
-void Lane::signal(Signal::Kind kind, Bytes payload, bool has_worked) {
-  if (partner_.takes_signals())
-    fabric_.control.send(partner_.id, {kind, index_, attempt_, has_worked}, payload);
+void Lane::send_control(ControlMessage::Kind kind, Bytes payload, bool has_worked) {
+  if (owner_.is_reachable()) shared_.control.send(owner_.id, {kind, index_, attempt_, has_worked}, payload);
 }
 
-void Lane::signal_fault(Signal::Kind kind, bool has_worked) {
+void Lane::send_fault(ControlMessage::Kind kind, bool has_worked) {
   const std::string bytes = fault_.value_or(Fault{}).encode();
-  signal(kind, std::as_bytes(std::span(bytes)), has_worked);
+  send_control(kind, std::as_bytes(std::span(bytes)), has_worked);
 }
 
-// Setting up
-
-// Runs a step that may fail in words, which is then the end of the lane.
-bool Lane::attempt(FunctionRef<void()> step, Fault::Cause cause) {
+// Runs a set-up step. If the step throws or the port is down, the lane is given up and false returned.
+bool Lane::try_step(FunctionRef<void()> step, Fault::Cause cause) {
+  Fault fault;
   try {
     const os::SignalsBlocked uninterrupted;
     if (!rail.outage()) step();
+    if (!rail.outage()) return true;
   } catch (const Error& error) {
-    if (cause == Fault::Cause::resources && fabric_.registrations.shed()) return attempt(step, cause);
+    if (cause == Fault::Cause::resources && shared_.registrations.evict_all()) return try_step(step, cause);
     rail.check_port();
-    note(rail.outage().value_or(Fault{cause, error.message()}));
-    retire();
-    return false;
+    fault = {cause, error.message()};
   }
-  if (!rail.outage()) return true;
-  note(rail.outage().value_or(Fault{}));
-  retire();
+  record_fault(rail.outage().value_or(fault));
+  give_up();
   return false;
 }
 
 bool Lane::make_pair() {
   drop_pair();
-  return attempt([&] { pair_ = &rail.adopt(std::make_unique<QueuePair>(rail, partner_)); },
-                 Fault::Cause::resources);
+  return try_step([&] { pair_ = &rail.adopt(std::make_unique<QueuePair>(rail, owner_)); },
+                  Fault::Cause::resources);
 }
 
-bool Lane::connect(const Terms& theirs) {
-  mtu_ = std::bit_floor(std::max(std::min(theirs.mtu, widest_mtu()), least_mtu));
-  return attempt([&] { pair_->connect(path, remote(), theirs, mtu_, partner_.leads); },
-                 Fault::Cause::silence);
+bool Lane::connect(const QueuePairInfo& peer_info) {
+  mtu_ = std::bit_floor(std::max(std::min(peer_info.mtu, widest_mtu()), least_mtu));
+  return try_step([&] { pair_->connect(path, remote(), peer_info, mtu_, owner_.is_initiator); },
+                  Fault::Cause::no_answer);
 }
 
-void Lane::offer() {
+void Lane::request_connection() {
   ++attempt_;
-  if (!is_dead() && make_pair()) signal(Signal::Kind::offer, bytes_of(pair_->terms(mtu_)));
+  if (!is_dead() && make_pair())
+    send_control(ControlMessage::Kind::connect_request, bytes_of(pair_->info(mtu_)));
 }
 
-void Lane::on_signal(const Signal& received, Bytes payload) {
+void Lane::on_control_message(const ControlMessage& received, Bytes payload) {
   if (is_dead()) return;
-  if (received.kind == Signal::Kind::offer) attempt_ = received.attempt;
-  if (received.kind != Signal::Kind::retired && received.attempt != attempt_) return;
+  if (received.kind == ControlMessage::Kind::connect_request) attempt_ = received.attempt;
+  if (received.kind != ControlMessage::Kind::given_up && received.attempt != attempt_) return;
   switch (received.kind) {
-    case Signal::Kind::offer:
-    case Signal::Kind::answer: return on_terms(received, payload);
-    case Signal::Kind::proven:
+    case ControlMessage::Kind::connect_request:
+    case ControlMessage::Kind::connect_reply: return on_peer_info(received, payload);
+    case ControlMessage::Kind::path_ok:
       if (pair_) open();
       return;
     default: break;
   }
-  Fault theirs = Fault::decode(text_of(payload));
-  const bool says_more = theirs.cause == Fault::Cause::port_down && received.kind == Signal::Kind::retired;
-  if (!fault_ || fault_is_old_ || fault_->cause == Fault::Cause::echo || says_more)
-    fault_ = std::move(theirs);
+  Fault remote_fault = Fault::decode(text_of(payload));
+  const bool is_more_specific =
+      remote_fault.cause == Fault::Cause::port_down && received.kind == ControlMessage::Kind::given_up;
+  if (!fault_ || fault_is_old_ || fault_->cause == Fault::Cause::flushed || is_more_specific)
+    fault_ = std::move(remote_fault);
   fault_is_old_ = false;
-  if (received.kind == Signal::Kind::broken)
+  if (received.kind == ControlMessage::Kind::broken)
     return recover(received.has_worked || (pair_ && pair_->has_worked()));
   drop_pair();
   state_ = State::dead;
 }
 
-void Lane::on_terms(const Signal& received, Bytes payload) {
-  Terms theirs;
-  if (payload.size() != sizeof theirs) return;
-  std::memcpy(&theirs, payload.data(), sizeof theirs);
-  if (received.kind == Signal::Kind::offer) {
-    if (make_pair() && connect(theirs)) signal(Signal::Kind::answer, bytes_of(pair_->terms(mtu_)));
-  } else if (pair_ && connect(theirs)) {
+void Lane::on_peer_info(const ControlMessage& received, Bytes payload) {
+  QueuePairInfo peer_info;
+  if (payload.size() != sizeof peer_info) return;
+  std::memcpy(&peer_info, payload.data(), sizeof peer_info);
+  if (received.kind == ControlMessage::Kind::connect_request) {
+    if (make_pair() && connect(peer_info))
+      send_control(ControlMessage::Kind::connect_reply, bytes_of(pair_->info(mtu_)));
+  } else if (pair_ && connect(peer_info)) {
     state_ = State::small_probe;
     wants_probe_ = true;
   }
 }
 
 void Lane::verify() {
-  is_proven_ = false;
+  is_verified_ = false;
   wants_probe_ |= state_ == State::open;
 }
 
 bool Lane::advance() {
   if (pair_ && pair_->fault()) on_own_fault(pair_->fault().value_or(Fault{}));
-  if (state_ == State::waiting && !partner_.takes_signals()) retire();
+  if (state_ == State::waiting && !owner_.is_reachable()) give_up();
   if (!pair_) return true;
   if (probe_end_ != 0 && pair_->confirmed() >= probe_end_) on_probe_passed();
   if (wants_probe_ && !post_probe()) return false;
-  return state_ != State::open || partner_.has_exited || pair_->return_credit();
+  return state_ != State::open || owner_.has_exited || pair_->return_credit();
 }
 
 bool Lane::post_probe() {
   if (!pair_->is_connected()) return false;
-  if (!(state_ == State::full_probe ? pair_->check_packets_of(mtu_) : pair_->check())) return false;
+  if (!(state_ == State::full_probe ? pair_->probe_packets_of(mtu_) : pair_->probe())) return false;
   wants_probe_ = false;
   probe_end_ = pair_->posted();
   return true;
@@ -151,132 +150,131 @@ bool Lane::post_probe() {
 void Lane::on_probe_passed() {
   probe_end_ = 0;
   if (state_ == State::open) {
-    is_proven_ = !wants_probe_;
+    is_verified_ = !wants_probe_;
   } else if (state_ == State::small_probe) {
     state_ = State::full_probe;
     wants_probe_ = true;
   } else {
-    signal(Signal::Kind::proven);
-    announce_mtu();
+    send_control(ControlMessage::Kind::path_ok);
+    report_mtu();
     open();
   }
 }
 
 void Lane::open() {
   state_ = State::open;
-  is_proven_ = true;
+  is_verified_ = true;
   fault_is_old_ = true;
 }
 
-void Lane::announce_mtu() {
-  const std::string& here = fabric_.address.host;
-  const std::string& there = partner_.address.host;
+void Lane::report_mtu() {
+  const std::string& local_host = shared_.address.host;
+  const std::string& remote_host = owner_.address.host;
   if (lost_mtu_ != 0) {
-    has_news_ = false;
-    fabric_.control.announce(
+    has_unreported_fault_ = false;
+    shared_.control.print_once(
         "narrow path",
         fmt::format("the path between {} and {} on {} loses packets of {} bytes, although both ports allow "
                     "them. Weft uses an MTU of {} there, and treats other such paths alike. Check the MTU of "
                     "the switches; WEFT_VERBS_MTU={} saves the time spent probing.",
-                    here, there, name(), std::exchange(lost_mtu_, 0), mtu_, mtu_));
-  } else if (rail.port.address.mtu != remote().mtu && mtu_ < allowed_mtu(fabric_.settings)) {
-    fabric_.control.announce(
+                    local_host, remote_host, name(), std::exchange(lost_mtu_, 0), mtu_, mtu_));
+  } else if (rail.port.address.mtu != remote().mtu && mtu_ < allowed_mtu(shared_.settings)) {
+    shared_.control.print_once(
         "unequal ports",
         fmt::format(
             "{} on {} has an MTU of {} and {} on {} has {}. Weft uses the smaller wherever ports differ.",
-            rail.name(), here, rail.port.address.mtu, remote().name, there, remote().mtu));
+            rail.name(), local_host, rail.port.address.mtu, remote().name, remote_host, remote().mtu));
   }
 }
-
-// Failing
 
 void Lane::on_own_fault(Fault fault) {
   rail.check_port();
   const bool has_worked = pair_->has_worked();
-  // Whatever else was seen, a port that is down explains it.
+  // A port that is down explains any other fault.
   if (const auto& outage = rail.outage()) fault = *outage;
-  if (state_ == State::full_probe && !rail.outage() && partner_.takes_signals()) {
+  if (state_ == State::full_probe && !rail.outage() && owner_.is_reachable()) {
     if (mtu_ > least_mtu) {
       lost_mtu_ = std::exchange(mtu_, mtu_ / 2);
-      return offer();
+      return request_connection();
     }
     fault.cause = Fault::Cause::large_packets;
   }
-  note(std::move(fault));
-  if (rail.outage() || !partner_.takes_signals() || (partner_.leads && state_ != State::open))
-    return retire();
-  if (partner_.leads) return recover(has_worked);
+  record_fault(std::move(fault));
+  if (rail.outage() || !owner_.is_reachable() || (owner_.is_initiator && state_ != State::open))
+    return give_up();
+  if (owner_.is_initiator) return recover(has_worked);
   drop_pair();
-  signal_fault(Signal::Kind::broken, has_worked);
+  send_fault(ControlMessage::Kind::broken, has_worked);
 }
 
-// The first fault since the lane was last open is the one that tells the story.
-void Lane::note(Fault fault) {
+// Keeps the first fault since the lane was last open, since later ones are usually its consequences.
+void Lane::record_fault(Fault fault) {
   fault.text =
-      fmt::format("at {}, {}", name_process(fabric_.context.identity().self, fabric_.address), fault.text);
-  const bool says_more = fault.cause == Fault::Cause::port_down || fault.cause == Fault::Cause::large_packets;
-  if (!fault_ || fault_is_old_ || fault_->cause == Fault::Cause::echo || says_more) fault_ = std::move(fault);
+      fmt::format("at {}, {}", name_process(shared_.context.identity().self, shared_.address), fault.text);
+  const bool is_more_specific =
+      fault.cause == Fault::Cause::port_down || fault.cause == Fault::Cause::large_packets;
+  if (!fault_ || fault_is_old_ || fault_->cause == Fault::Cause::flushed || is_more_specific)
+    fault_ = std::move(fault);
   fault_is_old_ = false;
-  has_news_ = true;
-  partner_.on_lane_failed();
+  has_unreported_fault_ = true;
+  owner_.on_lane_failed();
 }
 
-// Congestion, a bad key or a path that has become narrower all break a connection on a rail that is sound.
+// Replaces the queue pair: congestion, a bad key or a lowered path MTU can break one on a sound rail.
 void Lane::recover(bool has_worked) {
-  const bool is_blameless = has_worked || (fault_ && fault_->cause == Fault::Cause::access);
-  fruitless_attempts_ = is_blameless ? 0 : fruitless_attempts_ + 1;
-  fruitless_attempts_ < most_fruitless_attempts ? offer() : retire();
+  const bool is_transient = has_worked || (fault_ && fault_->cause == Fault::Cause::access);
+  failed_attempts_ = is_transient ? 0 : failed_attempts_ + 1;
+  failed_attempts_ < most_failed_attempts ? request_connection() : give_up();
 }
 
 void Lane::drop_pair() {
-  if (pair_) partner_.resend(std::exchange(pair_, nullptr)->abandon());
+  if (pair_) owner_.resend(std::exchange(pair_, nullptr)->abandon());
   state_ = State::waiting;
-  wants_probe_ = is_proven_ = false;
+  wants_probe_ = is_verified_ = false;
   probe_end_ = confirmed_at_tick_ = 0;
   stalled_ticks_ = give_up_at_tick_ = 0;
 }
 
-void Lane::retire() {
+void Lane::give_up() {
   drop_pair();
   state_ = State::dead;
-  signal_fault(Signal::Kind::retired, false);
-  partner_.stir();
+  send_fault(ControlMessage::Kind::given_up, false);
+  owner_.request_advance();
 }
-
-// The watchdog
 
 void Lane::on_tick() {
   if (!pair_ || state_ == State::waiting) return;
   const bool has_moved = std::exchange(confirmed_at_tick_, pair_->confirmed()) != pair_->confirmed();
   if (has_moved || (state_ == State::open && !pair_->expects_completion())) {
     stalled_ticks_ = give_up_at_tick_ = 0;
-    // Sends that were not signalled need something after them. And without TCP, nothing else would
-    // notice that an idle peer has gone.
-    const bool is_unsure = pair_->posted() > pair_->confirmed() || partner_.tcp_failure;
-    if (!has_moved && is_unsure && !partner_.has_closed) {
+    // Unsignalled sends are confirmed only by a later completion, so a probe follows them. Without the
+    // control connection, a probe is also the only way to notice that an idle peer has gone.
+    const bool is_unsure = pair_->posted() > pair_->confirmed() || owner_.tcp_failure;
+    if (!has_moved && is_unsure && !owner_.has_closed) {
       wants_probe_ = true;
-      partner_.stir();
+      owner_.request_advance();
     }
     return;
   }
   if (++stalled_ticks_ == 2) {
     pair_->release_share_of_rail();
-    partner_.stir();
+    owner_.request_advance();
   }
-  // A peer that computes leaves its receive queue empty for as long as it likes. Only if it answers over
-  // TCP, and so has been polling, is the rail to blame. A probe needs nothing from it.
-  const int patience = ticks_of_patience(fabric_.settings);
-  if (stalled_ticks_ == patience) partner_.ask_if_alive();
-  const bool nobody_to_ask = state_ != State::open || !partner_.takes_signals();
-  if (stalled_ticks_ == give_up_at_tick_ || (stalled_ticks_ >= patience && nobody_to_ask))
-    pair_->blame({Fault::Cause::silence, fmt::format("{} had no answer for {} s",
-                                                     pair_->posted() > 0 ? pair_->describe(pair_->confirmed())
-                                                                         : "the connection request",
-                                                     stalled_ticks_ / ticks_a_second)});
+  // A peer that computes may leave its receive queue empty for any time. So an open lane has failed only if
+  // the peer answers a ping over TCP, which shows that it polls. Set-up probes need no receive.
+  const int timeout_ticks = stall_timeout_ticks(shared_.settings);
+  if (stalled_ticks_ == timeout_ticks) owner_.send_ping();
+  const bool cannot_ping = state_ != State::open || !owner_.is_reachable();
+  if (stalled_ticks_ == give_up_at_tick_ || (stalled_ticks_ >= timeout_ticks && cannot_ping))
+    pair_->set_fault(
+        {Fault::Cause::no_answer,
+         fmt::format("{} had no answer for {} s",
+                     pair_->posted() > 0 ? pair_->describe(pair_->confirmed()) : "the connection request",
+                     stalled_ticks_ / ticks_a_second)});
 }
 
-void Lane::on_peer_alive() {
-  if (give_up_at_tick_ == 0 && stalled_ticks_ >= ticks_of_patience(fabric_.settings))
+void Lane::on_pong() {
+  if (give_up_at_tick_ == 0 && stalled_ticks_ >= stall_timeout_ticks(shared_.settings))
     give_up_at_tick_ = stalled_ticks_ + ticks_a_second;
 }
 

@@ -1,48 +1,48 @@
-// One rail's way to one peer. It holds one queue pair at a time, and replaces it when it breaks.
+// A lane is the path from one local port to one port of a peer. It holds one queue pair at a time.
 //
-// Of the two processes, the one with the lower id leads. It offers a queue pair, the other answers with
-// its own, and the leader proves the path, first with a small packet and then with full ones both ways.
-// If only the full ones are lost it starts again with half the MTU; if the small one is, the lane is dead.
+// The process with the lower id is the initiator. It sends a connect request, the responder replies, and the
+// initiator probes the path, first with a small packet and then with full ones both ways. If only the full
+// ones are lost, it starts again with half the MTU; if the small one is lost, the lane is dead.
 #pragma once
 
 #include <optional>
 #include <string>
 
-#include "transport/verbs/fabric.hpp"
 #include "transport/verbs/queue_pair.hpp"
+#include "transport/verbs/shared_state.hpp"
 
 namespace weft::verbs {
 
-// The far end of a link, as its lanes see it.
-class Partner : public QueuePair::Owner {
+// The link, as its lanes see it.
+class LaneOwner : public QueuePair::Owner {
  public:
-  Partner(ProcessId process, Address published, bool is_led)
-      : id(process), address(std::move(published)), leads(is_led) {}
+  LaneOwner(ProcessId process, VerbsAddress published, bool initiates)
+      : id(process), address(std::move(published)), is_initiator(initiates) {}
 
   virtual void resend(std::vector<FrameCopy> frames) = 0;
-  // A lane has failed in a way that the user should hear of.
+  // A lane has failed, and the user should be told.
   virtual void on_lane_failed() = 0;
-  virtual void ask_if_alive() = 0;
+  virtual void send_ping() = 0;
 
   const ProcessId id;
-  const Address address;
-  const bool leads;                  // this process does
-  std::optional<Error> tcp_failure;  // no signal reaches the peer any more
-  bool has_closed = false;           // the peer has said goodbye; it may exit, or come back for a session
-  bool has_exited = false;           // after its goodbye
+  const VerbsAddress address;
+  const bool is_initiator;           // true for this process, not for the peer
+  std::optional<Error> tcp_failure;  // set once the control connection is lost
+  bool has_closed = false;           // the peer sent `closing`; it may exit, or start a session
+  bool has_exited = false;           // the peer closed and then exited
 
-  bool takes_signals() const { return !tcp_failure && !has_exited; }
+  bool is_reachable() const { return !tcp_failure && !has_exited; }
 
  protected:
-  ~Partner() = default;
+  ~LaneOwner() = default;
 };
 
 // "rank 3 on node1"
-std::string name_process(ProcessId process, const Address& address);
+std::string name_process(ProcessId process, const VerbsAddress& address);
 
 class Lane : Pinned {
  public:
-  Lane(Fabric& fabric, Partner& partner, std::uint32_t index, const Path& path);
+  Lane(SharedState& shared, LaneOwner& owner, std::uint32_t index, const Path& path);
 
   // Null unless the lane can carry data.
   QueuePair* open_pair() const { return state_ == State::open ? pair_ : nullptr; }
@@ -50,72 +50,72 @@ class Lane : Pinned {
   bool has_unconfirmed_messages() const { return pair_ && pair_->has_unconfirmed_messages(); }
   // "mlx5_0:1", or both ports where their names differ.
   std::string name() const;
-  // Why it last failed.
+  // Why the lane last failed.
   const std::optional<Fault>& fault() const { return fault_; }
 
-  // For the leader.
-  void offer();
-  void on_signal(const Signal& signal, Bytes payload);
-  // Acts on what has happened to the queue pair. False if that needs room that is not there.
+  // For the initiator: makes a new queue pair and sends the connect request.
+  void request_connection();
+  void on_control_message(const ControlMessage& message, Bytes payload);
+  // Handles the queue pair's faults and completions. False if a probe or credit frame found no space.
   bool advance();
   void on_tick();
-  void on_peer_alive();
+  void on_pong();
 
-  // Has the path tried. take_proof() is then true, once, when it has worked.
+  // Requests a probe of the path. take_verified() is then true, once, when the probe has passed.
   void verify();
-  bool take_proof() { return std::exchange(is_proven_, false); }
+  bool take_verified() { return std::exchange(is_verified_, false); }
   // True, once, after a failure that this process saw first.
-  bool take_news() { return std::exchange(has_news_, false); }
+  bool take_unreported_fault() { return std::exchange(has_unreported_fault_, false); }
 
   Rail& rail;
   const Path path;
 
  private:
   enum class State : std::uint8_t {
-    waiting,  // for the other end's next signal
+    waiting,  // for the peer's next control message
     small_probe,
     full_probe,
     open,
     dead,
   };
 
-  const PortAddress& remote() const { return partner_.address.ports[path.remote_port]; }
+  const PortAddress& remote() const { return owner_.address.ports[path.remote_port]; }
   std::uint32_t widest_mtu() const;
-  void signal(Signal::Kind kind, Bytes payload = {}, bool has_worked = false);
-  void signal_fault(Signal::Kind kind, bool has_worked);
+  void send_control(ControlMessage::Kind kind, Bytes payload = {}, bool has_worked = false);
+  void send_fault(ControlMessage::Kind kind, bool has_worked);
 
-  bool attempt(FunctionRef<void()> step, Fault::Cause cause);
+  bool try_step(FunctionRef<void()> step, Fault::Cause cause);
   bool make_pair();
-  bool connect(const Terms& theirs);
-  void on_terms(const Signal& signal, Bytes payload);
+  bool connect(const QueuePairInfo& peer_info);
+  void on_peer_info(const ControlMessage& message, Bytes payload);
   bool post_probe();
   void on_probe_passed();
   void open();
-  void announce_mtu();
+  void report_mtu();
 
   void on_own_fault(Fault fault);
-  void note(Fault fault);
+  void record_fault(Fault fault);
   void recover(bool has_worked);
   void drop_pair();
-  void retire();
+  void give_up();
 
-  Fabric& fabric_;
-  Partner& partner_;
+  SharedState& shared_;
+  LaneOwner& owner_;
   const std::uint32_t index_;
   State state_ = State::waiting;
   QueuePair* pair_ = nullptr;
   std::uint32_t attempt_ = 0;
   std::uint32_t mtu_;
-  std::uint32_t lost_mtu_ = 0;  // the last that the path did not carry
+  std::uint32_t lost_mtu_ = 0;  // the last MTU that the path did not carry
 
   bool wants_probe_ = false;
-  std::uint64_t probe_end_ = 0;  // the probe has passed once this much is confirmed; 0 if there is none
-  bool is_proven_ = false;
+  std::uint64_t probe_end_ = 0;  // the probe has passed once confirmed() gets here; 0 without a probe
+  bool is_verified_ = false;
 
   std::optional<Fault> fault_;
   bool fault_is_old_ = false;
-  bool has_news_ = false;
-  int fruitless_attempts_ = 0;
+  bool has_unreported_fault_ = false;
+  int failed_attempts_ = 0;
 
   std::uint64_t confirmed_at_tick_ = 0;
   int stalled_ticks_ = 0;

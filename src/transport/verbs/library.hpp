@@ -1,39 +1,18 @@
 // libibverbs, loaded on first use. Posting and polling are inline in its header and need no symbol.
 #pragma once
 
-#include <dlfcn.h>
+#include <fcntl.h>
 #include <infiniband/verbs.h>
 
 #include <cerrno>
 #include <memory>
 
-#include "base/error.hpp"
+#include "os/loaded_library.hpp"
 
 namespace weft::verbs {
 
-// A shared library that stays loaded. Its functions convert to any pointer type.
-class LoadedLibrary {
- public:
-  struct Function {
-    void* address;
-    template <class Signature>
-    operator Signature*() const {
-      return reinterpret_cast<Signature*>(address);
-    }
-  };
-
-  explicit LoadedLibrary(const char* name);
-
-  Function optional(const char* function) const { return {dlsym(handle_, function)}; }
-  Function required(const char* function) const;
-
- private:
-  const char* name_;
-  void* handle_;
-};
-
 struct Library {
-  LoadedLibrary file{"libibverbs.so.1"};
+  os::LoadedLibrary file{"libibverbs.so.1", "rdma-core"};
 
 #define WEFT_IBV(name) decltype(&::ibv_##name) name = file.required("ibv_" #name)
   WEFT_IBV(get_device_list);
@@ -66,8 +45,11 @@ struct Library {
   decltype(&::ibv_is_fork_initialized) is_fork_initialized = file.optional("ibv_is_fork_initialized");
 };
 
-// Fails in words if the library is missing or too old.
-const Library& ibv();
+// Throws if the library is missing or too old.
+inline const Library& ibv() {
+  static const Library library;
+  return library;
+}
 
 struct Destroy {
   void operator()(ibv_device** list) const { ibv().free_device_list(list); }
@@ -101,6 +83,8 @@ inline void require(int error, const char* call) {
   if (error != 0) fail(ErrorClass::other, "{} failed: {}", call, errno_text(error));
 }
 
-void make_nonblocking(int descriptor);
+inline void make_nonblocking(int descriptor) {
+  if (fcntl(descriptor, F_SETFL, fcntl(descriptor, F_GETFL) | O_NONBLOCK) != 0) fail_system("fcntl failed");
+}
 
 }  // namespace weft::verbs

@@ -20,12 +20,12 @@ int query_port(ibv_context* context, std::uint8_t number, ibv_port_attr& attribu
   return ibv().query_port(context, number, reinterpret_cast<_compat_ibv_port_attr*>(&attributes));
 }
 
-Technology technology_of(const Port& port) {
+Technology technology_of(const RdmaPort& port) {
   if (port.context->device->transport_type == IBV_TRANSPORT_IWARP) return Technology::iwarp;
   return port.attributes.link_layer == IBV_LINK_LAYER_ETHERNET ? Technology::roce : Technology::infiniband;
 }
 
-std::vector<ibv_gid_entry> read_gid_table(const Port& port) {
+std::vector<ibv_gid_entry> read_gid_table(const RdmaPort& port) {
   std::vector<ibv_gid_entry> table(std::max(port.attributes.gid_tbl_len, 1) * port.device.phys_port_cnt);
   const ssize_t count =
       ibv().query_gid_table(port.context.get(), table.data(), table.size(), 0, sizeof(ibv_gid_entry));
@@ -54,7 +54,7 @@ void add_interface_addresses(const ibv_gid_entry& entry, const std::vector<os::I
       gids.push_back({interface.address, Gid::Kind::iwarp, 0, static_cast<std::uint8_t>(interface.prefix)});
 }
 
-std::vector<Gid> choose_gids(const Port& port, Size wanted_index) {
+std::vector<Gid> choose_gids(const RdmaPort& port, Size wanted_index) {
   const Technology technology = port.address.technology;
   const auto interfaces =
       technology == Technology::infiniband ? std::vector<os::Interface>() : os::list_interfaces();
@@ -71,7 +71,7 @@ std::vector<Gid> choose_gids(const Port& port, Size wanted_index) {
   return gids;
 }
 
-std::string find_obstacle(const Port& port, Size gid_index) {
+std::string why_unusable(const RdmaPort& port, Size gid_index) {
   const ibv_port_state state = port.attributes.state;
   if (state == IBV_PORT_INIT) return "it waits for a subnet manager (is opensm running?)";
   if (state != IBV_PORT_ACTIVE) return fmt::format("it is {}", name_of_state(state));
@@ -83,8 +83,8 @@ std::string find_obstacle(const Port& port, Size gid_index) {
                        : fmt::format("it has no GID at WEFT_VERBS_GID_INDEX={}", gid_index);
 }
 
-Port open_port(ibv_device& device, std::uint8_t number, const Settings& settings) {
-  Port port;
+RdmaPort open_port(ibv_device& device, std::uint8_t number, const Settings& settings) {
+  RdmaPort port;
   port.number = number;
   port.address.name = fmt::format("{}:{}", device.name, number);
   try {
@@ -96,48 +96,48 @@ Port open_port(ibv_device& device, std::uint8_t number, const Settings& settings
     port.address.lid = port.attributes.lid;
     port.address.mtu = static_cast<std::uint16_t>(bytes_of_mtu(port.attributes.active_mtu));
     port.address.gids = choose_gids(port, settings.verbs_gid_index);
-    port.unused_because = find_obstacle(port, settings.verbs_gid_index);
+    port.unused_because = why_unusable(port, settings.verbs_gid_index);
   } catch (const Error& error) {
     port.unused_because = error.message();
   }
   return port;
 }
 
-bool names_port(const std::string& item, const Port& port) {
+bool names_port(const std::string& item, const RdmaPort& port) {
   return port.address.name == item || port.address.name.starts_with(item + ":");
 }
 
-void leave_out(Port& port, std::string why) {
+void leave_out(RdmaPort& port, std::string why) {
   port.unused_because = std::move(why);
   port.is_left_out = true;
 }
 
-void keep_named_ports(std::vector<Port>& ports, const std::vector<std::string>& items) {
+void keep_named_ports(std::vector<RdmaPort>& ports, const std::vector<std::string>& items) {
   std::string all;
-  for (const Port& port : ports) all += (all.empty() ? "" : ", ") + port.address.name;
+  for (const RdmaPort& port : ports) all += (all.empty() ? "" : ", ") + port.address.name;
   for (const std::string& item : items)
     if (std::none_of(ports.begin(), ports.end(), [&](auto& port) { return names_port(item, port); }))
       fail(ErrorClass::other, "WEFT_DEVICES names {}, but this host has {}", item,
            all.empty() ? "no RDMA device" : "only " + all);
-  for (Port& port : ports)
+  for (RdmaPort& port : ports)
     if (std::none_of(items.begin(), items.end(), [&](auto& item) { return names_port(item, port); }))
       leave_out(port, "WEFT_DEVICES leaves it out");
 }
 
 }  // namespace
 
-bool Port::is_active() const {
+bool RdmaPort::is_active() const {
   ibv_port_attr now{};
   return query_port(context.get(), number, now) == 0 && now.state == IBV_PORT_ACTIVE;
 }
 
-std::vector<Port> find_ports(const Settings& settings) {
+std::vector<RdmaPort> find_ports(const Settings& settings) {
   // Before Linux 5.12, a fork takes registered pages away from the adapter unless this comes first.
   if (!ibv().is_fork_initialized || ibv().is_fork_initialized() == IBV_FORK_DISABLED) ibv().fork_init();
 
   int count = 0;
   const Owned<ibv_device*> devices(ibv().get_device_list(&count));
-  std::vector<Port> ports;
+  std::vector<RdmaPort> ports;
   for (int i = 0; devices && i < count; ++i) {
     ibv_device& device = *devices.get()[i];
     ports.push_back(open_port(device, 1, settings));
@@ -148,16 +148,16 @@ std::vector<Port> find_ports(const Settings& settings) {
   if (!settings.devices.empty()) keep_named_ports(ports, settings.devices);
 
   std::size_t used = 0;
-  for (Port& port : ports)
+  for (RdmaPort& port : ports)
     if (port.unused_because.empty() && ++used > most_rails)
       leave_out(port, fmt::format("Weft uses at most {} ports", most_rails));
   return ports;
 }
 
-std::string explain_no_port(const std::vector<Port>& ports) {
+std::string explain_no_port(const std::vector<RdmaPort>& ports) {
   if (ports.empty()) return "this host has no RDMA device";
   std::string text = "no RDMA port can be used";
-  for (const Port& port : ports) text += fmt::format("; {}: {}", port.address.name, port.unused_because);
+  for (const RdmaPort& port : ports) text += fmt::format("; {}: {}", port.address.name, port.unused_because);
   return text;
 }
 

@@ -12,8 +12,8 @@ namespace weft::verbs {
 
 constexpr int bytes_of_mtu(ibv_mtu code) { return 128 << code; }
 
-// Each port has a context of its own, so that its events and its failure are its own too.
-struct Port {
+// Each port opens its own device context, so that its events and its failure do not affect other ports.
+struct RdmaPort {
   Owned<ibv_context> context;
   std::uint8_t number = 0;
   ibv_device_attr device{};
@@ -22,16 +22,16 @@ struct Port {
   std::string unused_because;
   bool is_left_out = false;  // by WEFT_DEVICES, or as one too many
 
-  // Asks the adapter again.
+  // Queries the adapter for the current state.
   bool is_active() const;
 };
 
-// All ports, the unusable ones too. Fails in words if libibverbs cannot be loaded or WEFT_DEVICES names
-// something that is not there.
-std::vector<Port> find_ports(const Settings& settings);
+// All ports, including unusable ones. Throws if libibverbs cannot be loaded, or if WEFT_DEVICES names a
+// device or port that is not there.
+std::vector<RdmaPort> find_ports(const Settings& settings);
 
 // Why none of `ports` is used.
-std::string explain_no_port(const std::vector<Port>& ports);
+std::string explain_no_port(const std::vector<RdmaPort>& ports);
 
 const char* name_of_state(ibv_port_state state);
 

@@ -1,7 +1,8 @@
-// A queue pair at work: posting, credits and completions.
+// The data path of a QueuePair: posting requests, credits and completions.
 #include "transport/verbs/queue_pair.hpp"
 
 #include <array>
+#include <cassert>
 #include <cstring>
 
 namespace weft::verbs {
@@ -14,6 +15,7 @@ ibv_sge scatter_entry(const std::byte* data, Size size, std::uint32_t key) {
 }  // namespace
 
 ibv_send_wr& QueuePair::add(const Work& work, ibv_wr_opcode opcode, const ibv_sge& local, unsigned flags) {
+  assert(posted_ - confirmed_ < work_.size() && rail_.free_send_entries > 0);
   ibv_send_wr& request = rail_.batch.add(*this);
   request.wr_id = posted_ << 1;
   request.opcode = opcode;
@@ -32,49 +34,50 @@ void QueuePair::add_remote(const Work& work, const Piece& piece, unsigned flags)
   request.wr.rdma.rkey = piece.remote_key;
 }
 
-void QueuePair::on_refusal(int error) {
-  blame({Fault::Cause::adapter, "ibv_post_send failed: " + errno_text(error)});
+void QueuePair::on_post_error(int error) {
+  set_fault({Fault::Cause::adapter, "ibv_post_send failed: " + errno_text(error)});
 }
 
-void QueuePair::send_frame(Work::Kind kind, Slot& slot, Size size) {
-  announced_ = consumed_;
-  std::memcpy(slot.data + offsetof(FrameHead, consumed), &consumed_, sizeof consumed_);
+void QueuePair::send_frame(Work::Kind kind, PoolBuffer& buffer, Size size) {
+  const std::uint32_t consumed = credit_.report();
+  std::memcpy(buffer.data + offsetof(FrameHead, consumed), &consumed, sizeof consumed);
 
-  // What is not signalled stays in use until something later is. That must never be more than a part
-  // of anything that others wait for.
-  const SlotPool& slots = rail_.send_slots;
+  // An unsignalled request holds its queue entry and buffer until a later one completes. So one is signalled
+  // before a quarter of the send queue, or half of the rail's entries or buffers, is held.
+  const BufferPool& buffers = rail_.send_pool;
   const bool signals = posted_ - last_signalled_ >= work_.size() / 4 || !rail_.has_spare_send_entries() ||
-                       (slot.pool == &slots && slots.available() < slots.size() / 2);
+                       (buffer.pool == &buffers && buffers.available() < buffers.size() / 2);
   // On iWARP a send completes before it has arrived, so only a read that follows it can confirm it.
-  const bool needs_read = signals && call_;
+  const bool needs_read = signals && iwarp_;
   const unsigned flags =
       (size <= inline_size_ ? IBV_SEND_INLINE : 0) | (signals && !needs_read ? IBV_SEND_SIGNALED : 0);
-  add({.kind = kind, .size = static_cast<std::uint32_t>(size), .slot = &slot}, IBV_WR_SEND,
-      scatter_entry(slot.data, size, slot.local_key), flags);
+  add({.kind = kind, .size = static_cast<std::uint32_t>(size), .buffer = &buffer}, IBV_WR_SEND,
+      scatter_entry(buffer.data, size, buffer.local_key), flags);
   if (needs_read) add_remote({.size = 1}, probe_piece(false, 1), IBV_SEND_SIGNALED);
   rail_.batch.submit();
 }
 
-void QueuePair::send_message(Slot& slot, Size size) {
-  ++sent_;
+void QueuePair::send_message(PoolBuffer& buffer, Size size) {
+  assert(credit_.credits(peer_info_.window) > 0);
+  ++credit_.sent;
   last_message_ = posted_ + 1;
   ++rail_.traffic.messages;
   rail_.traffic.bytes += size - head_size;
-  send_frame(Work::Kind::message, slot, size);
+  send_frame(Work::Kind::message, buffer, size);
   if (fault_) return;
-  quick_until_ = std::min({confirmed_ + work_.size() - 1, last_signalled_ + work_.size() / 4,
-                           posted_ + (theirs_.window - (sent_ - credited_))});
+  fast_until_ = std::min({confirmed_ + work_.size() - 1, last_signalled_ + work_.size() / 4,
+                          posted_ + static_cast<std::uint64_t>(credit_.credits(peer_info_.window))});
 }
 
 bool QueuePair::return_credit() {
-  if (2 * (consumed_ - announced_) < window_) return true;
-  Slot* slot = reserve_frame(credit_frame_size);
-  if (slot) send_frame(Work::Kind::credit, *slot, credit_frame_size);
-  return slot != nullptr;
+  if (!credit_.is_report_due(window_)) return true;
+  PoolBuffer* buffer = reserve_frame(credit_frame_size);
+  if (buffer) send_frame(Work::Kind::credit, *buffer, credit_frame_size);
+  return buffer != nullptr;
 }
 
 bool QueuePair::start(const Piece& piece, Completion& done) {
-  if (!has_room()) return false;
+  if (!has_space()) return false;
   Work work{.kind = piece.is_write ? Work::Kind::write : Work::Kind::read,
             .is_in_flight = true,
             .size = static_cast<std::uint32_t>(piece.size),
@@ -82,10 +85,10 @@ bool QueuePair::start(const Piece& piece, Completion& done) {
   Piece direct = piece;
   const bool is_inline = piece.is_write && piece.size <= inline_size_;
   if (!piece.local_key && !is_inline) {
-    work.slot = rail_.send_slots.take();
-    if (!work.slot) return false;
-    direct.local = work.slot->data;
-    direct.local_key = work.slot->local_key;
+    work.buffer = rail_.send_pool.take();
+    if (!work.buffer) return false;
+    direct.local = work.buffer->data;
+    direct.local_key = work.buffer->local_key;
     if (piece.is_write)
       std::memcpy(direct.local, piece.local, piece.size);
     else
@@ -106,19 +109,19 @@ bool QueuePair::start(const Piece& piece, Completion& done) {
 }
 
 Piece QueuePair::probe_piece(bool is_write, Size size) const {
-  const Slot& page = *rail_.probe_page;
-  return {is_write, page.data, size, page.local_key, theirs_.probe_address, theirs_.probe_key};
+  const PoolBuffer& page = *rail_.probe_page;
+  return {is_write, page.data, size, page.local_key, peer_info_.probe_address, peer_info_.probe_key};
 }
 
-bool QueuePair::check() {
-  if (!has_room()) return false;
+bool QueuePair::probe() {
+  if (!has_space()) return false;
   add_remote({.size = 1}, probe_piece(false, 1), IBV_SEND_SIGNALED);
   rail_.batch.submit();
   return true;
 }
 
-bool QueuePair::check_packets_of(Size size) {
-  if (!has_room()) return false;
+bool QueuePair::probe_packets_of(Size size) {
+  if (!has_space()) return false;
   const Work work{.size = static_cast<std::uint32_t>(size)};
   add_remote(work, probe_piece(true, size), 0);
   add_remote(work, probe_piece(false, size), IBV_SEND_SIGNALED);
@@ -130,52 +133,54 @@ void QueuePair::on_sent(const ibv_wc& completion) {
   const std::uint64_t request = completion.wr_id >> 1;
   if (request < confirmed_ || request >= posted_) return;
   last_reported_ = request + 1;
-  if (completion.status != IBV_WC_SUCCESS) return blame(Fault::of_completion(completion, describe(request)));
+  if (completion.status != IBV_WC_SUCCESS)
+    return set_fault(Fault::of_completion(completion, describe(request)));
   finish_up_to(request + 1, true);
 }
 
 void QueuePair::finish_up_to(std::uint64_t end, bool success) {
+  assert(end <= posted_);
   for (; confirmed_ < end; ++confirmed_) {
     const Work& work = work_at(confirmed_);
     ++rail_.free_send_entries;
-    has_worked_ |= success && work.kind != Work::Kind::check;
+    has_worked_ |= success && work.kind != Work::Kind::probe;
     if (work.is_in_flight) rail_.bytes_in_flight -= work.size;
-    if (work.copy_to && success) std::memcpy(work.copy_to, work.slot->data, work.size);
-    if (work.slot) work.slot->release();
+    if (work.copy_to && success) std::memcpy(work.copy_to, work.buffer->data, work.size);
+    if (work.buffer) work.buffer->release();
     if (work.done) work.done->on_transferred(success);
   }
-  if (owner_) owner_->stir();
+  if (owner_) owner_->request_advance();
 }
 
 void QueuePair::fail_remaining_work() {
-  // Only once it is destroyed is the adapter certain to leave the memory alone.
+  // The adapter may touch the requests' memory until the queue pair is destroyed.
   pair_.reset();
   finish_up_to(posted_, false);
 }
 
 void QueuePair::on_receive(const ibv_wc& completion) {
-  const Slot& slot = receives_->take(completion.wr_id);
+  const PoolBuffer& buffer = receives_->take(completion.wr_id);
   bool is_message = false;
   if (completion.status != IBV_WC_SUCCESS) {
-    blame(Fault::of_completion(completion, "a receive"));
+    set_fault(Fault::of_completion(completion, "a receive"));
   } else if (owner_ && completion.byte_len >= credit_frame_size) {
-    std::memcpy(&credited_, slot.data + offsetof(FrameHead, consumed), sizeof credited_);
+    credit_.on_report(reinterpret_cast<const FrameHead*>(buffer.data)->consumed);
     has_worked_ = true;
-    owner_->stir();
+    owner_->request_advance();
     is_message = completion.byte_len >= head_size;
-    if (is_message) owner_->on_frame(bytes_at(slot.data, completion.byte_len));
+    if (is_message) owner_->on_frame(bytes_at(buffer.data, completion.byte_len));
   }
   if (!own_receives_ || !(fault_ || stopped_)) receives_->repost(completion.wr_id);
-  consumed_ += is_message;
+  credit_.consumed += is_message;
 }
 
-void QueuePair::blame(Fault fault) {
+void QueuePair::set_fault(Fault fault) {
   if (stopped_) return;
-  if (!fault_ || (fault_->cause == Fault::Cause::echo && fault.cause != Fault::Cause::echo))
+  if (!fault_ || (fault_->cause == Fault::Cause::flushed && fault.cause != Fault::Cause::flushed))
     fault_ = std::move(fault);
-  quick_until_ = 0;
-  rail_.raise_alarm();
-  owner_->stir();
+  fast_until_ = 0;
+  rail_.note_failure();
+  owner_->request_advance();
 }
 
 std::string QueuePair::describe(std::uint64_t request) const {
@@ -187,13 +192,13 @@ std::string QueuePair::describe(std::uint64_t request) const {
 }
 
 void QueuePair::release_share_of_rail() {
-  Size slots_held = 0;
+  Size buffers_held = 0;
   for (std::uint64_t request = confirmed_; request < posted_; ++request) {
     Work& work = work_at(request);
     if (std::exchange(work.is_in_flight, false)) rail_.bytes_in_flight -= work.size;
-    slots_held += work.slot && work.slot->pool == &rail_.send_slots;
+    buffers_held += work.buffer && work.buffer->pool == &rail_.send_pool;
   }
-  if (!stopped_ && slots_held > 0 && rail_.send_slots.available() == 0) rail_.send_slots.add(slots_held);
+  if (!stopped_ && buffers_held > 0 && rail_.send_pool.available() == 0) rail_.send_pool.add(buffers_held);
 }
 
 }  // namespace weft::verbs

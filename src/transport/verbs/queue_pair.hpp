@@ -1,5 +1,5 @@
-// One reliable connection, from its creation until the adapter has let go of it. It remembers every
-// request until a completion confirms it, so that what a failure leaves in doubt can be sent again.
+// One reliable connection (RC queue pair). It keeps every request until a completion confirms it, so that the
+// messages that a failure leaves unconfirmed can be sent again.
 #pragma once
 
 #include <memory>
@@ -7,24 +7,25 @@
 #include <vector>
 
 #include "base/copy_bytes.hpp"
+#include "transport/sequencing.hpp"
 #include "transport/verbs/frame.hpp"
 #include "transport/verbs/rail.hpp"
 
 namespace weft::verbs {
 
-// What the two ends of a connection tell each other.
-struct Terms {
+// What the two ends exchange in order to connect their queue pairs.
+struct QueuePairInfo {
   std::uint64_t probe_address = 0;
   std::uint64_t token = 0;  // random; its low bits are the first packet sequence number
   std::uint32_t probe_key = 0;
   std::uint32_t pair_number = 0;
   std::uint32_t mtu = 0;
-  std::uint32_t window = 0;      // messages that may be sent to it before credit comes back
-  std::uint32_t read_depth = 0;  // reads that it serves at a time
+  std::uint32_t window = 0;      // how many messages this end accepts before it returns credit
+  std::uint32_t read_depth = 0;  // how many reads this end serves at a time
   std::uint32_t largest_request = 0;
 };
 
-// A part of a read or a write.
+// One work request's part of a read or a write.
 struct Piece {
   bool is_write = false;
   std::byte* local = nullptr;
@@ -39,37 +40,40 @@ class QueuePair : Pinned {
   class Owner {
    public:
     virtual void on_frame(Bytes frame) = 0;
-    // Something has changed: room, credit, confirmations or a fault.
-    virtual void stir() = 0;
+    // Space, credit, a confirmation or a fault has come.
+    virtual void request_advance() = 0;
 
    protected:
     ~Owner() = default;
   };
 
-  // Setting up, in connection.cpp. Both fail in words.
+  // In connection.cpp. The constructor and connect() throw on failure.
   QueuePair(Rail& rail, Owner& owner);
-  void connect(const Path& path, const PortAddress& remote, const Terms& theirs, std::uint32_t mtu,
-               bool dials);
-  Terms terms(std::uint32_t mtu) const;
-  bool is_connected() const { return call_ ? call_->established : theirs_.window > 0; }
+  void connect(const Path& path, const PortAddress& remote, const QueuePairInfo& peer_info, std::uint32_t mtu,
+               bool is_initiator);
+  QueuePairInfo info(std::uint32_t mtu) const;
+  bool is_connected() const { return iwarp_ ? iwarp_->established : peer_info_.window > 0; }
   ~QueuePair();
 
   std::uint32_t number() const { return pair_->qp_num; }
-  Size largest_request() const { return std::min(theirs_.largest_request, rail_.port.attributes.max_msg_sz); }
-
-  // Room for a frame, or null. send_message must follow, with no more than `size` bytes.
-  Slot* reserve_message(Size size) {
-    return sent_ - credited_ < theirs_.window ? reserve_frame(size) : nullptr;
+  Size largest_request() const {
+    return std::min(peer_info_.largest_request, rail_.port.attributes.max_msg_sz);
   }
-  void send_message(Slot& slot, Size size);
-  // Both in one, for a message that goes inline and unsignalled. False if this is not such a one.
-  inline bool send_quickly(std::uint32_t sequence, const Header& header, Bytes payload);
-  // False if credit is due and there was no room to return it.
+
+  // A buffer for a frame, or null without space or credit. send_message() must follow, with at most `size`
+  // bytes.
+  PoolBuffer* reserve_message(Size size) {
+    return credit_.credits(peer_info_.window) > 0 ? reserve_frame(size) : nullptr;
+  }
+  void send_message(PoolBuffer& buffer, Size size);
+  // The fast path, for a message that can go inline and unsignalled. False if this one cannot.
+  inline bool try_send_fast(std::uint32_t sequence, const Header& header, Bytes payload);
+  // False if credit is due and there was no space to return it.
   bool return_credit();
-  // Each is false if there is no room now. `done` is told from the rail's poll.
+  // Each is false if there is no space now. `done` is called from the rail's poll.
   bool start(const Piece& piece, Completion& done);
-  bool check();
-  bool check_packets_of(Size size);
+  bool probe();
+  bool probe_packets_of(Size size);
 
   // Requests are numbered from 0; those below confirmed() have reached the peer.
   std::uint64_t posted() const { return posted_; }
@@ -78,55 +82,55 @@ class QueuePair : Pinned {
   bool has_unconfirmed_messages() const { return last_message_ > confirmed_; }
   bool has_worked() const { return has_worked_; }
   std::string describe(std::uint64_t request) const;
-  // Keeps a connection that makes no progress from starving the others on its rail.
+  // Stops counting a stalled connection's bytes and buffers against the rail, so that others can go on.
   void release_share_of_rail();
 
   const std::optional<Fault>& fault() const { return fault_; }
-  void blame(Fault fault);
-  // Stops the connection and gives it back to the rail. Returns the messages that may not have arrived.
-  // Those that have arrived here are still delivered.
+  void set_fault(Fault fault);
+  // Stops the connection and leaves its destruction to the rail. Returns the sent messages that may not have
+  // arrived. Messages already received are still delivered.
   std::vector<FrameCopy> abandon();
 
   // For the rail.
   void post_chain(ibv_send_wr& first) {
     if (const int error = ibv_post_send(pair_.get(), &first, &refused_)) [[unlikely]]
-      on_refusal(error);
+      on_post_error(error);
   }
   void on_sent(const ibv_wc& completion);
   void on_receive(const ibv_wc& completion);
   void on_last_receive() { receives_ended_ = true; }
-  void on_call_moved();
+  void on_iwarp_event();
   bool is_drained() const;
   void fail_remaining_work();
-  void disown();
+  void detach_owner();
 
  private:
   struct Work {
-    enum class Kind : std::uint8_t { message, credit, read, write, check };
+    enum class Kind : std::uint8_t { message, credit, read, write, probe };
 
-    Kind kind = Kind::check;
-    bool is_in_flight = false;  // counted against the rail
+    Kind kind = Kind::probe;
+    bool is_in_flight = false;  // counted in Rail::bytes_in_flight
     std::uint32_t size = 0;
-    Slot* slot = nullptr;
+    PoolBuffer* buffer = nullptr;
     Completion* done = nullptr;
-    std::byte* copy_to = nullptr;  // of a read into `slot`
+    std::byte* copy_to = nullptr;  // the destination of a read that goes through `buffer`
   };
 
-  // A write and the read that follows it go together.
-  bool has_room() const {
+  // Two entries, since a write and the read that confirms it are posted together.
+  bool has_space() const {
     return !fault_ && posted_ - confirmed_ + 2 <= work_.size() && rail_.free_send_entries >= 2;
   }
-  Slot* reserve_frame(Size size) {
-    if (!has_room()) return nullptr;
-    return (size <= inline_size_ ? rail_.inline_slots : rail_.send_slots).take();
+  PoolBuffer* reserve_frame(Size size) {
+    if (!has_space()) return nullptr;
+    return (size <= inline_size_ ? rail_.inline_pool : rail_.send_pool).take();
   }
   Work& work_at(std::uint64_t request) { return work_[request & work_mask_]; }
-  void on_refusal(int error);
+  void on_post_error(int error);
 
   void create();
   void modify(ibv_qp_attr& attributes, int mask, const char* step);
   void stop();
-  void send_frame(Work::Kind kind, Slot& slot, Size size);
+  void send_frame(Work::Kind kind, PoolBuffer& buffer, Size size);
   ibv_send_wr& add(const Work& work, ibv_wr_opcode opcode, const ibv_sge& local, unsigned flags);
   void add_remote(const Work& work, const Piece& piece, unsigned flags);
   Piece probe_piece(bool is_write, Size size) const;
@@ -134,25 +138,24 @@ class QueuePair : Pinned {
 
   Rail& rail_;
   Owner* owner_;
-  Terms theirs_;
+  QueuePairInfo peer_info_;
   std::uint64_t token_;
   Size inline_size_ = 0;
 
   std::vector<Work> work_;  // a ring, whose size is a power of two
   std::uint64_t work_mask_ = 0;
   std::uint64_t posted_ = 0, confirmed_ = 0;
-  // One past the latest request of each sort.
+  // One past the latest request that was signalled, that was a message, and that had a completion.
   std::uint64_t last_signalled_ = 0, last_message_ = 0, last_reported_ = 0;
 
   std::uint32_t window_ = 0;
-  std::uint32_t sent_ = 0, credited_ = 0;       // messages, and those of them that the peer has consumed
-  std::uint32_t consumed_ = 0, announced_ = 0;  // the same the other way
+  CreditWindow credit_;
 
-  // Up to this request there is room and credit, and no signal is due.
-  std::uint64_t quick_until_ = 0;
-  ibv_sge quick_piece_{};
-  ibv_send_wr quick_request_{
-      .sg_list = &quick_piece_, .num_sge = 1, .opcode = IBV_WR_SEND, .send_flags = IBV_SEND_INLINE};
+  // Requests below this have space and credit, and need not be signalled.
+  std::uint64_t fast_until_ = 0;
+  ibv_sge fast_sge_{};
+  ibv_send_wr fast_request_{
+      .sg_list = &fast_sge_, .num_sge = 1, .opcode = IBV_WR_SEND, .send_flags = IBV_SEND_INLINE};
   ibv_send_wr* refused_ = nullptr;
 
   std::optional<Fault> fault_;
@@ -164,32 +167,32 @@ class QueuePair : Pinned {
   std::unique_ptr<ReceiveQueue> own_receives_;
   ReceiveQueue* receives_ = nullptr;
   Owned<ibv_qp> pair_;
-  std::unique_ptr<Connector::Call> call_;
+  std::unique_ptr<IwarpConnector::Connection> iwarp_;
 };
 
-bool QueuePair::send_quickly(std::uint32_t sequence, const Header& header, Bytes payload) {
+bool QueuePair::try_send_fast(std::uint32_t sequence, const Header& header, Bytes payload) {
   const Size size = head_size + std::ssize(payload);
   const std::uint64_t request = posted_;
-  if (request >= quick_until_ || size > inline_size_) return false;
+  if (request >= fast_until_ || size > inline_size_) return false;
   if (!rail_.has_spare_send_entries() || rail_.batch.is_held()) return false;
-  Slot* const slot = rail_.inline_slots.take_ready();
-  if (!slot) return false;
+  PoolBuffer* const buffer = rail_.inline_pool.take_without_growing();
+  if (!buffer) return false;
 
-  work_at(request) = {.kind = Work::Kind::message, .size = static_cast<std::uint32_t>(size), .slot = slot};
+  work_at(request) = {
+      .kind = Work::Kind::message, .size = static_cast<std::uint32_t>(size), .buffer = buffer};
   last_message_ = posted_ = request + 1;
-  ++sent_;
-  announced_ = consumed_;
+  ++credit_.sent;
   --rail_.free_send_entries;
   ++rail_.traffic.messages;
   rail_.traffic.bytes += std::ssize(payload);
 
-  std::byte* const frame = slot->data;
-  quick_request_.wr_id = request << 1;
-  quick_piece_.addr = reinterpret_cast<std::uintptr_t>(frame);
-  quick_piece_.length = static_cast<std::uint32_t>(size);
-  new (frame) FrameHead{sequence, consumed_, header};
+  std::byte* const frame = buffer->data;
+  fast_request_.wr_id = request << 1;
+  fast_sge_.addr = reinterpret_cast<std::uintptr_t>(frame);
+  fast_sge_.length = static_cast<std::uint32_t>(size);
+  new (frame) FrameHead{sequence, credit_.report(), header};
   copy_bytes(frame + head_size, payload.data(), std::ssize(payload));
-  post_chain(quick_request_);
+  post_chain(fast_request_);
   return true;
 }
 

@@ -14,7 +14,7 @@ namespace {
 constexpr os::Nanoseconds drain_limit = 100 * os::millisecond;
 constexpr int final_drain_milliseconds = 5;
 
-Owned<ibv_cq> make_completion_queue(const Port& port, ibv_comp_channel* channel, const Budget& budget) {
+Owned<ibv_cq> make_completion_queue(const RdmaPort& port, ibv_comp_channel* channel, const Budget& budget) {
   const Size entries = std::max(budget.completions(), 2 * budget.receive_buffers);
   const int size = static_cast<int>(std::min<Size>(entries, port.device.max_cqe));
   return own(ibv().create_cq(port.context.get(), size, nullptr, channel, 0), "ibv_create_cq");
@@ -22,13 +22,13 @@ Owned<ibv_cq> make_completion_queue(const Port& port, ibv_comp_channel* channel,
 
 }  // namespace
 
-void Batch::post() {
+void PostBatch::post() {
   if (count_ == 0) return;
   requests_[std::exchange(count_, 0) - 1].next = nullptr;
   pair_->post_chain(requests_.front());
 }
 
-Rail::Rail(Port& opened, const Settings& all_settings, const Budget& allowed, Batch& shared_batch)
+Rail::Rail(RdmaPort& opened, const Settings& all_settings, const Budget& allowed, PostBatch& shared_batch)
     : port(opened),
       settings(all_settings),
       budget(allowed),
@@ -40,19 +40,19 @@ Rail::Rail(Port& opened, const Settings& all_settings, const Budget& allowed, Ba
       free_receive_entries(completions->cqe / 2),
       probe_pool(domain.get(), full_access, probe_size, 0),
       // iWARP delivers what is read as if the peer wrote it.
-      send_slots(domain.get(), is_iwarp() ? full_access : IBV_ACCESS_LOCAL_WRITE, budget.frame_size,
-                 budget.send_buffers),
-      inline_slots(nullptr, 0, most_inline, std::numeric_limits<Size>::max()),
+      send_pool(domain.get(), is_iwarp() ? full_access : IBV_ACCESS_LOCAL_WRITE, budget.frame_size,
+                budget.send_buffers),
+      inline_pool(nullptr, 0, most_inline, std::numeric_limits<Size>::max()),
       traffic{name()} {
   make_nonblocking(channel->fd);
   make_nonblocking(port.context->async_fd);
-  probe_pool.require_slots(1);
+  probe_pool.require_buffers(1);
   probe_page = probe_pool.take();
-  send_slots.require_slots(std::min<Size>(budget.send_buffers, 32));
+  send_pool.require_buffers(std::min<Size>(budget.send_buffers, 32));
 
   // On iWARP an empty receive queue ends the connection, and credits cannot rule that out for a shared one.
   if (is_iwarp()) {
-    connector = std::make_unique<Connector>(port.address.gids.front().value);
+    connector = std::make_unique<IwarpConnector>(port.address.gids.front().value);
     opened.address.listening_port = connector->port();
   } else if (settings.verbs_srq && port.device.max_srq > 0) {
     const Size size = std::min<Size>({budget.receive_buffers, port.device.max_srq_wr, free_receive_entries});
@@ -64,7 +64,7 @@ Rail::Rail(Port& opened, const Settings& all_settings, const Budget& allowed, Ba
 Rail::~Rail() = default;
 
 void Rail::shut_down() {
-  for (auto& [number, pair] : pairs_) pair->disown();
+  for (auto& [number, pair] : pairs_) pair->detach_owner();
   const auto is_drained = [](const auto& entry) { return entry.second->is_drained(); };
   for (int waited = 0; waited < final_drain_milliseconds; ++waited) {
     while (poll_events() || poll_completions()) continue;
@@ -76,7 +76,7 @@ void Rail::shut_down() {
 }
 
 void Rail::check_port() {
-  if (!outage_ && !port.is_active()) break_all(Fault::of_event(IBV_EVENT_PORT_ERR));
+  if (!outage_ && !port.is_active()) fail_all_pairs(Fault::of_event(IBV_EVENT_PORT_ERR));
 }
 
 QueuePair& Rail::adopt(std::unique_ptr<QueuePair> pair) {
@@ -93,7 +93,7 @@ bool Rail::fetch_completions() {
   if (handled_count_ < fetched_count_) return true;
   handled_count_ = 0;
   fetched_count_ = ibv_poll_cq(completions.get(), static_cast<int>(fetched_.size()), fetched_.data());
-  if (fetched_count_ < 0 && !outage_) break_all(Fault::of_event(IBV_EVENT_CQ_ERR));
+  if (fetched_count_ < 0 && !outage_) fail_all_pairs(Fault::of_event(IBV_EVENT_CQ_ERR));
   return fetched_count_ > 0;
 }
 
@@ -115,7 +115,7 @@ bool Rail::poll_completions() {
 bool Rail::poll_events() {
   bool happened = connector && connector->poll();
   if (happened)
-    for (auto& [number, pair] : pairs_) pair->on_call_moved();
+    for (auto& [number, pair] : pairs_) pair->on_iwarp_event();
   for (ibv_async_event event; ibv().get_async_event(port.context.get(), &event) == 0; happened = true) {
     ibv().ack_async_event(&event);
     on_event(event);
@@ -128,14 +128,15 @@ void Rail::on_event(const ibv_async_event& event) {
     case IBV_EVENT_QP_FATAL:
     case IBV_EVENT_QP_REQ_ERR:
     case IBV_EVENT_QP_ACCESS_ERR:
-      if (QueuePair* pair = find(event.element.qp->qp_num)) pair->blame(Fault::of_event(event.event_type));
+      if (QueuePair* pair = find(event.element.qp->qp_num))
+        pair->set_fault(Fault::of_event(event.event_type));
       break;
     case IBV_EVENT_QP_LAST_WQE_REACHED:
       if (QueuePair* pair = find(event.element.qp->qp_num)) pair->on_last_receive();
       break;
     case IBV_EVENT_SRQ_LIMIT_REACHED: shared_receives->on_limit_reached(); break;
     case IBV_EVENT_PORT_ERR:
-      // Every context of an adapter hears of all its ports, and the news may be old.
+      // Every context of an adapter gets the events of all its ports, and the event may be stale.
       if (event.element.port_num == port.number) check_port();
       break;
     case IBV_EVENT_PORT_ACTIVE:
@@ -143,14 +144,14 @@ void Rail::on_event(const ibv_async_event& event) {
       break;
     case IBV_EVENT_CQ_ERR:
     case IBV_EVENT_SRQ_ERR:
-    case IBV_EVENT_DEVICE_FATAL: break_all(Fault::of_event(event.event_type)); break;
+    case IBV_EVENT_DEVICE_FATAL: fail_all_pairs(Fault::of_event(event.event_type)); break;
     default: break;
   }
 }
 
-void Rail::break_all(const Fault& fault) {
+void Rail::fail_all_pairs(const Fault& fault) {
   outage_ = fault;
-  for (auto& [number, pair] : pairs_) pair->blame(fault);
+  for (auto& [number, pair] : pairs_) pair->set_fault(fault);
 }
 
 bool Rail::destroy_drained_pairs(os::Nanoseconds now) {
@@ -167,7 +168,7 @@ bool Rail::destroy_drained_pairs(os::Nanoseconds now) {
 
 bool Rail::prepare_to_sleep(Wakeup& wakeup) {
   if (!armed_) armed_ = ibv_req_notify_cq(completions.get(), 0) == 0;
-  // What arrived before the arming raises no event.
+  // Completions that came before the queue was armed raise no event.
   if (fetch_completions()) return false;
   wakeup.descriptors.push_back(channel->fd);
   wakeup.descriptors.push_back(port.context->async_fd);

@@ -1,4 +1,4 @@
-// One local port and all that its connections share: the completion queue, buffers and events.
+// A rail is one local port with all that its connections share: the completion queue, buffers and events.
 #pragma once
 
 #include <array>
@@ -9,8 +9,8 @@
 
 #include "transport/transport.hpp"
 #include "transport/verbs/budget.hpp"
-#include "transport/verbs/connector.hpp"
 #include "transport/verbs/faults.hpp"
+#include "transport/verbs/iwarp_connector.hpp"
 #include "transport/verbs/ports.hpp"
 #include "transport/verbs/receive_queue.hpp"
 
@@ -22,9 +22,9 @@ inline constexpr int full_access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_RE
 inline constexpr Size most_inline = 256;
 
 // Chains work requests for one queue pair, so that they cost one doorbell.
-class Batch {
+class PostBatch {
  public:
-  // The caller fills in the request, whose one scatter entry is already attached.
+  // Returns a request for the caller to fill in; its one scatter entry is already attached.
   ibv_send_wr& add(QueuePair& pair) {
     if (count_ > 0 && (&pair != pair_ || count_ == requests_.size())) post();
     pair_ = &pair;
@@ -35,7 +35,7 @@ class Batch {
     ++count_;
     return request;
   }
-  // Posts, unless a Hold will.
+  // Posts the chain now, unless a Hold exists, whose end will post it.
   void submit() {
     if (holds_ == 0) post();
   }
@@ -44,13 +44,13 @@ class Batch {
 
   class Hold : Pinned {
    public:
-    explicit Hold(Batch& batch) : batch_(batch) { ++batch_.holds_; }
+    explicit Hold(PostBatch& batch) : batch_(batch) { ++batch_.holds_; }
     ~Hold() {
       if (--batch_.holds_ == 0 && batch_.count_ > 0) batch_.post();
     }
 
    private:
-    Batch& batch_;
+    PostBatch& batch_;
   };
 
  private:
@@ -63,10 +63,10 @@ class Batch {
 
 class Rail : Pinned {
  public:
-  // Fails in words.
-  Rail(Port& port, const Settings& settings, const Budget& budget, Batch& batch);
+  // Throws if a resource cannot be created.
+  Rail(RdmaPort& port, const Settings& settings, const Budget& budget, PostBatch& batch);
   ~Rail();
-  // Stops, drains and destroys all queue pairs, and tells nobody.
+  // Stops, drains and destroys all queue pairs, without calling their owners.
   void shut_down();
 
   const std::string& name() const { return port.address.name; }
@@ -75,10 +75,10 @@ class Rail : Pinned {
   const std::optional<Fault>& outage() const { return outage_; }
   void check_port();
   // True, once, after a queue pair has failed.
-  bool take_alarm() { return std::exchange(alarm_, false); }
-  void raise_alarm() { alarm_ = true; }
+  bool take_failure() { return std::exchange(has_failure_, false); }
+  void note_failure() { has_failure_ = true; }
 
-  // The rail owns its queue pairs, because they outlive their use until the adapter has let go of them.
+  // The rail owns its queue pairs, because an abandoned one must live until the adapter has drained it.
   QueuePair& adopt(std::unique_ptr<QueuePair> pair);
   void on_abandoned(QueuePair& pair) { abandoned_.push_back({&pair, 0}); }
   bool is_draining() const { return !abandoned_.empty(); }
@@ -93,27 +93,27 @@ class Rail : Pinned {
   // True if a completion ended the sleep.
   bool woke();
 
-  const Port& port;
+  const RdmaPort& port;
   const Settings& settings;
   const Budget budget;
-  Batch& batch;
+  PostBatch& batch;
   const Owned<ibv_pd> domain;
   const Owned<ibv_comp_channel> channel;
   const Owned<ibv_cq> completions;
 
-  // Every request has an entry of the completion queue set aside, as any may fail and then needs one.
+  // Every request has a completion queue entry set aside, since even an unsignalled one needs it if it fails.
   // Half of the entries are for receives.
   Size free_send_entries;
   Size free_receive_entries;
   const Size scarce_send_entries = free_send_entries / 2;
   bool has_spare_send_entries() const { return free_send_entries > scarce_send_entries; }
 
-  SlotPool probe_pool;
-  Slot* probe_page = nullptr;  // what checks read and write; its contents mean nothing
-  SlotPool send_slots;
-  SlotPool inline_slots;
+  BufferPool probe_pool;
+  PoolBuffer* probe_page = nullptr;  // what probes read and write; its contents mean nothing
+  BufferPool send_pool;
+  BufferPool inline_pool;
   std::unique_ptr<ReceiveQueue> shared_receives;
-  std::unique_ptr<Connector> connector;
+  std::unique_ptr<IwarpConnector> connector;
 
   Size bytes_in_flight = 0;  // of reads and writes
   Traffic traffic;
@@ -125,12 +125,12 @@ class Rail : Pinned {
   };
 
   void on_event(const ibv_async_event& event);
-  void break_all(const Fault& fault);
+  void fail_all_pairs(const Fault& fault);
   QueuePair* find(std::uint32_t number);
   bool fetch_completions();
 
   std::optional<Fault> outage_;
-  bool alarm_ = false;
+  bool has_failure_ = false;
   bool armed_ = false;
   std::array<ibv_wc, 16> fetched_{};
   int fetched_count_ = 0, handled_count_ = 0;

@@ -1,4 +1,4 @@
-// Keeps a receive queue stocked: a rail's shared one, or that of a single queue pair.
+// Keeps buffers posted to a receive queue: a rail's shared one (SRQ), or that of a single queue pair.
 #pragma once
 
 #include <vector>
@@ -20,29 +20,29 @@ class ReceiveQueue : Pinned {
 
   // The ids of receives are odd and those of sends even, since a failed completion has no opcode.
   static bool is_receive(std::uint64_t id) { return id & 1; }
-  Slot& take(std::uint64_t id) {
+  PoolBuffer& take(std::uint64_t id) {
     --posted_;
-    return *slots_[id >> 1];
+    return *buffers_[id >> 1];
   }
   // After take(), once the contents have been used.
   void repost(std::uint64_t id) {
-    spent_.push_back(id);
-    if (spent_.size() >= batch_) post_spent();
+    to_repost_.push_back(id);
+    if (to_repost_.size() >= batch_) post_waiting();
   }
 
-  // The shared queue ran low.
+  // Doubles the buffers of a shared queue that has run low.
   void on_limit_reached();
 
  private:
-  void stock();
-  void post_spent();
+  void fill();
+  void post_waiting();
 
   Size capacity_;
   Size posted_ = 0;
   std::size_t batch_ = 1;
-  SlotPool pool_;
-  std::vector<Slot*> slots_;
-  std::vector<std::uint64_t> spent_;
+  BufferPool pool_;
+  std::vector<PoolBuffer*> buffers_;
+  std::vector<std::uint64_t> to_repost_;
   ibv_qp* pair_ = nullptr;
   Owned<ibv_srq> shared_;
 };

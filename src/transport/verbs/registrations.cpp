@@ -1,6 +1,7 @@
 #include "transport/verbs/registrations.hpp"
 
 #include <algorithm>
+#include <cassert>
 #include <cerrno>
 
 namespace weft::verbs {
@@ -8,7 +9,7 @@ namespace {
 
 constexpr std::size_t most_cached = 1024;
 constexpr int entries_searched = 8;
-// A watch splits the program's mappings and slows their unmapping, which small buffers do not repay.
+// Watching a range splits the program's mappings and slows their unmapping, which small buffers do not repay.
 constexpr Size least_cached = 16 * KiB;
 
 }  // namespace
@@ -20,7 +21,7 @@ RemoteKey Region::remote_key() const {
   return key;
 }
 
-// Keys travel inverted, because 0 is a valid one on some adapters and here means none.
+// Keys are stored inverted, because 0 is a valid key on some adapters and here means none.
 std::optional<std::uint32_t> key_for_rail(const RemoteKey& key, std::size_t rail) {
   const auto part = static_cast<std::uint32_t>(key.words[rail / 2] >> rail % 2 * 32);
   return part == 0 ? std::nullopt : std::optional(~part);
@@ -41,8 +42,8 @@ Ref<Region> Registrations::acquire(Bytes memory) {
   }
   forget_changed();
 
-  // The watch comes first, so that no change after the pinning is missed. Pinning may empty the cache,
-  // which ends watches, so it is asked about again.
+  // The range is watched before it is pinned, so that no later change is missed. pin() may empty the cache,
+  // which ends watches, so is_current() is checked afterwards.
   const bool is_worth_caching = range.size() >= least_cached && range.size() <= capacity_;
   const bool may_cache = is_worth_caching && watch(range);
   Ref<Region> region = pin(range);
@@ -81,7 +82,7 @@ Ref<Region> Registrations::pin(PageRange range) {
   Ref<Region> region = make_ref<Region>();
   region->range = range;
   int error = pin_on_rails(*region, full_access);
-  if (error == ENOMEM && shed()) error = pin_on_rails(*region, full_access);
+  if (error == ENOMEM && evict_all()) error = pin_on_rails(*region, full_access);
   if (error == EFAULT) {
     region->is_writable = false;
     error = pin_on_rails(*region, IBV_ACCESS_REMOTE_READ);
@@ -110,8 +111,9 @@ void Registrations::remember(const Ref<Region>& region) {
   while (cached_bytes_ > capacity_ || cache_.size() > most_cached) evict_oldest();
 }
 
-// Those who still use the region keep it alive.
+// Transfers that still use the region keep it alive.
 Registrations::Cache::iterator Registrations::forget(Cache::iterator entry) {
+  assert(cached_bytes_ >= entry->second->range.size());
   entry->second->unlink();
   cached_bytes_ -= entry->second->range.size();
   return cache_.erase(entry);
@@ -139,7 +141,7 @@ void Registrations::unwatch_unless_cached(PageRange range) {
   if (watch_ && std::none_of(cache_.begin(), cache_.lower_bound(range.end), overlaps)) watch_->unwatch(range);
 }
 
-bool Registrations::shed() {
+bool Registrations::evict_all() {
   const bool had_any = !cache_.empty();
   forget_changed();
   while (!cache_.empty()) evict_oldest();

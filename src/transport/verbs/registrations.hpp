@@ -1,5 +1,5 @@
-// Registers the program's memory with every rail, and keeps it registered only where it is certain to hear
-// when the pages change.
+// Registers the program's memory with every rail. A registration is cached only if UnmapWatch is certain to
+// report a change of its pages.
 #pragma once
 
 #include <array>
@@ -31,19 +31,19 @@ class Registrations : Pinned {
  public:
   Registrations(const TransportContext& context, const std::vector<std::unique_ptr<Rail>>& rails)
       : rails_(rails), capacity_(context.settings().verbs_cache) {}
-  ~Registrations() { shed(); }
+  ~Registrations() { evict_all(); }
 
-  // Null if the memory cannot be registered now. Memory that may only be read is registered for that.
+  // Null if the memory cannot be registered now. Read-only memory is registered for reading only.
   Ref<Region> acquire(Bytes memory);
 
   std::optional<RemoteKey> expose(Bytes memory);
   void withdraw(const RemoteKey& key);
 
-  // Unpins memory that the program has given back.
+  // Drops the cached registrations whose pages have changed.
   void forget_changed();
-  // Empties the cache to make room under the limit of locked memory. False if it was empty.
-  bool shed();
-  // Whether that limit has stopped a registration.
+  // Empties the cache to free locked memory. False if it was empty.
+  bool evict_all();
+  // Whether the limit on locked memory has refused a registration.
   bool has_hit_limit() const { return has_hit_limit_; }
 
  private:

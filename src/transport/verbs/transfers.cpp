@@ -1,6 +1,7 @@
 #include "transport/verbs/transfers.hpp"
 
 #include <algorithm>
+#include <cassert>
 
 namespace weft::verbs {
 namespace {
@@ -16,24 +17,24 @@ constexpr Size most_copied = 16 * KiB;
 
 void Transfers::add(bool is_write, MutableBytes local, std::uint64_t remote, const RemoteKey& key,
                     Completion& done) {
-  Transfer& transfer = all_.emplace_back();
+  RdmaTransfer& transfer = all_.emplace_back();
   transfer.owner = this;
-  transfer.place = std::prev(all_.end());
+  transfer.position = std::prev(all_.end());
   transfer.is_write = is_write;
   transfer.rest = local;
   transfer.stripe = std::clamp(divide_up(std::ssize(local), std::ssize(lanes_)), least_stripe, largest_piece);
   transfer.remote = remote;
   transfer.key = key;
   transfer.done = &done;
-  if (std::ssize(local) > most_copied) transfer.region = fabric_.registrations.acquire(local);
+  if (std::ssize(local) > most_copied) transfer.region = shared_.registrations.acquire(local);
   if (transfer.region && !is_write && !transfer.region->is_writable) transfer.region = nullptr;
   waiting_.push_back(transfer);
 }
 
 bool Transfers::start_pieces() {
-  const Batch::Hold hold(fabric_.batch);
+  const PostBatch::Hold hold(shared_.batch);
   while (!waiting_.empty()) {
-    Transfer& transfer = waiting_.front();
+    RdmaTransfer& transfer = waiting_.front();
     const auto carries = [&](const Lane& lane) { return can_carry(lane, transfer); };
     transfer.has_failed |= std::none_of(lanes_.begin(), lanes_.end(), carries);
     while (!transfer.has_failed && !transfer.rest.empty())
@@ -44,11 +45,11 @@ bool Transfers::start_pieces() {
   return true;
 }
 
-bool Transfers::can_carry(const Lane& lane, const Transfer& transfer) const {
+bool Transfers::can_carry(const Lane& lane, const RdmaTransfer& transfer) const {
   return !lane.is_dead() && key_for_rail(transfer.key, lane.path.remote_port);
 }
 
-bool Transfers::start_piece(Transfer& transfer) {
+bool Transfers::start_piece(RdmaTransfer& transfer) {
   for (std::size_t tries = 0; tries < lanes_.size(); ++tries) {
     Lane& lane = lanes_[next_lane_++ % lanes_.size()];
     if (lane.open_pair() && can_carry(lane, transfer) && start_piece_on(lane, transfer)) return true;
@@ -56,8 +57,8 @@ bool Transfers::start_piece(Transfer& transfer) {
   return false;
 }
 
-bool Transfers::start_piece_on(Lane& lane, Transfer& transfer) {
-  if (lane.rail.bytes_in_flight >= fabric_.most_in_flight) return false;
+bool Transfers::start_piece_on(Lane& lane, RdmaTransfer& transfer) {
+  if (lane.rail.bytes_in_flight >= shared_.most_in_flight) return false;
   QueuePair& pair = *lane.open_pair();
   Piece piece{.is_write = transfer.is_write,
               .local = transfer.rest.data(),
@@ -75,18 +76,20 @@ bool Transfers::start_piece_on(Lane& lane, Transfer& transfer) {
   return true;
 }
 
-// One piece has ended. A transfer that has lost one is not mended here: the caller sends it in messages.
-void Transfers::Transfer::on_transferred(bool success) {
+// One piece has ended. A transfer that lost a piece fails as a whole, and its caller sends the data in
+// messages.
+void Transfers::RdmaTransfer::on_transferred(bool success) {
+  assert(pieces_in_flight > 0);
   has_failed |= !success;
   if (--pieces_in_flight == 0 && !is_linked()) owner->ended_.push_back(*this);
 }
 
 void Transfers::report() {
   while (!ended_.empty()) {
-    const Transfer& transfer = ended_.pop_front();
+    const RdmaTransfer& transfer = ended_.pop_front();
     Completion& done = *transfer.done;
     const bool success = !transfer.has_failed;
-    all_.erase(transfer.place);
+    all_.erase(transfer.position);
     done.on_transferred(success);
   }
 }

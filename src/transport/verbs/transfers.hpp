@@ -1,5 +1,5 @@
-// The reads and writes of one link: cut into pieces, spread over its lanes, and held back while a rail
-// has enough in flight.
+// The RDMA reads and writes of one link. They are cut into pieces, striped over the lanes, and held back
+// while a rail has its limit in flight.
 #pragma once
 
 #include <deque>
@@ -11,21 +11,21 @@ namespace weft::verbs {
 
 class Transfers : Pinned {
  public:
-  Transfers(Fabric& fabric, std::deque<Lane>& lanes) : fabric_(fabric), lanes_(lanes) {}
+  Transfers(SharedState& shared, std::deque<Lane>& lanes) : shared_(shared), lanes_(lanes) {}
 
   void add(bool is_write, MutableBytes local, std::uint64_t remote, const RemoteKey& key, Completion& done);
-  // Starts what there is room for. False if some must wait.
+  // Starts the pieces that there is space for. False if some must wait.
   bool start_pieces();
-  // Tells those whose transfers have ended. Only from a poll.
+  // Calls the Completion of each transfer that has ended. Only from a poll.
   void report();
   bool is_idle() const { return all_.empty(); }
 
  private:
-  struct Transfer final : Completion, Hook<> {
+  struct RdmaTransfer final : Completion, Hook<> {
     void on_transferred(bool success) override;
 
     Transfers* owner = nullptr;
-    std::list<Transfer>::iterator place;
+    std::list<RdmaTransfer>::iterator position;
     bool is_write = false;
     MutableBytes rest;  // not yet started
     Size stripe = 0;
@@ -37,15 +37,15 @@ class Transfers : Pinned {
     bool has_failed = false;
   };
 
-  bool start_piece(Transfer& transfer);
-  bool start_piece_on(Lane& lane, Transfer& transfer);
-  bool can_carry(const Lane& lane, const Transfer& transfer) const;
+  bool start_piece(RdmaTransfer& transfer);
+  bool start_piece_on(Lane& lane, RdmaTransfer& transfer);
+  bool can_carry(const Lane& lane, const RdmaTransfer& transfer) const;
 
-  Fabric& fabric_;
+  SharedState& shared_;
   std::deque<Lane>& lanes_;
   std::size_t next_lane_ = 0;
-  std::list<Transfer> all_;
-  List<Transfer> waiting_, ended_;
+  std::list<RdmaTransfer> all_;
+  List<RdmaTransfer> waiting_, ended_;
 };
 
 }  // namespace weft::verbs

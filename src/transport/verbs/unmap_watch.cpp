@@ -19,10 +19,10 @@
 
 namespace weft::verbs {
 
-// Whoever changes watched memory is blocked until the event has been read, perhaps inside malloc. So the
-// reader is a thread that allocates nothing, and it stays to the end of the process: a forked child may
-// keep the descriptor, and with it the watch, alive.
-struct UnmapWatch::Listener {
+// A thread that unmaps watched memory blocks until the event is read, perhaps inside malloc. So events are
+// read by a thread that allocates nothing. That thread runs until the process ends, because a forked child
+// may keep the descriptor, and with it the watch, alive.
+struct UnmapWatch::EventReader {
   struct Changes {
     std::array<PageRange, 64> ranges;
     std::size_t count = 0;
@@ -35,11 +35,11 @@ struct UnmapWatch::Listener {
     }
   };
 
-  void listen() {
+  void run() {
     for (pollfd readable{descriptor.get(), POLLIN, 0}; !(readable.revents & POLLNVAL);) {
       ::poll(&readable, 1, -1);
       const std::lock_guard lock(mutex);
-      // Before the read, which lets the other thread go on.
+      // Set before the read, because the read lets the unmapping thread go on.
       has_changes = true;
       for (uffd_msg event; ::read(descriptor.get(), &event, sizeof event) > 0;) {
         if (event.event == UFFD_EVENT_REMAP)
@@ -63,51 +63,49 @@ PageRange PageRange::around(Bytes memory) {
 }
 
 std::unique_ptr<UnmapWatch> UnmapWatch::start() try {
-  const auto listener = std::make_shared<Listener>();
-  listener->descriptor = os::Descriptor(
+  const auto reader = std::make_shared<EventReader>();
+  reader->descriptor = os::Descriptor(
       static_cast<int>(syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | UFFD_USER_MODE_ONLY)));
   uffdio_api api{UFFD_API, UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMOVE | UFFD_FEATURE_EVENT_REMAP};
-  if (!listener->descriptor || ioctl(listener->descriptor.get(), UFFDIO_API, &api) != 0) return nullptr;
+  if (!reader->descriptor || ioctl(reader->descriptor.get(), UFFDIO_API, &api) != 0) return nullptr;
 
-  os::start_background_thread("unmaps", [listener] { listener->listen(); }).detach();
-  std::unique_ptr<UnmapWatch> watch(new UnmapWatch(listener));
+  os::start_background_thread("unmaps", [reader] { reader->run(); }).detach();
+  std::unique_ptr<UnmapWatch> watch(new UnmapWatch(reader));
   return watch->passes_self_test() ? std::move(watch) : nullptr;
 } catch (const Error&) {
   return nullptr;  // no thread could be started
 }
 
-UnmapWatch::~UnmapWatch() = default;
-
 bool UnmapWatch::watch(PageRange range) {
   // No page is ever write-protected, so this mode brings the events and no faults.
   uffdio_register request{{range.start, range.end - range.start}, UFFDIO_REGISTER_MODE_WP};
-  if (ioctl(listener_->descriptor.get(), UFFDIO_REGISTER, &request) != 0) return false;
+  if (ioctl(reader_->descriptor.get(), UFFDIO_REGISTER, &request) != 0) return false;
   const bool is_hugetlbfs = !(request.ioctls & 1U << _UFFDIO_ZEROPAGE);
   return !is_hugetlbfs && is_current(range);
 }
 
 void UnmapWatch::unwatch(PageRange range) {
   uffdio_range request{range.start, range.end - range.start};
-  ioctl(listener_->descriptor.get(), UFFDIO_UNREGISTER, &request);
+  ioctl(reader_->descriptor.get(), UFFDIO_UNREGISTER, &request);
 }
 
 // UFFDIO_CONTINUE is meant for shared memory. On the private kind it does nothing, in constant time, and
 // its error tells all that is needed: EAGAIN while a change is under way, ENOENT unless the range is one
 // watched mapping, and else EINVAL.
-int UnmapWatch::ask_about(PageRange range) const {
+int UnmapWatch::query(PageRange range) const {
   uffdio_continue request{{range.start, range.end - range.start}, UFFDIO_CONTINUE_MODE_DONTWAKE};
-  return ioctl(listener_->descriptor.get(), UFFDIO_CONTINUE, &request) == 0 ? 0 : errno;
+  return ioctl(reader_->descriptor.get(), UFFDIO_CONTINUE, &request) == 0 ? 0 : errno;
 }
 
-bool UnmapWatch::is_current(PageRange range) const { return ask_about(range) == EINVAL; }
+bool UnmapWatch::is_current(PageRange range) const { return query(range) == EINVAL; }
 
 void UnmapWatch::take_changes(FunctionRef<void(PageRange)> changed) {
-  if (!listener_->has_changes) return;
-  Listener::Changes taken;
+  if (!reader_->has_changes) return;
+  EventReader::Changes taken;
   {
-    const std::lock_guard lock(listener_->mutex);
-    std::swap(taken, listener_->changes);
-    listener_->has_changes = false;
+    const std::lock_guard lock(reader_->mutex);
+    std::swap(taken, reader_->changes);
+    reader_->has_changes = false;
   }
   for (std::size_t i = 0; i < taken.count; ++i) changed(taken.ranges[i]);
 }
@@ -117,7 +115,7 @@ bool UnmapWatch::passes_self_test() {
   void* page = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (page == MAP_FAILED) return false;
   const PageRange range = PageRange::around(bytes_at(page, size));
-  const bool watched = ask_about(range) == ENOENT && watch(range);
+  const bool watched = query(range) == ENOENT && watch(range);
   madvise(page, size, MADV_DONTNEED);
   munmap(page, size);
   int seen = 0;

@@ -1,5 +1,5 @@
-// Learns from the kernel, through userfaultfd, when memory is unmapped, moved or discarded, whoever does it
-// and however. No page fault is ever intercepted.
+// Learns from the kernel, through userfaultfd, when memory is unmapped, moved or discarded, by any thread or
+// system call. No page fault is ever intercepted.
 #pragma once
 
 #include <cstdint>
@@ -24,26 +24,24 @@ class UnmapWatch : Pinned {
  public:
   // Null if the kernel does not offer this or fails a test of it.
   static std::unique_ptr<UnmapWatch> start();
-  ~UnmapWatch();
 
   // False for memory whose pages can change without notice: all but private, anonymous memory.
   bool watch(PageRange range);
   void unwatch(PageRange range);
 
-  // True if `range` is still watched and every change so far will be in the next take_changes(). A
-  // thread that is unmapping tells the kernel's watchers only after another may have reused the address,
-  // so nothing short of asking the kernel is certain.
+  // True if `range` is still watched and every change so far will be in the next take_changes(). It asks the
+  // kernel, because an unmapping is reported only after another thread may already have reused the address.
   bool is_current(PageRange range) const;
   void take_changes(FunctionRef<void(PageRange)> changed);
 
  private:
-  struct Listener;
+  struct EventReader;
 
-  explicit UnmapWatch(std::shared_ptr<Listener> listener) : listener_(std::move(listener)) {}
-  int ask_about(PageRange range) const;
+  explicit UnmapWatch(std::shared_ptr<EventReader> reader) : reader_(std::move(reader)) {}
+  int query(PageRange range) const;
   bool passes_self_test();
 
-  std::shared_ptr<Listener> listener_;
+  std::shared_ptr<EventReader> reader_;
 };
 
 }  // namespace weft::verbs

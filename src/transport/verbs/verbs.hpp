@@ -1,4 +1,4 @@
-// InfiniBand, RoCE and iWARP adapters, driven through libibverbs. docs/verbs.md describes the protocol.
+// InfiniBand, RoCE and iWARP adapters, driven through libibverbs. docs/internals/verbs.md has the design.
 #pragma once
 
 #include <memory>
@@ -9,8 +9,8 @@
 
 namespace weft {
 
-// Null where no port can be used; `why_not` then says so in words. A setting that cannot be honoured throws.
-// The transport opens a TCP transport of its own, to set connections up and as the last rail.
+// Null where no port can be used, with the reason in `why_not`. A setting that cannot be honoured throws. The
+// transport opens a TCP transport of its own, to set up connections and as the fall-back.
 std::unique_ptr<Transport> open_verbs(TransportContext& context, std::string& why_not);
 
 // One port of one adapter, as `weft info` shows it.
@@ -22,17 +22,17 @@ struct VerbsPortInfo {
   std::string guid;
   std::uint32_t vendor = 0, part = 0;
   Size mtu = 0, max_mtu = 0;           // in bytes
-  double gigabits = 0;                 // a second
+  double gigabits = 0;                 // per second
   std::vector<std::string> addresses;  // LID or GIDs, the preferred one first
   std::string unused_because;          // empty if Weft would use the port
-  bool is_left_out = false;            // on purpose
+  bool is_left_out = false;            // by WEFT_DEVICES, or as one port too many
 };
 
 struct VerbsInfo {
   std::vector<VerbsPortInfo> ports;
   Size locked_memory = -1;  // the limit in bytes; -1 for none
   std::string why_none;     // set if no port would be used
-  bool is_refused = false;  // by a setting that cannot be honoured here
+  bool is_refused = false;  // a setting cannot be honoured on this host
 };
 
 VerbsInfo describe_verbs(const Settings& settings);

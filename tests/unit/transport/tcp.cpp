@@ -8,8 +8,8 @@
 
 #include "base/keyed_hash.hpp"
 #include "os/socket.hpp"
+#include "transport/tcp/address.hpp"
 #include "transport/tcp/burst.hpp"
-#include "transport/tcp/contact.hpp"
 #include "transport/tcp/frame.hpp"
 #include "transport/tcp/handshake.hpp"
 #include "unit/transport/conformance.hpp"
@@ -19,8 +19,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
 namespace weft::rig {
 namespace {
 
-using Step = tcp::Handshake::Step;
-using Heard = tcp::Handshake::Heard;
+using Phase = tcp::Handshake::Phase;
+using Result = tcp::Handshake::Result;
 
 Subject tcp_subject(std::vector<const char*> environment = {}) {
   return {[](Member& member) { return open_tcp(member); }, std::move(environment)};
@@ -34,7 +34,7 @@ bool becomes_ready(int socket, short event) {
 }
 
 os::Descriptor connect_to(const Member& member) {
-  auto socket = os::start_connect({os::IpAddress::loopback(), tcp::Contact::decode(member.address)->port});
+  auto socket = os::start_connect({os::IpAddress::loopback(), tcp::TcpAddress::decode(member.address)->port});
   EXPECT_TRUE(becomes_ready(socket.get(), POLLOUT));
   return socket;
 }
@@ -44,9 +44,9 @@ bool is_dropped_unanswered(const os::Descriptor& socket) {
   return becomes_ready(socket.get(), POLLIN) && ::recv(socket.get(), &byte, 1, 0) <= 0;
 }
 
-bool exchange_greetings(tcp::Handshake& handshake, Step own, Step reply) {
-  return handshake.say(own) && becomes_ready(handshake.socket.get(), POLLIN) &&
-         handshake.hear(reply) == Heard::greeting;
+bool exchange_messages(tcp::Handshake& handshake, Phase own, Phase reply) {
+  return handshake.send(own) && becomes_ready(handshake.socket.get(), POLLIN) &&
+         handshake.receive(reply) == Result::message;
 }
 
 os::IpAddress ip(const char* text) { return *os::IpAddress::parse(text); }
@@ -72,34 +72,34 @@ TEST_F(TcpJob, AFirstSendNeedsNoFurtherCallOnEitherSide) {
   EXPECT_TRUE(job.run_until([&] { return b.peer(a).received == 1; }));
 }
 
-TEST_F(TcpJob, LargeLoansOnSeveralLinksShareThePipe) {
-  std::array<Transfer, 12> loans;
-  for (int i = 0; i < std::ssize(loans); ++i) {
-    ASSERT_EQ(a.lend(job[1 + i % 2], i % 3 == 0 ? 1000 : 3 * MiB + 17, loans[i]), Sent::yes);
+TEST_F(TcpJob, LargeZeroCopySendsOnSeveralLinksShareThePipe) {
+  std::array<Transfer, 12> sends;
+  for (int i = 0; i < std::ssize(sends); ++i) {
+    ASSERT_EQ(a.lend(job[1 + i % 2], i % 3 == 0 ? 1000 : 3 * MiB + 17, sends[i]), Sent::yes);
     ASSERT_EQ(a.send(job[1 + i % 2], 5), Sent::yes);
   }
   // The sender has left MPI.
   for (const int rank : {2, 1})
     ASSERT_TRUE(job.run_until([&] { return job[rank].peer(a).received == 12; }, &job[rank]));
-  for (const Transfer& loan : loans) ASSERT_TRUE(job.run_until([&] { return loan.succeeded; }));
+  for (const Transfer& send : sends) ASSERT_TRUE(job.run_until([&] { return send.succeeded; }));
 }
 
 TEST_F(TcpJob, PagesAreNotGivenBackBeforeTheReceiverHasThem) {
   ASSERT_TRUE(job.deliver(a, b, tcp::link_limits.message));
-  Transfer loan;
-  ASSERT_EQ(a.lend(b, 1 * MiB, loan), Sent::yes);
+  Transfer send;
+  ASSERT_EQ(a.lend(b, 1 * MiB, send), Sent::yes);
   job.run_for(50 * os::millisecond, &a);
-  EXPECT_EQ(loan.reports, 0);
+  EXPECT_EQ(send.reports, 0);
   b.transport.reset();
   EXPECT_MENTIONS(failure_of_a(), "crashed");
-  EXPECT_TRUE(loan.reports == 1 && !loan.succeeded);
+  EXPECT_TRUE(send.reports == 1 && !send.succeeded);
 }
 
 TEST_F(TcpJob, PagesForADeadPeerRaiseNoSignal) {
   ASSERT_TRUE(job.deliver(a, b));
   b.transport.reset();
-  Transfer loan;
-  ASSERT_EQ(a.lend(b, 2 * MiB, loan), Sent::yes);
+  Transfer send;
+  ASSERT_EQ(a.lend(b, 2 * MiB, send), Sent::yes);
   EXPECT_MENTIONS(failure_of_a(), "crashed");
 }
 
@@ -128,22 +128,22 @@ TEST_F(TcpJob, AnotherRankAtThePortGetsNoMessage) {
   EXPECT_EQ(job[2].peer(a).received, 0);
 }
 
-TEST_F(TcpJob, AnAnswerWithoutTheChallengesNonceIsNotAdmitted) {
-  tcp::Handshake caller(connect_to(b), key_from(b.secret), {a.id(), "host0"}, b.id());
-  ASSERT_TRUE(exchange_greetings(caller, Step::hello, Step::challenge));
-  caller.socket = connect_to(b);
-  ASSERT_TRUE(caller.say(Step::hello) && becomes_ready(caller.socket.get(), POLLIN));
+TEST_F(TcpJob, AResponseWithoutTheChallengesNonceIsNotAdmitted) {
+  tcp::Handshake client(connect_to(b), key_from(b.secret), {a.id(), "host0"}, b.id());
+  ASSERT_TRUE(exchange_messages(client, Phase::hello, Phase::challenge));
+  client.socket = connect_to(b);
+  ASSERT_TRUE(client.send(Phase::hello) && becomes_ready(client.socket.get(), POLLIN));
   char unread_challenge[1000];
-  ASSERT_GT(::recv(caller.socket.get(), unread_challenge, sizeof unread_challenge, 0), 0);
-  ASSERT_TRUE(caller.say(Step::answer));
-  EXPECT_TRUE(is_dropped_unanswered(caller.socket));
+  ASSERT_GT(::recv(client.socket.get(), unread_challenge, sizeof unread_challenge, 0), 0);
+  ASSERT_TRUE(client.send(Phase::response));
+  EXPECT_TRUE(is_dropped_unanswered(client.socket));
 }
 
 TEST_F(TcpJob, ASilentPortIsWaitedForAndNeverSeesTheSecret) {
   const os::Listener listener = os::listen_for_peers(a.settings());
-  tcp::Contact contact = *tcp::Contact::decode(b.address);
-  contact.port = listener.port;
-  b.address = contact.encode();
+  tcp::TcpAddress address = *tcp::TcpAddress::decode(b.address);
+  address.port = listener.port;
+  b.address = address.encode();
   a.send(b, 8);
   job.run_for(1300 * os::millisecond);
   EXPECT_TRUE(a.peer(b).failures.empty());
@@ -156,7 +156,7 @@ TEST_F(TcpJob, ASilentPortIsWaitedForAndNeverSeesTheSecret) {
   EXPECT_MENTIONS(failure_of_a(), "belongs to another program");
 }
 
-TEST_F(TcpJob, ACallToARankThatHasEndedIsExplained) {
+TEST_F(TcpJob, AConnectionToARankThatHasEndedIsExplained) {
   b.transport.reset();
   a.send(b, 8);
   EXPECT_MENTIONS(failure_of_a(), "refused the connection. That rank has ended.");
@@ -164,12 +164,12 @@ TEST_F(TcpJob, ACallToARankThatHasEndedIsExplained) {
 
 TEST_F(TcpJob, AnOversizedFrameFromAnotherJobBreaksOnlyItsLink) {
   Member stranger(job, {.self = {JobId{9}, 0}, .host = "far"}, tcp_subject());
-  tcp::Handshake caller(connect_to(a), key_from(a.secret), {stranger.id(), "far"}, a.id());
-  ASSERT_TRUE(exchange_greetings(caller, Step::hello, Step::challenge));
-  ASSERT_TRUE(exchange_greetings(caller, Step::answer, Step::welcome));
+  tcp::Handshake client(connect_to(a), key_from(a.secret), {stranger.id(), "far"}, a.id());
+  ASSERT_TRUE(exchange_messages(client, Phase::hello, Phase::challenge));
+  ASSERT_TRUE(exchange_messages(client, Phase::response, Phase::accept));
   const tcp::Frame frames[] = {{tcp::Frame::Kind::message, 0, header_of(0, 0)},
-                               {tcp::Frame::Kind::lent, ~0U}};
-  ASSERT_EQ(::send(caller.socket.get(), frames, sizeof frames, 0), 64);
+                               {tcp::Frame::Kind::zero_copy, ~0U}};
+  ASSERT_EQ(::send(client.socket.get(), frames, sizeof frames, 0), 64);
   ASSERT_TRUE(job.run_until([&] { return !a.peer(stranger).failures.empty(); }));
   EXPECT_EQ(a.peer(stranger).received, 1);
   EXPECT_MENTIONS(a.peer(stranger).failures[0], "malformed frame from rank 0 of job 00000009 on far");
@@ -187,7 +187,8 @@ TEST_F(TcpJob, BadSettingsAreRefusedInWords) {
   };
   for (const char* range : {"0-5", "9-3", "1-65536", "many", "5-"})
     EXPECT_MENTIONS(refusal(std::string("WEFT_PORTS=") + range), "must be a range");
-  EXPECT_MENTIONS(refusal(fmt::format("WEFT_PORTS={}", tcp::Contact::decode(a.address)->port)), "is in use");
+  EXPECT_MENTIONS(refusal(fmt::format("WEFT_PORTS={}", tcp::TcpAddress::decode(a.address)->port)),
+                  "is in use");
   EXPECT_MENTIONS(refusal("WEFT_IFACES=nosuch0"), "which has");
   EXPECT_MENTIONS(refusal("WEFT_IFACES=127.0.0.0/33"), "not a subnet");
   EXPECT_EQ(refusal("WEFT_IFACES=nosuch0,127.0.0.0/8"), "");
@@ -196,11 +197,11 @@ TEST_F(TcpJob, BadSettingsAreRefusedInWords) {
 TEST(TcpPaths, ASharedSubnetComesFirstAndASharedAddressNever) {
   const std::vector<os::Interface> own = {
       {"docker0", ip("172.17.0.1"), 112}, {"eth0", ip("10.0.1.1"), 119}, {"eth0", ip("fd00::1"), 64}};
-  const tcp::Contact remote{
+  const tcp::TcpAddress remote{
       9, "there", "b", {ip("172.17.0.1"), ip("10.0.2.2"), ip("fd00::2"), ip("10.0.0.2")}};
   std::string paths;
   for (const os::Endpoint& path :
-       tcp::paths_between({8, "here"}, own, *tcp::Contact::decode(remote.encode())))
+       tcp::paths_between({8, "here"}, own, *tcp::TcpAddress::decode(remote.encode())))
     paths += path.text() + " ";
   EXPECT_EQ(paths, "[fd00::2]:9 10.0.0.2:9 10.0.2.2:9 ");
 }
@@ -239,7 +240,7 @@ TEST(TcpFrames, SeededStreamsAgreeWithTheFuzzTargetsModel) {
     std::vector<std::uint8_t> input{static_cast<std::uint8_t>(random())};
     for (auto frames = random() % 6; frames > 0; --frames) {
       const auto kind = static_cast<tcp::Frame::Kind>(1 + random() % 4);
-      const auto size = static_cast<std::uint32_t>(kind >= tcp::Frame::Kind::goodbye ? 0 : random() % 90);
+      const auto size = static_cast<std::uint32_t>(kind >= tcp::Frame::Kind::closing ? 0 : random() % 90);
       const tcp::Frame frame{kind, size, header_of(round, size)};
       for (const std::byte byte : bytes_of(frame)) input.push_back(std::to_integer<std::uint8_t>(byte));
       for (std::uint32_t i = 0; i < size; ++i) input.push_back(static_cast<std::uint8_t>(random()));

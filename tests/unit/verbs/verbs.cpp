@@ -124,9 +124,10 @@ verbs::PortAddress roce_port(const char* address) {
 }
 
 TEST(VerbsPaths, PortsArePairedBySubnetAndBothEndsAgree) {
-  const verbs::Address one{.ports = {roce_port("10.0.1.1"), roce_port("10.0.2.1"), roce_port("10.0.3.1")}};
-  const verbs::Address other = verbs::Address::decode(
-      verbs::Address{.ports = {roce_port("10.0.3.2"), roce_port("10.0.1.2")}}.encode());
+  const verbs::VerbsAddress one{
+      .ports = {roce_port("10.0.1.1"), roce_port("10.0.2.1"), roce_port("10.0.3.1")}};
+  const verbs::VerbsAddress other = verbs::VerbsAddress::decode(
+      verbs::VerbsAddress{.ports = {roce_port("10.0.3.2"), roce_port("10.0.1.2")}}.encode());
   const auto there = find_paths(one, other, true), back = find_paths(other, one, false);
   ASSERT_EQ(there.size(), 2U);
   ASSERT_EQ(back.size(), 2U);
@@ -145,9 +146,9 @@ TEST(VerbsPaths, InfiniBandAndRoceDoNotMeet) {
 }
 
 TEST(VerbsPaths, AnAddressThatIsCutShortIsRefused) {
-  const std::string whole = verbs::Address{"host", "tcp", 64, {roce_port("10.0.1.1")}}.encode();
+  const std::string whole = verbs::VerbsAddress{"host", "tcp", 64, {roce_port("10.0.1.1")}}.encode();
   for (std::size_t size = 0; size < whole.size(); ++size)
-    EXPECT_THROW(verbs::Address::decode(whole.substr(0, size)), Error);
+    EXPECT_THROW(verbs::VerbsAddress::decode(whole.substr(0, size)), Error);
 }
 
 TEST(VerbsBudget, StaysWithinTheLimit) {

@@ -30,19 +30,19 @@ class RailEnd final : public verbs::QueuePair::Owner, Completion, Pinned {
 
   void publish(Bootstrap& bootstrap) const {
     if (!pair_) return;
-    const verbs::Terms terms = pair_->terms(mtu());
+    const verbs::QueuePairInfo info = pair_->info(mtu());
     bootstrap.publish(key(result.to, path_.local_port, is_sender),
-                      {reinterpret_cast<const char*>(&terms), sizeof terms});
+                      {reinterpret_cast<const char*>(&info), sizeof info});
   }
 
   void connect(Bootstrap& bootstrap) {
     if (!pair_) return;
     attempt([&] {
-      const auto terms =
+      const auto info =
           bootstrap.look_up(result.to, key(bootstrap.identity().self.rank, path_.remote_port, !is_sender));
-      if (!terms || terms->size() != sizeof theirs_)
+      if (!info || info->size() != sizeof theirs_)
         fail(ErrorClass::other, "the other host could not make a queue pair");
-      std::memcpy(&theirs_, terms->data(), sizeof theirs_);
+      std::memcpy(&theirs_, info->data(), sizeof theirs_);
       pair_->connect(path_, remote_, theirs_, mtu(), is_sender);
     });
   }
@@ -56,7 +56,7 @@ class RailEnd final : public verbs::QueuePair::Owner, Completion, Pinned {
     }
     if (trying_ > result.passed || !pair_->is_connected()) return false;
     const Size size = result.passed == 0 ? 1 : std::max(least_packet, 2 * result.passed);
-    const verbs::Slot& page = *rail_.probe_page;
+    const verbs::PoolBuffer& page = *rail_.probe_page;
     if (pair_->start({true, page.data, size, page.local_key, theirs_.probe_address, theirs_.probe_key},
                      *this))
       trying_ = size;
@@ -82,7 +82,7 @@ class RailEnd final : public verbs::QueuePair::Owner, Completion, Pinned {
   }
 
   void on_frame(Bytes) override {}
-  void stir() override {}
+  void request_advance() override {}
   void on_transferred(bool success) override {
     if (success) result.passed = trying_;
   }
@@ -91,7 +91,7 @@ class RailEnd final : public verbs::QueuePair::Owner, Completion, Pinned {
   const verbs::Path path_;
   const verbs::PortAddress remote_;
   verbs::QueuePair* pair_ = nullptr;
-  verbs::Terms theirs_;
+  verbs::QueuePairInfo theirs_;
   Size trying_ = 0;
 };
 
@@ -121,10 +121,10 @@ class RailTest : Pinned {
  private:
   void open_rails() {
     ports_ = verbs::find_ports(test_.settings);
-    std::erase_if(ports_, [](const verbs::Port& port) { return !port.unused_because.empty(); });
+    std::erase_if(ports_, [](const verbs::RdmaPort& port) { return !port.unused_because.empty(); });
     const auto budget =
         verbs::Budget::within(verbs::raise_locked_memory_limit(), std::ssize(ports_), idle_receive_buffers);
-    for (verbs::Port& port : ports_) {
+    for (verbs::RdmaPort& port : ports_) {
       try {
         rails_.push_back(std::make_unique<verbs::Rail>(port, test_.settings, budget, batch_));
         address_.ports.push_back(port.address);
@@ -135,7 +135,7 @@ class RailTest : Pinned {
   }
 
   void add_ends(int partner) {
-    const auto remote = verbs::Address::decode(test_.bootstrap.look_up(partner, "ports").value_or(""));
+    const auto remote = verbs::VerbsAddress::decode(test_.bootstrap.look_up(partner, "ports").value_or(""));
     const auto paths = verbs::find_paths(address_, remote, test_.result.number < partner);
     if (paths.empty() && !rails_.empty() && !remote.ports.empty())
       test_.result.without_rdma_path.push_back(partner);
@@ -157,9 +157,9 @@ class RailTest : Pinned {
   }
 
   const PathTest& test_;
-  verbs::Address address_;
-  std::vector<verbs::Port> ports_;
-  verbs::Batch batch_;
+  verbs::VerbsAddress address_;
+  std::vector<verbs::RdmaPort> ports_;
+  verbs::PostBatch batch_;
   std::vector<std::unique_ptr<verbs::Rail>> rails_;
   std::deque<RailEnd> ends_;
 };

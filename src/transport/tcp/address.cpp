@@ -1,4 +1,4 @@
-#include "transport/tcp/contact.hpp"
+#include "transport/tcp/address.hpp"
 
 #include <fmt/core.h>
 #include <sys/stat.h>
@@ -10,25 +10,25 @@
 
 namespace weft::tcp {
 
-std::string Contact::encode() const {
+std::string TcpAddress::encode() const {
   std::string text = fmt::format("{};{};{}", port, stack, host.empty() ? "?" : host);
-  for (const os::IpAddress& address : addresses) text += ";" + address.text();
+  for (const os::IpAddress& ip : addresses) text += ";" + ip.text();
   return text;
 }
 
-std::optional<Contact> Contact::decode(std::string_view text) {
+std::optional<TcpAddress> TcpAddress::decode(std::string_view text) {
   constexpr std::size_t fixed = 3;
   const auto fields = split(text, ';');
   if (fields.size() < fixed || fields.size() > fixed + os::Listener::most_addresses) return std::nullopt;
   const auto port = parse_integer(fields[0]);
   if (!port || *port < 1 || *port > 65535) return std::nullopt;
-  Contact contact{static_cast<std::uint16_t>(*port), std::string(fields[1]), std::string(fields[2])};
+  TcpAddress address{static_cast<std::uint16_t>(*port), std::string(fields[1]), std::string(fields[2])};
   for (const std::string_view field : std::span(fields).subspan(fixed)) {
-    const auto address = os::IpAddress::parse(field);
-    if (!address) return std::nullopt;
-    contact.addresses.push_back(*address);
+    const auto ip = os::IpAddress::parse(field);
+    if (!ip) return std::nullopt;
+    address.addresses.push_back(*ip);
   }
-  return contact;
+  return address;
 }
 
 std::string network_stack() {
@@ -38,12 +38,12 @@ std::string network_stack() {
   return fmt::format("{:x}", keyed_hash(key_from(boot), bytes_of(space.st_ino)));
 }
 
-std::vector<os::Endpoint> paths_between(const Contact& own, std::span<const os::Interface> interfaces,
-                                        const Contact& remote) {
+std::vector<os::Endpoint> paths_between(const TcpAddress& own, std::span<const os::Interface> interfaces,
+                                        const TcpAddress& remote) {
   std::vector<os::Endpoint> paths;
-  for (const os::IpAddress& address : os::rank_addresses(remote.addresses, interfaces))
-    paths.push_back({address, remote.port});
-  // Virtual machines restored from one snapshot have the same boot id, but not the same addresses.
+  for (const os::IpAddress& ip : os::rank_addresses(remote.addresses, interfaces))
+    paths.push_back({ip, remote.port});
+  // The loopback comes last: virtual machines restored from one snapshot share a boot id, but no loopback.
   if (remote.stack == own.stack) paths.push_back({os::IpAddress::loopback(), remote.port});
   return paths;
 }

@@ -1,4 +1,4 @@
-#include "transport/ofi/port.hpp"
+#include "transport/ofi/endpoint.hpp"
 
 #include <rdma/fi_cm.h>
 #include <rdma/fi_endpoint.h>
@@ -14,14 +14,14 @@
 namespace weft::ofi {
 
 template <class Object, class Open>
-Port::Owned<Object> Port::open(const char* call, Open open_into) {
+OfiEndpoint::Owned<Object> OfiEndpoint::open(const char* call, Open open_into) {
   Object* object = nullptr;
   library_.check(open_into(&object), call);
   return Owned<Object>(object);
 }
 
-Port::Port(TransportContext& context)
-    : context_(context), library_(Library::load()), info_(choose_provider(library_, context.settings())) {
+OfiEndpoint::OfiEndpoint(TransportContext& context)
+    : context_(context), info_(choose_provider(library_, context.settings())) {
   fabric_ = open<fid_fabric>(
       "fi_fabric", [&](auto** out) { return library_.open_fabric(info_->fabric_attr, out, nullptr); });
   domain_ = open<fid_domain>("fi_domain",
@@ -32,10 +32,10 @@ Port::Port(TransportContext& context)
   open_queue();
   open_endpoint();
   key_seed_ = key_from(os::random_bytes(sizeof key_seed_))[0];
-  thread_ = os::start_background_thread("ofi", [this] { stand_in(); });
+  thread_ = os::start_background_thread("ofi", [this] { run_progress_thread(); });
 }
 
-Port::~Port() {
+OfiEndpoint::~OfiEndpoint() {
   std::unique_lock lock(mutex_);
   is_ending_ = true;
   lock.unlock();
@@ -43,7 +43,7 @@ Port::~Port() {
   thread_.join();
 }
 
-void Port::open_queue() {
+void OfiEndpoint::open_queue() {
   fi_cq_attr attributes{.size = 8192, .format = FI_CQ_FORMAT_MSG, .wait_obj = FI_WAIT_FD};
   queue_ = open<fid_cq>("fi_cq_open", [&](auto** out) {
     if (fi_cq_open(domain_.get(), &attributes, out, nullptr) == 0) return 0;
@@ -54,7 +54,7 @@ void Port::open_queue() {
     queue_descriptor_ = -1;
 }
 
-void Port::open_endpoint() {
+void OfiEndpoint::open_endpoint() {
   endpoint_ = open<fid_ep>("fi_endpoint",
                            [&](auto** out) { return fi_endpoint(domain_.get(), info_.get(), out, nullptr); });
   library_.check(fi_ep_bind(endpoint_.get(), &addresses_->fid, 0), "fi_ep_bind");
@@ -66,8 +66,8 @@ void Port::open_endpoint() {
   name_.assign(name.data(), length);
 }
 
-std::optional<fi_addr_t> Port::resolve(std::string_view peer_name) {
-  // The provider is told no length, and reads as much as its own names have.
+std::optional<fi_addr_t> OfiEndpoint::resolve(std::string_view peer_name) {
+  // fi_av_insert takes no length, and reads as many bytes as the provider's own names have.
   std::string padded(peer_name);
   padded.resize(std::max(padded.size(), name_.size()));
   const std::lock_guard lock(mutex_);
@@ -76,10 +76,10 @@ std::optional<fi_addr_t> Port::resolve(std::string_view peer_name) {
   return address;
 }
 
-std::optional<Registration> Port::register_memory(Bytes memory, std::uint64_t access) {
+std::optional<Registration> OfiEndpoint::register_memory(Bytes memory, std::uint64_t access) {
   const std::lock_guard lock(mutex_);
   const std::uint64_t id = ++registrations_made_;
-  // Where the choice is ours, a key cannot be guessed, and fits the provider's width.
+  // Where the provider lets Weft choose keys, they are unguessable and cut to the provider's width.
   const std::size_t key_bits = 8 * std::clamp<std::size_t>(info_->domain_attr->mr_key_size, 1, 8);
   const std::uint64_t key = scramble(key_seed_ + id) >> (64 - key_bits);
   fid_mr* region = nullptr;
@@ -93,25 +93,25 @@ std::optional<Registration> Port::register_memory(Bytes memory, std::uint64_t ac
   return Registration{id, fi_mr_desc(region), fi_mr_key(region), base};
 }
 
-void Port::deregister(std::uint64_t id) {
+void OfiEndpoint::deregister(std::uint64_t id) {
   const std::lock_guard lock(mutex_);
   registrations_.erase(id);
 }
 
-void Port::post(Operation& operation) {
+void OfiEndpoint::post(Operation& operation) {
   const std::lock_guard lock(mutex_);
   if (refused_.contains(operation.destination) || !try_start(operation))
     refused_[operation.destination].push_back(&operation);
 }
 
-bool Port::try_start(Operation& operation) {
+bool OfiEndpoint::try_start(Operation& operation) {
   const long result = start(operation);
   if (result == -FI_EAGAIN || result == -FI_EINTR) return false;
-  if (result != 0) stillborn_.push_back({&operation, 0, static_cast<int>(-result)});
+  if (result != 0) failed_to_start_.push_back({&operation, 0, static_cast<int>(-result)});
   return true;
 }
 
-long Port::start(Operation& op) {
+long OfiEndpoint::start(Operation& op) {
   fid_ep* const endpoint = endpoint_.get();
   iovec local{op.data, op.size};
   const fi_rma_iov remote{op.remote_address, op.size, op.remote_key};
@@ -132,7 +132,7 @@ long Port::start(Operation& op) {
   return -FI_EINVAL;
 }
 
-void Port::retry_refused() {
+void OfiEndpoint::retry_refused() {
   for (auto entry = refused_.begin(); entry != refused_.end();) {
     auto& waiting = entry->second;
     auto next = waiting.begin();
@@ -142,7 +142,7 @@ void Port::retry_refused() {
   }
 }
 
-void Port::collect(std::vector<Outcome>& outcomes) {
+void OfiEndpoint::collect(std::vector<Outcome>& outcomes) {
   const std::lock_guard lock(mutex_);
   was_polled_ = true;
   fi_cq_msg_entry entries[32];
@@ -156,36 +156,37 @@ void Port::collect(std::vector<Outcome>& outcomes) {
           {static_cast<Operation*>(failure.op_context), 0, std::max(1, std::abs(failure.err))});
   }
   retry_refused();
-  outcomes.insert(outcomes.end(), stillborn_.begin(), stillborn_.end());
-  stillborn_.clear();
+  outcomes.insert(outcomes.end(), failed_to_start_.begin(), failed_to_start_.end());
+  failed_to_start_.clear();
 }
 
-bool Port::prepare_to_sleep(Wakeup& wakeup) {
+bool OfiEndpoint::prepare_to_sleep(Wakeup& wakeup) {
   const std::lock_guard lock(mutex_);
   drive_provider();
   fid* queue = &queue_->fid;
   const int readiness = queue_descriptor_ < 0 ? -FI_ENOSYS : fi_trywait(fabric_.get(), &queue, 1);
-  if (readiness == -FI_EAGAIN || !stillborn_.empty()) return false;
+  if (readiness == -FI_EAGAIN || !failed_to_start_.empty()) return false;
   if (readiness == 0) wakeup.descriptors.push_back(queue_descriptor_);
-  // Nothing tells when a refused operation would be taken, and not every provider's descriptor tells of
-  // a connection being made.
-  const bool must_look = readiness != 0 || !refused_.empty();
-  wakeup.limit = std::min(wakeup.limit, must_look ? os::millisecond : 20 * os::millisecond);
+  // No descriptor signals that a refused operation could start, and not every provider's signals a new
+  // connection.
+  const bool must_poll = readiness != 0 || !refused_.empty();
+  wakeup.limit = std::min(wakeup.limit, must_poll ? os::millisecond : 20 * os::millisecond);
   is_asleep_ = true;
   return true;
 }
 
-// Takes no completion. One call is not enough: psm3 looks at an idle network only in every twentieth.
-void Port::drive_provider() {
+// Lets the provider work without taking a completion. psm3 looks at an idle network only in every twentieth
+// call.
+void OfiEndpoint::drive_provider() {
   for (int call = 0; call < 64; ++call) fi_cq_read(queue_.get(), nullptr, 0);
 }
 
-void Port::woke() {
+void OfiEndpoint::woke() {
   const std::lock_guard lock(mutex_);
   is_asleep_ = false;
 }
 
-void Port::stand_in() try {
+void OfiEndpoint::run_progress_thread() try {
   std::unique_lock lock(mutex_);
   while (!ending_.wait_for(lock, std::chrono::milliseconds(5), [&] { return is_ending_; })) {
     if (std::exchange(was_polled_, false) || is_asleep_) continue;

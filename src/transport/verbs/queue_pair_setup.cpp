@@ -1,4 +1,4 @@
-// A queue pair's way through its states: made, connected, stopped and destroyed.
+// The life cycle of a QueuePair: creating, connecting, stopping and destroying it.
 #include <algorithm>
 #include <bit>
 #include <cstring>
@@ -11,7 +11,7 @@ namespace {
 
 constexpr Size widest_window = 64;
 constexpr Size own_queue_window = 32;
-// Credit goes back in halves of the window, so no more than two such frames are ever on their way.
+// Credit returns in halves of the window, so at most two credit frames are in flight.
 constexpr Size credit_frames = 2;
 constexpr int deepest_reads = 16;
 constexpr std::uint32_t sequence_mask = 0xffffff;
@@ -72,7 +72,7 @@ QueuePair::QueuePair(Rail& rail, Owner& owner)
 
 QueuePair::~QueuePair() { rail_.free_receive_entries += own_receive_entries_; }
 
-// An adapter does not say how much it takes inline, except by refusing more.
+// An adapter has no query for its inline limit, so sizes are tried from the largest down.
 void QueuePair::create() {
   for (const Size size : {most_inline, Size{128}, Size{48}, Size{0}}) {
     ibv_qp_init_attr wanted{};
@@ -94,7 +94,7 @@ void QueuePair::modify(ibv_qp_attr& attributes, int mask, const char* step) {
   require(ibv().modify_qp(pair_.get(), &attributes, IBV_QP_STATE | mask), step);
 }
 
-Terms QueuePair::terms(std::uint32_t mtu) const {
+QueuePairInfo QueuePair::info(std::uint32_t mtu) const {
   return {.probe_address = reinterpret_cast<std::uintptr_t>(rail_.probe_page->data),
           .token = token_,
           .probe_key = rail_.probe_page->remote_key,
@@ -105,27 +105,28 @@ Terms QueuePair::terms(std::uint32_t mtu) const {
           .largest_request = rail_.port.attributes.max_msg_sz};
 }
 
-void QueuePair::connect(const Path& path, const PortAddress& remote, const Terms& theirs, std::uint32_t mtu,
-                        bool dials) {
+void QueuePair::connect(const Path& path, const PortAddress& remote, const QueuePairInfo& peer_info,
+                        std::uint32_t mtu, bool is_initiator) {
   const auto reads_issued = static_cast<std::uint8_t>(
-      std::min<Size>({rail_.port.device.max_qp_init_rd_atom, theirs.read_depth, deepest_reads}));
-  theirs_ = theirs;
+      std::min<Size>({rail_.port.device.max_qp_init_rd_atom, peer_info.read_depth, deepest_reads}));
+  peer_info_ = peer_info;
   if (rail_.connector) {
-    call_ = std::make_unique<Connector::Call>();
-    call_->pair_number = number();
-    call_->token = dials ? theirs.token : token_;
-    call_->reads_in = reads_served(rail_);
-    call_->reads_out = reads_issued;
-    if (dials) return rail_.connector->dial(*call_, {path.remote_gid.value, remote.listening_port});
-    return rail_.connector->expect(*call_);
+    iwarp_ = std::make_unique<IwarpConnector::Connection>();
+    iwarp_->pair_number = number();
+    iwarp_->token = is_initiator ? peer_info.token : token_;
+    iwarp_->reads_in = reads_served(rail_);
+    iwarp_->reads_out = reads_issued;
+    if (is_initiator)
+      return rail_.connector->connect(*iwarp_, {path.remote_gid.value, remote.listening_port});
+    return rail_.connector->expect(*iwarp_);
   }
 
   ibv_qp_attr attributes{};
   attributes.qp_state = IBV_QPS_RTR;
   attributes.ah_attr = route_to(rail_, path, remote);
   attributes.path_mtu = static_cast<ibv_mtu>(std::countr_zero(mtu / 128));
-  attributes.dest_qp_num = theirs.pair_number;
-  attributes.rq_psn = theirs.token & sequence_mask;
+  attributes.dest_qp_num = peer_info.pair_number;
+  attributes.rq_psn = peer_info.token & sequence_mask;
   attributes.max_dest_rd_atomic = reads_served(rail_);
   attributes.min_rnr_timer = not_ready_delay;
   modify(attributes,
@@ -144,10 +145,10 @@ void QueuePair::connect(const Path& path, const PortAddress& remote, const Terms
          "ibv_modify_qp to RTS");
 }
 
-void QueuePair::on_call_moved() {
-  if (!call_ || stopped_) return;
-  if (!call_->failure.empty()) blame({Fault::Cause::silence, call_->failure});
-  owner_->stir();
+void QueuePair::on_iwarp_event() {
+  if (!iwarp_ || stopped_) return;
+  if (!iwarp_->failure.empty()) set_fault({Fault::Cause::no_answer, iwarp_->failure});
+  owner_->request_advance();
 }
 
 void QueuePair::stop() {
@@ -156,24 +157,24 @@ void QueuePair::stop() {
   ibv_qp_attr attributes{};
   attributes.qp_state = IBV_QPS_ERR;
   ibv().modify_qp(pair_.get(), &attributes, IBV_QP_STATE);
-  call_.reset();
+  iwarp_.reset();
 }
 
 std::vector<FrameCopy> QueuePair::abandon() {
   stop();
   release_share_of_rail();
   rail_.on_abandoned(*this);
-  std::vector<FrameCopy> in_doubt;
+  std::vector<FrameCopy> unconfirmed;
   for (std::uint64_t request = confirmed_; request < posted_; ++request)
     if (const Work& work = work_at(request); work.kind == Work::Kind::message)
-      in_doubt.emplace_back(work.slot->data, work.slot->data + work.size);
-  return in_doubt;
+      unconfirmed.emplace_back(work.buffer->data, work.buffer->data + work.size);
+  return unconfirmed;
 }
 
-// At the very end, when those who would be told are gone.
-void QueuePair::disown() {
+// For the rail's shutdown, when the owner and the transfers' completions no longer exist.
+void QueuePair::detach_owner() {
   owner_ = nullptr;
-  for (Work& work : work_) work = {.slot = work.slot};
+  for (Work& work : work_) work = {.buffer = work.buffer};
   stop();
 }
 

@@ -1,4 +1,4 @@
-#include "transport/tcp/dial.hpp"
+#include "transport/tcp/connector.hpp"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -18,112 +18,113 @@ constexpr int wrong_program = EPROTO;
 
 }  // namespace
 
-std::string name_of(const Introduction& process, const Introduction& self) {
+std::string name_of(const ProcessName& process, const ProcessName& self) {
   const ProcessId id = process.process;
   if (id.job == self.process.job) return fmt::format("rank {} on {}", id.rank, process.host);
   return fmt::format("rank {} of job {:08x} on {}", id.rank, static_cast<std::uint32_t>(id.job),
                      process.host);
 }
 
-std::string cannot_connect(const Introduction& self, const Introduction& peer) {
+std::string cannot_connect(const ProcessName& self, const ProcessName& peer) {
   return fmt::format("{} cannot connect to {} over TCP", name_of(self, self), name_of(peer, self));
 }
 
-Dial::Dial(const Route& route, const Introduction& self, const Settings& settings, os::Nanoseconds now)
+Connector::Connector(const ConnectTarget& target, const ProcessName& self, const Settings& settings,
+                     os::Nanoseconds now)
     : self_(self),
-      peer_(route.peer),
-      key_(route.key),
+      peer_(target.peer),
+      key_(target.key),
       settings_(settings),
       deadline_(now + settings.tcp_connect_timeout * os::second) {
-  const os::Nanoseconds step = std::min(head_start, (deadline_ - now) / (2 * std::ssize(route.paths)));
-  for (const os::Endpoint& path : route.paths)
-    attempts_.push_back({path, now + step * std::ssize(attempts_)});
+  const os::Nanoseconds stagger = std::min(head_start, (deadline_ - now) / (2 * std::ssize(target.paths)));
+  for (const os::Endpoint& path : target.paths)
+    attempts_.push_back({path, now + stagger * std::ssize(attempts_)});
 }
 
-void Dial::watch(Watchlist& list) const {
-  const bool may_start = !is_committed() && list.now() < deadline_;
-  if (list.now() < deadline_) list.wake_by(std::min(deadline_, list.now() + os::second));
+void Connector::watch(PollSet& poll_set) const {
+  const bool may_start = !is_committed() && poll_set.now() < deadline_;
+  if (poll_set.now() < deadline_) poll_set.wake_by(std::min(deadline_, poll_set.now() + os::second));
   for (const Attempt& attempt : attempts_) {
     if (attempt.handshake)
-      list.add(attempt.handshake->socket.get(), attempt.stage == Stage::connecting ? POLLOUT : POLLIN);
+      poll_set.add(attempt.handshake->socket.get(), attempt.stage == Stage::connecting ? POLLOUT : POLLIN);
     else if (attempt.stage == Stage::due && may_start)
-      list.wake_by(attempt.start_at);
+      poll_set.wake_by(attempt.start_at);
   }
 }
 
-std::optional<Handshake> Dial::advance(const Watchlist& list) {
-  const os::Nanoseconds now = list.now();
+std::optional<Handshake> Connector::advance(const PollSet& poll_set) {
+  const os::Nanoseconds now = poll_set.now();
   for (Attempt& attempt : attempts_) {
     if (attempt.stage == Stage::due && now >= attempt.start_at && now < deadline_ && !is_committed()) {
       start(attempt, now);
-    } else if (attempt.handshake && list.is_ready(attempt.handshake->socket.get())) {
+    } else if (attempt.handshake && poll_set.is_ready(attempt.handshake->socket.get())) {
       if (attempt.stage == Stage::connecting)
-        greet(attempt, now);
-      else if (attempt.stage == Stage::greeted && hears(attempt, Handshake::Step::challenge, now))
+        send_hello(attempt, now);
+      else if (attempt.stage == Stage::hello_sent && receive(attempt, Handshake::Phase::challenge, now))
         commit_to(attempt, now);
-      else if (attempt.stage == Stage::answered && hears(attempt, Handshake::Step::welcome, now))
+      else if (attempt.stage == Stage::responded && receive(attempt, Handshake::Phase::accept, now))
         return std::move(attempt.handshake);
     }
   }
-  // The silent port may be another program's, and the blocked one the peer's.
-  if (now >= deadline_ && has(Stage::greeted) && has(Stage::connecting) && !std::exchange(warned_, true))
-    say(story() + " Still waiting, in case the peer is only stopped.");
+  // The port that accepts and stays silent may be another program's, while a firewall blocks the peer's.
+  if (now >= deadline_ && has(Stage::hello_sent) && has(Stage::connecting) && !std::exchange(warned_, true))
+    say(describe_failure() + " Still waiting, in case the peer is only stopped.");
   return std::nullopt;
 }
 
-bool Dial::has_failed(os::Nanoseconds now) const {
-  if (has(Stage::greeted) || has(Stage::answered)) return false;
+bool Connector::has_failed(os::Nanoseconds now) const {
+  if (has(Stage::hello_sent) || has(Stage::responded)) return false;
   return now >= deadline_ || !(has(Stage::due) || has(Stage::connecting));
 }
 
-bool Dial::has(Stage stage) const {
+bool Connector::has(Stage stage) const {
   return std::any_of(attempts_.begin(), attempts_.end(),
                      [&](const Attempt& attempt) { return attempt.stage == stage; });
 }
 
-void Dial::start(Attempt& attempt, os::Nanoseconds now) {
+void Connector::start(Attempt& attempt, os::Nanoseconds now) {
   os::Descriptor socket = os::start_connect(attempt.path);
-  if (!socket) return give_up(attempt, errno, now);
+  if (!socket) return fail_attempt(attempt, errno, now);
   attempt.handshake.emplace(std::move(socket), key_, self_, peer_.process);
   attempt.stage = Stage::connecting;
 }
 
-void Dial::greet(Attempt& attempt, os::Nanoseconds now) {
+void Connector::send_hello(Attempt& attempt, os::Nanoseconds now) {
   const int socket = attempt.handshake->socket.get();
-  if (const int error = os::connect_error(socket)) return give_up(attempt, error, now);
-  // The wait for the peer has no limit of its own, so the kernel must tell if its host goes.
+  if (const int error = os::connect_error(socket)) return fail_attempt(attempt, error, now);
+  // The wait for the challenge has no time limit, so keep-alive probes must detect a lost host.
   const int seconds = static_cast<int>(settings_.tcp_host_timeout);
   os::keep_alive(socket, seconds);
   os::set_option(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, seconds * 1000);
-  attempt.stage = Stage::greeted;
-  if (!attempt.handshake->say(Handshake::Step::hello)) give_up(attempt, ECONNRESET, now);
+  attempt.stage = Stage::hello_sent;
+  if (!attempt.handshake->send(Handshake::Phase::hello)) fail_attempt(attempt, ECONNRESET, now);
 }
 
-bool Dial::hears(Attempt& attempt, Handshake::Step step, os::Nanoseconds now) {
-  const Handshake::Heard heard = attempt.handshake->hear(step);
-  if (heard == Handshake::Heard::hang_up) give_up(attempt, ECONNRESET, now);
-  if (heard == Handshake::Heard::nonsense) give_up(attempt, wrong_program, now);
-  return heard == Handshake::Heard::greeting;
+bool Connector::receive(Attempt& attempt, Handshake::Phase phase, os::Nanoseconds now) {
+  const Handshake::Result result = attempt.handshake->receive(phase);
+  if (result == Handshake::Result::closed) fail_attempt(attempt, ECONNRESET, now);
+  if (result == Handshake::Result::invalid) fail_attempt(attempt, wrong_program, now);
+  return result == Handshake::Result::message;
 }
 
-void Dial::commit_to(Attempt& chosen, os::Nanoseconds now) {
-  // The peer may have been stopped for long. If it now prefers its own call, that needs time to get here.
+void Connector::commit_to(Attempt& chosen, os::Nanoseconds now) {
+  // The peer may have been stopped for long. If its own connection wins, that needs a full timeout to arrive.
   if (!std::exchange(reached_peer_, true)) deadline_ = now + settings_.tcp_connect_timeout * os::second;
   for (Attempt& other : attempts_) {
     if (&other == &chosen || !other.handshake) continue;
     other.handshake.reset();
     other.stage = Stage::due;
   }
-  chosen.stage = Stage::answered;
-  if (!chosen.handshake->say(Handshake::Step::answer)) give_up(chosen, ECONNRESET, now);
+  chosen.stage = Stage::responded;
+  if (!chosen.handshake->send(Handshake::Phase::response)) fail_attempt(chosen, ECONNRESET, now);
 }
 
-void Dial::give_up(Attempt& attempt, int error, os::Nanoseconds now) {
+void Connector::fail_attempt(Attempt& attempt, int error, os::Nanoseconds now) {
   const bool is_final = error == ECONNREFUSED || error == ENETUNREACH || error == EAFNOSUPPORT ||
                         error == EACCES || error == wrong_program;
   attempt.handshake.reset();
   attempt.error = error;
-  attempt.stage = is_final ? Stage::hopeless : Stage::due;
+  attempt.stage = is_final ? Stage::failed : Stage::due;
   attempt.start_at = now + retry_pause;
   const auto untried = std::find_if(attempts_.begin(), attempts_.end(), [](const Attempt& other) {
     return other.stage == Stage::due && other.error == 0;
@@ -131,8 +132,8 @@ void Dial::give_up(Attempt& attempt, int error, os::Nanoseconds now) {
   if (untried != attempts_.end()) untried->start_at = now;
 }
 
-std::string Dial::outcome_of(const Attempt& attempt) const {
-  if (attempt.stage == Stage::greeted) return "takes the connection but says nothing";
+std::string Connector::outcome_of(const Attempt& attempt) const {
+  if (attempt.stage == Stage::hello_sent) return "takes the connection but says nothing";
   switch (attempt.error) {
     case 0: return fmt::format("did not answer in {} s", settings_.tcp_connect_timeout);
     case ECONNREFUSED: return "refused the connection";
@@ -142,7 +143,7 @@ std::string Dial::outcome_of(const Attempt& attempt) const {
   }
 }
 
-std::string Dial::story() const {
+std::string Connector::describe_failure() const {
   std::string outcomes;
   for (const Attempt& attempt : attempts_)
     outcomes +=

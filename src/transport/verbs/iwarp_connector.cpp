@@ -1,4 +1,4 @@
-#include "transport/verbs/connector.hpp"
+#include "transport/verbs/iwarp_connector.hpp"
 
 #include <netinet/in.h>
 #include <rdma/rdma_cma.h>
@@ -14,7 +14,7 @@ namespace {
 constexpr int resolve_milliseconds = 2000;
 
 struct ManagerLibrary {
-  LoadedLibrary file{"librdmacm.so.1"};
+  os::LoadedLibrary file{"librdmacm.so.1", "rdma-core"};
 
 #define WEFT_RDMA(name) decltype(&::rdma_##name) name = file.required("rdma_" #name)
   WEFT_RDMA(create_event_channel);
@@ -51,44 +51,45 @@ struct SocketAddress {
   sockaddr_in value{};
 };
 
-std::unique_ptr<rdma_cm_id, EndConnection> make_id(rdma_event_channel* channel, Connector::Call* call) {
+std::unique_ptr<rdma_cm_id, DestroyCmObject> make_id(rdma_event_channel* channel,
+                                                     IwarpConnector::Connection* connection) {
   rdma_cm_id* id = nullptr;
-  if (rdma().create_id(channel, &id, call, RDMA_PS_TCP) != 0) fail_system("rdma_create_id failed");
-  return std::unique_ptr<rdma_cm_id, EndConnection>(id);
+  if (rdma().create_id(channel, &id, connection, RDMA_PS_TCP) != 0) fail_system("rdma_create_id failed");
+  return std::unique_ptr<rdma_cm_id, DestroyCmObject>(id);
 }
 
-// The queue pair is not librdmacm's own, so it is named by number.
-rdma_conn_param parameters_of(const Connector::Call& call) {
+// librdmacm did not create the queue pair, so it is given the number.
+rdma_conn_param parameters_of(const IwarpConnector::Connection& connection) {
   rdma_conn_param parameters{};
-  parameters.private_data = &call.token;
-  parameters.private_data_len = sizeof call.token;
-  parameters.responder_resources = call.reads_in;
-  parameters.initiator_depth = call.reads_out;
-  parameters.qp_num = call.pair_number;
+  parameters.private_data = &connection.token;
+  parameters.private_data_len = sizeof connection.token;
+  parameters.responder_resources = connection.reads_in;
+  parameters.initiator_depth = connection.reads_out;
+  parameters.qp_num = connection.pair_number;
   return parameters;
 }
 
-void continue_call(Connector::Call& call, rdma_cm_event_type event, int status) {
-  rdma_conn_param parameters = parameters_of(call);
+void continue_connecting(IwarpConnector::Connection& connection, rdma_cm_event_type event, int status) {
+  rdma_conn_param parameters = parameters_of(connection);
   if (event == RDMA_CM_EVENT_ADDR_RESOLVED)
-    status = rdma().resolve_route(call.id.get(), resolve_milliseconds) == 0 ? 0 : errno;
+    status = rdma().resolve_route(connection.id.get(), resolve_milliseconds) == 0 ? 0 : errno;
   else if (event == RDMA_CM_EVENT_ROUTE_RESOLVED)
-    status = rdma().connect(call.id.get(), &parameters) == 0 ? 0 : errno;
+    status = rdma().connect(connection.id.get(), &parameters) == 0 ? 0 : errno;
   else if (event == RDMA_CM_EVENT_ESTABLISHED)
-    call.established = true;
+    connection.established = true;
   else if (status == 0)
     status = ECONNRESET;
   if (status != 0)
-    call.failure =
+    connection.failure =
         fmt::format("the connection ended at {} ({})", rdma().event_str(event), errno_text(std::abs(status)));
 }
 
 }  // namespace
 
-void EndConnection::operator()(rdma_cm_id* id) const { rdma().destroy_id(id); }
-void EndConnection::operator()(rdma_event_channel* channel) const { rdma().destroy_event_channel(channel); }
+void DestroyCmObject::operator()(rdma_cm_id* id) const { rdma().destroy_id(id); }
+void DestroyCmObject::operator()(rdma_event_channel* channel) const { rdma().destroy_event_channel(channel); }
 
-Connector::Connector(const os::IpAddress& address)
+IwarpConnector::IwarpConnector(const os::IpAddress& address)
     : address_(address), channel_(rdma().create_event_channel()) {
   if (!channel_) fail_system("rdma_create_event_channel failed");
   make_nonblocking(channel_->fd);
@@ -98,18 +99,18 @@ Connector::Connector(const os::IpAddress& address)
     fail_system("librdmacm cannot listen on {}", address.text());
 }
 
-std::uint16_t Connector::port() const { return ntohs(rdma().get_src_port(listener_.get())); }
+std::uint16_t IwarpConnector::port() const { return ntohs(rdma().get_src_port(listener_.get())); }
 
-int Connector::descriptor() const { return channel_->fd; }
+int IwarpConnector::descriptor() const { return channel_->fd; }
 
-void Connector::dial(Call& call, const os::Endpoint& to) {
-  call.id = make_id(channel_.get(), &call);
-  if (rdma().resolve_addr(call.id.get(), SocketAddress(address_, 0).get(),
+void IwarpConnector::connect(Connection& connection, const os::Endpoint& to) {
+  connection.id = make_id(channel_.get(), &connection);
+  if (rdma().resolve_addr(connection.id.get(), SocketAddress(address_, 0).get(),
                           SocketAddress(to.address, to.port).get(), resolve_milliseconds) != 0)
     fail_system("librdmacm cannot resolve {}", to.text());
 }
 
-bool Connector::poll() {
+bool IwarpConnector::poll() {
   bool moved = false;
   for (rdma_cm_event* pending = nullptr; rdma().get_cm_event(channel_.get(), &pending) == 0; moved = true) {
     const rdma_cm_event event = *pending;
@@ -119,22 +120,22 @@ bool Connector::poll() {
       std::memcpy(&token, event.param.conn.private_data, sizeof token);
     rdma().ack_cm_event(pending);
     if (is_request)
-      answer(event.id, token);
+      accept(event.id, token);
     else if (event.id->context)
-      continue_call(*static_cast<Call*>(event.id->context), event.event, event.status);
+      continue_connecting(*static_cast<Connection*>(event.id->context), event.event, event.status);
   }
   return moved;
 }
 
-void Connector::answer(rdma_cm_id* id, std::uint64_t token) {
-  std::unique_ptr<rdma_cm_id, EndConnection> caller(id);
-  for (Call& call : expected_) {
-    if (call.token != token) continue;
-    call.unlink();
-    call.id = std::move(caller);
-    id->context = &call;
-    rdma_conn_param parameters = parameters_of(call);
-    if (rdma().accept(id, &parameters) != 0) call.failure = "rdma_accept failed: " + errno_text(errno);
+void IwarpConnector::accept(rdma_cm_id* id, std::uint64_t token) {
+  std::unique_ptr<rdma_cm_id, DestroyCmObject> incoming(id);
+  for (Connection& connection : expected_) {
+    if (connection.token != token) continue;
+    connection.unlink();
+    connection.id = std::move(incoming);
+    id->context = &connection;
+    rdma_conn_param parameters = parameters_of(connection);
+    if (rdma().accept(id, &parameters) != 0) connection.failure = "rdma_accept failed: " + errno_text(errno);
     return;
   }
   rdma().reject(id, nullptr, 0);

@@ -1,4 +1,4 @@
-// What the courier's thread waits for in one round, and its clock.
+// The descriptors and the deadline of the connection thread's next ppoll, and that thread's clock.
 #pragma once
 
 #include <poll.h>
@@ -9,16 +9,16 @@
 
 namespace weft::tcp {
 
-class Watchlist {
+class PollSet {
  public:
   void add(int descriptor, short events) { wanted_.push_back({descriptor, events, 0}); }
   void wake_by(os::Nanoseconds time);
 
-  // Sleeps until something added since the last wait is ready or due.
+  // Sleeps until a descriptor added since the last wait() is ready, or the earliest wake_by() time.
   void wait();
   bool is_ready(int descriptor) const;
 
-  // Leaves out the time for which this process was stopped, so that no peer is blamed for it.
+  // Leaves out the time for which this process was stopped, so that no peer times out because of it.
   os::Nanoseconds now() const { return now_; }
 
  private:

@@ -1,4 +1,4 @@
-// What the links of one transport share.
+// The state that all links of one TCP transport share.
 #pragma once
 
 #include <memory>
@@ -6,35 +6,35 @@
 #include "base/list.hpp"
 #include "os/socket.hpp"
 #include "transport/context.hpp"
-#include "transport/tcp/contact.hpp"
-#include "transport/tcp/courier.hpp"
+#include "transport/tcp/address.hpp"
+#include "transport/tcp/connection_thread.hpp"
 
 namespace weft::tcp {
 
 class TcpLink;
 
-struct Station : Pinned {
-  // A read takes many small messages at once, or a whole large one.
+struct SharedState : Pinned {
+  // Large enough for many small messages in one read, or a whole large one.
   static constexpr Size read_size = link_limits.message + 4 * KiB;
 
-  Station(TransportContext& given, os::Listener listener)
+  SharedState(TransportContext& given, os::Listener listener)
       : context(given),
         clock(given.scheduler()),
         self{given.identity().self, given.identity().host},
         interfaces(os::list_interfaces()),
-        contact{listener.port, network_stack(), self.host, listener.addresses},
-        courier(std::move(listener.sockets), self, given) {}
+        address{listener.port, network_stack(), self.host, listener.addresses},
+        connection_thread(std::move(listener.sockets), self, given) {}
 
   TransportContext& context;
   const os::Scheduler& clock;
-  const Introduction self;
+  const ProcessName self;
   const std::vector<os::Interface> interfaces;  // all of them, whatever WEFT_IFACES says
-  const Contact contact;
-  Courier courier;
+  const TcpAddress address;
+  ConnectionThread connection_thread;
 
   std::uint64_t polls = 1;
   std::uint64_t last_active_poll = 0;
-  List<TcpLink> busy;  // with bytes to write or something to tell the sink
+  List<TcpLink> busy;  // links with bytes to write or something to report to the sink
 
   // One of each serves all links, so that an idle link holds no buffer.
   const std::unique_ptr<std::byte[]> read_buffer = std::make_unique_for_overwrite<std::byte[]>(read_size);

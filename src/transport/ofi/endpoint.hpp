@@ -1,7 +1,9 @@
-// One libfabric endpoint with all that it needs. No other file calls the provider.
+// One libfabric endpoint with its domain, address vector and completion queue. No other file calls the
+// provider.
 //
-// Many providers move data only while they are called, and refuse work while they connect or lack
-// resources. So refused operations wait here, and a thread keeps both going while the program computes.
+// Many providers move data only while they are called, and refuse operations while they connect or lack
+// resources. So refused operations are queued here, and a thread calls the provider while the program
+// computes.
 #pragma once
 
 #include <rdma/fi_domain.h>
@@ -27,10 +29,10 @@ struct Registration {
   std::uint64_t base = 0;  // what a peer subtracts from an address in the memory
 };
 
-class Port : Pinned {
+class OfiEndpoint : Pinned {
  public:
-  explicit Port(TransportContext& context);
-  ~Port();
+  explicit OfiEndpoint(TransportContext& context);
+  ~OfiEndpoint();
 
   const fi_info& info() const { return *info_; }
   const std::string& name() const { return name_; }
@@ -41,7 +43,7 @@ class Port : Pinned {
   std::optional<Registration> register_memory(Bytes memory, std::uint64_t access);
   void deregister(std::uint64_t id);
 
-  // Never refuses. Operations may start and end in any order.
+  // Queues the operation if the provider refuses it. Those for one destination start in order.
   void post(Operation& operation);
   // Appends the operations that have ended.
   void collect(std::vector<Outcome>& outcomes);
@@ -67,7 +69,7 @@ class Port : Pinned {
   long start(Operation& operation);
   void retry_refused();
   void drive_provider();
-  void stand_in();
+  void run_progress_thread();
 
   TransportContext& context_;
   const Library library_;
@@ -85,7 +87,7 @@ class Port : Pinned {
 
   std::mutex mutex_;  // around every call of the provider
   std::map<fi_addr_t, std::vector<Operation*>> refused_;
-  std::vector<Outcome> stillborn_;
+  std::vector<Outcome> failed_to_start_;
   bool was_polled_ = false;
   bool is_asleep_ = false;
   bool is_ending_ = false;

@@ -1,4 +1,4 @@
-// What a link does and says when its lanes fail.
+// The part of VerbsLink that handles failed lanes: moving to another lane or to TCP, and telling the user.
 #include <algorithm>
 
 #include "transport/verbs/link.hpp"
@@ -6,21 +6,21 @@
 namespace weft::verbs {
 namespace {
 
-// How long the last message waits to learn whether the peer is alive.
-constexpr int answer_seconds = 2;
+// How long a fatal report waits for the peer's pong, so that it can say whether the peer is alive.
+constexpr int pong_seconds = 2;
 
 }  // namespace
 
-// The others may be as dead, and nothing is announced until one of them has been seen to work: if it is
-// the peer that has died, that is the only news.
+// Probes all lanes. The failure is printed only once one of them is seen to work, because if the peer has
+// died, that alone should be reported.
 void VerbsLink::on_lane_failed() {
   for (Lane& lane : lanes_) lane.verify();
-  stir();
+  request_advance();
 }
 
-void VerbsLink::ask_if_alive() {
+void VerbsLink::send_ping() {
   peer_has_answered_ = false;
-  if (takes_signals()) fabric_.control.send(peer, {Signal::Kind::ping});
+  if (is_reachable()) shared_.control.send(peer, {ControlMessage::Kind::ping});
 }
 
 void VerbsLink::on_control_lost(const Error& why) {
@@ -29,53 +29,53 @@ void VerbsLink::on_control_lost(const Error& why) {
 }
 
 void VerbsLink::check_for_exit() {
-  if (has_exited || !fabric_.control.has_exited(peer)) return;
+  if (has_exited || !shared_.control.has_exited(peer)) return;
   has_closed = has_exited = true;
-  stir();
+  request_advance();
 }
 
 void VerbsLink::on_tick() {
   check_for_exit();
   for (Lane& lane : lanes_) lane.on_tick();
-  if (ticks_without_rails_ < 0 || way_ == Way::none) return;
+  if (ticks_without_rails_ < 0 || mode_ == Mode::none) return;
   ++ticks_without_rails_;
-  stir();
+  request_advance();
 }
 
-void VerbsLink::announce_healing(const Lane& working) {
+void VerbsLink::report_failover(const Lane& working) {
   for (Lane& lane : lanes_) {
-    if (!lane.take_news() || has_closed || said_goodbye_) continue;
-    const std::string cure =
+    if (!lane.take_unreported_fault() || has_closed || sent_closing_) continue;
+    const std::string outcome =
         &lane == &working ? "the connection was made again" : "its traffic moved to " + working.name();
-    fabric_.control.announce(
+    shared_.control.print_once(
         "rail " + lane.name(),
         fmt::format("rail {} between {} and {} failed: {}. Nothing was lost: {}.", lane.name(),
-                    fabric_.address.host, address.host, lane.fault().value_or(Fault{}).text, cure));
+                    shared_.address.host, address.host, lane.fault().value_or(Fault{}).text, outcome));
   }
 }
 
 void VerbsLink::on_all_lanes_dead() {
   check_for_exit();
-  if (way_ == Way::none || has_closed) return;
-  if (fabric_.may_use_tcp && !tcp_failure) {
-    if (way_ != Way::tcp) ask_if_alive();
-    way_ = Way::tcp;
+  if (mode_ == Mode::none || has_closed) return;
+  if (shared_.may_use_tcp && !tcp_failure) {
+    if (mode_ != Mode::tcp) send_ping();
+    mode_ = Mode::tcp;
     if (std::exchange(peer_has_answered_, false))
-      fabric_.control.announce(
+      shared_.control.print_once(
           "tcp", fmt::format("no RDMA rail works between {} and {}. Nothing was lost: their traffic moved to "
                              "TCP, which is slower.{}",
-                             fabric_.address.host, address.host, list_faults()));
+                             shared_.address.host, address.host, list_faults()));
     return;
   }
   if (ticks_without_rails_ < 0) {
     ticks_without_rails_ = 0;
-    ask_if_alive();
+    send_ping();
   }
-  if (!tcp_failure && !peer_has_answered_ && ticks_without_rails_ < answer_seconds * ticks_a_second) return;
-  way_ = Way::none;
-  in_doubt_.clear();
-  owes_room_ = false;
-  fabric_.sink->on_failure(*this, explain_failure());
+  if (!tcp_failure && !peer_has_answered_ && ticks_without_rails_ < pong_seconds * ticks_a_second) return;
+  mode_ = Mode::none;
+  to_resend_.clear();
+  wants_space_ = false;
+  shared_.sink->on_failure(*this, explain_failure());
 }
 
 std::string VerbsLink::list_faults() const {
@@ -88,7 +88,7 @@ std::string VerbsLink::list_faults() const {
 
 Error VerbsLink::explain_failure() const {
   std::string text = fmt::format("{} cannot reach {} over RDMA{}\n",
-                                 name_process(fabric_.context.identity().self, fabric_.address),
+                                 name_process(shared_.context.identity().self, shared_.address),
                                  name_process(peer, address), list_faults());
   if (tcp_failure)
     return {tcp_failure->error_class(),
@@ -98,8 +98,8 @@ Error VerbsLink::explain_failure() const {
   text += peer_has_answered_
               ? fmt::format("  Rank {} is alive: it answers over TCP.\n", peer.rank)
               : fmt::format("  Rank {} has not answered over TCP within {} s; it may be busy outside MPI.\n",
-                            peer.rank, answer_seconds);
-  Fault::Cause cause = Fault::Cause::echo;
+                            peer.rank, pong_seconds);
+  Fault::Cause cause = Fault::Cause::flushed;
   for (const Lane& lane : lanes_) cause = std::max(cause, lane.fault().value_or(Fault{}).cause);
   return {ErrorClass::other, text + advice_for(cause) +
                                  "\n  With tcp in WEFT_TRANSPORTS, the job would have carried on over TCP."};

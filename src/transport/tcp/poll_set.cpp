@@ -1,14 +1,12 @@
-#include "transport/tcp/watchlist.hpp"
+#include "transport/tcp/poll_set.hpp"
 
 #include <algorithm>
 
 namespace weft::tcp {
 
-void Watchlist::wake_by(os::Nanoseconds time) {
-  limit_ = std::clamp<os::Nanoseconds>(time - now_, 0, limit_);
-}
+void PollSet::wake_by(os::Nanoseconds time) { limit_ = std::clamp<os::Nanoseconds>(time - now_, 0, limit_); }
 
-void Watchlist::wait() {
+void PollSet::wait() {
   constexpr os::Nanoseconds usual_lateness = 500 * os::millisecond;
   const timespec timeout{limit_ / os::second, limit_ % os::second};
   ::ppoll(wanted_.data(), wanted_.size(), &timeout, nullptr);
@@ -25,7 +23,7 @@ void Watchlist::wait() {
   wanted_.clear();
 }
 
-bool Watchlist::is_ready(int descriptor) const {
+bool PollSet::is_ready(int descriptor) const {
   return std::binary_search(ready_.begin(), ready_.end(), descriptor);
 }
 
