@@ -16,7 +16,7 @@
 #include "node/granule_map.hpp"
 #include "node/policy.hpp"
 #include "node/rank_process.hpp"
-#include "os/core_turns.hpp"
+#include "node/yield_times.hpp"
 #include "os/mapping.hpp"
 
 namespace weft {
@@ -72,7 +72,7 @@ class NodeMemory : Pinned {
   bool bypasses_caches() const { return cache_bypasses_ > 0; }
 
   Doorbell& doorbell() { return doorbell_; }
-  os::CoreTurns& core_turns() const { return header().core_turns; }
+  YieldTimes& yield_times() const { return header().yield_times; }
   std::byte* transport_area() const { return fixed_part_.data() + transport_offset_; }
 
  private:
@@ -87,7 +87,7 @@ class NodeMemory : Pinned {
     std::atomic<Size> next_granule;          // the one behind the latest block
     std::atomic<std::uint64_t> policy_hash;  // of the first rank to start
     std::atomic<bool> has_warned;
-    os::CoreTurns core_turns;
+    YieldTimes yield_times;
   };
 
   NodeHeader& header() const { return reinterpret_cast<NodeHeader*>(transport_area())[-1]; }

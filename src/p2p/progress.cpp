@@ -64,8 +64,6 @@ class Progress::ListedWait : public Wait {
 Progress::Progress(os::Scheduler& scheduler, Sink& sink, const os::CpuShare& share)
     : sink_(sink), spin_policy_(share), scheduler_(scheduler) {}
 
-Progress::~Progress() = default;
-
 void Progress::observe_calls(CallObserver& observer) {
   call_observer_ = &observer;
   needs_slow_entry_ = true;

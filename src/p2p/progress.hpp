@@ -73,7 +73,6 @@ class CallObserver {
 class Progress : Pinned {
  public:
   Progress(os::Scheduler& scheduler, Sink& sink, const os::CpuShare& share);
-  ~Progress();
 
   void add_transport(Transport& transport) { transports_.push_back(&transport); }
   void add_observer(StallObserver& observer) { observers_.push_back(&observer); }
@@ -136,7 +135,7 @@ class Progress : Pinned {
   // True if more ranks share this node than it has cores for them.
   bool is_oversubscribed() const { return spin_policy_.is_oversubscribed(); }
   const os::CpuShare& cpu_share() const { return spin_policy_.share(); }
-  void share_turns(os::CoreTurns& times) { spin_policy_.share_turns(times); }
+  void share_yield_times(YieldTimes& times) { spin_policy_.share_yield_times(times); }
 
   void schedule(Task& task) {
     if (!task.is_linked()) tasks_.push_back(task);

@@ -44,7 +44,7 @@ void SpinPolicy::note_yield(os::Nanoseconds start, os::Nanoseconds end) {
   if (contended_ && has_threads_ && !oversubscribed_) share_.move_into();
   // Time that other ranks ended by yielding was spent on messages, so it does not count towards a long yield.
   const os::Nanoseconds took =
-      end - (uses_yield_times() ? std::clamp(yield_times_->last_end(), start, end) : start);
+      end - (uses_yield_times() ? std::clamp(yield_times_->last_yield(), start, end) : start);
   if (took < long_yield) {
     if (end - no_yields_until_ > 20 * long_yield) long_yields_ = 0;
     return;

@@ -1,7 +1,7 @@
 // Decides what a wait does between polls: it spins briefly, then yields the core, then sleeps.
 #pragma once
 
-#include "os/core_turns.hpp"
+#include "node/yield_times.hpp"
 #include "os/cpus.hpp"
 #include "os/scheduler.hpp"
 
@@ -17,7 +17,7 @@ class SpinPolicy {
   bool is_oversubscribed() const { return oversubscribed_; }
   const os::CpuShare& share() const { return share_; }
 
-  void share_turns(os::CoreTurns& times) { yield_times_ = &times; }
+  void share_yield_times(YieldTimes& times) { yield_times_ = &times; }
   // For MPI_THREAD_MULTIPLE: the program may have more threads than the rank has cores.
   void expect_threads() { has_threads_ = true; }
 
@@ -34,7 +34,7 @@ class SpinPolicy {
 
   // Called before a yield or a sleep: tells the other ranks on this core that it was given up freely.
   void note_giving_way(const os::Scheduler& clock) const {
-    if (uses_yield_times()) yield_times_->note_end(clock.now());
+    if (uses_yield_times()) yield_times_->note_yield(clock.now());
   }
   // Learns from the length of a yield whether others use the core, whatever the launcher assumed.
   void note_yield(os::Nanoseconds start, os::Nanoseconds end);
@@ -47,7 +47,7 @@ class SpinPolicy {
   bool oversubscribed_;
   bool has_threads_ = false;
   bool contended_ = false;
-  os::CoreTurns* yield_times_ = nullptr;
+  YieldTimes* yield_times_ = nullptr;
   int long_yields_ = 0;
   os::Nanoseconds no_yields_until_ = 0;
 };

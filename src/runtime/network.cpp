@@ -79,7 +79,7 @@ void Network::open_shared_memory() {
   if (node_memory_) return;
   node_memory_ = open_node_memory(identity(), endpoint_->node_policy, scheduler_, bootstrap_.node_memory());
   endpoint_->node_memory = node_memory_.get();
-  endpoint_->progress.share_turns(node_memory_->core_turns());
+  endpoint_->progress.share_yield_times(node_memory_->yield_times());
   add(open_shm(*node_memory_, settings_));
 }
 

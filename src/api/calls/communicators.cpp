@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/calls/groups.hpp"
+#include "api/forked_child.hpp"
 #include "comm/creation.hpp"
 #include "comm/intercomm.hpp"
 #include "comm/split.hpp"
@@ -72,6 +73,7 @@ void comm_get_info(State&, CommObject& comm, Out<InfoObject> info) {
 }
 
 void comm_free(State&, InOut<CommObject> comm) {
+  if (is_forked_child()) return;
   comm.reject_predefined();
   comm->attachment.flush();
   comm.free();

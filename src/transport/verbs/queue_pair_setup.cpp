@@ -53,7 +53,7 @@ QueuePair::QueuePair(Rail& rail, Owner& owner)
   if (!receives_)
     own_receive_entries_ = std::min({rail.budget.receive_buffers, own_queue_window + credit_frames, deepest});
   if (own_receive_entries_ > rail.free_receive_entries)
-    fail(ErrorClass::no_mem, "the completion queue has no room for one more peer's receive queue");
+    fail(ErrorClass::no_mem, "the completion queue has no space for one more peer's receive queue");
   create();
 
   ibv_qp_attr attributes{};

@@ -6,7 +6,7 @@
 namespace weft::rig {
 namespace {
 
-// Sends until the link has no room, and returns whether that came to pass.
+// Sends until the link has no space, and returns whether that happened.
 bool fill(Member& from, Member& to, Size size) {
   for (Size sent = 0; sent < 256 * MiB; sent += size + Size{sizeof(Header)})
     if (from.send(to, size) != Sent::yes) return from.peer(to).is_full;
@@ -52,7 +52,7 @@ TEST_P(Conformance, EverySizeArrivesIntact) {
 }
 
 // The link is empty each time, which a transport may use to start afresh.
-TEST_P(Conformance, LargeMessagesFindRoomAfterAnyNumberOfSmallOnes) {
+TEST_P(Conformance, LargeMessagesFindSpaceAfterAnyNumberOfSmallOnes) {
   const Size most = std::min<Size>(a.link(b).limits.copied(), 256 * KiB);
   for (int round = 0; round < 120; ++round) {
     for (int small = 0; small < round % 23; ++small) ASSERT_TRUE(job.deliver(a, b, 24));
@@ -73,7 +73,7 @@ TEST_P(Conformance, BothEndsMayConnectAtOnce) {
 TEST_P(Conformance, RandomTrafficArrivesOnceAndInOrder) {
   std::mt19937_64 random(testing::UnitTest::GetInstance()->random_seed() * GTEST_FLAG_GET(shuffle));
   const auto up_to = [&](Size most) { return static_cast<Size>(random() % (most + 1)); };
-  std::deque<Transfer> loans;
+  std::deque<Transfer> transfers;
   for (int step = 0; step < 4000; ++step) {
     const int rank = static_cast<int>(up_to(3));
     Member& from = job[rank];
@@ -81,14 +81,15 @@ TEST_P(Conformance, RandomTrafficArrivesOnceAndInOrder) {
     const Limits& limits = from.link(to).limits;
     const Size size = up_to(limits.copied() >> up_to(14));
     const Size choice = up_to(19);
-    from.offers_landing = up_to(1) == 0;
+    from.offers_receive_buffer = up_to(1) == 0;
     from.keeps_payloads = up_to(1) == 0;
     if (up_to(29) == 0) from.give_back_payloads();
     if (choice < 3) from.transport->poll(from);
     if (from.peer(to).is_full) continue;
     if (choice == 3 && limits.zero_copy > 0) {
-      if (from.lend(to, std::min(limits.zero_copy, 1 + 4 * size), loans.emplace_back()) != Sent::yes)
-        loans.pop_back();
+      if (from.send_zero_copy(to, std::min(limits.zero_copy, 1 + 4 * size), transfers.emplace_back()) !=
+          Sent::yes)
+        transfers.pop_back();
     } else {
       const bool is_in_place = choice < 8 && size <= limits.message;
       ASSERT_NE(is_in_place ? from.send_in_place(to, size) : from.send(to, size), Sent::failed);
@@ -97,15 +98,15 @@ TEST_P(Conformance, RandomTrafficArrivesOnceAndInOrder) {
   for (const auto& from : job.members)
     for (const auto& to : job.members)
       ASSERT_TRUE(job.run_until([&] { return has_all(*to, *from) && !from->peer(*to).is_full; }));
-  for (const Transfer& loan : loans) ASSERT_TRUE(job.run_until([&] { return loan.reports > 0; }));
+  for (const Transfer& transfer : transfers) ASSERT_TRUE(job.run_until([&] { return transfer.reports > 0; }));
   job.run_for(10 * os::millisecond);
   for (const auto& member : job.members) member->give_back_payloads();
-  for (const Transfer& loan : loans) EXPECT_TRUE(loan.reports == 1 && loan.succeeded);
+  for (const Transfer& transfer : transfers) EXPECT_TRUE(transfer.reports == 1 && transfer.succeeded);
   for (const auto& from : job.members)
     for (const auto& to : job.members) EXPECT_TRUE(has_all(*to, *from));
 }
 
-TEST_P(Conformance, AFullLinkSaysWhenItHasRoom) {
+TEST_P(Conformance, AFullLinkSaysWhenItHasSpace) {
   ASSERT_TRUE(job.deliver(a, b));
   for (const Size size : {Size{200}, a.link(b).limits.message}) {
     ASSERT_TRUE(fill(a, b, size));
@@ -139,18 +140,18 @@ TEST_P(Conformance, TheSinkMaySend) {
   EXPECT_TRUE(job.run_until([&] { return b.peer(a).received == 101; }));
 }
 
-TEST_P(Conformance, LentMemoryArrivesAndIsGivenBack) {
+TEST_P(Conformance, AZeroCopySendArrivesAndCompletes) {
   const Size most = std::min(a.link(b).limits.zero_copy, 16 * MiB);
   if (most == 0) GTEST_SKIP() << "not offered";
   for (const Size size : {Size{1}, most / 7, most}) {
-    for (const bool lands : {true, false}) {
-      Transfer loan;
-      b.offers_landing = lands;
-      ASSERT_TRUE(job.insist([&] { return a.lend(b, size, loan); }));
-      EXPECT_EQ(loan.reports, 0) << "only poll may report";
-      ASSERT_TRUE(job.run_until([&] { return loan.reports > 0; }));
-      EXPECT_TRUE(loan.succeeded);
-      std::fill(loan.memory.begin(), loan.memory.end(), std::byte{0});
+    for (const bool has_buffer : {true, false}) {
+      Transfer transfer;
+      b.offers_receive_buffer = has_buffer;
+      ASSERT_TRUE(job.retry_send([&] { return a.send_zero_copy(b, size, transfer); }));
+      EXPECT_EQ(transfer.reports, 0) << "only poll may report";
+      ASSERT_TRUE(job.run_until([&] { return transfer.reports > 0; }));
+      EXPECT_TRUE(transfer.succeeded);
+      std::fill(transfer.memory.begin(), transfer.memory.end(), std::byte{0});
       ASSERT_TRUE(job.deliver(a, b));
     }
   }
@@ -201,7 +202,7 @@ TEST_P(Conformance, AFirstMessageWakesASleeper) {
       b, [&] { return b.peer(a).received == 1; }, call));
 }
 
-TEST_P(Conformance, RoomWakesASleeper) {
+TEST_P(Conformance, FreeSpaceWakesASleeper) {
   ASSERT_TRUE(job.deliver(a, b));
   ASSERT_TRUE(fill(a, b, a.link(b).limits.message));
   const auto drain = [&] { EXPECT_TRUE(job.run_until([&] { return has_all(b, a); }, &b)); };
@@ -225,7 +226,7 @@ TEST_P(Conformance, AnIdleTransportLetsItsProcessSleep) {
 
 TEST_P(Conformance, WhatWasSentBeforeClosingArrivesAndNobodyFails) {
   ASSERT_TRUE(job.deliver(b, a));
-  ASSERT_TRUE(job.insist([&] { return a.send(job[2], 8); }));
+  ASSERT_TRUE(job.retry_send([&] { return a.send(job[2], 8); }));
   ASSERT_TRUE(job.deliver(a, b));
   ASSERT_TRUE(fill(a, b, 4000));
   ASSERT_TRUE(job.run_until([&] { return a.transport->close(); }));
@@ -242,15 +243,15 @@ TEST_P(Conformance, ADeadPeerIsReportedOnceWithBothEnds) {
   if (!GetParam().notices_death) GTEST_SKIP() << "left to the launcher";
   ASSERT_TRUE(job.deliver(a, b));
   ASSERT_TRUE(job.deliver(a, job[2]));
-  Transfer loan;
-  const Size lent = std::min(a.link(b).limits.zero_copy, 16 * MiB);
-  const bool has_lent = lent > 0 && a.lend(b, lent, loan) == Sent::yes;
+  Transfer transfer;
+  const Size size = std::min(a.link(b).limits.zero_copy, 16 * MiB);
+  const bool has_zero_copy_send = size > 0 && a.send_zero_copy(b, size, transfer) == Sent::yes;
   b.transport.reset();
   const auto& failures = a.peer(b).failures;
   ASSERT_TRUE(job.run_until([&] { return a.send(b, 8) != Sent::yes && !failures.empty(); }));
   EXPECT_EQ(a.send(b, 8), Sent::failed);
   EXPECT_TRUE(job.deliver(a, job[2]));
-  EXPECT_EQ(loan.reports, has_lent ? 1 : 0);
+  EXPECT_EQ(transfer.reports, has_zero_copy_send ? 1 : 0);
   ASSERT_EQ(failures.size(), 1U);
   for (const char* name : {"rank 0", "host0", "rank 1", "host1"})
     EXPECT_NE(failures[0].find(name), std::string::npos) << failures[0];

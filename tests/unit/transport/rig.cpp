@@ -78,7 +78,7 @@ Sent Member::send_in_place(const Member& to, Size size) {
   return count(to, Sent::yes);
 }
 
-Sent Member::lend(const Member& to, Size size, Transfer& transfer) {
+Sent Member::send_zero_copy(const Member& to, Size size, Transfer& transfer) {
   transfer.memory = pattern(peer(to).sent, size);
   return count(to, link(to).try_send_zero_copy(header_of(peer(to).sent, size), transfer.memory, transfer));
 }
@@ -101,8 +101,8 @@ void Member::on_message(Link& from, const Header& header, Bytes payload) {
   const Size number = sender.received++;
   EXPECT_EQ(header.words, header_of(number, std::ssize(payload)).words);
   EXPECT_TRUE(same_bytes(payload, pattern(number, std::ssize(payload)))) << "message " << number;
-  if (const auto landing = std::exchange(sender.landing, {}); !landing.empty()) {
-    EXPECT_EQ(payload.data(), landing.data());
+  if (const auto receive_memory = std::exchange(sender.receive_memory, {}); !receive_memory.empty()) {
+    EXPECT_EQ(payload.data(), receive_memory.data());
   }
   if (keeps_payloads && from.keep_payload()) kept.push_back({from, number, payload});
   if (after_message) after_message(from);
@@ -118,9 +118,9 @@ void Member::give_back_payloads() {
 std::byte* Member::receive_buffer(Link& from, const Header& header, Size size) {
   Peer& sender = peers_[from.peer];
   EXPECT_EQ(header.words, header_of(sender.received, size).words);
-  if (!offers_landing) return nullptr;
-  sender.landing.resize(size);
-  return sender.landing.data();
+  if (!offers_receive_buffer) return nullptr;
+  sender.receive_memory.resize(size);
+  return sender.receive_memory.data();
 }
 
 Job::Job(const Subject& subject, int ranks) {
@@ -153,12 +153,12 @@ void Job::run_for(os::Nanoseconds time, Member* only) {
   EXPECT_TRUE(run_until([&] { return clock.now() >= end; }, only));
 }
 
-bool Job::insist(const std::function<Sent()>& offer) {
+bool Job::retry_send(const std::function<Sent()>& offer) {
   return run_until([&] { return offer() == Sent::yes; });
 }
 
 bool Job::deliver(Member& from, Member& to, Size size) {
-  return insist([&] { return from.send(to, size); }) &&
+  return retry_send([&] { return from.send(to, size); }) &&
          run_until([&] { return to.peer(from).received == from.peer(to).sent; });
 }
 

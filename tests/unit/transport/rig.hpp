@@ -45,7 +45,7 @@ class Member final : public TransportContext, public Sink {
     Size sent = 0, received = 0;
     bool is_full = false;  // a send was refused, and on_room has not come since
     std::vector<std::string> failures;
-    std::vector<std::byte> landing;
+    std::vector<std::byte> receive_memory;
   };
 
   struct Kept {
@@ -64,7 +64,7 @@ class Member final : public TransportContext, public Sink {
   // Each offers the next message of the sequence.
   Sent send(const Member& to, Size size);
   Sent send_in_place(const Member& to, Size size);
-  Sent lend(const Member& to, Size size, Transfer& transfer);
+  Sent send_zero_copy(const Member& to, Size size, Transfer& transfer);
 
   // Checks the payloads that links have kept for this rank, and gives them back.
   void give_back_payloads();
@@ -83,7 +83,7 @@ class Member final : public TransportContext, public Sink {
   Job& job;
   std::string secret = "0123456789abcdef0123456789abcdef";
   std::string address;
-  bool offers_landing = true;
+  bool offers_receive_buffer = true;
   bool keeps_payloads = false;
   std::vector<Kept> kept;
   std::function<void(Link&)> after_message;
@@ -98,7 +98,7 @@ class Member final : public TransportContext, public Sink {
 
  public:
   // Last, so that what they refer to outlives them.
-  std::shared_ptr<void> belongings;      // for the subject's own use
+  std::shared_ptr<void> fixture;         // for the subject's own use
   std::unique_ptr<Transport> transport;  // null once the rank is gone
 };
 
@@ -111,11 +111,11 @@ class Job : Pinned {
   [[nodiscard]] bool run_until(const std::function<bool()>& done, Member* only = nullptr);
   void run_for(os::Nanoseconds time, Member* only = nullptr);
   // Offers a message until it is taken.
-  [[nodiscard]] bool insist(const std::function<Sent()>& offer);
+  [[nodiscard]] bool retry_send(const std::function<Sent()>& offer);
   // Sends one message and waits for its arrival.
   [[nodiscard]] bool deliver(Member& from, Member& to, Size size = 8);
 
-  std::shared_ptr<void> belongings;  // for the subject's own use
+  std::shared_ptr<void> fixture;  // for the subject's own use
   std::vector<std::unique_ptr<Member>> members;
   os::SystemScheduler clock;
 };

@@ -17,13 +17,13 @@ struct ShmRank {
 
 Subject shm_subject(int ranks_per_core, std::vector<const char*> environment = {}) {
   const auto open = [ranks_per_core](Member& member) {
-    std::shared_ptr<void>& file = member.job.belongings;
+    std::shared_ptr<void>& file = member.job.fixture;
     if (!file) file = std::make_shared<os::Descriptor>(::memfd_create("weft-test", MFD_CLOEXEC));
     const auto node =
         std::make_shared<ShmRank>(ShmRank{NodePolicy::choose(member.settings(), ranks_per_core), {}});
     node->memory = open_node_memory(member.identity(), node->policy, member.scheduler(),
                                     os::Descriptor(::dup(static_cast<os::Descriptor*>(file.get())->get())));
-    member.belongings = node;
+    member.fixture = node;
     return open_shm(*node->memory, member.settings());
   };
   return {.open = open, .environment = std::move(environment), .notices_death = false};
@@ -38,7 +38,7 @@ TEST(ShmRing, MessagesThatAreTakenAtOnceTouchLittleMemory) {
   Job job(shm_subject(1), 2);
   const auto bytes_in_use = [&] {
     struct stat facts {};
-    ::fstat(static_cast<os::Descriptor*>(job.belongings.get())->get(), &facts);
+    ::fstat(static_cast<os::Descriptor*>(job.fixture.get())->get(), &facts);
     return facts.st_blocks * 512;
   };
   ASSERT_TRUE(job.deliver(job[0], job[1], 8 * KiB));
@@ -50,7 +50,7 @@ TEST(ShmRing, MessagesThatAreTakenAtOnceTouchLittleMemory) {
 TEST(ShmRing, AMessageForWhichTheSinkThrowsIsDeliveredAgain) {
   Job job(shm_subject(1, {"WEFT_NODE_POLICY=zen4"}), 2);
   Member &a = job[0], &b = job[1];
-  b.offers_landing = false;
+  b.offers_receive_buffer = false;
   // Enough for several laps of the ring, with inline and large payloads.
   for (int i = 0; i < 600; ++i) {
     const Size before = b.peer(a).received;
@@ -70,7 +70,7 @@ class ShmCrates : public testing::Test {
   static constexpr Size size = 4 * KiB;
 
   ShmCrates() {
-    for (Member* member : {&a, &b}) member->offers_landing = false;
+    for (Member* member : {&a, &b}) member->offers_receive_buffer = false;
     b.keeps_payloads = true;
   }
 

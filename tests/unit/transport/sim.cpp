@@ -30,7 +30,7 @@ class NappingPort final : public sim::Port {
 
 Subject sim_subject(const sim::Faults& faults) {
   return {.open = [faults](Member& member) {
-    std::shared_ptr<void>& cluster = member.job.belongings;
+    std::shared_ptr<void>& cluster = member.job.fixture;
     if (!cluster) cluster = std::make_shared<RealTimeCluster>(member.identity().size, faults);
     return std::make_unique<NappingPort>(static_cast<RealTimeCluster*>(cluster.get())->fabric, member.id());
   }};

@@ -75,7 +75,7 @@ TEST_F(TcpJob, AFirstSendNeedsNoFurtherCallOnEitherSide) {
 TEST_F(TcpJob, LargeZeroCopySendsOnSeveralLinksShareThePipe) {
   std::array<Transfer, 12> sends;
   for (int i = 0; i < std::ssize(sends); ++i) {
-    ASSERT_EQ(a.lend(job[1 + i % 2], i % 3 == 0 ? 1000 : 3 * MiB + 17, sends[i]), Sent::yes);
+    ASSERT_EQ(a.send_zero_copy(job[1 + i % 2], i % 3 == 0 ? 1000 : 3 * MiB + 17, sends[i]), Sent::yes);
     ASSERT_EQ(a.send(job[1 + i % 2], 5), Sent::yes);
   }
   // The sender has left MPI.
@@ -87,7 +87,7 @@ TEST_F(TcpJob, LargeZeroCopySendsOnSeveralLinksShareThePipe) {
 TEST_F(TcpJob, PagesAreNotGivenBackBeforeTheReceiverHasThem) {
   ASSERT_TRUE(job.deliver(a, b, tcp::link_limits.message));
   Transfer send;
-  ASSERT_EQ(a.lend(b, 1 * MiB, send), Sent::yes);
+  ASSERT_EQ(a.send_zero_copy(b, 1 * MiB, send), Sent::yes);
   job.run_for(50 * os::millisecond, &a);
   EXPECT_EQ(send.reports, 0);
   b.transport.reset();
@@ -99,7 +99,7 @@ TEST_F(TcpJob, PagesForADeadPeerRaiseNoSignal) {
   ASSERT_TRUE(job.deliver(a, b));
   b.transport.reset();
   Transfer send;
-  ASSERT_EQ(a.lend(b, 2 * MiB, send), Sent::yes);
+  ASSERT_EQ(a.send_zero_copy(b, 2 * MiB, send), Sent::yes);
   EXPECT_MENTIONS(failure_of_a(), "crashed");
 }
 

@@ -65,7 +65,7 @@ TEST_F(VerbsPair, ABadKeyFailsOneTransferAndLeavesTheLinkUsable) {
   std::vector<std::byte> memory = pattern(1, 3 * size);
   const RemoteKey key = b.transport->expose({memory.data(), size}).value_or(RemoteKey{});
   for (int round = 0; round < 6; ++round) {
-    ASSERT_TRUE(job.insist([&] { return a.send(b, 100); }));
+    ASSERT_TRUE(job.retry_send([&] { return a.send(b, 100); }));
     EXPECT_FALSE(read(memory.data() + 2 * size, key));
     ASSERT_TRUE(job.deliver(b, a));
     ASSERT_TRUE(job.deliver(a, b));
