@@ -96,7 +96,7 @@ void Aggregator::frame(std::span<const Client> clients) {
 std::byte* Aggregator::place_for(const Client& client, Size& staged) const {
   if (client.region.is_one_run(client.slice))
     return image_ + (client.region.offset_of(client.slice.from) - first_);
-  if (staged + client.slice.size > exchange_.window_size) return nullptr;
+  if (staged + client.slice.size > exchange_.image_size) return nullptr;
   return staging_ + std::exchange(staged, staged + client.slice.size);
 }
 
@@ -162,10 +162,13 @@ Steps Aggregator::read_window(Context context, Aggregator* self, std::span<const
 
 Steps Aggregator::run(Context context, Ref<Exchange> exchange, int index) {
   Aggregator self(*exchange, index);
+  exchange->access->outcome.attempt([&] {
+    self.image_ = context.scratch(exchange->image_size).start();
+    self.staging_ = context.scratch(exchange->image_size).start();
+    if (exchange->access->is_write()) self.coverage_.reset(exchange->image_size);
+  });
   co_await collect_claims(context, &self);
-  if (self.waiting_.empty()) co_return;
-  self.image_ = context.scratch(exchange->window_size).start();
-  self.staging_ = context.scratch(exchange->window_size).start();
+  if (exchange->is_called_off) co_return;
   while (!self.waiting_.empty()) {
     std::vector<Client> clients = std::move(self.waiting_.begin()->second);
     self.waiting_.erase(self.waiting_.begin());

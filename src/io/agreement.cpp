@@ -1,6 +1,7 @@
 #include "io/agreement.hpp"
 
 #include <array>
+#include <exception>
 #include <string>
 
 namespace weft::io {
@@ -14,8 +15,8 @@ void Outcome::attempt(FunctionRef<void()> work) {
   if (error_) return;
   try {
     work();
-  } catch (const Error& error) {
-    error_ = error;
+  } catch (const std::exception&) {
+    error_ = current_error();
   }
 }
 

@@ -12,7 +12,7 @@ namespace weft::io {
 
 class Outcome {
  public:
-  // Runs `work` unless something has failed before, and keeps its error.
+  // Runs `work` unless something has failed before, and keeps its error. Running out of memory is one.
   void attempt(FunctionRef<void()> work);
   const std::optional<Error>& error() const { return error_; }
   void throw_if_failed() const {

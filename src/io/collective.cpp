@@ -21,7 +21,7 @@ constexpr Size tiny_span = 16 * KiB;
 struct Survey {
   Size first = 0, end = 0;
   Size file_size = 0;
-  bool all_rise = true;
+  bool must_go_alone = false;
   double bytes = 0, runs = 0;  // floating, so that the sums cannot overflow
 
   Size span() const { return end - first; }
@@ -29,28 +29,31 @@ struct Survey {
 
 Steps take_survey(Context context, Crew* crew, Access* access, Survey* survey) {
   const Region& region = access->region;
-  const bool rises = access->view->rises_in(region), has_data = region.size() > 0;
-  // Whoever has written has the file open, so the greatest size covers all writes that came before.
-  Size file_size = 0;
-  if (!access->is_write() && crew->storage.is_open())
-    access->outcome.attempt([&] { file_size = crew->storage.facts().size; });
-
-  std::array<Size, 4> greatest{~(has_data ? region.offset_of(0) : INT64_MAX),
-                               has_data ? region.end_of(region.all()) : 0, file_size, !rises};
-  const coll::Allreduce extremes{
-      coll::in_place, {greatest.data(), 4, &Datatype::predefined(TypeId::mpi_int64_t)}, OpId::max};
-  co_await coll::steps(context, extremes);
+  const bool has_data = region.size() > 0;
+  // Other ranks may be about to access what this one has written.
+  access->outcome.attempt([&] { crew->storage.sync_cache(); });
   std::array<double, 2> sums{double(region.size()), double(access->view->runs_in(region))};
   const coll::Allreduce totals{
       coll::in_place, {sums.data(), 2, &Datatype::predefined(TypeId::mpi_double)}, OpId::sum};
   co_await coll::steps(context, totals);
-  *survey = {~greatest[0], greatest[1], greatest[2], greatest[3] == 0, sums[0], sums[1]};
+
+  // All ranks have entered the call, so the size covers all of their earlier writes.
+  Size file_size = 0;
+  if (!access->is_write() && context.rank == 0)
+    access->outcome.attempt([&] { file_size = crew->storage.size(); });
+  const bool must_go_alone = !access->view->rises_in(region) || crew->storage.may_be_another_file();
+  std::array<Size, 4> greatest{~(has_data ? region.offset_of(0) : INT64_MAX),
+                               has_data ? region.end_of(region.all()) : 0, file_size, must_go_alone};
+  const coll::Allreduce extremes{
+      coll::in_place, {greatest.data(), 4, &Datatype::predefined(TypeId::mpi_int64_t)}, OpId::max};
+  co_await coll::steps(context, extremes);
+  *survey = {~greatest[0], greatest[1], greatest[2], greatest[3] != 0, sums[0], sums[1]};
 }
 
 enum class Method { alone, broadcast, two_phase };
 
 Method choose_method(const Survey& survey, bool is_write, int ranks) {
-  if (!survey.all_rise) return Method::alone;
+  if (survey.must_go_alone) return Method::alone;
   const auto span = static_cast<double>(survey.span());
   const bool is_read_twice = !is_write && survey.bytes > span;
   if (!is_write && survey.span() <= tiny_span) return Method::broadcast;
@@ -61,8 +64,18 @@ Method choose_method(const Survey& survey, bool is_write, int ranks) {
 Steps read_and_broadcast(Context context, Crew* crew, Access* access, Size first, Size end, Size window) {
   const Region& region = access->region;
   window = std::min(window, end - first);
-  std::byte* image = context.scratch(window).start();
-  std::byte* staged = access->data.is_contiguous() ? nullptr : context.scratch(window).start();
+  std::byte *image = nullptr, *staged = nullptr;
+  const auto allocate = [&] {
+    image = context.scratch(window).start();
+    if (!access->data.is_contiguous()) staged = context.scratch(window).start();
+  };
+  if (window <= tiny_span) {
+    allocate();
+  } else {
+    // A rank that cannot get its buffers must not leave the others waiting in a broadcast.
+    access->outcome.attempt(allocate);
+    co_await agree(context, &access->outcome);
+  }
   for (Size done = 0; first < end; first += window) {
     const Size size = std::min(window, end - first);
     if (context.rank == 0) read_image(crew->storage, first, mutable_bytes_at(image, size), access->outcome);
@@ -83,6 +96,11 @@ Steps access_together(Context context, Ref<Crew> crew, Ref<Access> access, Hints
     co_await take_survey(context, crew.get(), access.get(), &survey);
     if (survey.bytes > 0) method = choose_method(survey, access->is_write(), context.size);
   }
+  // Ranks that access the file for others need what those have written back, and write back in turn.
+  const auto sync_cache = [&] {
+    if (method != Method::alone) access->outcome.attempt([&] { crew->storage.sync_cache(); });
+  };
+  sync_cache();
   if (method != Method::alone && !access->is_write()) {
     survey.end = std::min(survey.end, survey.file_size);
     access->region.cut_at(survey.end);
@@ -98,7 +116,10 @@ Steps access_together(Context context, Ref<Crew> crew, Ref<Access> access, Hints
     const auto exchange = make_ref<Exchange>(*crew, *access, hints, survey.span(), tags);
     co_await exchange_in_two_phases(context, exchange.get());
   }
+  sync_cache();
   co_await agree(context, &access->outcome);
+  sync_cache();
+  access->outcome.throw_if_failed();
   context.status().bytes = access->finish(moved);
 }
 

@@ -49,7 +49,9 @@ void deal_over_nodes(const Group& members, const Placement& placement, Size want
 
 Crew::Crew(Communicator& members, std::string_view name, int flags)
     : endpoint(members.endpoint),
-      storage(endpoint.progress, name, flags),
+      storage(endpoint, name, flags,
+              endpoint.identity.placement.node_count() == 1 &&
+                  members.group->is_within(endpoint.identity.self.job)),
       team(make_ref<CollectiveTeam>(endpoint, members.group, members.rank, members.next_context())),
       solo(team_of_one(endpoint, members.next_context())),
       messages(make_ref<FileTeam>(*team, members.next_context(), storage.name())) {

@@ -51,7 +51,7 @@ class File : Pinned {
   void seek(Size offset, Whence);
   Size position() const;
   Size shared_position() { return keeper_.advance_pointer(0); }
-  Size size() { return crew_->storage.facts().size; }
+  Size size();
   HintList hints();
   const View& view() const { return *view_; }
   bool is_atomic() const { return is_atomic_; }
@@ -59,10 +59,12 @@ class File : Pinned {
   const Ref<const Group>& group() const { return crew_->team->group; }
 
  private:
+  struct Opening;
+
   bool is_first() const { return crew_->team->rank == 0; }
-  void create();
-  void share_opening();
-  void adopt_hints(Hints);
+  Opening open_first(const HintList&);
+  void adopt_hints(const HintList&);
+  void sync_caches(Outcome, Common);
   void change_size(Size bytes, void (Storage::*change)(Size));
   void require_random_access() const;
   void require_allowed(Direction) const;

@@ -1,41 +1,47 @@
 #include "io/hints.hpp"
 
-#include <algorithm>
-#include <charconv>
-#include <climits>
+#include <strings.h>
 
-#include "base/error.hpp"
+#include <algorithm>
+#include <cctype>
+#include <climits>
+#include <cstdlib>
+#include <string_view>
 
 namespace weft::io {
 namespace {
 
-Size number_hint(const std::string& key, const std::string& value, int base = 10) {
-  Size number = 0;
-  const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), number, base);
-  if (error != std::errc{} || end != value.data() + value.size() || number < 0)
-    fail(ErrorClass::info_value, "the hint {} is '{}', but must be a{} number that is not negative", key,
-         value, base == 8 ? "n octal" : "");
-  return number;
+// Takes the number that the value begins with, as ROMIO does, and a unit K, M or G after it. Programs pass 0
+// or -1 to mean the default.
+void update_size(Size& hint, const std::string& value, Size most) {
+  char* end = nullptr;
+  const Size number = std::min<Size>(std::strtoll(value.c_str(), &end, 10), most);
+  while (*end == ' ') ++end;
+  const std::size_t unit = std::string_view("KMG").find(char(std::toupper(static_cast<unsigned char>(*end))));
+  if (number > 0) hint = std::min(unit == std::string_view::npos ? number : number << 10 * (unit + 1), most);
 }
 
-// Programs pass 0 to mean the default.
-void update_size(Size& hint, const std::string& key, const std::string& value, Size most) {
-  if (const Size number = number_hint(key, value); number > 0) hint = std::min(number, most);
+void update_permissions(Size& hint, const std::string& value) {
+  char* end = nullptr;
+  const Size number = std::strtoll(value.c_str(), &end, 8);
+  if (end != value.c_str() && *end == 0 && number >= 0 && number <= 07777) hint = number;
+}
+
+void update_flag(Size& hint, const std::string& value) {
+  const auto is = [&](const char* word) { return ::strcasecmp(value.c_str(), word) == 0; };
+  if (is("true") || is("enable")) hint = 1;
+  if (is("false") || is("disable")) hint = 0;
 }
 
 }  // namespace
 
 void Hints::update(const HintList& hints) {
   for (const auto& [key, value] : hints) {
-    if (key == "cb_nodes") update_size(aggregators, key, value, INT_MAX);
-    if (key == "cb_buffer_size") update_size(buffer_size, key, value, GiB);
-    if (key == "striping_unit") update_size(block_size, key, value, GiB);
-    if (key == "file_perm") permissions = number_hint(key, value, 8) & 07777;
-    if (key == "collective_buffering") {
-      if (value != "true" && value != "false")
-        fail(ErrorClass::info_value, "the hint {} is '{}', but must be true or false", key, value);
-      aggregates = value == "true";
-    }
+    if (key == "cb_nodes") update_size(aggregators, value, INT_MAX);
+    if (key == "cb_buffer_size") update_size(buffer_size, value, GiB);
+    if (key == "striping_unit") update_size(block_size, value, GiB);
+    if (key == "file_perm") update_permissions(permissions, value);
+    if (key == "collective_buffering") update_flag(aggregates, value);
   }
 }
 

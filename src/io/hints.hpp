@@ -20,7 +20,7 @@ struct Hints {
   Size permissions = 0666;  // file_perm
   Size aggregates = 1;      // collective_buffering
 
-  // Fails if a known key has a value that makes no sense.
+  // A value that makes no sense is ignored.
   void update(const HintList&);
   HintList list() const;
   // The most of a file that a rank holds for others at a time: whole blocks, and at least one.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <exception>
 #include <utility>
 
 #include "io/errand.hpp"
@@ -20,6 +21,21 @@ Keeper::Keeper(Ref<Team> team) : team_(std::move(team)) {
 Keeper::~Keeper() {
   // A petition is one small message, so a receive is either unmatched, and ends at once, or done.
   if (arrival_ && !arrival_->is_done()) arrival_->cancel();
+  if (team_->rank == 0 && block_.size > 0) team_->endpoint.node_memory->discard(block_);
+}
+
+SharedBlock Keeper::publish_pointer(bool is_on_one_node) {
+  if (team_->size() > 1 && is_on_one_node && team_->endpoint.node_memory)
+    block_ = team_->endpoint.node_memory->allocate(sizeof(std::atomic<Size>));
+  else
+    stay_available();
+  return block_;
+}
+
+std::atomic<Size>& Keeper::pointer() {
+  if (block_.size == 0) return private_pointer_;
+  if (!mapping_.data()) mapping_ = team_->endpoint.node_memory->map(block_);
+  return *reinterpret_cast<std::atomic<Size>*>(mapping_.data());
 }
 
 int Keeper::new_ticket() { return last_ticket_ = last_ticket_ % (INT_MAX - 1) + 1; }
@@ -27,7 +43,6 @@ int Keeper::new_ticket() { return last_ticket_ = last_ticket_ % (INT_MAX - 1) + 
 Size Keeper::ask(Petition petition, int ticket) {
   petition.rank = team_->rank;
   petition.ticket = ticket;
-  stay_available();
   Size answer = 0;
   Status status;
   team_->endpoint.messenger.send({*team_, 0, petition_tag}, Buffer::of(petition));
@@ -36,19 +51,30 @@ Size Keeper::ask(Petition petition, int ticket) {
 }
 
 Size Keeper::advance_pointer(Size by) {
-  return ask({.kind = Petition::Kind::advance, .end = by}, new_ticket());
+  if (team_->rank != 0 && block_.size == 0)
+    return ask({.kind = Petition::Kind::advance, .end = by}, new_ticket());
+  Size before = pointer();
+  while (!pointer().compare_exchange_weak(before, before + std::min(by, INT64_MAX - before))) {
+  }
+  return before;
 }
 
 Keeper::Lock::Lock(Keeper& keeper, Size first, Size end, bool is_exclusive)
     : keeper_(keeper), ticket_(keeper.new_ticket()) {
   const auto kind = is_exclusive ? Petition::Kind::lock_exclusive : Petition::Kind::lock_shared;
-  keeper_.ask({.kind = kind, .first = first, .end = end}, ticket_);
+  try {
+    keeper_.ask({.kind = kind, .first = first, .end = end}, ticket_);
+  } catch (const std::exception&) {
+    // The request may have reached rank 0, where it would block the other ranks.
+    keeper_.unlock(ticket_);
+    throw;
+  }
 }
 
-Keeper::Lock::~Lock() {
+void Keeper::unlock(int ticket) noexcept {
   try {
-    keeper_.ask({Petition::Kind::unlock}, ticket_);
-  } catch (const Error&) {
+    ask({Petition::Kind::unlock}, ticket);
+  } catch (const std::exception&) {
     // Rank 0 is gone, and its locks with it. The next call that needs it says so.
   }
 }
@@ -73,18 +99,13 @@ void Keeper::on_done(Request&) {
 // False if no more will come.
 bool Keeper::take_arrival() {
   if (arrival_->error() || arrival_->status.cancelled) return false;
-  stay_available();
   team_->endpoint.progress.note_event();
   serve(arriving_);
   return true;
 }
 
 void Keeper::serve(const Petition& petition) {
-  if (petition.kind == Petition::Kind::advance) {
-    answer(petition, pointer_);
-    pointer_ += std::min(petition.end, INT64_MAX - pointer_);
-    return;
-  }
+  if (petition.kind == Petition::Kind::advance) return answer(petition, advance_pointer(petition.end));
   if (petition.kind == Petition::Kind::unlock) {
     locks_.remove_if([&](const Holder& holder) {
       return holder.petition.rank == petition.rank && holder.petition.ticket == petition.ticket;

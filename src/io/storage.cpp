@@ -1,12 +1,15 @@
 #include "io/storage.hpp"
 
 #include <fcntl.h>
-#include <sys/stat.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <climits>
+#include <functional>
 #include <utility>
+#include <vector>
 
 #include "base/error.hpp"
 
@@ -38,82 +41,186 @@ ErrorClass class_of_errno(int number) {
 }
 
 // Programs written for ROMIO may put the kind of file system first.
-std::string absolute_path(std::string_view name) {
+std::string without_prefix(std::string_view name) {
   for (const std::string_view prefix : {"ufs:", "nfs:", "lustre:", "gpfs:", "xfs:", "panfs:"})
     if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
-  char directory[PATH_MAX];
-  if (name.empty() || name.starts_with('/') || !::getcwd(directory, sizeof directory))
-    return std::string(name);
-  return fmt::format("{}/{}", directory, name);
+  return std::string(name);
 }
 
-}  // namespace
+std::string absolute_path(const std::string& path) {
+  char directory[PATH_MAX];
+  if (path.empty() || path.starts_with('/') || !::getcwd(directory, sizeof directory)) return path;
+  return fmt::format("{}/{}", directory, path);
+}
 
-// Gives the call's result, or minus its errno.
+std::uint64_t hash_of(const std::string& text) { return std::hash<std::string>{}(text); }
+
+// Returns the call's result, or minus its errno.
 template <class SystemCall>
-auto Storage::patiently(const SystemCall& call) {
-  const Progress::Unlocked unlocked(progress_);
+auto retry_if_interrupted(const SystemCall& call) {
   for (;;) {
     const auto result = call();
     if (result >= 0 || errno != EINTR) return result >= 0 ? result : -errno;
   }
 }
 
-Storage::Storage(Progress& progress, std::string_view name, int flags)
-    : progress_(progress), name_(name), path_(absolute_path(name)), flags_(flags) {}
+// Unlike stat, this makes a network file system ask its server.
+int fresh_status(int directory, const char* path, struct statx& status) {
+  return ::statx(directory, path, AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &status);
+}
+
+// NFS remembers which file a name means, or that it means none, until it sees that the directory has changed.
+// The directory itself may be new to this node, in which case its parent is refreshed.
+void refresh_directory_of(std::string path) {
+  struct statx status {};
+  for (std::size_t slash = path.rfind('/'); slash != std::string::npos; slash = path.rfind('/')) {
+    path.resize(slash + 1);
+    if (retry_if_interrupted([&] { return fresh_status(AT_FDCWD, path.c_str(), status); }) == 0) return;
+    path.pop_back();
+  }
+}
+
+void unlink_file(const std::string& path, const std::string& name) {
+  if (const int result = retry_if_interrupted([&] { return ::unlink(path.c_str()); }); result < 0)
+    fail_on_file(-result, "delete", name);
+}
+
+}  // namespace
+
+template <class SystemCall>
+auto Storage::retry(const SystemCall& call) const {
+  const Progress::Unlocked unlocked(endpoint_.progress);
+  return retry_if_interrupted(call);
+}
+
+Storage::Storage(Endpoint& endpoint, std::string_view name, int flags, bool is_on_one_node)
+    : endpoint_(endpoint),
+      name_(name),
+      path_(absolute_path(without_prefix(name))),
+      flags_(flags),
+      is_on_one_node_(is_on_one_node) {}
 
 void Storage::remove(std::string_view name) {
-  const std::string path = absolute_path(name), shown(name);
-  if (::unlink(path.c_str()) != 0) fail_on_file(errno, "delete", shown);
+  const std::string path = without_prefix(name);
+  refresh_directory_of(absolute_path(path));
+  unlink_file(path, std::string(name));
 }
 
-void Storage::remove() const {
-  if (::unlink(path_.c_str()) != 0) fail_on_file(errno, "delete", name_);
+void Storage::remove_name() const { unlink_file(path_, name_); }
+
+Storage::Origin Storage::open_first(int creation_flags, unsigned permissions) {
+  // The other ranks could not open a new file whose permissions deny its owner.
+  constexpr unsigned for_owner = S_IRUSR | S_IWUSR;
+  if (creation_flags != 0 && (~permissions & for_owner) != 0 &&
+      retry([&] { return ::access(path_.c_str(), F_OK); }) == -ENOENT)
+    extra_permissions_ = ~permissions & for_owner;
+  open(creation_flags, permissions | extra_permissions_);
+  const struct statx found = examine();
+  return {.host_hash = hash_of(endpoint_.identity.host),
+          .path_hash = hash_of(path_),
+          .inode = found.stx_ino,
+          .size = static_cast<Size>(found.stx_size),
+          .block_size = found.stx_blksize,
+          .descriptor = descriptor_,
+          .is_on_nfs = is_on_nfs_};
 }
 
-Storage::Facts Storage::open(int creation_flags, unsigned permissions) {
-  descriptor_ = os::Descriptor(::open(path_.c_str(), flags_ | creation_flags | O_CLOEXEC, permissions));
-  if (!descriptor_) fail_on_file(errno, "open", name_);
-  const Facts found = facts();
-  inode_ = found.inode;
+void Storage::open_after(const Origin& origin) {
+  const bool has_same_path = origin.path_hash == hash_of(path_);
+  // Simulated ranks are one process, which could not have a descriptor for each.
+  if (endpoint_.scheduler.is_simulated() && has_same_path)
+    descriptor_ = origin.descriptor;
+  else
+    open(0, 0);
+  const std::uint64_t inode = examine().stx_ino;
+  // Other file systems number a file differently on each host, and read-only NFS mounts may be replicas.
+  const bool has_comparable_inode = origin.host_hash == hash_of(endpoint_.identity.host) ||
+                                    (origin.is_on_nfs && is_on_nfs_ && flags_ != O_RDONLY);
+  if (has_same_path && has_comparable_inode && inode != origin.inode)
+    fail(ErrorClass::bad_file,
+         "'{}' is not the file that rank 0 opened under that name; it may have been replaced during the call",
+         name_);
+  may_be_another_file_ = !has_same_path && !(has_comparable_inode && inode == origin.inode);
+}
+
+// By the name as given, because the directories above the current one need not be searchable.
+void Storage::open(int creation_flags, unsigned permissions) {
+  const std::string path = without_prefix(name_);
+  const int result = retry([&] {
+    refresh_directory_of(path_);
+    return ::open(path.c_str(), flags_ | creation_flags | O_CLOEXEC, permissions);
+  });
+  if (result < 0) fail_on_file(-result, "open", name_);
+  owned_ = os::Descriptor(descriptor_ = result);
+}
+
+// Chooses the caching.
+struct statx Storage::examine() {
+  const struct statx found = status();
+  if (!S_ISREG(found.stx_mode)) return found;
+  // If this fails the type stays 0, which counts as unknown.
+  struct statfs file_system {};
+  retry([&] { return ::fstatfs(descriptor_, &file_system); });
+  const auto type = static_cast<std::uint32_t>(file_system.f_type);
+  is_on_nfs_ = is_nfs(type);
+  caching_ = choose_caching(type, found, is_on_one_node_);
+  if (caching_ == Caching::direct && !set_direct(true)) caching_ = Caching::manual;
+  sync_cache();
   return found;
 }
 
-int Storage::descriptor() {
-  if (descriptor_) return descriptor_.get();
-  descriptor_ = os::Descriptor(::open(path_.c_str(), flags_ | O_CLOEXEC));
-  if (const int number = errno; !descriptor_)
-    fail(class_of_errno(number),
-         "cannot open '{}', which rank 0 could: {}; it must be on a file system that all ranks share, and "
-         "keep its name while it is open",
-         name_, errno_text(number));
-  if (struct stat status{}; inode_ && ::fstat(descriptor_.get(), &status) == 0 && status.st_ino != *inode_) {
-    descriptor_ = {};
-    fail(ErrorClass::bad_file,
-         "'{}' is not the file that rank 0 opened; all ranks must name the same file, "
-         "and it must keep its name while it is open",
-         name_);
-  }
-  return descriptor_.get();
+bool Storage::set_direct(bool is_direct) const {
+  return retry([&] { return ::fcntl(descriptor_, F_SETFL, is_direct ? O_DIRECT : 0); }) == 0;
 }
 
+void Storage::restrict_permissions() {
+  if (extra_permissions_ == 0) return;
+  const unsigned permissions = status().stx_mode & ALLPERMS & ~extra_permissions_;
+  // The permissions come from a hint, so a failure is no error.
+  retry([&] { return ::fchmod(descriptor_, permissions); });
+}
+
+// Linux frees the descriptor even when close is interrupted.
 void Storage::close() {
-  if (descriptor_ && ::close(descriptor_.release()) != 0 && errno != EINTR)
-    fail_on_file(errno, "close", name_);
+  descriptor_ = -1;
+  if (owned_ && ::close(owned_.release()) != 0 && errno != EINTR) fail_on_file(errno, "close", name_);
 }
 
-Storage::Facts Storage::facts() {
-  struct stat status {};
-  if (::fstat(descriptor(), &status) != 0) fail_on_file(errno, "examine", name_);
-  if (S_ISDIR(status.st_mode)) fail_on_file(EISDIR, "open", name_);
-  return {status.st_size, status.st_blksize, status.st_ino};
+struct statx Storage::status() const {
+  struct statx found {};
+  if (const int result = retry([&] { return fresh_status(descriptor_, "", found); }); result < 0)
+    fail_on_file(-result, "examine", name_);
+  return found;
+}
+
+bool Storage::still_has_its_name() {
+  struct statx named {
+  }, opened{};
+  const int result = retry([&] {
+    refresh_directory_of(path_);
+    return fresh_status(AT_FDCWD, path_.c_str(), named) < 0 ? -1 : fresh_status(descriptor_, "", opened);
+  });
+  if (result == -ENOENT || result == -ENOTDIR || result == -ESTALE) return false;
+  if (result < 0) fail_on_file(-result, "examine", name_);
+  return named.stx_ino == opened.stx_ino;
+}
+
+// Some file systems accept O_DIRECT, and then refuse accesses that are not aligned.
+template <class SystemCall>
+Size Storage::transfer(const SystemCall& call) {
+  const bool was_direct = caching_ == Caching::direct;
+  const Size result = retry(call);
+  if (result != -EINVAL || !was_direct || !set_direct(false)) return result;
+  caching_ = Caching::manual;
+  sync_cache();
+  return retry(call);
 }
 
 Size Storage::read(Size offset, MutableBytes into) {
-  const int file = descriptor();
   Size done = 0;
   while (done < std::ssize(into)) {
-    const Size got = patiently([&] { return ::pread(file, &into[done], into.size() - done, offset + done); });
+    const Size got =
+        transfer([&] { return ::pread(descriptor_, &into[done], into.size() - done, offset + done); });
     if (got < 0)
       fail_on_file(int(-got), fmt::format("read {} bytes at offset {} of", into.size() - done, offset + done),
                    name_);
@@ -124,9 +231,8 @@ Size Storage::read(Size offset, MutableBytes into) {
 }
 
 void Storage::write(Size offset, Bytes data) {
-  const int file = descriptor();
   while (!data.empty()) {
-    const Size put = patiently([&] { return ::pwrite(file, data.data(), data.size(), offset); });
+    const Size put = transfer([&] { return ::pwrite(descriptor_, data.data(), data.size(), offset); });
     if (put <= 0)
       fail_on_file(put < 0 ? int(-put) : ENOSPC,
                    fmt::format("write {} bytes at offset {} of", data.size(), offset), name_);
@@ -137,27 +243,46 @@ void Storage::write(Size offset, Bytes data) {
 }
 
 void Storage::resize(Size size) {
-  const int file = descriptor();
-  if (const int result = patiently([&] { return ::ftruncate(file, size); }); result < 0)
+  // The NFS client skips a truncation to the size that it has cached, so refresh that first.
+  status();
+  if (const int result = retry([&] { return ::ftruncate(descriptor_, size); }); result < 0)
     fail_on_file(-result, fmt::format("set a size of {} bytes for", size), name_);
   is_dirty_ = true;
 }
 
+// Where there is no fallocate, posix_fallocate would write one byte to each block, at a round trip each.
 void Storage::preallocate(Size size) {
   if (size == 0) return;
-  const int file = descriptor();
-  if (const int result = patiently([&] { return (errno = ::posix_fallocate(file, 0, size)) ? -1 : 0; });
-      result < 0)
-    fail_on_file(-result, fmt::format("reserve {} bytes for", size), name_);
+  const int result = retry([&] { return ::fallocate(descriptor_, 0, 0, size); });
+  if (result == -EOPNOTSUPP) return fill_up_to(size);
+  if (result < 0) fail_on_file(-result, fmt::format("reserve {} bytes for", size), name_);
   is_dirty_ = true;
+}
+
+// Appends zeros. A file with holes is also rewritten, if it can be read.
+void Storage::fill_up_to(Size size) {
+  const struct statx found = status();
+  const auto old_size = static_cast<Size>(found.stx_size);
+  const bool rewrites = flags_ == O_RDWR && found.stx_blocks * S_BLKSIZE < found.stx_size;
+  std::vector<std::byte> buffer(std::min(size, 4 * MiB));
+  for (Size offset = rewrites ? 0 : old_size; offset < size; offset += std::ssize(buffer)) {
+    const MutableBytes piece = mutable_bytes_at(buffer.data(), std::min(size - offset, std::ssize(buffer)));
+    std::fill(piece.begin() + (offset < old_size ? read(offset, piece) : 0), piece.end(), std::byte{0});
+    write(offset, piece);
+  }
 }
 
 void Storage::flush() {
   if (!std::exchange(is_dirty_, false)) return;
-  const int file = descriptor();
   // EINVAL comes from special files, which have nothing to flush.
-  if (const int result = patiently([&] { return ::fdatasync(file); }); result < 0 && result != -EINVAL)
+  if (const int result = retry([&] { return ::fdatasync(descriptor_); }); result < 0 && result != -EINVAL)
     fail_on_file(-result, "flush", name_);
+}
+
+void Storage::sync_cache() {
+  if (caching_ != Caching::manual) return;
+  flush();
+  retry([&] { return (errno = ::posix_fadvise(descriptor_, 0, 0, POSIX_FADV_DONTNEED)) ? -1 : 0; });
 }
 
 }  // namespace weft::io

@@ -1,63 +1,85 @@
-// One rank's access to a file, in the system's terms. Errors carry the standard's class and the file's name.
+// One rank's descriptor of a file, and all system calls on it. Interrupted calls are repeated and short
+// transfers continued, with the process lock released. Errors carry MPI's class and the file's name.
 #pragma once
 
-#include <optional>
+#include <sys/stat.h>
+
+#include <cstdint>
 #include <string>
 #include <string_view>
 
 #include "base/types.hpp"
+#include "io/caching.hpp"
 #include "os/descriptor.hpp"
-#include "p2p/progress.hpp"
+#include "p2p/endpoint.hpp"
 
 namespace weft::io {
 
-// The descriptor is opened when it is first needed, so a rank whose data passes through aggregators costs
-// the file system nothing. The process lock is let go during each call that may be slow.
 class Storage : Pinned {
  public:
-  struct Facts {
-    Size size = 0;
-    Size block_size = 0;
-    std::uint64_t inode = 0;
+  // What rank 0 tells the other ranks about the file that it has opened.
+  struct Origin {
+    std::uint64_t host_hash, path_hash, inode;
+    Size size, block_size;
+    int descriptor;
+    bool is_on_nfs;
   };
 
-  // `flags` is O_RDONLY, O_WRONLY or O_RDWR.
-  Storage(Progress& progress, std::string_view name, int flags);
+  // `flags` is O_RDONLY, O_WRONLY or O_RDWR. `is_on_one_node` tells that no other node can be involved.
+  Storage(Endpoint& endpoint, std::string_view name, int flags, bool is_on_one_node);
 
   static void remove(std::string_view name);
-  void remove() const;
 
-  // For the one rank that creates or checks the file.
-  Facts open(int creation_flags, unsigned permissions);
-  std::uint64_t inode() const { return inode_.value_or(0); }
-  // Makes a later open fail if the name has come to mean another file.
-  void expect(std::uint64_t inode) { inode_ = inode; }
-  bool is_open() const { return static_cast<bool>(descriptor_); }
-  // Reports write errors that the system held back.
+  // Rank 0 opens first, the other ranks second, and then rank 0 calls restrict_permissions.
+  Origin open_first(int creation_flags, unsigned permissions);
+  void open_after(const Origin&);
+  void restrict_permissions();
+  // Reports write errors that the system had deferred.
   void close();
 
   const std::string& name() const { return name_; }
-  Facts facts();
+  // True if this rank named another path than rank 0, and may have got another file.
+  bool may_be_another_file() const { return may_be_another_file_; }
+  // False if the file has been renamed, replaced or deleted since it was opened.
+  bool still_has_its_name();
+  void remove_name() const;
 
+  // Asks the file server, if there is one.
+  Size size() { return static_cast<Size>(status().stx_size); }
   // Reads fewer bytes only at the end of the file.
   Size read(Size offset, MutableBytes into);
   void write(Size offset, Bytes data);
   void resize(Size size);
   void preallocate(Size size);
-  // Does nothing unless this rank has changed the file.
+  bool is_dirty() const { return is_dirty_; }
+  // Makes this rank's changes durable. Does nothing if there are none.
   void flush();
+  // Afterwards other nodes can read this rank's writes, and this rank reads what they had written back
+  // before. Does nothing unless the caching is manual.
+  void sync_cache();
 
  private:
-  int descriptor();
   template <class SystemCall>
-  auto patiently(const SystemCall&);
+  auto retry(const SystemCall&) const;
+  template <class SystemCall>
+  Size transfer(const SystemCall&);
+  void open(int creation_flags, unsigned permissions);
+  struct statx examine();
+  struct statx status() const;
+  bool set_direct(bool is_direct) const;
+  void fill_up_to(Size size);
 
-  Progress& progress_;
+  Endpoint& endpoint_;
   const std::string name_;
   const std::string path_;  // absolute, since the program may change its directory
   const int flags_;
-  std::optional<std::uint64_t> inode_;
-  os::Descriptor descriptor_;
+  const bool is_on_one_node_;
+  os::Descriptor owned_;
+  int descriptor_ = -1;  // that of `owned_`, or rank 0's in a simulation
+  Caching caching_ = Caching::coherent;
+  unsigned extra_permissions_ = 0;  // which the new file has only until all ranks have opened it
+  bool is_on_nfs_ = false;
+  bool may_be_another_file_ = false;
   bool is_dirty_ = false;
 };
 

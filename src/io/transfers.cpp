@@ -40,7 +40,10 @@ Size File::transfer_atomically(const Access& access) {
   const bool rises = access.view->rises_in(region);
   const Keeper::Lock lock(keeper_, rises ? region.offset_of(0) : 0,
                           rises ? region.end_of(region.all()) : INT64_MAX, access.is_write());
-  return access.transfer_alone(crew_->storage);
+  crew_->storage.sync_cache();
+  const Size bytes = access.transfer_alone(crew_->storage);
+  crew_->storage.sync_cache();
+  return bytes;
 }
 
 Status File::transfer(Direction direction, Place place, const Buffer& buffer) {

@@ -83,9 +83,9 @@ OwnClaims make_claims(const Exchange& exchange) {
   return claims;
 }
 
-Steps send_claims(Context context, const Exchange* exchange) {
-  OwnClaims claims = make_claims(*exchange);
-  for (auto& entry : claims) {
+// The caller owns the claims, because an exception here would destroy a local under the pending sends.
+Steps send_claims(Context context, const Exchange* exchange, OwnClaims* claims) {
+  for (auto& entry : *claims) {
     OwnClaim& own = entry.second;
     const int to = exchange->rank_of(entry.first);
     own.claim.rank = context.rank;
@@ -99,14 +99,17 @@ Steps send_claims(Context context, const Exchange* exchange) {
   co_await context.finish();
 }
 
-// Sends or receives the slice of each window, in batches that fit the staging buffer if one is needed.
-Steps move_own_data(Context context, const Exchange* exchange) {
+Size staging_size(const Exchange& exchange) {
+  return std::min(exchange.access->region.size(), std::max(exchange.window_size, most_staged));
+}
+
+// Sends or receives the slice of each window, in batches that fit `staging` unless that is null.
+Steps move_own_data(Context context, const Exchange* exchange, std::byte* staging) {
   const Access& access = *exchange->access;
   const Region& region = access.region;
-  const bool is_staged = !access.data.is_contiguous();
-  const Size capacity =
-      is_staged ? std::min(region.size(), std::max(exchange->window_size, most_staged)) : region.size();
-  std::byte* const packed = is_staged ? context.scratch(capacity).start() : access.data.start();
+  const bool is_staged = staging != nullptr;
+  const Size capacity = is_staged ? staging_size(*exchange) : region.size();
+  std::byte* const packed = is_staged ? staging : access.data.start();
   for (Size done = 0; done < region.size();) {
     const Size batch = done;
     while (done < region.size()) {
@@ -140,6 +143,7 @@ Exchange::Exchange(Crew& of, Access& own, const Hints& hints, Size span, int tag
       aggregators(of.aggregators(hints.aggregators)),
       window_size(
           std::min(round_up(divide_up(span, aggregators->size()), hints.block_size), hints.largest_window())),
+      image_size(std::min(window_size, span)),
       claim_tag(tags),
       description_tag(tags + 1),
       data_tag(tags + 2) {}
@@ -156,12 +160,23 @@ Steps exchange_in_two_phases(Context context, Exchange* exchange) {
   Beside aggregator;
   const std::optional<int> index = exchange->aggregators->rank_of(context.team.endpoint.identity.self);
   if (index) aggregator.request = start_aggregating(*exchange, *index);
-  co_await send_claims(context, exchange);
-  const coll::Barrier all_claims_are_in{};
-  co_await coll::steps(context, all_claims_are_in);
-  const Claim last{};
+  // What needs much memory comes first, where a failure can still call the exchange off.
+  Access& access = *exchange->access;
+  OwnClaims claims;
+  std::byte* staging = nullptr;
+  access.outcome.attempt([&] {
+    if (!access.data.is_contiguous()) staging = context.scratch(staging_size(*exchange)).start();
+    claims = make_claims(*exchange);
+  });
+  co_await send_claims(context, exchange, &claims);
+  Size failures = access.outcome.error().has_value();
+  const coll::Allreduce count_failures{
+      coll::in_place, {&failures, 1, &Datatype::predefined(TypeId::mpi_int64_t)}, OpId::sum};
+  co_await coll::steps(context, count_failures);
+  exchange->is_called_off = failures > 0;
+  static constexpr Claim last{};
   if (index) context.include(exchange->send(context.rank, exchange->claim_tag, Buffer::of(last)));
-  co_await move_own_data(context, exchange);
+  if (!exchange->is_called_off) co_await move_own_data(context, exchange, staging);
   context.include(std::move(aggregator.request));
   co_await context.finish();
 }

@@ -1,7 +1,7 @@
 // Two-phase I/O. The file is cut into windows of whole blocks, which are dealt round the aggregators.
 //
 // A rank sends a claim, which describes its region, only to the aggregators whose windows it touches. The
-// claims are synchronous sends and a barrier follows them, so an aggregator learns that it has them all
+// claims are synchronous sends and a reduction follows them, so an aggregator learns that it has them all
 // without hearing from the ranks that want nothing of it. From a claim both sides work out the same slice
 // for each window, and the data needs no further description.
 //
@@ -37,7 +37,10 @@ struct Exchange : Counted {
   const Ref<Access> access;
   const Ref<const Group> aggregators;
   const Size window_size;
+  const Size image_size;  // the most of one window that any rank accesses
   const int claim_tag, description_tag, data_tag;
+  // Set with the last claim, if any rank has failed so far. No data moves then.
+  bool is_called_off = false;
 };
 
 // The arguments of a Region. The tile follows in a message of its own, unless it is MPI_BYTE.

@@ -62,8 +62,10 @@ class UserRepresentation final : public io::Representation {
 
 struct Representations final : Part {
   // "internal" may be any format that all of this library's processes can read.
+  // Other MPIs also accept the names in capitals.
   std::map<std::string, io::RepresentationRef, std::less<>> by_name{
-      {"native", nullptr}, {"internal", nullptr}, {"external32", io::Representation::external32()}};
+      {"native", nullptr}, {"internal", nullptr}, {"external32", io::Representation::external32()},
+      {"NATIVE", nullptr}, {"INTERNAL", nullptr}, {"EXTERNAL32", io::Representation::external32()}};
 };
 
 }  // namespace

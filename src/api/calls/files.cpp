@@ -10,12 +10,10 @@
 namespace weft::api::calls {
 namespace {
 
+// Unknown bits are ignored, as in MPICH and Open MPI.
 io::Mode file_mode(int amode) {
   const auto has = [&](int bits) { return (amode & bits) != 0; };
   const int access = abi.mode_rdonly | abi.mode_wronly | abi.mode_rdwr;
-  if (has(~(access | abi.mode_create | abi.mode_excl | abi.mode_delete_on_close | abi.mode_unique_open |
-            abi.mode_append | abi.mode_sequential)))
-    fail(ErrorClass::amode, "amode is {}, which has bits that are no MPI_MODE constant for files", amode);
   if (!std::has_single_bit(static_cast<unsigned>(amode & access)))
     fail(ErrorClass::amode,
          "amode must have exactly one of MPI_MODE_RDONLY, MPI_MODE_WRONLY and MPI_MODE_RDWR");
