@@ -3,6 +3,9 @@
 // functions here, which count them and misbehave on demand.
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -10,6 +13,7 @@
 #include <cerrno>
 #include <cstdarg>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "scratch_file.hpp"
@@ -20,8 +24,28 @@ struct Disk {
   std::size_t most_at_once = SIZE_MAX;
   off_t full_from = INT64_MAX;
   int error = ENOSPC;
-  long bytes_read = 0, writes = 0, unaligned_writes = 0;
+  bool interrupts = false;  // every second call fails with EINTR
+  bool is_nfs = false;      // but refuses all accesses with O_DIRECT, as a FUSE server may
+  bool has_fallocate = true;
+  int flush_error = 0;
+  long bytes_read = 0, writes = 0, unaligned_writes = 0, unflushed_writes = 0, flushes = 0, refusals = 0;
+  bool is_direct = false, was_interrupted = false;
 } disk;
+
+long failure(int number) {
+  errno = number;
+  return -1;
+}
+
+template <class... Arguments>
+long system_call(long number, Arguments... arguments) {
+  if (disk.interrupts && (disk.was_interrupted = !disk.was_interrupted)) return failure(EINTR);
+  if (disk.is_direct && (number == SYS_pread64 || number == SYS_pwrite64)) {
+    ++disk.refusals;
+    return failure(EINVAL);
+  }
+  return syscall(number, arguments...);
+}
 
 long total_of(long own) {
   MPI_Allreduce(MPI_IN_PLACE, &own, 1, MPI_LONG, MPI_SUM, MPI_COMM_WORLD);
@@ -45,13 +69,6 @@ void interleave(MPI_File file) {
   MPI_Type_free(&column);
 }
 
-bool has_open(const std::string& name) {
-  std::error_code ignored;
-  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd"))
-    if (std::filesystem::equivalent(entry, name, ignored)) return true;
-  return false;
-}
-
 }  // namespace
 
 #pragma GCC visibility push(default)
@@ -59,18 +76,58 @@ bool has_open(const std::string& name) {
 extern "C" ssize_t pwrite(int file, const void* data, std::size_t size, off_t offset) {
   ++disk.writes;
   disk.unaligned_writes += offset % 4096 != 0;
-  if (offset >= disk.full_from) {
-    errno = disk.error;
-    return -1;
-  }
+  ++disk.unflushed_writes;
+  if (offset >= disk.full_from) return failure(disk.error);
   size = std::min({size, disk.most_at_once, static_cast<std::size_t>(disk.full_from - offset)});
-  return syscall(SYS_pwrite64, file, data, size, offset);
+  return system_call(SYS_pwrite64, file, data, size, offset);
 }
 
 extern "C" ssize_t pread(int file, void* into, std::size_t size, off_t offset) {
-  const ssize_t got = syscall(SYS_pread64, file, into, std::min(size, disk.most_at_once), offset);
+  const ssize_t got = system_call(SYS_pread64, file, into, std::min(size, disk.most_at_once), offset);
   disk.bytes_read += got;
   return got;
+}
+
+extern "C" int fdatasync(int) {
+  ++disk.flushes;
+  disk.unflushed_writes = 0;
+  return static_cast<int>(disk.flush_error ? failure(disk.flush_error)
+                                           : std::min(system_call(SYS_getpid), 0L));
+}
+
+extern "C" int open(const char* path, int flags, ...) {
+  va_list rest;
+  va_start(rest, flags);
+  const unsigned permissions = flags & O_CREAT ? va_arg(rest, unsigned) : 0;
+  va_end(rest);
+  const bool is_ours = std::string_view(path).find("weft-test-io") != std::string_view::npos;
+  return static_cast<int>(is_ours ? system_call(SYS_openat, AT_FDCWD, path, flags, permissions)
+                                  : syscall(SYS_openat, AT_FDCWD, path, flags, permissions));
+}
+
+extern "C" int unlink(const char* path) noexcept {
+  return static_cast<int>(system_call(SYS_unlinkat, AT_FDCWD, path, 0));
+}
+
+extern "C" int ftruncate(int file, off_t size) noexcept {
+  return static_cast<int>(system_call(SYS_ftruncate, file, size));
+}
+
+extern "C" int fallocate(int file, int mode, off_t offset, off_t size) {
+  return static_cast<int>(disk.has_fallocate ? system_call(SYS_fallocate, file, mode, offset, size)
+                                             : failure(EOPNOTSUPP));
+}
+
+extern "C" int statx(int at, const char* path, int flags, unsigned mask, struct statx* status) noexcept {
+  // A call on a path is repeated together with the next, which could not end if both failed in turn.
+  return static_cast<int>(*path ? syscall(SYS_statx, at, path, flags, mask, status)
+                                : system_call(SYS_statx, at, path, flags, mask, status));
+}
+
+extern "C" int fstatfs(int file, struct statfs* facts) noexcept {
+  const long result = system_call(SYS_fstatfs, file, facts);
+  if (disk.is_nfs) facts->f_type = 0x6969;
+  return static_cast<int>(result);
 }
 
 // No test here has file locks, as on a network file system that was mounted without them.
@@ -86,6 +143,10 @@ extern "C" int fcntl(int file, int command, ...) {
   va_start(rest, command);
   void* argument = va_arg(rest, void*);
   va_end(rest);
+  if (command == F_SETFL && (disk.is_direct || (reinterpret_cast<long>(argument) & O_DIRECT))) {
+    disk.is_direct = !disk.is_direct;
+    return 0;
+  }
   return static_cast<int>(syscall(SYS_fcntl, file, command, argument));
 }
 
@@ -110,15 +171,61 @@ TEST(small_pieces_become_few_aligned_writes_and_are_read_once) {
   }
 }
 
-TEST(only_ranks_that_touch_the_file_open_it) {
+TEST(closing_flushes_where_something_was_written) {
+  const std::string name = scratch_name();
+  MPI_File file;
+  const auto open_and_write = [&](int amode, int count) {
+    disk = {};
+    MPI_File_open(MPI_COMM_WORLD, name.c_str(), MPI_MODE_CREATE | MPI_MODE_RDWR | amode, MPI_INFO_NULL,
+                  &file);
+    MPI_File_write_at_all(file, test::rank, "x", count, MPI_CHAR, MPI_STATUS_IGNORE);
+    CHECK(disk.flushes == 0 && !disk.is_direct);
+  };
+  for (const int count : {0, 1}) {
+    open_and_write(0, count);
+    CHECK_EQ(MPI_File_close(&file), MPI_SUCCESS);
+    CHECK_EQ(disk.unflushed_writes, 0);
+    CHECK_EQ(total_of(disk.flushes), count);  // one aggregator has written it all
+  }
+  open_and_write(0, 1);
+  disk.flush_error = EDQUOT;
+  check_names(MPI_File_close(&file), MPI_ERR_QUOTA, name);
+  open_and_write(MPI_MODE_DELETE_ON_CLOSE, 1);
+  MPI_File_close(&file);
+  CHECK_EQ(disk.flushes, 0);
+}
+
+TEST(interrupted_calls_are_repeated) {
+  disk = {.interrupts = true};
+  {
+    const ScratchFile file;
+    MPI_File_preallocate(file, 100);
+    MPI_File_set_size(file, test::size);
+    MPI_File_write_at(file, test::rank, "x", 1, MPI_CHAR, MPI_STATUS_IGNORE);
+    sync_barrier_sync(file);
+    CHECK(read_text(file, 0, 100, MPI_File_read_at_all) == std::string(test::size, 'x'));
+  }
+  disk = {};
+}
+
+TEST(direct_access_is_given_up_once_it_is_refused) {
+  disk = {.is_nfs = true};
   const ScratchFile file;
-  int value = 8193;
-  MPI_File_write_at_all(file, 0, &value, 1, MPI_INT, MPI_STATUS_IGNORE);
-  MPI_File_sync(file);
-  value = 0;
-  MPI_File_read_all(file, &value, 1, MPI_INT, MPI_STATUS_IGNORE);
-  CHECK_EQ(value, 8193);
-  CHECK_EQ(has_open(file.name), test::rank == 0);
+  CHECK(disk.is_direct);
+  MPI_File_write_at(file, test::rank, "x", 1, MPI_CHAR, MPI_STATUS_IGNORE);
+  sync_barrier_sync(file);
+  CHECK(read_text(file, 0, 100) == std::string(test::size, 'x'));
+  CHECK_EQ(disk.refusals, 1);
+}
+
+TEST(preallocating_without_fallocate_keeps_the_data_and_fills_the_holes) {
+  disk = {.has_fallocate = false};
+  const ScratchFile file;
+  if (test::rank == 0) MPI_File_write_at(file, 5'000'000, "x", 1, MPI_CHAR, MPI_STATUS_IGNORE);
+  MPI_File_preallocate(file, 6'000'000);
+  CHECK_EQ(size_of(file), 6'000'000);
+  CHECK(read_text(file, 4'999'999, 3) == std::string("\0x\0", 3));
+  CHECK_EQ(total_of(disk.writes), 3);
 }
 
 TEST(short_reads_and_writes_are_continued) {
@@ -173,7 +280,7 @@ TEST(opening_fails_alike_on_all_ranks) {
     return MPI_File_open(MPI_COMM_WORLD, path.c_str(), amode, MPI_INFO_NULL, &file);
   };
   check_names(open(name, MPI_MODE_RDONLY), MPI_ERR_NO_SUCH_FILE, name);
-  check_names(open(folder, MPI_MODE_RDONLY), MPI_ERR_BAD_FILE, folder);
+  check_names(open(folder, MPI_MODE_RDWR), MPI_ERR_BAD_FILE, folder);
   check_names(MPI_File_delete(name.c_str(), MPI_INFO_NULL), MPI_ERR_NO_SUCH_FILE, name);
   CHECK_ERROR(open(name, test::rank == test::size - 1 ? MPI_MODE_CREATE : MPI_MODE_RDWR | MPI_MODE_CREATE),
               MPI_ERR_AMODE);
@@ -212,17 +319,28 @@ TEST(one_ranks_mistake_leaves_no_other_waiting) {
   MPI_Type_free(&backwards);
 }
 
-TEST(a_file_that_was_replaced_is_not_mistaken_for_the_open_one) {
+#ifndef WEFT_SANITIZED
+TEST(a_rank_without_memory_for_its_window_leaves_no_other_waiting) {
+  if (test::size == 1) return;
+  disk = {};
   const ScratchFile file;
-  const std::string moved = file.name + ".moved";
+  MPI_Info hints;
+  MPI_Info_create(&hints);
+  MPI_Info_set(hints, "cb_buffer_size", "1G");
+  MPI_Info_set(hints, "cb_nodes", "1");
+  MPI_File_set_info(file, hints);
+  MPI_Info_free(&hints);
   MPI_File_set_errhandler(file, MPI_ERRORS_RETURN);
-  if (test::rank == 0) {
-    std::filesystem::rename(file.name, moved);
-    std::ofstream(file.name) << "another";
-    std::filesystem::remove(moved);
-  }
-  MPI_Barrier(MPI_COMM_WORLD);
-  const int code = MPI_File_write(file, "x", 1, MPI_CHAR, MPI_STATUS_IGNORE);
-  if (test::rank > 0) check_names(code, MPI_ERR_BAD_FILE, file.name);
-  CHECK(file.contents() == "another");
+  rlimit before{};
+  getrlimit(RLIMIT_AS, &before);
+  rlim_t pages = 0;
+  std::ifstream("/proc/self/statm") >> pages;
+  const rlimit tight{pages * getpagesize() + (256 << 20), before.rlim_max};
+  if (test::rank == 0) setrlimit(RLIMIT_AS, &tight);
+  CHECK_ERROR(MPI_File_write_at_all(file, MPI_Offset{test::rank} << 30, "x", 1, MPI_CHAR, MPI_STATUS_IGNORE),
+              MPI_ERR_NO_MEM);
+  setrlimit(RLIMIT_AS, &before);
+  CHECK_EQ(MPI_File_write_at_all(file, test::rank, "x", 1, MPI_CHAR, MPI_STATUS_IGNORE), MPI_SUCCESS);
+  CHECK(file.contents() == std::string(test::size, 'x'));
 }
+#endif

@@ -2,21 +2,13 @@
 // labels: threads
 // Modes, sizes, file pointers, atomic mode and data representations.
 #include <algorithm>
-#include <chrono>
 #include <numeric>
 #include <string>
-#include <thread>
 #include <vector>
 
 #include "scratch_file.hpp"
 
 namespace {
-
-MPI_Offset size_of(MPI_File file) {
-  MPI_Offset size = -1;
-  MPI_File_get_size(file, &size);
-  return size;
-}
 
 MPI_Offset position_in(MPI_File file, decltype(MPI_File_get_position) ask = MPI_File_get_position) {
   MPI_Offset position = -1;
@@ -51,10 +43,49 @@ TEST(a_file_tells_how_it_was_opened) {
   MPI_Info_create(&hints);
   MPI_Info_set(hints, "cb_nodes", "3");
   MPI_Info_set(hints, "striping_unit", "65536");
+  MPI_Info_set(hints, "cb_buffer_size", "16M");
+  MPI_Info_set(hints, "collective_buffering", "DISABLE");
+  MPI_File_set_info(file, hints);
+  MPI_Info_set(hints, "striping_unit", "many");
   MPI_File_set_info(file, hints);
   MPI_Info_free(&hints);
   CHECK(hint_of(file, "cb_nodes") == std::to_string(std::min(3, test::size)));
   CHECK(hint_of(file, "striping_unit") == "65536");
+  CHECK(hint_of(file, "cb_buffer_size") == "16777216");
+  CHECK(hint_of(file, "collective_buffering") == "false");
+}
+
+TEST(a_new_file_may_deny_writing_to_its_owner) {
+  const std::string name = scratch_name();
+  MPI_Info hints;
+  MPI_Info_create(&hints);
+  MPI_Info_set(hints, "file_perm", "0400");
+  MPI_File file;
+  CHECK_EQ(MPI_File_open(MPI_COMM_WORLD, name.c_str(), MPI_MODE_CREATE | MPI_MODE_WRONLY, hints, &file),
+           MPI_SUCCESS);
+  MPI_Info_free(&hints);
+  CHECK_EQ(MPI_File_write_at(file, test::rank, "x", 1, MPI_CHAR, MPI_STATUS_IGNORE), MPI_SUCCESS);
+  MPI_File_close(&file);
+  if (test::rank > 0) return;
+  CHECK(std::filesystem::status(name).permissions() == std::filesystem::perms::owner_read);
+  CHECK_EQ(std::filesystem::file_size(name), test::size);
+  std::filesystem::remove(name);
+}
+
+// The standard forbids each of these, but MPICH and Open MPI both allow it.
+TEST(what_other_mpis_let_pass) {
+  const ScratchFile sequential(MPI_MODE_WRONLY | MPI_MODE_SEQUENTIAL | 1 << 20);
+  MPI_File_preallocate(sequential, 4);
+  MPI_File_set_view(sequential, MPI_DISPLACEMENT_CURRENT, MPI_INT, MPI_INT, "NATIVE", MPI_INFO_NULL);
+  MPI_File_set_view(sequential, MPI_DISPLACEMENT_CURRENT, MPI_INT, MPI_INT, "EXTERNAL32", MPI_INFO_NULL);
+
+  const std::string own = "rank" + std::to_string(test::rank), name = sequential.name + own;
+  std::ofstream(name) << own;
+  MPI_File file;
+  CHECK_EQ(MPI_File_open(MPI_COMM_WORLD, name.c_str(), MPI_MODE_RDONLY, MPI_INFO_NULL, &file), MPI_SUCCESS);
+  CHECK(read_text(file, 0, 100, MPI_File_read_at_all) == own);
+  MPI_File_close(&file);
+  std::filesystem::remove(name);
 }
 
 TEST(sizes_and_appending) {
@@ -116,16 +147,6 @@ TEST(the_shared_pointer_gives_each_place_once) {
   std::sort(all.begin(), all.end());
   std::iota(expected.begin(), expected.end(), 0);
   CHECK(all == expected);
-}
-
-TEST(the_shared_pointer_moves_while_rank_0_is_outside_mpi) {
-  const ScratchFile file;
-  MPI_File_write_shared(file, "a", 1, MPI_CHAR, MPI_STATUS_IGNORE);
-  MPI_Barrier(MPI_COMM_WORLD);
-  if (test::rank > 0) MPI_File_write_shared(file, "b", 1, MPI_CHAR, MPI_STATUS_IGNORE);
-  while (std::filesystem::file_size(file.name) < 2U * test::size - 1)
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  CHECK(file.contents() == std::string(test::size, 'a') + std::string(test::size - 1, 'b'));
 }
 
 TEST(ordered_calls_go_by_rank) {

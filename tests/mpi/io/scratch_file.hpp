@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <fstream>
+#include <iterator>
 #include <string>
 
 #include "mpi/harness.hpp"
@@ -26,7 +27,7 @@ struct ScratchFile {
   ScratchFile(const ScratchFile&) = delete;
   ~ScratchFile() {
     MPI_File_close(&handle);
-    CHECK(handle == MPI_FILE_NULL && !std::filesystem::exists(name));
+    CHECK(handle == MPI_FILE_NULL && (test::rank > 0 || !std::filesystem::exists(name)));
   }
 
   operator MPI_File() const { return handle; }
@@ -34,8 +35,8 @@ struct ScratchFile {
   // Collective, and read without MPI.
   std::string contents() const {
     MPI_Barrier(MPI_COMM_WORLD);
-    std::string all(std::filesystem::file_size(name), 0);
-    std::ifstream(name, std::ios::binary).read(all.data(), std::ssize(all));
+    std::ifstream stream(name, std::ios::binary);
+    std::string all(std::istreambuf_iterator<char>(stream), {});
     MPI_Barrier(MPI_COMM_WORLD);
     return all;
   }
@@ -48,4 +49,27 @@ inline int count_in(const MPI_Status& status, MPI_Datatype type) {
   int count = 0;
   MPI_Get_count(&status, type, &count);
   return count;
+}
+
+inline MPI_Offset size_of(MPI_File file) {
+  MPI_Offset size = -1;
+  MPI_File_get_size(file, &size);
+  return size;
+}
+
+// Shorter than `most` at the end of the file.
+inline std::string read_text(MPI_File file, MPI_Offset offset, int most,
+                             decltype(MPI_File_read_at) read = MPI_File_read_at) {
+  std::string text(most, '?');
+  MPI_Status status;
+  read(file, offset, text.data(), most, MPI_CHAR, &status);
+  text.resize(count_in(status, MPI_CHAR));
+  return text;
+}
+
+// The standard's way to see what other ranks have written.
+inline void sync_barrier_sync(MPI_File file) {
+  MPI_File_sync(file);
+  MPI_Barrier(MPI_COMM_WORLD);
+  MPI_File_sync(file);
 }

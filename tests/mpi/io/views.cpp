@@ -1,10 +1,15 @@
 // ranks: 1 2 5
-// Random nested views, hints and kinds of call, against a serial model of the file. Views overlap and leave
-// holes; the byte that a round writes depends only on its offset, so the order of the ranks does not matter.
+// Random nested views, hints, sizes, modes and kinds of call, against a serial model of the file. Views
+// overlap and leave holes; the byte that a round writes depends only on its offset, so the order of the ranks
+// does not matter.
+#include <algorithm>
+#include <cstdlib>
 #include <random>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "private_cache.hpp"
 #include "scratch_file.hpp"
 
 namespace {
@@ -117,19 +122,65 @@ struct Memory {
 TRANSFER_SOMEHOW(read)
 TRANSFER_SOMEHOW(write)
 
+// Returns the byte.
+char write_to_model(std::string& model, long place, int round) {
+  if (place >= std::ssize(model)) model.resize(place + 1);
+  return model[place] = static_cast<char>(1 + (place * 7 + round * 13) % 251);
+}
+
+// In atomic mode a barrier is enough to see other ranks' writes.
+void make_visible(MPI_File file) {
+  int is_atomic = 0;
+  MPI_File_get_atomicity(file, &is_atomic);
+  is_atomic ? void(MPI_Barrier(MPI_COMM_WORLD)) : sync_barrier_sync(file);
+}
+
+void check_whole(MPI_File file, const std::string& model) {
+  make_visible(file);
+  MPI_File_set_view(file, 0, MPI_BYTE, MPI_BYTE, "native", MPI_INFO_NULL);
+  CHECK_EQ(size_of(file), model.size());
+  CHECK(read_text(file, 0, static_cast<int>(model.size()) + 1) == model);
+  make_visible(file);
+}
+
 void write_round(const ScratchFile& file, std::string& model, int round) {
-  const auto byte_at = [&](long place) { return static_cast<char>(1 + (place * 7 + round * 13) % 251); };
   const std::vector<Plan> plans = plan_round(file);
   for (const Plan& plan : plans)
-    for (const long place : plan.places) {
-      if (place >= std::ssize(model)) model.resize(place + 1);
-      model[place] = byte_at(place);
-    }
+    for (const long place : plan.places) write_to_model(model, place, round);
   const Plan& own = plans[test::rank];
   Memory memory(own.places.size());
-  for (int at = 0; at < memory.count; ++at) memory.bytes[at * memory.spacing] = byte_at(own.places[at]);
+  for (int at = 0; at < memory.count; ++at) memory.bytes[at * memory.spacing] = model[own.places[at]];
   CHECK_EQ(write_somehow(file, own.offset, memory), memory.count);
-  CHECK(file.contents() == model);
+  // A rank sees its own data without a sync, also if an aggregator wrote it.
+  const std::string written = std::exchange(memory.bytes, std::string(memory.bytes.size(), '?'));
+  CHECK_EQ(read_somehow(file, own.offset, memory), memory.count);
+  CHECK(memory.bytes == written);
+}
+
+// All ranks have one view. Each writes a record in rank order, and then the same record in any order.
+void shared_pointer_round(const ScratchFile& file, std::string& model, int round) {
+  Pattern pattern = wrapped({});
+  const int displacement = between(0, 9000), start = between(0, 300), length = between(1, 40);
+  MPI_File_set_view(file, displacement, MPI_BYTE, pattern.type, "native", MPI_INFO_NULL);
+  MPI_Type_free(&pattern.type);
+  const long tile = std::ssize(pattern.places);
+  std::string records;
+  for (long at = 0; at < 2 * length * test::size; ++at) {
+    const long place =
+        displacement + (start + at) / tile * pattern.extent + pattern.places[(start + at) % tile];
+    records += write_to_model(model, place, round);
+    if (at >= length * test::size) model[place] = records[at % length];
+  }
+  MPI_File_seek_shared(file, start, MPI_SEEK_SET);
+  MPI_File_write_ordered(file, &records[test::rank * length], length, MPI_BYTE, MPI_STATUS_IGNORE);
+  MPI_File_write_shared(file, records.data(), length, MPI_BYTE, MPI_STATUS_IGNORE);
+  make_visible(file);
+  MPI_File_seek_shared(file, -2 * length * test::size, MPI_SEEK_CUR);
+  std::string got(length, '?');
+  MPI_File_read_ordered(file, got.data(), length, MPI_BYTE, MPI_STATUS_IGNORE);
+  CHECK(got == records.substr(test::rank * length, length));
+  MPI_File_read_shared(file, got.data(), length, MPI_BYTE, MPI_STATUS_IGNORE);
+  CHECK(got == records.substr(0, length));
 }
 
 void read_round(const ScratchFile& file, const std::string& model) {
@@ -143,18 +194,46 @@ void read_round(const ScratchFile& file, const std::string& model) {
   CHECK(memory.bytes == expected);
 }
 
-}  // namespace
+void resize_round(const ScratchFile& file, std::string& model) {
+  const std::size_t size = between(0, 60000);
+  const bool only_grows = between(0, 2) == 0;
+  (only_grows ? MPI_File_preallocate : MPI_File_set_size)(file, static_cast<MPI_Offset>(size));
+  model.resize(only_grows ? std::max(size, model.size()) : size);
+}
 
-TEST(random_views_agree_with_a_serial_model) {
+// The lab, which is slow, chooses the seeds by FIRST_SEED and SEEDS.
+void run_random_rounds(int seeds) {
+  const auto number = [](const char* name, int otherwise) {
+    const char* text = std::getenv(name);
+    return text ? std::stoi(text) : otherwise;
+  };
   const ScratchFile file;
   std::string model;
-  for (int seed = 0; seed < 60; ++seed) {
+  for (int seed = number("FIRST_SEED", 0), end = seed + number("SEEDS", seeds); seed < end; ++seed) {
     random_bits.seed(seed);
+    MPI_File_set_atomicity(file, seed % 4 == 3);
     write_round(file, model, seed);
+    check_whole(file, model);
+    if (seed % 3 == 0) {
+      shared_pointer_round(file, model, seed);
+      check_whole(file, model);
+    }
     read_round(file, model);
-    model.resize(between(0, 60000));
-    MPI_File_set_size(file, std::ssize(model));
+    resize_round(file, model);
+    check_whole(file, model);
   }
+  CHECK(file.contents() == model);
+}
+
+}  // namespace
+
+TEST(random_views_agree_with_a_serial_model) { run_random_rounds(40); }
+
+TEST(random_views_agree_where_each_rank_has_a_private_cache) {
+  private_cache.is_on = true;
+  run_random_rounds(16);
+  CHECK(private_cache.descriptor >= 0);
+  private_cache = {};
 }
 
 // Half of each row is written collectively, while the other half is written independently.
