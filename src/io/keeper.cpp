@@ -22,13 +22,17 @@ Keeper::~Keeper() {
   // A petition is one small message, so a receive is either unmatched, and ends at once, or done.
   if (arrival_ && !arrival_->is_done()) arrival_->cancel();
   if (team_->rank == 0 && block_.size > 0) team_->endpoint.node_memory->discard(block_);
+  if (uses_service_thread_) team_->endpoint.progress.release_service_thread();
 }
 
 SharedBlock Keeper::publish_pointer(bool is_on_one_node) {
-  if (team_->size() > 1 && is_on_one_node && team_->endpoint.node_memory)
-    block_ = team_->endpoint.node_memory->allocate(sizeof(std::atomic<Size>));
-  else
-    stay_available();
+  try {
+    if (team_->size() > 1 && is_on_one_node && team_->endpoint.node_memory)
+      block_ = team_->endpoint.node_memory->allocate(sizeof(std::atomic<Size>));
+  } catch (const Error&) {
+    // `ulimit -f` can use up the node's shared memory, which is no reason to fail the open.
+  }
+  if (block_.size == 0) stay_available();
   return block_;
 }
 
@@ -80,7 +84,9 @@ void Keeper::unlock(int ticket) noexcept {
 }
 
 void Keeper::stay_available() {
-  if (team_->rank == 0 && team_->size() > 1) team_->endpoint.progress.start_service_thread();
+  if (team_->rank != 0 || team_->size() == 1 || uses_service_thread_) return;
+  team_->endpoint.progress.start_service_thread();
+  uses_service_thread_ = true;
 }
 
 void Keeper::listen() {

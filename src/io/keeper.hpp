@@ -69,6 +69,7 @@ class Keeper final : Request::Listener {
 
   const Ref<Team> team_;
   int last_ticket_ = 0;
+  bool uses_service_thread_ = false;
 
   SharedBlock block_;
   os::Mapping mapping_;  // of `block_`, made on first use
