@@ -137,7 +137,9 @@ extern "C" int flock(int, int) noexcept {
 }
 
 extern "C" int fcntl(int file, int command, ...) {
-  if (command == F_SETLK || command == F_SETLKW || command == F_OFD_SETLK || command == F_OFD_SETLKW)
+  // MPI_Init takes a lock on the node's shared memory.
+  if (test::size > 0 &&
+      (command == F_SETLK || command == F_SETLKW || command == F_OFD_SETLK || command == F_OFD_SETLKW))
     return flock(file, command);
   va_list rest;
   va_start(rest, command);
