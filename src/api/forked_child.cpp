@@ -12,12 +12,26 @@
 namespace weft::api {
 namespace {
 
-// The beginnings of the names of calls that change nothing outside the calling process.
-constexpr std::string_view private_calls[] = {"MPI_Finalize",     "MPI_Session_finalize", "MPI_Comm_rank",
-                                              "MPI_Comm_size",    "MPI_Comm_free_keyval", "MPI_Get_",
-                                              "MPI_Query_thread", "MPI_Is_thread_main",   "MPI_Type_",
-                                              "MPI_Op_",          "MPI_Group_",           "MPI_Info_",
-                                              "MPI_Err",          "MPI_Free_mem",         "MPI_Wti"};
+// The beginnings of the names of calls that, in a child, change nothing outside the calling process.
+constexpr std::string_view private_calls[] = {"MPI_Finalize",
+                                              "MPI_Session_finalize",
+                                              "MPI_Comm_rank",
+                                              "MPI_Comm_size",
+                                              "MPI_Comm_free",
+                                              "MPI_Comm_disconnect",
+                                              "MPI_Win_free",
+                                              "MPI_File_close",
+                                              "MPI_Unpublish_name",
+                                              "MPI_Get_",
+                                              "MPI_Query_thread",
+                                              "MPI_Is_thread_main",
+                                              "MPI_Type_",
+                                              "MPI_Op_",
+                                              "MPI_Group_",
+                                              "MPI_Info_",
+                                              "MPI_Err",
+                                              "MPI_Free_mem",
+                                              "MPI_Wti"};
 
 class ChildGuard final : public CallObserver {
  public:

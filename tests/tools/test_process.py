@@ -54,9 +54,9 @@ def test_a_thread_that_lacks_resources_ends_the_job_in_words(weft, unsanitized, 
     assert done.returncode == 1 and "rank 0 on" in done.stderr and words in done.stderr, done.stderr
 
 
-@pytest.mark.parametrize("transport", TRANSPORTS)
-def test_a_forked_child_runs_the_exit_handlers(unsanitized, run, transport, tmp_path):
-    done = run(transport, "forks", tmp_path / "file")
+@pytest.mark.parametrize("transport, cleanup", [(name, "at_exit") for name in TRANSPORTS] + [("shm,tcp", "early")])
+def test_a_forked_child_runs_the_exit_handlers(unsanitized, run, transport, cleanup, tmp_path):
+    done = run(transport, "forks", tmp_path / "file", cleanup)
     assert (done.returncode, done.stderr) == (0, "")
     assert sorted(done.stdout.split()) == ["finalized"] * (3 + 2) + ["ok"] * 2
     assert not (tmp_path / "file").exists()

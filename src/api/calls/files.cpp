@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "api/calls/datareps.hpp"
+#include "api/forked_child.hpp"
 
 namespace weft::api::calls {
 namespace {
@@ -56,6 +57,7 @@ void file_open(State& state, CommObject& comm, std::string_view name, int amode,
 
 // The handle goes even if closing fails.
 void file_close(State&, InOut<FileObject> file) {
+  if (is_forked_child()) return;
   io::Outcome outcome;
   outcome.attempt([&] { file->engine->close(); });
   file.free();

@@ -140,6 +140,7 @@ void comm_join(State& state, int socket, Out<CommObject> made) {
 
 // After the barrier, every rank has received all that it is going to receive on `comm`.
 void comm_disconnect(State&, InOut<CommObject> comm) {
+  if (is_forked_child()) return;
   comm.reject_predefined();
   comm->attachment.flush();
   comm->engine->next_bootstrap_collective().barrier();
@@ -151,6 +152,7 @@ void publish_name(State& state, std::string_view service, const Info&, std::stri
 }
 
 void unpublish_name(State& state, std::string_view service, const Info&, std::string_view port) {
+  if (is_forked_child()) return;
   state.process().dynamic_processes().names.unpublish(service, port);
 }
 

@@ -1,5 +1,7 @@
 #include "api/calls/windows.hpp"
 
+#include "api/forked_child.hpp"
+
 namespace weft::api::calls {
 namespace {
 
@@ -61,6 +63,7 @@ void win_shared_query(State&, WinObject& win, int rank, const OutSize& size, con
 
 // The functions that delete attributes may still use the window.
 void win_free(State& state, const InOut<WinObject>& win) {
+  if (is_forked_child()) return;
   win->engine.epochs().check_all_closed();
   delete_attributes(state, *win);
   win->engine.close();

@@ -148,8 +148,9 @@ static MPI_Comm copy;
 static MPI_File file;
 static MPI_Session session;
 
+static void synchronize(void) { MPI_Barrier(WORLD); }
+
 static void close_all(void) {
-  MPI_Barrier(WORLD);
   MPI_File_close(&file);
   MPI_Win_free(&window);
   MPI_Comm_free(&copy);
@@ -166,6 +167,7 @@ static void fork_and_exit(void) {
   int status;
   fflush(stdout);
   const pid_t child = fork();
+  if (child == 0 && has("early")) close_all(); /* as Python does, before it calls exit() */
   if (child == 0) exit(5);
   CHECK(waitpid(child, &status, 0) > 0 && WIFEXITED(status) && WEXITSTATUS(status) == 5);
 }
@@ -179,7 +181,7 @@ static void forks(void) {
   MPI_File_open(WORLD, words[2], MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE, MPI_INFO_NULL,
                 &file);
   if (rank == 0) MPI_Open_port(MPI_INFO_NULL, port), MPI_Publish_name("service", MPI_INFO_NULL, port);
-  atexit(finalize_all), atexit(close_all);
+  atexit(finalize_all), atexit(close_all), atexit(synchronize);
   for (int round = 0; round < 3; round++) {
     if (rank == 0) fork_and_exit();
     exchange(copy, 50000), add_to_cell_of(0);
