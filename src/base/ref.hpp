@@ -20,6 +20,7 @@ class Counted : Pinned {
   }
   // True if that was the last reference.
   bool release() const { return references_ != immortal && --references_ == 0; }
+  bool has_one_reference() const { return references_ == 1; }
 
  protected:
   Counted() = default;

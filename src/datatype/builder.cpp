@@ -22,8 +22,6 @@ Size checked_distance(Size from, Size to) {
 
 TypeBuilder::TypeBuilder(Recipe recipe) : type_(new Datatype) {
   type_->storage_ = new Datatype::Storage{std::move(recipe)};
-  for (const TypeRef& parent : type_->storage_->recipe.types)
-    type_->depth_ = std::max(type_->depth_, parent->depth_ + 1);
 }
 
 void TypeBuilder::Bound::offer(Size position, bool position_is_marker, bool wants_least) {
@@ -68,7 +66,6 @@ void TypeBuilder::add_member(const Datatype& old, Size count) {
     members.push_back({count, &old});
     if (!old.is_predefined()) type_->storage_->parents.emplace_back(&old);
     type_->alignment_ = std::max(type_->alignment_, old.alignment_);
-    type_->depth_ = std::max(type_->depth_, old.depth_ + 1);
   }
 }
 
@@ -112,10 +109,6 @@ void TypeBuilder::sum_up_members() {
 
 TypeRef TypeBuilder::finish() {
   Datatype& type = *type_;
-  if (type.depth_ > types::max_depth)
-    fail(ErrorClass::type,
-         "the datatype is nested more than {} deep; list its parts in one MPI_Type_create_struct",
-         types::max_depth);
   sum_up_members();
   type.lower_bound_ = lower_.value.value_or(0);
   type.extent_ = checked_distance(type.lower_bound_, upper_.value.value_or(0));

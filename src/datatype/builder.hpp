@@ -17,6 +17,7 @@ struct Datatype::Storage {
   LayoutBuilder layouts;
   std::vector<Member> members;
   std::vector<TypeRef> parents;  // which own the parts that the layout shares with them
+  Storage* next_to_free = nullptr;
 };
 
 class TypeBuilder {

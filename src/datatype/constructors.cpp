@@ -27,12 +27,26 @@ TypeRef blocks(Combiner combiner, Sizes lengths, Sizes displacements, Size unit,
   return builder.finish();
 }
 
+bool is_duplicate(const Datatype& type) { return type.recipe() && type.recipe()->combiner == Combiner::dup; }
+
+TypeRef duplicate(const Datatype& ancestor, Size skipped, bool is_committed) {
+  TypeRef copy = TypeBuilder({Combiner::dup, {}, {TypeRef(&ancestor)}, skipped}).add(ancestor, 0).finish();
+  if (is_committed) copy->commit();
+  return copy;
+}
+
 }  // namespace
 
 TypeRef dup(const Datatype& old) {
-  TypeRef copy = TypeBuilder({Combiner::dup, {}, {TypeRef(&old)}}).add(old, 0).finish();
-  if (old.is_committed()) copy->commit();
-  return copy;
+  if (!is_duplicate(old) || !is_duplicate(*old.recipe()->types[0]))
+    return duplicate(old, 0, old.is_committed());
+  return duplicate(*old.recipe()->types[0], old.recipe()->skipped_duplicates + 1, old.is_committed());
+}
+
+TypeRef original_of(const Recipe& recipe) {
+  const TypeRef& ancestor = recipe.types[0];
+  if (recipe.skipped_duplicates == 0) return ancestor;
+  return duplicate(*ancestor, recipe.skipped_duplicates - 1, ancestor->is_committed());
 }
 
 TypeRef contiguous(Size count, const Datatype& old) {

@@ -26,6 +26,9 @@ struct Recipe {
   // The other arguments of the standard's call, in its order, with enumerations as they are numbered here.
   std::vector<Size> numbers;
   std::vector<TypeRef> types;
+  // Of a duplicate: how many more duplicates lay between it and types[0]. They are not kept, so that a
+  // program that duplicates again and again needs no more memory.
+  Size skipped_duplicates = 0;
   // api/ notes here that it was the large-count form of the call.
   mutable bool has_large_counts = false;
 };
@@ -34,10 +37,9 @@ namespace types {
 
 using Sizes = std::span<const Size>;
 
-// Deeper nesting is refused, because layouts are walked by recursion.
-inline constexpr int max_depth = 10'000;
-
 TypeRef dup(const Datatype&);
+// The type that was duplicated, made again if it was skipped.
+TypeRef original_of(const Recipe& duplicate);
 TypeRef contiguous(Size count, const Datatype&);
 TypeRef vector(Size count, Size length, Size stride, const Datatype&);
 TypeRef hvector(Size count, Size length, Size byte_stride, const Datatype&);

@@ -1,13 +1,29 @@
 #include "datatype/datatype.hpp"
 
 #include <cstdlib>
+#include <memory>
+#include <utility>
+#include <vector>
 
 #include "base/checked.hpp"
 #include "datatype/builder.hpp"
 
 namespace weft {
 
-void Datatype::free_storage() { delete storage_; }
+// A loop, because destructors that call one another would overflow the stack on a long chain of types.
+void Datatype::free_storage() {
+  for (Storage* pending = storage_; pending;) {
+    const std::unique_ptr<Storage> storage(std::exchange(pending, pending->next_to_free));
+    for (std::vector<TypeRef>* references : {&storage->recipe.types, &storage->parents})
+      for (TypeRef& parent : *references) {
+        if (parent->has_one_reference() && parent->storage_) {
+          parent->storage_->next_to_free = pending;
+          pending = std::exchange(parent->storage_, nullptr);
+        }
+        parent = nullptr;
+      }
+  }
+}
 
 const Recipe* Datatype::recipe() const { return storage_ ? &storage_->recipe : nullptr; }
 
@@ -21,32 +37,35 @@ Datatype::Footprint Datatype::footprint(Size count) const {
 }
 
 std::optional<Size> Datatype::elements_in(Size bytes) const {
-  if (size_ == 0) return bytes == 0 ? std::optional<Size>(0) : std::nullopt;
-  Size elements = bytes / size_ * elements_;
-  bytes %= size_;
-  for (const Member& member : members_) {
-    if (bytes < member.count * member.type->size_) {
-      const std::optional<Size> rest = member.type->elements_in(bytes);
-      return rest ? std::optional(elements + *rest) : std::nullopt;
+  Size elements = 0;
+  for (const Datatype* type = this; type->size_ > 0;) {
+    elements += bytes / type->size_ * type->elements_;
+    bytes %= type->size_;
+    if (bytes == 0 || type->members_.empty()) break;
+    const Member* member = type->members_.data();
+    for (; bytes >= member->count * member->type->size_; ++member) {
+      bytes -= member->count * member->type->size_;
+      elements += member->count * member->type->elements_;
     }
-    bytes -= member.count * member.type->size_;
-    elements += member.count * member.type->elements_;
+    type = member->type;
   }
   return bytes == 0 ? std::optional(elements) : std::nullopt;
 }
 
 Size Datatype::bytes_in(Size elements) const {
-  if (elements_ == 0) return 0;
-  const Size whole = checked_multiply(elements / elements_, size_);
-  elements %= elements_;
   Size bytes = 0;
-  for (const Member& member : members_) {
-    if (elements < member.count * member.type->elements_)
-      return checked_add(whole, bytes + member.type->bytes_in(elements));
-    elements -= member.count * member.type->elements_;
-    bytes += member.count * member.type->size_;
+  for (const Datatype* type = this; type->elements_ > 0;) {
+    bytes = checked_add(bytes, checked_multiply(elements / type->elements_, type->size_));
+    elements %= type->elements_;
+    if (elements == 0) break;
+    const Member* member = type->members_.data();
+    for (; elements >= member->count * member->type->elements_; ++member) {
+      elements -= member->count * member->type->elements_;
+      bytes = checked_add(bytes, member->count * member->type->size_);
+    }
+    type = member->type;
   }
-  return whole;
+  return bytes;
 }
 
 }  // namespace weft

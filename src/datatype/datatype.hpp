@@ -105,10 +105,9 @@ class Datatype : public Counted {
   Size external32_size_ = 0;
   Size elements_ = 0;
   Size alignment_ = 1;
-  int depth_ = 0;
   Signature signature_;
   std::span<const Member> members_;
-  Storage* storage_ = nullptr;
+  mutable Storage* storage_ = nullptr;  // free_storage() takes it from a type that is about to go
 };
 
 // Initialised by the compiler, so they serve in any constructor or exit handler.

@@ -73,15 +73,16 @@ Layout LayoutBuilder::as_one_block(const std::vector<Layout>& list) {
       std::all_of(list.begin(), list.end(), [](const Layout& part) { return part.is_run(); });
   OwnedParts& owned = owned_.emplace_front();
   owned.places.reserve(list.size());
-  Size size = 0;
+  Size size = 0, depth = 1;
   Size run_length = is_flat ? first.length : 0;
   for (const Layout& part : list) {
     size += part.size();
     owned.places.push_back({part.offset - first.offset, size});
     if (!is_flat) owned.nested.push_back(shifted(part, -first.offset));
+    if (part.parts) depth = std::max(depth, part.parts->depth + 1);
     if (part.length != run_length) run_length = 0;
   }
-  owned.parts = {owned.places, owned.nested, run_length};
+  owned.parts = {owned.places, owned.nested, run_length, depth};
   return {first.offset, size, 1, 0, &owned.parts};
 }
 

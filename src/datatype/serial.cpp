@@ -1,9 +1,9 @@
-// The form is 64-bit words:
-//   type:   lower bound, extent, id of the basic type, layout
-//   layout: offset, count, stride, block
-//   block:  `run`, length | `runs`, n, n x (offset, length) | `nested`, n, n x layout | `again`, index
-// where `again` names an earlier list, numbered as they end, so that shared parts are sent once. The reader
-// builds the type with the checked builder, and so believes nothing that it did not work out itself.
+// The description is a sequence of 64-bit words:
+//   type:   lower bound, extent, id of the basic type, any number of lists, `end_of_lists`, layout
+//   list:   `of_runs`, n, n x (offset, length) | `of_layouts`, n, n x layout
+//   layout: offset, count, stride, then `run_block`, length | `list_block`, index of an earlier list
+// Each Parts becomes one list, however often it is used. The reader builds the type with TypeBuilder, which
+// checks every size and bound.
 #include "datatype/serial.hpp"
 
 #include <initializer_list>
@@ -16,7 +16,8 @@
 namespace weft {
 namespace {
 
-enum BlockForm : Size { run_form, runs_form, nested_form, again_form };
+enum ListForm : Size { of_runs, of_layouts, end_of_lists };
+enum BlockForm : Size { run_block, list_block };
 
 class LayoutWriter {
  public:
@@ -27,25 +28,40 @@ class LayoutWriter {
     out_.insert(out_.end(), bytes.begin(), bytes.end());
   }
 
+  // Writes each list after those that it uses. Lists can nest too deeply for recursion.
+  void put_lists(const Parts& outermost) {
+    for (std::vector stack{&outermost}; !stack.empty();) {
+      const Parts& parts = *stack.back();
+      const std::size_t height = stack.size();
+      if (!indices_.contains(&parts)) {
+        for (const Layout& part : parts.nested)
+          if (part.parts && !indices_.contains(part.parts)) stack.push_back(part.parts);
+        if (stack.size() > height) continue;
+        put_list(parts);
+      }
+      stack.pop_back();
+    }
+  }
+
   void put_layout(const Layout& layout) {
-    put({layout.offset, layout.count, layout.stride});
-    if (!layout.parts) return put({run_form, layout.length});
-    if (const auto seen = written_.find(layout.parts); seen != written_.end())
-      return put({again_form, seen->second});
-    const Parts& parts = *layout.parts;
-    put({parts.nested.empty() ? runs_form : nested_form, std::ssize(parts.places)});
+    put({layout.offset, layout.count, layout.stride, layout.parts ? list_block : run_block,
+         layout.parts ? indices_.at(layout.parts) : layout.length});
+  }
+
+ private:
+  void put_list(const Parts& parts) {
+    put({parts.nested.empty() ? of_runs : of_layouts, std::ssize(parts.places)});
     for (std::size_t part = 0; part < parts.places.size(); ++part) {
       if (parts.nested.empty())
         put({parts[part].offset, parts[part].length});
       else
         put_layout(parts.nested[part]);
     }
-    written_.emplace(&parts, std::ssize(written_));
+    indices_.emplace(&parts, std::ssize(indices_));
   }
 
- private:
   std::vector<std::byte>& out_;
-  std::unordered_map<const Parts*, Size> written_;
+  std::unordered_map<const Parts*, Size> indices_;
 };
 
 class LayoutReader {
@@ -59,20 +75,30 @@ class LayoutReader {
     return word;
   }
 
-  void add_layout(TypeBuilder& builder, int depth) {
-    require(depth <= types::max_depth, "it is nested too deeply");
+  void get_lists() {
+    for (Size form = get(); form != end_of_lists; form = get()) {
+      require(form == of_runs || form == of_layouts, "a list is of no known kind");
+      TypeBuilder list;
+      for (Size left = get(); left > 0; --left) {
+        if (form == of_layouts) {
+          add_layout(list);
+        } else {
+          const Size offset = get();
+          list.add(Datatype::byte(), offset, get());
+        }
+      }
+      lists_.push_back(list.finish());
+    }
+  }
+
+  void add_layout(TypeBuilder& builder) {
     const Size offset = get(), count = get(), stride = get(), form = get(), number = get();
     require(count >= 0 && number >= 0, "a count is negative");
-    if (form == run_form) {
+    if (form == run_block) {
       builder.add(Datatype::byte(), offset, number, count, stride);
-    } else if (form == again_form) {
-      require(number < std::ssize(lists_), "it refers to a part that it does not have");
-      builder.add(*lists_[number], offset, 1, count, stride);
     } else {
-      require(form == runs_form || form == nested_form, "a part is of no known kind");
-      TypeRef list = get_list(form, number, depth);
-      lists_.push_back(list);
-      builder.add(*list, offset, 1, count, stride);
+      require(form == list_block && number < std::ssize(lists_), "it refers to a list that it does not have");
+      builder.add(*lists_[number], offset, 1, count, stride);
     }
   }
 
@@ -83,19 +109,6 @@ class LayoutReader {
   bool is_at_end() const { return rest_.empty(); }
 
  private:
-  TypeRef get_list(Size form, Size length, int depth) {
-    TypeBuilder list;
-    for (Size part = 0; part < length; ++part) {
-      if (form == nested_form) {
-        add_layout(list, depth + 1);
-      } else {
-        const Size offset = get();
-        list.add(Datatype::byte(), offset, get());
-      }
-    }
-    return list.finish();
-  }
-
   Bytes rest_;
   std::vector<TypeRef> lists_;
 };
@@ -106,6 +119,8 @@ void serialise(const Datatype& type, std::vector<std::byte>& out) {
   LayoutWriter writer(out);
   const TypeId basic = type.basic() ? type.basic()->id() : TypeId::mpi_byte;
   writer.put({type.lower_bound(), type.extent(), static_cast<Size>(basic)});
+  if (type.layout().parts) writer.put_lists(*type.layout().parts);
+  writer.put({end_of_lists});
   writer.put_layout(type.layout());
 }
 
@@ -115,7 +130,8 @@ TypeRef deserialise(Bytes bytes) {
   LayoutReader::require(basic_id >= 0 && basic_id < predefined_type_count, "its basic type is unknown");
   const Datatype& basic = Datatype::predefined(TypeId(basic_id));
   TypeBuilder builder({Combiner::dup, {}, {TypeRef(&basic)}});
-  reader.add_layout(builder, 0);
+  reader.get_lists();
+  reader.add_layout(builder);
   LayoutReader::require(reader.is_at_end(), "bytes follow its end");
   TypeRef type = builder.reinterpret(basic).resize(lower_bound, extent).finish();
   type->commit();

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <vector>
 
 #include "base/types.hpp"
 #include "datatype/buffer.hpp"
@@ -27,7 +28,7 @@ class BufferLayout : Pinned {
  private:
   Layout element_, whole_;
   Parts::Place place_{0, element_.size()};
-  Parts parts_{{&place_, 1}, {&element_, 1}};
+  Parts parts_{{&place_, 1}, {&element_, 1}, 0, element_.parts ? element_.parts->depth + 1 : 1};
 };
 
 // `Self` derives from this and has
@@ -38,6 +39,8 @@ class Walker {
  public:
   // Visits `size` > 0 packed bytes of `layout`, from byte `from` on.
   void walk(const Layout& layout, Address base, Size from, Size size) {
+    if (is_deep(layout)) [[unlikely]]
+      return walk_deep({layout, base, from, size});
     const Size first = from < layout.length ? 0 : from / layout.length;
     const Size inside = from - first * layout.length;
     Address block = base + layout.offset + Address(first) * layout.stride;
@@ -68,6 +71,34 @@ class Walker {
   }
 
  private:
+  struct Range {
+    Layout layout;
+    Address base;
+    Size from, size;
+  };
+
+  // The recursion below must fit the small stack of a thread or a fiber.
+  static bool is_deep(const Layout& layout) { return layout.parts && layout.parts->depth > 32; }
+
+  // Takes the outer levels apart with a stack on the heap, one part at a time.
+  [[gnu::noinline]] void walk_deep(const Range& whole) {
+    for (std::vector<Range> stack{whole}; !stack.empty();) {
+      const auto [layout, base, from, size] = stack.back();
+      stack.pop_back();
+      if (!is_deep(layout)) {
+        walk(layout, base, from, size);
+        continue;
+      }
+      const Parts& parts = *layout.parts;
+      const Size inside = from % layout.length;
+      const std::size_t part = parts.part_at(inside);
+      const Size head = std::min(size, parts.places[part].end - inside);
+      if (head < size) stack.push_back({layout, base, from + head, size - head});
+      const Address block = base + layout.offset + Address(from / layout.length) * layout.stride;
+      stack.push_back({parts[part], block, inside - parts.start_of(part), head});
+    }
+  }
+
   Self& self() { return static_cast<Self&>(*this); }
 
   void blocks(const Layout& layout, Address block, Size count) {

@@ -24,55 +24,72 @@ class External32 final : public Representation {
   Size stored_size(const Datatype& scalar) const override { return scalar.external32_size(); }
 };
 
+// Computes a value for `type` from those of the types that it uses, each once. Types can nest too deeply for
+// recursion. `for_each_used(type, visit)` lists the types that one uses.
+template <class Value>
+const Value& bottom_up(const Datatype& type, std::unordered_map<const Datatype*, Value>& values,
+                       const auto& for_each_used, const auto& compute) {
+  for (std::vector stack{&type}; !stack.empty();) {
+    const Datatype* next = stack.back();
+    const std::size_t height = stack.size();
+    if (!values.contains(next)) {
+      for_each_used(*next, [&](const Datatype* used) {
+        if (!values.contains(used)) stack.push_back(used);
+      });
+      if (stack.size() > height) continue;
+      values.emplace(next, compute(*next));
+    }
+    stack.pop_back();
+  }
+  return values.at(&type);
+}
+
 }  // namespace
 
 RepresentationRef Representation::external32() { return make_ref<External32>(); }
 
-// Remembers what it has done, since a type may use another many times.
-class Representation::Translator {
- public:
-  explicit Translator(const Representation& representation) : representation_(representation) {}
-
-  const Datatype& translate(const Datatype& type) {
-    TypeRef& known = done_[&type];
-    if (!known) known = translate_anew(type);
-    return *known;
-  }
-
- private:
-  TypeRef translate_anew(const Datatype& type) {
+TypeRef Representation::stored_form(const Datatype& whole) const {
+  std::unordered_map<const Datatype*, TypeRef> forms;
+  const auto for_each_argument = [](const Datatype& type, const auto& visit) {
+    if (!type.is_predefined())
+      for (const TypeRef& old : type.recipe()->types) visit(old.get());
+  };
+  return bottom_up(whole, forms, for_each_argument, [&](const Datatype& type) {
     if (type.is_predefined() && type.size() == 0) return TypeRef(&type);
-    if (type.is_predefined() || type.recipe()->types.empty())
-      return types::contiguous(representation_.measure(type, 1).stored, Datatype::byte());
     std::vector<const Datatype*> olds;
-    for (const TypeRef& old : type.recipe()->types) olds.push_back(&translate(*old));
-    return types::remake(*type.recipe(), olds);
-  }
-
-  const Representation& representation_;
-  std::unordered_map<const Datatype*, TypeRef> done_;
-};
-
-TypeRef Representation::stored_form(const Datatype& type) const {
-  return TypeRef(&Translator(*this).translate(type));
+    for_each_argument(type, [&](const Datatype* old) { olds.push_back(forms.at(old).get()); });
+    return olds.empty() ? types::contiguous(measure(type, 1).stored, Datatype::byte())
+                        : types::remake(*type.recipe(), olds);
+  });
 }
 
-Representation::Amount Representation::measure(const Datatype& type, Size count, Size limit) const {
-  if (count == 0 || type.size() == 0) return {};
-  // Adds members until one does not fit.
-  const auto sum_members = [&](Amount sum, Size until) {
-    for (const Datatype::Member& member : type.members()) {
-      const Amount part = measure(*member.type, member.count, until - sum.stored);
-      sum = {sum.elements + part.elements, sum.native + part.native, sum.stored + part.stored};
-      if (part.native < member.count * member.type->size()) break;
-    }
-    return sum;
+Representation::Amount Representation::measure(const Datatype& whole, Size count, Size limit) const {
+  if (count == 0 || whole.size() == 0) return {};
+  std::unordered_map<const Datatype*, Amount> of_one;
+  const auto add = [&](Amount& sum, const Datatype* type, Size times) {
+    const Amount& one = of_one.at(type);
+    sum = {sum.elements + times * one.elements, sum.native + checked_multiply(times, one.native),
+           sum.stored + times * one.stored};
   };
-  const Amount one =
-      type.members().empty() ? Amount{1, type.size(), stored_size(type)} : sum_members({}, INT64_MAX);
-  const Size whole = std::min(count, limit / one.stored);
-  const Amount amount{whole * one.elements, checked_multiply(whole, one.native), whole * one.stored};
-  return whole == count ? amount : sum_members(amount, limit);
+  const auto for_each_member = [](const Datatype& type, const auto& visit) {
+    for (const Datatype::Member& member : type.members()) visit(member.type);
+  };
+  bottom_up(whole, of_one, for_each_member, [&](const Datatype& type) {
+    Amount one = type.members().empty() ? Amount{1, type.size(), stored_size(type)} : Amount{};
+    for (const Datatype::Member& member : type.members()) add(one, member.type, member.count);
+    return one;
+  });
+
+  // Adds members until one does not fit, and then the members of that one.
+  Amount sum{};
+  const Datatype::Member all{count, &whole};
+  for (std::span<const Datatype::Member> left(&all, 1); !left.empty();) {
+    const auto [wanted, type] = left.front();
+    const Size fitting = std::min(wanted, (limit - sum.stored) / of_one.at(type).stored);
+    add(sum, type, fitting);
+    left = fitting == wanted ? left.subspan(1) : type->members();
+  }
+  return sum;
 }
 
 }  // namespace weft::io

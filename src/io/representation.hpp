@@ -38,9 +38,6 @@ class Representation : public Counted {
  protected:
   // Of a predefined type that is no pair.
   virtual Size stored_size(const Datatype&) const = 0;
-
- private:
-  class Translator;
 };
 
 // Null for "native".

@@ -16,7 +16,7 @@ struct TypeContents {
 
   int combiner = abi.combiner_named;
   std::vector<Size> integers, addresses, large_counts;
-  std::span<const TypeRef> types;
+  std::vector<TypeRef> types;
 };
 
 int combiner_constant(Combiner combiner) {
@@ -70,7 +70,7 @@ TypeContents::TypeContents(const Datatype& type) {
   const Recipe* recipe = type.recipe();
   if (!recipe) return;
   combiner = combiner_constant(recipe->combiner);
-  types = recipe->types;
+  types = recipe->combiner == Combiner::dup ? std::vector{types::original_of(*recipe)} : recipe->types;
   integers = numbers_in_abi(*recipe);
   const auto [first, end] = wide_numbers(*recipe);
   (recipe->has_large_counts ? large_counts : addresses)

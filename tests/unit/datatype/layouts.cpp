@@ -179,14 +179,11 @@ TEST(Layouts, FollowTheDescriptionAndNotTheCount) {
   EXPECT_TRUE(!layout.parts && layout.count == 6 && layout.stride == 16);
 }
 
-TEST(Layouts, RefuseWhatLeaves64BitsOrNestsTooDeeply) {
+TEST(Layouts, RefuseWhatLeaves64Bits) {
   EXPECT_THROW(types::contiguous(INT64_MAX / 2, int_type), Error);
   EXPECT_THROW(types::hvector(3, 1, INT64_MAX / 2, int_type), Error);
   EXPECT_THROW(types::resized(int_type, INT64_MAX, 1), Error);
   EXPECT_THROW(types::contiguous(4, *types::hvector(INT64_MAX / 8, 1, 0, int_type)), Error);
-  TypeRef nested(&int_type);
-  for (int depth = 0; depth < types::max_depth; ++depth) nested = types::dup(*nested);
-  EXPECT_THROW(types::dup(*nested), Error);
 }
 
 TEST(Signatures, TellOrderAndCountApart) {
