@@ -85,8 +85,12 @@ void multiply_complex(const std::byte* left, const std::byte* right, std::byte* 
   for (Size real = 0, imaginary = sizeof(T); real < size; real += 2 * sizeof(T), imaginary += 2 * sizeof(T)) {
     const auto a = load_number<T>(left + real), b = load_number<T>(left + imaginary);
     const auto c = load_number<T>(right + real), d = load_number<T>(right + imaginary);
-    store_number<T>(out + real, a * c - b * d);
-    store_number<T>(out + imaginary, a * d + b * c);
+    // Which of several NaNs survives depends on how the compiler vectorises, so all become the same one.
+    const auto settled = [](auto part) {
+      return part == part ? part : decltype(part)(NAN);
+    };  // NOLINT(misc-redundant-expression)
+    store_number<T>(out + real, settled(a * c - b * d));
+    store_number<T>(out + imaginary, settled(a * d + b * c));
   }
 }
 
