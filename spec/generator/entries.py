@@ -68,7 +68,9 @@ def guarded(function: Function, lines: list[str]) -> list[str]:
     if function.result:
         return lines
     if "tool" in function.flags:
-        return [f"const AnytimeEntry entry(state, {name}, __builtin_return_address(0));", *lines]
+        return [f"const AnytimeEntry entry(state, {name}, __builtin_return_address(0));",
+                "try {", *(f"  {line}" for line in lines), "} catch (const std::exception&) {",
+                "  return MPI_T_ERR_MEMORY;", "}"]
     entry = "AnytimeEntry" if "anytime" in function.flags else "Entry"
     lockless = "lockless" in function.flags
     handler = "raise_with_lock" if lockless else "raise_error"

@@ -6,7 +6,8 @@ namespace weft::api {
 
 void Entry::refuse(State& state, const char* call) {
   const char* when = state.owned_process_ ? "after MPI_Finalize" : "before MPI_Init";
-  abort_job(state, 1, fmt::format("{} was called {}", call, when));
+  char line[100];
+  abort_job(state, 1, {line, fmt::format_to_n(line, sizeof line, "{} was called {}", call, when).out});
 }
 
 AnytimeEntry::AnytimeEntry(State& state, const char* call, const void* site) : state_(state) {

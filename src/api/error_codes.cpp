@@ -1,14 +1,23 @@
 #include "api/error_codes.hpp"
 
+#include <algorithm>
+#include <new>
+
 #include "api/error_classes.hpp"
 
 namespace weft::api {
 
-int ErrorCodes::remember(ErrorClass error_class, std::string message) {
-  const int place = std::exchange(next_, (next_ + 1) % kept);
-  recent_[place] = {(first_multiple + place) * stride + standard_class(error_class).number(),
-                    std::move(message)};
-  return recent_[place].code;
+int ErrorCodes::remember(ErrorClass error_class, std::string_view message) {
+  const int number = standard_class(error_class).number();
+  const int code = (first_multiple + next_) * stride + number;
+  try {
+    recent_.resize(std::max<std::size_t>(recent_.size(), next_ + 1));
+    recent_[next_] = {code, std::string(message)};
+  } catch (const std::bad_alloc&) {
+    return number;
+  }
+  next_ = (next_ + 1) % kept;
+  return code;
 }
 
 std::optional<int> ErrorCodes::class_of(int code) const {
@@ -19,26 +28,31 @@ std::optional<int> ErrorCodes::class_of(int code) const {
   return std::nullopt;
 }
 
-std::string ErrorCodes::text_of(int code) const {
-  if (const auto found = added_.find(code); found != added_.end()) return found->second.text.value_or("");
-  if (has_message(code)) {
-    const Remembered& remembered = recent_[code / stride - first_multiple];
-    if (remembered.code == code) return remembered.message;
-  }
+std::string_view ErrorCodes::text_of(int code) {
+  if (const auto found = added_.find(code); found != added_.end())
+    return found->second.text ? std::string_view(*found->second.text) : "";
+  if (const int index = code / stride - first_multiple;
+      has_message(code) && index < std::ssize(recent_) && recent_[index].code == code)
+    return recent_[index].message;
   const StandardClass* known = find_standard_class(class_of(code).value_or(code));
-  return known ? fmt::format("{} ({})", known->meaning, known->name) : fmt::format("error code {}", code);
+  char* const text = class_text_.data();
+  return {text, known ? fmt::format_to(text, "{} ({})", known->meaning, known->name)
+                      : fmt::format_to(text, "error code {}", code)};
 }
 
 int ErrorCodes::add_class() {
-  last_class = next_number();
-  added_.emplace(last_class, Added{last_class});
-  return last_class;
+  const int number = next_number();
+  added_.emplace(number, Added{number});
+  added_classes_.insert(number);
+  return last_class = number;
 }
 
 int ErrorCodes::add_code(int error_class) {
   if (class_of(error_class) != error_class)
     fail(ErrorClass::arg, "errorclass is {}, which is no error class", error_class);
-  return added_.emplace(next_number(), Added{error_class}).first->first;
+  const int code = added_.emplace(next_number(), Added{error_class}).first->first;
+  if (added_.contains(error_class)) ++added(error_class).codes;
+  return code;
 }
 
 ErrorCodes::Added& ErrorCodes::added(int code) {
@@ -58,20 +72,17 @@ void ErrorCodes::remove_class(int error_class) {
   if (added(error_class).error_class != error_class)
     fail(ErrorClass::arg, "errorclass is {}, which is a code and not a class", error_class);
   if (added(error_class).text) fail(ErrorClass::arg, "error class {} still has a string", error_class);
-  int last = abi.err_lastcode;
-  for (const auto& [code, entry] : added_) {
-    if (code == error_class) continue;
-    if (entry.error_class == error_class)
-      fail(ErrorClass::arg, "error class {} still has code {}", error_class, code);
-    if (entry.error_class == code) last = code;
-  }
+  if (added(error_class).codes > 0)
+    fail(ErrorClass::arg, "error class {} still has {} codes", error_class, added(error_class).codes);
   added_.erase(error_class);
-  last_class = last;
+  added_classes_.erase(error_class);
+  last_class = added_classes_.empty() ? abi.err_lastcode : *added_classes_.rbegin();
 }
 
 void ErrorCodes::remove_code(int code) {
   if (added(code).error_class == code) fail(ErrorClass::arg, "errorcode is {}, which is a class", code);
   if (added(code).text) fail(ErrorClass::arg, "error code {} still has a string", code);
+  if (const int owner = added(code).error_class; added_.contains(owner)) --added(owner).codes;
   added_.erase(code);
 }
 

@@ -4,19 +4,25 @@
 #include <array>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
+#include <string_view>
+#include <vector>
 
-#include "api/state.hpp"
+#include "api/abi.hpp"
+#include "base/error.hpp"
 
 namespace weft::api {
 
-class ErrorCodes final : public Part {
+// Making, classifying and describing a code work without memory, since the error may be that there is none.
+class ErrorCodes {
  public:
-  int remember(ErrorClass error_class, std::string message);
+  int remember(ErrorClass error_class, std::string_view message);
 
   // Nothing if the number is no error code.
   std::optional<int> class_of(int code) const;
-  std::string text_of(int code) const;
+  // Valid until the next call on this object.
+  std::string_view text_of(int code);
 
   int add_class();
   int add_code(int error_class);
@@ -36,6 +42,7 @@ class ErrorCodes final : public Part {
   struct Added {
     int error_class;
     std::optional<std::string> text;
+    Size codes = 0;  // of a class: the added codes that belong to it
   };
 
   // A code is its class plus a multiple of `stride`. All lie above the tool interface's classes and within
@@ -48,9 +55,11 @@ class ErrorCodes final : public Part {
   int next_number() const { return (added_.empty() ? abi.err_lastcode : added_.rbegin()->first) + 1; }
   Added& added(int code);
 
-  std::array<Remembered, kept> recent_;
+  std::vector<Remembered> recent_;  // grows to `kept`
+  std::array<char, 96> class_text_;
   int next_ = 0;
   std::map<int, Added> added_;
+  std::set<int> added_classes_;
 };
 
 }  // namespace weft::api

@@ -1,26 +1,19 @@
 #include "api/errors.hpp"
 
+#include <cxxabi.h>
 #include <unistd.h>
 
 #include <cstdio>
 #include <new>
-#include <stdexcept>
+#include <string>
 
 #include "api/entry.hpp"
 #include "api/error_classes.hpp"
-#include "api/error_codes.hpp"
 #include "bootstrap/launchers.hpp"
 #include "watch/watchdog.hpp"
 
 namespace weft::api {
 namespace {
-
-Error as_error(const std::exception& caught) {
-  if (const auto* error = dynamic_cast<const Error*>(&caught)) return *error;
-  if (dynamic_cast<const std::bad_alloc*>(&caught) || dynamic_cast<const std::length_error*>(&caught))
-    return {ErrorClass::no_mem, "out of memory"};
-  return {ErrorClass::intern, caught.what()};
-}
 
 // Errors that belong to no object go to MPI_COMM_SELF. Before MPI 4.0 they went to MPI_COMM_WORLD, and
 // they still do for programs that have given MPI_COMM_SELF no handler.
@@ -38,8 +31,48 @@ const ErrhandlerObject* handler_of(State& state, const Subject* subject) {
   return subject ? subject->errhandler.get() : nullptr;
 }
 
-std::string with_class(const Error& error) {
-  return fmt::format("{} ({})", error.message(), standard_class(error.error_class()).name);
+// "CALL: MESSAGE (CLASS)". Without memory for all of that, the message is cut short.
+class ErrorText : Pinned {
+ public:
+  ErrorText(std::string_view call, const Error& error) {
+    const char* colon = call.empty() ? "" : ": ";
+    const char* name = standard_class(error.error_class()).name;
+    try {
+      text_ = whole_ = fmt::format("{}{}{} ({})", call, colon, error.message(), name);
+    } catch (const std::bad_alloc&) {
+      text_ = {cut_,
+               fmt::format_to_n(cut_, sizeof cut_, "{}{}{:.300} ({})", call, colon, error.what(), name).out};
+    }
+  }
+
+  std::string_view view() const { return text_; }
+
+ private:
+  std::string whole_;
+  char cut_[400];
+  std::string_view text_;
+};
+
+[[noreturn]] void end_job_for_error(State& state, std::string_view message) {
+  if (!state.is_running()) abort_job(state, 1, message);
+  const int rank = state.process().identity().self.rank;
+  try {
+    state.process().watch().fail_job(fmt::format("rank {}: {}", rank, message));
+  } catch (const std::exception&) {
+    // Finding the source line takes memory and descriptors, which may be what has run out.
+    char line[500];
+    abort_job(state, 1, {line, fmt::format_to_n(line, sizeof line, "rank {}: {}", rank, message).out});
+  }
+}
+
+// A null subject stands for no object at all.
+void invoke_handler(State& state, Subject* subject, int& code, std::string_view message) {
+  if (!subject) subject = default_subject(state);
+  if (errors_end_job(state, subject)) end_job_for_error(state, message);
+  const Ref<ErrhandlerObject> handler = subject->errhandler;
+  const Handle handle = subject->handle() ? subject->handle() : abi.encoding(subject->handle_kind).null;
+  // C++ programs throw from their handlers, and expect to catch that around the MPI call.
+  if (handler->function.call) state.call_unlocked([&] { handler->function.call(handle, code); });
 }
 
 }  // namespace
@@ -56,8 +89,23 @@ void check_user_code(int code, const char* function) {
   throw failure;
 }
 
+void State::fail_for_user_exception() {
+  try {
+    throw;
+  } catch (const __cxxabiv1::__forced_unwind&) {
+    throw;  // pthread_exit or a cancellation
+  } catch (const std::bad_alloc&) {
+    throw Failure(Error(ErrorClass::no_mem, "a function of the program ran out of memory"));
+  } catch (const std::exception& thrown) {
+    throw Failure(Error(ErrorClass::other,
+                        fmt::format("a function of the program threw a C++ exception: {}", thrown.what())));
+  } catch (...) {
+    throw Failure(Error(ErrorClass::other, "a function of the program threw a C++ exception"));
+  }
+}
+
 int error_code_for(State& state, const Error& error) {
-  return state.part<ErrorCodes>().remember(error.error_class(), with_class(error));
+  return state.error_codes.remember(error.error_class(), ErrorText("", error).view());
 }
 
 bool errors_end_job(State& state, const Subject* subject) {
@@ -65,28 +113,21 @@ bool errors_end_job(State& state, const Subject* subject) {
   return !handler || handler->handle() == abi.errors_are_fatal || handler->handle() == abi.errors_abort;
 }
 
-int invoke_handler(State& state, Subject* subject, int code, std::string_view message) {
-  if (!subject) subject = default_subject(state);
-  if (errors_end_job(state, subject)) {
-    if (!state.is_running()) abort_job(state, 1, message);
-    state.process().watch().fail_job(
-        fmt::format("rank {}: {}", state.process().identity().self.rank, message));
-  }
-  const Ref<ErrhandlerObject> handler = subject->errhandler;
-  const Handle handle = subject->handle() ? subject->handle() : abi.encoding(subject->handle_kind).null;
-  if (handler->function.call) state.call_user([&] { handler->function.call(handle, code); });
-  return code;
-}
-
 int raise_error(State& state, const char* call, const std::exception& caught, HandleKind kind,
                 Handle subject) {
-  const Error error = as_error(caught);
   const auto* failure = dynamic_cast<const Failure*>(&caught);
-  const std::string message = fmt::format("{}: {}", call, with_class(error));
-  const int code = failure && failure->code ? *failure->code
-                                            : state.part<ErrorCodes>().remember(error.error_class(), message);
+  if (failure && failure->is_from_program) {
+    int code = *failure->code;
+    invoke_handler(state, failure->owner.get(), code, failure->message());
+    return abi.success;
+  }
+  const Error error = current_error();
+  const ErrorText text(call, error);
+  int code = failure && failure->code ? *failure->code
+                                      : state.error_codes.remember(error.error_class(), text.view());
   Subject* owner = failure && failure->owner ? failure->owner.get() : subject_named(state, kind, subject);
-  return invoke_handler(state, owner, code, message);
+  invoke_handler(state, owner, code, text.view());
+  return code;
 }
 
 int raise_with_lock(State& state, const char* call, const std::exception& caught, HandleKind kind,

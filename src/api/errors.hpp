@@ -14,8 +14,9 @@ class Failure : public Error {
  public:
   explicit Failure(const Error& error) : Error(error) {}
 
-  Ref<Subject> owner;       // whose handler to invoke, if not that of the call's own subject
-  std::optional<int> code;  // what to return, if a function of the user's chose it
+  Ref<Subject> owner;            // whose handler to invoke, if not that of the call's own subject
+  std::optional<int> code;       // what to return, if a function of the user's chose it
+  bool is_from_program = false;  // raised by MPI_*_call_errhandler, which itself succeeds
 };
 
 // Throws unless `code`, which `function` of the user's returned, is MPI_SUCCESS.
@@ -37,12 +38,11 @@ auto on_behalf_of(Subject& owner, const Action& action) {
 }
 
 // Invokes the handler of `subject`, or the default one if that is no valid handle. Returns the error code.
+// They must be called while `caught` is being handled, and need no memory.
 [[gnu::cold]] int raise_error(State& state, const char* call, const std::exception& caught, HandleKind kind,
                               Handle subject);
 [[gnu::cold]] int raise_with_lock(State& state, const char* call, const std::exception& caught,
                                   HandleKind kind, Handle subject);
-// Null stands for no object at all.
-int invoke_handler(State& state, Subject* subject, int code, std::string_view message);
 bool errors_end_job(State& state, const Subject* subject);
 
 // A code of the error's class that remembers its message.

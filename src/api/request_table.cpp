@@ -8,8 +8,8 @@ RequestTable::RequestTable() : first_(abi.encoding(HandleKind::request).first), 
 
 void RequestTable::grow() {
   if (slots_.size() == most_handles) reject_one_more_handle();
-  first_unused_ = static_cast<std::uint32_t>(slots_.size());
   slots_.emplace_back();
+  first_unused_ = static_cast<std::uint32_t>(slots_.size() - 1);
 }
 
 }  // namespace weft::api

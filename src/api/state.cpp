@@ -3,6 +3,9 @@
 #include <cxxabi.h>
 #include <unistd.h>
 
+#include <cstdlib>
+#include <new>
+
 #include "api/forked_child.hpp"
 #include "api/objects/group.hpp"
 #include "api/objects/message.hpp"
@@ -58,10 +61,21 @@ void remember_exit_status() {
   if (state.world_phase == State::WorldPhase::alive) state.process().watch().on_early_exit(exit_status);
 }
 
+// Runs while the library is loaded. The C++ runtime may have found no memory to throw exceptions with, so the
+// first allocation is one that does not throw.
+State* make_state() {
+  try {
+    if (void* memory = std::malloc(sizeof(State))) return new (memory) State;
+  } catch (const std::bad_alloc&) {
+  }
+  say("out of memory while loading the MPI library");
+  ::_exit(1);
+}
+
 }  // namespace
 
 // Never destroyed, because programs call MPI from exit handlers and destructors.
-State* running_state = new State;
+State* running_state = make_state();
 
 State::State(Origin origin)
     : origin_(origin ? origin : join_launched_job),
@@ -69,6 +83,7 @@ State::State(Origin origin)
   Table& handlers = table(HandleKind::errhandler);
   for (const Handle handle : {abi.errors_are_fatal, abi.errors_abort, abi.errors_return})
     handlers.predefine(handle, make_ref<ErrhandlerObject>());
+  default_file.retain();  // it is a member, which no Ref may delete
   default_file.errhandler = Ref(static_cast<ErrhandlerObject*>(handlers.find(abi.errors_return)));
   table(HandleKind::group).predefine(abi.group_empty, make_ref<GroupObject>(make_ref<Group>()));
   table(HandleKind::message).predefine(abi.message_no_proc, make_ref<MessageObject>());

@@ -9,6 +9,7 @@
 #include <thread>
 #include <vector>
 
+#include "api/error_codes.hpp"
 #include "api/objects/comm.hpp"
 #include "api/request_table.hpp"
 #include "runtime/process.hpp"
@@ -58,16 +59,26 @@ class State : Pinned {
 
   // Runs a function of the user's, without the process lock.
   template <class Function>
-  auto call_user(const Function& function) {
+  auto call_unlocked(const Function& function) {
     if (!is_running()) return function();
     const Progress::Unlocked unlocked(progress());
     return function();
+  }
+  // The same, but any C++ exception that it throws becomes a Failure.
+  template <class Function>
+  auto call_user(const Function& function) {
+    try {
+      return call_unlocked(function);
+    } catch (...) {
+      fail_for_user_exception();
+    }
   }
 
  private:
   friend class AnytimeEntry;
   friend class Entry;
 
+  [[noreturn, gnu::cold]] static void fail_for_user_exception();
   Part* find_part(const void* identity);
   Part& add_part(const void* identity, std::unique_ptr<Part> part);
 
@@ -82,6 +93,7 @@ class State : Pinned {
  public:
   Ref<CommObject> world, self;  // null outside MPI_Init and MPI_Finalize
   RequestTable requests;
+  ErrorCodes error_codes;
   Attachment attachment;
   Subject default_file{HandleKind::file};  // holds the error handler of MPI_FILE_NULL
   const Info no_hints;

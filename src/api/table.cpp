@@ -21,8 +21,10 @@ Handle Table::claim(Object& object) {
   if (!object.table_) {
     if (unused_.empty()) {
       if (slots_.size() == most_handles) reject_one_more_handle();
-      unused_.push_back(static_cast<std::uint32_t>(slots_.size()));
+      // ~Object() must be able to give every index back without allocating.
+      if (unused_.capacity() <= slots_.size()) unused_.reserve(2 * slots_.size() + 8);
       slots_.emplace_back();
+      unused_.push_back(static_cast<std::uint32_t>(slots_.size() - 1));
     }
     object.table_ = this;
     object.handle_ = first_ + unused_.back();

@@ -14,6 +14,7 @@ PROGRAMS = Path(__file__).resolve().parent / "programs"
 
 def pytest_addoption(parser):
     parser.addoption("--build", type=Path, default=ROOT / "build", help="the build folder under test")
+    parser.addoption("--failures", type=int, default=12, help="runs for each test of test_exhaustion.py; 0 is all")
 
 
 class Weft:

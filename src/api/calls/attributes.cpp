@@ -4,8 +4,6 @@
 #include <climits>
 #include <map>
 
-#include "api/error_codes.hpp"
-
 namespace weft::api {
 
 // It outlives MPI_*_free_keyval for as long as an attribute uses it.
@@ -30,7 +28,12 @@ bool is_predefined_key(HandleKind kind, int key) {
 
 class Keyvals final : public Part {
  public:
-  int add(Keyval keyval) { return all_.emplace(next_key_++, std::move(keyval)).first->first; }
+  // Keys are not reused until the numbers run out, so that a freed key is recognised.
+  int add(Keyval keyval) {
+    do last_key_ = last_key_ == highest_key ? lowest_key : last_key_ + 1;
+    while (all_.contains(last_key_));
+    return all_.emplace(last_key_, std::move(keyval)).first->first;
+  }
 
   Keyval& at(HandleKind kind, int key) {
     if (key == abi.keyval_invalid) fail(ErrorClass::keyval, "the key is MPI_KEYVAL_INVALID");
@@ -49,8 +52,11 @@ class Keyvals final : public Part {
   }
 
  private:
+  // Between the predefined keys of the standard ABI and those of MPICH's.
+  static constexpr int lowest_key = 4096, highest_key = 1 << 29;
+
   std::map<int, Keyval> all_;
-  int next_key_ = 4096;
+  int last_key_ = highest_key;
 };
 
 // The predefined attributes of communicators.
@@ -62,7 +68,7 @@ class Surroundings final : public Part {
     if (key == abi.io) return &io_;
     if (key == abi.wtime_is_global) return &wtime_is_global_;
     if (key == abi.appnum) return const_cast<int*>(&state.process().identity().app_number);
-    if (key == abi.lastusedcode) return &state.part<ErrorCodes>().last_class;
+    if (key == abi.lastusedcode) return &state.error_codes.last_class;
     return nullptr;
   }
 
@@ -73,9 +79,10 @@ class Surroundings final : public Part {
   int wtime_is_global_ = 0;
 };
 
+// Newest first, which is the order in which attributes are deleted.
 Attribute* find_attribute(Subject& subject, int key) {
-  for (Attribute& attribute : subject.attributes)
-    if (attribute.key == key) return &attribute;
+  for (auto attribute = subject.attributes.rbegin(); attribute != subject.attributes.rend(); ++attribute)
+    if (attribute->key == key) return &*attribute;
   return nullptr;
 }
 
@@ -127,7 +134,10 @@ void undo_copies(State& state, Subject& subject) {
   table.claim(subject);
   while (!subject.attributes.empty()) {
     const Attribute last = subject.attributes.back();
-    call_delete_function(state, subject, last);
+    try {
+      call_delete_function(state, subject, last);
+    } catch (const Error&) {  // the caller reports why the copy failed
+    }
     remove_attribute(state, subject, last.key);
   }
   table.release(subject);
@@ -136,10 +146,11 @@ void undo_copies(State& state, Subject& subject) {
 }  // namespace
 
 void copy_attributes(State& state, Subject& from, Subject& to) {
+  to.attributes.reserve(from.attributes.size());  // so that no value that was copied gets lost
   try {
     for (std::size_t i = 0; i < from.attributes.size(); ++i)
       copy_attribute(state, from, from.attributes[i], to);
-  } catch (const Error&) {
+  } catch (const std::exception&) {
     undo_copies(state, to);
     throw;
   }

@@ -1,12 +1,10 @@
 #include "api/calls/errors.hpp"
 
-#include "api/error_codes.hpp"
-
 namespace weft::api::calls {
 namespace {
 
 int class_of_code(State& state, int code) {
-  const std::optional<int> found = state.part<ErrorCodes>().class_of(code);
+  const std::optional<int> found = state.error_codes.class_of(code);
   if (!found) fail(ErrorClass::arg, "errorcode is {}, which is no error code", code);
   return *found;
 }
@@ -31,9 +29,15 @@ void get_errhandler(State&, Subject& subject, Out<ErrhandlerObject> errhandler) 
     errhandler.write(abi.errors_are_fatal);
 }
 
+// The entry point invokes the handler, outside its `try`, so that what the handler throws reaches the
+// program.
 void call_errhandler(State& state, Subject& subject, int code) {
-  const std::string text = state.part<ErrorCodes>().text_of(code);
-  invoke_handler(state, &subject, code, fmt::format("the program raised error {}: {}", code, text));
+  Failure failure(Error(ErrorClass::other, fmt::format("the program raised error {}: {}", code,
+                                                       state.error_codes.text_of(code))));
+  failure.owner = Ref(&subject);
+  failure.code = code;
+  failure.is_from_program = true;
+  throw failure;
 }
 
 void errhandler_free(State&, const InOut<ErrhandlerObject>& errhandler) { errhandler.free(); }
@@ -42,23 +46,21 @@ void error_class(State& state, int code, int& class_number) { class_number = cla
 
 void error_string(State& state, int code, OutString text) {
   class_of_code(state, code);
-  text = state.part<ErrorCodes>().text_of(code);
+  text = state.error_codes.text_of(code);
 }
 
-void add_error_class(State& state, int& class_number) { class_number = state.part<ErrorCodes>().add_class(); }
+void add_error_class(State& state, int& class_number) { class_number = state.error_codes.add_class(); }
 
 void add_error_code(State& state, int class_number, int& code) {
-  code = state.part<ErrorCodes>().add_code(class_number);
+  code = state.error_codes.add_code(class_number);
 }
 
 void add_error_string(State& state, int code, std::string_view text) {
-  state.part<ErrorCodes>().set_text(code, text);
+  state.error_codes.set_text(code, text);
 }
 
-void remove_error_class(State& state, int class_number) {
-  state.part<ErrorCodes>().remove_class(class_number);
-}
-void remove_error_code(State& state, int code) { state.part<ErrorCodes>().remove_code(code); }
-void remove_error_string(State& state, int code) { state.part<ErrorCodes>().remove_text(code); }
+void remove_error_class(State& state, int class_number) { state.error_codes.remove_class(class_number); }
+void remove_error_code(State& state, int code) { state.error_codes.remove_code(code); }
+void remove_error_string(State& state, int code) { state.error_codes.remove_text(code); }
 
 }  // namespace weft::api::calls

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <exception>
 
 namespace weft::api {
 namespace {
@@ -33,22 +34,35 @@ int query(State& state, const GeneralizedRequest& request, UserStatus status) {
   return code;
 }
 
+// The request is gone afterwards, even if the function throws.
 int release(State& state, const GeneralizedRequest& request, Handle handle) {
-  const int code = state.call_user(request.functions.free);
-  state.requests.remove(handle);
-  return code;
+  try {
+    const int code = state.call_user(request.functions.free);
+    state.requests.remove(handle);
+    return code;
+  } catch (const std::exception&) {
+    state.requests.remove(handle);
+    throw;
+  }
 }
 
 }  // namespace
 
 void finish_generalized(State& state, const Requests& requests, int index, UserStatus status) {
   const GeneralizedRequest& request = generalized_at(requests, index);
-  const int queried = query(state, request, status);
-  int freed = abi.success;
-  if (requests.is_consumed()) {
-    freed = release(state, request, requests.handle(index));
-    requests.set_null(index);
+  int queried = abi.success, freed = abi.success;
+  std::exception_ptr thrown;
+  try {
+    queried = query(state, request, status);
+  } catch (const std::exception&) {
+    thrown = std::current_exception();
   }
+  if (requests.is_consumed()) {
+    const Handle handle = requests.handle(index);
+    requests.set_null(index);
+    freed = release(state, request, handle);
+  }
+  if (thrown) std::rethrow_exception(thrown);
   check_user_code(queried, "request's query function");
   check_user_code(freed, "request's free function");
 }
