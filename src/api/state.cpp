@@ -3,7 +3,6 @@
 #include <cxxabi.h>
 #include <unistd.h>
 
-#include <cstdlib>
 #include <new>
 
 #include "api/forked_child.hpp"
@@ -61,15 +60,15 @@ void remember_exit_status() {
   if (state.world_phase == State::WorldPhase::alive) state.process().watch().on_early_exit(exit_status);
 }
 
-// Runs while the library is loaded. The C++ runtime may have found no memory to throw exceptions with, so the
-// first allocation is one that does not throw.
+// Runs while the library is loaded, before the C++ runtime has set aside its memory for exceptions.
 State* make_state() {
-  try {
-    if (void* memory = std::malloc(sizeof(State))) return new (memory) State;
-  } catch (const std::bad_alloc&) {
-  }
-  say("out of memory while loading the MPI library");
-  ::_exit(1);
+  const std::new_handler usual = std::set_new_handler([] {
+    say("out of memory while loading the MPI library");
+    ::_exit(1);
+  });
+  State* state = new State;
+  std::set_new_handler(usual);
+  return state;
 }
 
 }  // namespace

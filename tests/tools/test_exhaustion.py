@@ -19,7 +19,8 @@ def run(weft, folder, transports, victim, failure, handler):
     for rank in range(RANKS):
         resource, number, how = failure
         words += [":", "-n", 1, weft.program("exhausted"), resource, number if rank == victim else 0, how, handler]
-    return weft.mpiexec("--timeout", 30, *words[1:], cwd=folder, env={"WEFT_TRANSPORTS": transports})
+    return weft.mpiexec("--timeout", 30, *words[1:], cwd=folder,
+                        env={"WEFT_TRANSPORTS": transports, "WEFT_IFACES": "lo"})
 
 
 def is_sound(done):

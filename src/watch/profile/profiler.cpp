@@ -23,9 +23,12 @@ const void* Profiler::users_site(const void* site) {
   return known->second ? skip_bindings(modules_, site) : site;
 }
 
-void Profiler::on_enter(const Call& call) {
+// on_enter() and on_leave() run outside the entry point's `try`. Without memory, the call is left out of the
+// profile.
+void Profiler::on_enter(const Call& call) try {
   pending_.push_back(
       {std::this_thread::get_id(), {call.name, users_site(call.site)}, endpoint_.scheduler.now()});
+} catch (const std::bad_alloc&) {
 }
 
 void Profiler::on_size(Size bytes) {
@@ -62,9 +65,12 @@ void Profiler::on_leave() {
   if (!call) return;  // MPI_Init, which began before the profiler existed
   const os::Nanoseconds now = endpoint_.scheduler.now();
   const CallStats stats{1, now - call->since, now - call->since};
-  charge_awaited(*call, now);
-  stats_by_site_[{call->call.name, call->call.site}].add(stats);
-  if (call->bytes >= 0) summary_.sizes[ProfileSummary::size_class(call->bytes)].add(stats);
+  try {
+    charge_awaited(*call, now);
+    stats_by_site_[{call->call.name, call->call.site}].add(stats);
+    if (call->bytes >= 0) summary_.sizes[ProfileSummary::size_class(call->bytes)].add(stats);
+  } catch (const std::bad_alloc&) {
+  }
   pending_.erase(pending_.begin() + (call - pending_.data()));
 }
 

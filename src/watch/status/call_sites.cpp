@@ -35,7 +35,8 @@ std::string absolute_path(const char* name) {
   return path;
 }
 
-int add_module(dl_phdr_info* info, std::size_t, void* modules) {
+// An exception must not pass through dl_iterate_phdr, so without memory the list ends early.
+int add_module(dl_phdr_info* info, std::size_t, void* modules) try {
   Module found{UINTPTR_MAX, 0, info->dlpi_addr, absolute_path(info->dlpi_name)};
   for (const auto& segment : std::span(info->dlpi_phdr, info->dlpi_phnum)) {
     if (segment.p_type != PT_LOAD) continue;
@@ -44,6 +45,8 @@ int add_module(dl_phdr_info* info, std::size_t, void* modules) {
   }
   if (!found.path.empty()) static_cast<Modules*>(modules)->push_back(std::move(found));
   return 0;
+} catch (const std::bad_alloc&) {
+  return 1;
 }
 
 // Runs `command`, and returns what it has printed when it ends or times out.
