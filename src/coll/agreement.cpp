@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "node/memory.hpp"
 #include "p2p/endpoint.hpp"
 
 namespace weft::coll {
@@ -52,8 +53,17 @@ void pass_verdict(CollectiveTeam& team, const NumberedCall& turn, ErrorClass err
 
 }  // namespace
 
-void on_other_mark(const Partner& partner, const NumberedCall& turn, PackedSignature theirs) {
+void on_other_mark(const Partner& partner, NumberedCall& turn, PackedSignature theirs) {
+  if (turn.deferred) return;
   CollectiveTeam& team = partner.caller;
+  if (theirs.has(PackedSignature::Flag::failed)) {
+    try {
+      fail(ErrorClass::other, "{} on {} has failed on another rank, so the data from {} is not valid",
+           name_of(turn.signature.kind), team.label(), who_is(partner));
+    } catch (...) {
+      return turn.defer_exception();
+    }
+  }
   const PackedSignature own{turn.mark};
   if (const auto what = difference(turn, theirs, team.size())) {
     const bool only_size =
@@ -77,6 +87,26 @@ void on_other_size(const Partner& partner, const NumberedCall& turn, Size sent, 
   // Data would be lost, which no setting excuses.
   if (sent > expected) fail(ErrorClass::truncate, "{} on {}", what, partner.caller.label());
   pass_verdict(partner.caller, turn, ErrorClass::count, what);
+}
+
+void on_other_block_size(const Partner& partner, const NumberedCall& turn, Size sent, Size capacity) {
+  if (sent > capacity || !only_moves_data(turn.signature.kind))
+    return on_other_size(partner, turn, sent, capacity);
+  Endpoint& endpoint = partner.caller.endpoint;
+  if (std::exchange(endpoint.has_warned_of_larger_receive, true)) return;
+  if (endpoint.node_memory && !endpoint.node_memory->claim_warning()) return;
+  say(fmt::format(
+      "warning: rank {}: in {} on {}, {} sent {} bytes where this rank expected {}. The data is delivered, "
+      "but the standard requires equal amounts. Further cases are not reported",
+      endpoint.identity.self.rank, name_of(turn.signature.kind), partner.caller.label(), who_is(partner),
+      sent, capacity));
+}
+
+void on_other_sequence_number(const Partner& partner, const NumberedCall& turn) {
+  partner.caller.calls().has_diverged = true;
+  fail(ErrorClass::not_same,
+       "{} and this rank are out of step on {}, because an earlier collective call failed or differed{}",
+       who_is(partner), partner.caller.label(), earlier_calls(partner.caller.calls(), turn));
 }
 
 void on_unexpected_block(const Partner& partner, const NumberedCall& turn, Size sent) {

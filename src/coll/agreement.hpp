@@ -17,19 +17,19 @@ struct Partner {
 // For a message that was cut short, and whose size is not known.
 inline constexpr Size too_many_bytes = INT64_MAX;
 
-[[gnu::cold]] void on_other_mark(const Partner& partner, const NumberedCall& turn, PackedSignature theirs);
+[[gnu::cold]] void on_other_mark(const Partner& partner, NumberedCall& turn, PackedSignature theirs);
 [[gnu::cold]] void on_other_size(const Partner& partner, const NumberedCall& turn, Size sent, Size expected);
+// For a block that the partner sent to a buffer of the user's, which may have space to spare.
+[[gnu::cold]] void on_other_block_size(const Partner& partner, const NumberedCall& turn, Size sent,
+                                       Size capacity);
+// The partner's data in shared memory belongs to another call.
+[[noreturn, gnu::cold]] void on_other_sequence_number(const Partner& partner, const NumberedCall& turn);
 // For the sender, where the partner does not look.
 [[noreturn, gnu::cold]] void on_unexpected_block(const Partner& partner, const NumberedCall& turn, Size sent);
 
-inline void check_mark(const Partner& partner, const NumberedCall& turn, std::uint32_t theirs) {
+inline void check_mark(const Partner& partner, NumberedCall& turn, std::uint32_t theirs) {
   if (theirs != turn.mark) [[unlikely]]
     on_other_mark(partner, turn, {theirs});
-}
-
-inline void check_size(const Partner& partner, const NumberedCall& turn, Size sent, Size expected) {
-  if (sent != expected) [[unlikely]]
-    on_other_size(partner, turn, sent, expected);
 }
 
 }  // namespace weft::coll

@@ -10,9 +10,11 @@ namespace weft::coll {
 
 Steps synchronize(Context context);
 Steps broadcast(Context context, Buffer data, int root);
+// Only the root knows the size: it sends the first `bytes` of `data`. The others ignore `bytes`, and learn
+// the size in `received`. If that is null, `data` is the user's, and a short block draws a warning.
+Steps broadcast_up_to(Context context, Buffer data, int root, Size bytes, Size* received = nullptr);
 // `own` may be the very block that it would be copied to or from, which is how "in place" is said here.
 Steps gather(Context context, Buffer own, Buffer first_block, int root);
-Steps scatter(Context context, Buffer first_block, Buffer own, int root);
 // Each rank has its own slice, and rank `has_all`, whose buffer is only read, has all of them.
 Steps allgather(Context context, Slices slices, int has_all = no_process);
 // `input` may be `result`, which matters at the root only.
@@ -21,12 +23,15 @@ Steps allreduce(Context context, Buffer input, Buffer result, const Operation& o
 // `result` is this rank's slice of `input`, or does not overlap `input`.
 Steps reduce_scatter(Context context, Slices input, Buffer result, const Operation& op);
 
-// One transfer for each rank but `except` whose block is not empty, a bounded number at a time.
+// As `done_up_to`: not even empty blocks are left out.
+inline constexpr Size all_blocks = -1;
+
+// One transfer for each rank but `except`, a bounded number at a time.
 // Meanwhile the block of `except` is copied from or to `own`, unless that is in place.
 template <class BlockList>
 Steps receive_blocks(Context context, const BlockList& blocks, int except, Buffer own = in_place) {
   for (int rank = 0; rank < context.size; ++rank) {
-    if (rank != except && blocks[rank].size() > 0) context.as_hub().receive(rank, blocks[rank]);
+    if (rank != except) context.as_hub().receive_block(rank, blocks[rank]);
     co_await context.make_room();
   }
   if (own.type) context.copy_meanwhile(own, blocks[except]);
@@ -36,20 +41,26 @@ Steps receive_blocks(Context context, const BlockList& blocks, int except, Buffe
 // It leaves out the blocks up to `done_up_to` bytes.
 template <class BlockList>
 Steps send_blocks(Context context, const BlockList& blocks, int except, Buffer own = in_place,
-                  Size done_up_to = 0) {
+                  Size done_up_to = all_blocks) {
   for (int rank = 0; rank < context.size; ++rank) {
-    if (rank != except && blocks[rank].size() > done_up_to) context.as_hub().send(rank, blocks[rank]);
+    if (rank == except || blocks[rank].size() <= done_up_to) continue;
+    context.as_hub().send(rank, blocks[rank]);
     co_await context.make_room();
   }
   if (own.type) context.copy(blocks[except], own);
   co_await context.finish();
 }
 
-// The other end of those two.
-inline int unless_empty(const Buffer& block, int rank) { return block.size() > 0 ? rank : no_process; }
+// Context::get for a block of the user's.
+inline Context::Pause get_block(const Context& context, int from, const Buffer& into) {
+  context.receive_block(from, into);
+  return context.finish();
+}
 
 // An all-to-all of the blocks that are larger than `done_up_to`, also on an intercommunicator.
-Steps exchange_blocks(Context context, const Blocks& send, const Blocks& receive, Size done_up_to = 0);
+// No receive is started for a rank whose entry in `has_arrived` is true by then.
+Steps exchange_blocks(Context context, const Blocks& send, const Blocks& receive, Size done_up_to,
+                      const bool* has_arrived = nullptr);
 
 // What a rank contributes to a reduction.
 template <class Reduction>

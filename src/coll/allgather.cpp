@@ -1,3 +1,5 @@
+#include <cstdint>
+
 #include "coll/algorithms.hpp"
 #include "coll/nodes.hpp"
 #include "coll/selection.hpp"
@@ -19,26 +21,39 @@ Steps allgather_by_dissemination(Context context, Slices slices, int has_all) {
   }
 }
 
-// Each block goes once round the ring, so all traffic is between neighbours.
+// Each block goes once round the ring, so all traffic is between neighbours. The first step is that of
+// allgather_by_dissemination, so ranks whose sizes led them to different algorithms meet and fall back.
 template <class BlockList>
 Steps allgather_by_ring(Context context, BlockList blocks, int has_all) {
-  const int to = context.after(1) == has_all ? no_process : context.after(1);
-  const int from = context.rank == has_all ? no_process : context.after(-1);
+  const int to = context.after(-1) == has_all ? no_process : context.after(-1);
+  const int from = context.rank == has_all ? no_process : context.after(1);
   for (int step = 0; step < context.size - 1; ++step) {
-    const Buffer passed = blocks[context.after(-step)];
-    const Buffer next = blocks[context.after(-step - 1)];
-    co_await context.exchange(unless_empty(passed, to), passed, unless_empty(next, from), next);
+    const Buffer passed = blocks[context.after(step)];
+    const Buffer next = blocks[context.after(step + 1)];
+    co_await context.exchange(to, passed, from, next);
   }
 }
 
 // What every algorithm comes to between two ranks. The block leaves before it is copied to its own place.
-template <class BlockList>
-Steps swap_own_blocks(Context context, Buffer own, BlockList blocks) {
+Steps swap_own_blocks(Context context, Buffer own, Buffer own_place, Buffer others_place) {
   const int other = 1 - context.rank;
-  context.send(unless_empty(own, other), own);
-  context.receive(unless_empty(blocks[other], other), blocks[other]);
-  context.copy(own, blocks[context.rank]);
+  context.send(other, own);
+  context.receive_block(other, others_place);
+  context.copy(own, own_place);
   co_await context.finish();
+}
+
+// What a rank contributes to `blocks`.
+template <class BlockList>
+Buffer own_block(const Context& context, const HeldBuffer& send, const BlockList& blocks) {
+  return send.is_in_place() ? blocks[context.rank] : static_cast<const Buffer&>(send);
+}
+
+// The Fallback of both calls. `BlockList` is Blocks, or a reference to it.
+template <class BlockList>
+Steps allgather_after_mismatch(Context context, const HeldBuffer& send, BlockList blocks) {
+  const Blocks own = Blocks::repeated(own_block(context, send, blocks));
+  co_await Context::exchange_after_mismatch(context, own, blocks);
 }
 
 // Each leader gathers its node's blocks, the leaders exchange those, and each tells its node.
@@ -75,9 +90,14 @@ Steps allgather(Context context, Slices slices, int has_all) {
 
 Steps within(Context context, const Allgather& call) {
   const Slices slices = slices_like(call.receive, context.size);
-  if (context.size == 2 && !call.send.is_in_place()) return swap_own_blocks(context, call.send, slices);
-  if (!call.send.is_in_place()) context.copy(call.send, slices[context.rank]);
-  if (call.receive.size() == 0) return {};
+  const Buffer own = own_block(context, call.send, slices);
+  if (context.size == 2) return swap_own_blocks(context, own, slices[context.rank], slices[1 - context.rank]);
+  context.copy(own, slices[context.rank]);
+  const Fallback fallback = [](Context again, const void* arguments) {
+    const auto& [send, receive] = *static_cast<const Allgather*>(arguments);
+    return allgather_after_mismatch(again, send, Blocks::uniform(receive));
+  };
+  if (!context.assume_equal_sizes(own.size(), own.size() == call.receive.size(), fallback, &call)) return {};
   switch (choose(context.team, Kind::allgather, call.receive.size())) {
     case Algorithm::nodes: return allgather_by_nodes(context, *context.team.nodes(), slices);
     case Algorithm::ring: return allgather_by_ring(context, slices, no_process);
@@ -86,12 +106,22 @@ Steps within(Context context, const Allgather& call) {
 }
 
 Steps within(Context context, const Allgatherv& call) {
-  if (context.size == 2 && !call.send.is_in_place())
-    return swap_own_blocks<const Blocks&>(context, call.send, call.receive);
-  if (!call.send.is_in_place()) context.copy(call.send, call.receive[context.rank]);
+  const Buffer own = own_block(context, call.send, call.receive), own_place = call.receive[context.rank];
   Size bytes = 0;
-  for (int rank = 0; rank < context.size; ++rank) bytes += call.receive[rank].size();
+  std::uint64_t sizes = 0;
+  for (int rank = 0; rank < context.size; ++rank) {
+    bytes += call.receive[rank].size();
+    sizes = sizes * 0x9e3779b97f4a7c15U + call.receive[rank].size();
+  }
+  if (context.size == 2 && bytes > 0)
+    return swap_own_blocks(context, own, own_place, call.receive[1 - context.rank]);
+  context.copy(own, own_place);
   if (bytes == 0) return {};
+  const Fallback fallback = [](Context again, const void* arguments) {
+    const auto& [send, receive] = *static_cast<const Allgatherv*>(arguments);
+    return allgather_after_mismatch<const Blocks&>(again, send, receive);
+  };
+  if (!context.assume_equal_sizes(sizes, own.size() == own_place.size(), fallback, &call)) return {};
   if (choose(context.team, Kind::allgatherv, bytes / context.size) == Algorithm::ring)
     return allgather_by_ring<const Blocks&>(context, call.receive, no_process);
   return allgatherv_by_dissemination(context, call.receive);

@@ -2,10 +2,10 @@
 #include <cstring>
 
 #include "base/copy_bytes.hpp"
+#include "coll/agreement.hpp"
 #include "coll/algorithms.hpp"
 #include "coll/nodes.hpp"
 #include "coll/selection.hpp"
-#include "datatype/cursor.hpp"
 #include "p2p/endpoint.hpp"
 
 namespace weft::coll {
@@ -37,13 +37,15 @@ bool must_go_alone(const Context& context, int to, Size bytes) {
 
 // In round k a rank sends k places ahead and receives from k places behind, so no rank is everyone's
 // target at once. Rounds overlap, up to a bound.
-Steps shift_blocks(Context context, const Blocks& send, const Blocks& receive, Size done_up_to) {
+Steps shift_blocks(Context context, const Blocks& send, const Blocks& receive, Size done_up_to,
+                   const bool* has_arrived) {
   const bool has_own_block = !context.team.is_inter();
   const Size rounds = std::max(context.size, context.team.local().size());
   for (Size round = has_own_block ? 1 : 0; round < rounds; ++round) {
     const int from = static_cast<int>((context.rank - round + rounds) % rounds);
     const int to = static_cast<int>((context.rank + round) % rounds);
-    if (from < context.size && receive[from].size() > done_up_to) context.receive(from, receive[from]);
+    if (from < context.size && receive[from].size() > done_up_to && !(has_arrived && has_arrived[from]))
+      context.receive_block(from, receive[from]);
     const bool sends = to < context.size && send[to].size() > done_up_to;
     if (sends) context.send(to, send[to]);
     const bool goes_alone = sends && must_go_alone(context, to, send[to].size());
@@ -75,40 +77,58 @@ Steps rotate_cells(Context context, std::byte* cells, Size width) {
   }
 }
 
-// Takes care of the blocks that fit in `width` bytes.
-Steps exchange_small_blocks(Context context, const Blocks& send, const Blocks& receive, Size width) {
-  const Blocks& source = send.is_in_place() ? receive : send;
-  std::byte* const cells = context.scratch(context.size * width).start();
-  std::memset(cells, 0, context.size * width);
+// Moves the blocks that fit in `width` bytes, but for this rank's own. If blocks differ in size,
+// `has_arrived` is not null and is filled in, and each cell begins with the size of its block.
+Steps exchange_small_blocks(Context context, const Blocks& send, const Blocks& receive, Size width,
+                            bool* has_arrived) {
+  constexpr std::uint16_t left_out = UINT16_MAX;
+  const Size header_size = has_arrived ? sizeof left_out : 0, cell_size = header_size + width;
+  std::byte* const cells = context.table<std::byte>(context.size * cell_size);
+  if (has_arrived) std::memset(cells, 0, context.size * cell_size);
   for (int cell = 1, to = context.rank; cell < context.size; ++cell) {
     if (++to == context.size) to = 0;
-    const Buffer block = source[to];
-    if (block.size() == 0 || block.size() > width) continue;
-    if (block.is_contiguous())
-      copy_bytes(cells + cell * width, block.start(), block.size());
-    else
-      Cursor(block).pack(cells + cell * width, block.size());
+    const Buffer block = send[to];
+    const std::uint16_t header = block.size() <= width ? static_cast<std::uint16_t>(block.size()) : left_out;
+    if (has_arrived) std::memcpy(cells + cell * cell_size, &header, sizeof header);
+    if (block.size() <= width) block.copy_out(0, cells + cell * cell_size + header_size, block.size());
   }
-  co_await rotate_cells(context, cells, width);
+  co_await rotate_cells(context, cells, cell_size);
   for (int cell = 1, from = context.rank; cell < context.size; ++cell) {
     if (--from < 0) from = context.size - 1;
     const Buffer block = receive[from];
-    if (block.size() == 0 || block.size() > width) continue;
-    if (block.is_contiguous())
-      copy_bytes(block.start(), cells + cell * width, block.size());
-    else
-      Cursor(block).unpack(cells + cell * width, block.size());
+    Size bytes = width;
+    if (has_arrived) {
+      std::uint16_t header = 0;
+      std::memcpy(&header, cells + cell * cell_size, sizeof header);
+      has_arrived[from] = header != left_out;
+      if (header == left_out && block.size() > width) continue;
+      bytes = header == left_out ? too_many_bytes : header;
+      context.check_block(from, bytes, block.size());
+    }
+    block.copy_in(0, cells + cell * cell_size + header_size, bytes);
   }
-  context.copy(source[context.rank], receive[context.rank]);
 }
 
 Steps alltoall_by(Context context, Algorithm algorithm, const Alltoall& call) {
   const Blocks send = call.send.is_in_place() ? Blocks() : Blocks::uniform(call.send);
   const Blocks receive = Blocks::uniform(call.receive);
-  if (algorithm == Algorithm::bruck)
-    co_await exchange_small_blocks(context, send, receive, call.receive.size());
-  else
-    co_await exchange_blocks(context, send, receive);
+  if (algorithm != Algorithm::bruck) {
+    co_await exchange_blocks(context, send, receive, all_blocks);
+    co_return;
+  }
+  const Blocks& source = send.is_in_place() ? receive : send;
+  co_await exchange_small_blocks(context, source, receive, call.receive.size(), nullptr);
+  context.copy(source[context.rank], receive[context.rank]);
+}
+
+// The Fallback. In place, a rank sends all that it has space for, so other sizes mean that data is cut off.
+Steps alltoall_after_mismatch(Context context, const void* arguments) {
+  const Alltoall& call = *static_cast<const Alltoall*>(arguments);
+  if (call.send.is_in_place())
+    fail(ErrorClass::truncate, "ranks gave different amounts of data to MPI_Alltoall with MPI_IN_PLACE on {}",
+         context.team.label());
+  const Blocks send = Blocks::uniform(call.send), receive = Blocks::uniform(call.receive);
+  co_await Context::exchange_after_mismatch(context, send, receive);
 }
 
 // No rank knows the others' sizes, so they first find out whether any has many small blocks. If so, those
@@ -117,11 +137,12 @@ Steps alltoallv_by_bruck(Context context, const Alltoallv& call) {
   const Nodes* nodes = context.team.nodes();
   // The ranks of a node share an adapter, which Bruck's larger volume fills sooner.
   const Size widest = !nodes ? 256 : context.size >= 16 * nodes->count() ? 64 : 128;
+  const Blocks& source = call.send.is_in_place() ? call.receive : call.send;
   std::int64_t small[2] = {};
   std::int64_t& most_blocks = small[0];
   std::int64_t& width = small[1];
   for (int rank = 0; rank < context.size; ++rank) {
-    const Size bytes = call.receive[rank].size();
+    const Size bytes = source[rank].size();
     if (bytes == 0 || bytes > widest) continue;
     ++most_blocks;
     width = std::max(width, bytes);
@@ -129,33 +150,40 @@ Steps alltoallv_by_bruck(Context context, const Alltoallv& call) {
   const Buffer survey{small, 2, &Datatype::predefined(TypeId::mpi_int64_t)};
   co_await allreduce(context, survey, survey, Operation::predefined(OpId::max));
   if (most_blocks <= context.size / 4) width = 0;
-  if (width > 0) co_await exchange_small_blocks(context, call.send, call.receive, width);
-  co_await exchange_blocks(context, call.send, call.receive, width);
+  bool* const has_arrived = width > 0 ? context.table<bool>(context.size) : nullptr;
+  if (width > 0) co_await exchange_small_blocks(context, source, call.receive, width, has_arrived);
+  co_await exchange_blocks(context, call.send, call.receive, width, has_arrived);
 }
 
 }  // namespace
 
-Steps exchange_blocks(Context context, const Blocks& send, const Blocks& receive, Size done_up_to) {
+Steps exchange_blocks(Context context, const Blocks& send, const Blocks& receive, Size done_up_to,
+                      const bool* has_arrived) {
   if (send.is_in_place()) return swap_blocks(context, receive, done_up_to);
   Size total = 0;
   for (int rank = 0; rank < context.size; ++rank) total += receive[rank].size();
-  return shift_blocks(context.moving(total), send, receive, done_up_to);
+  return shift_blocks(context.moving(total), send, receive, done_up_to, has_arrived);
 }
 
 Steps within(Context context, const Alltoall& call) {
-  if (call.receive.size() == 0) return {};
-  return alltoall_by(context, choose(context.team, Kind::alltoall, call.receive.size()), call);
+  // A team that goes straight even with the smallest blocks does so at any size.
+  if (choose(context.team, Kind::alltoall) != Algorithm::bruck)
+    return alltoall_by(context, Algorithm::direct, call);
+  const Size bytes = call.receive.size();
+  const bool is_exact = call.send.is_in_place() || call.send.size() == bytes;
+  if (!context.assume_equal_sizes(bytes, is_exact, alltoall_after_mismatch, &call)) return {};
+  return alltoall_by(context, choose(context.team, Kind::alltoall, bytes), call);
 }
 
 Steps within(Context context, const Alltoallv& call) {
   if (choose(context.team, Kind::alltoallv) == Algorithm::bruck) return alltoallv_by_bruck(context, call);
-  return exchange_blocks(context, call.send, call.receive);
+  return exchange_blocks(context, call.send, call.receive, 0);
 }
 
 Steps between(Context context, const Alltoall& call) { return alltoall_by(context, Algorithm::direct, call); }
 
 Steps between(Context context, const Alltoallv& call) {
-  return exchange_blocks(context, call.send, call.receive);
+  return exchange_blocks(context, call.send, call.receive, 0);
 }
 
 }  // namespace weft::coll

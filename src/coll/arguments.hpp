@@ -55,7 +55,6 @@ class Blocks {
   void append(const Buffer& block) { listed_.emplace_back(block); }
 
   bool is_in_place() const { return listed_.empty() && first_.is_in_place(); }
-  bool is_alike_and_empty() const { return listed_.empty() && first_.count == 0; }
   Buffer operator[](int rank) const {
     if (!listed_.empty()) return listed_[rank];
     return part_of(first_, rank * stride_, first_.count);

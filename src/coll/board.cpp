@@ -33,7 +33,10 @@ Size Board::trays_offset(int ranks) {
 Steps Board::set_up(Context here, CollectiveTeam& team) {
   NodeMemory& memory = *team.endpoint.node_memory;
   SharedBlock block;
-  if (here.rank == 0)
+  // A call that goes on after a mismatch may take different numbers of steps on different ranks. Messages are
+  // tagged with their call, so with them the later calls stay right.
+  const bool is_wanted = team.endpoint.settings.coll_mismatch == "error";
+  if (here.rank == 0 && is_wanted)
     succeeds([&] { block = memory.allocate(trays_offset(here.size) + here.size * bytes_per_rank); });
   co_await broadcast(here, Buffer::of(block), 0);
   if (block.size == 0) co_return;
@@ -42,15 +45,15 @@ Steps Board::set_up(Context here, CollectiveTeam& team) {
   // Ranks of different jobs need not agree on whether the node is oversubscribed.
   struct {
     std::uint8_t has_board, is_oversubscribed;
-  } all{succeeds([&] { board = std::make_unique<Board>(team, here.team, block); }),
+  } all{is_wanted && succeeds([&] { board = std::make_unique<Board>(team, here.team, block); }),
         team.endpoint.progress.is_oversubscribed()};
   const Buffer vote = Buffer::of(all);
   co_await allreduce(here, vote, vote, Operation::predefined(OpId::band));
   if (all.has_board) {
     board->is_oversubscribed_ = all.is_oversubscribed;
+    board->is_in_use_ = true;
     team.set_board(std::move(board));
-  } else if (board) {
-    board.reset();
+  } else if (here.rank == 0) {
     memory.discard(block);
   }
 }
@@ -72,9 +75,16 @@ Board::Board(CollectiveTeam& team, const CollectiveTeam& here, const SharedBlock
 
 // Ranks free a communicator without waiting for each other, so the last to leave gives the pages back.
 Board::~Board() {
-  std::atomic<Step>& have_left = lines_[size * depth].step;
-  if (have_left.fetch_add(1, std::memory_order_acq_rel) + 1 == static_cast<Step>(size))
+  if (is_in_use_ && word(0).fetch_add(1, std::memory_order_acq_rel) + 1 == static_cast<Step>(size))
     memory_.discard(block_);
+}
+
+void Board::report_block(int poster, Size sent, Size capacity) const {
+  try {
+    on_other_block_size({team_, here_, poster}, *turn_, sent, capacity);
+  } catch (...) {
+    turn_->defer_exception();
+  }
 }
 
 std::byte* Board::open_tray(Size bytes) {

@@ -8,6 +8,7 @@
 // know when a line may be used again.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdint>
@@ -43,7 +44,8 @@ class Board final : Waitable, Pinned {
   // The same on every rank.
   bool is_oversubscribed() const { return is_oversubscribed_; }
 
-  void begin(const NumberedCall& turn) { turn_ = &turn; }
+  void begin(NumberedCall& turn) { turn_ = &turn; }
+  NumberedCall& turn() const { return *turn_; }
 
   // Where to write `bytes` for the next step. The last step's posts can be read until `post`.
   std::byte* open(Size bytes) {
@@ -66,11 +68,14 @@ class Board final : Waitable, Pinned {
     else
       Cursor(data, offset).pack(room, bytes);
   }
-  void post() {
+  void post() { post(last_bytes_); }
+  // `total` tells the readers how much the rank has to send. If it is more than was opened, the
+  // post has either a tray or no data.
+  void post(Size total) {
     Line& own = line(rank, ++step_);
+    own.set_total(total);
     if (last_bytes_ > line_capacity) own.name_tray(TrayRing::offset_of(tray_of_step(step_)));
-    own.mark = turn_->mark;
-    own.step.store(step_, std::memory_order_release);
+    own.publish(*turn_, step_);
     for (const int other : others_) memory_.wake(other);
     echo_of(rank).store(step_, std::memory_order_relaxed);
     claim_next();
@@ -80,24 +85,8 @@ class Board final : Waitable, Pinned {
     post();
   }
 
-  // For posts whose size the readers do not know. They learn it from a label, which is all that is posted of
-  // more than a tray.
-  std::byte* open_labelled(Size bytes) {
-    if (bytes > tray_capacity) return open(0);
-    return fits_beside_label(bytes) ? open(0) + sizeof bytes : open(std::max(bytes, line_capacity + 1));
-  }
-  void post_labelled(Size bytes) {
-    std::memcpy(line(rank, step_ + 1).data, &bytes, sizeof bytes);
-    post();
-  }
-  Size label_of(int poster) const {
-    Size bytes = 0;
-    std::memcpy(&bytes, line(poster, step_).data, sizeof bytes);
-    return bytes;
-  }
-  const std::byte* read_labelled(int poster) const {
-    return fits_beside_label(label_of(poster)) ? read(poster, 0) + sizeof(Size) : read(poster, tray_capacity);
-  }
+  // What a rank that has been awaited gave to `post` in this step.
+  Size total_of(int poster) const { return line(poster, step_).total(); }
 
   void await_one(int poster) { await(poster, poster + 1, step_); }
   void await_lower() { await(0, rank, step_); }
@@ -129,15 +118,14 @@ class Board final : Waitable, Pinned {
   std::byte* open_trade() const { return traded_line(rank, trades_ + 1).data; }
   const std::byte* trade() {
     Line& own = traded_line(rank, ++trades_);
-    own.mark = turn_->mark;
-    own.step.store(trades_, std::memory_order_release);
+    own.publish(*turn_, trades_);
     memory_.wake(others_.front());
     const int other = 1 - rank;
     const Line& theirs = traded_line(other, trades_);
     team_.endpoint.progress.wait_until(weft::Awaited({Need::Kind::arrival, &here_, other, turn_->tag}), [&] {
-      return theirs.step.load(std::memory_order_acquire) == trades_;
+      return theirs.step.load(std::memory_order_acquire) == static_cast<std::uint16_t>(trades_);
     });
-    check_mark({team_, here_, other}, *turn_, theirs.mark);
+    check_call(other, theirs);
     return theirs.data;
   }
 
@@ -151,8 +139,13 @@ class Board final : Waitable, Pinned {
   // Private memory as large as a tray, for partial results.
   void* spare(int index) const { return spares_.get() + index * tray_capacity; }
 
-  void check_size(int poster, Size sent, Size expected) const {
-    coll::check_size({team_, here_, poster}, *turn_, sent, expected);
+  // Checks a block's size as Context::receive_block does, and returns how many of its bytes fit. The error
+  // for a block that is cut off is deferred, so that this rank stays in step.
+  Size accept(int poster, Size sent, Size capacity) const {
+    if (sent == capacity) [[likely]]
+      return sent;
+    report_block(poster, sent, capacity);
+    return std::min(sent, capacity);
   }
 
   [[noreturn]] void on_unexpected(int receiver, Size sent) const {
@@ -161,8 +154,8 @@ class Board final : Waitable, Pinned {
 
   // What a rank gives to itself. The buffers may be one and the same.
   void copy_own(const Buffer& from, const Buffer& to) const {
-    check_size(rank, from.size(), to.size());
-    if (from.base != to.base || from.type != to.type) copy(from, to, from.size());
+    const Size bytes = accept(rank, from.size(), to.size());
+    if (from.base != to.base || from.type != to.type) copy(from, to, bytes);
   }
 
   // The others as `origin` numbers them: place 0 is the next rank, round the ring.
@@ -185,9 +178,26 @@ class Board final : Waitable, Pinned {
   struct alignas(2 * cache_line) Line {
     std::byte data[line_capacity];
     std::uint32_t mark;
-    std::atomic<Step> step;
+    std::uint8_t sequence;            // the low bits of the call's number
+    std::uint8_t short_total;         // above `line_capacity` if the total is at the front of `data`
+    std::atomic<std::uint16_t> step;  // the low bits suffice, as ranks are at most `depth` steps apart
 
-    // A tray's offset lies at the end of the data, and a label at the front.
+    void publish(const NumberedCall& turn, Step number) {
+      mark = turn.mark;
+      sequence = static_cast<std::uint8_t>(turn.tag);
+      step.store(static_cast<std::uint16_t>(number), std::memory_order_release);
+    }
+    void set_total(Size bytes) {
+      short_total = static_cast<std::uint8_t>(std::min(bytes, line_capacity + 1));
+      if (bytes > line_capacity) std::memcpy(data, &bytes, sizeof bytes);
+    }
+    Size total() const {
+      Size bytes = short_total;
+      if (bytes > line_capacity) std::memcpy(&bytes, data, sizeof bytes);
+      return bytes;
+    }
+
+    // A tray's offset lies at the end of the data.
     void name_tray(Size offset) { std::memcpy(std::end(data) - sizeof offset, &offset, sizeof offset); }
     // Within the ring also if the ranks disagree on whether there is a tray.
     Size tray() const {
@@ -197,8 +207,7 @@ class Board final : Waitable, Pinned {
     }
   };
 
-  static bool is_before(Step a, Step b) { return static_cast<std::int32_t>(a - b) < 0; }
-  static bool fits_beside_label(Size bytes) { return bytes <= line_capacity - Size{sizeof bytes}; }
+  static bool is_before(Step a, Step b) { return static_cast<std::int16_t>(a - b) < 0; }
   static Size trays_offset(int ranks);
 
   Line& line(int poster, Step step) const { return lines_[poster * depth + step % depth]; }
@@ -210,7 +219,11 @@ class Board final : Waitable, Pinned {
     return trays_of(poster) + line(poster, step).tray();
   }
   Line& traded_line(int poster, Step trade) const { return lines_[size * depth + 1 + (poster + trade) % 2]; }
-  std::atomic<Step>& echo_of(int poster) const { return lines_[size * depth + 3 + poster].step; }
+  // A word that has a line to itself, in place of that line's data.
+  std::atomic<Step>& word(int index) const {
+    return *reinterpret_cast<std::atomic<Step>*>(lines_[size * depth + index].data);
+  }
+  std::atomic<Step>& echo_of(int poster) const { return word(3 + poster); }
   // The position in the ring; for a step without a tray, that of the next.
   Size& tray_of_step(Step step) { return trays_by_step_[step % depth]; }
   std::byte* open_tray(Size bytes);
@@ -234,9 +247,15 @@ class Board final : Waitable, Pinned {
   }
   void await(int first, int end, Step step) {
     wait_for_posts(first, end, step);
-    for (int poster = first; poster < end; ++poster)
-      check_mark({team_, here_, poster}, *turn_, line(poster, step).mark);
+    for (int poster = first; poster < end; ++poster) check_call(poster, line(poster, step));
   }
+  // Ranks whose earlier calls failed or differed may have taken different numbers of steps.
+  void check_call(int poster, const Line& posted) const {
+    check_mark({team_, here_, poster}, *turn_, posted.mark);
+    if (posted.sequence != static_cast<std::uint8_t>(turn_->tag)) [[unlikely]]
+      on_other_sequence_number({team_, here_, poster}, *turn_);
+  }
+  [[gnu::cold]] void report_block(int poster, Size sent, Size capacity) const;
   void await_laggards();
   void describe(WaitRecord& record) const override;
 
@@ -254,12 +273,13 @@ class Board final : Waitable, Pinned {
   std::byte* const trays_;
   std::vector<int> others_;  // their local indices
   const std::unique_ptr<std::byte[]> spares_;
-  const NumberedCall* turn_ = nullptr;
+  NumberedCall* turn_ = nullptr;
   Size last_bytes_ = 0;
   int bench_ = 0;
   shm::Distance distance_;
   bool is_far_ = false;
   bool is_oversubscribed_ = false;
+  bool is_in_use_ = false;  // all ranks have mapped it
   Step trades_ = 0;
   Step step_ = 0;
   Step all_reached_ = 0;

@@ -30,7 +30,7 @@ bool post_blocks(Board& board, const Blocks& blocks, Size largest, const Expects
     if (const Size bytes = blocks[board.after(board.rank, place)].size(); bytes <= largest)
       total = offset_after(total, bytes) + bytes;
 
-  std::byte* room = board.open_labelled(total);
+  std::byte* room = board.open(total);
   bool has_large = false;
   Size used = table_size;
   for (int place = 0; place < board.size - 1; ++place) {
@@ -47,44 +47,22 @@ bool post_blocks(Board& board, const Blocks& blocks, Size largest, const Expects
     }
     std::memcpy(room + place * sizeof entry, &entry, sizeof entry);
   }
-  board.post_labelled(total);
+  board.post();
   return has_large;
 }
 
 Entry take_block(Board& board, int from, const Buffer& into, Size largest) {
   board.await_one(from);
-  const std::byte* post = board.read_labelled(from);
+  const std::byte* post = board.read(from, board.total_of(from));
   Entry entry{};
   std::memcpy(&entry, post + board.place_after(from, board.rank) * sizeof entry, sizeof entry);
   if (into.size() > largest && entry.bytes == Entry::left_out) return entry;
-  board.check_size(from, entry.size(), into.size());
-  Cursor(into).unpack(post + entry.offset, entry.bytes);
+  const Size fitting = board.accept(from, entry.size(), into.size());
+  if (entry.bytes != Entry::left_out) into.copy_in(0, post + entry.offset, fitting);
   return entry;
 }
 
 }  // namespace
-
-bool gather_small_blocks(Board& board, const Buffer& own, const Blocks& blocks, Size largest, int root) {
-  if (board.rank != root) {
-    const bool is_small = own.size() <= largest;
-    std::byte* room = board.open_labelled(is_small ? own.size() : 0);
-    if (is_small) board.pack(room, own, 0, own.size());
-    board.post_labelled(own.size());
-    return !is_small;
-  }
-  board.post_nothing();
-  bool has_large = false;
-  for (int from = 0; from < board.size; ++from) {
-    if (from == root) continue;
-    board.await_one(from);
-    const Buffer block = blocks[from];
-    const Size sent = board.label_of(from);
-    board.check_size(from, sent, block.size());
-    if (sent <= largest) Cursor(block).unpack(board.read_labelled(from), sent);
-    has_large = has_large || sent > largest;
-  }
-  return has_large;
-}
 
 bool scatter_small_blocks(Board& board, const Blocks& blocks, const Buffer& own, Size largest, int root) {
   if (board.rank == root) return post_blocks(board, blocks, largest, [](int) { return false; });
@@ -104,14 +82,16 @@ bool post_small_blocks(Board& board, const Blocks& send, const Blocks& receive, 
 
 // Two ranks that have nothing for each other do not meet. So it is the sender of a block that finds out that
 // none was expected.
-void collect_small_blocks(Board& board, const Blocks& send, const Blocks& receive, Size largest) {
+void collect_small_blocks(Board& board, const Blocks& send, const Blocks& receive, Size largest,
+                          FunctionRef<void(int)> on_small) {
   for (int other = 0; other < board.size; ++other) {
     if (other == board.rank) continue;
     const Size sent = send[other].size();
     const Buffer block = receive[other];
     if (sent == 0 && block.size() == 0) continue;
-    if (!take_block(board, other, block, largest).expects_answer && sent > 0)
-      board.on_unexpected(other, sent);
+    const Entry entry = take_block(board, other, block, largest);
+    if (block.size() > largest && entry.bytes != Entry::left_out) on_small(other);
+    if (!entry.expects_answer && sent > 0) board.on_unexpected(other, sent);
   }
 }
 

@@ -17,10 +17,17 @@ void move_values(const void* from, void* to, Size count, const Datatype& type) {
     copy({const_cast<void*>(from), count, &type}, {to, count, &type}, count * type.size());
 }
 
+// out = left op right, where each is laid out like `like`.
+void apply(const Board& board, const Operation& op, const void* left, const void* right, void* out,
+           const Buffer& like) {
+  const auto at = [&](const void* base) { return Buffer{const_cast<void*>(base), like.count, like.type}; };
+  board.turn().apply(op, at(left), at(right), at(out));
+}
+
 template <class ValueOf>
 void combine_all(const Board& board, const Operation& op, const Buffer& result, const ValueOf& value_of) {
   const auto spare = [&](int index) { return board.spare(index); };
-  if (result.count > 0) Combination(op, result, value_of, spare).over(board.size);
+  if (result.count > 0) Combination(board.turn(), op, result, value_of, spare).over(board.size);
 }
 
 void put_values(Board& board, std::byte* room, const Buffer& values) {
@@ -51,8 +58,7 @@ struct PostedValues {
     if (width == 1) return board.read(last, bytes);
     const void* right = combine_up_to(last, width / 2, spare);
     if (last < width / 2) return right;
-    op.apply(combine_up_to(last - width / 2, width / 2, spare + 1), right, board.spare(spare), like.count,
-             *like.type);
+    apply(board, op, combine_up_to(last - width / 2, width / 2, spare + 1), right, board.spare(spare), like);
     return board.spare(spare);
   }
 };
@@ -127,7 +133,9 @@ void board_reduce_whole(Board& board, const Buffer& input, const Buffer& result,
                         int root) {
   if (root == everyone && board.can_trade(input.count * input.type->extent())) {
     move_values(input.base, board.open_trade(), input.count, *input.type);
-    return combine(op, input, {const_cast<std::byte*>(board.trade())}, board.rank == 0, result);
+    const void* other = board.trade();
+    return apply(board, op, board.rank == 0 ? input.base : other, board.rank == 0 ? other : input.base,
+                 result.base, result);
   }
   const Size bytes = input.count * input.type->extent();
   if (root == board.rank)
@@ -195,7 +203,7 @@ void board_scan(Board& board, const Buffer& input, const Buffer& result, const O
   const void* so_far = is_exclusive ? nullptr : input.base;
   for (int width = 1; width <= board.rank; width *= 2) {
     const void* earlier = posted.combine_up_to(board.rank - width, width, 0);
-    if (so_far) op.apply(earlier, so_far, result.base, input.count, *input.type);
+    if (so_far) apply(board, op, earlier, so_far, result.base, input);
     so_far = so_far ? result.base : earlier;
   }
   if (so_far && so_far != result.base) move_values(so_far, result.base, input.count, *input.type);
@@ -215,13 +223,13 @@ void board_scan_in_chain(Board& board, const Buffer& input, const Buffer& result
     if (!earlier)
       put_values(board, room, own);
     else if (passes_on)
-      op.apply(earlier, own.base, room, count, type);
+      apply(board, op, earlier, own.base, room, own);
     board.post();
 
     if (is_exclusive) {
       if (earlier) move_values(earlier, out.base, count, type);
     } else if (!passes_on) {
-      op.apply(earlier, own.base, out.base, count, type);
+      apply(board, op, earlier, own.base, out.base, own);
     } else if (earlier || own.base != out.base) {
       move_values(earlier ? room : own.base, out.base, count, type);
     }

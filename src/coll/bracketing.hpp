@@ -8,7 +8,7 @@
 #include <bit>
 
 #include "base/function_ref.hpp"
-#include "datatype/operation.hpp"
+#include "coll/signature.hpp"
 
 namespace weft::coll {
 
@@ -32,9 +32,9 @@ class Combination {
   // How many buffers like the result it needs for partial results.
   static int spares_for(int ranks) { return ranks > 2 ? Seats(ranks).levels() + 1 : 0; }
 
-  Combination(const Operation& op, const Buffer& result, FunctionRef<const void*(int rank)> value,
-              FunctionRef<void*(int index)> spare)
-      : op_(op), result_(result), value_(value), spare_(spare) {}
+  Combination(NumberedCall& turn, const Operation& op, const Buffer& result,
+              FunctionRef<const void*(int rank)> value, FunctionRef<void*(int index)> spare)
+      : turn_(turn), op_(op), result_(result), value_(value), spare_(spare) {}
 
   // The result may be one of the values.
   void over(int ranks) const {
@@ -47,7 +47,10 @@ class Combination {
 
  private:
   void apply(const void* left, const void* right, void* out) const {
-    op_.apply(left, right, out, result_.count, *result_.type);
+    const auto at = [&](const void* base) {
+      return Buffer{const_cast<void*>(base), result_.count, result_.type};
+    };
+    turn_.apply(op_, at(left), at(right), at(out));
   }
 
   // May use the spares from `spare` on.
@@ -61,17 +64,11 @@ class Combination {
     return out;
   }
 
+  NumberedCall& turn_;
   const Operation& op_;
   const Buffer result_;
   const FunctionRef<const void*(int)> value_;
   const FunctionRef<void*(int)> spare_;
 };
-
-// out = own op other or other op own, as their ranks lie. `out` may be either of them.
-inline void combine(const Operation& op, const Buffer& own, const Buffer& other, bool own_is_left,
-                    const Buffer& out) {
-  op.apply(own_is_left ? own.base : other.base, own_is_left ? other.base : own.base, out.base, out.count,
-           *out.type);
-}
 
 }  // namespace weft::coll

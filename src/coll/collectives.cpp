@@ -1,6 +1,7 @@
 // From a call to its execution: the signature, then the board or the steps.
 #include "coll/collectives.hpp"
 
+#include <exception>
 #include <memory>
 #include <type_traits>
 #include <utility>
@@ -21,7 +22,7 @@ Size size_of(const HeldBuffer& buffer, const Buffer& other) {
   return buffer.is_in_place() ? other.size() : buffer.size();
 }
 
-CallSignature signature_of(const Barrier&) { return {Kind::barrier}; }
+CallSignature signature_of(const Barrier& call) { return {call.kind}; }
 CallSignature signature_of(const Broadcast& call) {
   return {Kind::broadcast, none, call.root, call.data.size()};
 }
@@ -70,25 +71,31 @@ template <class Collective>
     return call.data.size() == 0;
   else if constexpr (std::is_same_v<Collective, ReduceScatter>)
     return call.counts.empty() && call.receive.size() == 0;
-  else if constexpr (std::is_same_v<Collective, NeighborExchange>)
-    return call.send.is_alike_and_empty() && call.receive.is_alike_and_empty();
   else if constexpr (requires { call.send.size() + call.receive.size(); })
     return size_of(call.send, call.receive) == 0 && size_of(call.receive, call.send) == 0;
   else
     return false;
 }
 
+// A nonblocking call. The base `NumberedCall` comes first, so that it outlives the execution.
+class Nonblocking : protected NumberedCall, public Execution {
+ public:
+  Nonblocking(CollectiveTeam& team, const NumberedCall& turn) : NumberedCall(turn), Execution(team, *this) {
+    raises_deferred_ = true;
+  }
+};
+
 template <class Collective>
-class Started final : public Execution {
+class Started final : public Nonblocking {
  public:
   Started(CollectiveTeam& team, const NumberedCall& turn, Collective&& arguments)
-      : Execution(team, turn), call(std::move(arguments)) {}
+      : Nonblocking(team, turn), call(std::move(arguments)) {}
 
   const Collective call;
 };
 
 template <class Collective>
-[[gnu::noinline]] void run_steps(CollectiveTeam& team, const NumberedCall& turn, const Collective& call) {
+[[gnu::noinline]] void run_steps(CollectiveTeam& team, NumberedCall& turn, const Collective& call) {
   Execution(team, turn).run_to_end([&](Context context) { return steps(context, call); });
 }
 
@@ -96,14 +103,17 @@ template <class Collective>
 
 template <class Collective>
 Steps steps(Context context, const Collective& call) {
-  return context.team.is_inter() ? between(context, call) : within(context, call);
+  if (context.team.is_inter()) return between(context, call);
+  return is_empty(call) ? Steps() : within(context, call);
 }
 
 template <class Collective>
 void run(CollectiveTeam& team, const Collective& call) {
-  const NumberedCall turn = take_turn(team, call);
-  if ((is_empty(call) && !team.is_inter()) || run_shared(team, turn, call)) return;
-  run_steps(team, turn, call);
+  NumberedCall turn = take_turn(team, call);
+  if (is_empty(call) && !team.is_inter()) return;
+  if (!run_shared(team, turn, call)) run_steps(team, turn, call);
+  if (turn.deferred) [[unlikely]]
+    std::rethrow_exception(turn.deferred);
 }
 
 template <class Collective>
@@ -116,12 +126,12 @@ RequestPtr start(CollectiveTeam& team, Collective call) {
 }
 
 void run_composite(CollectiveTeam& team, FunctionRef<Steps(Context)> make) {
-  Execution(team, team.calls().begin({Kind::composite})).run_to_end(make);
+  Nonblocking(team, team.calls().begin({Kind::composite})).run_to_end(make);
 }
 
 RequestPtr start_composite(CollectiveTeam& team, FunctionRef<Steps(Context)> make) {
   std::unique_ptr<Execution> request(new (team.endpoint.pool)
-                                         Execution(team, team.calls().begin({Kind::composite})));
+                                         Nonblocking(team, team.calls().begin({Kind::composite})));
   request->start(make);
   return request;
 }

@@ -16,7 +16,9 @@
 
 namespace weft::coll {
 
-struct Barrier {};
+struct Barrier {
+  Kind kind = Kind::barrier;  // what reports call it
+};
 
 struct Broadcast {
   HeldBuffer data;

@@ -12,6 +12,8 @@
 // All messages of one operation have one tag, so two ranks must send and receive in the same order.
 #pragma once
 
+#include <cstdint>
+
 #include "base/function_ref.hpp"
 #include "coll/collectives.hpp"
 #include "coll/steps.hpp"
@@ -19,7 +21,18 @@
 
 namespace weft::coll {
 
+class Context;
 class Execution;
+
+// What Context::receive_up_to received.
+struct Arrival {
+  Size bytes = 0;
+  bool is_size_header = false;
+  bool is_fall_back = false;
+};
+
+// The rest of an allgather or all-to-all whose ranks have not all given the same sizes.
+using Fallback = Steps (*)(Context context, const void* call);
 
 class Context {
  public:
@@ -44,6 +57,12 @@ class Context {
   // These only start a transfer. A receive fails unless it gets exactly as many bytes as it asks for.
   void send(int to, const Buffer& data) const;
   void receive(int from, const Buffer& into) const;
+  // Into a buffer of the user's. In a call that only moves data, a shorter block draws only a warning.
+  void receive_block(int from, const Buffer& into) const;
+  // For a message of any size that fits, or a size header. `arrival` is filled in when the receive is done.
+  void receive_up_to(int from, const Buffer& into, Arrival& arrival) const;
+  // A message that holds only `bytes`, and that the receiver can tell from data.
+  void send_size_header(int to, Size bytes) const;
   // Counts any other request, which may be null, among the transfers.
   void include(RequestPtr request) const;
 
@@ -64,9 +83,13 @@ class Context {
   Pause get(int from, const Buffer& into) const;
   Pause exchange(int to, const Buffer& data, int from, const Buffer& into) const;
 
-  // Checked like a transfer from `giver`. The buffers may be one and the same.
-  void copy(const Buffer& from, const Buffer& to, int giver) const;
-  void copy(const Buffer& from, const Buffer& to) const { copy(from, to, rank); }
+  // Applies the rule of receive_block to a block from `sender` that came another way.
+  void check_block(int sender, Size bytes, Size capacity) const {
+    if (bytes != capacity) [[unlikely]]
+      report_block(sender, bytes, capacity);
+  }
+  // Checked like receive_block. The buffers may be one and the same.
+  void copy(const Buffer& from, const Buffer& to) const;
   // The same in pieces, between which this rank answers those that wait for it.
   void copy_meanwhile(const Buffer& from, const Buffer& to) const;
 
@@ -77,6 +100,25 @@ class Context {
     return static_cast<T*>(scratch(count * Size{sizeof(T)}).base);
   }
 
+  // The first `bytes` packed bytes of `data`, which are copied to scratch memory unless they are one run.
+  Buffer prefix(const Buffer& data, Size bytes) const {
+    return bytes == data.size() ? data : cut(data, bytes);
+  }
+
+  // out = own op other, or other op own. `out` may be either of them.
+  void combine(const Operation& op, const Buffer& own, const Buffer& other, bool own_is_left,
+               const Buffer& out) const {
+    turn().apply(op, own_is_left ? own : other, own_is_left ? other : own, out);
+  }
+
+  // Lets the algorithm assume that all ranks have the sizes of which `sizes` is a hash; see fallback.cpp.
+  // Returns `is_exact`, which tells whether this rank sends as much as it expects of itself. If not, the
+  // caller starts no algorithm.
+  bool assume_equal_sizes(std::uint64_t sizes, bool is_exact, Fallback fallback, const void* call) const;
+  // For a Fallback: discards what is left of the algorithm's messages, and sends each block straight.
+  static Steps exchange_after_mismatch(Context context, const Blocks& send, const Blocks& receive);
+
+  NumberedCall& turn() const;
   // Of the request that stands for the operation.
   Status& status() const;
   Pool& pool() const;
@@ -89,7 +131,13 @@ class Context {
   const int size;
 
  private:
+  friend class Execution;
   static constexpr int most_transfers = 32;
+
+  static Steps discard_messages(Context context, Size senders);
+  void send_flagged(int to, const Buffer& data, PackedSignature::Flag flag) const;
+  void report_block(int sender, Size bytes, Size capacity) const;
+  Buffer cut(const Buffer& data, Size bytes) const;
 
   Execution& execution_;
   bool is_hub_ = false;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <exception>
 #include <new>
 #include <utility>
 
@@ -46,13 +47,14 @@ bool Steps::advance() {
 
 class Execution::Pending final : public Pooled, public Hook<>, public Listener {
  public:
-  Pending(Execution& execution, RequestPtr started, bool own_receive)
-      : request(std::move(started)), is_own_receive(own_receive), execution_(execution) {
+  Pending(Execution& execution, RequestPtr started, Check wanted, Arrival* result)
+      : request(std::move(started)), check(wanted), arrival(result), execution_(execution) {
     request->notify(*this);
   }
 
   const RequestPtr request;
-  const bool is_own_receive;
+  Check check;
+  Arrival* arrival;
   bool is_cancelled = false;
 
  private:
@@ -61,31 +63,40 @@ class Execution::Pending final : public Pooled, public Hook<>, public Listener {
   Execution& execution_;
 };
 
-Execution::~Execution() { release(); }
+// Transfers are left only if an exception has cut a call short. They go before the memory that they use.
+Execution::~Execution() {
+  while (!pending_.empty()) delete &pending_.pop_front();
+  if (is_linked()) unlink();
+  release();
+}
 
 void Execution::start(FunctionRef<Steps(Context)> make) {
   steps_ = make(context());
   run();
 }
 
-void Execution::run_to_end(FunctionRef<Steps(Context)> make) {
-  start(make);
+void Execution::wait() {
   team_->endpoint.progress.wait(*this);
   throw_if_failed();
 }
 
-// Nothing schedules this while it runs, not even while a user's operation has let go of the lock.
+// Nothing schedules this while it runs, not even while a user's operation has let go of the lock. It runs in
+// whichever call polls, so no exception may leave it.
 void Execution::run() {
   is_paused_ = false;
   bool has_ended = false;
   try {
-    has_ended = !error() && steps_.advance();
-  } catch (const Error& why) {
-    set_error(why);
-  } catch (const std::bad_alloc&) {
-    set_error({ErrorClass::no_mem, "out of memory for the intermediate results of a collective"});
+    has_ended = !must_stop() && steps_.advance();
+    if (must_fall_back_ && !error()) {
+      begin_fallback();
+      has_ended = steps_.advance();
+    }
+    if (has_ended && pending_count_ == 0 && raises_deferred_ && turn_.deferred)
+      std::rethrow_exception(turn_.deferred);
+  } catch (...) {
+    set_error(current_error());
   }
-  if (error()) cancel_pending();
+  if (error()) cancel_pending([](const Pending&) { return true; });
   if (error() || has_ended) most_pending_ = 0;
   if (pending_count_ > most_pending_) {
     is_paused_ = true;
@@ -95,49 +106,101 @@ void Execution::run() {
   complete();
 }
 
-void Execution::track(RequestPtr request, bool is_own_receive) {
+[[gnu::flatten]] void Execution::start_receive(const Context& context, int from, const Buffer& into,
+                                               Check check, Arrival* arrival) {
+  if (from == no_process) return;
+  const Address source{.team = context.team,
+                       .rank = from,
+                       .tag = turn_.tag,
+                       .is_hub = context.is_hub_,
+                       .is_cold = context.is_cold_};
+  track(team_->endpoint.messenger.start_receive(source, into), check, arrival);
+}
+
+void Execution::track(RequestPtr request, Check check, Arrival* arrival) {
   if (!request) return;
-  if (request->is_done()) return inspect(*request, is_own_receive);
-  pending_.push_back(*new (team_->endpoint.pool) Pending(*this, std::move(request), is_own_receive));
+  if (request->is_done()) return inspect(*request, check, arrival);
+  pending_.push_back(*new (team_->endpoint.pool) Pending(*this, std::move(request), check, arrival));
   ++pending_count_;
 }
 
-void Execution::inspect(const Request& finished, bool is_own_receive) {
-  if (error()) return;
+void Execution::inspect(const Request& finished, Check check, Arrival* arrival) noexcept {
+  if (error() || (check != Check::error_only && finished.status.cancelled)) return;
   const Error* failure = finished.error();
-  if (is_own_receive && (!failure || failure->error_class() == ErrorClass::truncate)) {
-    const auto& receive = static_cast<const ReceiveRequest&>(finished);
-    const Status& got = finished.status;
+  if (check != Check::error_only && (!failure || failure->error_class() == ErrorClass::truncate)) {
     try {
-      const Partner sender{*team_, *receive.team, got.source};
-      check_mark(sender, turn_, got.signature);
-      check_size(sender, turn_, failure ? too_many_bytes : got.bytes, receive.buffer.size());
-    } catch (const Error& why) {
-      set_error(why);
+      inspect_message(static_cast<const ReceiveRequest&>(finished), check, arrival);
+    } catch (...) {
+      set_error(current_error());
     }
   } else if (failure) {
     set_error(*failure);
   }
 }
 
+void Execution::inspect_message(const ReceiveRequest& receive, Check check, Arrival* arrival) {
+  using enum PackedSignature::Flag;
+  const PackedSignature own{turn_.mark}, theirs{receive.status.signature};
+  const bool is_same_kind = theirs.kind() == own.kind();
+  if (check == Check::discarded) {
+    if (arrival) arrival->is_fall_back = is_same_kind && theirs.has(fall_back);
+    return;
+  }
+  if (fallback_ && is_same_kind) {
+    if (theirs.has(fall_back)) fall_back_messages_.push_back(receive.team.get());
+    must_fall_back_ = must_fall_back_ || theirs.has(fall_back) || theirs.digest() != own.digest();
+    if (must_fall_back_) return;
+  }
+
+  const Partner sender{*team_, *receive.team, receive.status.source};
+  const Size bytes = receive.error() ? too_many_bytes : receive.status.bytes;
+  const Size capacity = receive.buffer.size();
+  const bool is_size_header = arrival && is_same_kind && own.op() == OpId::no_op && theirs.has(size_header);
+  if (!is_size_header) check_mark(sender, turn_, theirs.bits);
+  if (arrival) *arrival = {bytes, is_size_header && bytes == sizeof(Size)};
+  if (bytes == capacity || (check == Check::any_size && bytes < capacity)) return;
+  (check == Check::block_size ? on_other_block_size : on_other_size)(sender, turn_, bytes, capacity);
+}
+
 void Execution::on_finished(Pending& pending) {
   const bool had_failed = error() != nullptr;
-  inspect(*pending.request, pending.is_own_receive);
+  inspect(*pending.request, pending.check, pending.arrival);
   pending.unlink();
   delete &pending;
   --pending_count_;
-  if (is_paused_ && (pending_count_ <= most_pending_ || (error() && !had_failed)))
+  if (is_paused_ && (pending_count_ <= most_pending_ || (must_stop() && !had_failed)))
     team_->endpoint.progress.schedule(*this);
 }
 
-// A cancel may end any transfer on the spot, so the list is rotated and not iterated over.
-void Execution::cancel_pending() {
-  while (!pending_.empty() && !pending_.front().is_cancelled) {
-    Pending& next = pending_.pop_front();
-    pending_.push_back(next);
-    next.is_cancelled = true;
-    next.request->cancel();
+// A cancel may end any transfer on the spot, so the search starts over after each.
+void Execution::cancel_pending(FunctionRef<bool(const Pending&)> is_chosen) {
+  for (auto next = pending_.begin(); next != pending_.end();) {
+    Pending& pending = *next;
+    ++next;
+    if (pending.is_cancelled || !is_chosen(pending)) continue;
+    pending.is_cancelled = true;
+    pending.request->cancel();
+    next = pending_.begin();
   }
+}
+
+void Execution::cancel_receive_from(int rank) {
+  cancel_pending([rank](const Pending& pending) {
+    return pending.check != Check::error_only &&
+           static_cast<const ReceiveRequest&>(*pending.request).pattern.source == rank;
+  });
+}
+
+// The algorithm's sends stay under way, and its frames go. A receive that is matched cannot be cancelled.
+void Execution::begin_fallback() {
+  cancel_pending([](const Pending& pending) { return pending.check != Check::error_only; });
+  for (Pending& pending : pending_) {
+    if (pending.check != Check::error_only) pending.check = Check::discarded;
+    pending.arrival = nullptr;
+  }
+  must_fall_back_ = false;
+  turn_.mark = PackedSignature{turn_.mark}.with_digest(0).bits;
+  steps_ = std::exchange(fallback_, nullptr)(context(), fallback_call_);
 }
 
 void Execution::release() {
@@ -162,18 +225,36 @@ Context Context::moving(Size bytes) const {
   include(team.endpoint.messenger.start_send(destination, data));
 }
 
-[[gnu::flatten]] void Context::receive(int from, const Buffer& into) const {
-  if (from == no_process) return;
-  const Address source{
-      .team = team, .rank = from, .tag = execution_.turn_.tag, .is_hub = is_hub_, .is_cold = is_cold_};
-  execution_.track(team.endpoint.messenger.start_receive(source, into), true);
+void Context::send_flagged(int to, const Buffer& data, PackedSignature::Flag flag) const {
+  const Address destination{team, to, turn().tag, PackedSignature{turn().mark}.with(flag).bits};
+  include(team.endpoint.messenger.start_send(destination, data));
 }
 
-void Context::include(RequestPtr request) const { execution_.track(std::move(request), false); }
+void Context::send_size_header(int to, Size bytes) const {
+  Size* const header = table<Size>(1);
+  *header = bytes;
+  send_flagged(to, Buffer::of(*header), PackedSignature::Flag::size_header);
+}
+
+void Context::receive(int from, const Buffer& into) const {
+  execution_.start_receive(*this, from, into, Execution::Check::exact_size);
+}
+
+void Context::receive_block(int from, const Buffer& into) const {
+  execution_.start_receive(*this, from, into, Execution::Check::block_size);
+}
+
+void Context::receive_up_to(int from, const Buffer& into, Arrival& arrival) const {
+  execution_.start_receive(*this, from, into, Execution::Check::any_size, &arrival);
+}
+
+void Context::include(RequestPtr request) const {
+  execution_.track(std::move(request), Execution::Check::error_only);
+}
 
 bool Context::Pause::await_ready() const {
   execution.most_pending_ = most_pending;
-  return execution.may_resume();
+  return !execution.must_stop() && execution.pending_count_ <= most_pending;
 }
 
 Context::Pause Context::put(int to, const Buffer& data) const {
@@ -191,8 +272,12 @@ Context::Pause Context::exchange(int to, const Buffer& data, int from, const Buf
   return get(from, into);
 }
 
-void Context::copy(const Buffer& from, const Buffer& to, int giver) const {
-  check_size({*execution_.team_, team, giver}, execution_.turn_, from.size(), to.size());
+void Context::report_block(int sender, Size bytes, Size capacity) const {
+  on_other_block_size({*execution_.team_, team, sender}, turn(), bytes, capacity);
+}
+
+void Context::copy(const Buffer& from, const Buffer& to) const {
+  check_block(rank, from.size(), to.size());
   if (from.size() > 0 && is_plain_copy(from, to))
     copy_part(*this, from, to, 0, from.size());
   else if (from.base != to.base || from.type != to.type)
@@ -217,6 +302,15 @@ Buffer Context::scratch(Size count, const Datatype& type) const {
   execution_.scratch_ = new (pool().allocate(bytes)) Scratch{execution_.scratch_};
   return {Buffer::displace(execution_.scratch_ + 1, -first), count, &type};
 }
+
+Buffer Context::cut(const Buffer& data, Size bytes) const {
+  if (data.is_contiguous()) return data.as_bytes().elements(0, bytes);
+  const Buffer packed = scratch(bytes);
+  weft::copy(data, packed, bytes);
+  return packed;
+}
+
+NumberedCall& Context::turn() const { return execution_.turn_; }
 
 Status& Context::status() const { return execution_.status; }
 

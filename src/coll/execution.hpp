@@ -2,6 +2,9 @@
 // algorithm when its transfers are done. After a failure it cancels them, and ends when the last has.
 #pragma once
 
+#include <cstdint>
+#include <vector>
+
 #include "base/list.hpp"
 #include "coll/context.hpp"
 #include "p2p/progress.hpp"
@@ -10,16 +13,27 @@ namespace weft::coll {
 
 class Execution : public Request, Task {
  public:
-  Execution(CollectiveTeam& team, const NumberedCall& turn) : team_(&team), turn_(turn) {}
+  // `turn` must outlive the execution. A deferred exception stays in it, for the caller to raise.
+  Execution(CollectiveTeam& team, NumberedCall& turn) : team_(&team), turn_(turn) {}
   ~Execution() override;
 
   Context context() { return {*this, *team_}; }
   // Goes as far as it can without waiting.
   void start(FunctionRef<Steps(Context)> make);
-  // Goes to the end, and throws if that is a failure.
-  void run_to_end(FunctionRef<Steps(Context)> make);
+  // Waits for the end, and throws if that is a failure.
+  void wait();
+  void run_to_end(FunctionRef<Steps(Context)> make) {
+    start(make);
+    wait();
+  }
+  // For a block that has come another way.
+  void cancel_receive_from(int rank);
 
   void describe(WaitRecord& record) const override;
+
+ protected:
+  // The execution is a whole nonblocking call, so a deferred exception becomes the error of its request.
+  bool raises_deferred_ = false;
 
  private:
   friend class Context;
@@ -27,23 +41,41 @@ class Execution : public Request, Task {
   struct alignas(16) Scratch {
     Scratch* next;
   };
+  // What is checked when a transfer is done.
+  enum class Check : std::uint8_t {
+    error_only,  // any request but a receive that Context started
+    exact_size,
+    block_size,  // see Context::receive_block
+    any_size,    // see Context::receive_up_to
+    discarded,   // the data is not wanted, and may be cut off
+  };
 
   void run() override;
-  bool may_resume() const { return !error() && pending_count_ <= most_pending_; }
-  void track(RequestPtr request, bool is_own_receive);
-  void inspect(const Request& finished, bool is_own_receive);
+  bool must_stop() const { return error() || must_fall_back_; }
+  void start_receive(const Context& context, int from, const Buffer& into, Check check,
+                     Arrival* arrival = nullptr);
+  void track(RequestPtr request, Check check, Arrival* arrival = nullptr);
+  void inspect(const Request& finished, Check check, Arrival* arrival) noexcept;
+  void inspect_message(const ReceiveRequest& receive, Check check, Arrival* arrival);
   void on_finished(Pending& pending);
-  void cancel_pending();
+  void cancel_pending(FunctionRef<bool(const Pending&)> is_chosen);
+  void begin_fallback();
   void release();
 
   const Ref<CollectiveTeam> team_;
-  const NumberedCall turn_;
+  NumberedCall& turn_;
   Steps steps_;
   List<Pending> pending_;
   int pending_count_ = 0;
   int most_pending_ = 0;  // at which to resume
   bool is_paused_ = false;
   Scratch* scratch_ = nullptr;
+
+  // See fallback.cpp.
+  bool must_fall_back_ = false;
+  Fallback fallback_ = nullptr;
+  const void* fallback_call_ = nullptr;
+  std::vector<const Team*> fall_back_messages_;  // the team of each that the algorithm's receives took
 };
 
 }  // namespace weft::coll

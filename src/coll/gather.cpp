@@ -1,78 +1,68 @@
+// MPI_Gather and MPI_Gatherv by messages.
+#include <bit>
+
 #include "coll/algorithms.hpp"
+#include "coll/bundle.hpp"
 #include "coll/selection.hpp"
 
 namespace weft::coll {
 namespace {
 
-// Up a binomial tree. Each rank passes on the packed blocks of its subtree, its own first.
-Steps gather_by_tree(Context context, Buffer own, Buffer first_block, int root) {
+// Up a binomial tree: each rank appends its children's bundles to its own record, and starts to send the
+// result to its parent. `bundle` is left with that result.
+Steps gather_bundles(Context context, Buffer own, Size largest, int root, Bytes* bundle) {
   const Binomial tree(context, root);
-  const Slices bundle{context.scratch(tree.span * own.size()), tree.span};
-  for (int child = tree.farthest_child(); child > 0; child /= 2)
-    context.receive(context.after(child), bundle.range(child, child + tree.span_of(child)));
-  context.copy(own, bundle[0]);
+  const auto children = static_cast<int>(std::bit_width(static_cast<unsigned>(tree.span - 1)));
+  IncomingBundle* const incoming = children > 0 ? incoming_bundles(context, children) : nullptr;
+  for (int child = 0; child < children; ++child) incoming[child].start(context, context.after(1 << child));
   co_await context.finish();
-  co_await context.put(tree.parent, bundle.whole);
-  if (context.rank != root) co_return;
-  const Slices all = slices_like(first_block, context.size);
-  context.copy(bundle.range(0, context.size - root), all.range(root, context.size));
-  context.copy(bundle.range(context.size - root, context.size), all.range(0, root));
+
+  Size used = RecordWriter::size_of(own, largest), total = used;
+  for (int child = 0; child < children; ++child) total += incoming[child].size();
+  IncomingBundle::announce(context, tree.parent, total);
+  std::byte* const records = context.table<std::byte>(total);
+  for (int child = 0; child < children; used += incoming[child++].size())
+    incoming[child].move_to(context, context.after(1 << child), records + used);
+  RecordWriter(records).write(own, largest);
+  co_await context.finish();
+  context.send(tree.parent, Buffer::of_bytes(records, total));
+  *bundle = bytes_at(records, total);
 }
 
-Steps gather_directly(Context context, Buffer own, Buffer first_block, int root) {
-  if (context.rank != root) {
-    co_await context.put(root, own);
+// At the root: stores the records, of which the first is from rank `first`, and starts to receive the blocks
+// that are left out, but for that of `except`.
+Steps store_records(Context context, Bytes bundle, const Blocks& blocks, int first, int except) {
+  RecordReader records(bundle);
+  for (int place = 0, from = first; place < context.size;
+       ++place, from = from + 1 < context.size ? from + 1 : 0) {
+    const Buffer block = blocks[from];
+    if (const std::optional<Bytes> record = records.read()) {
+      context.check_block(from, std::ssize(*record), block.size());
+      block.copy_in(0, record->data(), std::ssize(*record));
+    } else if (from != except) {
+      context.as_hub().receive_block(from, block);
+      co_await context.make_room();
+    }
+  }
+}
+
+// `BlockList` is Blocks, or a reference to it.
+template <class BlockList>
+Steps gather_blocks(Context context, Kind kind, Buffer own, BlockList blocks, int root) {
+  const bool is_root = context.rank == root;
+  if (choose(context.team, kind) != Algorithm::tree) {
+    if (is_root) co_await receive_blocks(context, blocks, root, own);
+    if (!is_root) co_await context.put(root, own);
     co_return;
   }
-  const Blocks blocks = Blocks::uniform(first_block);
-  co_await receive_blocks(context, blocks, root, own);
-}
-
-Buffer own_block(const Context& context, const Gatherv& call) {
-  return call.send.is_in_place() ? call.receive[context.rank] : static_cast<const Buffer&>(call.send);
-}
-
-Steps gatherv_directly(Context context, const Gatherv& call) {
-  const Buffer own = own_block(context, call);
-  if (context.rank != call.root) {
-    co_await context.put(unless_empty(own, call.root), own);
-    co_return;
-  }
-  co_await receive_blocks(context, call.receive, call.root, own);
-}
-
-// Only the root knows all sizes, so those of a subtree's small blocks go up ahead of the blocks.
-Steps gatherv_by_tree(Context context, const Gatherv& call) {
-  const Buffer own = own_block(context, call);
-  const Binomial tree(context, call.root);
-  const Slices sizes{context.scratch(tree.span * Size{sizeof(Size)}), tree.span};
-  Size* const size_at = static_cast<Size*>(sizes.whole.base);
-  size_at[0] = bundled_size(own);
-  for (int child = tree.farthest_child(); child > 0; child /= 2)
-    context.receive(context.after(child), sizes.range(child, child + tree.span_of(child)));
-  co_await context.finish();
-  context.send(tree.parent, sizes.whole);
-
-  const Slices bundle = packed_slices(context, tree.span, [&](int place) { return size_at[place]; });
-  for (int child = tree.farthest_child(); child > 0; child /= 2)
-    context.receive(context.after(child), bundle.range(child, child + tree.span_of(child)));
-  if (size_at[0] > 0) context.copy(own, bundle[0]);
-  co_await context.finish();
-  if (context.rank != call.root) {
-    context.send(tree.parent, bundle.whole);
-    co_await context.put(own.size() > largest_bundled_block ? call.root : no_process, own);
-    co_return;
-  }
-
-  context.copy(own, call.receive[call.root]);
-  for (int place = 1; place < context.size; ++place) {
-    const int from = context.after(place);
-    const Buffer block = call.receive[from];
-    if (block.size() > largest_bundled_block && size_at[place] == 0)
-      context.receive(from, block);
-    else
-      context.copy(bundle[place], block, from);
-    co_await context.make_room();
+  const Size largest = is_root ? -1 : largest_bundled(context.team, kind, own.size());
+  Bytes bundle;
+  co_await gather_bundles(context, own, largest, root, &bundle);
+  if (is_root) {
+    co_await store_records(context, bundle, blocks, root, root);
+    context.copy_meanwhile(own, blocks[root]);
+  } else if (own.size() > largest) {
+    context.send(root, own);
   }
   co_await context.finish();
 }
@@ -80,10 +70,7 @@ Steps gatherv_by_tree(Context context, const Gatherv& call) {
 }  // namespace
 
 Steps gather(Context context, Buffer own, Buffer first_block, int root) {
-  if (own.size() == 0) return {};
-  if (choose(context.team, Kind::gather, own.size()) == Algorithm::tree)
-    return gather_by_tree(context, own, first_block, root);
-  return gather_directly(context, own, first_block, root);
+  return gather_blocks(context, Kind::gather, own, Blocks::uniform(first_block), root);
 }
 
 Steps within(Context context, const Gather& call) {
@@ -92,8 +79,29 @@ Steps within(Context context, const Gather& call) {
 }
 
 Steps within(Context context, const Gatherv& call) {
-  if (choose(context.team, Kind::gatherv) == Algorithm::tree) return gatherv_by_tree(context, call);
-  return gatherv_directly(context, call);
+  const Buffer own =
+      call.send.is_in_place() ? call.receive[context.rank] : static_cast<const Buffer&>(call.send);
+  return gather_blocks<const Blocks&>(context, Kind::gatherv, own, call.receive, call.root);
+}
+
+// The senders' rank 0 is the top of their tree, and passes its bundle on to the root.
+Steps between(Context context, const Gather& call) {
+  Bytes bundle;
+  if (call.root == this_root) {
+    IncomingBundle& incoming = *incoming_bundles(context, 1);
+    incoming.start(context, 0);
+    co_await context.finish();
+    bundle = incoming.take(context, 0);
+    co_await context.finish();
+    const Blocks blocks = Blocks::uniform(call.receive);
+    co_await store_records(context, bundle, blocks, 0, no_process);
+  } else if (call.root >= 0) {
+    const Size largest = largest_bundled(context.team, Kind::gather, call.send.size());
+    co_await gather_bundles(context.among(context.team.local()), call.send, largest, 0, &bundle);
+    if (context.rank == 0) send_bundle(context, call.root, bundle);
+    if (call.send.size() > largest) context.send(call.root, call.send);
+  }
+  co_await context.finish();
 }
 
 }  // namespace weft::coll

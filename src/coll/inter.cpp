@@ -15,9 +15,38 @@ Buffer speakers_scratch(const Context& context, Size count, const Datatype& type
   return context.scratch(context.rank == 0 ? count : 0, type);
 }
 
-// Leaves the packed blocks of this side in `all` at the speaker.
-Steps gather_side(Context context, Buffer own, Buffer all) {
-  return gather(own_side(context), own, Buffer::of_bytes(all.base, own.size()), 0);
+// The blocks go straight to the other group's rank 0, which broadcasts their sizes and then their packed
+// bytes in one message. `BlockList` is Blocks, or a reference to it.
+template <class BlockList>
+Steps allgather_between(Context context, Buffer own, BlockList blocks) {
+  const Size table_size = context.size * Size{sizeof(Size)};
+  const Size* const firsts =
+      running_totals(context, context.size, [&](int rank) { return blocks[rank].size(); });
+  const Buffer message = context.scratch(table_size + firsts[context.size]);
+  Size* const sizes = static_cast<Size*>(message.base);
+  Size bytes = table_size;
+  context.send(0, own);
+  if (context.rank == 0) {
+    Arrival* const arrivals = context.table<Arrival>(context.size);
+    for (int rank = 0; rank < context.size; ++rank) {
+      context.receive_up_to(rank, message.elements(table_size + firsts[rank], blocks[rank].size()),
+                            arrivals[rank]);
+      co_await context.make_room();
+    }
+    co_await context.finish();
+    for (int rank = 0; rank < context.size; bytes += sizes[rank++]) {
+      sizes[rank] = arrivals[rank].bytes;
+      if (const Size at = table_size + firsts[rank]; at != bytes)
+        copy(message.elements(at, sizes[rank]), message.elements(bytes, sizes[rank]), sizes[rank]);
+    }
+  }
+  co_await broadcast_up_to(own_side(context), message, 0, bytes, &bytes);
+  co_await context.finish();
+  bytes = table_size;
+  for (int rank = 0; rank < context.size; bytes += sizes[rank++]) {
+    context.check_block(rank, sizes[rank], blocks[rank].size());
+    copy(message.elements(bytes, sizes[rank]), blocks[rank], sizes[rank]);
+  }
 }
 
 // Reduces this side's input, and swaps the outcome for the other side's.
@@ -39,53 +68,29 @@ Steps between(Context context, const Barrier&) {
 Steps between(Context context, const Broadcast& call) {
   if (call.root == this_root) co_await context.put(0, call.data);
   if (call.root < 0) co_return;
-  co_await context.get(if_speaker(context, call.root), call.data);
-  co_await broadcast(own_side(context), call.data, 0);
-}
-
-Steps between(Context context, const Gather& call) {
-  if (call.root == this_root) co_await context.get(0, slices_like(call.receive, context.size).whole);
-  if (call.root < 0) co_return;
-  const Buffer all = speakers_scratch(context, own_side(context).size * call.send.size());
-  co_await gather_side(context, call.send, all);
-  co_await context.put(if_speaker(context, call.root), all);
+  Arrival arrival;
+  context.receive_up_to(if_speaker(context, call.root), call.data, arrival);
+  co_await context.finish();
+  co_await broadcast_up_to(own_side(context), call.data, 0, arrival.bytes, &arrival.bytes);
+  context.check_block(call.root, arrival.bytes, call.data.size());
 }
 
 Steps between(Context context, const Gatherv& call) {
   if (call.root == this_root) co_await receive_blocks(context, call.receive, no_process);
-  if (call.root >= 0) co_await context.put(unless_empty(call.send, call.root), call.send);
-}
-
-Steps between(Context context, const Scatter& call) {
-  if (call.root == this_root) co_await context.put(0, slices_like(call.send, context.size).whole);
-  if (call.root < 0) co_return;
-  const Buffer all = speakers_scratch(context, own_side(context).size * call.receive.size());
-  co_await context.get(if_speaker(context, call.root), all);
-  co_await scatter(own_side(context), Buffer::of_bytes(all.base, call.receive.size()), call.receive, 0);
+  if (call.root >= 0) co_await context.put(call.root, call.send);
 }
 
 Steps between(Context context, const Scatterv& call) {
   if (call.root == this_root) co_await send_blocks(context, call.send, no_process);
-  if (call.root >= 0) co_await context.get(unless_empty(call.receive, call.root), call.receive);
+  if (call.root >= 0) co_await get_block(context, call.root, call.receive);
 }
 
 Steps between(Context context, const Allgather& call) {
-  const Buffer ours = speakers_scratch(context, own_side(context).size * call.send.size());
-  const Buffer theirs = slices_like(call.receive, context.size).whole;
-  co_await gather_side(context, call.send, ours);
-  co_await context.exchange(if_speaker(context, 0), ours, if_speaker(context, 0), theirs);
-  co_await broadcast(own_side(context), theirs, 0);
+  return allgather_between(context, call.send, Blocks::uniform(call.receive));
 }
 
-// Only the other side knows the sizes of this side's blocks, so they go straight to its speaker.
 Steps between(Context context, const Allgatherv& call) {
-  const Slices theirs =
-      packed_slices(context, context.size, [&](int rank) { return call.receive[rank].size(); });
-  context.send(unless_empty(call.send, 0), call.send);
-  if (context.rank == 0) co_await receive_blocks(context, theirs, no_process);
-  co_await context.finish();
-  co_await broadcast(own_side(context), theirs.whole, 0);
-  for (int rank = 0; rank < context.size; ++rank) copy(theirs[rank], call.receive[rank], theirs[rank].count);
+  return allgather_between<const Blocks&>(context, call.send, call.receive);
 }
 
 Steps between(Context context, const Reduce& call) {
@@ -111,7 +116,7 @@ Steps between(Context context, const ReduceScatter& call) {
     side.copy(theirs[0], call.receive);
     co_await send_blocks(side, theirs, 0);
   } else {
-    co_await side.get(unless_empty(call.receive, 0), call.receive);
+    co_await side.get(0, call.receive);
   }
 }
 

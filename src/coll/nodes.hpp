@@ -19,7 +19,7 @@ Leaders find_leaders(const Group& members, const Placement& placement);
 
 class Nodes {
  public:
-  enum : std::uint64_t { stage_here, stage_of_leaders };
+  enum : std::uint64_t { stage_here, stage_of_leaders, stage_of_fallback };
 
   Nodes(const CollectiveTeam& team, Leaders found);
 

@@ -1,6 +1,7 @@
 // The collectives among the ranks of one board.
 #pragma once
 
+#include "base/function_ref.hpp"
 #include "coll/board.hpp"
 #include "coll/shapes.hpp"
 
@@ -9,24 +10,28 @@ namespace weft::coll {
 // In place of a root.
 inline constexpr int everyone = -1;
 
-void board_broadcast(Board& board, const Buffer& data, int root);
-// `largest` is the size of the largest block. `own` may be this rank's block itself.
-void board_gather(Board& board, const Buffer& own, const Blocks& blocks, Size largest, int root);
-// To all, for blocks whose sizes are not part of the call's signature.
-void board_allgatherv(Board& board, const Buffer& own, const Blocks& blocks, Size largest);
+// In the calls that only move data, the sender posts the size, and the receivers go by that alone. A block
+// above `largest` bytes is left to the caller, who sends it as a message.
 
-// For blocks that fit in a tray. `own` may be the root's block itself.
-void board_scatter(Board& board, const Buffer& first_block, const Buffer& own, int root);
-// For blocks that fit in a tray together.
-void board_alltoall(Board& board, const Buffer& first_sent, const Buffer& first_received);
+// The root sends the first `bytes` of `data`. Returns that number on every rank.
+Size board_broadcast(Board& board, const Buffer& data, Size bytes, int root, Size largest = too_many_bytes);
 
-// In the v forms only the two ranks of a block know its size. These move the blocks up to `largest` bytes,
-// but for each rank's own, and return true if this rank has larger ones to send or to receive.
+// These return false, on all ranks alike, if they leave all blocks to the caller.
+// `own` may be this rank's block itself. `largest` may be a limit only between two ranks.
+bool board_allgather(Board& board, const Buffer& own, const Blocks& blocks, Size largest);
+// `largest` is at most a tray. The root's own block is left to the caller.
+bool board_scatter(Board& board, const Buffer& first_block, const Buffer& own, Size largest, int root);
+bool board_alltoall(Board& board, const Buffer& first_sent, const Buffer& first_received, Size largest);
+
+// These decide block by block, and return true if this rank has larger ones to send or to receive. The root's
+// own block is left to the caller.
 bool gather_small_blocks(Board& board, const Buffer& own, const Blocks& blocks, Size largest, int root);
 bool scatter_small_blocks(Board& board, const Blocks& blocks, const Buffer& own, Size largest, int root);
-// The two halves of an all-to-all.
+// The two halves of an all-to-all. The second calls `on_small` with each rank that posted its block although
+// this rank expected a larger one.
 bool post_small_blocks(Board& board, const Blocks& send, const Blocks& receive, Size largest);
-void collect_small_blocks(Board& board, const Blocks& send, const Blocks& receive, Size largest);
+void collect_small_blocks(Board& board, const Blocks& send, const Blocks& receive, Size largest,
+                          FunctionRef<void(int)> on_small);
 // The most that `largest` may be where one rank posts for all.
 inline Size most_for_each_rank(const Board& board) {
   return std::max<Size>(0, Board::tray_capacity / (board.size - 1) - 2 * cache_line);

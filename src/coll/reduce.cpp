@@ -29,7 +29,7 @@ Steps reduce_by_tree(Context context, Buffer input, Buffer result, const Operati
     }
     const bool is_left = context.rank < middle;
     co_await context.get(is_left ? middle : first, incoming);
-    combine(op, partial, incoming, is_left, result);
+    context.combine(op, partial, incoming, is_left, result);
     partial = result;
   }
   context.copy(partial, result);
@@ -45,7 +45,7 @@ Steps reduce_by_splitting(Context context, Buffer input, Buffer result, const Op
   if (context.rank == root)
     co_await receive_blocks(context, results, root);
   else
-    co_await context.put(unless_empty(own, root), own);
+    co_await context.put(root, own);
 }
 
 // Inside each node, then among the leaders, and last from its leader to the root.
@@ -77,13 +77,13 @@ Steps allreduce_by_doubling(Context context, Buffer input, Buffer result, const 
   Buffer partial = input;
   if (seats.is_paired(context.rank)) {
     co_await context.get(context.rank + 1, incoming);
-    combine(op, partial, incoming, true, result);
+    context.combine(op, partial, incoming, true, result);
     partial = result;
   }
   for (int distance = 1; distance < seats.count; distance *= 2) {
     const int partner = seats.rank_at(seat ^ distance);
     co_await context.exchange(partner, partial, partner, incoming);
-    combine(op, partial, incoming, context.rank < partner, result);
+    context.combine(op, partial, incoming, context.rank < partner, result);
     partial = result;
   }
   if (seats.is_paired(context.rank)) co_await context.put(context.rank + 1, result);

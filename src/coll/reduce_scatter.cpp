@@ -17,14 +17,14 @@ Steps reduce_scatter_directly(Context context, Slices input, Buffer result, cons
     const int from = context.after(-round);
     const int to = context.after(round);
     if (own.count > 0) context.receive(from, {slots[from], own.count, own.type});
-    context.send(unless_empty(input[to], to), input[to]);
+    if (input[to].count > 0) context.send(to, input[to]);
     co_await context.make_room();
   }
   co_await context.finish();
 
   const auto value = [&](int rank) { return slots[rank]; };
   const auto spare = [&](int index) { return slots[context.size + index]; };
-  if (own.count > 0) Combination(op, result, value, spare).over(context.size);
+  if (own.count > 0) Combination(context.turn(), op, result, value, spare).over(context.size);
 }
 
 int reverse_bits(int value, int bits) {
@@ -51,7 +51,7 @@ Steps reduce_scatter_by_halving(Context context, Slices input, Buffer result, co
   Slices partial = input;
   if (seats.is_paired(context.rank)) {
     co_await context.get(context.rank + 1, work.whole);
-    combine(op, input.whole, work.whole, true, work.whole);
+    context.combine(op, input.whole, work.whole, true, work.whole);
     partial = work;
   }
   const auto of_seats = [&](const Slices& slices, int first, int count) {
@@ -63,7 +63,7 @@ Steps reduce_scatter_by_halving(Context context, Slices input, Buffer result, co
     const Buffer given = of_seats(partial, (mirror & -half) ^ half, half);
     const Buffer incoming = part_of(spare, 0, kept.count);
     co_await context.exchange(partner, given, partner, incoming);
-    combine(op, kept, incoming, context.rank < partner, of_seats(work, mirror & -half, half));
+    context.combine(op, kept, incoming, context.rank < partner, of_seats(work, mirror & -half, half));
     partial = work;
   }
 

@@ -22,11 +22,11 @@ Steps scan_by_doubling(Context context, const Scan& call) {
     co_await context.exchange(rank_or_none(context, context.rank + distance), partial, from, incoming);
     if (from == no_process) continue;
     if (!call.is_exclusive || context.rank + 2 * distance < context.size) {
-      combine(*call.op, partial, incoming, false, kept);
+      context.combine(*call.op, partial, incoming, false, kept);
       partial = kept;
     }
     if (call.is_exclusive && distance == 1) context.copy(incoming, result);
-    if (call.is_exclusive && distance > 1) combine(*call.op, result, incoming, false, result);
+    if (call.is_exclusive && distance > 1) context.combine(*call.op, result, incoming, false, result);
   }
   if (!call.is_exclusive) context.copy(partial, result);
 }
@@ -55,7 +55,7 @@ Steps scan_by_pipeline(Context context, const Scan& call) {
     const Buffer incoming = is_in_place ? part_of(spare, 0, count) : result;
     const Buffer outgoing = passes_on_own ? part_of(exclusive_outgoing, 0, count) : result;
     co_await context.get(from, incoming);  // and the previous segment has left
-    if (passes_on_own || !call.is_exclusive) combine(*call.op, own, incoming, false, outgoing);
+    if (passes_on_own || !call.is_exclusive) context.combine(*call.op, own, incoming, false, outgoing);
     context.send(to, outgoing);
     if (call.is_exclusive) context.copy(incoming, result);
   }

@@ -1,95 +1,99 @@
+// MPI_Scatter and MPI_Scatterv by messages.
+#include <array>
+#include <optional>
+
 #include "coll/algorithms.hpp"
+#include "coll/bundle.hpp"
 #include "coll/selection.hpp"
 
 namespace weft::coll {
 namespace {
 
-void send_to_children(const Context& context, const Binomial& tree, const Slices& bundle) {
-  for (int child = tree.farthest_child(); child > 0; child /= 2)
-    context.send(context.after(child), bundle.range(child, child + tree.span_of(child)));
+// At the root: the records of all blocks, from that of rank `first` on. The block of `except` is left out.
+Bytes make_bundle(const Context& context, const Blocks& blocks, Size largest, int first, int except) {
+  const auto largest_for = [&](int rank) { return rank == except ? -1 : largest; };
+  Size total = 0;
+  for (int rank = 0; rank < context.size; ++rank)
+    total += RecordWriter::size_of(blocks[rank], largest_for(rank));
+  std::byte* const records = context.table<std::byte>(total);
+  RecordWriter writer(records);
+  for (int rank = first; rank < context.size; ++rank) writer.write(blocks[rank], largest_for(rank));
+  for (int rank = 0; rank < first; ++rank) writer.write(blocks[rank], largest);
+  return bytes_at(records, total);
 }
 
-// Down a binomial tree. Each rank gets the packed blocks of its subtree, its own first.
-Steps scatter_by_tree(Context context, Buffer first_block, Buffer own, int root) {
-  const Binomial tree(context, root);
-  const Slices bundle{context.scratch(tree.span * own.size()), tree.span};
-  const Slices all = slices_like(first_block, context.size);
-  if (context.rank == root) {
-    context.copy(all.range(root, context.size), bundle.range(0, context.size - root));
-    context.copy(all.range(0, root), bundle.range(context.size - root, context.size));
+// Starts to send each child the records of its subtree, the farthest child first. Returns this rank's record.
+std::optional<Bytes> pass_down(const Context& context, const Binomial& tree, Bytes bundle) {
+  RecordReader records(bundle);
+  const std::optional<Bytes> own = records.read();
+  std::array<Bytes, 32> parts;
+  int children = 0;
+  for (int child = 1; child < tree.farthest_child(); child *= 2) {
+    const Bytes start = records.rest();
+    for (int place = 0; place < child; ++place) records.read();
+    parts[children++] = start.first(start.size() - records.rest().size());
   }
-  co_await context.get(tree.parent, bundle.whole);
-  send_to_children(context, tree, bundle);
-  context.copy(context.rank == root ? all[root] : bundle[0], own);
+  if (tree.span > 1) parts[children++] = records.rest();
+  while (children-- > 0) send_bundle(context, context.after(1 << children), parts[children]);
+  return own;
+}
+
+// For all but the root. `side` is the group of the receivers, in whose tree `top` gets its bundle from the
+// root.
+Steps receive_along_tree(Context context, Context side, Buffer own, int top, int root) {
+  const Binomial tree(side, top);
+  const Context& above = side.rank == top ? context : side;
+  const int parent = side.rank == top ? root : tree.parent;
+  IncomingBundle& incoming = *incoming_bundles(context, 1);
+  incoming.start(above, parent);
   co_await context.finish();
-}
-
-Steps scatter_directly(Context context, Buffer first_block, Buffer own, int root) {
-  if (context.rank != root) {
-    co_await context.get(root, own);
-    co_return;
-  }
-  const Blocks blocks = Blocks::uniform(first_block);
-  co_await send_blocks(context, blocks, root, own);
-}
-
-Steps scatterv_directly(Context context, const Scatterv& call) {
-  if (context.rank != call.root) {
-    co_await context.get(unless_empty(call.receive, call.root), call.receive);
-    co_return;
-  }
-  co_await send_blocks(context, call.send, call.root, call.receive);
-}
-
-// Only the root knows all sizes, so those of a subtree's small blocks go down ahead of the blocks.
-Steps scatterv_by_tree(Context context, const Scatterv& call) {
-  const bool is_root = context.rank == call.root;
-  const Binomial tree(context, call.root);
-  const Slices sizes{context.scratch(tree.span * Size{sizeof(Size)}), tree.span};
-  Size* const size_at = static_cast<Size*>(sizes.whole.base);
-  for (int place = 0; is_root && place < context.size; ++place)
-    size_at[place] = place == 0 ? 0 : bundled_size(call.send[context.after(place)]);
-  co_await context.get(tree.parent, sizes.whole);
-  send_to_children(context, tree, sizes);
-
-  const Slices bundle = packed_slices(context, tree.span, [&](int place) { return size_at[place]; });
-  for (int place = 1; is_root && place < context.size; ++place)
-    if (size_at[place] > 0) context.copy(call.send[context.after(place)], bundle[place]);
-  co_await context.get(tree.parent, bundle.whole);
-  send_to_children(context, tree, bundle);
-
-  if (is_root) {
-    if (!call.receive.is_in_place()) context.copy(call.send[call.root], call.receive);
-  } else if (call.receive.size() > largest_bundled_block && size_at[0] == 0) {
-    context.receive(call.root, call.receive);
+  const Bytes bundle = incoming.take(above, parent);
+  co_await context.finish();
+  if (const std::optional<Bytes> record = pass_down(side, tree, bundle)) {
+    context.check_block(root, std::ssize(*record), own.size());
+    own.copy_in(0, record->data(), std::ssize(*record));
   } else {
-    context.copy(bundle[0], call.receive, call.root);
-  }
-  for (int place = 1; is_root && place < context.size; ++place) {
-    const Buffer block = call.send[context.after(place)];
-    if (block.size() > largest_bundled_block) context.send(context.after(place), block);
-    co_await context.make_room();
+    context.receive_block(root, own);
   }
   co_await context.finish();
+}
+
+// `BlockList` is Blocks, or a reference to it.
+template <class BlockList>
+Steps scatter_blocks(Context context, Kind kind, BlockList blocks, Buffer own, int root) {
+  const bool has_tree = choose(context.team, kind) == Algorithm::tree;
+  if (context.rank == root) {
+    const Size largest = has_tree ? largest_bundled(context.team, kind, blocks[root].size()) : all_blocks;
+    if (has_tree)
+      pass_down(context, Binomial(context, root), make_bundle(context, blocks, largest, root, root));
+    co_await send_blocks(context, blocks, root, own, largest);
+  } else if (has_tree) {
+    co_await receive_along_tree(context, context, own, root, root);
+  } else {
+    co_await get_block(context, root, own);
+  }
 }
 
 }  // namespace
 
-Steps scatter(Context context, Buffer first_block, Buffer own, int root) {
-  if (own.size() == 0) return {};
-  if (choose(context.team, Kind::scatter, own.size()) == Algorithm::tree)
-    return scatter_by_tree(context, first_block, own, root);
-  return scatter_directly(context, first_block, own, root);
-}
-
 Steps within(Context context, const Scatter& call) {
-  if (!call.receive.is_in_place()) return scatter(context, call.send, call.receive, call.root);
-  return scatter(context, call.send, Blocks::uniform(call.send)[call.root], call.root);
+  return scatter_blocks(context, Kind::scatter, Blocks::uniform(call.send), call.receive, call.root);
 }
 
 Steps within(Context context, const Scatterv& call) {
-  if (choose(context.team, Kind::scatterv) == Algorithm::tree) return scatterv_by_tree(context, call);
-  return scatterv_directly(context, call);
+  return scatter_blocks<const Blocks&>(context, Kind::scatterv, call.send, call.receive, call.root);
+}
+
+// The receivers' rank 0 is the top of their tree.
+Steps between(Context context, const Scatter& call) {
+  if (call.root == this_root) {
+    const Blocks blocks = Blocks::uniform(call.send);
+    const Size largest = largest_bundled(context.team, Kind::scatter, call.send.size());
+    send_bundle(context, 0, make_bundle(context, blocks, largest, 0, no_process));
+    co_await send_blocks(context, blocks, no_process, in_place, largest);
+  } else if (call.root >= 0) {
+    co_await receive_along_tree(context, context.among(context.team.local()), call.receive, 0, call.root);
+  }
 }
 
 }  // namespace weft::coll

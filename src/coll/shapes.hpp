@@ -69,14 +69,7 @@ struct Binomial {
   int parent;  // `no_process` at the root
 };
 
-// In the v forms, blocks up to this size travel along a tree, and larger ones go straight.
-inline constexpr Size largest_bundled_block = 2 * KiB;
-
 // What a scan passes from rank to rank at a time, where all are on one node.
 inline constexpr Size scan_segment_on_node = 16 * KiB;
-
-inline Size bundled_size(const Buffer& block) {
-  return block.size() <= largest_bundled_block ? block.size() : 0;
-}
 
 }  // namespace weft::coll

@@ -1,7 +1,9 @@
 #include "coll/shared.hpp"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
+#include <utility>
 #include <vector>
 
 #include "coll/algorithms.hpp"
@@ -23,7 +25,7 @@ constexpr int most_ranks_for_one_step = 32;
 constexpr int most_ranks_for_rounds = 64;
 constexpr Size small_block = 4 * KiB;
 
-[[gnu::noinline]] void set_up_board(CollectiveTeam& team, const NumberedCall& turn) {
+[[gnu::noinline]] void set_up_board(CollectiveTeam& team, NumberedCall& turn) {
   if (!team.endpoint.settings.coll_shared || !team.endpoint.node_memory) return;
   CollectiveTeam* here = team.is_on_one_node() ? &team : team.nodes() ? &team.nodes()->here() : nullptr;
   if (!here || here->size() < 2 || here->size() > Board::most_ranks) return;
@@ -32,7 +34,7 @@ constexpr Size small_block = 4 * KiB;
   });
 }
 
-[[gnu::always_inline]] inline Board* board_for(CollectiveTeam& team, const NumberedCall& turn) {
+[[gnu::always_inline]] inline Board* board_for(CollectiveTeam& team, NumberedCall& turn) {
   if (!team.board() && team.count_boardless_call() == calls_before_board) set_up_board(team, turn);
   Board* board = team.board();
   if (!board || (!team.endpoint.settings.coll_algorithms.empty() && is_forced(team, turn.signature.kind)))
@@ -42,13 +44,13 @@ constexpr Size small_block = 4 * KiB;
 }
 
 // For the calls that use a board only if all ranks are on it.
-Board* whole_board_for(CollectiveTeam& team, const NumberedCall& turn) {
+Board* whole_board_for(CollectiveTeam& team, NumberedCall& turn) {
   Board* board = board_for(team, turn);
   return board && board->size == team.size() ? board : nullptr;
 }
 
 // The stage of the `nodes` algorithms that a board cannot serve.
-void run_among_leaders(CollectiveTeam& team, const NumberedCall& turn, FunctionRef<Steps(Context)> make) {
+void run_among_leaders(CollectiveTeam& team, NumberedCall& turn, FunctionRef<Steps(Context)> make) {
   CollectiveTeam* leaders = team.nodes() ? team.nodes()->leaders() : nullptr;
   if (leaders)
     Execution(team, turn).run_to_end([&](Context context) { return make(context.among(*leaders)); });
@@ -60,7 +62,7 @@ Size most_for_one_reader(const Board& board) { return board.size > 2 ? Board::tr
 Size most_in_shared_tray(const Board& board) {
   return board.size > 2 ? most_for_each_rank(board) : small_block;
 }
-bool suits_all_readers(const Board& board, Size bytes) { return board.size > 2 || bytes <= small_block; }
+Size most_for_all_readers(const Board& board) { return board.size > 2 ? too_many_bytes : small_block; }
 
 // Slicing takes a second step, and saves each rank from reading all the vectors. On an oversubscribed node
 // a step costs every rank a turn on its core.
@@ -81,17 +83,55 @@ void board_reduce(Board& board, const Buffer& input, const Buffer& result, const
 }
 
 Steps send_one(Context context, int to, Buffer data) { co_await context.put(to, data); }
-Steps receive_one(Context context, int from, Buffer into) { co_await context.get(from, into); }
+Steps receive_one(Context context, int from, Buffer into) { co_await get_block(context, from, into); }
 
-// By the senders' sizes, since a program may get away with expecting more.
-Steps receive_unposted(Context context, const Board& board, const Gatherv& call, Size largest) {
+// One stage of a broadcast, in which `root` sends `bytes`. Returns how many bytes this rank has then.
+Size broadcast_on_node(CollectiveTeam& team, Board& board, const Buffer& data, Size bytes, int root) {
+  const Size largest = most_for_all_readers(board);
+  bytes = board_broadcast(board, data, bytes, root, largest);
+  if (bytes > largest)
+    Execution(team, board.turn()).run_to_end([&](Context context) {
+      const Context here = context.among(team.nodes() ? team.nodes()->here() : team);
+      return here.rank == root ? send_one(here, 1 - root, here.prefix(data, bytes))
+                               : receive_one(here, root, data);
+    });
+  return std::min(bytes, data.size());
+}
+
+Steps receive_unposted(Context context, const Board& board, Buffer own, const Blocks& blocks, Size largest) {
   for (int from = 0; from < context.size; ++from) {
-    if (from != context.rank && board.label_of(from) > largest)
-      context.as_hub().receive(from, call.receive[from]);
+    if (from != context.rank && board.total_of(from) > largest)
+      context.as_hub().receive_block(from, blocks[from]);
     co_await context.make_room();
   }
-  if (!call.send.is_in_place()) context.copy_meanwhile(call.send, call.receive[context.rank]);
+  if (own.type) context.copy_meanwhile(own, blocks[context.rank]);
   co_await context.finish();
+}
+
+// The root copies a small block of its own while the others post, and a large one while they send.
+void gather_on_board(CollectiveTeam& team, Board& board, Buffer own, const Blocks& blocks, int root) {
+  const bool is_root = board.rank == root;
+  const Size largest = most_for_one_reader(board);
+  if (is_root && own.type && own.size() <= Board::tray_capacity)
+    board.copy_own(std::exchange(own, in_place), blocks[root]);
+  if (gather_small_blocks(board, own, blocks, largest, root))
+    Execution(team, board.turn()).run_to_end([&](Context context) {
+      return is_root ? receive_unposted(context, board, own, blocks, largest) : send_one(context, root, own);
+    });
+  else if (is_root && own.type)
+    board.copy_own(own, blocks[root]);
+}
+
+// What is left of a scatter when the blocks up to `done_up_to` bytes have been posted.
+void end_scatter(CollectiveTeam& team, Board& board, const Blocks& blocks, const HeldBuffer& own, int root,
+                 bool has_messages, Size done_up_to) {
+  if (has_messages)
+    Execution(team, board.turn()).run_to_end([&](Context context) {
+      return board.rank == root ? send_blocks(context, blocks, root, own, done_up_to)
+                                : receive_one(context, root, own);
+    });
+  else if (board.rank == root && !own.is_in_place())
+    board.copy_own(blocks[root], own);
 }
 
 Buffer unless_in_place(const HeldBuffer& own, const Buffer& first_block, int rank) {
@@ -101,7 +141,7 @@ Buffer unless_in_place(const HeldBuffer& own, const Buffer& first_block, int ran
 
 }  // namespace
 
-bool run_shared(CollectiveTeam& team, const NumberedCall& turn, const Barrier&) {
+bool run_shared(CollectiveTeam& team, NumberedCall& turn, const Barrier&) {
   Board* board = board_for(team, turn);
   if (!board) return false;
   if (team.size() == 2 && board->can_trade(0)) {
@@ -115,122 +155,116 @@ bool run_shared(CollectiveTeam& team, const NumberedCall& turn, const Barrier&) 
   }
   if (board->rank == 0) board->await_all();
   run_among_leaders(team, turn, [](Context leaders) { return synchronize(leaders); });
-  board_broadcast(*board, {}, 0);
+  board_broadcast(*board, {}, 0, 0);
   board->note_all_reached_previous();
   return true;
 }
 
-bool run_shared(CollectiveTeam& team, const NumberedCall& turn, const Broadcast& call) {
+bool run_shared(CollectiveTeam& team, NumberedCall& turn, const Broadcast& call) {
   Board* board = board_for(team, turn);
-  if (!board || !suits_all_readers(*board, call.data.size())) return false;
+  if (!board) return false;
+  Size bytes = call.data.size();
   if (board->size == team.size()) {
-    board_broadcast(*board, call.data, call.root);
+    broadcast_on_node(team, *board, call.data, bytes, call.root);
     return true;
   }
   const Nodes& nodes = *team.nodes();
   const int root_here = nodes.rank_here(call.root).value_or(0);
-  if (root_here != 0) board_broadcast(*board, call.data, root_here);
-  run_among_leaders(
-      team, turn, [&](Context leaders) { return broadcast(leaders, call.data, nodes.leader_of(call.root)); });
-  if (root_here == 0) board_broadcast(*board, call.data, 0);
+  if (root_here != 0) bytes = broadcast_on_node(team, *board, call.data, bytes, root_here);
+  run_among_leaders(team, turn, [&](Context leaders) {
+    return broadcast_up_to(leaders, call.data, nodes.leader_of(call.root), bytes, &bytes);
+  });
+  if (board->rank == 0 && bytes != call.data.size())
+    on_other_block_size({team, team, call.root}, turn, bytes, call.data.size());
+  if (root_here == 0) broadcast_on_node(team, *board, call.data, bytes, 0);
   return true;
 }
 
-bool run_shared(CollectiveTeam& team, const NumberedCall& turn, const Gather& call) {
+bool run_shared(CollectiveTeam& team, NumberedCall& turn, const Gather& call) {
   Board* board = whole_board_for(team, turn);
-  if (!board || turn.signature.bytes > most_for_one_reader(*board)) return false;
-  board_gather(*board, unless_in_place(call.send, call.receive, call.root), Blocks::uniform(call.receive),
-               turn.signature.bytes, call.root);
-  return true;
+  if (board) gather_on_board(team, *board, call.send, Blocks::uniform(call.receive), call.root);
+  return board != nullptr;
 }
 
-bool run_shared(CollectiveTeam& team, const NumberedCall& turn, const Gatherv& call) {
+bool run_shared(CollectiveTeam& team, NumberedCall& turn, const Gatherv& call) {
   Board* board = whole_board_for(team, turn);
-  if (!board) return false;
-  const bool is_root = board->rank == call.root;
-  const Size largest = most_for_one_reader(*board);
-  if (gather_small_blocks(*board, call.send, call.receive, largest, call.root))
-    Execution(team, turn).run_to_end([&](Context context) {
-      return is_root ? receive_unposted(context, *board, call, largest)
-                     : send_one(context, call.root, call.send);
-    });
-  else if (is_root && !call.send.is_in_place())
-    board->copy_own(call.send, call.receive[call.root]);
-  return true;
+  if (board) gather_on_board(team, *board, call.send, call.receive, call.root);
+  return board != nullptr;
 }
 
-bool run_shared(CollectiveTeam& team, const NumberedCall& turn, const Scatterv& call) {
+bool run_shared(CollectiveTeam& team, NumberedCall& turn, const Scatter& call) {
   Board* board = whole_board_for(team, turn);
   if (!board) return false;
-  const bool is_root = board->rank == call.root;
+  const bool is_posted =
+      board_scatter(*board, call.send, call.receive, most_for_one_reader(*board), call.root);
+  end_scatter(team, *board, Blocks::uniform(call.send), call.receive, call.root, !is_posted, all_blocks);
+  return true;
+}
+
+bool run_shared(CollectiveTeam& team, NumberedCall& turn, const Scatterv& call) {
+  Board* board = whole_board_for(team, turn);
+  if (!board) return false;
   const Size largest = most_in_shared_tray(*board);
-  if (scatter_small_blocks(*board, call.send, call.receive, largest, call.root))
-    Execution(team, turn).run_to_end([&](Context context) {
-      return is_root ? send_blocks(context, call.send, call.root, call.receive, largest)
-                     : receive_one(context, call.root, call.receive);
-    });
-  else if (is_root && !call.receive.is_in_place())
-    board->copy_own(call.send[call.root], call.receive);
+  const bool has_large = scatter_small_blocks(*board, call.send, call.receive, largest, call.root);
+  end_scatter(team, *board, call.send, call.receive, call.root, has_large, largest);
   return true;
 }
 
-bool run_shared(CollectiveTeam& team, const NumberedCall& turn, const Scatter& call) {
+bool run_shared(CollectiveTeam& team, NumberedCall& turn, const Allgather& call) {
   Board* board = whole_board_for(team, turn);
-  if (!board || turn.signature.bytes > most_for_one_reader(*board)) return false;
-  board_scatter(*board, call.send, unless_in_place(call.receive, call.send, call.root), call.root);
-  return true;
+  return board && board_allgather(*board, unless_in_place(call.send, call.receive, board->rank),
+                                  Blocks::uniform(call.receive), most_for_all_readers(*board));
 }
 
-bool run_shared(CollectiveTeam& team, const NumberedCall& turn, const Allgather& call) {
-  Board* board = whole_board_for(team, turn);
-  if (!board || !suits_all_readers(*board, call.receive.size())) return false;
-  board_gather(*board, unless_in_place(call.send, call.receive, board->rank), Blocks::uniform(call.receive),
-               call.receive.size(), everyone);
-  return true;
-}
-
-bool run_shared(CollectiveTeam& team, const NumberedCall& turn, const Allgatherv& call) {
+bool run_shared(CollectiveTeam& team, NumberedCall& turn, const Allgatherv& call) {
   Board* board = whole_board_for(team, turn);
   if (!board) return false;
-  Size largest = 0;
-  for (int rank = 0; rank < board->size; ++rank) largest = std::max(largest, call.receive[rank].size());
-  if (largest == 0 || !suits_all_readers(*board, largest)) return false;
-  board_allgatherv(
-      *board, call.send.is_in_place() ? call.receive[board->rank] : static_cast<const Buffer&>(call.send),
-      call.receive, largest);
-  return true;
+  int rank = 0;
+  while (rank < board->size && call.receive[rank].size() == 0) ++rank;
+  const Buffer own =
+      call.send.is_in_place() ? call.receive[board->rank] : static_cast<const Buffer&>(call.send);
+  return rank < board->size && board_allgather(*board, own, call.receive, most_for_all_readers(*board));
 }
 
-bool run_shared(CollectiveTeam& team, const NumberedCall& turn, const Alltoall& call) {
+bool run_shared(CollectiveTeam& team, NumberedCall& turn, const Alltoall& call) {
   Board* board = whole_board_for(team, turn);
-  if (!board || call.receive.size() > most_in_shared_tray(*board)) return false;
-  board_alltoall(*board, call.send.is_in_place() ? call.receive : call.send, call.receive);
-  return true;
+  return board && board_alltoall(*board, call.send.is_in_place() ? call.receive : call.send, call.receive,
+                                 most_in_shared_tray(*board));
 }
 
-bool run_shared(CollectiveTeam& team, const NumberedCall& turn, const Alltoallv& call) {
+// The receives for large blocks start before any post is read, and one is cancelled if its block was posted.
+bool run_shared(CollectiveTeam& team, NumberedCall& turn, const Alltoallv& call) {
   Board* board = whole_board_for(team, turn);
   if (!board) return false;
   const Size largest = most_in_shared_tray(*board);
   const Blocks& send = call.send.is_in_place() ? call.receive : call.send;
-  if (post_small_blocks(*board, send, call.receive, largest))
-    Execution(team, turn).run_to_end([&](Context context) {
-      return exchange_blocks(context, call.send, call.receive, largest);
-    });
-  else
+  if (!post_small_blocks(*board, send, call.receive, largest)) {
     board->copy_own(send[board->rank], call.receive[board->rank]);
-  collect_small_blocks(*board, send, call.receive, largest);
+    collect_small_blocks(*board, send, call.receive, largest, [](int) {});
+    return true;
+  }
+  std::array<bool, Board::most_ranks> has_arrived;
+  std::fill_n(has_arrived.begin(), board->size, false);
+  Execution messages(team, turn);
+  messages.start([&](Context context) {
+    return exchange_blocks(context, call.send, call.receive, largest, has_arrived.data());
+  });
+  collect_small_blocks(*board, send, call.receive, largest, [&](int from) {
+    has_arrived[from] = true;
+    messages.cancel_receive_from(from);
+  });
+  messages.wait();
   return true;
 }
 
-bool run_shared(CollectiveTeam& team, const NumberedCall& turn, const Reduce& call) {
+bool run_shared(CollectiveTeam& team, NumberedCall& turn, const Reduce& call) {
   Board* board = whole_board_for(team, turn);
   if (!board || !fits_on_board(call.receive)) return false;
   board_reduce(*board, input_of(call), call.receive, *call.op, call.root);
   return true;
 }
 
-bool run_shared(CollectiveTeam& team, const NumberedCall& turn, const Allreduce& call) {
+bool run_shared(CollectiveTeam& team, NumberedCall& turn, const Allreduce& call) {
   Board* board = board_for(team, turn);
   const Buffer& result = call.receive;
   if (!board || !fits_on_board(result)) return false;
@@ -245,12 +279,12 @@ bool run_shared(CollectiveTeam& team, const NumberedCall& turn, const Allreduce&
   board_reduce(*board, input_of(call), result, *call.op, 0);
   run_among_leaders(team, turn,
                     [&](Context leaders) { return allreduce(leaders, result, result, *call.op); });
-  board_broadcast(*board, result, 0);
+  board_broadcast(*board, result, result.size(), 0);
   if (result.size() <= Board::tray_capacity) board->note_all_reached_previous();
   return true;
 }
 
-bool run_shared(CollectiveTeam& team, const NumberedCall& turn, const ReduceScatter& call) {
+bool run_shared(CollectiveTeam& team, NumberedCall& turn, const ReduceScatter& call) {
   Board* board = whole_board_for(team, turn);
   if (!board || !call.receive.type->is_predefined()) return false;
   Slices input = slices_like(input_of(call), board->size);
@@ -271,7 +305,7 @@ bool run_shared(CollectiveTeam& team, const NumberedCall& turn, const ReduceScat
   return true;
 }
 
-bool run_shared(CollectiveTeam& team, const NumberedCall& turn, const Scan& call) {
+bool run_shared(CollectiveTeam& team, NumberedCall& turn, const Scan& call) {
   Board* board = whole_board_for(team, turn);
   if (!board || !fits_on_board(call.receive)) return false;
   const Size bytes = call.receive.size();

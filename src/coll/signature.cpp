@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "base/error.hpp"
+
 namespace weft::coll {
 
 const char* name_of(Kind kind) {
@@ -22,6 +24,7 @@ const char* name_of(Kind kind) {
     case Kind::scan: return "MPI_Scan";
     case Kind::exscan: return "MPI_Exscan";
     case Kind::neighbors: return "a neighbourhood collective";
+    case Kind::constructor: return "a communicator constructor such as MPI_Comm_dup";
     case Kind::fork: return "the set-up of a persistent collective";
     default: return "a collective on a communicator, window or file";
   }
@@ -37,6 +40,21 @@ std::string CallSignature::describe() const {
   if (op != OpId::no_op) details += fmt::format(", {}", name_of(op));
   if (bytes > 0) details += fmt::format(", {} bytes", bytes);
   return details.empty() ? name_of(kind) : fmt::format("{} ({})", name_of(kind), details.substr(2));
+}
+
+void NumberedCall::defer_exception() noexcept {
+  if (!deferred) deferred = std::current_exception();
+  mark = PackedSignature{mark}.with(PackedSignature::Flag::failed).bits;
+}
+
+void NumberedCall::defer_exception_of_operation() noexcept {
+  try {
+    const Error cause = current_error();
+    fail(cause.error_class() == ErrorClass::no_mem ? ErrorClass::no_mem : ErrorClass::other,
+         "the user's operation failed in {}: {}", name_of(signature.kind), cause.message());
+  } catch (...) {
+    defer_exception();
+  }
 }
 
 }  // namespace weft::coll

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <exception>
 #include <string>
 
 #include "base/types.hpp"
@@ -13,9 +14,14 @@ namespace weft::coll {
 // clang-format off
 enum class Kind : std::uint8_t {
   barrier, broadcast, gather, gatherv, scatter, scatterv, allgather, allgatherv, alltoall, alltoallv,
-  reduce, allreduce, reduce_scatter, scan, exscan, neighbors, fork, composite,
+  reduce, allreduce, reduce_scatter, scan, exscan, neighbors, constructor, fork, composite,
 };
 // clang-format on
+
+// True for the calls in which a receive buffer may be larger than the block that is sent to it.
+constexpr bool only_moves_data(Kind kind) {
+  return (kind > Kind::barrier && kind < Kind::reduce) || kind == Kind::neighbors;
+}
 
 const char* name_of(Kind kind);
 const char* name_of(OpId op);
@@ -35,22 +41,47 @@ struct CallSignature {
 // A signature in brief. Its last field digests the team's earlier calls, and so exposes a mismatch in
 // which no rank received from one that disagreed, such as a broadcast with two roots.
 struct PackedSignature {
-  std::uint32_t bits;
-
+  // A flag takes the place of the operation. Only `failed` occurs in reductions, and it equals no OpId.
+  enum class Flag : std::uint8_t {
+    size_header,  // the message holds only the size of the data that follows
+    fall_back,    // the sender has left the algorithm; see fallback.cpp
+    failed = 15,  // the call has failed at the sender, so the data is not valid
+  };
   static constexpr int root_limit = 512;
 
   Kind kind() const { return static_cast<Kind>(bits & 31); }
   OpId op() const { return static_cast<OpId>(bits >> 5 & 15); }
   int root() const { return static_cast<int>((bits >> 9) % root_limit); }  // modulo root_limit
-  std::uint32_t size_hash() const { return bits >> 18 & 127; }
-  std::uint32_t history_hash() const { return bits >> 25; }
+  std::uint32_t size_hash() const { return bits >> 18 & 127; }             // of a reduction
+
+  bool has(Flag flag) const { return static_cast<Flag>(op()) == flag; }
+  PackedSignature with(Flag flag) const { return {(bits & ~(15U << 5)) | static_cast<unsigned>(flag) << 5}; }
+  // An allgather or all-to-all has no root, and may use that field and the next for a digest of its sizes.
+  std::uint32_t digest() const { return bits >> 9 & 0xffff; }
+  PackedSignature with_digest(std::uint32_t value) const { return {(bits & ~(0xffffU << 9)) | value << 9}; }
+
+  std::uint32_t bits;
 };
 
 // One collective call, as all ranks of the team number it.
 struct NumberedCall {
+  // In a catch block: keeps the exception for the end of the call. The algorithm runs on, so that the ranks
+  // stay in step, but all that this rank sends from here on has the `failed` flag.
+  void defer_exception() noexcept;
+  // out = left op right. An exception from a user's operation is deferred.
+  void apply(const Operation& op, const Buffer& left, const Buffer& right, const Buffer& out) noexcept {
+    try {
+      if (!deferred) op.apply(left, right, out);
+    } catch (...) {
+      defer_exception_of_operation();
+    }
+  }
+  void defer_exception_of_operation() noexcept;
+
   CallSignature signature;
   int tag;
   std::uint32_t mark;
+  std::exception_ptr deferred = nullptr;
 };
 
 // A team's collective calls so far.
@@ -59,8 +90,8 @@ class CallLog {
   NumberedCall begin(const CallSignature& call) {
     const auto bits = [](auto value) { return static_cast<std::uint64_t>(value); };
     const std::uint64_t shape = bits(call.kind) | bits(call.op) << 5 | bits(call.root) << 9;
-    const std::uint64_t mark =
-        (shape & 0x3ffff) | (bits(call.bytes) * spread >> 57) << 18 | (history_ >> 57) << 25;
+    const std::uint64_t size_hash = call.op == OpId::no_op ? 0 : bits(call.bytes) * spread >> 57;
+    const std::uint64_t mark = (shape & 0x3ffff) | size_hash << 18 | (history_ >> 57) << 25;
     history_ = (history_ + shape + 1) * spread;
     recent_[count_ % recent_.size()] = call;
     return {call, static_cast<int>(count_++ & INT32_MAX), static_cast<std::uint32_t>(mark)};

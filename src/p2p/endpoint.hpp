@@ -38,6 +38,7 @@ class Endpoint : Pinned {
   // For reports.
   List<Team, Team> communicators;
   std::optional<Dispute> dispute;  // the latest
+  bool has_warned_of_larger_receive = false;
 };
 
 }  // namespace weft

@@ -60,7 +60,7 @@ def test_more_ranks_than_one_step_in_shared_memory_serves(weft):
 
 
 @pytest.mark.parametrize("layout", [["-hosts", "node1:3,node2:3,node3:3"], ["-hosts", "node1:2,node2:1,node3:1"]])
-@pytest.mark.parametrize("program", ["movement", "reductions"])
+@pytest.mark.parametrize("program", ["movement", "reductions", "larger_receives"])
 def test_nodes_that_are_filled_in_order_and_in_turn(weft, make_cluster, layout, program):
     cluster = make_cluster(3)
     command = [*cluster[0].enter, weft.bin / "mpiexec", "--timeout", 200, "-n", 7, *layout,
@@ -76,6 +76,32 @@ def test_a_mismatch_ends_the_job_or_only_warns(weft):
     assert "disagree on the operation of MPI_Allreduce on MPI_COMM_WORLD" in done.stderr and "MPI_MAX" in done.stderr
     done = weft.mpiexec("-n", 4, program, "mixed_operations", env={"WEFT_COLL_MISMATCH": "warn"})
     assert done.returncode == 0 and "warning" in done.stderr
+
+
+@pytest.mark.parametrize("names", [
+    "bcast:split,gather:tree,gatherv:tree,scatter:tree,scatterv:tree,"
+    "allgather:ring,alltoall:bruck,alltoallv:bruck", ""])
+def test_larger_receives_with_the_algorithms_of_large_jobs(weft, names):
+    run_cases(weft, ["-n", 6 if names else 9], "larger_receives", "within_a_group",
+              env={"WEFT_COLL_ALGORITHMS": names, "WEFT_COLL_SHARED": "0"})
+
+
+@pytest.mark.parametrize("mismatch", ["error", "warn"])
+def test_a_larger_receive_draws_one_warning(weft, mismatch):
+    done = weft.mpiexec("-n", 4, weft.program("collectives"), "larger_receive", env={"WEFT_COLL_MISMATCH": mismatch})
+    assert done.returncode == 0, done.stderr
+    assert done.stderr.count("warning") == 1 and "rank 0 sent 4 bytes where this rank expected 160000" in done.stderr
+
+
+def test_calls_after_a_warning_are_right(weft):
+    done = weft.mpiexec("-n", 2, weft.program("collectives"), "mismatch_then_rounds",
+                        env={"WEFT_COLL_MISMATCH": "warn"})
+    assert done.returncode == 0 and "warning" in done.stderr, done.stderr
+
+
+def test_all_ranks_use_messages_if_one_cannot_map_the_segment(weft, unsanitized):
+    done = weft.mpiexec("-n", 3, weft.program("collectives"), "no_space_to_map")
+    assert done.returncode == 0, done.stderr
 
 
 def test_a_block_for_a_rank_that_expects_none_is_not_lost_in_silence(weft):

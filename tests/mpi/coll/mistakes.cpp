@@ -81,29 +81,25 @@ TEST(different_sizes) {
   on_new_and_used([](MPI_Comm comm) {
     const int wanted = test::rank == 0 ? MPI_SUCCESS : MPI_ERR_TRUNCATE;
     CHECK_ERROR(MPI_Bcast(in, test::rank == 0 ? 10 : 1, MPI_INT, 0, comm), wanted);
-    CHECK_ERROR(MPI_Bcast(in, test::rank == 0 ? 1 : 10, MPI_INT, 0, comm), wanted);
-
-    const int sent[] = {1, 1}, expected[] = {1, test::rank == 0 ? 2 : 1}, places[] = {0, 8};
-    const int error = MPI_Alltoallv(in, sent, places, MPI_INT, out, expected, places, MPI_INT, comm);
-    CHECK_ERROR(error, test::rank == 0 ? MPI_ERR_COUNT : MPI_SUCCESS);
-    if (test::rank == 0) CHECK(says(error, "rank 1 sent 4 bytes where this rank expected 8"));
+    CHECK_ERROR(MPI_Bcast(in, test::rank == 0 ? 1 : 10, MPI_INT, 0, comm), MPI_SUCCESS);
+    CHECK_ERROR(MPI_Allreduce(in, out, test::rank + 1, MPI_INT, MPI_SUM, comm), MPI_ERR_TRUNCATE);
     CHECK_ERROR(MPI_Barrier(comm), MPI_SUCCESS);
   });
 }
 
 TEST(different_sizes_of_listed_blocks) {
   on_new_and_used([](MPI_Comm comm) {
-    const int expected[] = {1, test::rank == 0 ? 2 : 1}, places[] = {0, 8};
-    const int error = MPI_Allgatherv(in, 1, MPI_INT, out, expected, places, MPI_INT, comm);
-    CHECK_ERROR(error, test::rank == 0 ? MPI_ERR_COUNT : MPI_SUCCESS);
-    if (test::rank == 0) CHECK(says(error, "rank 1 sent 4 bytes where this rank expected 8"));
+    const int expected[] = {1, test::rank == 0 ? 1 : 2}, places[] = {0, 8};
+    const int error = MPI_Allgatherv(in, test::rank + 1, MPI_INT, out, expected, places, MPI_INT, comm);
+    CHECK_ERROR(error, test::rank == 0 ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
+    if (test::rank == 0) CHECK(says(error, "bytes where this rank expected 4"));
     CHECK_ERROR(MPI_Barrier(comm), MPI_SUCCESS);
   });
 }
 
 TEST(different_sizes_of_blocks_to_and_from_a_root) {
   for (const int sent : {1, 3}) {
-    const int wanted = sent < 2 ? MPI_ERR_COUNT : MPI_ERR_TRUNCATE, places[] = {0, 8};
+    const int wanted = sent < 2 ? MPI_SUCCESS : MPI_ERR_TRUNCATE, places[] = {0, 8};
     on_new_and_used([&](MPI_Comm comm) {
       const int expected[] = {1, 2};
       const int error =

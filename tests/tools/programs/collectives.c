@@ -2,8 +2,10 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <mpi.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -59,11 +61,51 @@ static void unexpected_block(void) {
   MPI_Alltoallv(values, sent, none, MPI_INT, values + 1, none, none, MPI_INT, MPI_COMM_WORLD);
 }
 
+static void larger_receive(void) {
+  for (int call = 0; call < 40; call++) {
+    memset(values, 0, 8 * sizeof(int));
+    values[0] = rank == 0;
+    MPI_Bcast(values, rank == 0 ? 1 : length, MPI_INT, 0, MPI_COMM_WORLD);
+    assert(values[0] == 1 && values[1] == 0);
+  }
+}
+
+// Two calls on which the ranks disagree, and then correct ones.
+static void mismatch_then_rounds(void) {
+  for (int i = 0; i < 20; i++) MPI_Barrier(MPI_COMM_WORLD);
+  MPI_Reduce(rank == 0 ? MPI_IN_PLACE : values, values, rank == 0 ? 12000 : 100, MPI_INT, MPI_SUM, 0,
+             MPI_COMM_WORLD);
+  MPI_Bcast(values, 1, MPI_INT, rank, MPI_COMM_WORLD);
+  rounds();
+}
+
+// The last rank leaves itself too little address space for a segment.
+static void no_space_to_map(void) {
+  long pages = 0;
+  rounds();
+  MPI_Comm comm;
+  MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+  for (int i = 0; i < 8; i++) sum(comm, 1);
+  FILE* statm = fopen("/proc/self/statm", "r");
+  assert(fscanf(statm, "%ld", &pages) == 1);
+  struct rlimit before, low;
+  getrlimit(RLIMIT_AS, &before);
+  low = (struct rlimit){pages * getpagesize() + (1 << 20), before.rlim_max};
+  if (rank == size - 1) setrlimit(RLIMIT_AS, &low);
+  for (int i = 0; i < 40; i++) sum(comm, 1 + i);
+  setrlimit(RLIMIT_AS, &before);
+  MPI_Comm_free(&comm);
+  rounds();
+}
+
 int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &size);
   if (!strcmp(argv[1], "rounds")) rounds();
+  if (!strcmp(argv[1], "larger_receive")) larger_receive();
+  if (!strcmp(argv[1], "mismatch_then_rounds")) mismatch_then_rounds();
+  if (!strcmp(argv[1], "no_space_to_map")) no_space_to_map();
   if (!strcmp(argv[1], "short_lives")) short_lives();
   if (!strcmp(argv[1], "unexpected_block")) unexpected_block();
   if (!strcmp(argv[1], "mixed_operations"))
