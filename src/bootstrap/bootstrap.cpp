@@ -10,6 +10,7 @@
 #include "bootstrap/guest.hpp"
 #include "bootstrap/job_variables.hpp"
 #include "bootstrap/launchers.hpp"
+#include "os/files.hpp"
 
 namespace weft {
 namespace {
@@ -28,8 +29,9 @@ bool is_set(const char* variable) { return !environment_text(variable).empty(); 
 // Running on regardless would make as many jobs of one, each computing the whole problem.
 void refuse_unknown_launch() {
   struct Sign {
-    const char* size_variable;
+    const char* variable;
     std::string_view remedy;
+    int when_alone = 1;  // 1 for a size, 0 for a rank
   };
   constexpr std::string_view use_ours = "Start it with Weft's mpiexec";
   constexpr Sign signs[] = {
@@ -39,16 +41,34 @@ void refuse_unknown_launch() {
       {"MPIRUN_NPROCS", use_ours},
       {"MPI_LOCALNRANKS", use_ours},
       {"PALS_LOCAL_SIZE", use_ours},
+      {"PALS_RANKID", use_ours, 0},
+      {"ALPS_APP_PE", use_ours, 0},
+      {"JSM_NAMESPACE_RANK", use_ours, 0},
+      {"FLUX_TASK_RANK", "Give flux -o pmi=simple", 0},
       {"SLURM_STEP_NUM_TASKS", "Give srun --mpi=pmix or --mpi=pmi2"},
   };
   for (const Sign& sign : signs)
-    if (const Size size = parse_integer(environment_text(sign.size_variable)).value_or(0); size > 1)
+    if (const Size value = parse_integer(environment_text(sign.variable)).value_or(0);
+        value > sign.when_alone)
       fail(ErrorClass::other,
            "cannot join the job: this is one of several processes ({}={}), but their launcher offers neither "
            "PMI_FD nor PMIx. {}, or set WEFT_BOOTSTRAP=singleton to run each on its own",
-           sign.size_variable, size, sign.remedy);
+           sign.variable, value, sign.remedy);
   if (is_set("PMI_PORT"))
     fail(ErrorClass::other, "cannot join the job through PMI_PORT. {}", signs[0].remedy);
+}
+
+// Weft's agent makes each rank the leader of a process group, which still shows after `env -i`.
+void notice_lost_variables() {
+  const std::string leader = os::read_file(fmt::format("/proc/{}/stat", ::getpgrp())).value_or("");
+  const auto fields =
+      split(std::string_view(leader).substr(leader.rfind(')') + 1), ' ');  // state, parent, ...
+  if (fields.size() < 2 || os::read_file(fmt::format("/proc/{}/comm", fields[1])) != "weft-agent\n") return;
+  constexpr std::string_view cause =
+      "mpiexec started it, but the variables WEFT_JOB_* were removed. Pass them on, or set "
+      "WEFT_BOOTSTRAP=singleton if a job of one is meant";
+  if (::getpgrp() == ::getpid()) fail(ErrorClass::other, "this process cannot join its job: {}", cause);
+  say(fmt::format("this process runs as a job of one: {}", cause));  // a rank may have started it as a helper
 }
 
 // Null for a process that is on its own. A launcher may run inside another's job, whose variables remain.
@@ -62,6 +82,7 @@ std::unique_ptr<Bootstrap> join_launcher(const Settings& settings) {
       way = "pmix";
     else
       refuse_unknown_launch();
+    if (way == "auto") notice_lost_variables();
   }
   if (way == "pmi") return join_as_guest(connect_pmi());
   if (way == "pmix") return join_as_guest(connect_pmix(settings.pmix_library));

@@ -1,18 +1,28 @@
 #include "bootstrap/door.hpp"
 
+#include <sodium.h>
+#include <sys/socket.h>
+
 #include <utility>
 
 #include "base/error.hpp"
 #include "os/random.hpp"
 
 namespace weft {
+namespace {
 
 bool is_same_secret(std::string_view a, std::string_view b) {
-  if (a.size() != b.size()) return false;
-  int difference = 0;
-  for (std::size_t i = 0; i < a.size(); ++i) difference |= a[i] ^ b[i];
-  return difference == 0;
+  return a.size() == b.size() && ::sodium_memcmp(a.data(), b.data(), a.size()) == 0;
 }
+
+bool is_from_this_user(const os::Descriptor& socket) {
+  ucred creator{};
+  socklen_t size = sizeof creator;
+  return ::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &creator, &size) == 0 &&
+         creator.uid == ::geteuid();
+}
+
+}  // namespace
 
 Door::Door(std::string secret)
     : secret_(std::move(secret)),
@@ -25,7 +35,9 @@ std::optional<Door::Visitor> Door::admit(os::Wait wait) {
   auto received = os::receive_with_descriptor(socket_.get(), wait);
   if (!received || !received->enclosed) return std::nullopt;
   pmi::Line line(std::move(received->bytes));
-  if (!is_same_secret(line.field("secret"), secret_)) return std::nullopt;
+  if (secret_.empty() ? !is_from_this_user(received->enclosed)
+                      : !is_same_secret(line.field("secret"), secret_))
+    return std::nullopt;
   return Visitor{std::move(line), std::move(received->enclosed)};
 }
 

@@ -15,9 +15,6 @@
 
 namespace weft {
 
-// Takes the same time wherever the two differ.
-bool is_same_secret(std::string_view a, std::string_view b);
-
 class Door {
  public:
   struct Visitor {
@@ -25,6 +22,7 @@ class Door {
     os::Descriptor socket;
   };
 
+  // With an empty `secret`, any process of the same user is admitted.
   explicit Door(std::string secret);
 
   const std::string& name() const { return name_; }

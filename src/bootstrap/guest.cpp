@@ -1,14 +1,16 @@
 #include "bootstrap/guest.hpp"
 
-#include <poll.h>
 #include <sys/ioctl.h>
 
+#include <cerrno>
 #include <climits>
 #include <cstdio>
+#include <ctime>
 #include <vector>
 
 #include "base/error.hpp"
 #include "bootstrap/door.hpp"
+#include "bootstrap/key_pair.hpp"
 #include "bootstrap/launchers.hpp"
 #include "bootstrap/pmi_client.hpp"
 #include "os/cpus.hpp"
@@ -16,7 +18,10 @@
 namespace weft {
 namespace {
 
-void pause_for(int milliseconds) { ::poll(nullptr, 0, milliseconds); }
+void pause_for(int milliseconds) {
+  timespec left{milliseconds / 1000, milliseconds % 1000 * 1'000'000L};
+  TEMP_FAILURE_RETRY(::nanosleep(&left, &left));
+}
 
 // Launchers drop what they have not yet read when they end a job.
 void wait_until_output_is_read() {
@@ -54,7 +59,13 @@ class Guest final : public Bootstrap {
   std::optional<std::string> look_up(int rank, std::string_view key) override {
     return launcher_->look_up(rank, key);
   }
-  std::string secret() override { return secret_; }
+  std::string secret() override {
+    if (identity_.placement.node_of(rank()) == identity_.placement.node_of(0)) return node_secret_;
+    const auto secret =
+        KeyPair(node_secret_).unseal(require(0, secret_key(identity_.placement.node_of(rank()))));
+    if (!secret) fail(ErrorClass::other, "the job's secret was changed on its way from rank 0");
+    return *secret;
+  }
   void finalize() override { launcher_->finalize(has_published_); }
 
   // No launcher of ours is there to pick one message, so the first rank of a node to take a name speaks.
@@ -77,6 +88,8 @@ class Guest final : public Bootstrap {
  private:
   int rank() const { return identity_.self.rank; }
 
+  static std::string secret_key(int node) { return fmt::format("secret{}", node); }
+
   std::string require(int owner, std::string_view key) {
     auto value = launcher_->look_up(owner, key);
     if (!value)
@@ -98,29 +111,35 @@ class Guest final : public Bootstrap {
     return *placement;
   }
 
-  // The first rank of each node keeps a door. Rank 0's id and secret become the job's.
+  // The first rank of each node keeps a door, and gives the others a secret for the node. That of rank 0's
+  // node is the job's. Launchers carry published values unencrypted, so rank 0 publishes it sealed with a
+  // public key that each other node derives from its own secret.
   void meet_node_mates() {
-    const int node = identity_.placement.node_of(rank());
-    const int leader = identity_.placement.rank_at(node, 0);
+    const Placement& placement = identity_.placement;
+    const int node = placement.node_of(rank()), leader = placement.rank_at(node, 0);
     std::optional<Door> door;
     if (rank() == leader) {
-      const std::string secret = random_secret();
-      door.emplace(secret);
-      launcher_->publish("door", fmt::format("name={} secret={} job={}", door->name(), secret,
-                                             static_cast<int>(random_job_id())));
+      node_secret_ = random_secret();
+      door.emplace("");
+      launcher_->publish("door",
+                         fmt::format("name={} job={} key={}", door->name(), static_cast<int>(random_job_id()),
+                                     rank() == 0 ? "" : pmi::to_hex(KeyPair(node_secret_).public_key())));
     }
     launcher_->fence();
     const pmi::Line first(require(0, "door"));
     identity_.self.job = static_cast<JobId>(first.number("job", INT_MIN, INT_MAX));
-    secret_ = first.field("secret");
-
-    const pmi::Line address = leader == 0 ? first : pmi::Line(require(leader, "door"));
-    door_name_ = address.field("name");
+    door_name_ = (leader == 0 ? first : pmi::Line(require(leader, "door"))).field("name");
     abort_name_ = door_name_ + "-abort";
     if (door)
-      receive_mates(*door, identity_.placement.ranks_on(node) - 1);
+      receive_mates(*door, placement.ranks_on(node) - 1);
     else
-      visit(leader, address.field("secret"));
+      visit(leader);
+
+    for (int other = 0; rank() == 0 && other < placement.node_count(); ++other) {
+      if (other == node) continue;
+      const pmi::Line address(require(placement.rank_at(other, 0), "door"));
+      launcher_->publish(secret_key(other), KeyPair::seal(node_secret_, pmi::from_hex(address.field("key"))));
+    }
   }
 
   // The launcher may have bound each rank, so the node's cores are those of all together.
@@ -136,12 +155,13 @@ class Guest final : public Bootstrap {
     identity_.node_cores = os::usable_cores(cpus);
     memory_ = create_node_memory();
     for (const os::Descriptor& mate : mates)
-      if (!os::send_with_descriptor(mate.get(), fmt::format("cmd=welcome cores={}\n", identity_.node_cores),
-                                    memory_.get()))
+      if (!os::send_with_descriptor(
+              mate.get(), fmt::format("cmd=welcome cores={} secret={}\n", identity_.node_cores, node_secret_),
+              memory_.get()))
         fail_system("cannot share this node's memory with another rank");
   }
 
-  void visit(int leader, std::string_view secret) {
+  void visit(int leader) {
     const os::Descriptor door = os::connect_local(door_name_);
     if (!door)
       fail(ErrorClass::other,
@@ -149,14 +169,16 @@ class Guest final : public Bootstrap {
            "share "
            "a network namespace",
            rank(), leader);
-    pmi::Client host(knock(door.get(), secret, "cpus=" + os::CpuSet::allowed().list()));
-    identity_.node_cores = host.await("welcome").number("cores", 1, INT_MAX);
+    pmi::Client host(knock(door.get(), "", "cpus=" + os::CpuSet::allowed().list()));
+    const pmi::Line welcome = host.await("welcome");
+    identity_.node_cores = welcome.number("cores", 1, INT_MAX);
+    node_secret_ = welcome.field("secret");
     memory_ = host.take_enclosed();
   }
 
   std::unique_ptr<ForeignLauncher> launcher_;
   Identity identity_;
-  std::string secret_;
+  std::string node_secret_;
   std::string door_name_;
   std::string abort_name_;  // made early, because abort() may have interrupted malloc
   bool has_published_ = false;

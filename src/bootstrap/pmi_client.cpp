@@ -1,6 +1,7 @@
 #include "bootstrap/pmi_client.hpp"
 
 #include <poll.h>
+#include <sys/socket.h>
 
 #include <array>
 #include <atomic>
@@ -45,7 +46,7 @@ Line Client::ask(const std::string& request, std::string_view reply) {
   return await(reply);
 }
 
-void Client::abort_and_wait(int exit_status, std::string_view report) {
+bool Client::abort_and_wait(int exit_status, std::string_view report) {
   static std::atomic<bool> has_begun;  // a second line could land inside the first
   if (!has_begun.exchange(true)) {
     std::array<char, 1 * KiB> line;
@@ -56,10 +57,12 @@ void Client::abort_and_wait(int exit_status, std::string_view report) {
         os::send_with_descriptor(socket_.get(), {line.data(), std::exchange(end, line.data())});
     }
     *end++ = '\n';
-    if (!os::send_with_descriptor(socket_.get(), {line.data(), end})) return;
+    if (!os::send_with_descriptor(socket_.get(), {line.data(), end})) return false;
   }
   pollfd hang_up{socket_.get(), POLLRDHUP, 0};
   while (::poll(&hang_up, 1, -1) < 0 && errno == EINTR) continue;
+  char acknowledgement = 0;
+  return ::recv(socket_.get(), &acknowledgement, 1, MSG_PEEK | MSG_DONTWAIT) > 0;
 }
 
 void Client::use_table(std::string_view name, int longest_value) {

@@ -32,10 +32,10 @@ class Client {
   void fence() { ask("cmd=barrier_in", "barrier_out"); }
   std::optional<std::string> look_up(int rank, std::string_view key);
 
-  // Asks Weft's agent to end the job, and returns only if the agent has gone: were this process to exit
-  // first, peers would report it as lost. Allocates nothing and reads nothing, so any thread or handler may
-  // call it.
-  void abort_and_wait(int exit_status, std::string_view report);
+  // Asks Weft's agent to end the job, and waits until it may exit: were this process to exit first, peers
+  // would report it as lost. False if the agent has gone. Allocates nothing and consumes no reply, so any
+  // thread or signal handler may call it.
+  bool abort_and_wait(int exit_status, std::string_view report);
 
   void finalize() { ask("cmd=finalize", "finalize_ack"); }
 

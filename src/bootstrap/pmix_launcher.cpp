@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "bootstrap/guest.hpp"
+#include "bootstrap/launchers.hpp"
 #include "os/thread.hpp"
 
 namespace weft {
@@ -78,12 +79,16 @@ class PmixLauncher final : public ForeignLauncher {
 
   std::optional<Placement> placement() override {
     if (number(PMIX_RANK_WILDCARD, PMIX_LOCAL_SIZE) == seat_.size) return Placement(seat_.size, {{0, 1, 1}});
-    if (!get(self_.rank, PMIX_HOSTNAME)) return std::nullopt;
+    // Each rank publishes its own node. From PMIx 5, PMIX_HOSTNAME gives a rank its host's name for itself
+    // and the launcher's for the others, and Slurm 22.05 has no right PMIX_NODEID for a rank on another node.
+    const auto own = number(self_.rank, PMIX_NODEID);
+    publish("node", own ? std::to_string(*own) : host_name());
+    fence();
     return Placement::of_hosts(seat_.size, [&](int rank) {
-      const auto host = get(rank, PMIX_HOSTNAME);
-      if (!host || host->type != PMIX_STRING)
-        fail(ErrorClass::other, "PMIx does not say where rank {} runs", rank);
-      return std::string(host->data.string);
+      auto node = look_up(rank, "node");
+      if (!node)
+        fail(ErrorClass::other, "rank {} did not say where it runs; does every rank run on Weft?", rank);
+      return std::move(*node);
     });
   }
 

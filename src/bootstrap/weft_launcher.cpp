@@ -55,8 +55,7 @@ class WeftRank final : public Bootstrap {
 
   void abort(int exit_status, std::string_view message) override {
     std::fflush(nullptr);
-    agent_.abort_and_wait(exit_status, message.substr(0, longest_abort_message));
-    say(message);  // the agent has gone
+    if (!agent_.abort_and_wait(exit_status, message.substr(0, longest_abort_message))) say(message);
     ::_exit(abort_status(exit_status));
   }
 

@@ -51,6 +51,7 @@ def test_open_mpi(weft, launched, make_cluster):
 
 @pytest.mark.parametrize("env, remedy", [
     ({"SLURM_STEP_NUM_TASKS": "4"}, "--mpi=pmi2"),
+    ({"PALS_RANKID": "1", "PALS_LOCAL_SIZE": "1"}, "Weft's mpiexec"),
     ({"OMPI_COMM_WORLD_SIZE": "2"}, "Weft's mpiexec"),
     ({"PMI_FD": "77", "PMI_RANK": "0", "PMI_SIZE": "2"}, "PMI_FD=77, is closed"),
     ({"WEFT_JOB_DOOR": "gone", "WEFT_JOB_DOOR_FD": "77", "WEFT_JOB_RANK": "0"}, "cannot reach the mpiexec"),
@@ -66,7 +67,7 @@ def test_a_launch_that_cannot_be_joined_is_an_error(weft, launched, env, remedy)
 STRAYS = """#!/usr/bin/env python3
 import os, socket, sys
 port = int(sys.argv[sys.argv.index("--relay") + 1])
-for noise in [b"", b"GET / HTTP/1.0\\r\\n\\r\\n", (bytes(16) + b"node2").ljust(288, b"\\0")] * 30:
+for noise in [b"", b"GET / HTTP/1.0\\r\\n\\r\\n", bytes(32), os.urandom(93)] * 30:
     stray = socket.create_connection(("127.0.0.1", port))
     stray.send(noise)
     os.set_inheritable(stray.detach(), True)

@@ -1,10 +1,8 @@
 """mpiexec on one machine."""
 import os
 import pty
-import shutil
 import signal
 import socket
-import subprocess
 import sys
 
 import pytest
@@ -19,19 +17,6 @@ SHOW_CPUS = ["sh", "-c", "echo $PMI_RANK $(grep Cpus_allowed_list /proc/self/sta
 @pytest.fixture(scope="module")
 def launched(weft):
     return weft.program("launched")
-
-
-@pytest.fixture(scope="module")
-def built_for_mpich(weft):
-    if not shutil.which("mpicc.mpich"):
-        pytest.skip("MPICH is not installed")
-    if b"san.so" in (weft.bin / "mpiexec").read_bytes():
-        pytest.skip("a sanitized library cannot be loaded into a plain program")
-    binary = weft.scratch / "launched_mpich"
-    library = subprocess.check_output(["cc", "-print-file-name=libmpich.so"], text=True)
-    subprocess.run(["mpicc.mpich", weft.root / "tests/tools/programs/launched.c", "-o", binary,
-                    f"-Wl,--disable-new-dtags,-rpath,{os.path.dirname(library)}"], check=True)
-    return binary
 
 
 def test_a_program_without_a_launcher_is_a_job_of_one(weft, launched):
@@ -182,9 +167,39 @@ def test_nothing_survives_a_sigkill(weft, victim):
         wait_until(lambda: not any(map(is_running, pids)))
 
 
-def test_what_a_rank_leaves_running_is_ended(weft):
-    done = weft.mpiexec("sh", "-c", "setsid sleep 60 & echo $!")
+def test_what_a_rank_leaves_idle_is_ended_and_named(weft):
+    done = weft.mpiexec("sh", "-c", "setsid sleep 600 & echo $!", env={"WEFT_BACKGROUND_TIMEOUT": "0.3"})
     assert done.returncode == 0 and not is_running(int(done.stdout))
+    assert f"(pid {int(done.stdout)}), which the ranks on {HOST} left running idle" in done.stderr
+
+
+def test_what_a_rank_leaves_running_may_finish_its_output(weft, tmp_path):
+    done = weft.mpiexec("bash", "-c", "echo result > >(sleep 1.5; cat > out.txt; echo written)", cwd=tmp_path)
+    assert lines(done) == ["written"] and (tmp_path / "out.txt").read_text() == "result\n"
+
+
+def test_an_abort_spares_the_filter_behind_a_rank(weft, launched, tmp_path):
+    done = weft.mpiexec("bash", "-c", 'exec "$0" abort > >(trap "" TERM; sort > out.txt)', launched, cwd=tmp_path)
+    assert done.returncode == 7 and (tmp_path / "out.txt").read_text() == "last words\n"
+
+
+def test_a_checkpoint_is_not_cut_off_when_the_signal_kills_its_wrapper(weft):
+    program = "trap 'sleep 3.3; echo saved; exit' TERM; echo ready; while :; do sleep 9 & wait; done"
+    with running(weft.bin / "mpiexec", "--timeout", 40, "sh", "-c", 'bash -c "$0"; true', program) as job:
+        assert job.stdout.readline() == "ready\n"
+        job.terminate()
+        assert job.stdout.read() == "saved\n"
+
+
+def test_output_without_newlines_is_complete(weft):
+    done = weft.mpiexec("-n", 3, "sh", "-c", 'head -c 5000000 /dev/zero | tr "\\0" $PMI_RANK')
+    assert [done.stdout.count(rank) for rank in "012"] == [5_000_000] * 3
+
+
+def test_ranks_that_have_lost_their_variables_do_not_run_alone_in_silence(weft, launched):
+    done = weft.mpiexec("-n", 2, "env", "-i", launched)
+    assert done.returncode != 0 and "WEFT_JOB_* were removed" in done.stderr and not done.stdout
+    assert "runs as a job of one" in weft.mpiexec("-n", 2, "sh", "-c", 'env -i "$0"; true', launched).stderr
 
 
 def test_output_that_cannot_be_written_ends_the_job(weft):
@@ -235,24 +250,3 @@ def test_binding(weft, launched):
 def test_a_mistake_is_named_once(weft, words, status, message):
     done = weft.mpiexec(*words)
     assert done.returncode == status and message in done.stderr and done.stderr.count("\n") == 1
-
-
-def test_a_binary_built_for_mpich_runs_on_weft_despite_its_rpath(weft, built_for_mpich, tmp_path):
-    moved = tmp_path / "with space"
-    for folder in ["bin", "lib"]:
-        shutil.copytree(weft.build / folder, moved / folder, symlinks=True)
-    assert lines(weft.run(moved / "bin/mpiexec", "-n", 2, built_for_mpich, "library")) == ["Weft 2"] * 2
-
-
-def test_python_may_load_mpich_later(weft, built_for_mpich):
-    script = """import ctypes
-assert "libmpi" not in open("/proc/self/maps").read()
-version = ctypes.create_string_buffer(8192)
-ctypes.CDLL("libmpi.so.12").MPI_Get_library_version(version, ctypes.byref(ctypes.c_int()))
-print(version.value[:4].decode())"""
-    assert lines(weft.mpiexec(sys.executable, "-c", script)) == ["Weft"]
-
-
-def test_a_binary_may_keep_its_own_library(weft, built_for_mpich):
-    done = weft.mpiexec("--keep-library", "-n", 2, built_for_mpich, "library", env={"UCX_TLS": "self,sm"})
-    assert lines(done) == ["MPIC 2"] * 2

@@ -1,6 +1,5 @@
 """Command lines and settings written for Open MPI, Intel MPI and MVAPICH."""
 import os
-import subprocess
 
 import pytest
 
@@ -91,9 +90,7 @@ def test_mpiname(weft):
     assert version in weft.mpiexec("--version").stdout
 
 
-def test_a_binary_built_for_open_mpi_is_recognised(weft, tmp_path):
-    (tmp_path / "main.c").write_text("int main(void) { return 0; }\n")
-    for flags in ["-shared -Wl,-soname,libmpi.so.40 -o libmpi.so", "-Wl,--no-as-needed libmpi.so -o app"]:
-        subprocess.run(["cc", "main.c", *flags.split()], cwd=tmp_path, check=True)
-    done = weft.mpiexec("-n", 2, tmp_path / "app")
-    assert done.returncode != 0 and "linked against Open MPI" in done.stderr and "Rebuild" in done.stderr
+def test_what_slurm_sets_for_other_launchers_draws_no_note(weft):
+    done = weft.mpiexec("true", env={"OMPI_MCA_plm_slurm_args": "--external-launcher", "I_MPI_HYDRA_BOOTSTRAP": "slurm",
+                                     "I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS": "--external-launcher"})
+    assert (done.returncode, done.stderr) == (0, "")

@@ -1,7 +1,10 @@
 """mpiexec on several hosts, which are namespaces reached through a stand-in for ssh."""
 import contextlib
 import os
+import pty
 import signal
+import time
+import tty
 from pathlib import Path
 
 import pytest
@@ -80,6 +83,36 @@ def test_the_secret_is_on_no_command_line(site):
         assert len(secret) == 32 and job.stdout.readline().strip() == secret
         for pid in site.cluster[0].processes() + site.cluster[1].processes():
             assert secret not in Path(f"/proc/{pid}/cmdline").read_text()
+
+
+def test_gpus_that_a_batch_system_chose_stay_on_their_host(site, tmp_path):
+    ssh = tmp_path / "ssh"
+    ssh.write_text(f'#!/bin/sh\nexec env -i PATH="$PATH" {site.cluster.ssh} "$@"\n')
+    ssh.chmod(0o755)
+    show = ["-launcher-exec", ssh, "-hosts", "node1,node2", "sh", "-c", 'echo "$PMI_RANK:$CUDA_VISIBLE_DEVICES"']
+    assert lines(site.mpiexec(*show, env={"CUDA_VISIBLE_DEVICES": "3", "PBS_JOBID": "7"})) == ["0:3", "1:"]
+    assert lines(site.mpiexec(*show, env={"CUDA_VISIBLE_DEVICES": "3"})) == ["0:3", "1:3"]
+
+
+def test_a_job_outlives_a_stalled_file_system(site, tmp_path):
+    """A terminal that is not read blocks a write although poll() has allowed it, as a stalled file does."""
+    ours, theirs = pty.openpty()
+    tty.setraw(theirs)
+    size = 8_000_000
+    script = f"touch $PMI_RANK; head -c {size} /dev/zero"
+    with running(*site.command, "-hosts", "node2,node3", "sh", "-c", script, stdout=theirs, cwd=tmp_path,
+                 env={"WEFT_NODE_TIMEOUT": "3", "ASAN_OPTIONS": "quarantine_size_mb=0"}) as job:
+        os.close(theirs)
+        wait_until(lambda: len(list(tmp_path.iterdir())) == 2)
+        time.sleep(5)
+        read = int(Path(f"/proc/{job.pid}/io").read_text().split()[1])
+        assert job.poll() is None and read < 6_000_000
+        zeros = 0
+        with contextlib.suppress(OSError):
+            while piece := os.read(ours, 1 << 16):
+                zeros += piece.count(0)
+        os.close(ours)
+        assert (job.wait(30), job.stderr.read(), zeros) == (0, "", 2 * size)
 
 
 @pytest.mark.parametrize("victim, message", [

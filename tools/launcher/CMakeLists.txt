@@ -22,10 +22,23 @@ foreach(alias mpirun mpirun_rsh mpiname)
   install(FILES ${WEFT_BIN}/${alias} DESTINATION bin)
 endforeach()
 
-# It is loaded into programs of every kind before their own libc, so it links nothing at all.
+# mpiexec preloads this module into programs of every kind, and puts its folder on their LD_LIBRARY_PATH.
+set(redirect_folder ${PROJECT_BINARY_DIR}/lib/weft/redirect)
 add_library(weft_redirect MODULE redirect/redirect.c)
-set_target_properties(weft_redirect PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/weft)
-target_compile_options(weft_redirect PRIVATE -ffreestanding -fno-stack-protector -fno-sanitize=all)
-target_link_options(weft_redirect PRIVATE -nostdlib -fno-sanitize=all LINKER:-z,noseparate-code LINKER:-z,norelro)
+set_target_properties(weft_redirect PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${redirect_folder})
+target_compile_options(weft_redirect PRIVATE -O2 -ffreestanding -fno-stack-protector -fno-sanitize=all)
+target_link_options(weft_redirect PRIVATE -nostdlib -fno-sanitize=all LINKER:-z,noseparate-code LINKER:-z,initfirst)
+target_link_libraries(weft_redirect PRIVATE ${CMAKE_DL_LIBS})
 add_dependencies(mpiexec weft_redirect)
-install(TARGETS weft_redirect LIBRARY DESTINATION lib/weft)
+install(TARGETS weft_redirect LIBRARY DESTINATION lib/weft/redirect)
+
+# lib/ itself stays off LD_LIBRARY_PATH, as a shared prefix has other libraries there.
+set(native_libraries libmpi_abi.so.1)
+if(TARGET weft_fortran)
+  list(APPEND native_libraries libweft_fortran.so.1)
+endif()
+foreach(name ${native_libraries})
+  add_custom_command(TARGET weft_redirect POST_BUILD
+                     COMMAND ${CMAKE_COMMAND} -E create_symlink ../../${name} ${redirect_folder}/${name})
+  install(FILES ${redirect_folder}/${name} DESTINATION lib/weft/redirect)
+endforeach()

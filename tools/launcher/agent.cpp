@@ -5,9 +5,12 @@
 
 #include <algorithm>
 #include <csignal>
+#include <map>
+#include <optional>
 #include <utility>
 
 #include "base/error.hpp"
+#include "launcher/background.hpp"
 #include "launcher/children.hpp"
 #include "launcher/pmi_server.hpp"
 #include "launcher/ranks.hpp"
@@ -22,8 +25,14 @@ namespace {
 constexpr Nanoseconds term_grace = 1 * os::second;
 // For a wrapper to pass on the status of a program that has died.
 constexpr Nanoseconds wrapper_grace = 1 * os::second;
-// For what the ranks started, such as a compressor behind a pipe, to finish after them.
-constexpr Nanoseconds leftover_grace = 1 * os::second;
+// How long background processes may run on when the job has failed, or be idle when it is interrupted.
+constexpr Nanoseconds short_background_grace = 3 * os::second;
+// How long the agent waits for background processes before it says so.
+constexpr Nanoseconds background_note_delay = 5 * os::second;
+// Slurm may send one signal to several processes of the job, each of which passes it on.
+constexpr Nanoseconds same_signal_window = 2 * os::second;
+
+enum class SignalRoute { front_end, slurm_through_launcher, slurm_to_all_processes };
 
 class Agent : Pinned {
  public:
@@ -42,41 +51,78 @@ class Agent : Pinned {
     while (uplink_.is_open() && has_children_) turn();
     if (has_children_) kill_all();
     ranks_.forward_remaining_output();
+    check_for_open_mpi();
     uplink_.send({Kind::done, node_});
     for (uplink_.flush(); uplink_.has_unsent(); poller_.wait()) uplink_.watch(poller_, [](const Message&) {});
   }
 
  private:
   void turn() {
+    signals_.watch(poller_, [this](Signal signal) { handle_signal(signal); });
     uplink_.watch(poller_, [this](const Message& message) { obey(message); });
     server_.watch(poller_);
     ranks_.watch(poller_);
-    signals_.watch(poller_, [this](int signal) { handle_signal(signal); });
     for (int local = 0; local < ranks_.count(); ++local)
       if (const Nanoseconds since = server_.attendance(local).hung_up_at;
           since != never && ranks_.is_running(local) && !has_failed_)
         poller_.at(since + wrapper_grace, [this, local] { judge_hang_up(local); });
     poller_.at(terminate_at_, [this] { terminate(); });
     poller_.at(kill_at_, [this] { kill_all(); });
+    if (background_) poller_.at(background_->end_of_period(), [this] { check_background(); });
+    poller_.at(background_note_at_, [this] { note_background(); });
     poller_.wait();
-    if ((ended_at_ != never || was_signalled_) && has_children_ && all_wait_for_the_end()) kill_all();
+    check_for_open_mpi();
+    if ((ended_at_ != never || stop_signal_ != 0) && all_running_have_aborted()) server_.release_aborted();
   }
 
   void obey(const Message& message) {
     switch (message.kind) {
       case Kind::values: return server_.store(message);
       case Kind::input: return ranks_.give_input(message.data);
-      case Kind::signal:
-        was_signalled_ = was_signalled_ || asks_to_stop(message.value);
-        return ranks_.signal_all(message.value);
+      case Kind::signal: return pass_on(message.value, SignalRoute::front_end);
+      case Kind::slurm_signal: return pass_on(message.value, SignalRoute::slurm_through_launcher);
       case Kind::end: return end(message.value * os::millisecond);
       default: return;
     }
   }
 
-  void handle_signal(int signal) {
-    if (signal == SIGCHLD) reap();
-    if (asks_to_stop(signal)) uplink_.send({Kind::signalled, node_, 0, signal});
+  void handle_signal(Signal signal) {
+    if (signal.number == SIGCHLD)
+      reap();
+    else if (signal.is_from_slurm && signal.number != SIGCONT)
+      pass_on(signal.number, SignalRoute::slurm_to_all_processes);
+    else if (asks_to_stop(signal.number))
+      uplink_.send({Kind::signalled, node_, 0, signal.number});
+  }
+
+  // The ranks get a signal once, however many routes it comes by. Slurm signals the agent only where it is
+  // configured to signal every process of a step, so the ranks then have the signal already.
+  void pass_on(int signal, SignalRoute route) {
+    if (signal == SIGKILL) return kill_all();
+    if (asks_to_stop(signal)) stop_signal_ = signal;
+    const auto last = last_signals_.find(signal);
+    if (last != last_signals_.end() && last->second.route != route &&
+        now() < last->second.time + same_signal_window)
+      return;
+    last_signals_[signal] = {route, now()};
+    if (route != SignalRoute::slurm_to_all_processes) signal_job(signal);
+  }
+
+  void signal_job(int signal) const {
+    if (ranks_.any_running()) return ranks_.signal_all(signal);
+    for (const ProcessInfo& process : list_descendants()) ::kill(process.pid, signal);
+  }
+
+  void note(std::string words) { uplink_.send({.kind = Kind::note, .data = std::move(words)}); }
+
+  void check_for_open_mpi() {
+    if (const auto rank = ranks_.open_mpi_rank(); rank && !has_failed_)
+      report({Kind::failed, node_, *rank, 1,
+              fmt::format(
+                  "{} runs a program that is linked against Open MPI, whose binary interface Weft does not "
+                  "have. Rebuild it with Weft's mpicc, mpicxx or mpifort, or set WEFT_BOOTSTRAP=singleton "
+                  "if each rank is meant to be a job of its own",
+                  plan_.describe(*rank))});
   }
 
   // Whatever fails after the first failure, or after the order to end, is only its consequence.
@@ -90,10 +136,44 @@ class Agent : Pinned {
     has_children_ = reap_children([this](pid_t pid, int status) {
       if (const auto local = ranks_.mark_ended(pid)) judge_exit(*local, status);
     });
-    if (!ranks_.any_running()) kill_at_ = std::min(kill_at_, now() + leftover_grace);
+    if (has_children_ && !ranks_.any_running() && !background_) await_background();
+  }
+
+  void await_background() {
+    const Nanoseconds period = plan_.background_timeout * os::millisecond;
+    const bool is_interrupted = stop_signal_ == SIGINT || stop_signal_ == SIGQUIT;
+    background_.emplace(is_interrupted ? std::min(period, short_background_grace) : period);
+    background_note_at_ = now() + background_note_delay;
+    if (ended_at_ != never) hurry_background();
+  }
+
+  void hurry_background() {
+    background_note_at_ = never;
+    if (kill_at_ == never)  // otherwise SIGTERM has been sent
+      terminate_at_ = now() + std::min(plan_.background_timeout * os::millisecond, short_background_grace);
+  }
+
+  void note_background() {
+    background_note_at_ = never;
+    if (has_children_)
+      note(fmt::format("waiting for {}, which the ranks on {} left running", BackgroundProcesses::names(),
+                       plan_.hosts[node_]));
+  }
+
+  // A signal may kill a wrapper script at once, while the MPI program below it writes a checkpoint.
+  void check_background() {
+    bool is_needed = background_->have_worked();
+    for (int local = 0; local < ranks_.count(); ++local)
+      is_needed =
+          is_needed || (server_.attendance(local).in_mpi && server_.attendance(local).hung_up_at == never);
+    if (!is_needed && has_children_ && ended_at_ == never && kill_at_ == never) terminate();
   }
 
   void judge_exit(int local, int wait_status) {
+    if (wait_status != 0) {
+      ranks_.forward_pending_errors(local);
+      check_for_open_mpi();
+    }
     const Attendance& attendance = server_.catch_up(local);
     if (attendance.aborted || (ended_at_ != never && attendance.hung_up_at > ended_at_)) return;
     const int rank = ranks_.rank_of(local), status = os::exit_status_of(wait_status);
@@ -125,23 +205,24 @@ class Agent : Pinned {
     for (int local = 0; local < ranks_.count(); ++local) server_.catch_up(local);
     ended_at_ = now();
     terminate_at_ = ended_at_ + grace;
+    if (background_) hurry_background();
   }
 
-  bool all_wait_for_the_end() const {
-    bool any = false;
-    for (int local = 0; local < ranks_.count(); ++local) {
-      if (!ranks_.is_running(local)) continue;
-      if (!server_.attendance(local).aborted) return false;
-      any = true;
-    }
-    return any || (ended_at_ != never && !was_signalled_);
+  bool all_running_have_aborted() const {
+    for (int local = 0; local < ranks_.count(); ++local)
+      if (ranks_.is_running(local) && !server_.attendance(local).aborted) return false;
+    return true;
   }
 
   void terminate() {
-    terminate_at_ = never;
+    terminate_at_ = background_note_at_ = never;
+    if (!has_children_) return;
+    if (background_)
+      note(fmt::format("ending {}, which the ranks on {} left running{}", BackgroundProcesses::names(),
+                       plan_.hosts[node_], ended_at_ == never ? " idle (WEFT_BACKGROUND_TIMEOUT)" : ""));
     kill_at_ = std::min(kill_at_, now() + term_grace);
-    ranks_.signal_all(SIGTERM);
-    ranks_.signal_all(SIGCONT);
+    signal_job(SIGTERM);
+    signal_job(SIGCONT);
   }
 
   void kill_all() {
@@ -159,8 +240,14 @@ class Agent : Pinned {
   Ranks ranks_;
   bool has_children_ = true;
   bool has_failed_ = false;
-  bool was_signalled_ = false;
-  Nanoseconds ended_at_ = never, terminate_at_ = never, kill_at_ = never;
+  int stop_signal_ = 0;
+  struct LastSignal {
+    SignalRoute route;
+    Nanoseconds time;
+  };
+  std::map<int, LastSignal> last_signals_;         // by signal number
+  std::optional<BackgroundProcesses> background_;  // set when they are all that is left
+  Nanoseconds ended_at_ = never, terminate_at_ = never, kill_at_ = never, background_note_at_ = never;
 };
 
 [[noreturn]] void be_agent(const Plan& plan, int node, os::Descriptor socket) {

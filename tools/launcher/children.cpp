@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -40,18 +41,30 @@ bool is_runnable(const std::string& path) {
   return ::stat(path.c_str(), &file) == 0 && S_ISREG(file.st_mode) && (file.st_mode & 0111) != 0;
 }
 
+std::vector<ProcessInfo> list_processes() {
+  std::vector<ProcessInfo> processes;
+  const Nanoseconds tick = os::second / ::sysconf(_SC_CLK_TCK);
+  for (const std::string& entry : os::list_folder("/proc")) {
+    const auto pid = parse_integer(entry);
+    const auto status = pid ? os::read_file("/proc/" + entry + "/stat") : std::nullopt;
+    if (!status) continue;
+    // "PID (NAME) STATE PARENT GROUP ...", where the name may hold anything. See proc(5).
+    const std::size_t name_start = status->find('(') + 1, name_end = status->rfind(')');
+    const auto fields = split(std::string_view(*status).substr(name_end + 1), ' ');
+    if (fields.size() < 15) continue;
+    const auto number = [&](int index) { return parse_integer(fields[index]).value_or(0); };
+    processes.push_back({static_cast<pid_t>(*pid), static_cast<pid_t>(number(1)),
+                         static_cast<pid_t>(number(2)), fields[0][0],
+                         status->substr(name_start, name_end - name_start),
+                         (number(11) + number(12) + number(13) + number(14)) * tick});
+  }
+  return processes;
+}
+
 std::vector<pid_t> children_in_other_groups() {
   std::vector<pid_t> children;
-  for (const std::string& name : os::list_folder("/proc")) {
-    const auto pid = parse_integer(name);
-    const auto status = pid ? os::read_file("/proc/" + name + "/stat") : std::nullopt;
-    if (!status) continue;
-    // "PID (NAME) STATE PARENT GROUP ...", where the name may hold anything.
-    const auto fields = split(std::string_view(*status).substr(status->rfind(')') + 1), ' ');
-    if (fields.size() > 2 && parse_integer(fields[1]) == ::getpid() &&
-        parse_integer(fields[2]) != ::getpgrp())
-      children.push_back(static_cast<pid_t>(*pid));
-  }
+  for (const ProcessInfo& process : list_processes())
+    if (process.parent == ::getpid() && process.group != ::getpgrp()) children.push_back(process.pid);
   return children;
 }
 
@@ -130,6 +143,16 @@ int await_exit(pid_t pid, Nanoseconds deadline) {
     ::sigtimedwait(&child_signal, nullptr, &limit);
   }
   return status;
+}
+
+std::vector<ProcessInfo> list_descendants() {
+  std::vector<ProcessInfo> others = list_processes(), descendants;
+  for (std::size_t next = 0; next <= descendants.size(); ++next) {
+    const pid_t parent = next == 0 ? ::getpid() : descendants[next - 1].pid;
+    for (ProcessInfo& process : others)
+      if (process.parent == parent) descendants.push_back(std::exchange(process, {}));
+  }
+  return descendants;
 }
 
 // Each round orphans the next generation, which then shows up as children.

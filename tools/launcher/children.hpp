@@ -55,6 +55,15 @@ bool reap_children(FunctionRef<void(pid_t, int)> ended);
 // Gives the wait status. The child is killed if it has not exited by `deadline`.
 int await_exit(pid_t pid, Nanoseconds deadline);
 
+struct ProcessInfo {
+  pid_t pid, parent, group;
+  char state;  // as ps shows it
+  std::string name;
+  Nanoseconds cpu_time;  // with that of the children which it has reaped
+};
+// Parents come before their children.
+std::vector<ProcessInfo> list_descendants();
+
 // Kills and reaps every descendant outside this process's own group, which may hold a user's pipeline.
 void kill_descendants();
 

@@ -2,19 +2,10 @@
 
 #include <sys/stat.h>
 
-#include <algorithm>
-#include <cerrno>
-#include <climits>
-
 #include "base/error.hpp"
 
 namespace weft::launcher {
 namespace {
-
-bool is_writable_now(int descriptor) {
-  pollfd probe{descriptor, POLLOUT, 0};
-  return ::poll(&probe, 1, 0) > 0;
-}
 
 // What is typed while the job is in the background is for the shell.
 bool is_in_background() {
@@ -28,12 +19,12 @@ Console::Console(const std::string& tag) {
   struct stat files[3] = {};
   for (const int descriptor : {STDOUT_FILENO, STDERR_FILENO}) {
     ::fstat(descriptor, &files[descriptor]);
-    is_file_[descriptor] = S_ISREG(files[descriptor].st_mode);
     if (descriptor == STDERR_FILENO && files[1].st_dev == files[2].st_dev &&
         files[1].st_ino == files[2].st_ino)
       break;
     const Nanoseconds patience = (::isatty(descriptor) ? 1 : 10) * os::second;
-    mergers_.emplace_back(tag, patience, [this](int to, std::string_view bytes) { enqueue(to, bytes); });
+    mergers_.emplace_back(tag, patience,
+                          [this](int to, std::string_view bytes) { writer_.write(to, bytes); });
   }
 }
 
@@ -55,38 +46,11 @@ void Console::finish() {
   for (LineMerger& merger : mergers_) merger.finish();
 }
 
-void Console::enqueue(int descriptor, std::string_view bytes) {
-  if (bytes.empty()) return;
-  if (queue_.empty() || queue_.back().descriptor != descriptor || queue_.back().written > 0)
-    queue_.push_back({descriptor});
-  queue_.back().bytes += bytes;
-  queued_ += std::ssize(bytes);
-}
-
 void Console::watch(Poller& poller) {
   // While nothing is read from the ranks, a line that seems to pause may only be held up here.
   if (!is_congested())
     for (LineMerger& merger : mergers_) poller.at(merger.next_due(), [&merger] { merger.advance(now()); });
-  if (!queue_.empty()) poller.on_writable(queue_.front().descriptor, [this] { write_while_ready(); });
-}
-
-// The descriptors are shared with other processes and so must stay blocking. A pipe that is ready takes
-// PIPE_BUF bytes without waiting.
-void Console::write_while_ready() {
-  do {
-    Chunk& chunk = queue_.front();
-    const std::string_view rest = std::string_view(chunk.bytes).substr(chunk.written);
-    const std::size_t count =
-        is_file_[chunk.descriptor] ? rest.size() : std::min<std::size_t>(rest.size(), PIPE_BUF);
-    ssize_t written = ::write(chunk.descriptor, rest.data(), count);
-    if (written < 0 && (errno == EAGAIN || errno == EINTR)) return;
-    if (written < 0) {
-      if (write_error_ == 0) write_error_ = errno;
-      written = std::ssize(rest);
-    }
-    queued_ -= written;
-    if ((chunk.written += written) == chunk.bytes.size()) queue_.pop_front();
-  } while (!queue_.empty() && is_writable_now(queue_.front().descriptor));
+  writer_.watch(poller);
 }
 
 void InputRelay::watch(Poller& poller, Receiver send) {

@@ -2,13 +2,13 @@
 // nothing else.
 #pragma once
 
-#include <deque>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "launcher/lines.hpp"
 #include "launcher/link.hpp"
+#include "launcher/output_writer.hpp"
 
 namespace weft::launcher {
 
@@ -24,28 +24,17 @@ class Console : Pinned {
   void finish();
 
   void watch(Poller& poller);
-  bool is_idle() const { return queue_.empty(); }
-  bool is_congested() const { return queued_ > 1 * MiB; }
+  bool is_idle() const { return writer_.unwritten() == 0; }
+  bool is_congested() const { return writer_.unwritten() > 1 * MiB; }
   // The errno of the first write that failed, or 0.
-  int write_error() const { return write_error_; }
+  int write_error() const { return writer_.error(); }
 
  private:
-  struct Chunk {
-    int descriptor;
-    std::string bytes;
-    std::size_t written = 0;
-  };
-
   LineMerger& merger_for(int descriptor);
-  void enqueue(int descriptor, std::string_view bytes);
-  void write_while_ready();
 
   // One if stdout and stderr lead to the same place, and so share its lines.
   std::vector<LineMerger> mergers_;
-  bool is_file_[3] = {};
-  std::deque<Chunk> queue_;
-  Size queued_ = 0;
-  int write_error_ = 0;
+  OutputWriter writer_;
 };
 
 // Reads the launcher's input for a rank 0 that cannot inherit it, one piece at a time.

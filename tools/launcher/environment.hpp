@@ -27,9 +27,18 @@ class Environment {
   std::vector<std::string> entries_;
 };
 
+// An Open MPI program behind a script would find no launcher of its own, and run as a job of one on every
+// rank. This variable asks it for a component that does not exist, so that its MPI_Init fails.
+inline constexpr std::string_view open_mpi_guard = "OMPI_MCA_bml=rebuild-this-program-with-the-mpicc-of-Weft";
+
+// The only variables, besides Slurm's own, that srun carries to the relays. It does not encrypt them.
+inline constexpr std::string_view variables_for_srun =
+    "PATH,LD_LIBRARY_PATH,HOME,USER,TMPDIR,HOSTNAME,DISPLAY,KRB5CCNAME,XDG_RUNTIME_DIR,"
+    "CUDA_VISIBLE_DEVICES,ROCR_VISIBLE_DEVICES,HIP_VISIBLE_DEVICES,ZE_AFFINITY_MASK,GPU_DEVICE_ORDINAL";
+
 inline std::string_view name_in(std::string_view entry) { return entry.substr(0, entry.find('=')); }
 
 // The launcher's variables, this host's own and then the program's, less those of any enclosing job.
-Environment environment_for(const Plan& plan, const Program& program);
+Environment environment_for(const Plan& plan, const Program& program, bool is_in_slurm_step);
 
 }  // namespace weft::launcher

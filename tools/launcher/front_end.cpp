@@ -23,7 +23,9 @@ namespace {
 // After a failure the other ranks may be about to print the reason, as in a usage message from rank 0.
 constexpr int milliseconds_to_speak = 100;
 // For the agents to end their ranks and say so.
-constexpr Nanoseconds ending_grace = 4 * os::second;
+constexpr Nanoseconds ending_grace = 6 * os::second;
+// How long the ranks may take to exit after a signal before the user is told what mpiexec waits for.
+constexpr Nanoseconds stop_note_delay = 3 * os::second;
 // As timeout(1) has it.
 constexpr int timeout_status = 124;
 
@@ -34,6 +36,7 @@ class FrontEnd : Pinned {
   int run() {
     start();
     while (is_starting() || !subtree_->is_finished()) turn();
+    signal_step_.reset();
     step_.reset();
     subtree_.reset();
     timeout_at_ = never;
@@ -56,6 +59,7 @@ class FrontEnd : Pinned {
       subtree_->start_relays(0, job_.local_node.value_or(nodes));
       subtree_->start_relays(job_.local_node.value_or(nodes) + 1, nodes);
     }
+    if (job_.needs_signal_step) signal_step_.emplace(plan_);
     if (nodes > 1 || !job_.local_node) post_notice();
     for (const std::string& note : job_.notes) console_.say(note);
     if (verdict_.is_fatal()) end(0);
@@ -74,6 +78,8 @@ class FrontEnd : Pinned {
   void turn() {
     subtree_->watch(poller_, !console_.is_congested());
     if (step_) step_->watch(poller_);
+    if (signal_step_) signal_step_->watch(poller_, [this](int signal) { pass_on_from_slurm(signal); });
+    poller_.at(stop_note_at_, [this] { note_stopping(); });
     poller_.on_readable(lifeline_, [this] { check_lifeline(); });
     if (!is_starting()) input_.watch(poller_, [this](const Message& input) { subtree_->send(input); });
     poller_.at(timeout_at_, [this] { time_out(); });
@@ -95,10 +101,12 @@ class FrontEnd : Pinned {
 
   void wait() {
     console_.watch(poller_);
-    signals_.watch(poller_, [this](int signal) { handle_signal(signal); });
+    signals_.watch(poller_, [this](Signal signal) { handle_signal(signal.number); });
     poller_.at(stop_at_, [this] { force_stop(); });
     poller_.at(give_up_at_, [this] { give_up(); });
     poller_.wait();
+    // Agents cannot finish while their output is held up here, so that time is not counted against them.
+    if (give_up_at_ != never && !console_.is_idle() && !is_impatient_) give_up_at_ = now() + ending_grace;
     if (const int error = console_.write_error(); error == EPIPE)
       verdict_.declare(128 + SIGPIPE, "");
     else if (error != 0)
@@ -116,6 +124,7 @@ class FrontEnd : Pinned {
       case Kind::input_taken: return input_.resume();
       case Kind::fence: return gather_fence(message.data);
       case Kind::signalled: return stop(message.value, "the agent on " + plan_.hosts.at(message.node));
+      case Kind::slurm_stops: return note_stop(message.value, "Slurm sent");
       default: return verdict_.hear(message);
     }
   }
@@ -130,11 +139,11 @@ class FrontEnd : Pinned {
   }
 
   void handle_signal(int signal) {
-    if (signal == SIGINT && stop_signal_ == SIGINT && now() > stopped_at_ + 100 * os::millisecond) {
+    if (signal == SIGINT && stop_at_ != never && now() > stopped_at_ + 100 * os::millisecond) {
       force_stop();  // asked twice; timeout(1) and the like send two signals at once
     } else if (asks_to_stop(signal)) {
       stop(signal, "mpiexec");
-    } else if (signal == SIGUSR1 || signal == SIGUSR2 || signal == SIGCONT || signal == SIGTSTP) {
+    } else if (is_for_ranks(signal) || signal == SIGCONT || signal == SIGTSTP) {
       send({.kind = Kind::signal, .value = signal});
       if (signal != SIGTSTP) return;
       if (subtree_) subtree_->flush();
@@ -142,15 +151,36 @@ class FrontEnd : Pinned {
     }
   }
 
-  void stop(int signal, const std::string& receiver) {
+  // Slurm kills the job itself when its time is up, so WEFT_SIGNAL_GRACE does not apply.
+  void pass_on_from_slurm(int signal) {
+    if (asks_to_stop(signal)) note_stop(signal, "Slurm sent");
+    send({.kind = Kind::slurm_signal, .node = *job_.local_node, .value = signal});
+  }
+
+  void note_stop(int signal, const std::string& event) {
     if (stop_signal_) return;
     stop_signal_ = signal;
     stopped_at_ = now();
-    stop_at_ = from_now(job_.settings.signal_grace);
-    verdict_.blame_signal(
-        fmt::format("{} received {}, which ended the job", receiver, os::signal_name(signal)));
+    verdict_.blame_signal(fmt::format("{} {}, which ended the job", event, os::signal_name(signal)));
+  }
+
+  void stop(int signal, const std::string& receiver) {
+    if (stop_at_ != never || is_impatient_) return;
+    const bool is_from_slurm_too = signal == stop_signal_ && now() < stopped_at_ + os::second;
+    note_stop(signal, receiver + " received");
     send({.kind = Kind::signal, .value = signal});
+    if (is_from_slurm_too) return;
+    stop_at_ = from_now(job_.settings.signal_grace);
+    stop_note_at_ = now() + stop_note_delay;
     if (is_starting()) force_stop();
+  }
+
+  void note_stopping() {
+    stop_note_at_ = never;
+    if (stop_at_ == never || now() + os::second > stop_at_) return;
+    console_.say(
+        fmt::format("the ranks have {} s to exit after {} (WEFT_SIGNAL_GRACE); Ctrl-C kills them now",
+                    job_.settings.signal_grace, os::signal_name(stop_signal_)));
   }
 
   void force_stop() {
@@ -193,6 +223,7 @@ class FrontEnd : Pinned {
   Verdict verdict_{plan_};
   std::optional<Subtree> subtree_;
   std::optional<SlurmStep> step_;
+  std::optional<SignalStep> signal_step_;
   os::Descriptor notice_;
   int lifeline_ = job_.lifeline;
 
@@ -203,7 +234,7 @@ class FrontEnd : Pinned {
   bool is_impatient_ = false;
   bool has_given_up_ = false;
   Nanoseconds timeout_at_ = job_.timeout > 0 ? from_now(job_.timeout) : never;
-  Nanoseconds stopped_at_ = never, stop_at_ = never, give_up_at_ = never;
+  Nanoseconds stopped_at_ = never, stop_note_at_ = never, stop_at_ = never, give_up_at_ = never;
 };
 
 }  // namespace

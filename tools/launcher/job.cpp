@@ -7,10 +7,12 @@
 
 #include "base/error.hpp"
 #include "base/settings.hpp"
+#include "base/text.hpp"
 #include "bootstrap/launchers.hpp"
 #include "launcher/children.hpp"
 #include "launcher/flags.hpp"
 #include "launcher/peer_settings.hpp"
+#include "node/policy.hpp"
 
 namespace weft::launcher {
 namespace {
@@ -184,17 +186,43 @@ double timeout_from(const Environment& environment) {
 void apply_settings(const Environment& environment, Job& job) {
   job.settings = Settings::read(pointers_to(environment.entries()).data());
   const Settings& settings = job.settings;
+  NodePolicy::choose(settings, 1);
   job.plan.ssh = settings.ssh;
   job.plan.ssh_fanout = static_cast<int>(settings.ssh_fanout);
   job.plan.launch_timeout = static_cast<int>(std::ceil(settings.launch_timeout));
+  job.plan.background_timeout = static_cast<int>(std::min(settings.background_timeout * 1000, 1e9));
   job.plan.node_timeout = static_cast<int>(std::ceil(settings.node_timeout));
 }
 
 bool should_use_srun(const Job& job, std::string_view launch_with, const Environment& environment) {
-  if (job.local_node && job.plan.hosts.size() == 1) return false;
-  if (!launch_with.empty()) return launch_with == "slurm";
+  const bool is_local = job.local_node && job.plan.hosts.size() == 1;
+  if (is_local && environment.get("SLURM_JOB_ID").empty()) return false;
+  if (is_local || !launch_with.empty()) return launch_with == "slurm";
   return job.plan.ssh == "ssh" && !environment.get("SLURM_JOB_ID").empty() &&
          find_program("srun", environment.get("PATH"));
+}
+
+// In the step, this host's ranks get Slurm's signals and outlive the batch script, as all the others do.
+void move_local_node_into_step(Job& job, const Environment& environment) {
+  if (!job.local_node) return;
+  std::string& name = job.plan.hosts[*job.local_node];
+  for (const HostEntry& allocated : allocated_hosts(environment)) {
+    if (allocated.host != environment.get("SLURMD_NODENAME") && !names_this_host(allocated.host, name))
+      continue;
+    name = allocated.host;
+    job.local_node.reset();
+    job.plan.relays_input = 1;
+    return;
+  }
+}
+
+// Slurm gives its batch and interactive steps ids that no srun step has.
+bool needs_signal_step(const Job& job, const Environment& environment) {
+  const auto step = parse_integer(environment.get("SLURM_STEP_ID"));
+  const bool is_in_step = step && *step >= 0 && *step < 0xfffffff0;
+  const bool is_in_mpi_job = !environment.get("PMI_RANK").empty();
+  return job.local_node && !is_in_step && !is_in_mpi_job && !environment.get("SLURM_JOB_ID").empty() &&
+         !environment.get("SLURMD_NODENAME").empty() && find_program("srun", environment.get("PATH"));
 }
 
 }  // namespace
@@ -220,6 +248,8 @@ Job make_job(Options options, const Environment& environment) {
   note_ignored(options, job);
   apply_settings(common, job);
   job.uses_srun = should_use_srun(job, options.launch_with, environment);
+  if (job.uses_srun) move_local_node_into_step(job, environment);
+  job.needs_signal_step = needs_signal_step(job, environment);
   for (Part& part : options.parts) {
     Program& program = plan.programs.emplace_back(std::move(part.program));
     program.environment.insert(program.environment.begin(), options.environment.begin(),

@@ -83,17 +83,39 @@ bool finds_weft(const Linkage& linkage, const std::string& folder, const Environ
          std::none_of(users.begin(), users.end(), has_another);
 }
 
-// A launcher that runs inside another's job inherits its module, which then finds no libraries to offer.
+// `first` and `second` are lists with colons between, and may be empty.
+std::string joined(std::string_view first, std::string_view second) {
+  return fmt::format("{}{}{}", first, first.empty() || second.empty() ? "" : ":", second);
+}
+
+// Undoes `redirect` for an mpiexec that runs inside another's job.
+void remove_redirection(Environment& environment) {
+  std::string preloads, folders;
+  if (environment.get("LD_PRELOAD").find(redirect_module) == std::string_view::npos) return;
+  for (const std::string_view library : split(environment.get("LD_PRELOAD"), ':'))
+    if (!library.ends_with(redirect_module)) preloads = joined(preloads, library);
+  for (const std::string_view folder : split(environment.get("LD_LIBRARY_PATH"), ':'))
+    if (!folder.ends_with("/weft/redirect") && !folder.ends_with("/weft/mpich"))
+      folders = joined(folders, folder);
+  environment.set("LD_PRELOAD", preloads);
+  environment.set("LD_LIBRARY_PATH", folders);
+}
+
+// LD_AUDIT would be simpler, but with an audit module glibc cannot start programs that use jemalloc or a
+// sanitizer, and valgrind reports errors in every program.
 void redirect(const std::string& folder, Environment& environment) {
   std::string libraries = fmt::format("{0}/{1}:{0}/{2}", folder, native_library, fortran_library);
   for (const std::string& name : os::list_folder(folder + "/weft/mpich"))
     if (name.find(".so") != std::string::npos) libraries += fmt::format(":{}/weft/mpich/{}", folder, name);
   environment.set(job_variable::libraries, libraries);
-
-  std::string modules = fmt::format("{}/weft/{}", folder, redirect_module);
-  for (const std::string_view module : split(environment.get("LD_AUDIT"), ':'))
-    if (!module.ends_with(redirect_module)) modules += fmt::format(":{}", module);
-  environment.set("LD_AUDIT", modules);
+  environment.set("LD_LIBRARY_PATH", joined(fmt::format("{0}/weft/redirect:{0}/weft/mpich", folder),
+                                            environment.get("LD_LIBRARY_PATH")));
+  // LD_PRELOAD splits at spaces. The loader then finds the module through LD_LIBRARY_PATH.
+  const std::string module_folder = folder.find(' ') == std::string::npos ? folder + "/weft/redirect/" : "";
+  environment.set("LD_PRELOAD",
+                  joined(environment.get("LD_PRELOAD"), module_folder + std::string(redirect_module)));
+  // The module has this option as its default, which a program's own __asan_default_options replaces.
+  environment.set("ASAN_OPTIONS", joined("verify_asan_link_order=0", environment.get("ASAN_OPTIONS")));
 }
 
 }  // namespace
@@ -107,7 +129,16 @@ void choose_libraries(const Plan& plan, const std::string& executable, Environme
          executable);
   const std::string_view bin = std::string_view(plan.launcher).substr(0, plan.launcher.rfind('/'));
   const std::string folder = fmt::format("{}/lib", bin.substr(0, bin.rfind('/')));
+  remove_redirection(environment);
   if (!plan.keeps_library && !finds_weft(linkage, folder, environment)) redirect(folder, environment);
+  if (plan.placement.rank_count() > 1 && environment.get("WEFT_BOOTSTRAP") != "singleton")
+    environment.set(std::string(open_mpi_guard));
+}
+
+bool shows_open_mpi_failure(std::string_view error_output) {
+  static const std::string line =
+      fmt::format("Component: {}", open_mpi_guard.substr(open_mpi_guard.find('=') + 1));
+  return error_output.find(line) != std::string_view::npos;
 }
 
 }  // namespace weft::launcher

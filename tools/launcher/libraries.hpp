@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "launcher/environment.hpp"
 #include "launcher/plan.hpp"
@@ -11,5 +12,8 @@ namespace weft::launcher {
 // Adds what `executable` needs to `environment`. Throws if it is linked against an MPI whose interface
 // Weft does not have.
 void choose_libraries(const Plan& plan, const std::string& executable, Environment& environment);
+
+// True if a rank's `error_output` shows that an Open MPI program has failed on `open_mpi_guard`.
+bool shows_open_mpi_failure(std::string_view error_output);
 
 }  // namespace weft::launcher

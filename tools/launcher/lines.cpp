@@ -13,9 +13,6 @@ std::string tag_for(std::string pattern, int rank) {
   return pattern;
 }
 
-// 0 if there is no newline.
-std::size_t length_of_whole_lines(const std::string& text) { return text.rfind('\n') + 1; }
-
 }  // namespace
 
 LineMerger::LineMerger(std::string tag, Nanoseconds patience, Writer write)
@@ -24,11 +21,13 @@ LineMerger::LineMerger(std::string tag, Nanoseconds patience, Writer write)
 void LineMerger::add(Source source, std::string_view bytes, Nanoseconds time) {
   if (bytes.empty() && !held_.contains(source) && unfinished_ != source) return;
   Held& held = held_[source];
+  if (const std::size_t last = bytes.rfind('\n'); last != std::string_view::npos)
+    held.whole_lines = held.text.size() + last + 1;
   held.text += bytes;
   held.since = time;
   held.ended = bytes.empty();
   held_bytes_ += std::ssize(bytes);
-  if (!is_owned_) write(source, held, length_of_whole_lines(held.text));
+  if (!is_owned_) write(source, held, held.whole_lines);
   advance(time);
 }
 
@@ -36,7 +35,7 @@ void LineMerger::advance(Nanoseconds time) {
   const bool was_owned = is_owned_;
   if (is_owned_ && serve_owner(time)) return;
   if (was_owned)
-    for (auto& [source, held] : held_) write(source, held, length_of_whole_lines(held.text));
+    for (auto& [source, held] : held_) write(source, held, held.whole_lines);
   for (auto& [source, held] : held_) {
     const bool is_due =
         time >= held.since + pause_before_showing || std::ssize(held.text) > longest_held_line;
@@ -52,8 +51,7 @@ bool LineMerger::serve_owner(Nanoseconds time) {
   bool ended = false;
   if (const auto found = held_.find(*unfinished_); found != held_.end()) {
     Held& held = found->second;
-    const std::size_t whole = length_of_whole_lines(held.text);
-    write(found->first, held, whole > 0 ? whole : held.text.size());
+    write(found->first, held, held.whole_lines > 0 ? held.whole_lines : held.text.size());
     ended = held.ended;
     if (held.text.empty()) held_.erase(found);
   }
@@ -64,7 +62,7 @@ bool LineMerger::serve_owner(Nanoseconds time) {
 
 // Only whole lines count: breaking one unfinished line to show another would gain nothing.
 bool LineMerger::others_have_waited(Nanoseconds time) {
-  const auto has_line = [](const auto& entry) { return entry.second.text.find('\n') != std::string::npos; };
+  const auto has_line = [](const auto& entry) { return entry.second.whole_lines > 0; };
   if (waiting_since_ == never && std::any_of(held_.begin(), held_.end(), has_line)) waiting_since_ = time;
   return held_bytes_ > most_held || (waiting_since_ != never && time >= waiting_since_ + patience_);
 }
@@ -95,6 +93,7 @@ void LineMerger::write(Source source, Held& held, std::size_t count) {
     rest.remove_prefix(length);
   }
   held.text.erase(0, count);
+  held.whole_lines = 0;
   held_bytes_ -= static_cast<Size>(count);
 }
 

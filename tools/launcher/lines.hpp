@@ -42,7 +42,8 @@ class LineMerger {
  private:
   struct Held {
     std::string text;
-    Nanoseconds since;  // when `text` last grew
+    Nanoseconds since;            // when `text` last grew
+    std::size_t whole_lines = 0;  // the length of `text` up to its last newline
     bool ended = false;
   };
 

@@ -19,7 +19,10 @@ Link::Link(os::Descriptor in, os::Descriptor out) : in_(std::move(in)), out_(std
 }
 
 void Link::send(const Message& message) {
-  if (is_open()) Encoder{outgoing_}(message);
+  if (!is_open()) return;
+  std::string text;
+  Encoder{cipher_ ? text : outgoing_}(message);
+  if (cipher_) outgoing_ += cipher_->encrypt(text);
 }
 
 void Link::flush() {
@@ -52,7 +55,10 @@ void Link::read(const Receiver& receiver) {
     outgoing_.clear();
     return;
   }
-  incoming_ += *bytes;
+  if (cipher_)
+    decrypt(*bytes);
+  else
+    incoming_ += *bytes;
   if (!is_greeted()) skip_to_greeting();
   if (!is_greeted()) return;
   silent_ticks_ = 0;
@@ -63,6 +69,12 @@ void Link::read(const Receiver& receiver) {
     if (message->kind != Kind::ping) messages.push_back(std::move(*message));
   incoming_.erase(0, incoming_.size() - rest.size());
   for (const Message& message : messages) receiver(message);
+}
+
+void Link::decrypt(std::string_view bytes) {
+  std::string_view rest = partial_frame_ += bytes;
+  while (const auto text = cipher_->decrypt(rest)) incoming_ += *text;
+  partial_frame_.erase(0, partial_frame_.size() - rest.size());
 }
 
 void Link::skip_to_greeting() {

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 
+#include "launcher/cipher.hpp"
 #include "launcher/poller.hpp"
 #include "launcher/wire.hpp"
 #include "os/descriptor.hpp"
@@ -20,6 +22,8 @@ class Link {
   Link() = default;
   // `out` may be empty if `in` goes both ways.
   explicit Link(os::Descriptor in, os::Descriptor out = {});
+  // An encrypted link, for a network that others can read.
+  Link(os::Descriptor socket, const Cipher& cipher) : Link(std::move(socket)) { cipher_ = cipher; }
 
   bool is_open() const { return static_cast<bool>(in_); }
   void close() { *this = Link(); }
@@ -46,11 +50,14 @@ class Link {
 
  private:
   void read(const Receiver& receiver);
+  void decrypt(std::string_view bytes);
   void skip_to_greeting();
   int out() const { return out_ ? out_.get() : in_.get(); }
 
   os::Descriptor in_, out_;
   std::string incoming_, outgoing_;
+  std::optional<Cipher> cipher_;
+  std::string partial_frame_;  // received and not yet decrypted
   std::string awaited_;
   bool listening_ = true;
   int silent_ticks_ = 0;

@@ -10,6 +10,7 @@
 #include "launcher/front_end.hpp"
 #include "launcher/relay.hpp"
 #include "launcher/signals.hpp"
+#include "launcher/slurm_step.hpp"
 #include "os/files.hpp"
 
 namespace weft::launcher {
@@ -48,6 +49,7 @@ int launch(std::string_view command, std::vector<std::string> words) {
     hold_signals();
     return run_relay(std::span(words).subspan(1));
   }
+  if (!words.empty() && words[0] == "--report-signals") return report_signals();
   const Environment environment = Environment::of_this_process();
   Options options = parse_options(std::move(words),
                                   command.ends_with("mpirun_rsh") && allocated_hosts(environment).empty());

@@ -115,6 +115,10 @@ constexpr Equivalent equivalents[] = {
     {"OMPI_MCA_btl_tcp_port_min_v4", "WEFT_PORTS", open_mpi_ports},
     {"OMPI_MCA_plm_rsh_agent OMPI_MCA_plm_ssh_agent I_MPI_HYDRA_BOOTSTRAP_EXEC", "WEFT_SSH"},
     {"OMPI_MCA_btl_tcp_port_range_v4 OMPI_MCA_rmaps_base_oversubscribe I_MPI_ROOT I_MPI_JOB_TIMEOUT", ""},
+    // Slurm sets these in every job.
+    {"OMPI_MCA_plm_slurm_args OMPI_MCA_orte_precondition_transports I_MPI_HYDRA_BOOTSTRAP "
+     "I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS",
+     ""},
 };
 
 bool is_a_peers(std::string_view name) {
@@ -144,6 +148,7 @@ void check_translation(std::string_view theirs, const std::string& ours) {
 Translation translate_peer_settings(const Environment& environment) {
   Translation translation;
   for (const std::string& entry : environment.entries()) {
+    if (entry == open_mpi_guard) continue;
     const std::string_view name = name_in(entry);
     const Equivalent* row = equivalent_of(name);
     if (row ? row->ours.empty() || !environment.get(row->ours).empty() : !is_a_peers(name)) continue;

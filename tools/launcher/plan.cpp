@@ -11,8 +11,9 @@ template <class Coder, class SomePlan>
 void code_plan(Coder& code, SomePlan& plan) {
   for (auto* text : {&plan.secret, &plan.folder, &plan.bind_to, &plan.spread_over, &plan.launcher, &plan.ssh})
     code(*text);
-  for (auto* number : {&plan.job, &plan.cpus_per_rank, &plan.reports_bindings, &plan.keeps_library,
-                       &plan.relays_input, &plan.ssh_fanout, &plan.launch_timeout, &plan.node_timeout})
+  for (auto* number :
+       {&plan.job, &plan.cpus_per_rank, &plan.reports_bindings, &plan.keeps_library, &plan.relays_input,
+        &plan.ssh_fanout, &plan.launch_timeout, &plan.node_timeout, &plan.background_timeout})
     code(*number);
   code(plan.environment);
   code(plan.hosts);

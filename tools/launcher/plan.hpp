@@ -40,6 +40,7 @@ struct Plan {
   int ssh_fanout = 1;
   int launch_timeout = 0;  // seconds
   int node_timeout = 0;
+  int background_timeout = 0;  // milliseconds
 
   // The index of the program that `rank` runs.
   int program_of(int rank) const;

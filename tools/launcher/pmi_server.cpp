@@ -198,6 +198,14 @@ void PmiServer::store(const Message& values) {
       reply(session->socket, "cmd=barrier_out rc=0");
 }
 
+void PmiServer::release_aborted() {
+  for (Member& member : members_)
+    if (member.attendance.aborted && member.knocked.socket) {
+      reply(member.knocked.socket, "cmd=abort_ack");
+      member.knocked = {};
+    }
+}
+
 void PmiServer::abort(Member& member, const pmi::Line& request) {
   const int code = request.number("exitcode", INT_MIN, INT_MAX);
   std::string words = pmi::from_hex(request.field("report"));

@@ -41,6 +41,9 @@ class PmiServer : Pinned {
   // For a rank that has died in MPI: lines that list its last calls, if it left a trace of them.
   std::string last_calls(int local_rank) const;
 
+  // Lets the ranks that wait in MPI_Abort exit.
+  void release_aborted();
+
   // Takes a message of Kind::values.
   void store(const Message& values);
 

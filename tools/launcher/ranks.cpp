@@ -11,6 +11,7 @@
 #include "bootstrap/job_variables.hpp"
 #include "launcher/environment.hpp"
 #include "launcher/libraries.hpp"
+#include "launcher/signals.hpp"
 
 namespace weft::launcher {
 namespace {
@@ -58,7 +59,7 @@ std::optional<StartFailure> Ranks::start(PmiServer& server) {
 // Enters the program's folder, which its ranks then inherit.
 std::optional<StartFailure> Ranks::prepare(const Program& program, const PmiServer& server,
                                            Prepared& prepared) {
-  Environment environment = environment_for(plan_, program);
+  Environment environment = environment_for(plan_, program, is_in_slurm_step());
   const std::string& folder = program.folder.empty() ? plan_.folder : program.folder;
   if (::chdir(folder.c_str()) != 0)
     return StartFailure{1, fmt::format("cannot enter the folder '{}': {}", folder, errno_text(errno))};
@@ -151,9 +152,13 @@ bool Ranks::forward_output(Process& process, int stream) {
   auto bytes = pipe ? read_some(pipe.get()) : std::nullopt;
   if (!bytes) return false;
   if (bytes->empty()) pipe = {};
+  const bool is_open_mpi = STDOUT_FILENO + stream == STDERR_FILENO && shows_open_mpi_failure(*bytes);
   uplink_.send({Kind::output, node_, process.rank, STDOUT_FILENO + stream, std::move(*bytes)});
+  if (is_open_mpi && !open_mpi_rank_) open_mpi_rank_ = process.rank;
   return static_cast<bool>(pipe);
 }
+
+void Ranks::forward_pending_errors(int local_rank) { forward_output(processes_[local_rank], 1); }
 
 // A pipe holds at most 1 MiB. A process outside the job that still writes to it is not waited for.
 void Ranks::forward_remaining_output() {
@@ -170,7 +175,7 @@ void Ranks::give_input(std::string bytes) {
 void Ranks::write_input() {
   const ssize_t written = ::write(input_.get(), unwritten_input_.data(), unwritten_input_.size());
   if (written < 0) {
-    if (errno != EAGAIN) input_ = {};  // rank 0 wants no more, so none is asked for
+    if (errno != EAGAIN && errno != EINTR) input_ = {};  // rank 0 wants no more, so none is asked for
     return;
   }
   unwritten_input_.erase(0, written);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -37,7 +38,10 @@ class Ranks : Pinned {
   void watch(Poller& poller);
   // Takes the data of a message of Kind::input.
   void give_input(std::string bytes);
+  void forward_pending_errors(int local_rank);
   void forward_remaining_output();
+  // The first rank whose error output has shown that it runs an Open MPI program.
+  std::optional<int> open_mpi_rank() const { return open_mpi_rank_; }
 
  private:
   struct Process {
@@ -66,6 +70,7 @@ class Ranks : Pinned {
   os::Descriptor null_device_, door_;
   os::Descriptor input_;
   std::string unwritten_input_;
+  std::optional<int> open_mpi_rank_;
 };
 
 }  // namespace weft::launcher

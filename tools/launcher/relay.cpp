@@ -6,11 +6,10 @@
 #include <optional>
 
 #include "base/error.hpp"
-#include "bootstrap/job_variables.hpp"
 #include "bootstrap/launchers.hpp"
-#include "launcher/callback.hpp"
 #include "launcher/children.hpp"
 #include "launcher/plan.hpp"
+#include "launcher/relay_connection.hpp"
 #include "launcher/signals.hpp"
 #include "launcher/subtree.hpp"
 #include "os/files.hpp"
@@ -24,7 +23,9 @@ class Relay : Pinned {
       : uplink_(std::move(uplink)), descriptors_(descriptors) {}
 
   int run() {
-    while (uplink_.is_open() && !(subtree_ && subtree_->is_finished())) turn();
+    // Slurm's SIGTERM may kill the batch script and the front end with it, while the ranks write a
+    // checkpoint.
+    while ((uplink_.is_open() || slurm_stops_ranks_) && !(subtree_ && subtree_->is_finished())) turn();
     subtree_.reset();
     uplink_.send({Kind::done, node_});
     // Leaving first could reset the connection and lose the last messages, so the other end hangs up.
@@ -36,12 +37,21 @@ class Relay : Pinned {
   void turn() {
     uplink_.watch(poller_, [this](const Message& message) { pass_down(message); });
     if (subtree_) subtree_->watch(poller_, !uplink_.is_congested());
-    signals_.watch(poller_, [this](int signal) {
-      if (asks_to_stop(signal)) uplink_.send({Kind::signalled, node_, 0, signal});
-    });
+    signals_.watch(poller_, [this](Signal signal) { handle_signal(signal); });
     poller_.at(next_tick_, [this] { tick(); });
     poller_.wait();
     if (subtree_) subtree_->check_branches();
+  }
+
+  void handle_signal(Signal signal) {
+    const bool stops = asks_to_stop(signal.number);
+    if (!signal.is_from_slurm || !subtree_) {
+      if (stops) uplink_.send({Kind::signalled, node_, 0, signal.number});
+    } else if (stops || is_for_ranks(signal.number)) {
+      if (stops) uplink_.send({Kind::slurm_stops, node_, 0, signal.number});
+      slurm_stops_ranks_ = slurm_stops_ranks_ || stops;
+      subtree_->send({.kind = Kind::slurm_signal, .value = signal.number});
+    }
   }
 
   void tick() {
@@ -75,6 +85,7 @@ class Relay : Pinned {
   Plan plan_;
   int node_ = 0;
   std::optional<Subtree> subtree_;
+  bool slurm_stops_ranks_ = false;
   bool is_suspended_ = false;  // the user has stopped the launcher, so its silence is no loss
   Nanoseconds next_tick_ = now() + os::second;
 };
@@ -83,10 +94,10 @@ class Relay : Pinned {
 
 int run_relay(std::span<const std::string> address) {
   if (!address.empty()) {
-    os::Descriptor socket =
-        call_back(address, environment_text(job_variable::secret), environment_text("SLURMD_NODENAME"));
+    enter_slurm_step();
+    auto [socket, cipher] = connect_to_front_end(address, environment_text("SLURMD_NODENAME"));
     const int descriptors[] = {socket.get()};
-    return Relay(Link(std::move(socket)), descriptors).run();
+    return Relay(Link(std::move(socket), cipher), descriptors).run();
   }
   os::write_all(STDOUT_FILENO, relay_greeting);
   const int descriptors[] = {::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0),

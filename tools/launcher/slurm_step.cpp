@@ -4,29 +4,53 @@
 #include <utility>
 
 #include "base/error.hpp"
-#include "bootstrap/job_variables.hpp"
+#include "base/text.hpp"
+#include "bootstrap/launchers.hpp"
 #include "launcher/environment.hpp"
+#include "launcher/signals.hpp"
 #include "os/exit_status.hpp"
+#include "os/files.hpp"
 
 namespace weft::launcher {
 namespace {
 
-// The step takes one task on each host, but must see all the CPUs that the allocation has there.
-std::vector<std::string> srun_command(const std::vector<std::string>& hosts) {
+// srun takes these from a batch job's environment as options. They describe the job's ranks, and would
+// confine a node's one task, and so all its ranks, to the CPUs, memory and GPUs of one rank.
+constexpr std::string_view options_for_ranks =
+    "SLURM_CPUS_PER_TASK SRUN_CPUS_PER_TASK SLURM_TRES_PER_TASK SLURM_CPUS_PER_GPU SLURM_GPUS "
+    "SLURM_GPUS_PER_TASK SLURM_GPU_BIND SLURM_TRES_BIND SLURM_MEM_BIND SLURM_EXACT SLURM_EXCLUSIVE "
+    "SLURM_HINT "
+    "SLURM_THREADS_PER_CORE SLURM_NTASKS_PER_CORE SLURM_NTASKS_PER_GPU SLURM_NTASKS_PER_TRES "
+    "SLURM_DISTRIBUTION SLURM_OVERCOMMIT";
+// These would redirect or label the tasks' streams.
+constexpr std::string_view options_for_streams =
+    "SLURM_STDINMODE SLURM_STDOUTMODE SLURM_STDERRMODE SRUN_INPUT SRUN_OUTPUT SRUN_ERROR SLURM_LABELIO";
+
+// Runs `task` once on each of `hosts`, with all that the allocation has there.
+pid_t spawn_srun(const std::vector<std::string>& hosts, const std::vector<std::string>& task,
+                 std::array<int, 3> standard) {
   std::string list;
   for (const std::string& host : hosts) list += (list.empty() ? "" : ",") + host;
-  return {"srun",
-          fmt::format("--nodes={}", hosts.size()),
-          fmt::format("--ntasks={}", hosts.size()),
-          "--ntasks-per-node=1",
-          "--nodelist=" + list,
-          "--overlap",
-          "--cpu-bind=none",
-          "--mpi=none",
-          "--export=ALL",
-          "--input=none",
-          "--kill-on-bad-exit=1",
-          "--job-name=weft"};
+  std::vector<std::string> words{"srun",
+                                 fmt::format("--nodes={}", hosts.size()),
+                                 fmt::format("--ntasks={}", hosts.size()),
+                                 "--ntasks-per-node=1",
+                                 "--nodelist=" + list,
+                                 "--overlap",
+                                 "--cpu-bind=none",
+                                 "--mpi=none",
+                                 fmt::format("--export={}", variables_for_srun),
+                                 "--kill-on-bad-exit=1",
+                                 "--wait=0",
+                                 "--job-name=weft"};
+  words.insert(words.end(), task.begin(), task.end());
+  Environment environment = Environment::of_this_process();
+  for (const std::string_view names : {options_for_ranks, options_for_streams})
+    for (const std::string_view name : split(names, ' ')) environment.unset(name);
+  // As a variable, since Slurm before 23.11 would refuse the option.
+  environment.set("SLURM_EXTERNAL_LAUNCHER", "1");
+  return spawn({Role::dependant, "srun", pointers_to(words).data(), pointers_to(environment.entries()).data(),
+                standard});
 }
 
 }  // namespace
@@ -35,19 +59,12 @@ SlurmStep::SlurmStep(const Job& job)
     : job_(job), deadline_(job.plan.launch_timeout > 0 ? from_now(job.plan.launch_timeout) : never) {
   std::vector<std::string> hosts = job.plan.hosts;
   if (job.local_node) hosts.erase(hosts.begin() + *job.local_node);
-  switchboard_.emplace(job.settings, job.plan.secret, hosts);
+  Pipe output = open_pipe();
+  listener_.emplace(job.settings, hosts, std::move(output.read_end));
 
-  std::vector<std::string> words = srun_command(hosts);
-  words.insert(words.end(), {job.plan.launcher, "--relay"});
-  for (std::string& word : switchboard_->address()) words.push_back(std::move(word));
-  Environment environment = Environment::of_this_process();
-  environment.set(job_variable::secret, job.plan.secret);
-  const os::Descriptor null = open_null_device(), errors = errors_.open();
-  srun_ = spawn({Role::dependant,
-                 "srun",
-                 pointers_to(words).data(),
-                 pointers_to(environment.entries()).data(),
-                 {null.get(), errors.get(), errors.get()}});
+  std::vector<std::string> task{"--input=none", job.plan.launcher, "--relay"};
+  for (std::string& word : listener_->address()) task.push_back(std::move(word));
+  srun_ = spawn_srun(hosts, task, {open_null_device().get(), output.write_end.get(), errors_.open().get()});
 }
 
 SlurmStep::~SlurmStep() {
@@ -57,19 +74,19 @@ SlurmStep::~SlurmStep() {
 
 void SlurmStep::watch(Poller& poller) {
   errors_.watch(poller);
-  if (!switchboard_) return;
-  switchboard_->watch(poller);
+  if (!listener_) return;
+  listener_->watch(poller);
   poller.at(deadline_, [] {});
 }
 
 std::optional<std::string> SlurmStep::check(Subtree& subtree) {
-  if (!switchboard_) return std::nullopt;
-  const std::set<std::string>& missing = switchboard_->missing();
+  if (!listener_) return std::nullopt;
+  const std::set<std::string>& missing = listener_->missing();
   if (missing.empty()) {
     for (int node = 0; node < std::ssize(job_.plan.hosts); ++node)
       if (node != job_.local_node)
-        subtree.add_relay(node, Link(std::move(switchboard_->arrived().at(job_.plan.hosts[node]))));
-    switchboard_.reset();
+        subtree.add_relay(node, std::move(listener_->connected().at(job_.plan.hosts[node])));
+    listener_.reset();
     return std::nullopt;
   }
   if (errors_.is_open() && now() < deadline_) return std::nullopt;
@@ -86,8 +103,48 @@ std::optional<std::string> SlurmStep::check(Subtree& subtree) {
 }
 
 void SlurmStep::cancel() {
-  if (switchboard_ && srun_ != 0) ::kill(srun_, SIGTERM);
-  switchboard_.reset();
+  if (listener_ && srun_ != 0) ::kill(srun_, SIGTERM);
+  listener_.reset();
+}
+
+SignalStep::~SignalStep() {
+  input_ = {};
+  if (srun_ != 0) await_exit(srun_, now() + 2 * os::second);
+}
+
+// The job goes on without this step if srun fails.
+void SignalStep::start() {
+  start_at_ = never;
+  Pipe input = open_pipe(), output = open_pipe();
+  srun_ = spawn_srun({std::string(environment_text("SLURMD_NODENAME"))}, {plan_.launcher, "--report-signals"},
+                     {input.read_end.get(), output.write_end.get(), open_null_device().get()});
+  input_ = std::move(input.write_end);
+  output_ = std::move(output.read_end);
+}
+
+void SignalStep::watch(Poller& poller, std::function<void(int)> on_signal) {
+  poller.at(start_at_, [this] { start(); });
+  poller.on_readable(output_.get(), [this, on_signal = std::move(on_signal)] {
+    const auto bytes = read_some(output_.get());
+    if (bytes == "") output_ = {};
+    reports_.add(bytes.value_or(""));
+    while (const auto line = reports_.next())
+      if (line->command() == "weft-signal") on_signal(line->number("number", 1, NSIG));
+  });
+}
+
+int report_signals() {
+  hold_signals();
+  Signals signals;
+  Poller poller;
+  for (bool is_open = true; is_open; poller.wait()) {
+    poller.on_readable(STDIN_FILENO, [&] { is_open = read_some(STDIN_FILENO) != ""; });
+    signals.watch(poller, [](Signal signal) {
+      if (asks_to_stop(signal.number) || is_for_ranks(signal.number))
+        os::write_all(STDOUT_FILENO, fmt::format("cmd=weft-signal number={}\n", signal.number));
+    });
+  }
+  return 0;
 }
 
 }  // namespace weft::launcher

@@ -20,10 +20,11 @@ enum class Kind : std::int32_t {
   done,  // nothing is left running below the sender
 
   // From the front end to the agents.
-  values,  // what ranks published in `data`; `value` is 1 with the last of a fence
-  input,   // bytes for rank 0; none at the end
-  signal,  // pass signal `value` on
-  end,     // end the ranks, which may take `value` milliseconds to exit by themselves
+  values,        // what ranks published in `data`; `value` is 1 with the last of a fence
+  input,         // bytes for rank 0; none at the end
+  signal,        // pass signal `value` on
+  slurm_signal,  // the same for a signal from Slurm, which a relay also sends to its own agent
+  end,           // end the ranks, which may take `value` milliseconds to exit by themselves
 
   // From the agents to the front end.
   output,       // `rank` wrote `data` to descriptor `value`; nothing means that it closed it
@@ -36,9 +37,10 @@ enum class Kind : std::int32_t {
   failed,       // a rank or a node is gone, and the job cannot go on
   aborted,      // a rank asked for the job to be ended
   failed_late,  // a rank failed after MPI_Finalize; the others may finish
-  signalled,    // an agent was sent signal `value`
+  signalled,    // an agent or a relay was sent signal `value`
+  slurm_stops,  // Slurm sent signal `value`, which asks to stop, to the ranks of `node`
 
-  last = signalled
+  last = slurm_stops
 };
 
 struct Message {

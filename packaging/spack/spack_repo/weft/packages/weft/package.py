@@ -30,6 +30,7 @@ class Weft(CMakePackage):
     depends_on("fmt@9")
     depends_on("nlohmann-json@3")
     depends_on("elfutils")
+    depends_on("libsodium")
     depends_on("boost+context")
     # Loaded on demand, through the run path that Spack gives the library.
     depends_on("rdma-core")

@@ -1,0 +1,31 @@
+// The processes that a node's ranks leave running when they exit, such as a compressor behind a pipe.
+//
+// They may hold the job's output, so the agent waits for them. But a monitor or a daemon never exits, so
+// the wait ends after a period in which they have done next to no work.
+#pragma once
+
+#include <string>
+
+#include "base/types.hpp"
+#include "launcher/poller.hpp"
+
+namespace weft::launcher {
+
+class BackgroundProcesses {
+ public:
+  // Starts the first period.
+  explicit BackgroundProcesses(Nanoseconds period);
+
+  Nanoseconds end_of_period() const { return end_of_period_; }
+  // Call at the end of a period. Starts the next one, and tells whether they worked during the last.
+  bool have_worked();
+  // As in "gzip (pid 4711) and 2 more".
+  static std::string names();
+
+ private:
+  Nanoseconds period_, end_of_period_ = never;
+  Nanoseconds cpu_time_ = 0;
+  Size bytes_moved_ = 0;
+};
+
+}  // namespace weft::launcher

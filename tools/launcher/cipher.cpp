@@ -1,0 +1,52 @@
+#include "launcher/cipher.hpp"
+
+#include "base/error.hpp"
+#include "launcher/wire.hpp"
+
+namespace weft::launcher {
+namespace {
+
+constexpr std::size_t stream_header_size = crypto_secretstream_xchacha20poly1305_HEADERBYTES;
+constexpr std::size_t authenticator_size = crypto_secretstream_xchacha20poly1305_ABYTES;
+
+[[noreturn]] void reject_frame() {
+  fail(ErrorClass::other, "a message between mpiexec's processes was changed on the network");
+}
+
+}  // namespace
+
+std::string Cipher::encrypt(std::string_view text) {
+  const std::size_t header_size = sending_ ? 0 : stream_header_size;
+  std::string body(header_size + text.size() + authenticator_size, '\0');
+  if (!sending_)
+    ::crypto_secretstream_xchacha20poly1305_init_push(&sending_.emplace(), octets(body), keys_.send.data());
+  ::crypto_secretstream_xchacha20poly1305_push(&*sending_, octets(body) + header_size, nullptr, octets(text),
+                                               text.size(), nullptr, 0, 0);
+  std::string frame;
+  Encoder{frame}(body);
+  return frame;
+}
+
+std::optional<std::string> Cipher::decrypt(std::string_view& bytes) {
+  int length = 0;
+  if (bytes.size() < sizeof length) return std::nullopt;
+  Decoder{bytes}(length);
+  const std::size_t header_size = receiving_ ? 0 : stream_header_size;
+  if (length < static_cast<int>(header_size + authenticator_size) || length > longest_message + KiB)
+    reject_frame();
+  if (bytes.size() < sizeof length + length) return std::nullopt;
+  std::string_view body = bytes.substr(sizeof length, length);
+  bytes.remove_prefix(sizeof length + length);
+
+  if (!receiving_)
+    ::crypto_secretstream_xchacha20poly1305_init_pull(&receiving_.emplace(), octets(body),
+                                                      keys_.receive.data());
+  body.remove_prefix(header_size);
+  std::string text(body.size() - authenticator_size, '\0');
+  if (::crypto_secretstream_xchacha20poly1305_pull(&*receiving_, octets(text), nullptr, nullptr, octets(body),
+                                                   body.size(), nullptr, 0) != 0)
+    reject_frame();
+  return text;
+}
+
+}  // namespace weft::launcher

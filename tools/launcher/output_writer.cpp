@@ -1,0 +1,79 @@
+#include "launcher/output_writer.hpp"
+
+#include <pthread.h>
+
+#include <cerrno>
+#include <memory>
+#include <tuple>
+#include <utility>
+
+#include "base/error.hpp"
+#include "os/files.hpp"
+#include "os/local_socket.hpp"
+
+namespace weft::launcher {
+namespace {
+
+// Returns the errno, or 0. Another process that shares the descriptor may have made it non-blocking.
+int write_blocking(int descriptor, std::string_view bytes) {
+  while (!bytes.empty()) {
+    pollfd writable{descriptor, POLLOUT, 0};
+    if (const ssize_t written = ::write(descriptor, bytes.data(), bytes.size()); written >= 0)
+      bytes.remove_prefix(written);
+    else if (errno == EAGAIN)
+      ::poll(&writable, 1, -1);
+    else if (errno != EINTR)
+      return errno;
+  }
+  return 0;
+}
+
+}  // namespace
+
+void OutputWriter::write(int descriptor, std::string_view bytes) {
+  if (bytes.empty()) return;
+  if (queue_.empty() || queue_.back().descriptor != descriptor) queue_.push_back({descriptor});
+  queue_.back().bytes += bytes;
+  queued_bytes_ += std::ssize(bytes);
+}
+
+void OutputWriter::watch(Poller& poller) {
+  if (batch_bytes_ == 0 && queued_bytes_ > 0) {
+    if (!batch_) start_thread();
+    batch_->chunks = std::exchange(queue_, {});
+    batch_bytes_ = std::exchange(queued_bytes_, 0);
+    os::write_all(socket_.get(), "w");
+  }
+  if (batch_bytes_ == 0) return;
+  poller.on_readable(socket_.get(), [this] {
+    int error = 0;
+    if (::read(socket_.get(), &error, sizeof error) <= 0) return;
+    batch_bytes_ = 0;
+    if (error_ == 0) error_ = error;
+  });
+}
+
+// Not a std::thread, which crashes in a static program with a glibc older than 2.34.
+void OutputWriter::start_thread() {
+  auto batch = std::make_unique<Batch>();
+  std::tie(socket_, batch->socket) = os::stream_pair();
+  pthread_t thread;
+  if ((errno = ::pthread_create(&thread, nullptr, run_thread, batch.get())) != 0)
+    fail_system("cannot start the thread that writes the job's output");
+  ::pthread_detach(thread);
+  batch_ = batch.release();
+}
+
+void* OutputWriter::run_thread(void* argument) {
+  const std::unique_ptr<Batch> batch(static_cast<Batch*>(argument));
+  for (char order = 0; TEMP_FAILURE_RETRY(::read(batch->socket.get(), &order, 1)) == 1;) {
+    int first_error = 0;
+    for (const Chunk& chunk : batch->chunks)
+      if (const int error = write_blocking(chunk.descriptor, chunk.bytes); first_error == 0)
+        first_error = error;
+    write_blocking(batch->socket.get(), {reinterpret_cast<const char*>(&first_error), sizeof first_error});
+  }
+  return nullptr;
+}
+
+}  // namespace weft::launcher

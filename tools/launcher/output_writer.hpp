@@ -1,0 +1,48 @@
+// Writes the job's output from a thread of its own.
+//
+// A write to a file blocks for minutes while NFS or Lustre fails over, and poll() does not warn of that.
+// The front end's loop must go on meanwhile, or the other hosts would miss its heartbeats and end the job.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/types.hpp"
+#include "launcher/poller.hpp"
+#include "os/descriptor.hpp"
+
+namespace weft::launcher {
+
+class OutputWriter : Pinned {
+ public:
+  // Never blocks. The bytes of all calls are written in order.
+  void write(int descriptor, std::string_view bytes);
+  void watch(Poller& poller);
+
+  Size unwritten() const { return queued_bytes_ + batch_bytes_; }
+  // The errno of the first write that failed, or 0.
+  int error() const { return error_; }
+
+ private:
+  struct Chunk {
+    int descriptor;
+    std::string bytes;
+  };
+  // The loop hands a batch to the thread by sending a byte, and the thread hands it back by sending an errno.
+  struct Batch {
+    std::vector<Chunk> chunks;
+    os::Descriptor socket;  // the thread's end
+  };
+
+  void start_thread();
+  static void* run_thread(void* batch);
+
+  std::vector<Chunk> queue_;
+  Batch* batch_ = nullptr;  // owned by the thread, which may still be blocked when this object has gone
+  os::Descriptor socket_;
+  Size queued_bytes_ = 0, batch_bytes_ = 0;
+  int error_ = 0;
+};
+
+}  // namespace weft::launcher
