@@ -3,15 +3,15 @@ set(share ${PROJECT_BINARY_DIR}/share)
 set(pkgconfig ${PROJECT_BINARY_DIR}/lib/pkgconfig)
 
 # Further arguments are its other names, as Debian and CMake's FindMPI know them.
-function(add_pkg_config name libraries)
+function(add_pkg_config name flags libraries)
   configure_file(weft.pc.in ${pkgconfig}/${name}.pc @ONLY)
   foreach(alias ${ARGN})
     file(CREATE_LINK ${name}.pc ${pkgconfig}/${alias}.pc SYMBOLIC)
   endforeach()
 endfunction()
 
-add_pkg_config(weft -lmpi_abi mpi mpi-c mpi-cxx)
-add_pkg_config(weft-fort "-lweft_fortran -lmpi_abi" mpi-fort)
+add_pkg_config(weft "" -lmpi_abi mpi mpi-c mpi-cxx)
+add_pkg_config(weft-fort " -frecord-gcc-switches" "-lweft_fortran -lmpi_abi" mpi-fort)
 configure_file(modulefile.in ${share}/modulefiles/weft/${PROJECT_VERSION} @ONLY)
 configure_file(completion.bash ${share}/bash-completion/completions/weft COPYONLY)
 foreach(command mpiexec mpirun)

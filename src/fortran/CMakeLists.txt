@@ -8,7 +8,8 @@ set(headers ${PROJECT_BINARY_DIR}/include)
 set(mpich_folder ${PROJECT_BINARY_DIR}/lib/weft/mpich)
 
 function(add_fortran_library target c_library)
-  add_library(${target} SHARED arguments.cpp callbacks.cpp copies.cpp sections.cpp shape.cpp strings.cpp ${ARGN})
+  add_library(${target} SHARED arguments.cpp callbacks.cpp copies.cpp default_kinds.cpp refusal.cpp sections.cpp
+              shape.cpp strings.cpp ${ARGN})
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(${target} PRIVATE ${c_library} weft_private_runtime)
   # Not -Bsymbolic: a program's common blocks, and its addresses of callbacks, must win.

@@ -1,8 +1,8 @@
 #include "fortran/callbacks.hpp"
 
-#include <list>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <unordered_set>
 
 // The predefined callbacks. Fortran can call them as well as pass them.
@@ -60,7 +60,7 @@ namespace {
 
 struct Kept {
   std::mutex mutex;
-  std::list<Closure> closures;
+  std::set<Closure> closures;
   std::unordered_set<void*> boxes;
 };
 
@@ -90,9 +90,7 @@ int call_for_request(RequestClosure& closure, Procedure procedure, Arguments*...
 
 void* keep(const Closure& closure) {
   const std::lock_guard lock(kept().mutex);
-  for (Closure& each : kept().closures)
-    if (each.procedures == closure.procedures && each.extra_state == closure.extra_state) return &each;
-  return &kept().closures.emplace_back(closure);
+  return const_cast<Closure*>(&*kept().closures.insert(closure).first);
 }
 
 void* box(MPI_Aint value) {

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <bit>
+#include <cstring>
 
 #include "fortran/arguments.hpp"
 
@@ -31,6 +32,8 @@ int call(Procedure procedure, Arguments*... arguments) {
 struct Closure {
   std::array<Procedure, 3> procedures;
   MPI_Aint extra_state;
+
+  bool operator<(const Closure& other) const { return std::memcmp(this, &other, sizeof other) < 0; }
 };
 
 // For ever, as nothing tells when a key has gone. Equal closures are kept once.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -23,7 +24,24 @@ struct Copy {
 // Nearly always false, and then a call pays for nothing else in this file.
 extern std::atomic<bool> any_request_has_copies;
 
-void give_copies(int request, std::vector<Copy> copies, bool is_persistent);
+struct RequestCopies;
+using CopiesByRequest = std::map<int, std::shared_ptr<RequestCopies>>;
+
+// The copies of one call. It allocates in add(), because give_to() comes after the operation has started, and
+// must not fail.
+class PendingCopies {
+ public:
+  bool empty() const { return entry_.empty(); }
+  // Returns the copy's bytes.
+  void* add(Copy copy);
+  void give_to(int request, bool is_persistent);
+  // Does nothing after give_to().
+  void write_back() const;
+
+ private:
+  CopiesByRequest entry_;  // at most one
+};
+
 void drop_copies(int request);
 
 // For a new request. An earlier one with its handle may have been completed from C.
@@ -37,7 +55,7 @@ enum class Requests { examined, started, abandoned };
 // Brackets such a call. It fills the copies of requests that start, and empties those of requests that end.
 class CopyWatch {
  public:
-  CopyWatch(const int* requests, int count, Requests what) {
+  CopyWatch(int* requests, int count, Requests what) {
     if (any_request_has_copies.load(std::memory_order_relaxed)) [[unlikely]]
       begin(requests, count, what);
   }
@@ -50,10 +68,10 @@ class CopyWatch {
  private:
   struct Watched;
 
-  void begin(const int* requests, int count, Requests what);
+  void begin(int* requests, int count, Requests what);
   void end();
 
-  std::vector<Watched>* watched_ = nullptr;
+  std::vector<Watched>* watched_ = nullptr;  // a plain pointer keeps the inline code short
 };
 
 }  // namespace weft::fortran

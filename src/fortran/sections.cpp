@@ -1,37 +1,25 @@
 #include "fortran/sections.hpp"
 
 #include <algorithm>
-#include <map>
-#include <mutex>
-#include <new>
 #include <string>
+
+#include "fortran/refusal.hpp"
 
 namespace weft::fortran {
 namespace {
 
-int error_code_with(int error_class, const std::string& text) {
-  static std::mutex mutex;
-  static auto& codes = *new std::map<std::string, int>;
-  const std::lock_guard lock(mutex);
-  const auto [entry, is_new] = codes.try_emplace(text, error_class);
-  if (is_new && PMPI_Add_error_code(error_class, &entry->second) == MPI_SUCCESS)
-    PMPI_Add_error_string(entry->second, text.c_str());
-  return entry->second;
+[[noreturn]] void refuse(Sections::Dummy dummy, const char* why) {
+  throw Refusal{MPI_ERR_BUFFER, dummy.name + std::string(" is an array section with gaps, ") + why};
 }
 
 }  // namespace
 
 struct Sections::Work {
   std::vector<MPI_Datatype> types;
-  std::vector<Copy> copies;
+  PendingCopies pending;
 };
 
 Sections::Work& Sections::work() { return *(work_ ? work_ : work_ = new Work); }
-
-void Sections::refuse(Dummy dummy, int error_class, const char* why) {
-  refusal_ = error_code_with(
-      error_class, std::string(call_) + ": " + dummy.name + " is an array section with gaps, " + why);
-}
 
 Sections::Data Sections::describe(const Descriptor& array, Dummy dummy, MPI_Count count, int fortran_type,
                                   bool may_copy) {
@@ -45,15 +33,12 @@ Sections::Data Sections::describe(const Descriptor& array, Dummy dummy, MPI_Coun
   PMPI_Type_get_true_extent_c(type, &first, &width);
   const Shape shape(array);
   if (first < 0 || __builtin_mul_overflow(count - 1, extent, &last_start) || last_start < -first ||
-      std::max<MPI_Count>(last_start, 0) > shape.bytes() - first - width) {
-    refuse(dummy, MPI_ERR_BUFFER, "and the count and the datatype reach beyond it");
-    return given;
-  }
+      std::max<MPI_Count>(last_start, 0) > shape.bytes() - first - width)
+    refuse(dummy, "and the count and the datatype reach beyond it");
   if (extent > 0 && first + width <= extent && shape.run() % extent == 0 && width > 0)
     return {array.base, 1, work().types.emplace_back(shape.describe(count, type, extent))};
   if (may_copy) return {gather(array, dummy), count, type};
-  refuse(dummy, MPI_ERR_BUFFER, "and an item of the datatype straddles a gap, which this call cannot handle");
-  return given;
+  refuse(dummy, "and an item of the datatype straddles a gap, which this call cannot handle");
 }
 
 // A buffer that is only written is filled too, as the call may leave parts of it alone.
@@ -61,27 +46,23 @@ void* Sections::gather(const Descriptor& array, Dummy dummy) {
   if (is_contiguous(array)) [[likely]]
     return as_buffer(array.base);
   Copy copy{Shape(array), nullptr, dummy.is_written};
-  copy.bytes.reset(new (std::nothrow) std::byte[copy.shape.bytes()]);
-  if (!copy.bytes) {
-    refuse(dummy, MPI_ERR_NO_MEM, "and there is no memory for a copy of it");
-    return nullptr;
-  }
+  copy.bytes.reset(new std::byte[copy.shape.bytes()]);
   copy.fill();
-  return work().copies.emplace_back(std::move(copy)).bytes.get();
+  return work().pending.add(std::move(copy));
 }
 
 void* Sections::whole(const Descriptor& array, Dummy dummy) {
-  if (!is_contiguous(array)) refuse(dummy, MPI_ERR_BUFFER, "but must be contiguous");
+  if (!is_contiguous(array)) refuse(dummy, "but must be contiguous");
   return as_buffer(array.base);
 }
 
 void Sections::leave_copies(int code, const int* request, bool is_persistent) {
-  if (work_ && !work_->copies.empty() && code == MPI_SUCCESS)
-    give_copies(*request, std::move(work_->copies), is_persistent);
+  if (work_ && !work_->pending.empty() && code == MPI_SUCCESS)
+    work_->pending.give_to(*request, is_persistent);
 }
 
 void Sections::finish() {
-  for (const Copy& copy : work_->copies) copy.empty();
+  work_->pending.write_back();
   for (MPI_Datatype& type : work_->types) PMPI_Type_free(&type);
   delete work_;
 }

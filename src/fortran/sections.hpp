@@ -18,13 +18,14 @@ class Sections {
     MPI_Datatype type;
   };
 
-  explicit Sections(const char* call) : call_(call) {}
+  Sections() = default;
   Sections(const Sections&) = delete;
   ~Sections() {
     if (work_) [[unlikely]]
       finish();
   }
 
+  // Each of these three throws a Refusal if the call cannot take the section.
   Data describe(const Descriptor& array, Dummy dummy, MPI_Count count, int type, bool may_copy);
   void* gather(const Descriptor& array, Dummy dummy);
   // For memory that the library keeps, and so must be contiguous.
@@ -32,24 +33,13 @@ class Sections {
 
   void leave_copies(int code, const int* request, bool is_persistent);
 
-  // If so, the C call must not be made.
-  bool is_refused() const { return refusal_ != MPI_SUCCESS; }
-  template <class Handle>
-  int raise(int (*call_errhandler)(Handle, int), Handle subject) const {
-    call_errhandler(subject, refusal_);
-    return refusal_;
-  }
-
  private:
   struct Work;
 
   Work& work();
-  void refuse(Dummy dummy, int error_class, const char* why);
   void finish();
 
-  const char* call_;
   Work* work_ = nullptr;
-  int refusal_ = MPI_SUCCESS;
 };
 
 }  // namespace weft::fortran

@@ -66,6 +66,56 @@ def test_a_strict_compiler_accepts_each_binding(weft, tmp_path, uses, declares):
     assert done.returncode == 0, done.stderr
 
 
+def kinds_program(weft, folder, binding, options):
+    return weft.run("mpifort", f"-D{binding}", "-ffree-line-length-none", *options.split(),
+                    SOURCES / "kinds.F90", "-o", "program", cwd=folder)
+
+
+@pytest.mark.parametrize("binding, options, works, refused", [
+    ("INCLUDE", "-fdefault-real-8", ["real8", "double"], ["real", "vector", "struct", "real4"]),
+    ("MODULE", "-fdefault-real-8 -fdefault-double-8", ["real8", "double", "wide"], ["real", "vector"]),
+    ("MODULE", "-freal-4-real-8", ["real8", "double", "wide"], ["real", "real4"]),
+    ("MODULE", "-fdefault-integer-8", ["real", "real4"], ["integer"]),
+    ("F08", "-fdefault-real-8", ["real8", "double", "real4"], ["real", "wide", "struct"])])
+def test_changed_kinds_work_or_are_refused(weft, tmp_path, binding, options, works, refused):
+    assert kinds_program(weft, tmp_path, binding, options).returncode == 0
+    for case in works:
+        assert weft.mpiexec("-n", 2, tmp_path / "program", case).stdout.split() == ["T", "T"], case
+    for case in refused:
+        done = weft.run(tmp_path / "program", case)
+        assert done.returncode != 0 and options.split()[0][:-1] in done.stderr, case
+
+
+def test_the_check_of_kinds_warns_when_unsure_and_can_be_turned_off(weft, tmp_path):
+    kinds_program(weft, tmp_path, "MODULE", "-fdefault-real-8")
+    assert weft.mpiexec("-n", 2, tmp_path / "program", "wide").stderr.count("-fdefault-double-8") == 1
+    done = weft.run(tmp_path / "program", "real4", env={"WEFT_CHECK_FORTRAN_KINDS": "0"})
+    assert (done.stdout.split(), done.stderr) == (["T"], "")
+
+
+@pytest.mark.parametrize("binding, options, words", [
+    ("INCLUDE", "-fdefault-integer-8", "mpi_needs_default_integers_of_4_bytes"),
+    ("INCLUDE", "-finteger-4-integer-8", "mpi_needs_default_integers_of_4_bytes"),
+    ("INCLUDE", "-freal-8-real-4", "mpif.h"),
+    ("MODULE", "-finteger-4-integer-8", "passed INTEGER(8) to INTEGER(4)"),
+    ("F08", "-finteger-4-integer-8", "no specific subroutine")])
+def test_changed_kinds_of_arguments_do_not_compile(weft, tmp_path, binding, options, words):
+    done = kinds_program(weft, tmp_path, binding, options)
+    assert done.returncode != 0 and words in done.stderr
+
+
+def test_the_include_file_can_come_through_several_modules(weft, tmp_path):
+    modules = "".join(f"module {name}\ninclude 'mpif.h'\nend module\n" for name in "ab")
+    (tmp_path / "twice.f90").write_text(modules + "use a\nuse b\ncall inner\ncontains\nsubroutine inner\n"
+                                        "include 'mpif.h'\nend subroutine\nend\n")
+    compile_with(weft, "mpifort", tmp_path, "twice.f90")
+
+
+def test_build_systems_get_the_flag_that_records_options(weft):
+    assert "-frecord-gcc-switches" in weft.run("mpifort", "-showme:compile").stdout
+    assert "-frecord-gcc-switches" in (weft.build / "lib/pkgconfig/mpi-fort.pc").read_text()
+
+
 def test_the_modules_catch_a_forgotten_argument(weft, tmp_path):
     (tmp_path / "wrong.f90").write_text("use mpi\ncall PMPI_Barrier(MPI_COMM_WORLD)\nend\n")
     assert "ierror" in weft.run("mpifort", "-fsyntax-only", "wrong.f90", cwd=tmp_path).stderr

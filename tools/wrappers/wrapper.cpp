@@ -34,8 +34,11 @@ Words sanitizer_flags() {
   return sanitizers.empty() ? Words() : Words{fmt::format("-fsanitize={}", sanitizers)};
 }
 
-Words compile_flags(const std::string& prefix) {
-  return sanitizer_flags() + Words{"-I" + prefix + "/include"};
+// The Fortran bindings read the recorded options, to refuse MPI_REAL after -fdefault-real-8 and the like.
+Words compile_flags(const Words& compiler, const std::string& prefix) {
+  const bool is_gfortran = compiler[0].find("gfortran") != std::string::npos;
+  return sanitizer_flags() + (is_gfortran ? Words{"-frecord-gcc-switches"} : Words()) +
+         Words{"-I" + prefix + "/include"};
 }
 
 Words libraries(const Language& language, const std::string& option) {
@@ -132,7 +135,7 @@ Invocation read_invocation(const Language& language, const Words& words) {
 int answer(const Language& language, const Invocation& invocation) {
   const std::string prefix = os::prefix_of_this_program();
   const std::string& query = invocation.query;
-  if (query == "-showme:compile") return show(compile_flags(prefix));
+  if (query == "-showme:compile") return show(compile_flags(invocation.compiler, prefix));
   if (query == "-showme:link") return show(link_flags(language, prefix));
   if (query == "-showme:incdirs") return show({prefix + "/include"});
   if (query == "-showme:libdirs") return show({prefix + "/lib"});
@@ -144,8 +147,8 @@ int answer(const Language& language, const Invocation& invocation) {
 
   const bool links = !query.starts_with("-compile") && !stops_before_linking(invocation.arguments) &&
                      (!query.empty() || names_an_input(invocation.arguments));
-  const Words command = invocation.compiler + compile_flags(prefix) + invocation.arguments +
-                        (links ? link_flags(language, prefix) : Words());
+  const Words command = invocation.compiler + compile_flags(invocation.compiler, prefix) +
+                        invocation.arguments + (links ? link_flags(language, prefix) : Words());
   return query.empty() ? execute(language, command) : show(command);
 }
 

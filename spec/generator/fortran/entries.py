@@ -1,6 +1,6 @@
 """The Fortran entry points of one ABI. Each converts its arguments and makes one PMPI_ call."""
 from ..abi import BANNER, MPICH, Abi
-from .arguments import DESCRIPTOR, arguments_of, f08_name
+from .arguments import DESCRIPTOR, array_length, arguments_of, f08_name, is_choice
 from .calls import Call
 
 
@@ -9,6 +9,23 @@ def blamed(call: Call) -> str:
     if not subject:
         return "PMPI_Comm_call_errhandler, MPI_COMM_SELF"
     return f"P{subject.base}_call_errhandler, widen<{subject.base}>(*{subject.name})"
+
+
+def kind_checks(call: Call, f08: bool) -> list[str]:
+    """For the datatypes that describe a buffer or go into a new datatype. Queries about a datatype are free."""
+    if not any(map(is_choice, call.slots)) and not call.find("MPI_Datatype", "out"):
+        return []
+    checks = []
+    for slot in call.slots:
+        if slot.base != "MPI_Datatype" or slot.intent != "in":
+            continue
+        buffers = [other.name for other in call.slots if f08 and other.parameter is slot.parameter and is_choice(other)]
+        if slot.is_array:
+            checks.append(f"caller->check_each({slot.name}, int({array_length(call, slot)}));")
+        else:
+            checks += [f"caller->check(*{slot.name}, {buffer});" for buffer in buffers or ["nullptr"]]
+    return ["if (const Caller* caller = Caller::with_changed_kinds(__builtin_return_address(0))) [[unlikely]] {",
+            *(f"  {check}" for check in checks), "}"] if checks else []
 
 
 def definition(call: Call, f08: bool) -> str:
@@ -21,10 +38,11 @@ def definition(call: Call, f08: bool) -> str:
     made = f"P{function.c_name}({', '.join(argument.passed for argument in arguments.values())})"
     after = [line for argument in arguments.values() for line in argument.after]
     if any(argument.c_type == DESCRIPTOR for argument in arguments.values()):
-        lines.insert(0, f'Sections sections("{function.c_name}");')
-        made = f"sections.is_refused() ? sections.raise({blamed(call)}) : {made}"
+        lines.insert(0, "Sections sections;")
     if call.has_ierror:
-        lines += [f"const int code = {made};", *after, "if (ierror) *ierror = code;"]
+        lines = [*kind_checks(call, f08), *lines, f"const int code = {made};", *after, "if (ierror) *ierror = code;"]
+        lines = ["try {", *(f"  {line}" for line in lines), "} catch (...) {",
+                 f'  raise_refusal("{function.c_name}", {blamed(call)}, ierror);', "}"]
     else:
         lines.append(f"return {made};" if function.result else f"{made};")
     body = "".join(f"  {line}\n" for line in lines)
@@ -64,6 +82,7 @@ def definitions(call: Call, abi: Abi) -> str:
 
 def text(abi: Abi, calls: list[Call]) -> str:
     code = "\n".join(definitions(call, abi) for call in calls if call.function.is_declared_in(abi))
-    includes = "".join(f'#include "fortran/{name}.hpp"\n' for name in ("callbacks", "sections", "strings"))
+    includes = "".join(f'#include "fortran/{name}.hpp"\n'
+                       for name in ("callbacks", "default_kinds", "refusal", "sections", "strings"))
     return (f"// {BANNER}\n{includes}\nusing namespace weft::fortran;\n\n#pragma GCC visibility push(default)\n"
             f'extern "C" {{\n\n{code}\n}}\n#pragma GCC visibility pop\n')

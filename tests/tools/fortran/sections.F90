@@ -28,6 +28,7 @@ program sections
   call windows()
   call large_counts()
   call refusals()
+  call freed_requests()
   if (rank == 0) print '(a)', 'passed'
   call MPI_Finalize()
 
@@ -211,5 +212,25 @@ contains
     CHECK(says(code, 'MPI_Recv: buf is an array section with gaps, and the count and the datatype reach beyond it'))
     call MPI_Buffer_attach(goal(1, :, :), 100, code)
     CHECK(says(code, 'must be contiguous'))
+  end subroutine
+
+  ! A pair straddles the gaps of these sections, so they are copied.
+  subroutine freed_requests()
+    integer :: code, i, got(n)
+    type(MPI_Request) :: request
+    call reset()
+    do i = 1, n
+      call MPI_Issend(source(i, :, 1), n / 2, pair, 0, 0, MPI_COMM_SELF, request)
+      call MPI_Request_free(request)
+      CHECK(request == MPI_REQUEST_NULL)
+      call MPI_Recv(got, n, MPI_INTEGER, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE)
+      CHECK(all(got == source(i, :, 1)))
+    end do
+    call MPI_Irecv(goal(1, :, 1), n / 2, pair, 0, 0, MPI_COMM_SELF, request)
+    call MPI_Request_free(request, code)
+    CHECK(code /= MPI_SUCCESS)
+    call MPI_Send(got, n, MPI_INTEGER, 0, 0, MPI_COMM_SELF)
+    call MPI_Wait(request, MPI_STATUS_IGNORE)
+    CHECK(all(goal(1, :, 1) == got))
   end subroutine
 end program
