@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::size_t most_cached = 1024;
 constexpr int entries_searched = 8;
-// Watching a range splits the program's mappings and slows their unmapping, which small buffers do not repay.
+// Watching a range slows its unmapping, which small buffers do not repay.
 constexpr Size least_cached = 16 * KiB;
 
 }  // namespace
@@ -40,12 +40,12 @@ Ref<Region> Registrations::acquire(Bytes memory) {
     }
     if (region->is_linked()) forget(entry);
   }
-  forget_changed();
 
   // The range is watched before it is pinned, so that no later change is missed. pin() may empty the cache,
   // which ends watches, so is_current() is checked afterwards.
   const bool is_worth_caching = range.size() >= least_cached && range.size() <= capacity_;
   const bool may_cache = is_worth_caching && watch(range);
+  forget_changed();
   Ref<Region> region = pin(range);
   if (region && region->is_writable && may_cache && watch_->is_current(range))
     remember(region);

@@ -10,14 +10,40 @@
 #include <array>
 #include <atomic>
 #include <cerrno>
+#include <charconv>
 #include <limits>
 #include <mutex>
+#include <vector>
 
+#include "base/text.hpp"
 #include "os/descriptor.hpp"
+#include "os/files.hpp"
 #include "os/mapping.hpp"
 #include "os/thread.hpp"
 
 namespace weft::verbs {
+namespace {
+
+// True for static data and the brk heap, which no program passes to mremap.
+bool is_below_break(PageRange range) { return range.start < reinterpret_cast<std::uintptr_t>(::sbrk(0)); }
+
+// The mappings that overlap `range`; none unless all of them are private and anonymous.
+std::vector<PageRange> anonymous_mappings_of(PageRange range) {
+  std::vector<PageRange> found;
+  const std::string maps = os::read_file("/proc/self/maps").value_or("");
+  for (const std::string_view line : split(maps, '\n')) {  // "START-END MODE OFFSET DEVICE INODE NAME"
+    PageRange mapping;
+    const char* const end = line.data() + line.size();
+    const char* const dash = std::from_chars(line.data(), end, mapping.start, 16).ptr;
+    if (dash != end) std::from_chars(dash + 1, end, mapping.end, 16);
+    if (!mapping.overlaps(range)) continue;
+    if (line.find("p 00000000 00:00 0") == std::string_view::npos) return {};
+    found.push_back(mapping);
+  }
+  return found;
+}
+
+}  // namespace
 
 // A thread that unmaps watched memory blocks until the event is read, perhaps inside malloc. So events are
 // read by a thread that allocates nothing. That thread runs until the process ends, because a forked child
@@ -76,7 +102,22 @@ std::unique_ptr<UnmapWatch> UnmapWatch::start() try {
   return nullptr;  // no thread could be started
 }
 
+// Watching part of a mapping splits it, and mremap fails across a split. So mappings are watched whole.
 bool UnmapWatch::watch(PageRange range) {
+  if (!is_below_break(range) && !is_current(range)) {
+    for (const PageRange mapping : anonymous_mappings_of(range)) {
+      if (is_current(mapping) || !watch_exactly(mapping)) continue;
+      // Whatever is still cached there dates from an earlier mapping.
+      const std::lock_guard lock(reader_->mutex);
+      reader_->changes.add(mapping);
+      reader_->has_changes = true;
+    }
+    if (!is_current(range)) return false;
+  }
+  return watch_exactly(range);  // fails if the range is watched through another userfaultfd
+}
+
+bool UnmapWatch::watch_exactly(PageRange range) {
   // No page is ever write-protected, so this mode brings the events and no faults.
   uffdio_register request{{range.start, range.end - range.start}, UFFDIO_REGISTER_MODE_WP};
   if (ioctl(reader_->descriptor.get(), UFFDIO_REGISTER, &request) != 0) return false;
@@ -85,6 +126,7 @@ bool UnmapWatch::watch(PageRange range) {
 }
 
 void UnmapWatch::unwatch(PageRange range) {
+  if (!is_below_break(range)) return;
   uffdio_range request{range.start, range.end - range.start};
   ioctl(reader_->descriptor.get(), UFFDIO_UNREGISTER, &request);
 }
@@ -115,7 +157,7 @@ bool UnmapWatch::passes_self_test() {
   void* page = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (page == MAP_FAILED) return false;
   const PageRange range = PageRange::around(bytes_at(page, size));
-  const bool watched = query(range) == ENOENT && watch(range);
+  const bool watched = query(range) == ENOENT && watch_exactly(range);
   madvise(page, size, MADV_DONTNEED);
   munmap(page, size);
   int seen = 0;

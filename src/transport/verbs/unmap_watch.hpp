@@ -27,6 +27,7 @@ class UnmapWatch : Pinned {
 
   // False for memory whose pages can change without notice: all but private, anonymous memory.
   bool watch(PageRange range);
+  // Ends the watch only in the brk heap and static data. Other mappings are watched until they are unmapped.
   void unwatch(PageRange range);
 
   // True if `range` is still watched and every change so far will be in the next take_changes(). It asks the
@@ -38,6 +39,7 @@ class UnmapWatch : Pinned {
   struct EventReader;
 
   explicit UnmapWatch(std::shared_ptr<EventReader> reader) : reader_(std::move(reader)) {}
+  bool watch_exactly(PageRange range);
   int query(PageRange range) const;
   bool passes_self_test();
 

@@ -112,6 +112,18 @@ TEST_F(VerbsPair, ARegistrationIsKeptUntilItsPagesChange) {
   }
 }
 
+TEST_F(VerbsPair, AMappingThatHoldsACachedBufferCanGrow) {
+  auto* whole = static_cast<std::byte*>(
+      mmap(nullptr, 3 * size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  const auto before = key_of(whole + size);
+  if (key_of(whole + size) != before) GTEST_SKIP() << "no userfaultfd here";
+  void* grown = mremap(whole, 3 * size, 64 * size, MREMAP_MAYMOVE);
+  ASSERT_NE(grown, MAP_FAILED);
+  std::byte* buffer = static_cast<std::byte*>(grown) + size;
+  std::memset(buffer, 9, size);
+  EXPECT_TRUE(read(buffer, b.transport->expose({buffer, size}).value_or(RemoteKey{})));
+}
+
 TEST_F(VerbsPair, SharedMemoryIsNeverCached) {
   std::byte* memory = map(nullptr, MAP_SHARED);
   EXPECT_NE(key_of(memory), key_of(memory));
