@@ -3,6 +3,9 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
+#include <cerrno>
+
+#include "base/error.hpp"
 #include "base/keyed_hash.hpp"
 #include "base/text.hpp"
 #include "os/files.hpp"
@@ -34,8 +37,11 @@ std::optional<TcpAddress> TcpAddress::decode(std::string_view text) {
 std::string network_stack() {
   struct stat space {};
   ::stat("/proc/self/ns/net", &space);
-  const std::string boot = os::read_file("/proc/sys/kernel/random/boot_id").value_or("");
-  return fmt::format("{:x}", keyed_hash(key_from(boot), bytes_of(space.st_ino)));
+  const auto boot = os::read_file("/proc/sys/kernel/random/boot_id");
+  // Going on without it would make the other ranks of this host look remote.
+  if (!boot && (errno == EMFILE || errno == ENFILE || errno == ENOMEM))
+    fail_system("cannot read the boot id");
+  return fmt::format("{:x}", keyed_hash(key_from(boot.value_or("")), bytes_of(space.st_ino)));
 }
 
 std::vector<os::Endpoint> paths_between(const TcpAddress& own, std::span<const os::Interface> interfaces,
