@@ -51,10 +51,7 @@ class Guest final : public Bootstrap {
   int status_file() const override { return memory_.get(); }
   bool is_supervised() const override { return false; }
 
-  void publish(std::string_view key, std::string_view value) override {
-    launcher_->publish(key, value);
-    has_published_ = true;
-  }
+  void publish(std::string_view key, std::string_view value) override { launcher_->publish(key, value); }
   void fence() override { launcher_->fence(); }
   std::optional<std::string> look_up(int rank, std::string_view key) override {
     return launcher_->look_up(rank, key);
@@ -66,7 +63,7 @@ class Guest final : public Bootstrap {
     if (!secret) fail(ErrorClass::other, "the job's secret was changed on its way from rank 0");
     return *secret;
   }
-  void finalize() override { launcher_->finalize(has_published_); }
+  void finalize() override { launcher_->finalize(); }
 
   // No launcher of ours is there to pick one message, so the first rank of a node to take a name speaks.
   void abort(int exit_status, std::string_view message) override {
@@ -181,7 +178,6 @@ class Guest final : public Bootstrap {
   std::string node_secret_;
   std::string door_name_;
   std::string abort_name_;  // made early, because abort() may have interrupted malloc
-  bool has_published_ = false;
   os::Descriptor memory_;
 };
 

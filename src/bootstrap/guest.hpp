@@ -29,8 +29,7 @@ class ForeignLauncher : Pinned {
   virtual void publish(std::string_view key, std::string_view value) = 0;
   virtual void fence() = 0;
   virtual std::optional<std::string> look_up(int rank, std::string_view key) = 0;
-  // With `keeps_look_up`, look_up() must go on working.
-  virtual void finalize(bool keeps_look_up) = 0;
+  virtual void finalize() = 0;
 
   // Asks for the job to be ended, and may return.
   virtual void abort(int exit_status) = 0;

@@ -27,18 +27,6 @@ os::Descriptor take_pmi_socket() {
   return os::Descriptor(::fcntl(inherited, F_DUPFD_CLOEXEC, 0));
 }
 
-// A PMI-1 server hangs up at its finalize, so that waits for the exit where addresses may still be looked up.
-struct {
-  pmi::Client* server;
-  pid_t owner;
-} unfinalized;
-
-[[gnu::destructor]] void finalize_pmi_at_exit() try {
-  if (unfinalized.owner == ::getpid()) unfinalized.server->finalize();
-} catch (const std::exception& error) {
-  say(error.what());
-}
-
 class PmiLauncher final : public ForeignLauncher {
  public:
   PmiLauncher() {
@@ -68,12 +56,7 @@ class PmiLauncher final : public ForeignLauncher {
   std::optional<std::string> look_up(int rank, std::string_view key) override {
     return server_.look_up(rank, key);
   }
-  void finalize(bool keeps_look_up) override {
-    if (keeps_look_up)
-      unfinalized = {&server_, ::getpid()};
-    else
-      server_.finalize();
-  }
+  void finalize() override { server_.finalize(); }
   void abort(int exit_status) override { server_.tell(fmt::format("cmd=abort exitcode={}", exit_status)); }
 
  private:

@@ -68,7 +68,8 @@ pmix_info_t pmix_flag(std::string_view key) {
 class PmixLauncher final : public ForeignLauncher {
  public:
   explicit PmixLauncher(const std::string& library) : pmix_(library) {
-    join();
+    const os::SignalsBlocked inherited;  // by PMIx's threads
+    check(pmix_.Init(&self_, nullptr, 0), "cannot join the job through PMIx");
     const auto size = number(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE);
     if (!size || self_.rank >= static_cast<pmix_rank_t>(*size))
       fail(ErrorClass::other, "cannot join the job: PMIx does not give its size");
@@ -108,25 +109,15 @@ class PmixLauncher final : public ForeignLauncher {
   }
 
   std::optional<std::string> look_up(int rank, std::string_view key) override {
-    if (has_left_) join();
     const auto value = get(rank, own_key(key).c_str());
-    if (has_left_) finalize(true);
     if (!value || value->type != PMIX_BYTE_OBJECT || value->data.bo.size == 0) return std::nullopt;
     return std::string(value->data.bo.bytes + 1, value->data.bo.size - 1);
   }
 
-  void finalize(bool) override {
-    check(pmix_.Finalize(nullptr, 0), "cannot leave the job through PMIx");
-    has_left_ = true;
-  }
+  void finalize() override { check(pmix_.Finalize(nullptr, 0), "cannot leave the job through PMIx"); }
   void abort(int exit_status) override { pmix_.Abort(exit_status, "aborted by Weft", nullptr, 0); }
 
  private:
-  void join() {
-    const os::SignalsBlocked inherited;  // by PMIx's threads
-    check(pmix_.Init(&self_, nullptr, 0), "cannot join the job through PMIx");
-  }
-
   static std::string own_key(std::string_view key) { return fmt::format("weft.{}", key); }
 
   void check(pmix_status_t status, std::string_view failure) const {
@@ -158,7 +149,6 @@ class PmixLauncher final : public ForeignLauncher {
   PmixLibrary pmix_;
   pmix_proc_t self_{};
   Seat seat_;
-  bool has_left_ = false;
 };
 
 }  // namespace

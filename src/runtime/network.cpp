@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "comm/bootstrap_collective.hpp"
 #include "transport/loopback.hpp"
 #include "transport/ofi/ofi.hpp"
 #include "transport/shm/shm.hpp"
@@ -132,9 +133,10 @@ std::optional<std::string> Network::secret_of(JobId job) {
 }
 
 std::optional<std::string> Network::address_of(ProcessId process, std::string_view transport) {
-  if (process.job == identity().self.job) return bootstrap_.look_up(process.rank, transport);
-  const auto found = foreign_addresses_.find({process, std::string(transport)});
-  return found == foreign_addresses_.end() ? std::nullopt : std::optional(found->second);
+  if (process.job == identity().self.job && asks_launcher_)
+    return bootstrap_.look_up(process.rank, transport);
+  const auto found = addresses_.find({process, std::string(transport)});
+  return found == addresses_.end() ? std::nullopt : std::optional(found->second);
 }
 
 // Allocates nothing, since memory may be what has run out.
@@ -159,20 +161,35 @@ std::string Network::endpoint_address() {
     fail(ErrorClass::other, "talking to another job needs tcp or verbs in WEFT_TRANSPORTS{}", open_failures_);
   std::string address;
   append_field(address, secrets_[identity().self.job]);
+  return address + fabric_addresses();
+}
+
+std::string Network::fabric_addresses() const {
+  std::string fields;
   for (const Transport* fabric : fabrics()) {
-    append_field(address, fabric->name());
-    append_field(address, fabric->address());
+    append_field(fields, fabric->name());
+    append_field(fields, fabric->address());
   }
-  return address;
+  return fields;
 }
 
 void Network::add_process(ProcessId process, std::string_view endpoint_address) {
   if (process.job == identity().self.job) return;
   secrets_[process.job] = take_field(endpoint_address);
-  while (!endpoint_address.empty()) {
-    std::string transport = take_field(endpoint_address);
-    foreign_addresses_[{process, std::move(transport)}] = take_field(endpoint_address);
+  add_addresses(process, endpoint_address);
+}
+
+void Network::add_addresses(ProcessId process, std::string_view fabric_addresses) {
+  while (!fabric_addresses.empty()) {
+    std::string transport = take_field(fabric_addresses);
+    addresses_[{process, std::move(transport)}] = take_field(fabric_addresses);
   }
+}
+
+void Network::exchange_addresses(BootstrapCollective& job) {
+  std::string own;
+  if (!bootstrap_.is_supervised()) append_field(own, fabric_addresses());
+  exchanged_ = job.broadcast(0, job.gather(0, PackBuffer(std::move(own)))).bytes();
 }
 
 void Network::close() {
@@ -190,6 +207,11 @@ void Network::close() {
 
 void Network::reopen() {
   is_closing_ = false;
+  const std::string exchanged = std::exchange(exchanged_, {});
+  asks_launcher_ = asks_launcher_ && exchanged.empty();
+  int rank = 0;
+  for (std::string_view rest = exchanged; !rest.empty(); ++rank)
+    add_addresses({identity().self.job, rank}, take_field(rest));
   for (const auto& transport : transports_) transport->reopen();
 }
 

@@ -10,6 +10,8 @@
 
 namespace weft {
 
+class BootstrapCollective;
+
 class Network final : public Router, public TransportContext, StallObserver, Pinned {
  public:
   Network(const Settings& settings, Bootstrap& bootstrap, os::Scheduler& scheduler);
@@ -19,6 +21,9 @@ class Network final : public Router, public TransportContext, StallObserver, Pin
   void open(Endpoint& endpoint, std::unique_ptr<Transport> only_transport);
   // Waits until all that was sent will arrive even if the process exits, then calls report().
   void close();
+  // Collective, and also a barrier. Another MPI's launcher answers no look-up after Bootstrap::finalize, so
+  // under one every rank keeps all ranks' addresses for a later session.
+  void exchange_addresses(BootstrapCollective& job);
   // For a session that begins after close().
   void reopen();
   // For WEFT_REPORT: prints, once, a line for each transport and rail of this rank, and the version on rank
@@ -46,6 +51,8 @@ class Network final : public Router, public TransportContext, StallObserver, Pin
   void open_fabric(std::string_view name);
   void add(std::unique_ptr<Transport> transport);
   std::vector<Transport*> fabrics() const;
+  std::string fabric_addresses() const;
+  void add_addresses(ProcessId process, std::string_view fabric_addresses);
   void end_job_if_peer_is_lost();
   void on_stall(const Call& call, const Waitable& what, os::Nanoseconds idle) override;
   void on_service_thread_error() override { end_job_for_exception("the service thread"); }
@@ -62,7 +69,9 @@ class Network final : public Router, public TransportContext, StallObserver, Pin
   bool is_closing_ = false;
   std::string open_failures_;  // why allowed transports could not be opened
   std::map<JobId, std::string> secrets_;
-  std::map<std::pair<ProcessId, std::string>, std::string> foreign_addresses_;
+  std::string exchanged_;      // each rank's fabric_addresses() as one field, until reopen() needs them
+  bool asks_launcher_ = true;  // for the addresses of this job's ranks
+  std::map<std::pair<ProcessId, std::string>, std::string> addresses_;  // by process and transport
 };
 
 }  // namespace weft

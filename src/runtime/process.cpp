@@ -1,5 +1,6 @@
 #include "runtime/process.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 #include <utility>
 
@@ -66,6 +67,11 @@ void Process::wait_for_start() {
 }
 
 void Process::wait_for_job() {
+  pass_final_barrier();
+  watch_->resume_querying();
+}
+
+void Process::pass_final_barrier() {
   messenger().drain();
   // In a context of its own, so that it never pairs with a collective that only some ranks called.
   const ContextId context = derive_context(world_->context, ContextPurpose::finalize);
@@ -74,11 +80,11 @@ void Process::wait_for_job() {
   if (profile_) profile_->report(job);
   // A watchdog query may be opening a link to a rank, which must not exit before the link is made.
   watch_->stop_querying(!needs_only_memory());
-  if (!needs_only_memory()) job.barrier();
+  if (!needs_only_memory()) network_.exchange_addresses(job);
 }
 
 void Process::finalize() {
-  if (waits_for_job_) wait_for_job();
+  if (waits_for_job_) pass_final_barrier();
   if (dynamic_processes_) dynamic_processes_->close();
   messenger().drain();
   watch_->stop_querying(false);
@@ -87,6 +93,14 @@ void Process::finalize() {
   network_.close();
   watch_->note_finalized();
   if (!std::exchange(has_told_launcher_, true)) bootstrap_->finalize();
+}
+
+void Process::resume() {
+  network_.reopen();
+  watch_->note_resumed();
+  // libfabric may retry a query to a rank that has exited for ever, and OfiLink::close would wait for it.
+  const auto is_ofi = [](const auto& transport) { return transport->name() == "ofi"; };
+  if (needs_only_memory() || std::ranges::none_of(network_.transports(), is_ofi)) watch_->resume_querying();
 }
 
 }  // namespace weft

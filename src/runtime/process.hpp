@@ -49,14 +49,15 @@ class Process final : public AddressBook, StallObserver, Pinned {
   void finalize();
   // The collective part of finalize(), for a process whose sessions outlive MPI_Finalize.
   void wait_for_job();
-  // Makes finalize() skip wait_for_job(), since the other ranks need not use sessions at all.
+  // Makes finalize() skip its collective part, since the other ranks need not use sessions at all.
   void leave_without_waiting() { waits_for_job_ = false; }
   // For a session that begins after finalize().
-  void resume() { network_.reopen(); }
+  void resume();
 
  private:
   void connect_to_parents();
   bool needs_only_memory() const;
+  void pass_final_barrier();
   void on_stall(const Call& call, const Waitable& what, os::Nanoseconds idle) override;
 
   const Settings settings_;

@@ -49,6 +49,7 @@ class QueryService final : Service, Task {
   // like a failure.
   void avoid_new_links() { avoids_new_links_ = true; }
   void stop_querying() { may_query_ = false; }
+  void resume_querying() { may_query_ = true; }
   // False after stop_querying(), and once a rank of the job has been lost.
   bool may_query() const { return may_query_ && !has_lost_a_rank(); }
   bool has_lost_a_rank() const;

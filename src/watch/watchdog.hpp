@@ -30,7 +30,12 @@ class Watchdog final : StallObserver, Pinned {
   void note_finalizing() { inspector_.note_finalizing(); }
   // Sends no more queries. Waiting for the pending replies ensures that no connection is left half open.
   void stop_querying(bool waits_for_replies);
+  // For sessions that go on, or begin, after MPI_Finalize. The rank still counts as finalizing, since it must
+  // not take a rank that has yet to leave MPI_Finalize for one that will never send.
+  void resume_querying() { queries_.resume_querying(); }
   void note_finalized();
+  // Undoes note_finalized(), for a session that begins later.
+  void note_resumed() { node_monitor_.resume(); }
 
  private:
   // A little less than the longest sleep, so that no tick is skipped.

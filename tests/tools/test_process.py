@@ -76,6 +76,24 @@ def test_a_session_after_finalize_under_another_launcher(weft, settings, launche
     assert (done.returncode, done.stdout.count("ok")) == (0, 4), done.stderr
 
 
+@pytest.mark.parametrize("end", ["_exit", "exec"])
+def test_a_rank_may_skip_its_exit_handlers_under_hydra(weft, settings, end):
+    done = weft.run("/usr/bin/env", installed("mpiexec.hydra"), "-launcher", "fork", "-n", 3, weft.program("process"),
+                    "no_exit_handlers", end, env=settings("tcp"))
+    assert outcome(done) == (0, "ok\n" * 2, "")
+
+
+def test_a_stuck_session_is_reported_after_finalize(weft, unsanitized, run):
+    """The verbs double has a thread, which with MPI_THREAD_MULTIPLE could be one that will send."""
+    weft.program("process")
+    cases = [("shm", "late"), ("tcp", "late"), ("verbs", "single"), ("tcp", "outliving"), ("shm", "dies")]
+    with ThreadPoolExecutor(len(cases)) as pool:
+        jobs = list(pool.map(lambda case: run(case[0], "stuck_session", case[1]), cases))
+    for (_, how), done in zip(cases, jobs):
+        assert done.returncode in (1, 128 + 9), done.stderr
+        assert ("crashed or was killed" if how == "dies" else "deadlock: ranks 0-1") in done.stderr, done.stderr
+
+
 def test_the_cases_that_sleep(weft, unsanitized, run, tmp_path):
     """dlclose on each transport, a receiver that is stopped, and a program whose name is like Weft's threads'."""
     unloading, named = tmp_path / "unloading", shutil.copy(weft.program("process"), tmp_path / "weft-test")

@@ -25,6 +25,12 @@ class NodeMonitor : Pinned {
   static std::string describe_death(const StatusPage& page, std::string_view what,
                                     const std::string& weft_tool);
 
+  // For a session after MPI_Finalize. No launcher ends the job for a rank that dies then, so scan() must.
+  void resume() {
+    is_supervised_ = false;
+    if (own()) own()->has_finalized = false;
+  }
+
   bool claim_reporter() { return pages_.claim_reporter(); }
   // True if a rank of the node has crashed and printed its own report.
   bool has_crash_report() const { return pages_.count() > 0 && pages_[0].has_crash_report; }
@@ -32,7 +38,7 @@ class NodeMonitor : Pinned {
  private:
   bool is_dead(int index) const;
 
-  const bool is_supervised_;
+  bool is_supervised_;
   const int file_;  // the node's memfd, which this class does not own
   const int index_;
   const StatusPages pages_;

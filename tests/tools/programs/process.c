@@ -196,7 +196,11 @@ static void forks(void) {
 static MPI_Comm open_session(void) {
   MPI_Group group;
   MPI_Comm comm;
-  MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+  MPI_Info info;
+  MPI_Info_create(&info);
+  if (has("single")) MPI_Info_set(info, "thread_level", "MPI_THREAD_SINGLE");
+  MPI_Session_init(info, MPI_ERRORS_ARE_FATAL, &session);
+  MPI_Info_free(&info);
   MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
   MPI_Comm_create_from_group(group, "all", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
   MPI_Comm_rank(comm, &rank);
@@ -233,6 +237,27 @@ static void late_session(void) {
   fork_and_exit();
   MPI_Comm_free(&comm);
   MPI_Session_finalize(&session);
+}
+
+/* The ranks deadlock, or rank 1 dies, in a session that began after MPI_Finalize or outlives it. */
+static void stuck_session(void) {
+  init();
+  if (!has("outliving")) MPI_Finalize();
+  MPI_Comm comm = open_session();
+  if (has("outliving")) MPI_Finalize();
+  if (has("dies") && rank == 1) raise(SIGKILL);
+  MPI_Recv(&cell, 1, MPI_INT, !rank, 0, comm, MPI_STATUS_IGNORE);
+}
+
+/* Rank 0 runs no exit handlers, and the others outlive it. */
+static void no_exit_handlers(void) {
+  init();
+  int first = getpid();
+  MPI_Bcast(&first, 1, MPI_INT, 0, WORLD);
+  MPI_Finalize();
+  if (rank == 0 && has("exec")) execlp("true", "true", NULL);
+  if (rank == 0) _exit(0);
+  for (int waited = 0; kill(first, 0) == 0 && waited < 30; waited++) usleep(10000);
 }
 
 /* Rank 1 ends its session and exits while rank 0, which has yet to receive, is stopped. */
@@ -280,6 +305,8 @@ int main(int argc, char** argv) {
   if (has("starve")) starve();
   if (has("forks")) forks();
   if (has("late_session")) late_session();
+  if (has("stuck_session")) stuck_session();
+  if (has("no_exit_handlers")) no_exit_handlers();
   if (has("stopped_receiver")) stopped_receiver();
   if (has("late_thread")) late_thread();
   printf("ok\n");
