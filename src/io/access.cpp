@@ -1,5 +1,6 @@
 #include "io/access.hpp"
 
+#include <cassert>
 #include <utility>
 
 #include "io/independent.hpp"
@@ -13,7 +14,7 @@ Size Access::measure() {
 }
 
 void Access::place_at(Size offset) {
-  Region placed = view->region(offset, amount_.stored);
+  FileRegion placed = view->region(offset, amount_.stored);
   data = user_;
   if (view->representation && amount_.stored > 0) {
     converted_.resize(amount_.stored);
@@ -24,15 +25,16 @@ void Access::place_at(Size offset) {
 }
 
 Size Access::finish(Size stored_bytes) {
+  assert(stored_bytes <= amount_.stored);
   if (!view->representation) return stored_bytes;
   const Representation::Amount whole = view->representation->measure(*user_.type, user_.count, stored_bytes);
   if (!is_write() && whole.elements > 0) view->representation->decode(converted_.data(), user_, whole);
   return whole.native;
 }
 
-Size Access::transfer_alone(Storage& storage) const {
-  if (!is_write()) return read_alone(storage, region, data);
-  write_alone(storage, region, data);
+Size Access::transfer_independently(Storage& storage) const {
+  if (!is_write()) return read_independently(storage, region, data);
+  write_independently(storage, region, data);
   return region.size();
 }
 

@@ -1,4 +1,4 @@
-// One rank's part in one read or write: the user's buffer, its form in the file, and its place there.
+// One rank's part in one read or write: the user's buffer, the data as the file stores it, and its region.
 #pragma once
 
 #include <vector>
@@ -16,25 +16,25 @@ enum class Direction : std::uint8_t { read, write };
 
 class Access : public Counted {
  public:
-  Access(Direction way, const Buffer& buffer, const View& through)
+  Access(Direction way, const Buffer& buffer, const FileView& through)
       : direction(way), view(&through), user_(buffer), type_(buffer.type) {}
 
   bool is_write() const { return direction == Direction::write; }
 
-  // In this order. The first gives the number of etypes, and the last the bytes of the user's buffer that
-  // correspond to those moved in the file.
+  // Called in this order. `measure` returns the number of etypes. `finish` converts what was read, and
+  // returns how many bytes of the user's buffer correspond to the `stored_bytes` that were transferred.
   Size measure();
   void place_at(Size offset);
   Size finish(Size stored_bytes);
 
-  // Gives the bytes moved.
-  Size transfer_alone(Storage&) const;
+  // Returns the number of bytes transferred.
+  Size transfer_independently(Storage&) const;
 
   const Direction direction;
-  const Ref<const View> view;
-  Region region;  // empty unless the access has been placed
-  Buffer data;    // packs to what the region holds
-  Outcome outcome;
+  const Ref<const FileView> view;
+  FileRegion region;  // empty until place_at
+  Buffer data;        // the user's buffer, or its copy in the file's representation
+  DeferredError deferred;
 
  private:
   const Buffer user_;

@@ -1,5 +1,6 @@
-// The part of two-phase I/O that only aggregators play.
+// An aggregator's part of two-phase I/O: it reads or writes its windows of the file for the other ranks.
 #include <algorithm>
+#include <cassert>
 #include <map>
 #include <utility>
 #include <vector>
@@ -16,184 +17,185 @@ using coll::Steps;
 
 class Aggregator {
  public:
-  Aggregator(const Exchange& exchange, int index) : exchange_(exchange), index_(index) {}
+  Aggregator(const TwoPhaseExchange& exchange, int index) : exchange_(exchange), index_(index) {}
 
-  static Steps run(Context context, Ref<Exchange> exchange, int index);
+  static Steps run(Context context, Ref<TwoPhaseExchange> exchange, int index);
 
  private:
-  struct Client {
+  struct PeerAccess {
     int rank;
-    Region region;
-    Region::Slice slice = {};  // in the window that it waits for
+    FileRegion region;
+    FileRegion::Slice slice = {};  // the part of `region` in the window under which this is queued
   };
 
   // The coroutines are static, because their frames are allocated through their first parameter.
-  static Steps collect_claims(Context, Aggregator*);
-  static Steps write_window(Context, Aggregator*, std::span<const Client>);
-  static Steps read_window(Context, Aggregator*, std::span<const Client>);
+  static Steps collect_requests(Context, Aggregator*);
+  static Steps write_window(Context, Aggregator*, std::span<const PeerAccess>);
+  static Steps read_window(Context, Aggregator*, std::span<const PeerAccess>);
 
-  void enqueue(Client client, Size from);
-  void frame(std::span<const Client>);
-  std::byte* place_for(const Client&, Size& staged) const;
-  void take_in(std::span<const Client> batch);
-  void write_out() const;
+  void enqueue(PeerAccess peer, Size from);
+  void find_bounds(std::span<const PeerAccess>);
+  std::byte* packed_slice(const PeerAccess&, Size& staged) const;
+  void unpack_batch(std::span<const PeerAccess> batch);
+  void write_filled_runs() const;
 
-  const Exchange& exchange_;
+  const TwoPhaseExchange& exchange_;
   const int index_;
-  std::map<Size, std::vector<Client>> waiting_;  // by window
+  std::map<Size, std::vector<PeerAccess>> waiting_;  // by window
 
-  // The image holds the file from `first_` to `end_`. Slices that are not one run pass through `staging_`.
+  // `image_` holds the current window's bytes from offset `first_` to `end_`. A slice that is one run is sent
+  // or received in place there, and any other goes through `staging_`.
   std::byte* image_ = nullptr;
   std::byte* staging_ = nullptr;
   Size first_ = 0, end_ = 0;
   Coverage coverage_;
 };
 
-// Finds the next of this aggregator's windows that the client touches, from a position on.
-void Aggregator::enqueue(Client client, Size from) {
+// Queues `peer` under the next window of this aggregator that its region touches, from position `from` on.
+void Aggregator::enqueue(PeerAccess peer, Size from) {
   const int count = exchange_.aggregators->size();
-  while (from < client.region.size()) {
-    const Size window = exchange_.window_at(client.region, from);
+  while (from < peer.region.size()) {
+    const Size window = exchange_.window_at(peer.region, from);
     const Size ahead = (index_ - exchange_.aggregator_of(window) + count) % count;
     if (ahead == 0) {
-      client.slice = exchange_.slice_in(window, client.region, from);
-      waiting_[window].push_back(std::move(client));
+      peer.slice = exchange_.slice_in(window, peer.region, from);
+      waiting_[window].push_back(std::move(peer));
       return;
     }
-    from = client.region.size_before((window + ahead) * exchange_.window_size);
+    from = peer.region.size_before((window + ahead) * exchange_.window_size);
   }
 }
 
-Steps Aggregator::collect_claims(Context context, Aggregator* self) {
-  const Exchange& exchange = self->exchange_;
-  Claim claim;
+Steps Aggregator::collect_requests(Context context, Aggregator* self) {
+  const TwoPhaseExchange& exchange = self->exchange_;
+  AccessRequest request;
   std::vector<std::byte> description;
   for (;;) {
-    context.include(exchange.receive(any_source, exchange.claim_tag, Buffer::of(claim)));
+    context.include(exchange.receive(any_source, exchange.request_tag, Buffer::of(request)));
     co_await context.finish();
-    if (claim.rank == no_process) co_return;
-    const auto rank = static_cast<int>(claim.rank);
-    description.resize(claim.description_size);
+    if (request.rank == no_process) co_return;
+    const auto rank = static_cast<int>(request.rank);
+    description.resize(request.description_size);
     if (!description.empty())
       context.include(exchange.receive(rank, exchange.description_tag,
-                                       Buffer::of_bytes(description.data(), claim.description_size)));
+                                       Buffer::of_bytes(description.data(), request.description_size)));
     co_await context.finish();
     const TypeRef tile = description.empty() ? TypeRef(&Datatype::byte()) : deserialise(description);
-    self->enqueue({rank, Region(*tile, claim.displacement, claim.skip, claim.size)}, 0);
+    self->enqueue({rank, FileRegion(*tile, request.displacement, request.skip, request.size)}, 0);
   }
 }
 
-void Aggregator::frame(std::span<const Client> clients) {
+void Aggregator::find_bounds(std::span<const PeerAccess> peers) {
   first_ = INT64_MAX;
   end_ = 0;
-  for (const Client& client : clients) {
-    first_ = std::min(first_, client.region.offset_of(client.slice.from));
-    end_ = std::max(end_, client.region.end_of(client.slice));
+  for (const PeerAccess& peer : peers) {
+    first_ = std::min(first_, peer.region.offset_of(peer.slice.from));
+    end_ = std::max(end_, peer.region.end_of(peer.slice));
   }
+  assert(end_ - first_ <= exchange_.image_size);
 }
 
-// Where the client's slice lies packed; null if the staging buffer is full.
-std::byte* Aggregator::place_for(const Client& client, Size& staged) const {
-  if (client.region.is_one_run(client.slice))
-    return image_ + (client.region.offset_of(client.slice.from) - first_);
-  if (staged + client.slice.size > exchange_.image_size) return nullptr;
-  return staging_ + std::exchange(staged, staged + client.slice.size);
+// Where to send or receive the peer's slice; null if `staging_`, of which `staged` bytes are used, is full.
+std::byte* Aggregator::packed_slice(const PeerAccess& peer, Size& staged) const {
+  if (peer.region.is_one_run(peer.slice)) return image_ + (peer.region.offset_of(peer.slice.from) - first_);
+  if (staged + peer.slice.size > exchange_.image_size) return nullptr;
+  return staging_ + std::exchange(staged, staged + peer.slice.size);
 }
 
-Steps Aggregator::write_window(Context context, Aggregator* self, std::span<const Client> clients) {
-  const Exchange& exchange = self->exchange_;
+Steps Aggregator::write_window(Context context, Aggregator* self, std::span<const PeerAccess> peers) {
+  const TwoPhaseExchange& exchange = self->exchange_;
   self->coverage_.reset(self->end_ - self->first_);
-  while (!clients.empty()) {
+  while (!peers.empty()) {
     std::size_t batch = 0;
-    for (Size staged = 0; batch < clients.size(); ++batch) {
-      const Client& client = clients[batch];
-      std::byte* place = self->place_for(client, staged);
-      if (!place) break;
+    for (Size staged = 0; batch < peers.size(); ++batch) {
+      const PeerAccess& peer = peers[batch];
+      std::byte* packed = self->packed_slice(peer, staged);
+      if (!packed) break;
       context.include(
-          exchange.receive(client.rank, exchange.data_tag, Buffer::of_bytes(place, client.slice.size)));
+          exchange.receive(peer.rank, exchange.data_tag, Buffer::of_bytes(packed, peer.slice.size)));
       co_await context.make_room();
     }
     co_await context.finish();
-    self->take_in(clients.first(batch));
-    clients = clients.subspan(batch);
+    self->unpack_batch(peers.first(batch));
+    assert(batch > 0);
+    peers = peers.subspan(batch);
   }
-  self->write_out();
+  self->write_filled_runs();
 }
 
-void Aggregator::take_in(std::span<const Client> batch) {
+void Aggregator::unpack_batch(std::span<const PeerAccess> batch) {
   Size staged = 0;
-  for (const Client& client : batch) {
-    if (!client.region.is_one_run(client.slice))
-      client.region.scatter(client.slice, place_for(client, staged), image_, first_);
-    client.region.for_each_run(client.slice,
-                               [&](Size offset, Size length) { coverage_.mark(offset - first_, length); });
+  for (const PeerAccess& peer : batch) {
+    if (!peer.region.is_one_run(peer.slice))
+      peer.region.scatter(peer.slice, packed_slice(peer, staged), image_, first_);
+    peer.region.for_each_run(peer.slice,
+                             [&](Size offset, Size length) { coverage_.mark(offset - first_, length); });
   }
 }
 
-// Holes are left alone, so whatever others write there meanwhile stays.
-void Aggregator::write_out() const {
-  exchange_.access->outcome.attempt([&] {
+// Only the runs that ranks sent are written, so concurrent writes to the holes between them survive.
+void Aggregator::write_filled_runs() const {
+  exchange_.access->deferred.attempt([&] {
     coverage_.for_each_run([&](Size at, Size length) {
-      exchange_.crew->storage.write(first_ + at, bytes_at(image_ + at, length));
+      exchange_.file->storage.write(first_ + at, bytes_at(image_ + at, length));
     });
   });
 }
 
-Steps Aggregator::read_window(Context context, Aggregator* self, std::span<const Client> clients) {
-  const Exchange& exchange = self->exchange_;
-  read_image(exchange.crew->storage, self->first_, mutable_bytes_at(self->image_, self->end_ - self->first_),
-             exchange.access->outcome);
+Steps Aggregator::read_window(Context context, Aggregator* self, std::span<const PeerAccess> peers) {
+  const TwoPhaseExchange& exchange = self->exchange_;
+  read_image(exchange.file->storage, self->first_, mutable_bytes_at(self->image_, self->end_ - self->first_),
+             exchange.access->deferred);
   Size staged = 0;
-  for (const Client& client : clients) {
-    std::byte* place = self->place_for(client, staged);
-    if (!place) {
+  for (const PeerAccess& peer : peers) {
+    std::byte* packed = self->packed_slice(peer, staged);
+    if (!packed) {
       co_await context.finish();
       staged = 0;
-      place = self->place_for(client, staged);
+      packed = self->packed_slice(peer, staged);
     }
-    if (!client.region.is_one_run(client.slice))
-      client.region.gather(client.slice, self->image_, self->first_, place);
-    context.include(
-        exchange.send(client.rank, exchange.data_tag, Buffer::of_bytes(place, client.slice.size)));
+    if (!peer.region.is_one_run(peer.slice))
+      peer.region.gather(peer.slice, self->image_, self->first_, packed);
+    context.include(exchange.send(peer.rank, exchange.data_tag, Buffer::of_bytes(packed, peer.slice.size)));
     co_await context.make_room();
   }
   co_await context.finish();
 }
 
-Steps Aggregator::run(Context context, Ref<Exchange> exchange, int index) {
+Steps Aggregator::run(Context context, Ref<TwoPhaseExchange> exchange, int index) {
   Aggregator self(*exchange, index);
-  exchange->access->outcome.attempt([&] {
-    self.image_ = context.scratch(exchange->image_size).start();
-    self.staging_ = context.scratch(exchange->image_size).start();
+  exchange->access->deferred.attempt([&] {
+    self.image_ = context.table<std::byte>(exchange->image_size);
+    self.staging_ = context.table<std::byte>(exchange->image_size);
     if (exchange->access->is_write()) self.coverage_.reset(exchange->image_size);
   });
-  co_await collect_claims(context, &self);
-  if (exchange->is_called_off) co_return;
+  co_await collect_requests(context, &self);
+  if (exchange->is_cancelled) co_return;
   while (!self.waiting_.empty()) {
-    std::vector<Client> clients = std::move(self.waiting_.begin()->second);
+    std::vector<PeerAccess> peers = std::move(self.waiting_.begin()->second);
     self.waiting_.erase(self.waiting_.begin());
-    std::sort(clients.begin(), clients.end(),
-              [](const Client& a, const Client& b) { return a.rank < b.rank; });
-    self.frame(clients);
+    std::sort(peers.begin(), peers.end(),
+              [](const PeerAccess& a, const PeerAccess& b) { return a.rank < b.rank; });
+    self.find_bounds(peers);
     if (exchange->access->is_write())
-      co_await write_window(context, &self, clients);
+      co_await write_window(context, &self, peers);
     else
-      co_await read_window(context, &self, clients);
-    for (const Client& client : clients) self.enqueue(client, client.slice.from + client.slice.size);
+      co_await read_window(context, &self, peers);
+    for (const PeerAccess& peer : peers) self.enqueue(peer, peer.slice.from + peer.slice.size);
   }
 }
 
 }  // namespace
 
-RequestPtr start_aggregating(Exchange& exchange, int index) {
-  return coll::start_composite(*exchange.crew->solo, [&](Context context) {
-    return Aggregator::run(context, Ref<Exchange>(&exchange), index);
+RequestPtr start_aggregating(TwoPhaseExchange& exchange, int index) {
+  return coll::start_composite(*exchange.file->self_team, [&](Context context) {
+    return Aggregator::run(context, Ref<TwoPhaseExchange>(&exchange), index);
   });
 }
 
-void read_image(Storage& storage, Size offset, MutableBytes image, Outcome& outcome) {
+void read_image(Storage& storage, Size offset, MutableBytes image, DeferredError& deferred) {
   Size got = 0;
-  outcome.attempt([&] { got = storage.read(offset, image); });
+  deferred.attempt([&] { got = storage.read(offset, image); });
   std::fill(image.begin() + got, image.end(), std::byte{0});
 }
 

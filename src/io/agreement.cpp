@@ -11,7 +11,7 @@ struct ErrorReport {
   char message[508];
 };
 
-void Outcome::attempt(FunctionRef<void()> work) {
+void DeferredError::attempt(FunctionRef<void()> work) {
   if (error_) return;
   try {
     work();
@@ -20,9 +20,9 @@ void Outcome::attempt(FunctionRef<void()> work) {
   }
 }
 
-coll::Steps agree(coll::Context context, const Outcome* outcome, Common common) {
-  const std::optional<Error>& own = outcome->error();
-  // The greatest of a complement is the complement of the least.
+coll::Steps agree(coll::Context context, const DeferredError* deferred, CommonArgument common) {
+  const std::optional<Error>& own = deferred->error();
+  // The maximum of ~x is ~(the minimum of x), so one reduction finds both extremes.
   std::array<Size, 3> greatest{~Size{own ? context.rank : context.size}, common.value, ~common.value};
   const coll::Allreduce compare{
       coll::in_place, {greatest.data(), 3, &Datatype::predefined(TypeId::mpi_int64_t)}, OpId::max};
@@ -39,14 +39,14 @@ coll::Steps agree(coll::Context context, const Outcome* outcome, Common common) 
     report.error_class = own->error_class();
     own->message().copy(report.message, sizeof report.message - 1);
   }
-  const coll::Broadcast tell{Buffer::of(report), first_to_fail};
-  co_await coll::steps(context, tell);
-  outcome->throw_if_failed();
+  const coll::Broadcast share_report{Buffer::of(report), first_to_fail};
+  co_await coll::steps(context, share_report);
+  deferred->throw_if_failed();
   fail(report.error_class, "{} (on rank {} of the file)", std::string(report.message), first_to_fail);
 }
 
-void agree(CollectiveTeam& team, const Outcome& outcome, Common common) {
-  coll::run_composite(team, [&](coll::Context context) { return agree(context, &outcome, common); });
+void agree(CollectiveTeam& team, const DeferredError& deferred, CommonArgument common) {
+  coll::run_composite(team, [&](coll::Context context) { return agree(context, &deferred, common); });
 }
 
 }  // namespace weft::io

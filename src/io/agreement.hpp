@@ -1,5 +1,5 @@
-// A collective call on a file ends alike on all ranks: a rank that fails carries its error along, plays
-// its part to the end, and then all return that error.
+// Makes a collective file call succeed or fail on all ranks alike. A rank that fails keeps its error in a
+// DeferredError and still takes part in the call; at the end, `agree` throws on every rank.
 #pragma once
 
 #include <optional>
@@ -10,9 +10,9 @@
 
 namespace weft::io {
 
-class Outcome {
+class DeferredError {
  public:
-  // Runs `work` unless something has failed before, and keeps its error. Running out of memory is one.
+  // Runs `work` unless an error is already kept, and keeps what `work` throws, std::bad_alloc included.
   void attempt(FunctionRef<void()> work);
   const std::optional<Error>& error() const { return error_; }
   void throw_if_failed() const {
@@ -24,13 +24,14 @@ class Outcome {
 };
 
 // An argument that must be the same on all ranks.
-struct Common {
+struct CommonArgument {
   const char* name = "";
   Size value = 0;
 };
 
-// Throws on all ranks if any has failed. No rank ends it before all have begun it.
-coll::Steps agree(coll::Context, const Outcome*, Common = {});
-void agree(CollectiveTeam&, const Outcome& = {}, Common = {});
+// Collective, and a barrier. Throws on all ranks if any has an error, or if the argument differs between
+// them.
+coll::Steps agree(coll::Context, const DeferredError*, CommonArgument = {});
+void agree(CollectiveTeam&, const DeferredError& = {}, CommonArgument = {});
 
 }  // namespace weft::io

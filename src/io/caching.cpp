@@ -52,7 +52,7 @@ Caching choose_caching(std::uint32_t type, const struct statx& file, bool is_on_
     case overlay:
     case tmpfs:
     case zfs: return is_on_9p(file) ? Caching::direct : Caching::coherent;
-    // Its client writes back exactly the bytes given, and its O_DIRECT needs aligned accesses.
+    // BeeGFS writes back exactly the bytes given, and its O_DIRECT needs aligned accesses.
     case beegfs: return Caching::manual;
     // SMB, FUSE, 9p and unknown types.
     default: return Caching::direct;

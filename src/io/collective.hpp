@@ -1,19 +1,19 @@
-// Collective reads and writes. Two small reductions tell all ranks the shape of the whole access, and all
-// pick the same way to do it:
-//   alone       each rank has long runs of its own, so nothing is gained by passing data round;
-//   broadcast   most ranks read most of it, or it is tiny: rank 0 reads it once;
-//   two phases  anything else (two_phase.hpp).
+// Collective reads and writes. Two small reductions give all ranks a summary of the whole access, from which
+// all choose the same method.
+//
+// Independent: each rank has long runs, and accesses them itself. Broadcast: most ranks read most of the
+// range, or the range is small, so rank 0 reads it once. Two-phase: anything else (two_phase.hpp).
 #pragma once
 
 #include "io/access.hpp"
-#include "io/crew.hpp"
+#include "io/file_context.hpp"
 #include "p2p/request.hpp"
 
 namespace weft::io {
 
-// The access has been placed, or has failed. The status counts the bytes of the user's buffer.
-RequestPtr start_collective(Crew&, Access&);
-// For an access that each rank has done by itself: only agrees on how it went.
-RequestPtr start_conclusion(Crew&, Access&, Size bytes);
+// The access must be placed, or hold an error. The request's status counts bytes of the user's buffer.
+RequestPtr start_collective(FileContext&, Access&);
+// For an access that each rank has already done independently: only agrees on success or failure.
+RequestPtr start_agreement(FileContext&, Access&, Size bytes);
 
 }  // namespace weft::io

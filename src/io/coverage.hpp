@@ -1,9 +1,10 @@
-// Which bytes of an aggregator's window have been filled: one bit each. Counting bytes would not do, since
-// ranks may write the same ones, and a hole that was missed would overwrite data outside every view.
+// A bitmap of the bytes that ranks have sent for an aggregator's window. A count of bytes could not find the
+// holes, since ranks may write the same bytes, and writing a hole would destroy data outside every view.
 #pragma once
 
 #include <algorithm>
 #include <bit>
+#include <cassert>
 #include <cstdint>
 #include <vector>
 
@@ -19,6 +20,7 @@ class Coverage {
   }
 
   void mark(Size first, Size length) {
+    assert(first >= 0 && length > 0 && first + length <= size_);
     const std::size_t last = first + length - 1, word = std::size_t(first) / 64;
     const std::uint64_t head = all << (first & 63), tail = all >> (63 - last % 64);
     if (word == last / 64) {
@@ -42,7 +44,7 @@ class Coverage {
  private:
   static constexpr std::uint64_t all = ~std::uint64_t{0};
 
-  // The first bit from `from` on that differs from those of `unlike`, or the size.
+  // The index of the first bit, from `from` on, that differs from the bits of `unlike`; `size_` if none does.
   Size next(Size from, std::uint64_t unlike) const {
     std::uint64_t mask = all << (from & 63);
     for (std::size_t word = from / 64; word < words_.size(); ++word, mask = all)

@@ -12,7 +12,7 @@ namespace weft::io {
 
 using HintList = std::vector<std::pair<std::string, std::string>>;
 
-// Plain data: rank 0's hints are sent to all, so that ranks cannot disagree on a plan.
+// Plain data. Rank 0's hints are broadcast, so that all ranks choose the same method and aggregators.
 struct Hints {
   Size aggregators = 0;     // cb_nodes; 0 for the default
   Size buffer_size = 0;     // cb_buffer_size
@@ -23,7 +23,7 @@ struct Hints {
   // A value that makes no sense is ignored.
   void update(const HintList&);
   HintList list() const;
-  // The most of a file that a rank holds for others at a time: whole blocks, and at least one.
+  // The largest window of an aggregator: whole blocks, and at least one.
   Size largest_window() const { return std::max(block_size, buffer_size - buffer_size % block_size); }
 };
 

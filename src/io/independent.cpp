@@ -15,10 +15,10 @@ constexpr Size sieve_limit = 1 * MiB;
 // Copying a gap of this size costs about as much as another system call.
 constexpr Size widest_gap_to_read = 16 * KiB;
 
-// Collects runs for as long as one read is the cheapest way to get them.
+// Data sieving for reads: collects nearby runs, and fetches them and their gaps with one read.
 class Sieve {
  public:
-  Sieve(Storage& storage, const Region& region, Size from, std::byte* packed)
+  Sieve(Storage& storage, const FileRegion& region, Size from, std::byte* packed)
       : storage_(storage), region_(region), pending_{from, 0}, packed_(packed) {}
 
   void add(Size offset, Size length) {
@@ -29,7 +29,7 @@ class Sieve {
     pending_.size += length;
   }
 
-  // Gives the position up to which the data has been read.
+  // Reads the collected runs. Returns the region's position up to which data has been read.
   Size fetch() {
     if (!is_at_end_ && pending_.size > 0) {
       const Size got = end_ - first_ == pending_.size
@@ -58,49 +58,50 @@ class Sieve {
   }
 
   Storage& storage_;
-  const Region& region_;
-  Region::Slice pending_;
+  const FileRegion& region_;
+  FileRegion::Slice pending_;
   std::byte* packed_;
   Size first_ = 0, end_ = 0;
   bool is_at_end_ = false;
   std::vector<std::byte> image_;
 };
 
-Size read_packed(Storage& storage, const Region& region, Region::Slice slice, std::byte* packed) {
+Size read_packed(Storage& storage, const FileRegion& region, FileRegion::Slice slice, std::byte* packed) {
   Sieve sieve(storage, region, slice.from, packed);
   region.for_each_run(slice, [&](Size offset, Size length) { sieve.add(offset, length); });
   return sieve.fetch() - slice.from;
 }
 
-void write_packed(Storage& storage, const Region& region, Region::Slice slice, const std::byte* packed) {
+void write_packed(Storage& storage, const FileRegion& region, FileRegion::Slice slice,
+                  const std::byte* packed) {
   region.for_each_run(slice, [&](Size offset, Size length) {
     storage.write(offset, bytes_at(packed, length));
     packed += length;
   });
 }
 
-auto staging_for(const Region& region) {
+auto staging_for(const FileRegion& region) {
   return std::make_unique_for_overwrite<std::byte[]>(std::min(region.size(), staging_limit));
 }
 
 }  // namespace
 
-void write_alone(Storage& storage, const Region& region, const Buffer& from) {
-  if (from.is_contiguous()) return write_packed(storage, region, region.all(), from.start());
+void write_independently(Storage& storage, const FileRegion& region, const Buffer& from) {
+  if (const auto run = from.host_bytes()) return write_packed(storage, region, region.all(), run->data());
   const auto staged = staging_for(region);
   for (Cursor cursor(from); cursor.offset() < region.size();) {
-    const Region::Slice slice{cursor.offset(), std::min(region.size() - cursor.offset(), staging_limit)};
+    const FileRegion::Slice slice{cursor.offset(), std::min(region.size() - cursor.offset(), staging_limit)};
     cursor.pack(staged.get(), slice.size);
     write_packed(storage, region, slice, staged.get());
   }
 }
 
-Size read_alone(Storage& storage, const Region& region, const Buffer& into) {
-  if (into.is_contiguous()) return read_packed(storage, region, region.all(), into.start());
+Size read_independently(Storage& storage, const FileRegion& region, const Buffer& into) {
+  if (const auto run = into.host_bytes()) return read_packed(storage, region, region.all(), run->data());
   const auto staged = staging_for(region);
   Cursor cursor(into);
   while (cursor.offset() < region.size()) {
-    const Region::Slice slice{cursor.offset(), std::min(region.size() - cursor.offset(), staging_limit)};
+    const FileRegion::Slice slice{cursor.offset(), std::min(region.size() - cursor.offset(), staging_limit)};
     const Size got = read_packed(storage, region, slice, staged.get());
     cursor.unpack(staged.get(), got);
     if (got < slice.size) break;

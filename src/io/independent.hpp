@@ -1,4 +1,4 @@
-// A rank reads or writes its own data, with no help from the others.
+// Independent reads and writes: a rank accesses its own region, with no help from other ranks.
 #pragma once
 
 #include "base/types.hpp"
@@ -8,11 +8,11 @@
 
 namespace weft::io {
 
-// Writes each run by itself. Reading, patching and writing back the gaps between them would be faster, but
-// would undo what others write there meanwhile, unless every writer took locks.
-void write_alone(Storage&, const Region&, const Buffer& from);
+// Writes each run with its own system call. Data sieving (read, modify, write back) would be faster, but
+// without locks it would undo concurrent writes to the gaps between the runs.
+void write_independently(Storage&, const FileRegion&, const Buffer& from);
 
-// Runs that lie close are fetched with one read. Gives the bytes that lay before the end of the file.
-Size read_alone(Storage&, const Region&, const Buffer& into);
+// Nearby runs are fetched with one read. Returns the bytes read, which are fewer at the end of the file.
+Size read_independently(Storage&, const FileRegion&, const Buffer& into);
 
 }  // namespace weft::io

@@ -1,11 +1,13 @@
 #include "io/region.hpp"
 
+#include <cassert>
+
 #include "base/error.hpp"
 #include "datatype/cursor.hpp"
 
 namespace weft::io {
 
-Region::Region(const Datatype& tile, Size displacement, Size skip, Size size)
+FileRegion::FileRegion(const Datatype& tile, Size displacement, Size skip, Size size)
     : tile_(&tile), displacement_(displacement), skip_(skip), size_(size) {
   if (size == 0) return;
   if (tile.size() == 0) fail(ErrorClass::io, "the view's filetype is empty, so {} bytes do not fit", size);
@@ -20,30 +22,31 @@ Region::Region(const Datatype& tile, Size displacement, Size skip, Size size)
   tiles_ = static_cast<Size>(tiles);
 }
 
-Buffer Region::laid_over(const std::byte* image, Size origin) const {
+Buffer FileRegion::as_buffer(const std::byte* image, Size origin) const {
   return {Buffer::displace(image, displacement_ - origin), tiles_, tile_.get()};
 }
 
-Size Region::offset_of(Size position) const {
+Size FileRegion::offset_of(Size position) const {
+  assert(position >= 0 && position < size_);
   if (tile_->is_dense()) return displacement_ + tile_->true_lower_bound() + skip_ + position;
-  return reinterpret_cast<Size>(Cursor(laid_over(nullptr, 0), skip_ + position).next_run(1).data());
+  return reinterpret_cast<Size>(Cursor(as_buffer(nullptr, 0), skip_ + position).next_run(1).data());
 }
 
-void Region::for_each_run(Slice slice, FunctionRef<void(Size, Size)> visit) const {
-  Cursor(laid_over(nullptr, 0), skip_ + slice.from)
+void FileRegion::for_each_run(Slice slice, FunctionRef<void(Size, Size)> visit) const {
+  Cursor(as_buffer(nullptr, 0), skip_ + slice.from)
       .for_each_run(slice.size,
                     [&](std::byte* start, Size length) { visit(reinterpret_cast<Size>(start), length); });
 }
 
-void Region::gather(Slice slice, const std::byte* image, Size origin, std::byte* packed) const {
-  Cursor(laid_over(image, origin), skip_ + slice.from).pack(packed, slice.size);
+void FileRegion::gather(Slice slice, const std::byte* image, Size origin, std::byte* packed) const {
+  Cursor(as_buffer(image, origin), skip_ + slice.from).pack(packed, slice.size);
 }
 
-void Region::scatter(Slice slice, const std::byte* packed, std::byte* image, Size origin) const {
-  Cursor(laid_over(image, origin), skip_ + slice.from).unpack(packed, slice.size);
+void FileRegion::scatter(Slice slice, const std::byte* packed, std::byte* image, Size origin) const {
+  Cursor(as_buffer(image, origin), skip_ + slice.from).unpack(packed, slice.size);
 }
 
-Size Region::size_before(Size offset) const {
+Size FileRegion::size_before(Size offset) const {
   if (size_ == 0 || offset_of(size_ - 1) < offset) return size_;
   Size low = 0, high = size_ - 1;
   while (low < high) {

@@ -1,4 +1,5 @@
-// The bytes of a file that one access touches: a stretch of the data in an endless row of tiles.
+// The bytes of a file that one access touches. The filetype is repeated through the file, and each copy is a
+// tile. A region is a range of the tiles' data bytes. A run is a contiguous piece of it.
 #pragma once
 
 #include "base/function_ref.hpp"
@@ -7,22 +8,20 @@
 
 namespace weft::io {
 
-// A position counts the region's own bytes from 0; an offset counts the file's.
-class Region {
+// A position counts the region's own bytes from 0. An offset counts the file's bytes.
+class FileRegion {
  public:
-  // A stretch of positions.
+  // A range of positions.
   struct Slice {
     Size from = 0;
     Size size = 0;
   };
 
-  Region() = default;
-  // `size` bytes of data, after the first `skip`, in tiles laid from offset `displacement` on. Fails if any
-  // lies outside the offsets that a file can have.
-  Region(const Datatype& tile, Size displacement, Size skip, Size size);
-  static Region contiguous(Size offset, Size size) { return {Datatype::byte(), offset, 0, size}; }
+  FileRegion() = default;
+  // The tiles start at offset `displacement`; the region is the `size` data bytes after their first `skip`.
+  // Fails if a byte lies outside the offsets that a file can have.
+  FileRegion(const Datatype& tile, Size displacement, Size skip, Size size);
 
-  const Datatype& tile() const { return *tile_; }
   Size displacement() const { return displacement_; }
   Size skip() const { return skip_; }
   Size size() const { return size_; }
@@ -34,20 +33,20 @@ class Region {
   void gather(Slice, const std::byte* image, Size origin, std::byte* packed) const;
   void scatter(Slice, const std::byte* packed, std::byte* image, Size origin) const;
 
-  // The rest is for regions whose offsets only rise.
+  // The rest needs a region whose offsets increase with the position (FileView::is_monotonic_in).
 
-  // How many of its bytes lie before an offset.
+  // The number of the region's bytes that lie before `offset`.
   Size size_before(Size offset) const;
   // From position `from` up to offset `end`.
   Slice slice_until(Size from, Size end) const { return {from, size_before(end) - from}; }
   // One past the offset of the last byte of a slice that is not empty.
   Size end_of(Slice slice) const { return offset_of(slice.from + slice.size - 1) + 1; }
   bool is_one_run(Slice slice) const { return end_of(slice) - offset_of(slice.from) == slice.size; }
-  // Drops what lies at or after an offset.
+  // Drops the bytes at and after `offset`.
   void cut_at(Size offset) { size_ = size_before(offset); }
 
  private:
-  Buffer laid_over(const std::byte* image, Size origin) const;
+  Buffer as_buffer(const std::byte* image, Size origin) const;
 
   TypeRef tile_{&Datatype::byte()};
   Size tiles_ = 0;

@@ -1,4 +1,4 @@
-// How values are written in a file, where that differs from memory.
+// Data representations: the format of values in a file, where it differs from their format in memory.
 #pragma once
 
 #include <string>
@@ -13,7 +13,7 @@ namespace weft::io {
 // api/ derives the user's representations from this class.
 class Representation : public Counted {
  public:
-  // The same values, measured three ways.
+  // The size of some values: their number, their bytes in memory and their bytes in the file.
   struct Amount {
     Size elements = 0;
     Size native = 0;
@@ -25,9 +25,10 @@ class Representation : public Counted {
 
   static Ref<const Representation> external32();
 
-  // The type as it lies in a file: made the same way, of bytes in the place of each basic type.
+  // The datatype's layout in a file: the same constructors, with each basic type replaced by its stored
+  // bytes.
   TypeRef stored_form(const Datatype&) const;
-  // The leading whole values of `count` elements that take up at most `limit` bytes in a file.
+  // Measures `count` elements, or as many of their leading basic values as fit in `limit` bytes of a file.
   Amount measure(const Datatype&, Size count, Size limit = INT64_MAX) const;
 
   virtual void encode(const Buffer& from, std::byte* to, const Amount&) const = 0;
@@ -36,7 +37,7 @@ class Representation : public Counted {
   const std::string name;
 
  protected:
-  // Of a predefined type that is no pair.
+  // The bytes that a basic type takes in a file.
   virtual Size stored_size(const Datatype&) const = 0;
 };
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cassert>
 #include <cerrno>
 #include <climits>
 #include <functional>
@@ -64,7 +65,7 @@ auto retry_if_interrupted(const SystemCall& call) {
   }
 }
 
-// Unlike stat, this makes a network file system ask its server.
+// Unlike stat, AT_STATX_FORCE_SYNC makes a network file system ask its server.
 int fresh_status(int directory, const char* path, struct statx& status) {
   return ::statx(directory, path, AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &status);
 }
@@ -108,7 +109,7 @@ void Storage::remove(std::string_view name) {
 
 void Storage::remove_name() const { unlink_file(path_, name_); }
 
-Storage::Origin Storage::open_first(int creation_flags, unsigned permissions) {
+Storage::RootFile Storage::open_on_root(int creation_flags, unsigned permissions) {
   // The other ranks could not open a new file whose permissions deny its owner.
   constexpr unsigned for_owner = S_IRUSR | S_IWUSR;
   if (creation_flags != 0 && (~permissions & for_owner) != 0 &&
@@ -125,25 +126,25 @@ Storage::Origin Storage::open_first(int creation_flags, unsigned permissions) {
           .is_on_nfs = is_on_nfs_};
 }
 
-void Storage::open_after(const Origin& origin) {
-  const bool has_same_path = origin.path_hash == hash_of(path_);
+void Storage::open_after_root(const RootFile& root) {
+  const bool has_same_path = root.path_hash == hash_of(path_);
   // Simulated ranks are one process, which could not have a descriptor for each.
   if (endpoint_.scheduler.is_simulated() && has_same_path)
-    descriptor_ = origin.descriptor;
+    descriptor_ = root.descriptor;
   else
     open(0, 0);
   const std::uint64_t inode = examine().stx_ino;
   // Other file systems number a file differently on each host, and read-only NFS mounts may be replicas.
-  const bool has_comparable_inode = origin.host_hash == hash_of(endpoint_.identity.host) ||
-                                    (origin.is_on_nfs && is_on_nfs_ && flags_ != O_RDONLY);
-  if (has_same_path && has_comparable_inode && inode != origin.inode)
+  const bool has_comparable_inode = root.host_hash == hash_of(endpoint_.identity.host) ||
+                                    (root.is_on_nfs && is_on_nfs_ && flags_ != O_RDONLY);
+  if (has_same_path && has_comparable_inode && inode != root.inode)
     fail(ErrorClass::bad_file,
          "'{}' is not the file that rank 0 opened under that name; it may have been replaced during the call",
          name_);
-  may_be_another_file_ = !has_same_path && !(has_comparable_inode && inode == origin.inode);
+  may_be_another_file_ = !has_same_path && !(has_comparable_inode && inode == root.inode);
 }
 
-// By the name as given, because the directories above the current one need not be searchable.
+// Uses the name as given and not `path_`, because the directories above the current one may deny access.
 void Storage::open(int creation_flags, unsigned permissions) {
   const std::string path = without_prefix(name_);
   const int result = retry([&] {
@@ -154,7 +155,7 @@ void Storage::open(int creation_flags, unsigned permissions) {
   owned_ = os::Descriptor(descriptor_ = result);
 }
 
-// Chooses the caching.
+// Sets `caching_`, and returns the file's status.
 struct statx Storage::examine() {
   const struct statx found = status();
   if (!S_ISREG(found.stx_mode)) return found;
@@ -208,6 +209,7 @@ bool Storage::still_has_its_name() {
 // Some file systems accept O_DIRECT, and then refuse accesses that are not aligned.
 template <class SystemCall>
 Size Storage::transfer(const SystemCall& call) {
+  assert(descriptor_ >= 0);
   const bool was_direct = caching_ == Caching::direct;
   const Size result = retry(call);
   if (result != -EINVAL || !was_direct || !set_direct(false)) return result;

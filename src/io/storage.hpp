@@ -18,21 +18,21 @@ namespace weft::io {
 class Storage : Pinned {
  public:
   // What rank 0 tells the other ranks about the file that it has opened.
-  struct Origin {
+  struct RootFile {
     std::uint64_t host_hash, path_hash, inode;
     Size size, block_size;
     int descriptor;
     bool is_on_nfs;
   };
 
-  // `flags` is O_RDONLY, O_WRONLY or O_RDWR. `is_on_one_node` tells that no other node can be involved.
+  // `flags` is O_RDONLY, O_WRONLY or O_RDWR. `is_on_one_node` is true if the whole job runs on this node.
   Storage(Endpoint& endpoint, std::string_view name, int flags, bool is_on_one_node);
 
   static void remove(std::string_view name);
 
   // Rank 0 opens first, the other ranks second, and then rank 0 calls restrict_permissions.
-  Origin open_first(int creation_flags, unsigned permissions);
-  void open_after(const Origin&);
+  RootFile open_on_root(int creation_flags, unsigned permissions);
+  void open_after_root(const RootFile&);
   void restrict_permissions();
   // Reports write errors that the system had deferred.
   void close();
@@ -54,8 +54,7 @@ class Storage : Pinned {
   bool is_dirty() const { return is_dirty_; }
   // Makes this rank's changes durable. Does nothing if there are none.
   void flush();
-  // Afterwards other nodes can read this rank's writes, and this rank reads what they had written back
-  // before. Does nothing unless the caching is manual.
+  // With Caching::manual, writes back this rank's changes and drops its cache. Otherwise does nothing.
   void sync_cache();
 
  private:
@@ -77,7 +76,7 @@ class Storage : Pinned {
   os::Descriptor owned_;
   int descriptor_ = -1;  // that of `owned_`, or rank 0's in a simulation
   Caching caching_ = Caching::coherent;
-  unsigned extra_permissions_ = 0;  // which the new file has only until all ranks have opened it
+  unsigned extra_permissions_ = 0;  // bits that a new file has only until all ranks have opened it
   bool is_on_nfs_ = false;
   bool may_be_another_file_ = false;
   bool is_dirty_ = false;

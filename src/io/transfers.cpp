@@ -1,4 +1,5 @@
 // The calls of a File that read and write.
+#include <utility>
 
 #include "base/checked.hpp"
 #include "io/collective.hpp"
@@ -6,68 +7,69 @@
 
 namespace weft::io {
 
-Size File::measure(Access& access, Place place) const {
+Size File::measure(Access& access, AccessStart start) const {
   require_allowed(access.direction);
-  if (place.pointer != Pointer::shared) require_random_access();
+  if (start.pointer != Pointer::shared) require_random_access();
   return access.measure();
 }
 
-// A pointer moves by what was asked for, and at once, so that accesses may overlap in time.
-Size File::claim_place(Place place, Size etypes) {
-  if (place.pointer == Pointer::none) return place.offset;
-  if (place.pointer == Pointer::shared) return etypes == 0 ? 0 : keeper_.advance_pointer(etypes);
-  const Size start = position_;
-  position_ = checked_add(start, etypes);
-  return start;
+// Returns the access's offset and advances its file pointer. The pointer moves by the amount requested and
+// before the transfer, so that nonblocking accesses can overlap in time.
+Size File::take_offset(AccessStart start, Size etypes) {
+  if (start.pointer == Pointer::none) return start.offset;
+  if (start.pointer == Pointer::shared) return etypes == 0 ? 0 : server_.advance_pointer(etypes);
+  return std::exchange(position_, checked_add(position_, etypes));
 }
 
-// When rank 0 has the total, no rank is still using the pointer, and none gets its place before it has moved.
-Size File::claim_in_order(Size etypes) {
+// Rank 0 can use the shared pointer directly: after the allreduce all ranks have entered the call, and none
+// can leave the scan before rank 0 has entered it.
+Size File::take_offset_in_rank_order(Size etypes) {
   const Datatype* number = &Datatype::predefined(TypeId::mpi_int64_t);
   Size total = etypes, end = etypes;
-  coll::run(*crew_->team, coll::Allreduce{coll::in_place, {&total, 1, number}, OpId::sum});
-  if (is_first()) {
-    end += keeper_.pointer();
-    keeper_.pointer() += total;
+  coll::run(*context_->team, coll::Allreduce{coll::in_place, {&total, 1, number}, OpId::sum});
+  if (is_root()) {
+    end += server_.pointer();
+    server_.pointer() += total;
   }
-  coll::run(*crew_->team, coll::Scan{coll::in_place, {&end, 1, number}, OpId::sum});
+  coll::run(*context_->team, coll::Scan{coll::in_place, {&end, 1, number}, OpId::sum});
   return end - etypes;
 }
 
 Size File::transfer_atomically(const Access& access) {
-  const Region& region = access.region;
+  const FileRegion& region = access.region;
   if (region.size() == 0) return 0;
-  const bool rises = access.view->rises_in(region);
-  const Keeper::Lock lock(keeper_, rises ? region.offset_of(0) : 0,
-                          rises ? region.end_of(region.all()) : INT64_MAX, access.is_write());
-  crew_->storage.sync_cache();
-  const Size bytes = access.transfer_alone(crew_->storage);
-  crew_->storage.sync_cache();
+  const bool has_bounds = access.view->is_monotonic_in(region);
+  const SharedPointerServer::Lock lock(server_, has_bounds ? region.offset_of(0) : 0,
+                                       has_bounds ? region.end_of(region.all()) : INT64_MAX,
+                                       access.is_write());
+  context_->storage.sync_cache();
+  const Size bytes = access.transfer_independently(context_->storage);
+  context_->storage.sync_cache();
   return bytes;
 }
 
-Status File::transfer(Direction direction, Place place, const Buffer& buffer) {
+Status File::transfer(Direction direction, AccessStart start, const Buffer& buffer) {
   Access access(direction, buffer, *view_);
-  access.place_at(claim_place(place, measure(access, place)));
+  access.place_at(take_offset(start, measure(access, start)));
   return {.bytes = access.finish(is_atomic_ ? transfer_atomically(access)
-                                            : access.transfer_alone(crew_->storage))};
+                                            : access.transfer_independently(context_->storage))};
 }
 
-RequestPtr File::start_together(Direction direction, Place place, const Buffer& buffer) {
+RequestPtr File::start_collective_transfer(Direction direction, AccessStart start, const Buffer& buffer) {
   const auto access = make_ref<Access>(direction, buffer, *view_);
   Size etypes = 0;
-  access->outcome.attempt([&] { etypes = measure(*access, place); });
-  if (place.pointer == Pointer::shared) place = {Pointer::none, claim_in_order(etypes)};
-  access->outcome.attempt([&] { access->place_at(claim_place(place, etypes)); });
-  if (!is_atomic_) return start_collective(*crew_, *access);
+  access->deferred.attempt([&] { etypes = measure(*access, start); });
+  if (start.pointer == Pointer::shared) start = {Pointer::none, take_offset_in_rank_order(etypes)};
+  access->deferred.attempt([&] { access->place_at(take_offset(start, etypes)); });
+  if (!is_atomic_) return start_collective(*context_, *access);
   Size bytes = 0;
-  access->outcome.attempt([&] { bytes = access->finish(transfer_atomically(*access)); });
-  return start_conclusion(*crew_, *access, bytes);
+  access->deferred.attempt([&] { bytes = access->finish(transfer_atomically(*access)); });
+  return start_agreement(*context_, *access, bytes);
 }
 
-Status File::transfer_together(Direction direction, Place place, const Buffer& buffer) {
-  const RequestPtr request = start_together(direction, place, buffer);
-  crew_->endpoint.progress.wait(*request);
+Status File::transfer_collectively(Direction direction, AccessStart start, const Buffer& buffer) {
+  const RequestPtr request = start_collective_transfer(direction, start, buffer);
+  context_->endpoint.progress.wait(*request);
   request->throw_if_failed();
   return request->status;
 }

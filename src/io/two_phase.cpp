@@ -1,14 +1,14 @@
-// The part of two-phase I/O that every rank plays.
+// Every rank's part of two-phase I/O: it sends its access requests, and then sends or receives its data.
 #include "io/two_phase.hpp"
 
 #include <algorithm>
+#include <cassert>
 #include <map>
 #include <optional>
 #include <utility>
 #include <vector>
 
 #include "datatype/constructors.hpp"
-#include "datatype/cursor.hpp"
 #include "datatype/serial.hpp"
 #include "p2p/endpoint.hpp"
 
@@ -18,165 +18,168 @@ namespace {
 using coll::Context;
 using coll::Steps;
 
-// How much of a buffer that is not contiguous may be under way at once.
-constexpr Size most_staged = 8 * MiB;
+// The most bytes of a non-contiguous buffer that are packed and in flight at once.
+constexpr Size max_staged_bytes = 8 * MiB;
 
-struct OwnClaim {
-  Claim claim;
-  std::vector<Size> offsets, lengths;  // if the claim lists runs
-  std::vector<std::byte> listed;
+struct OutgoingRequest {
+  AccessRequest request;
+  std::vector<Size> offsets, lengths;  // used only by list_runs
+  std::vector<std::byte> serialised_runs;
   Bytes description;
 };
 
-// By aggregator.
-using OwnClaims = std::map<int, OwnClaim>;
+// The key is the aggregator's index.
+using OutgoingRequests = std::map<int, OutgoingRequest>;
 
-OwnClaims find_aggregators(const Exchange& exchange) {
-  const Region& region = exchange.access->region;
-  OwnClaims claims;
-  for (Size done = 0; done < region.size() && std::ssize(claims) < exchange.aggregators->size();) {
+OutgoingRequests find_aggregators(const TwoPhaseExchange& exchange) {
+  const FileRegion& region = exchange.access->region;
+  OutgoingRequests requests;
+  for (Size done = 0; done < region.size() && std::ssize(requests) < exchange.aggregators->size();) {
     const Size window = exchange.window_at(region, done);
-    claims[exchange.aggregator_of(window)];
+    requests[exchange.aggregator_of(window)];
     done += exchange.slice_in(window, region, done).size;
   }
-  return claims;
+  return requests;
 }
 
-// Gives each aggregator only the runs in its own windows.
-void list_runs(const Exchange& exchange, OwnClaims& claims) {
-  const Region& region = exchange.access->region;
+// Describes the region to each aggregator as a list of the runs in that aggregator's windows.
+void list_runs(const TwoPhaseExchange& exchange, OutgoingRequests& requests) {
+  const FileRegion& region = exchange.access->region;
   region.for_each_run(region.all(), [&](Size offset, Size length) {
     for (Size piece = 0; length > 0; offset += piece, length -= piece) {
       piece = std::min(length, exchange.window_size - offset % exchange.window_size);
-      OwnClaim& own = claims[exchange.aggregator_of(offset / exchange.window_size)];
-      own.offsets.push_back(offset);
-      own.lengths.push_back(piece);
+      OutgoingRequest& outgoing = requests[exchange.aggregator_of(offset / exchange.window_size)];
+      outgoing.offsets.push_back(offset);
+      outgoing.lengths.push_back(piece);
     }
   });
-  for (auto& [aggregator, own] : claims) {
-    const TypeRef runs =
-        types::hindexed(std::exchange(own.lengths, {}), std::exchange(own.offsets, {}), Datatype::byte());
-    serialise(*runs, own.listed);
-    own.description = own.listed;
-    own.claim = {.size = runs->size()};
+  for (auto& [aggregator, outgoing] : requests) {
+    const TypeRef runs = types::hindexed(std::exchange(outgoing.lengths, {}),
+                                         std::exchange(outgoing.offsets, {}), Datatype::byte());
+    serialise(*runs, outgoing.serialised_runs);
+    outgoing.description = outgoing.serialised_runs;
+    outgoing.request = {.size = runs->size()};
   }
 }
 
-OwnClaims make_claims(const Exchange& exchange) {
-  const Region& region = exchange.access->region;
-  const View& view = *exchange.access->view;
-  OwnClaims claims = find_aggregators(exchange);
-  if (claims.empty()) return claims;
+OutgoingRequests make_requests(const TwoPhaseExchange& exchange) {
+  const FileRegion& region = exchange.access->region;
+  const FileView& view = *exchange.access->view;
+  OutgoingRequests requests = find_aggregators(exchange);
+  if (requests.empty()) return requests;
   // Listing a run costs about as much as sending and reading this many bytes of a description.
   constexpr Size cost_of_run = 64;
   if (region.is_one_run(region.all())) {
-    for (auto& [aggregator, own] : claims)
-      own.claim = {.displacement = region.offset_of(0), .size = region.size()};
-  } else if (view.runs_in(region) < std::ssize(view.description()) * std::ssize(claims) / cost_of_run) {
-    list_runs(exchange, claims);
+    for (auto& [aggregator, outgoing] : requests)
+      outgoing.request = {.displacement = region.offset_of(0), .size = region.size()};
+  } else if (view.runs_in(region) < std::ssize(view.description()) * std::ssize(requests) / cost_of_run) {
+    list_runs(exchange, requests);
   } else {
-    for (auto& [aggregator, own] : claims) {
-      own.claim = {.displacement = region.displacement(), .skip = region.skip(), .size = region.size()};
-      own.description = view.description();
+    for (auto& [aggregator, outgoing] : requests) {
+      outgoing.request = {
+          .displacement = region.displacement(), .skip = region.skip(), .size = region.size()};
+      outgoing.description = view.description();
     }
   }
-  return claims;
+  return requests;
 }
 
-// The caller owns the claims, because an exception here would destroy a local under the pending sends.
-Steps send_claims(Context context, const Exchange* exchange, OwnClaims* claims) {
-  for (auto& entry : *claims) {
-    OwnClaim& own = entry.second;
+// The caller owns the requests, because an exception here would destroy a local under the pending sends.
+Steps send_requests(Context context, const TwoPhaseExchange* exchange, OutgoingRequests* requests) {
+  for (auto& entry : *requests) {
+    OutgoingRequest& outgoing = entry.second;
     const int to = exchange->rank_of(entry.first);
-    own.claim.rank = context.rank;
-    own.claim.description_size = std::ssize(own.description);
-    context.include(exchange->send(to, exchange->claim_tag, Buffer::of(own.claim), SendMode::synchronous));
-    if (!own.description.empty())
-      context.include(exchange->send(to, exchange->description_tag,
-                                     Buffer::of_bytes(own.description.data(), own.claim.description_size)));
+    outgoing.request.rank = context.rank;
+    outgoing.request.description_size = std::ssize(outgoing.description);
+    context.include(
+        exchange->send(to, exchange->request_tag, Buffer::of(outgoing.request), SendMode::synchronous));
+    if (!outgoing.description.empty())
+      context.include(
+          exchange->send(to, exchange->description_tag,
+                         Buffer::of_bytes(outgoing.description.data(), outgoing.request.description_size)));
     co_await context.make_room();
   }
   co_await context.finish();
 }
 
-Size staging_size(const Exchange& exchange) {
-  return std::min(exchange.access->region.size(), std::max(exchange.window_size, most_staged));
+Size staging_size(const TwoPhaseExchange& exchange) {
+  return std::min(exchange.access->region.size(), std::max(exchange.window_size, max_staged_bytes));
 }
 
 // Sends or receives the slice of each window, in batches that fit `staging` unless that is null.
-Steps move_own_data(Context context, const Exchange* exchange, std::byte* staging) {
+Steps move_own_data(Context context, const TwoPhaseExchange* exchange, std::byte* staging) {
   const Access& access = *exchange->access;
-  const Region& region = access.region;
-  const bool is_staged = staging != nullptr;
-  const Size capacity = is_staged ? staging_size(*exchange) : region.size();
-  std::byte* const packed = is_staged ? staging : access.data.start();
+  const FileRegion& region = access.region;
+  const Size capacity = staging ? staging_size(*exchange) : region.size();
+  std::byte* const packed = staging ? staging : access.data.host_bytes()->data();
   for (Size done = 0; done < region.size();) {
     const Size batch = done;
     while (done < region.size()) {
       const Size window = exchange->window_at(region, done);
       const Size size = exchange->slice_in(window, region, done).size;
       if (done + size - batch > capacity) break;
+      assert(size > 0);
       const Buffer slice = Buffer::of_bytes(packed + (done - batch), size);
       const int rank = exchange->rank_of(exchange->aggregator_of(window));
-      if (is_staged && access.is_write()) Cursor(access.data, done).pack(slice.start(), size);
+      if (staging && access.is_write()) access.data.copy_out(done, packed + (done - batch), size);
       context.include(access.is_write() ? exchange->send(rank, exchange->data_tag, slice)
                                         : exchange->receive(rank, exchange->data_tag, slice));
       done += size;
       co_await context.make_room();
     }
     co_await context.finish();
-    if (is_staged && !access.is_write()) Cursor(access.data, batch).unpack(packed, done - batch);
+    if (staging && !access.is_write()) access.data.copy_in(batch, packed, done - batch);
   }
 }
 
 }  // namespace
 
-// Should this rank's own part fail, its aggregator's is left to end by itself.
-struct Beside : Pinned {
-  ~Beside() { Request::abandon(std::move(request)); }
+// If exchange_in_two_phases throws, the aggregator's request is still pending and must not be destroyed.
+struct AbandonedOnError : Pinned {
+  ~AbandonedOnError() { Request::abandon(std::move(request)); }
   RequestPtr request;
 };
 
-Exchange::Exchange(Crew& of, Access& own, const Hints& hints, Size span, int tags)
-    : crew(&of),
+TwoPhaseExchange::TwoPhaseExchange(FileContext& shared, Access& own, const Hints& hints, Size span, int tags)
+    : file(&shared),
       access(&own),
-      aggregators(of.aggregators(hints.aggregators)),
+      aggregators(shared.aggregators(hints.aggregators)),
       window_size(
           std::min(round_up(divide_up(span, aggregators->size()), hints.block_size), hints.largest_window())),
       image_size(std::min(window_size, span)),
-      claim_tag(tags),
+      request_tag(tags),
       description_tag(tags + 1),
       data_tag(tags + 2) {}
 
-RequestPtr Exchange::send(int rank, int tag, const Buffer& data, SendMode mode) const {
-  return crew->endpoint.messenger.start_send({*crew->messages, rank, tag}, data, mode);
+RequestPtr TwoPhaseExchange::send(int rank, int tag, const Buffer& data, SendMode mode) const {
+  return file->endpoint.messenger.start_send({*file->message_team, rank, tag}, data, mode);
 }
 
-RequestPtr Exchange::receive(int rank, int tag, const Buffer& into) const {
-  return crew->endpoint.messenger.start_receive({*crew->messages, rank, tag}, into);
+RequestPtr TwoPhaseExchange::receive(int rank, int tag, const Buffer& into) const {
+  return file->endpoint.messenger.start_receive({*file->message_team, rank, tag}, into);
 }
 
-Steps exchange_in_two_phases(Context context, Exchange* exchange) {
-  Beside aggregator;
+Steps exchange_in_two_phases(Context context, TwoPhaseExchange* exchange) {
+  AbandonedOnError aggregator;
   const std::optional<int> index = exchange->aggregators->rank_of(context.team.endpoint.identity.self);
   if (index) aggregator.request = start_aggregating(*exchange, *index);
-  // What needs much memory comes first, where a failure can still call the exchange off.
+  // The large allocations come before the reduction, so that a failure can still cancel the exchange.
   Access& access = *exchange->access;
-  OwnClaims claims;
+  OutgoingRequests requests;
   std::byte* staging = nullptr;
-  access.outcome.attempt([&] {
-    if (!access.data.is_contiguous()) staging = context.scratch(staging_size(*exchange)).start();
-    claims = make_claims(*exchange);
+  access.deferred.attempt([&] {
+    if (!access.data.host_bytes()) staging = context.table<std::byte>(staging_size(*exchange));
+    requests = make_requests(*exchange);
   });
-  co_await send_claims(context, exchange, &claims);
-  Size failures = access.outcome.error().has_value();
+  co_await send_requests(context, exchange, &requests);
+  Size failures = access.deferred.error().has_value();
   const coll::Allreduce count_failures{
       coll::in_place, {&failures, 1, &Datatype::predefined(TypeId::mpi_int64_t)}, OpId::sum};
   co_await coll::steps(context, count_failures);
-  exchange->is_called_off = failures > 0;
-  static constexpr Claim last{};
-  if (index) context.include(exchange->send(context.rank, exchange->claim_tag, Buffer::of(last)));
-  if (!exchange->is_called_off) co_await move_own_data(context, exchange, staging);
+  exchange->is_cancelled = failures > 0;
+  static constexpr AccessRequest last{};
+  if (index) context.include(exchange->send(context.rank, exchange->request_tag, Buffer::of(last)));
+  if (!exchange->is_cancelled) co_await move_own_data(context, exchange, staging);
   context.include(std::move(aggregator.request));
   co_await context.finish();
 }

@@ -1,61 +1,62 @@
-// Two-phase I/O. The file is cut into windows of whole blocks, which are dealt round the aggregators.
+// Two-phase I/O. The file is cut into windows of whole blocks, which are assigned round-robin to aggregators:
+// the ranks that access the file for all.
 //
-// A rank sends a claim, which describes its region, only to the aggregators whose windows it touches. The
-// claims are synchronous sends and a reduction follows them, so an aggregator learns that it has them all
-// without hearing from the ranks that want nothing of it. From a claim both sides work out the same slice
-// for each window, and the data needs no further description.
+// A rank sends an access request, which describes its region, only to the aggregators whose windows it
+// touches. The requests are synchronous sends and a reduction follows them, so an aggregator learns that it
+// has them all without hearing from the other ranks. From a request, both sides compute the same slice of the
+// region for each window, so the data needs no further description.
 //
-// Everyone goes through the windows in rising order and skips those that are empty. There are no rounds,
-// and the lowest unfinished window can always go on.
+// All ranks go through the windows in increasing order and skip the empty ones. There are no rounds, and the
+// lowest unfinished window can always proceed.
 #pragma once
 
 #include "coll/context.hpp"
 #include "io/access.hpp"
-#include "io/crew.hpp"
+#include "io/file_context.hpp"
 #include "p2p/transfer.hpp"
 
 namespace weft::io {
 
-// One rank's view of one exchange.
-struct Exchange : Counted {
-  // `span` is that of all ranks' regions together.
-  Exchange(Crew&, Access&, const Hints&, Size span, int tags);
+// One rank's state in one two-phase access.
+struct TwoPhaseExchange : Counted {
+  // `span` is the distance from the first to the last byte that any rank accesses.
+  TwoPhaseExchange(FileContext&, Access&, const Hints&, Size span, int tags);
 
   int aggregator_of(Size window) const { return static_cast<int>(window % aggregators->size()); }
-  int rank_of(int aggregator) const { return *crew->team->group->rank_of(aggregators->at(aggregator)); }
-  Size window_at(const Region& region, Size position) const {
+  int rank_of(int aggregator) const { return *file->team->group->rank_of(aggregators->at(aggregator)); }
+  Size window_at(const FileRegion& region, Size position) const {
     return region.offset_of(position) / window_size;
   }
-  Region::Slice slice_in(Size window, const Region& region, Size from) const {
+  FileRegion::Slice slice_in(Size window, const FileRegion& region, Size from) const {
     return region.slice_until(from, (window + 1) * window_size);
   }
 
   RequestPtr send(int rank, int tag, const Buffer&, SendMode = SendMode::standard) const;
   RequestPtr receive(int rank, int tag, const Buffer&) const;
 
-  const Ref<Crew> crew;
+  const Ref<FileContext> file;
   const Ref<Access> access;
   const Ref<const Group> aggregators;
   const Size window_size;
   const Size image_size;  // the most of one window that any rank accesses
-  const int claim_tag, description_tag, data_tag;
-  // Set with the last claim, if any rank has failed so far. No data moves then.
-  bool is_called_off = false;
+  const int request_tag, description_tag, data_tag;
+  // True if a rank had failed by the time all requests were in. No data moves then.
+  bool is_cancelled = false;
 };
 
-// The arguments of a Region. The tile follows in a message of its own, unless it is MPI_BYTE.
-struct Claim {
-  Size rank = no_process;  // which an aggregator sends itself when all claims are in
+// The arguments of a FileRegion. The serialised tile follows in a second message, unless it is MPI_BYTE.
+struct AccessRequest {
+  Size rank = no_process;  // an aggregator sends itself no_process when all requests are in
   Size displacement = 0, skip = 0, size = 0;
   Size description_size = 0;
 };
 
-// Failures of the file go to the access's outcome.
-coll::Steps exchange_in_two_phases(coll::Context, Exchange*);
-// An aggregator's part, which runs beside its own.
-RequestPtr start_aggregating(Exchange&, int index);
+// Errors of the file system go to the access's DeferredError.
+coll::Steps exchange_in_two_phases(coll::Context, TwoPhaseExchange*);
+// Starts aggregator `index`, which runs concurrently with the same rank's exchange_in_two_phases.
+RequestPtr start_aggregating(TwoPhaseExchange&, int index);
 
-// Fills with zeros what cannot be read, so that no stale memory goes to other ranks.
-void read_image(Storage&, Size offset, MutableBytes image, Outcome&);
+// Fills the part that cannot be read with zeros, so that no stale memory is sent to other ranks.
+void read_image(Storage&, Size offset, MutableBytes image, DeferredError&);
 
 }  // namespace weft::io

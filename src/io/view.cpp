@@ -10,13 +10,13 @@
 namespace weft::io {
 namespace {
 
-// How the runs of a layout follow one another.
+// Summarises the order of a layout's runs, to check a filetype without visiting each run.
 struct RunOrder {
   Size first = 0;  // where the first run starts
   Size last = 0;   // where the last run starts
   Size end = 0;    // the furthest that any reaches
   Size runs = 0;
-  bool falls = false;
+  bool decreases = false;
   bool overlaps = false;
 
   void append(const RunOrder& next) {
@@ -24,15 +24,16 @@ struct RunOrder {
       *this = next;
       return;
     }
-    // An overlap of long runs stands for entries that repeat, so only a start before another's counts.
-    falls = falls || next.falls || next.first < last;
+    // A run merges adjacent entries, so overlapping runs may come from repeated entries, which are allowed.
+    // Only a run that starts before the previous one's start counts as decreasing.
+    decreases = decreases || next.decreases || next.first < last;
     overlaps = overlaps || next.overlaps || next.first < end;
     last = next.last;
     end = std::max(end, next.end);
     runs += next.runs;
   }
 
-  RunOrder moved(Size by) const { return {first + by, last + by, end + by, runs, falls, overlaps}; }
+  RunOrder moved(Size by) const { return {first + by, last + by, end + by, runs, decreases, overlaps}; }
 };
 
 RunOrder order_of(const Layout& layout) {
@@ -54,7 +55,7 @@ RunOrder checked_order(const Datatype& type, const char* role, bool is_writable)
   if (type.true_lower_bound() < 0)
     fail(ErrorClass::io, "the {} has data at the negative displacement {}", role, type.true_lower_bound());
   const RunOrder order = order_of(type.layout());
-  if (order.falls) fail(ErrorClass::io, "the displacements of the {} decrease; sort its blocks", role);
+  if (order.decreases) fail(ErrorClass::io, "the displacements of the {} decrease; sort its blocks", role);
   if (order.overlaps && is_writable)
     fail(ErrorClass::io, "parts of the {} overlap, which only a file opened with MPI_MODE_RDONLY allows",
          role);
@@ -63,8 +64,8 @@ RunOrder checked_order(const Datatype& type, const char* role, bool is_writable)
 
 }  // namespace
 
-View::View(Size start, const Datatype& elementary, const Datatype& pattern, RepresentationRef stored_as,
-           bool is_writable)
+FileView::FileView(Size start, const Datatype& elementary, const Datatype& pattern,
+                   RepresentationRef stored_as, bool is_writable)
     : displacement(start),
       etype(&elementary),
       filetype(&pattern),
@@ -81,7 +82,7 @@ View::View(Size start, const Datatype& elementary, const Datatype& pattern, Repr
          etype_size_);
 }
 
-Size View::etypes_in(Size stored_bytes) const {
+Size FileView::etypes_in(Size stored_bytes) const {
   if (stored_bytes == 0) return 0;
   if (etype_size_ == 0 || stored_bytes % etype_size_ != 0)
     fail(ErrorClass::io, "{} bytes are no whole number of the view's etypes of {} bytes", stored_bytes,
@@ -89,33 +90,33 @@ Size View::etypes_in(Size stored_bytes) const {
   return stored_bytes / etype_size_;
 }
 
-Region View::region(Size offset, Size stored_bytes) const {
+FileRegion FileView::region(Size offset, Size stored_bytes) const {
   if (offset < 0) fail(ErrorClass::arg, "the offset is {}; it cannot be negative", offset);
   return {*tile_, displacement, checked_multiply(offset, etype_size_), stored_bytes};
 }
 
-Size View::byte_offset(Size offset) const {
+Size FileView::byte_offset(Size offset) const {
   return tile_->size() == 0 ? displacement : region(offset, 1).offset_of(0);
 }
 
-Size View::end_offset(Size file_size) const {
+Size FileView::end_offset(Size file_size) const {
   if (tile_->size() == 0 || file_size <= displacement) return 0;
   const Size tiles = tile_->extent() > 0 ? divide_up(file_size - displacement, tile_->extent()) : 1;
   return divide_up(region(0, checked_multiply(tiles, tile_->size())).size_before(file_size), etype_size_);
 }
 
-bool View::rises_in(const Region& region) const {
+bool FileView::is_monotonic_in(const FileRegion& region) const {
   if (region.size() == 0) return true;
   const bool is_in_one_tile = region.skip() % tile_->size() + region.size() <= tile_->size();
   return !tile_overlaps_itself_ && (is_in_one_tile || tile_->extent() >= tile_->true_extent());
 }
 
-Size View::runs_in(const Region& region) const {
+Size FileView::runs_in(const FileRegion& region) const {
   if (region.size() == 0) return 0;
   return tile_->is_dense() ? 1 : divide_up(region.size(), tile_->size() / runs_per_tile_);
 }
 
-Bytes View::description() const {
+Bytes FileView::description() const {
   if (description_.empty()) serialise(*tile_, description_);
   return description_;
 }

@@ -1,4 +1,4 @@
-// Which bytes of a file a rank sees, and in what units it counts them.
+// A file view: which bytes of a file a rank sees, and the etype in which it counts them.
 #pragma once
 
 #include <vector>
@@ -10,25 +10,25 @@
 
 namespace weft::io {
 
-// Accesses under way keep their view. Offsets here count etypes, as MPI's do.
-class View : public Counted {
+// A pending access holds a reference to its view. Offsets here count etypes, as MPI's do.
+class FileView : public Counted {
  public:
   // Fails if the standard forbids the types; overlaps are allowed only in a file that is read-only.
-  View(Size start, const Datatype& elementary, const Datatype& pattern, RepresentationRef stored_as,
-       bool is_writable);
+  FileView(Size start, const Datatype& elementary, const Datatype& pattern, RepresentationRef stored_as,
+           bool is_writable);
 
-  // Fails unless that is a whole number.
+  // Fails unless `stored_bytes` is a whole number of etypes.
   Size etypes_in(Size stored_bytes) const;
-  Region region(Size offset, Size stored_bytes) const;
+  FileRegion region(Size offset, Size stored_bytes) const;
   Size byte_offset(Size offset) const;
   // The first offset at which a file of this size has no data.
   Size end_offset(Size file_size) const;
 
-  // True if the file offsets of one of this view's regions only rise.
-  bool rises_in(const Region&) const;
-  // A guess at the number of runs in it.
-  Size runs_in(const Region&) const;
-  // The tile of its regions, serialised.
+  // True if the region's file offsets increase with its positions.
+  bool is_monotonic_in(const FileRegion&) const;
+  // Estimates the number of runs in the region.
+  Size runs_in(const FileRegion&) const;
+  // The filetype as stored, serialised for an aggregator.
   Bytes description() const;
 
   const Size displacement;

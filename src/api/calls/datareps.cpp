@@ -23,7 +23,7 @@ class UserRepresentation final : public io::Representation {
   }
 
  private:
-  // False if there is no function, and the bytes are to be copied.
+  // Returns false if the user gave no conversion function; the caller then copies the bytes.
   bool convert(const DatarepFunctions::Conversion& function, const Buffer& user, std::byte* stored,
                const Amount& amount) const {
     if (!function && amount.native != amount.stored)

@@ -5,7 +5,7 @@
 namespace weft::api::calls {
 namespace {
 
-// Independent accesses are done when they are started: to the page cache, that is only a copy.
+// The request of a nonblocking independent access, whose transfer is done in the call that starts it.
 class FinishedTransfer final : public Request {
  public:
   explicit FinishedTransfer(const Status& result) {
@@ -19,12 +19,12 @@ RequestPtr finished_transfer(State& state, const Status& result) {
   return RequestPtr(new (state.endpoint().pool) FinishedTransfer(result));
 }
 
-void begin_split(FileObject& file, io::Direction direction, io::Place place, const Buffer& data) {
+void begin_split(FileObject& file, io::Direction direction, io::AccessStart start, const Buffer& data) {
   if (file.split)
     fail(ErrorClass::io,
          "a split collective on '{}' has begun and not ended; there can be only one at a time",
          file.engine->name());
-  file.split = {direction, place.pointer, file.engine->transfer_together(direction, place, data)};
+  file.split = {direction, start.pointer, file.engine->transfer_collectively(direction, start, data)};
 }
 
 }  // namespace
@@ -51,22 +51,22 @@ void transfer(State& state, io::Direction direction, FileObject& file, Size offs
 
 void transfer_all(State&, io::Direction direction, io::Pointer pointer, FileObject& file, const Buffer& data,
                   UserStatus status) {
-  status = file.engine->transfer_together(direction, {pointer}, data);
+  status = file.engine->transfer_collectively(direction, {pointer}, data);
 }
 
 void transfer_all(State&, io::Direction direction, io::Pointer pointer, FileObject& file, const Buffer& data,
                   OutRequest request) {
-  request = file.engine->start_together(direction, {pointer}, data);
+  request = file.engine->start_collective_transfer(direction, {pointer}, data);
 }
 
 void transfer_all(State&, io::Direction direction, FileObject& file, Size offset, const Buffer& data,
                   UserStatus status) {
-  status = file.engine->transfer_together(direction, {io::Pointer::none, offset}, data);
+  status = file.engine->transfer_collectively(direction, {io::Pointer::none, offset}, data);
 }
 
 void transfer_all(State&, io::Direction direction, FileObject& file, Size offset, const Buffer& data,
                   OutRequest request) {
-  request = file.engine->start_together(direction, {io::Pointer::none, offset}, data);
+  request = file.engine->start_collective_transfer(direction, {io::Pointer::none, offset}, data);
 }
 
 void begin_transfer(State&, io::Direction direction, io::Pointer pointer, FileObject& file,

@@ -1,5 +1,5 @@
-// Reading and writing files. The table gives each body its direction and, unless the call has an offset,
-// its file pointer. An overload that takes a request is the nonblocking call.
+// Reading and writing files. The API table passes each function its direction and, unless the call has an
+// explicit offset, its file pointer. An overload that takes a request is the nonblocking call.
 #pragma once
 
 #include "api/body.hpp"

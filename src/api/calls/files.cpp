@@ -12,7 +12,7 @@ namespace weft::api::calls {
 namespace {
 
 // Unknown bits are ignored, as in MPICH and Open MPI.
-io::Mode file_mode(int amode) {
+io::OpenMode file_mode(int amode) {
   const auto has = [&](int bits) { return (amode & bits) != 0; };
   const int access = abi.mode_rdonly | abi.mode_wronly | abi.mode_rdwr;
   if (!std::has_single_bit(static_cast<unsigned>(amode & access)))
@@ -44,24 +44,24 @@ void file_open(State& state, CommObject& comm, std::string_view name, int amode,
                Out<FileObject> out) {
   if (comm.engine->is_inter())
     fail(ErrorClass::comm, "comm is an intercommunicator, but a file needs an intracommunicator");
-  io::Outcome outcome;
-  io::Mode mode;
-  outcome.attempt([&] { mode = file_mode(amode); });
+  io::DeferredError deferred;
+  io::OpenMode mode;
+  deferred.attempt([&] { mode = file_mode(amode); });
   const auto file = make_ref<FileObject>();
-  file->engine = std::make_unique<io::File>(*comm.engine, name, mode, info.items(), outcome);
+  file->engine = std::make_unique<io::File>(*comm.engine, name, mode, info.items(), deferred);
   file->errhandler = state.default_file.errhandler;
   file->amode = amode;
   file->session = comm.session;
   out = file;
 }
 
-// The handle goes even if closing fails.
+// The handle is freed even if closing fails.
 void file_close(State&, InOut<FileObject> file) {
   if (is_forked_child()) return;
-  io::Outcome outcome;
-  outcome.attempt([&] { file->engine->close(); });
+  io::DeferredError deferred;
+  deferred.attempt([&] { file->engine->close(); });
   file.free();
-  on_behalf_of(*file, [&] { outcome.throw_if_failed(); });
+  on_behalf_of(*file, [&] { deferred.throw_if_failed(); });
 }
 
 void file_delete(State&, std::string_view name, const Info&) { io::Storage::remove(name); }
@@ -90,21 +90,21 @@ void file_get_info(State&, FileObject& file, Out<InfoObject> out) {
 
 void file_set_view(State& state, FileObject& file, Size displacement, const Datatype& etype,
                    const Datatype& filetype, std::string_view datarep, const Info& info) {
-  io::Outcome outcome;
+  io::DeferredError deferred;
   io::RepresentationRef representation;
-  outcome.attempt([&] {
+  deferred.attempt([&] {
     if (!filetype.is_committed())
       fail(ErrorClass::type, "filetype has not been committed with MPI_Type_commit");
     representation = find_representation(state, datarep);
   });
   const auto start = displacement == abi.displacement_current ? std::nullopt : std::optional(displacement);
-  file.engine->set_view(start, etype, filetype, representation, info.items(), outcome);
+  file.engine->set_view(start, etype, filetype, representation, info.items(), deferred);
   file.datarep = datarep;
 }
 
 void file_get_view(State&, FileObject& file, const OutSize& displacement, OutType etype, OutType filetype,
                    OutString datarep) {
-  const io::View& view = file.engine->view();
+  const io::FileView& view = file.engine->view();
   displacement = view.displacement;
   etype = view.etype;
   filetype = view.filetype;

@@ -188,7 +188,7 @@ TEST(separate_opens_write_neighbouring_bytes) {
   MPI_File_close(&own);
 }
 
-// Rank 0 only watches the size, which takes no progress on messages.
+// Rank 0 only polls the file's size, which makes no progress on messages.
 TEST(the_first_use_of_the_shared_pointer_needs_no_call_by_rank_0) {
   const ScratchFile file;
   const std::string go = file.name + ".go";

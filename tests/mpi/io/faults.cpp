@@ -1,6 +1,6 @@
 // ranks: 1 5
-// What reaches the file system, and what happens when it fails. The library's reads and writes come to the
-// functions here, which count them and misbehave on demand.
+// Checks which system calls reach the file system, and what happens when they fail. The functions defined
+// here replace libc's: they count the calls, and fail as `disk` says.
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/resource.h>
@@ -119,7 +119,8 @@ extern "C" int fallocate(int file, int mode, off_t offset, off_t size) {
 }
 
 extern "C" int statx(int at, const char* path, int flags, unsigned mask, struct statx* status) noexcept {
-  // A call on a path is repeated together with the next, which could not end if both failed in turn.
+  // Calls on a path never fail: Weft repeats one together with the call on the descriptor, so failing every
+  // second call would loop for ever.
   return static_cast<int>(*path ? syscall(SYS_statx, at, path, flags, mask, status)
                                 : system_call(SYS_statx, at, path, flags, mask, status));
 }

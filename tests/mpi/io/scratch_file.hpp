@@ -9,14 +9,14 @@
 
 #include "mpi/harness.hpp"
 
-// Collective. The same on all ranks, and unlike that of any other run.
+// Collective. A path that is the same on all ranks, and differs from that of any concurrent test.
 inline std::string scratch_name() {
   int pid = getpid();
   MPI_Bcast(&pid, 1, MPI_INT, 0, MPI_COMM_WORLD);
   return std::filesystem::temp_directory_path() / ("weft-test-io." + std::to_string(pid));
 }
 
-// Open on all ranks, and gone at the end. Its errors are fatal.
+// A file that is open on all ranks and deleted by the destructor. Its errors are fatal.
 struct ScratchFile {
   explicit ScratchFile(int access = MPI_MODE_RDWR) {
     CHECK_EQ(MPI_File_open(MPI_COMM_WORLD, name.c_str(), access | MPI_MODE_CREATE | MPI_MODE_DELETE_ON_CLOSE,
@@ -32,7 +32,7 @@ struct ScratchFile {
 
   operator MPI_File() const { return handle; }
 
-  // Collective, and read without MPI.
+  // Collective. Reads the whole file without MPI.
   std::string contents() const {
     MPI_Barrier(MPI_COMM_WORLD);
     std::ifstream stream(name, std::ios::binary);

@@ -52,7 +52,8 @@ Pattern wrapped(Pattern old) {
   return pattern;
 }
 
-// One rank's access. Its view is set if it is this rank's.
+// One rank's access: its offset in the view, and the file offset of each byte. plan_for also sets the view,
+// if the plan is this rank's.
 struct Plan {
   int offset = 0;
   std::vector<long> places;
@@ -122,7 +123,7 @@ struct Memory {
 TRANSFER_SOMEHOW(read)
 TRANSFER_SOMEHOW(write)
 
-// Returns the byte.
+// Returns the byte that it writes.
 char write_to_model(std::string& model, long place, int round) {
   if (place >= std::ssize(model)) model.resize(place + 1);
   return model[place] = static_cast<char>(1 + (place * 7 + round * 13) % 251);
@@ -247,9 +248,9 @@ TEST(a_collective_write_leaves_independent_ones_between_its_runs_alone) {
   MPI_Type_commit(&column);
   MPI_File_set_view(file, 2 * test::rank, MPI_CHAR, column, "native", MPI_INFO_NULL);
   MPI_File_set_view(other, 2 * test::rank + 1, MPI_CHAR, column, "native", MPI_INFO_NULL);
-  const std::string together(rows, 'c');
+  const std::string collective(rows, 'c');
   MPI_Request request;
-  MPI_File_iwrite_all(file, together.data(), rows, MPI_CHAR, &request);
+  MPI_File_iwrite_all(file, collective.data(), rows, MPI_CHAR, &request);
   for (int row = 0, done = 0; row < rows; ++row) {
     MPI_File_write(other, "i", 1, MPI_CHAR, MPI_STATUS_IGNORE);
     MPI_Test(&request, &done, MPI_STATUS_IGNORE);

@@ -1,4 +1,4 @@
-#include "io/crew.hpp"
+#include "io/file_context.hpp"
 
 #include <algorithm>
 #include <string>
@@ -12,8 +12,8 @@ namespace {
 
 class FileTeam final : public Team {
  public:
-  FileTeam(const Team& like, ContextId id, std::string file_name)
-      : Team(like.endpoint, like.group, like.rank, id), file_name_(std::move(file_name)) {}
+  FileTeam(const Team& original, ContextId id, std::string file_name)
+      : Team(original.endpoint, original.group, original.rank, id), file_name_(std::move(file_name)) {}
 
   std::string label() const override { return fmt::format("the file '{}'", file_name_); }
 
@@ -27,9 +27,10 @@ Ref<CollectiveTeam> team_of_one(Endpoint& endpoint, ContextId id) {
   return make_ref<CollectiveTeam>(endpoint, self, 0, id);
 }
 
-// One from each node before a second from any, and those of a node far apart, so on different sockets.
-void deal_over_nodes(const Group& members, const Placement& placement, Size wanted, Size per_node,
-                     Group& chosen) {
+// Takes one rank from each node before a second from any. Those of one node are far apart in rank, and so
+// likely on different sockets.
+void spread_over_nodes(const Group& members, const Placement& placement, Size wanted, Size per_node,
+                       Group& chosen) {
   const Ref<const Group> leaders = coll::find_leaders(members, placement).group;
   const Size nodes = std::min<Size>(leaders->size(), wanted > 0 ? wanted : INT32_MAX);
   const Size count = std::min<Size>(members.size(), wanted > 0 ? wanted : nodes * per_node);
@@ -37,40 +38,40 @@ void deal_over_nodes(const Group& members, const Placement& placement, Size want
   for (Size index = 0; index < count; ++index) {
     const ProcessId leader = leaders->at(static_cast<int>(index % nodes * leaders->size() / nodes));
     const int node = placement.node_of(leader.rank), first = placement.local_index(leader.rank);
-    const Size there = std::min(placement.ranks_on(node) - first, members.size());
-    const Size place = index / nodes * std::max<Size>(1, there / rounds);
-    if (place >= there) continue;
-    const ProcessId candidate{leader.job, placement.rank_at(node, first + static_cast<int>(place))};
+    const Size ranks_there = std::min(placement.ranks_on(node) - first, members.size());
+    const Size local_rank = index / nodes * std::max<Size>(1, ranks_there / rounds);
+    if (local_rank >= ranks_there) continue;
+    const ProcessId candidate{leader.job, placement.rank_at(node, first + static_cast<int>(local_rank))};
     if (members.rank_of(candidate)) chosen.append(candidate);
   }
 }
 
 }  // namespace
 
-Crew::Crew(Communicator& members, std::string_view name, int flags)
+FileContext::FileContext(Communicator& members, std::string_view name, int flags)
     : endpoint(members.endpoint),
       storage(endpoint, name, flags,
               endpoint.identity.placement.node_count() == 1 &&
                   members.group->is_within(endpoint.identity.self.job)),
       team(make_ref<CollectiveTeam>(endpoint, members.group, members.rank, members.next_context())),
-      solo(team_of_one(endpoint, members.next_context())),
-      messages(make_ref<FileTeam>(*team, members.next_context(), storage.name())) {
-  team->name_after(messages.get());
+      self_team(team_of_one(endpoint, members.next_context())),
+      message_team(make_ref<FileTeam>(*team, members.next_context(), storage.name())) {
+  team->name_after(message_team.get());
 }
 
-Crew::~Crew() { team->name_after(nullptr); }
+FileContext::~FileContext() { team->name_after(nullptr); }
 
-Ref<Team> Crew::make_team(std::uint64_t purpose) const {
-  return make_ref<FileTeam>(*team, derive_context(messages->context, purpose), storage.name());
+Ref<Team> FileContext::make_team(std::uint64_t purpose) const {
+  return make_ref<FileTeam>(*team, derive_context(message_team->context, purpose), storage.name());
 }
 
-Ref<const Group> Crew::aggregators(Size wanted) {
+Ref<const Group> FileContext::aggregators(Size wanted) {
   if (wanted == aggregators_wanted_) return aggregators_;
   const Group& members = *team->group;
   const Size per_node = endpoint.settings.io_aggregators;
   const auto chosen = make_ref<Group>();
   if (members.is_within(endpoint.identity.self.job)) {
-    deal_over_nodes(members, endpoint.identity.placement, wanted, per_node, *chosen);
+    spread_over_nodes(members, endpoint.identity.placement, wanted, per_node, *chosen);
   } else {
     // Where the ranks of other jobs run is not known.
     const Size count = std::min<Size>(members.size(), wanted > 0 ? wanted : per_node);

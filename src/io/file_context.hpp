@@ -1,0 +1,40 @@
+// The state of an open file that its collective accesses need. A pending access holds a reference to it.
+#pragma once
+
+#include <string_view>
+
+#include "coll/team.hpp"
+#include "comm/communicator.hpp"
+#include "io/hints.hpp"
+#include "io/storage.hpp"
+
+namespace weft::io {
+
+class FileContext : public Counted {
+ public:
+  // Collective over `members`, but sends nothing.
+  FileContext(Communicator& members, std::string_view name, int flags);
+  ~FileContext();
+
+  // Another team of the file's ranks, with its own context id. Error messages name it after the file.
+  Ref<Team> make_team(std::uint64_t purpose) const;
+  // The ranks that access the file for the others, spread over the nodes. `wanted` is 0 for the default.
+  Ref<const Group> aggregators(Size wanted);
+  // The first of the three tags on `message_team` that one collective access uses.
+  int next_tags() { return static_cast<int>(accesses_++ % (1 << 29)) * 3; }
+
+  Endpoint& endpoint;
+  Storage storage;
+  Hints hints;
+  const Ref<CollectiveTeam> team;
+  // Holds only this rank. An aggregator runs on it, concurrently with the collective on `team`.
+  const Ref<CollectiveTeam> self_team;
+  const Ref<Team> message_team;
+
+ private:
+  std::uint32_t accesses_ = 0;
+  Size aggregators_wanted_ = -1;
+  Ref<const Group> aggregators_;
+};
+
+}  // namespace weft::io
