@@ -9,6 +9,7 @@
 #include "base/error.hpp"
 #include "bootstrap/placement.hpp"
 #include "launcher/binding.hpp"
+#include "launcher/cipher.hpp"
 #include "launcher/hosts.hpp"
 #include "launcher/lines.hpp"
 #include "launcher/verdict.hpp"
@@ -130,6 +131,35 @@ TEST_F(Lines, APromptShowsAndHoldsOthersBackForAWhile) {
   merger.advance(merger.next_due());
   EXPECT_EQ(shown, "[0] name? \n[1] busy\n");
   EXPECT_EQ(merger.next_due(), never);
+}
+
+// Searching the held text at each piece would take many minutes, far past the test's time limit.
+TEST_F(Lines, WithoutANewlineCostInProportionToTheirSize) {
+  merger.add({0, 1}, "prompt", 0);
+  merger.advance(merger.next_due());
+  const std::string piece(128, 'x');
+  constexpr int pieces = 200'000;
+  for (int count = 0; count < pieces; ++count) merger.add({1, 1}, piece, os::second);
+  merger.finish();
+  EXPECT_EQ(shown.size(), std::string("[0] prompt\n[1] ").size() + pieces * piece.size());
+}
+
+TEST(Cipher, RefusesChangedAndReplayedFrames) {
+  const KeyPair server("one seed"), client("another");
+  Cipher sender(client.session_keys(server.public_key(), false));
+  Cipher receiver(server.session_keys(client.public_key(), true));
+  const auto decrypt = [](Cipher& cipher, std::string_view bytes) { return cipher.decrypt(bytes); };
+  const std::string first = sender.encrypt("secret"), second = sender.encrypt("more");
+  EXPECT_EQ(first.find("secret"), std::string::npos);
+  EXPECT_EQ(decrypt(receiver, first.substr(0, first.size() - 1)), std::nullopt);
+  EXPECT_EQ(decrypt(receiver, first), "secret");
+
+  Cipher copy = receiver;
+  std::string changed = second;
+  changed.back() ^= 1;
+  EXPECT_THROW(decrypt(copy, changed), Error);
+  EXPECT_EQ(decrypt(receiver, second), "more");
+  EXPECT_THROW(decrypt(receiver, second), Error);
 }
 
 // Two sockets, each a memory domain of two cores with two threads: CPUs n and n + 4 share a core.
