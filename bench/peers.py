@@ -23,7 +23,7 @@ class Mpi(NamedTuple):
     flags: tuple[str, ...] = ()
     env: dict[str, str] = {}
     tcp_env: dict[str, str] = {}
-    crowded_flags: tuple[str, ...] = ()
+    oversubscribe_flags: tuple[str, ...] = ()
     wrapper_prefix: Path | None = None
 
     def build(self, sources: list[Path], cache: Path) -> Path:
@@ -39,9 +39,9 @@ class Mpi(NamedTuple):
         return program
 
     def run(self, ranks: int, command: list[str], tcp: bool, seconds: float) -> subprocess.CompletedProcess[str]:
-        crowded = self.crowded_flags if is_crowded(ranks) else ()
+        extra = self.oversubscribe_flags if is_oversubscribed(ranks) else ()
         return subprocess.run(["timeout", "-k", "2", str(seconds), str(self.prefix / "bin/mpiexec"), *self.flags,
-                               *crowded, "-n", str(ranks), *command],
+                               *extra, "-n", str(ranks), *command],
                               env=os.environ | LOOPBACK | self.env | (self.tcp_env if tcp else {}),
                               stdin=subprocess.DEVNULL, capture_output=True, text=True)
 
@@ -59,7 +59,7 @@ PEERS = {
 }
 
 
-def is_crowded(ranks: int) -> bool:
+def is_oversubscribed(ranks: int) -> bool:
     return ranks > len(os.sched_getaffinity(0))
 
 

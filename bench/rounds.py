@@ -1,7 +1,8 @@
-"""Runs the MPIs turn about, and compares like with like.
+"""Runs the MPIs in turn, and compares only runs that were made under the same conditions.
 
 A virtual machine's cores move between cache domains every few seconds, which shifts figures fourfold. So every
-run carries the time of a cache line's trip between the cores, and only runs at the same distance are compared.
+run carries the time of a cache line's trip between the cores, called the distance, and only runs at the same
+distance are compared.
 """
 import statistics
 from collections.abc import Callable

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times every collective algorithm in `weft sim`, and shows where Weft's own choice is slower than the best.
 
-Exits with 1 if the choice takes over 1.2 times as long, but for `is_kept`. The times are simulated.
+Exits with 1 if the choice takes over 1.2 times as long, unless that is intended. The times are simulated.
 """
 import argparse
 import json
@@ -38,8 +38,8 @@ def sizes_for(collective: str, ranks: int, options: argparse.Namespace) -> list[
             if size * blocks <= options.memory << 20]
 
 
-def is_kept(collective: str, each: int, size: int, best: str) -> bool:
-    """The model has no boards and does not time Bruck's copies, and these v forms choose without knowing sizes."""
+def is_intended(collective: str, each: int, size: int, best: str) -> bool:
+    """The model has no shared memory and does not time Bruck's copies, and these v forms do not know all sizes."""
     if collective in ("gatherv", "scatterv", "alltoallv"):
         return True
     if collective == "allreduce":
@@ -64,8 +64,8 @@ def compare(timer: Path, collective: str, names: list[str], layout: str,
     cases = []
     for index, size in enumerate(sizes):
         shortest, best = min((times[name][index], name) for name in rivals)
-        ratio, kept = times[CHOICE][index] / shortest, is_kept(collective, each, size, best)
-        cases.append((ratio, kept))
+        ratio, intended = times[CHOICE][index] / shortest, is_intended(collective, each, size, best)
+        cases.append((ratio, intended))
         if options.all or ratio > TARGET:
             figures = "  ".join(f"{name} {values[index]:.1f}" for name, values in times.items())
             print(f"{collective:15}{layout:>7}{size:>9} bytes  {ratio:5.2f}  {figures}", flush=True)
@@ -89,9 +89,9 @@ def main() -> int:
         subprocess.run([options.prefix / "bin/mpicc", "-O2", ROOT / "bench/selection_timer.c", "-o", timer], check=True)
         cases = [case for collective in options.collectives or known for layout in options.layouts.split(",")
                  for case in compare(timer, collective, known[collective], layout, options)]
-    kept = [ratio for ratio, is_meant in cases if ratio > TARGET and is_meant]
+    intended = [ratio for ratio, is_meant in cases if ratio > TARGET and is_meant]
     missed = [ratio for ratio, is_meant in cases if ratio > TARGET and not is_meant]
-    print(f"{len(cases)} cases. Over {TARGET}: {len(kept)} on purpose, up to {max(kept, default=0):.2f}, "
+    print(f"{len(cases)} cases. Over {TARGET}: {len(intended)} on purpose, up to {max(intended, default=0):.2f}, "
           f"and {len(missed)} others, up to {max(missed, default=0):.2f}")
     return 1 if missed else 0
 

@@ -62,7 +62,7 @@ def main() -> int:
     rows = [row for row in read_rows() if not args.only or row.name.startswith(tuple(args.only))]
     if not rows:
         parser.error(f"no row's name begins with {' or '.join(args.only)}")
-    if peers.is_crowded(2):
+    if peers.is_oversubscribed(2):
         parser.error("the table needs two cores")
     mpis = peers.choose(args)
     cache = peers.results_folder(args) / "programs"

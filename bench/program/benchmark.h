@@ -14,7 +14,7 @@ typedef struct {
   const Options* options;
   MPI_Comm comm;
   int rank, size;
-  int peer;    // the rank as far into the other half
+  int peer;    // the rank at the same position in the other half
   bool leads;  // in the lower half
   int bytes;
   int blocks;  // of `bytes` each, in either buffer
@@ -32,7 +32,7 @@ struct Benchmark {
   const char* name;
   const char* group;
   const char* summary;
-  void (*prepare)(Trial*);  // `out` holds this rank's pattern already, and `in` nothing right
+  void (*prepare)(Trial*);  // `out` holds this rank's pattern already, and `in` is zeroed
   void (*step)(Trial*);
   void (*run)(Trial*, long steps);  // in place of a loop over `step`
   bool (*finish)(Trial*);           // whether the data is right

@@ -1,4 +1,4 @@
-// Data that tells its owner and its position, and is quick to write and to check.
+// Test data that depends on its owner and its position, and is quick to write and to check.
 #pragma once
 
 #include <stdbool.h>

@@ -13,7 +13,7 @@
 enum { SAMPLES = 8, ROUND_TRIPS = 64, SPINS_BEFORE_YIELD = 20000, STOP = -1 };
 static const double most_seconds = 0.01;
 
-static bool host_is_crowded(void) {
+static bool host_is_oversubscribed(void) {
   MPI_Comm host;
   int ranks;
   MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
@@ -38,12 +38,12 @@ LineTrip open_line_trip(void) {
   int size;
   MPI_Comm_rank(MPI_COMM_WORLD, &trip.rank);
   MPI_Comm_size(MPI_COMM_WORLD, &size);
-  const bool crowded = host_is_crowded();
-  trip.by_threads = crowded && trip.rank == 0;
+  const bool oversubscribed = host_is_oversubscribed();
+  trip.by_threads = oversubscribed && trip.rank == 0;
 
   char name[64];
   snprintf(name, sizeof name, "/weft-bench-%d-%lld", (int)getpid(), (long long)time(NULL));
-  if (trip.rank == 0 && !crowded) trip.line = map_line(name, O_CREAT | O_EXCL);
+  if (trip.rank == 0 && !oversubscribed) trip.line = map_line(name, O_CREAT | O_EXCL);
   MPI_Bcast(name, sizeof name, MPI_CHAR, 0, MPI_COMM_WORLD);
   if (trip.rank == size - 1) trip.line = map_line(name, 0);
   int ends = trip.line != NULL;
@@ -96,7 +96,7 @@ static void follow(atomic_long* line) {
 typedef struct {
   _Alignas(128) atomic_long line;
   _Alignas(128) double nanoseconds;
-} Rally;
+} PingPong;
 
 static void move_to(long cpu) {
   cpu_set_t only;
@@ -105,28 +105,28 @@ static void move_to(long cpu) {
   sched_setaffinity(0, sizeof only, &only);
 }
 
-static void* follow_on_last_cpu(void* rally) {
+static void* follow_on_last_cpu(void* shared) {
   move_to(sysconf(_SC_NPROCESSORS_ONLN) - 1);
-  follow(&((Rally*)rally)->line);
+  follow(&((PingPong*)shared)->line);
   return NULL;
 }
 
 static void* lead_on_first_cpu(void* argument) {
-  Rally* rally = argument;
+  PingPong* shared = argument;
   pthread_t follower;
-  if (pthread_create(&follower, NULL, follow_on_last_cpu, rally) != 0) return NULL;
+  if (pthread_create(&follower, NULL, follow_on_last_cpu, shared) != 0) return NULL;
   move_to(0);
-  rally->nanoseconds = lead(&rally->line);
+  shared->nanoseconds = lead(&shared->line);
   pthread_join(follower, NULL);
   return NULL;
 }
 
 static double time_between_threads(void) {
-  Rally rally = {0, 0};
+  PingPong shared = {0, 0};
   pthread_t leader;
-  if (sysconf(_SC_NPROCESSORS_ONLN) > 1 && pthread_create(&leader, NULL, lead_on_first_cpu, &rally) == 0)
+  if (sysconf(_SC_NPROCESSORS_ONLN) > 1 && pthread_create(&leader, NULL, lead_on_first_cpu, &shared) == 0)
     pthread_join(leader, NULL);
-  return rally.nanoseconds;
+  return shared.nanoseconds;
 }
 
 double time_line_trip(const LineTrip* trip) {

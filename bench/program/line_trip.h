@@ -8,7 +8,7 @@
 typedef struct {
   atomic_long* line;  // only on those two ranks, and only if they share a host that has a core for each rank
   int rank;
-  bool by_threads;  // on rank 0 of a host with too few cores, where ranks have no place of their own
+  bool by_threads;  // on rank 0 of a host with too few cores, where ranks are not bound to cores
 } LineTrip;
 
 // Both are collective over MPI_COMM_WORLD.

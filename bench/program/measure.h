@@ -1,3 +1,4 @@
+// Times one benchmark at one size.
 #pragma once
 
 #include "benchmark.h"

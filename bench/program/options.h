@@ -1,3 +1,4 @@
+// The command line of the benchmark program.
 #pragma once
 
 #include <stdio.h>

@@ -16,7 +16,7 @@ struct BootstrapTeam final : Team {
 };
 
 Buffer bytes_to_send(const PackBuffer& message) {
-  return Buffer::of_bytes(message.bytes().data(), static_cast<Size>(message.bytes().size()));
+  return Buffer::of_bytes(message.bytes().data(), std::ssize(message.bytes()));
 }
 
 }  // namespace

@@ -55,12 +55,12 @@ class Communicator final : public Team {
   Ref<Communicator> duplicate();
   // Like duplicate(), but of ranks 0 to count - 1 and without the topology. The other ranks get null.
   Ref<Communicator> first_ranks(int count);
-  // Covers all ranks, under next_context(). Of an intercommunicator, both groups, in comes_first() order.
+  // Spans all ranks, under next_context(); in an intercommunicator, both groups in comes_first() order.
   BootstrapCollective next_bootstrap_collective();
   // A context id that no other call on any process returns. The caller must send it to the other ranks.
   ContextId unique_context();
 
-  // A barrier for the constructors that need no message. Programs count on constructors to wait for all
+  // A barrier, for the constructors that exchange no data. Programs count on constructors to wait for all
   // ranks, as they do in other MPIs, to keep rounds of wildcard receives apart.
   void synchronize();
   RequestPtr start_synchronize();

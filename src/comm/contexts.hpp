@@ -1,4 +1,4 @@
-// Context ids for fixed purposes. The salts start at 2^63, and those of next_context() at 0, so none clash.
+// Context ids for fixed purposes. A purpose is a salt from 2^63 on, which next_context() never counts up to.
 #pragma once
 
 #include <cstdint>

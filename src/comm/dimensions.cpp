@@ -37,12 +37,11 @@ class FactorSearch {
     if (rest == 1) return consider(count > 0);
     if (count == 0) return;
     // The next factor is at least the geometric mean of those left, and the last factor is at most that mean.
-    const double mean = std::pow(rest, 1.0 / static_cast<double>(count));
-    const int ceiling = static_cast<int>(mean + 1e-6);
+    const int mean_floor = static_cast<int>(std::pow(rest, 1.0 / static_cast<double>(count)) + 1e-6);
     for (const int factor : divisors_) {
-      if (factor < std::max(ceiling, 2) || rest % factor != 0) continue;
+      if (factor < std::max(mean_floor, 2) || rest % factor != 0) continue;
       if (!factors_.empty() && factor > factors_.back()) return;
-      if ((factors_.empty() ? factor : factors_.front()) - ceiling > best_spread_) return;
+      if ((factors_.empty() ? factor : factors_.front()) - mean_floor > best_spread_) return;
       factors_.push_back(factor);
       extend(rest / factor, count - 1);
       factors_.pop_back();
@@ -81,11 +80,11 @@ void balance_dimensions(int points, std::span<int> lengths) {
       fail(ErrorClass::dims, "the dimensions that are given do not divide {} points", points);
     rest /= length;
   }
-  const Size open = std::count(lengths.begin(), lengths.end(), 0);
-  if (open == 0 && rest != 1)
+  const Size unset = std::count(lengths.begin(), lengths.end(), 0);
+  if (unset == 0 && rest != 1)
     fail(ErrorClass::dims, "the dimensions that are given make {} points, not {}", points / rest, points);
 
-  const FactorSearch search(rest, open);
+  const FactorSearch search(rest, unset);
   auto factor = search.best().begin();
   for (int& length : lengths)
     if (length == 0) length = *factor++;

@@ -29,17 +29,17 @@ int checked_length(const Group& group, const RankRange& range) {
   return static_cast<int>(steps + 1);
 }
 
-std::vector<bool> mark_ranks(const Group& group, std::span<const RankRange> ranges) {
-  std::vector<bool> marked(group.size());
+std::vector<bool> select_ranks(const Group& group, std::span<const RankRange> ranges) {
+  std::vector<bool> selected(group.size());
   for (const RankRange& range : ranges) {
     const int length = checked_length(group, range);
     for (int i = 0; i < length; ++i) {
       const int rank = range.first + i * range.stride;
-      if (marked[rank]) fail(ErrorClass::rank, "rank {} is named twice", rank);
-      marked[rank] = true;
+      if (selected[rank]) fail(ErrorClass::rank, "rank {} is named twice", rank);
+      selected[rank] = true;
     }
   }
-  return marked;
+  return selected;
 }
 
 }  // namespace
@@ -76,7 +76,7 @@ GroupRef concatenate(const Group& a, const Group& b) {
 }
 
 GroupRef include(const Group& from, std::span<const RankRange> ranges) {
-  if (ranges.size() > 1) mark_ranks(from, ranges);
+  if (ranges.size() > 1) select_ranks(from, ranges);  // only to refuse a rank that is named twice
   auto result = make_ref<Group>();
   for (const RankRange& range : ranges)
     append_ranks(*result, from, range.first, range.stride, checked_length(from, range));
@@ -84,7 +84,7 @@ GroupRef include(const Group& from, std::span<const RankRange> ranges) {
 }
 
 GroupRef exclude(const Group& from, std::span<const RankRange> ranges) {
-  const std::vector<bool> excluded = mark_ranks(from, ranges);
+  const std::vector<bool> excluded = select_ranks(from, ranges);
   auto result = make_ref<Group>();
   int rank = 0;
   for_each_member(from, [&](ProcessId process) {

@@ -1,5 +1,4 @@
-// A serialisation buffer for Weft's own messages. Values are taken out in the order in which they were put
-// in.
+// A serialisation buffer for Weft's own messages. Values are taken out in the order they were put in.
 #pragma once
 
 #include <cstring>

@@ -65,7 +65,7 @@ class PartitionedBase : public Partitioned, Request::Listener {
   PartitionedBase(Communicator& comm, const Buffer& first, int partitions, int peer, int tag)
       : comm_(&comm),
         endpoint_(comm.endpoint),
-        whole_(first.elements(0, checked_multiply(first.count, partitions))),
+        buffer_(first.elements(0, checked_multiply(first.count, partitions))),
         type_(first.type),
         partitions_(partitions),
         peer_(peer),
@@ -114,8 +114,8 @@ class PartitionedBase : public Partitioned, Request::Listener {
 
   const CommunicatorRef comm_;
   Endpoint& endpoint_;
-  const Buffer whole_;
-  const Ref<const Datatype> type_;
+  const Buffer buffer_;
+  const Ref<const Datatype> type_;  // keeps the datatype of `buffer_` alive
   const int partitions_;
   const int peer_;
   const int tag_;
@@ -156,7 +156,7 @@ class PartitionedSend final : public PartitionedBase {
     check_partition(partition);
     if (!activation_) fail(ErrorClass::request, "the request has not been started");
     if (is_ready_[partition]) fail(ErrorClass::arg, "partition {} has been marked ready already", partition);
-    const Buffer data = whole_.elements(partition * count_each_, count_each_);
+    const Buffer data = buffer_.elements(partition * count_each_, count_each_);
     RequestPtr transfer = endpoint_.messenger.start_send({*data_team_, peer_, partition}, data);
     is_ready_[partition] = true;
     track(partition, std::move(transfer));
@@ -204,7 +204,7 @@ class PartitionedReceive final : public PartitionedBase, Task {
     try {
       expect_partitions();
       setup_->request->throw_if_failed();
-      if (!staging_ && splits_elements()) staging_.reset(new std::byte[whole_.size()]);
+      if (!staging_ && splits_elements()) staging_.reset(new std::byte[buffer_.size()]);
       for (; posted < partitions; ++posted)
         track(posted,
               endpoint_.messenger.start_receive({*data_team_, peer_, posted}, receive_buffer(posted)));
@@ -223,20 +223,20 @@ class PartitionedReceive final : public PartitionedBase, Task {
   }
   // Clamped to the receive buffer, so that a longer message is reported as truncated.
   Size offset_of(Size sent_partition) const {
-    return std::min(sent_partition * setup_->parameters.bytes_each, whole_.size());
+    return std::min(sent_partition * setup_->parameters.bytes_each, buffer_.size());
   }
   Buffer receive_buffer(Size sent_partition) const {
     const Size offset = offset_of(sent_partition);
     const Size bytes = offset_of(sent_partition + 1) - offset;
     if (staging_) return Buffer::of_bytes(staging_.get() + offset, bytes);
-    return whole_.elements(offset / type_->size(), bytes / type_->size());
+    return buffer_.elements(offset / type_->size(), bytes / type_->size());
   }
 
   void on_partition_done(const Status& status) override {
     activation_->status.bytes += status.bytes;
     if (!staging_ || status.bytes == 0) return;
     const Size offset = offset_of(status.tag);
-    whole_.copy_in(offset, staging_.get() + offset, status.bytes);
+    buffer_.copy_in(offset, staging_.get() + offset, status.bytes);
   }
 
   void describe(WaitRecord& record) const override {

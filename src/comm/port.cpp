@@ -22,23 +22,23 @@ constexpr std::size_t key_digits = 32;
 constexpr std::size_t longest_port_name = 255;  // the lesser of the two ABIs' limits
 
 // Port names often pass through a shell, so the semicolons of the encoded address become slashes.
-std::string name_port(const std::string& key, const os::Listener& listener, const std::string& host) {
-  tcp::TcpAddress contact{listener.port, tcp::network_stack(), host.substr(0, host.find('.')),
+std::string make_port_name(const std::string& key, const os::Listener& listener, const std::string& host) {
+  tcp::TcpAddress address{listener.port, tcp::network_stack(), host.substr(0, host.find('.')),
                           listener.addresses};
-  for (;; contact.addresses.pop_back()) {
-    std::string name = fmt::format("{}{}/{}", port_scheme, key, contact.encode());
+  for (;; address.addresses.pop_back()) {
+    std::string name = fmt::format("{}{}/{}", port_scheme, key, address.encode());
     std::replace(name.begin(), name.end(), ';', '/');
     if (name.size() <= longest_port_name) return name;
   }
 }
 
-tcp::TcpAddress contact_in(std::string_view name) {
+tcp::TcpAddress address_in_port_name(std::string_view name) {
   std::string text(name.substr(std::min(name.size(), port_scheme.size() + key_digits + 1)));
   std::replace(text.begin(), text.end(), '/', ';');
-  const std::optional<tcp::TcpAddress> contact = tcp::TcpAddress::decode(text);
-  if (!name.starts_with(port_scheme) || !contact)
+  const std::optional<tcp::TcpAddress> address = tcp::TcpAddress::decode(text);
+  if (!name.starts_with(port_scheme) || !address)
     fail(ErrorClass::port, "'{:.300}' is not a name that MPI_Open_port gave", name);
-  return *contact;
+  return *address;
 }
 
 // Compares hashes, so that the time taken does not reveal where the first difference is.
@@ -60,17 +60,17 @@ int await_connection(Endpoint& endpoint, int socket) {
   return is_ready(socket, POLLOUT) ? os::connect_error(socket) : ETIMEDOUT;
 }
 
-os::Descriptor connect_socket(Endpoint& endpoint, const tcp::TcpAddress& contact) {
+os::Descriptor connect_socket(Endpoint& endpoint, const tcp::TcpAddress& address) {
   const tcp::TcpAddress own{.stack = tcp::network_stack()};
   std::string attempts;
   for (const os::Endpoint& path :
-       tcp::paths_between(own, os::list_interfaces(endpoint.settings.ifaces), contact)) {
+       tcp::paths_between(own, os::list_interfaces(endpoint.settings.ifaces), address)) {
     os::Descriptor socket = os::start_connect(path);
     const int error = socket ? await_connection(endpoint, socket.get()) : errno;
     if (error == 0) return socket;
     attempts += fmt::format("; {}: {}", path.text(), errno_text(error));
   }
-  fail(ErrorClass::port, "the port on {} has been closed, or cannot be reached from {}{}", contact.host,
+  fail(ErrorClass::port, "the port on {} has been closed, or cannot be reached from {}{}", address.host,
        endpoint.identity.host,
        attempts.empty() ? "; it has no address on a network of WEFT_IFACES" : attempts);
 }
@@ -81,7 +81,7 @@ ListeningPort::ListeningPort(Endpoint& endpoint)
     : endpoint_(endpoint),
       listener_(os::listen_for_peers(endpoint.settings)),
       key_(pmi::to_hex(os::random_bytes(key_digits / 2))),
-      name_(name_port(key_, listener_, endpoint.identity.host)),
+      name_(make_port_name(key_, listener_, endpoint.identity.host)),
       events_(::epoll_create1(EPOLL_CLOEXEC)) {
   if (!events_) fail_system("cannot open a port");
   for (const os::Descriptor& socket : listener_.sockets) watch(socket.get(), EPOLL_CTL_ADD);
@@ -140,14 +140,14 @@ std::optional<PortConnection> ListeningPort::find_verified_client() {
 }
 
 PortConnection connect_to_port(Endpoint& endpoint, std::string_view name, double seconds) {
-  const tcp::TcpAddress contact = contact_in(name);
-  PortConnection connection(endpoint, connect_socket(endpoint, contact));
+  const tcp::TcpAddress address = address_in_port_name(name);
+  PortConnection connection(endpoint, connect_socket(endpoint, address));
   connection.send(PackBuffer(std::string(name.substr(port_scheme.size(), key_digits))));
   if (!connection.receive_before(deadline_after(endpoint, seconds)))
     fail(ErrorClass::port,
          "the port on {} is open, but nobody accepted within {} s; to wait longer, raise "
          "WEFT_PORT_TIMEOUT or the info key 'timeout'",
-         contact.host, seconds);
+         address.host, seconds);
   connection.send({});
   return connection;
 }

@@ -20,7 +20,7 @@
 namespace weft {
 namespace {
 
-constexpr int lifeline_number = 3;
+constexpr int lifeline_descriptor = 3;
 
 // A command that is not found here is left to mpiexec, which searches PATH and reports a failure.
 std::string locate_command(const SpawnCommand& program) {
@@ -46,7 +46,7 @@ std::string escaped(const std::string& argument) {
 std::vector<std::string> launcher_command(std::span<const SpawnCommand> programs, std::string_view family) {
   std::vector<std::string> words{os::installed_program("mpiexec"), "-x", parent_port_variable};
   words.insert(words.end(), {"-genv", family_variable, std::string(family)});
-  words.insert(words.end(), {"--lifeline", std::to_string(lifeline_number)});
+  words.insert(words.end(), {"--lifeline", std::to_string(lifeline_descriptor)});
   for (const SpawnCommand& program : programs) {
     if (&program != programs.data()) words.emplace_back(":");
     words.insert(words.end(), {"-n", std::to_string(program.count)});
@@ -91,7 +91,7 @@ pid_t start_launcher(std::vector<std::string> words, std::vector<std::string> en
 
   posix_spawn_file_actions_t files;
   ::posix_spawn_file_actions_init(&files);
-  ::posix_spawn_file_actions_adddup2(&files, lifeline, lifeline_number);
+  ::posix_spawn_file_actions_adddup2(&files, lifeline, lifeline_descriptor);
   ::posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   posix_spawnattr_t attributes;
   sigset_t none;

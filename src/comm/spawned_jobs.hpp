@@ -34,7 +34,7 @@ class SpawnedJob {
 
   // The exit status as a shell reports it; nothing while the job runs.
   std::optional<int> exit_status();
-  int wait();
+  int wait();  // returns the exit status
   // Ends the job and waits for its launcher.
   void terminate();
   const std::string& command() const { return command_; }

@@ -49,7 +49,7 @@ void Watchdog::tick(os::Nanoseconds now) {
   if (const auto death = node_monitor_.scan(now)) end_job(1, *death);
   gather_.tick();
   const Observation seen = inspector_.observe();
-  publish(seen);
+  update_status_page(seen);
   if (seen.stall < first_query_after || !queries_.may_query() || seen.wait_for.digest == reported_deadlock_)
     return;
 
@@ -62,7 +62,7 @@ void Watchdog::tick(os::Nanoseconds now) {
     report_stall(seen);
 }
 
-void Watchdog::publish(const Observation& seen) {
+void Watchdog::update_status_page(const Observation& seen) {
   StatusPage* page = node_monitor_.own();
   if (!page) return;
   const Modules modules = loaded_modules();
@@ -135,8 +135,7 @@ bool Watchdog::may_report(Purpose purpose) {
          endpoint_.scheduler.now() >= election_for(purpose).defers_until;
 }
 
-// Staggers the ranks by priority, so that about sixteen of them become candidates first however large the job
-// is.
+// Staggers the ranks by priority, so that in a job of any size about sixteen become candidates first.
 os::Nanoseconds Watchdog::report_delay() const {
   const auto levels =
       static_cast<int>(std::bit_width(static_cast<unsigned>(endpoint_.identity.size - 1)) - 1) / 4;
@@ -163,8 +162,7 @@ void Watchdog::report_deadlock(const DeadlockedSet& set) {
   gather_and_report({Purpose::deadlock}, report, set.members);
 }
 
-// A stall is reported only if no rank has communicated. The limit doubles each time, so a long wait costs few
-// gathers.
+// Reports only if no rank has communicated. The limit doubles each time, so a long wait costs few gathers.
 void Watchdog::report_stall(const Observation& seen) {
   const os::Nanoseconds limit = std::exchange(stall_limit_, std::max(2 * stall_limit_, seen.stall));
   gather_and_report({Purpose::stall}, [this, limit](const ReportTable& table) {

@@ -38,7 +38,7 @@ class Watchdog final : StallObserver, Pinned {
   void note_resumed() { node_monitor_.resume(); }
 
  private:
-  // A little less than the longest sleep, so that no tick is skipped.
+  // A little less than the longest sleep of a wait, so that no tick is skipped.
   static constexpr os::Nanoseconds tick_time = 200 * os::millisecond;
   // How long a rank leaves the reporting to another rank that has queried it.
   static constexpr os::Nanoseconds time_to_report = 6 * os::second;
@@ -54,7 +54,7 @@ class Watchdog final : StallObserver, Pinned {
   void on_stall(const Call& call, const Waitable& what, os::Nanoseconds idle) override;
   void on_fruitless_tests() override;
   void tick(os::Nanoseconds now);
-  void publish(const Observation& seen);
+  void update_status_page(const Observation& seen);
   void serve(QueryKind kind, PackBuffer& query, QueryService::Requester requester);
   void serve_rank_state(const GatherRequest& request, QueryService::Requester requester);
 

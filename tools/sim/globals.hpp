@@ -28,8 +28,8 @@ class Globals : Pinned {
   std::vector<MutableBytes> mapped_;
   Size mapped_size_ = 0;
   os::Descriptor file_;
-  std::vector<std::pair<std::byte*, std::vector<std::byte>>>
-      first_pages_;  // the initial pages that are not all zeros
+  // The initial contents of the mapped pages that are not all zeros.
+  std::vector<std::pair<std::byte*, std::vector<std::byte>>> first_pages_;
   std::vector<bool> has_run_;
   int installed_ = -1;
 };

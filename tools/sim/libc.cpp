@@ -1,5 +1,5 @@
 // The functions of the C library that must act on one rank, and not on the process that holds them all.
-// Outside a rank they are the usual ones. exports.map lists them.
+// Outside a rank they call the real ones. exports.map lists them.
 #include <dlfcn.h>
 #include <sched.h>
 #include <unistd.h>
@@ -15,7 +15,7 @@ using weft::sim::LibcState;
 using weft::sim::Simulation;
 namespace os = weft::os;
 
-#define USUAL(function) reinterpret_cast<decltype(&function)>(::dlsym(RTLD_NEXT, #function))
+#define REAL(function) reinterpret_cast<decltype(&function)>(::dlsym(RTLD_NEXT, #function))
 
 extern "C" void* __dso_handle;
 
@@ -58,29 +58,29 @@ extern "C" {
 
 void exit(int status) noexcept {
   if (Simulation* simulation = Simulation::current()) simulation->exit_rank(status);
-  USUAL(exit)(status);
+  REAL(exit)(status);
   std::abort();
 }
 
 int __cxa_atexit(void (*function)(void*), void* argument, void* owner) noexcept {
-  return add_exit_handler(function, argument, owner) ? 0 : USUAL(__cxa_atexit)(function, argument, owner);
+  return add_exit_handler(function, argument, owner) ? 0 : REAL(__cxa_atexit)(function, argument, owner);
 }
 
 int __cxa_thread_atexit_impl(void (*function)(void*), void* argument, void* owner) noexcept {
   return add_exit_handler(function, argument, owner)
              ? 0
-             : USUAL(__cxa_thread_atexit_impl)(function, argument, owner);
+             : REAL(__cxa_thread_atexit_impl)(function, argument, owner);
 }
 
-unsigned sleep(unsigned seconds) { return sleep_rank({seconds, 0}) ? 0 : USUAL(sleep)(seconds); }
+unsigned sleep(unsigned seconds) { return sleep_rank({seconds, 0}) ? 0 : REAL(sleep)(seconds); }
 
-int usleep(useconds_t time) { return sleep_rank({0, time * os::microsecond}) ? 0 : USUAL(usleep)(time); }
+int usleep(useconds_t time) { return sleep_rank({0, time * os::microsecond}) ? 0 : REAL(usleep)(time); }
 
 int nanosleep(const timespec* time, timespec* left) {
-  return sleep_rank(*time) ? 0 : USUAL(nanosleep)(time, left);
+  return sleep_rank(*time) ? 0 : REAL(nanosleep)(time, left);
 }
 
-int sched_yield() noexcept { return sleep_rank({0, os::microsecond}) ? 0 : USUAL(sched_yield)(); }
+int sched_yield() noexcept { return sleep_rank({0, os::microsecond}) ? 0 : REAL(sched_yield)(); }
 
 void srandom(unsigned seed) noexcept { ::srandom_r(seed, &generators().random); }
 void srand(unsigned seed) noexcept { srandom(seed); }

@@ -1,3 +1,4 @@
+// The table of simulated time, traffic and memory that `weft sim --stats` prints.
 #pragma once
 
 #include <string>
@@ -9,7 +10,6 @@
 
 namespace weft::sim {
 
-// What --stats prints.
 std::string describe_run(const Plan& plan, const std::vector<Rank>& ranks, Fabric& fabric);
 
 }  // namespace weft::sim

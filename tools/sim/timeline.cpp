@@ -9,7 +9,7 @@
 namespace weft::sim {
 namespace {
 
-constexpr int most_idle_looks = 64;
+constexpr int most_idle_clock_reads = 64;
 
 }  // namespace
 
@@ -22,8 +22,8 @@ Timeline::Timeline(std::vector<Rank>& ranks, const std::vector<MutableBytes>& va
 }
 
 void Timeline::run_next() {
-  Queue::node_type place = queue_.extract(queue_.begin());
-  Rank& rank = ranks_[place.value().second];
+  Queue::node_type entry = queue_.extract(queue_.begin());
+  Rank& rank = ranks_[entry.value().second];
   rank.clock = rank.due;
   rank.phase = Rank::Phase::busy;
   rank.idle_clock_reads = 0;
@@ -36,16 +36,16 @@ void Timeline::run_next() {
   }
   running_ = nullptr;
   if (rank.phase == Rank::Phase::gone) return;
-  place.value().first = rank.due;
-  queue_.insert(std::move(place));
+  entry.value().first = rank.due;
+  queue_.insert(std::move(entry));
 }
 
 void Timeline::wake(int number, os::Nanoseconds time) {
   Rank& rank = ranks_[number];
   if (rank.phase != Rank::Phase::waiting || std::max(time, rank.clock) >= rank.due) return;
-  Queue::node_type place = queue_.extract({rank.due, number});
-  place.value().first = rank.due = std::max(time, rank.clock);
-  queue_.insert(std::move(place));
+  Queue::node_type entry = queue_.extract({rank.due, number});
+  entry.value().first = rank.due = std::max(time, rank.clock);
+  queue_.insert(std::move(entry));
 }
 
 void Timeline::note_traffic() {
@@ -96,7 +96,7 @@ NodeMemory& Timeline::node_memory() {
 os::Nanoseconds Timeline::read_clock() {
   if (std::this_thread::get_id() != thread_)
     fail(ErrorClass::unsupported_operation, "in a simulation, only the main thread of a rank may call MPI");
-  if (++running_->idle_clock_reads > most_idle_looks) pause(idle_delay());
+  if (++running_->idle_clock_reads > most_idle_clock_reads) pause(idle_delay());
   return ++running_->clock;
 }
 

@@ -17,7 +17,7 @@ namespace weft::sim {
 
 class Timeline final : public os::Scheduler, public MemoryOnRequest {
  public:
-  // `body` is what each rank does. The ranks take their `clock` for the time to start.
+  // Each rank runs `body`, and starts at the time in its `clock`.
   Timeline(std::vector<Rank>& ranks, const std::vector<MutableBytes>& variables, Size stack_size,
            void (*body)());
 

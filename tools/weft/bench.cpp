@@ -15,7 +15,7 @@ namespace {
 
 bool runs_as_a_rank() { return std::getenv("PMI_RANK") || std::getenv("PMIX_RANK"); }
 
-bool only_asks(const std::vector<std::string>& options) {
+bool needs_no_job(const std::vector<std::string>& options) {
   return std::any_of(options.begin(), options.end(), [](const std::string& word) {
     return word == "-h" || word == "--help" || word == "--list";
   });
@@ -26,7 +26,7 @@ int run_bench(const CLI::Option& ranks, const std::vector<std::string>& options)
   std::vector<std::string> words;
   if (runs_as_a_rank() && ranks)
     fail(ErrorClass::arg, "under a launcher, give the number of ranks to the launcher and not to weft bench");
-  if (!runs_as_a_rank() && !only_asks(options))
+  if (!runs_as_a_rank() && !needs_no_job(options))
     words = {prefix + "/bin/mpiexec", "-n", ranks ? ranks.results().back() : "2"};
   words.push_back(prefix + "/lib/weft/weft-bench");
   words.insert(words.end(), options.begin(), options.end());

@@ -11,6 +11,7 @@
 #include "base/text.hpp"
 #include "os/program_prefix.hpp"
 #include "weft/doctor/results.hpp"
+#include "weft/shell.hpp"
 #include "weft/subcommand.hpp"
 #include "weft/verbs_json.hpp"
 
@@ -23,24 +24,18 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, is_fault, hosts, text, remedy)
 namespace {
 
 // Marks a host's result among whatever the libraries print.
-constexpr std::string_view result_prefix = "checkup ";
+constexpr std::string_view result_prefix = "weft-doctor-result ";
 
 std::string dump(const nlohmann::json& value, int indent) {
   return value.dump(indent, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
-std::string quote_for_shell(std::string_view word) {
-  std::string quoted = " '";
-  for (const char c : word) quoted += c == '\'' ? "'\\''" : std::string{c};
-  return quoted + "'";
-}
-
-// Nothing if the job failed; mpiexec has then said why.
+// Returns the hosts' output, or nothing if the job failed; mpiexec has then said why.
 std::optional<std::string> examine_everywhere(const std::vector<std::string>& options) {
   const std::string bin = os::prefix_of_this_program() + "/bin/";
-  std::string command = "exec" + quote_for_shell(bin + "mpiexec");
-  for (const std::string& word : options) command += quote_for_shell(word);
-  command += " -ppn 1" + quote_for_shell(bin + "weft") + " doctor --examine </dev/null";
+  std::string command = "exec " + tool::shell_quoted(bin + "mpiexec");
+  for (const std::string& word : options) command += ' ' + tool::shell_quoted(word);
+  command += " -ppn 1 " + tool::shell_quoted(bin + "weft") + " doctor --examine </dev/null";
   std::FILE* job = ::popen(command.c_str(), "r");
   if (!job) fail_system("cannot start mpiexec");
   std::string output;

@@ -32,8 +32,8 @@ void print_indented(std::string_view paragraph) {
   std::cout << line << '\n';
 }
 
-// Nothing if a setting is bad, which is then said at the end.
-std::optional<HostInfo> try_survey() {
+// Returns nothing if a setting is bad; the subcommand reports that at its end.
+std::optional<HostInfo> try_host_info() {
   try {
     return HostInfo::of_this_host(Settings::read(environ));
   } catch (const Error&) {
@@ -50,16 +50,16 @@ void print_port(const VerbsPortInfo& port) {
   if (!port.unused_because.empty()) std::cout << "    not used: " << port.unused_because << '\n';
 }
 
-void print_survey(const HostInfo& host) {
+void print_host_info(const HostInfo& host) {
   const auto or_nothing = [](const std::string& name) { return name.empty() ? "nothing" : name; };
   std::cout << fmt::format(
       "\nA job uses {} inside a node and {} between nodes: the first of these that reaches the peer.\n",
       or_nothing(host.inside_node), or_nothing(host.between_nodes));
-  for (const TransportInfo& offer : host.transports) {
-    std::string text = offer.name == "shm" ? "ranks on this node" : "";
-    for (const std::string& rail : offer.rails) text += (text.empty() ? "" : ", ") + rail;
-    if (!offer.unused_because.empty()) text = "not used: " + offer.unused_because;
-    std::cout << fmt::format("    {:7}{}\n", offer.name, text);
+  for (const TransportInfo& transport : host.transports) {
+    std::string text = transport.name == "shm" ? "ranks on this node" : "";
+    for (const std::string& rail : transport.rails) text += (text.empty() ? "" : ", ") + rail;
+    if (!transport.unused_because.empty()) text = "not used: " + transport.unused_because;
+    std::cout << fmt::format("    {:7}{}\n", transport.name, text);
   }
   for (const VerbsPortInfo& port : host.rdma.ports) print_port(port);
   if (!host.rdma.ports.empty())
@@ -90,7 +90,7 @@ void print_node_policy(const NodePolicy& policy) {
 
 void print_info_as_text() {
   std::cout << fmt::format("Weft {}, MPI 5.0, in {}\n", WEFT_VERSION, os::prefix_of_this_program());
-  if (const auto host = try_survey()) print_survey(*host);
+  if (const auto host = try_host_info()) print_host_info(*host);
   if (const auto policy = try_node_policy()) print_node_policy(*policy);
   for (const SettingInfo& setting : describe_settings()) {
     if (const char* value = value_set_for(setting))
@@ -118,12 +118,13 @@ void print_info_as_json() {
                {"mpi_version", "5.0"},
                {"prefix", os::prefix_of_this_program()},
                {"settings", settings}};
-  if (const auto host = try_survey()) {
+  if (const auto host = try_host_info()) {
     info["inside_node"] = host->inside_node;
     info["between_nodes"] = host->between_nodes;
-    for (const TransportInfo& offer : host->transports)
-      info["transports"].push_back(
-          {{"name", offer.name}, {"rails", offer.rails}, {"unused_because", offer.unused_because}});
+    for (const TransportInfo& transport : host->transports)
+      info["transports"].push_back({{"name", transport.name},
+                                    {"rails", transport.rails},
+                                    {"unused_because", transport.unused_because}});
     info["rdma"] = nlohmann::json(host->rdma);
   }
   if (const auto policy = try_node_policy()) {

@@ -19,6 +19,7 @@
 #include "os/random.hpp"
 #include "watch/status/job_info.hpp"
 #include "watch/status/page.hpp"
+#include "weft/shell.hpp"
 
 namespace weft::tool {
 namespace {
@@ -94,12 +95,6 @@ void add_rank(watch::ReportTable& table, watch::StatusPage& page, const RankProc
           since != 0 ? last.name : "running, last call " + last.name, last.site};
   row.time.add(since != 0 ? now - since : page.note_seen(now));
   add(row);
-}
-
-std::string shell_quoted(std::string_view word) {
-  std::string text = "'";
-  for (const char c : word) text += c == '\'' ? "'\\''" : std::string(1, c);
-  return text + "'";
 }
 
 class JobFinder {

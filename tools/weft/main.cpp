@@ -1,3 +1,4 @@
+// `weft`: parses the command line, and runs one of the registered subcommands.
 #include <CLI/CLI.hpp>
 #include <map>
 

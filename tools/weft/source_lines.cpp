@@ -16,7 +16,7 @@ namespace {
 template <class T>
 using Allocated = std::unique_ptr<T, decltype(&std::free)>;
 
-std::string last_part(const std::string& path) { return path.substr(path.rfind('/') + 1); }
+std::string file_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
 // Each file is opened once, and stays open.
 Dwfl_Module* module_of(const std::string& path) {
@@ -42,7 +42,7 @@ Dwarf_Die* unit_at(Dwfl_Module* module, Dwarf_Addr address, Dwarf_Addr& bias) {
   return nullptr;
 }
 
-// The innermost, also if it has been inlined.
+// The name of the innermost function at `address`, also if it has been inlined.
 const char* function_in(Dwarf_Die* unit, Dwarf_Addr address) {
   Dwarf_Die* found = nullptr;
   const int count = dwarf_getscopes(unit, address, &found);
@@ -66,7 +66,7 @@ std::string symbol_at(Dwfl_Module* module, Dwarf_Addr address) {
 std::string source_line(const std::string& site) {
   const std::size_t plus = site.rfind('+');
   Dwfl_Module* module = plus == std::string::npos ? nullptr : module_of(site.substr(0, plus));
-  if (!module) return last_part(site);
+  if (!module) return file_name(site);
   // A site is a return address, so the call lies just before it.
   const Dwarf_Addr address = std::strtoull(site.c_str() + plus + 1, nullptr, 16) - 1;
 
@@ -77,8 +77,8 @@ std::string source_line(const std::string& site) {
   const char* known = unit ? function_in(unit, address - bias) : nullptr;
   const std::string function = known ? known : symbol_at(module, address);
   if (int number = 0; file && dwarf_lineno(line, &number) == 0)
-    return fmt::format("{}:{}{}", last_part(file), number, function.empty() ? "" : " (" + function + ")");
-  return function.empty() ? last_part(site) : fmt::format("{} ({})", function, last_part(site));
+    return fmt::format("{}:{}{}", file_name(file), number, function.empty() ? "" : " (" + function + ")");
+  return function.empty() ? file_name(site) : fmt::format("{} ({})", function, file_name(site));
 }
 
 }  // namespace weft::tool

@@ -1,3 +1,4 @@
+// Looks up call sites in a program's debug information, with libdw.
 #pragma once
 
 #include <string>

@@ -95,8 +95,7 @@ void DeadlockDetector::query_record(int rank) {
     sent_at_[rank] = endpoint_.scheduler.now();
 }
 
-// The edges of a newly reached rank are followed at once, so that a long cycle does not take a tick for each
-// member.
+// A newly reached rank's edges are followed at once, so a long cycle does not take a tick for each member.
 void DeadlockDetector::on_record(int rank, WaitForRecord wait_for) {
   replied_at_[rank] = endpoint_.scheduler.now();
   // A rank that is still in the same wait replied at once, so the delay was the network's. It may instead
@@ -160,8 +159,7 @@ void DeadlockDetector::query_members(const std::shared_ptr<Candidate>& candidate
   }
 }
 
-// A rank in MPI_Finalize will never help a rank that is not, so for such a requester only its own idle time
-// counts.
+// A rank in MPI_Finalize never helps a requester outside it, so it then reports only its own idle time.
 void DeadlockDetector::serve_wait_for(Observation own, PackBuffer& query, QueryService::Requester requester) {
   const bool requester_is_finalizing = query.take<bool>();
   own.wait_for.idle_time =

@@ -31,6 +31,7 @@ class DeadlockDetector : Pinned {
 
   // Called several times a second during a wait.
   void tick(const Observation& own);
+  // See WaitForRecord::idle_time.
   os::Nanoseconds idle_time(const Observation& own) const;
   // A proven deadlock that includes this rank. It is returned once.
   std::optional<DeadlockedSet> take_proof() { return std::exchange(proven_, std::nullopt); }
@@ -43,7 +44,7 @@ class DeadlockDetector : Pinned {
     DeadlockedSet set;
     std::map<int, std::uint64_t> digests;
     os::Nanoseconds since;
-    std::size_t awaited = 0;
+    std::size_t awaited = 0;  // replies missing in the current round
   };
 
   bool is_unchanged_wait(int rank, const WaitForRecord& wait_for) const;

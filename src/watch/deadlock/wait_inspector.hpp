@@ -1,5 +1,4 @@
-// Works out what this process is waiting for, and how long nothing has moved. It is called only between
-// polls.
+// Works out what this process is waiting for, and how long nothing has moved. It runs only between polls.
 #pragma once
 
 #include "p2p/endpoint.hpp"
@@ -36,7 +35,7 @@ class WaitInspector {
   os::Nanoseconds stalled_since_ = 0;
 };
 
-// What `what` needs from other processes.
+// Lists what a wait needs from other processes.
 WaitRecord record_of(const Waitable& what);
 // False for the internal teams of collectives, windows and files.
 bool is_user_communicator(const Team* team);

@@ -11,18 +11,18 @@ void compare_calls(BootstrapCollective& job, const Communicator& world, Collecti
                    Watchdog& watch) {
   const CollectiveTeam* team = world.collectives_if_used(mode);
   const coll::CallLog calls = team ? team->calls() : coll::CallLog();
-  bool is_known = calls.has_diverged, differs = false;
+  bool is_reported = calls.has_diverged, differs = false;
   for (int step = 1; step < job.subtree_size(job.rank()); step *= 2) {
     PackBuffer child = job.receive(job.rank() + step);
     const bool has_same_count = child.take<std::uint64_t>() == calls.count();
     differs |= child.take<std::uint64_t>() != calls.history() && has_same_count;
     differs |= child.take<bool>();
-    is_known |= child.take<bool>();
+    is_reported |= child.take<bool>();
   }
   if (job.rank() != 0) {
     job.send(BootstrapCollective::parent_of(job.rank()),
-             PackBuffer().put(calls.count()).put(calls.history()).put(differs).put(is_known));
-  } else if (differs && !is_known && team) {
+             PackBuffer().put(calls.count()).put(calls.history()).put(differs).put(is_reported));
+  } else if (differs && !is_reported && team) {
     const std::string words =
         "ranks gave different roots or operations to a collective call on MPI_COMM_WORLD, or made different "
         "calls";

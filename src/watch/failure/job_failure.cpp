@@ -85,8 +85,7 @@ void Watchdog::fail_job(const std::string& message) {
     if (const auto report = explain_mismatch(*dispute)) end_job(1, *report);
   if (queries_.has_lost_a_rank() && !bootstrap_.is_supervised()) await_first_cause();
 
-  // Only one rank of a node reads the debug information. The others wait, so that its report is the one
-  // shown.
+  // Only one rank of a node reads the debug information. The others wait, so that its report is shown.
   if (!node_monitor_.claim_reporter()) {
     std::fflush(nullptr);
     const os::Nanoseconds end = endpoint_.scheduler.now() + time_for_first_cause + tick_time;
@@ -96,8 +95,8 @@ void Watchdog::fail_job(const std::string& message) {
   const Modules modules = loaded_modules();
   SourceLines lines{{site_of(modules, skip_bindings(modules, call.site)), ""}};
   resolve_source_lines(lines, weft_tool());
-  const std::string& place = lines.begin()->second;
-  end_job(1, place.empty() ? message : fmt::format("{}\n  at {}", message, place));
+  const std::string& source_line = lines.begin()->second;
+  end_job(1, source_line.empty() ? message : fmt::format("{}\n  at {}", message, source_line));
 }
 
 void Watchdog::end_job(int exit_status, std::string_view message) {

@@ -11,10 +11,10 @@ Profiler::Profiler(Endpoint& endpoint) : endpoint_(endpoint), start_(endpoint.sc
 }
 
 Profiler::OpenCall* Profiler::current() {
-  const auto found = std::find_if(pending_.rbegin(), pending_.rend(), [](const OpenCall& call) {
+  const auto found = std::find_if(open_calls_.rbegin(), open_calls_.rend(), [](const OpenCall& call) {
     return call.thread == std::this_thread::get_id();
   });
-  return found == pending_.rend() ? nullptr : &*found;
+  return found == open_calls_.rend() ? nullptr : &*found;
 }
 
 const void* Profiler::users_site(const void* site) {
@@ -23,10 +23,9 @@ const void* Profiler::users_site(const void* site) {
   return known->second ? skip_bindings(modules_, site) : site;
 }
 
-// on_enter() and on_leave() run outside the entry point's `try`. Without memory, the call is left out of the
-// profile.
+// on_enter() and on_leave() run outside the entry point's `try`, so without memory they skip the call.
 void Profiler::on_enter(const Call& call) try {
-  pending_.push_back(
+  open_calls_.push_back(
       {std::this_thread::get_id(), {call.name, users_site(call.site)}, endpoint_.scheduler.now()});
 } catch (const std::bad_alloc&) {
 }
@@ -71,7 +70,7 @@ void Profiler::on_leave() {
     if (call->bytes >= 0) summary_.sizes[ProfileSummary::size_class(call->bytes)].add(stats);
   } catch (const std::bad_alloc&) {
   }
-  pending_.erase(pending_.begin() + (call - pending_.data()));
+  open_calls_.erase(open_calls_.begin() + (call - open_calls_.data()));
 }
 
 void Profiler::report(BootstrapCollective& job) {
@@ -80,8 +79,8 @@ void Profiler::report(BootstrapCollective& job) {
   ProfileSummary total = summary_;
   const Modules modules = loaded_modules();
   os::Nanoseconds mpi_time = 0;
-  for (const auto& [place, stats] : stats_by_site_) {
-    total.calls[{place.first, site_of(modules, place.second)}].add(stats);
+  for (const auto& [call_site, stats] : stats_by_site_) {
+    total.calls[{call_site.first, site_of(modules, call_site.second)}].add(stats);
     mpi_time += stats.time;
   }
   total.add_rank(job.rank(), endpoint_.scheduler.now() - start_, mpi_time);

@@ -42,7 +42,7 @@ class Profiler final : CallObserver, Pinned {
   const os::Nanoseconds start_;
   const Modules modules_ = loaded_modules();
   std::unordered_map<const void*, bool> is_binding_;
-  std::vector<OpenCall> pending_;  // several, since callbacks and other threads may call MPI
+  std::vector<OpenCall> open_calls_;  // several, since callbacks and other threads may call MPI
   std::map<CallSite, CallStats> stats_by_site_;
   ProfileSummary summary_;
 };

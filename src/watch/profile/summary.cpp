@@ -53,14 +53,15 @@ void ProfileSummary::add(const ProfileSummary& other) {
   totals = {a.ranks + b.ranks,          std::max(a.longest_run, b.longest_run),
             a.run_time + b.run_time,    a.mpi_time + b.mpi_time,
             std::min(a.least, b.least), std::max(a.most, b.most)};
-  for (const auto& [place, stats] : other.calls) calls[place].add(stats);
+  for (const auto& [call_site, stats] : other.calls) calls[call_site].add(stats);
   for (int i = 0; i < size_classes; ++i) sizes[i].add(other.sizes[i]);
   for (const auto& [rank, time] : other.awaited) awaited[rank] += time;
 }
 
 void ProfileSummary::put(PackBuffer& packed) const {
   packed.put(totals).put(sizes).put(calls.size());
-  for (const auto& [place, stats] : calls) packed.put_text(place.first).put_text(place.second).put(stats);
+  for (const auto& [call_site, stats] : calls)
+    packed.put_text(call_site.first).put_text(call_site.second).put(stats);
   for (const auto& [rank, time] : largest(awaited, most_awaited_kept, std::identity()))
     packed.put(rank).put(time);
 }
@@ -68,8 +69,8 @@ void ProfileSummary::put(PackBuffer& packed) const {
 ProfileSummary ProfileSummary::take(PackBuffer& packed) {
   ProfileSummary summary{packed.take<Totals>(), {}, packed.take<decltype(sizes)>()};
   for (auto left = packed.take<std::size_t>(); left > 0; --left) {
-    const std::pair place{packed.take_text(), packed.take_text()};
-    summary.calls[place] = packed.take<CallStats>();
+    const std::pair call_site{packed.take_text(), packed.take_text()};
+    summary.calls[call_site] = packed.take<CallStats>();
   }
   while (!packed.empty()) {
     const int rank = packed.take<int>();
@@ -83,31 +84,31 @@ std::string ProfileSummary::words() const {
                                  totals.ranks == 1 ? "" : "s", time_words(totals.longest_run),
                                  share(totals.mpi_time, totals.run_time));
   const auto add_line = [&](std::string_view name, const auto& count, const auto& time, const auto& part,
-                            const auto& longest, std::string_view place) {
+                            const auto& longest, std::string_view call_site) {
     text += fmt::format("\n  {}", trim(fmt::format("{:<24} {:>10} {:>10} {:>7} {:>10}  {}", name, count, time,
-                                                   part, longest, place)));
+                                                   part, longest, call_site)));
   };
-  const auto add_heading = [&](std::string_view name, std::string_view place) {
+  const auto add_heading = [&](std::string_view name, std::string_view call_site) {
     text += '\n';
-    add_line(name, "calls", "time/rank", "of MPI", "longest", place);
+    add_line(name, "calls", "time/rank", "of MPI", "longest", call_site);
   };
-  const auto add_stats = [&](std::string_view name, const CallStats& stats, std::string_view place) {
+  const auto add_stats = [&](std::string_view name, const CallStats& stats, std::string_view call_site) {
     add_line(name, stats.calls, time_words(stats.time / totals.ranks), share(stats.time, totals.mpi_time),
-             time_words(stats.longest), place);
+             time_words(stats.longest), call_site);
   };
   const auto time_of = [](const CallStats& stats) { return stats.time; };
 
   std::map<std::string, CallStats> by_name;
-  for (const auto& [place, stats] : calls) by_name[place.first].add(stats);
+  for (const auto& [call_site, stats] : calls) by_name[call_site.first].add(stats);
   add_heading("call", "");
   for (const auto& [name, stats] : largest(by_name, calls_shown / 2, time_of)) add_stats(name, stats, "");
 
   const auto costliest = largest(calls, calls_shown, time_of);
   SourceLines lines;
-  for (const auto& [place, stats] : costliest) lines[place.second];
+  for (const auto& [call_site, stats] : costliest) lines[call_site.second];
   resolve_source_lines(lines, weft_tool());
   add_heading("call site", "at");
-  for (const auto& [place, stats] : costliest) add_stats(place.first, stats, lines[place.second]);
+  for (const auto& [call_site, stats] : costliest) add_stats(call_site.first, stats, lines[call_site.second]);
 
   constexpr std::array<const char*, size_classes> size_names{"up to 64 B",    "up to 1 KiB", "up to 16 KiB",
                                                              "up to 256 KiB", "up to 4 MiB", "over 4 MiB"};

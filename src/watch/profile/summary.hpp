@@ -1,5 +1,4 @@
-// The profile of some ranks, summed. Its size depends on the program's call sites, not on the number of
-// ranks.
+// The profile of some ranks, summed. Its size depends on the program's call sites, not on the job's size.
 #pragma once
 
 #include <array>

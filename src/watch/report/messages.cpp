@@ -9,7 +9,7 @@ namespace weft::watch {
 namespace {
 
 // After a wait this long, no earlier message is still in flight.
-constexpr os::Nanoseconds settled = 500 * os::millisecond;
+constexpr os::Nanoseconds delivery_time = 500 * os::millisecond;
 
 std::string format_table(const ReportTable& table, const RankSet& focus, bool with_times) {
   SourceLines lines = table.sites();
@@ -44,7 +44,7 @@ std::string deadlock_report(const ReportTable& table, const DeadlockedSet& set, 
     return row.kind == Row::Kind::waiting || row.kind == Row::Kind::hint;
   };
   const bool all_wait = std::all_of(table.rows.begin(), table.rows.end(), waits);
-  if (stuck.empty() || (all_wait && table.blocked_ranks == job_size && table.stall.least >= settled))
+  if (stuck.empty() || (all_wait && table.blocked_ranks == job_size && table.stall.least >= delivery_time))
     stuck.add({0, job_size - 1});
   return fmt::format("deadlock: {} {} and nothing is in flight{}\n{}{}", stuck.words(),
                      stuck.count() == 1 ? "waits for itself" : "wait for each other",
@@ -95,14 +95,14 @@ std::optional<std::string> mismatch_report(const ReportTable& table, const std::
   };
   const auto call_of = [](const std::string& text) { return text.substr(0, text.find(" (")); };
   const std::string call = call_of(differing->second.begin()->first);
-  const std::string matter = differ_in(call_of)               ? "which collective to call"
-                             : differ_in(word_after("root ")) ? "the root of " + call
-                             : differ_in(word_after("MPI_"))  ? "the operation of " + call
-                                                              : "the size of " + call;
+  const std::string subject = differ_in(call_of)               ? "which collective to call"
+                              : differ_in(word_after("root ")) ? "the root of " + call
+                              : differ_in(word_after("MPI_"))  ? "the operation of " + call
+                                                               : "the size of " + call;
   return fmt::format(
       "ranks disagree on {} on {}{}\n{}\n\n"
       "  It is collective call number {} there. WEFT_COLL_MISMATCH=warn would let the program go on.",
-      matter, communicator, blame, format_table(calls, odd, false), differing->first + 1);
+      subject, communicator, blame, format_table(calls, odd, false), differing->first + 1);
 }
 
 }  // namespace weft::watch

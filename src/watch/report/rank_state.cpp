@@ -30,8 +30,7 @@ void add_transfer(Row& row, const Need& need) {
   add_awaited(row, need);
 }
 
-// Describes the first need and those of the same kind: "MPI_Wait for a message from rank 2, tag 5,
-// MPI_COMM_WORLD".
+// Describes the first need and those like it: "MPI_Wait for a message from rank 2, tag 5, MPI_COMM_WORLD".
 void describe_transfers(Row& row, std::string_view call, const std::vector<Need>& needs) {
   const Need& first = needs.front();
   bool has_others = false;
@@ -43,11 +42,11 @@ void describe_transfers(Row& row, std::string_view call, const std::vector<Need>
     has_others = has_others || !is_like;
   }
   const auto is_in_name = [&](std::string_view part) { return call.find(part) != std::string_view::npos; };
-  const bool is_plain =
+  const bool call_names_direction =
       !is_in_name("Sendrecv") && (is_in_name("Recv") || is_in_name("robe") || is_in_name("end"));
   const char* verb = first.kind == Need::Kind::service ? " while data moves to or from"
-                     : is_send(first)                  ? (is_plain ? " to" : " for a send to")
-                                                       : (is_plain ? " from" : " for a message from");
+                     : is_send(first)                  ? (call_names_direction ? " to" : " for a send to")
+                                      : (call_names_direction ? " from" : " for a message from");
   row.text += fmt::format("{} {}, {}, {}{}", verb,
                           first.rank == any_source ? "any rank" : std::string{peers_placeholder},
                           first.tag == any_tag ? "any tag" : std::string{tags_placeholder},
@@ -61,9 +60,9 @@ const coll::CallSignature* signature_of(const Need& need) {
   return team && need.tag >= 0 ? team->calls().with_tag(need.tag) : nullptr;
 }
 
-const Team& whole_of(const Team& team) {
+const Team& top_level_team(const Team& team) {
   const auto* part = dynamic_cast<const CollectiveTeam*>(&team);
-  return part && part->owner() ? whole_of(*part->owner()) : team;
+  return part && part->owner() ? top_level_team(*part->owner()) : team;
 }
 
 bool synchronises_all(coll::Kind kind) {
@@ -91,7 +90,7 @@ void describe_collective_call(Row& row, std::string_view call, const std::vector
     return;
   }
   if (!first.team || call == "MPI_Finalize") return;
-  const Team& team = whole_of(*first.team);
+  const Team& team = top_level_team(*first.team);
   const coll::CallSignature* signature = signature_of(first);
   const bool is_started_earlier = call.starts_with("MPI_Wait") || call.starts_with("MPI_Test");
   if (signature && call == name_of(signature->kind))
@@ -167,9 +166,8 @@ void add_call(ReportTable& table, Endpoint& endpoint, Row row, std::string_view 
     if (endpoint.identity.size <= small_job) own.text = own.words();
     table.add(own);
   };
-  if (!needs.empty())
-    (is_user_communicator(needs.front().team) ? describe_transfers : describe_collective_call)(row, call,
-                                                                                               needs);
+  const bool is_point_to_point = !needs.empty() && is_user_communicator(needs.front().team);
+  if (!needs.empty()) (is_point_to_point ? describe_transfers : describe_collective_call)(row, call, needs);
   add(row);
   if (auto hint = hint_for(endpoint, call, needs)) add(*hint);
 }
@@ -206,8 +204,7 @@ ReportTable describe_rank_state(Endpoint& endpoint, const Observation& seen, con
 }
 
 ReportTable past_calls(Endpoint& endpoint, ContextId context, int sequence, const Modules& modules) {
-  // The call trail does not record communicators, so a site is given only if all calls of that name came from
-  // it.
+  // The call trail records no communicators, so a call gets a site only if all calls of its name share one.
   const auto only_site = [&](std::string_view name) {
     std::set<const void*> sites;
     for (const Call& call : endpoint.progress.trail().calls)

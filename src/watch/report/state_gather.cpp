@@ -8,8 +8,7 @@ namespace {
 constexpr int fan_out = 16;
 constexpr int most_queries = 32 * fan_out;  // from one rank, however many do not reply
 constexpr os::Nanoseconds gather_timeout = 1800 * os::millisecond;
-constexpr os::Nanoseconds relay_margin =
-    300 * os::millisecond;  // each level of the tree has this much less time
+constexpr os::Nanoseconds relay_margin = 300 * os::millisecond;  // taken off the timeout at each tree level
 constexpr os::Nanoseconds reply_timeout = 450 * os::millisecond;
 
 bool is_digest_round(const GatherRequest& request) {
@@ -54,13 +53,13 @@ void StateGather::query_range(const SubtreePtr& subtree, Range ranks) {
   if (ranks.first > ranks.last) return;
   const auto each = static_cast<int>(divide_up(ranks.last - ranks.first + 1, fan_out));
   for (int first = ranks.first; first <= ranks.last; first += each) {
-    const Range part{first, std::min(first + each - 1, ranks.last)};
+    const Range branch{first, std::min(first + each - 1, ranks.last)};
     if (++subtree->queries_sent <= most_queries &&
         queries_.send_query(first, QueryKind::rank_state, PackBuffer().put(subtree->request),
                             [=, this](PackBuffer& reply) { on_rank_state(subtree, first, reply); }))
-      subtree->parts[first] = {part, endpoint_.scheduler.now()};
+      subtree->branches[first] = {branch, endpoint_.scheduler.now()};
     else
-      subtree->no_answer.add(part);
+      subtree->no_answer.add(branch);
   }
 }
 
@@ -68,29 +67,29 @@ void StateGather::on_rank_state(const SubtreePtr& subtree, int rank, PackBuffer&
   if (!subtree->on_done) return;
   subtree->table.add(ReportTable::take(reply));
   subtree->no_answer = subtree->no_answer.without(RankSet(rank));
-  const auto found = subtree->parts.find(rank);
-  if (found == subtree->parts.end()) return;  // the reply is late, and the rank has been bypassed
+  const auto found = subtree->branches.find(rank);
+  if (found == subtree->branches.end()) return;  // the reply is late, and the rank has been bypassed
 
-  Part& part = found->second;
-  ++part.ranks.first;
+  Branch& branch = found->second;
+  ++branch.ranks.first;
   const os::Nanoseconds time = subtree->deadline - endpoint_.scheduler.now() - relay_margin;
   const auto on_relayed = [=, this](PackBuffer& rest) {
     if (!subtree->on_done) return;
     subtree->table.add(ReportTable::take(rest));
-    subtree->parts.erase(rank);
+    subtree->branches.erase(rank);
     end_if_complete(subtree);
   };
-  part.is_relayed =
-      reply.take<bool>() && part.ranks.first <= part.ranks.last &&
+  branch.is_relayed =
+      reply.take<bool>() && branch.ranks.first <= branch.ranks.last &&
       queries_.send_query(rank, QueryKind::relay,
-                          PackBuffer().put(subtree->request).put(part.ranks).put(time), on_relayed);
-  if (!part.is_relayed) bypass(subtree, rank);
+                          PackBuffer().put(subtree->request).put(branch.ranks).put(time), on_relayed);
+  if (!branch.is_relayed) bypass(subtree, rank);
   end_if_complete(subtree);
 }
 
 void StateGather::bypass(const SubtreePtr& subtree, int rank) {
-  const Range rest{rank + 1, subtree->parts.at(rank).ranks.last};
-  subtree->parts.erase(rank);
+  const Range rest{rank + 1, subtree->branches.at(rank).ranks.last};
+  subtree->branches.erase(rank);
   if (!is_digest_round(subtree->request)) query_range(subtree, rest);
 }
 
@@ -99,11 +98,11 @@ void StateGather::tick() {
   for (const SubtreePtr& subtree : std::list(subtrees_)) {
     // A digest round needs every reply, so it has no timeout.
     if (is_digest_round(subtree->request)) continue;
-    for (const auto& [rank, part] : std::map(subtree->parts)) {
+    for (const auto& [rank, branch] : std::map(subtree->branches)) {
       if (now >= subtree->deadline) {
-        subtree->no_answer.add(part.ranks);
-        subtree->parts.erase(rank);
-      } else if (!part.is_relayed && now - part.sent_at > reply_timeout) {
+        subtree->no_answer.add(branch.ranks);
+        subtree->branches.erase(rank);
+      } else if (!branch.is_relayed && now - branch.sent_at > reply_timeout) {
         subtree->no_answer.add(rank);
         bypass(subtree, rank);
       }
@@ -126,14 +125,14 @@ void StateGather::query_expected(const SubtreePtr& subtree) {
     std::erase_if(rows, [](const Row& row) { return row.ranks.empty(); });
     if (queries_.send_query(rank, QueryKind::rank_state, PackBuffer().put(subtree->request),
                             [=, this](PackBuffer& reply) { on_rank_state(subtree, rank, reply); }))
-      subtree->parts[rank] = {{rank, rank}, now, true};
+      subtree->branches[rank] = {{rank, rank}, now, true};
   }
 }
 
 void StateGather::end_if_complete(const SubtreePtr& subtree) {
-  if (!subtree->on_done || !subtree->parts.empty()) return;
+  if (!subtree->on_done || !subtree->branches.empty()) return;
   query_expected(subtree);
-  if (!subtree->parts.empty()) return;
+  if (!subtree->branches.empty()) return;
   if (!subtree->no_answer.empty())
     subtree->table.add({.kind = Row::Kind::no_answer,
                         .text = "no answer: outside MPI, or stopped",

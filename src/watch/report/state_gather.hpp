@@ -1,8 +1,8 @@
 // Gathers a ReportTable of the whole job along a tree that works around ranks which do not reply.
 //
-// A range of ranks is cut into a few parts, and the first rank of each is queried for its own state. If that
-// rank is waiting anyway, it relays: it gathers the rest of its part in the same way. If it is busy or does
-// not reply, the rank that queried it gathers the rest.
+// A range of ranks is cut into a few branches, and the first rank of each is queried for its own state. If
+// that rank is waiting anyway, it relays: it gathers the rest of its branch in the same way. If it is busy or
+// does not reply, the rank that queried it gathers the rest.
 #pragma once
 
 #include <list>
@@ -16,7 +16,7 @@ namespace weft::watch {
 
 struct GatherRequest {
   enum class Purpose : std::uint64_t {
-    digest_only,  // no rows; a part is skipped if its first rank is not blocked
+    digest_only,  // no rows; a branch is skipped if its first rank is not blocked
     flush,        // the same, but each rank first flushes its links
     deadlock,
     stall,
@@ -45,10 +45,10 @@ class StateGather : Pinned {
 
  private:
   using Range = RankSet::Range;
-  struct Part {
+  struct Branch {
     Range ranks;  // the ranks whose state is still missing
     os::Nanoseconds sent_at;
-    bool is_relayed = false;  // then the part is not bypassed when its first rank is slow
+    bool is_relayed = false;  // then the branch is not bypassed when its first rank is slow
   };
   // The range of ranks that this rank gathers, in one gather.
   struct Subtree {
@@ -57,7 +57,7 @@ class StateGather : Pinned {
     OnDone on_done;            // empty once it has been called
     std::set<int> expected;
     ReportTable table;
-    std::map<int, Part> parts;  // by their first ranks
+    std::map<int, Branch> branches;  // by their first ranks
     RankSet no_answer;
     int queries_sent = 0;
   };

@@ -63,8 +63,7 @@ struct ReportTable {
   void put(PackBuffer& packed) const;
   static ReportTable take(PackBuffer& packed);
 
-  // The rows and then the hints, indented, in at most 25 lines. Rows with ranks of `focus` are never left
-  // out.
+  // The rows and then the hints, indented, in at most 25 lines. Rows of `focus` are the last to be left out.
   std::string format_rows(const SourceLines& lines, const RankSet& focus, bool with_times) const;
   // The rows' call sites, for resolve_source_lines.
   SourceLines sites() const;

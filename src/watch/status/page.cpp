@@ -16,7 +16,7 @@
 namespace weft::watch {
 namespace {
 
-constexpr std::size_t calls_told = 4;
+constexpr std::size_t calls_shown = 4;
 
 // A call's name is stored as a pointer to a string literal. Returns what to subtract from such a pointer to
 // get the literal's offset in the library's file; all literals lie in one segment.
@@ -41,9 +41,8 @@ std::string read_name(const std::string& library, std::uintptr_t offset) {
   const os::Descriptor file(::open(library.c_str(), O_RDONLY | O_CLOEXEC));
   const bool is_read = ::pread(file.get(), bytes.data(), bytes.size() - 1, static_cast<off_t>(offset)) > 0;
   const std::string name = bytes.data();
-  const auto belongs = [](unsigned char c) { return std::isalnum(c) || c == '_'; };
-  return is_read && name.starts_with("MPI") && std::all_of(name.begin(), name.end(), belongs) ? name
-                                                                                              : "an MPI call";
+  const auto is_name_char = [](unsigned char c) { return std::isalnum(c) || c == '_'; };
+  return is_read && name.starts_with("MPI") && std::ranges::all_of(name, is_name_char) ? name : "an MPI call";
 }
 
 }  // namespace
@@ -98,7 +97,7 @@ std::vector<StatusPage::PastCall> StatusPage::last_calls(std::size_t most) const
 }
 
 std::string StatusPage::describe_last_calls(const std::string& weft_tool) const {
-  const std::vector<PastCall> calls = is_open() ? last_calls(calls_told) : std::vector<PastCall>();
+  const std::vector<PastCall> calls = is_open() ? last_calls(calls_shown) : std::vector<PastCall>();
   if (calls.empty()) return {};
   SourceLines lines;
   std::size_t width = 0;

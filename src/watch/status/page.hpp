@@ -37,7 +37,7 @@ class StatusPage {
   void open(const Identity& identity);
   bool is_open() const { return layout_ == this_layout; }
 
-  // The latest first.
+  // The rank's last MPI calls, the latest first.
   std::vector<PastCall> last_calls(std::size_t most) const;
   // "Its last MPI calls were ..." on lines of their own, or nothing.
   std::string describe_last_calls(const std::string& weft_tool) const;
@@ -67,9 +67,8 @@ class StatusPage {
   std::int32_t job_size, node_size, node_count;
   std::int32_t pid;
   std::atomic<bool> has_finalized;
-  // Used in the node's first page only: some rank is printing why the job ends; some rank has printed a crash
-  // report.
-  std::atomic<bool> has_reporter, has_crash_report;
+  std::atomic<bool> has_reporter;      // in the node's first page: a rank is printing why the job ends
+  std::atomic<bool> has_crash_report;  // in the node's first page: a rank has printed a crash report
   PageText<64> host;
   PageText<24> slurm_job;
 

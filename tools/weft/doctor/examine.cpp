@@ -1,3 +1,4 @@
+// The part of `weft doctor` that runs on each host: it picks the partner hosts, and runs the path tests.
 #include <algorithm>
 #include <future>
 #include <set>

@@ -49,55 +49,55 @@ class EchoServer final : public TestEndpoint {
   void on_failure(Link&, const Error&) override {}
 };
 
-class Client final : public TestEndpoint {
+class EchoClient final : public TestEndpoint {
  public:
   using TestEndpoint::TestEndpoint;
 
-  struct Call {
+  struct Probe {
     Link* link;
     PathResult result;
-    Size trying = 0;
+    Size trying = 0;  // the bytes in the last message sent
   };
 
   void add(int partner) {
     const std::string name(transport->name());
     if (Link* link = transport->connect({identity().self.job, partner}))
-      calls[partner] = {link, {partner, name, name, std::min(link->limits.message, large_message)}};
+      probes[partner] = {link, {partner, name, name, std::min(link->limits.message, large_message)}};
   }
 
   // True when there is nothing left to try.
   bool probe() {
     transport->poll(*this);
     bool is_done = true;
-    for (auto& [partner, call] : calls) {
-      if (call.result.is_healthy() || !call.result.fault.empty()) continue;
+    for (auto& [partner, path] : probes) {
+      if (path.result.is_healthy() || !path.result.fault.empty()) continue;
       is_done = false;
-      if (call.trying > call.result.passed) continue;
-      const std::vector<std::byte> payload(call.trying == 0 ? 1 : call.result.wanted);
-      if (call.link->try_send({}, payload) == Sent::yes) call.trying = std::ssize(payload);
+      if (path.trying > path.result.passed) continue;
+      const std::vector<std::byte> payload(path.trying == 0 ? 1 : path.result.wanted);
+      if (path.link->try_send({}, payload) == Sent::yes) path.trying = std::ssize(payload);
     }
     return is_done;
   }
 
   void on_message(Link& from, const Header&, Bytes) override {
-    Call& call = calls.at(from.peer.rank);
-    call.result.passed = call.trying;
+    Probe& path = probes.at(from.peer.rank);
+    path.result.passed = path.trying;
   }
   void on_failure(Link& link, const Error& why) override {
-    calls.at(link.peer.rank).result.fault = why.message();
+    probes.at(link.peer.rank).result.fault = why.message();
   }
 
-  std::map<int, Call> calls;
+  std::map<int, Probe> probes;
 };
 
 }  // namespace
 
 void test_messages(const PathTest& test, const std::string& transport) {
   std::unique_ptr<EchoServer> server;
-  std::unique_ptr<Client> client;
+  std::unique_ptr<EchoClient> client;
   try {
     server = std::make_unique<EchoServer>(test, transport);
-    if (server->transport) client = std::make_unique<Client>(test, transport);
+    if (server->transport) client = std::make_unique<EchoClient>(test, transport);
   } catch (const Error& error) {
     test.result.refusals.push_back(error.message());
   }
@@ -111,7 +111,7 @@ void test_messages(const PathTest& test, const std::string& transport) {
   // A little longer than TCP's own timeout, so that the transport's error message arrives first.
   test.run((test.settings.tcp_connect_timeout + 3) * os::second, [&] { return client->probe(); },
            [&] { server->transport->poll(*server); });
-  for (const auto& [partner, call] : client->calls) test.result.crossings.push_back(call.result);
+  for (const auto& [partner, path] : client->probes) test.result.crossings.push_back(path.result);
 }
 
 }  // namespace weft::doctor

@@ -1,3 +1,4 @@
+// The text that `weft doctor` prints: a table of hosts and rails, and then the findings.
 #include <algorithm>
 #include <array>
 
@@ -8,7 +9,7 @@
 namespace weft::doctor {
 namespace {
 
-using Row = std::array<std::string, 7>;
+using TableRow = std::array<std::string, 7>;
 
 // Empty if the rail was not tried.
 std::string count_reached(const HostResult& result, const std::string& rail) {
@@ -20,8 +21,8 @@ std::string count_reached(const HostResult& result, const std::string& rail) {
   return tried == 0 ? "" : fmt::format("{} of {}", healthy, tried);
 }
 
-std::vector<Row> rows_of(const HostResult& result) {
-  std::vector<Row> rows;
+std::vector<TableRow> rows_of(const HostResult& result) {
+  std::vector<TableRow> rows;
   for (const VerbsPortInfo& port : result.rdma.ports)
     rows.push_back({"", "", port.name, port.is_left_out ? "left out" : port.state, std::to_string(port.mtu),
                     port.addresses.empty() ? "" : port.addresses.front(), count_reached(result, port.name)});
@@ -35,11 +36,11 @@ std::vector<Row> rows_of(const HostResult& result) {
 }
 
 // Leaves out the columns that have only their heading.
-std::string lay_out(const std::vector<Row>& rows) {
+std::string lay_out(const std::vector<TableRow>& rows) {
   std::vector<std::string> lines(rows.size());
-  for (std::size_t column = 0; column < Row().size(); ++column) {
+  for (std::size_t column = 0; column < TableRow().size(); ++column) {
     std::size_t width = 0;
-    for (const Row& row : std::span(rows).subspan(1)) width = std::max(width, row[column].size());
+    for (const TableRow& row : std::span(rows).subspan(1)) width = std::max(width, row[column].size());
     if (width == 0) continue;
     width = std::max(width, rows.front()[column].size()) + 2;
     for (std::size_t i = 0; i < rows.size(); ++i) lines[i] += fmt::format("{:{}}", rows[i][column], width);
@@ -60,9 +61,9 @@ std::string list_hosts(const std::vector<std::string>& hosts) {
 }
 
 std::string write_report(const std::vector<HostResult>& results, const std::vector<Finding>& findings) {
-  std::vector<Row> rows{{"host", "locked memory", "rail", "state", "MTU", "address", "reaches"}};
+  std::vector<TableRow> rows{{"host", "locked memory", "rail", "state", "MTU", "address", "reaches"}};
   for (const HostResult& result : results)
-    for (Row& row : rows_of(result)) rows.push_back(std::move(row));
+    for (TableRow& row : rows_of(result)) rows.push_back(std::move(row));
   std::string text = lay_out(rows);
   int faults = 0;
   for (const Finding& finding : findings) {

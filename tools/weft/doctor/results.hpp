@@ -23,8 +23,8 @@ struct PathResult {
 struct HostResult {
   int number = 0;
   std::string host;
-  VerbsInfo rdma;  // no ports if WEFT_TRANSPORTS leaves verbs out
-  std::vector<PathResult> crossings;
+  VerbsInfo rdma;                      // no ports if WEFT_TRANSPORTS leaves verbs out
+  std::vector<PathResult> crossings;   // one for each path tested from this host
   std::vector<int> without_rdma_path;  // hosts none of whose RDMA ports can be paired with one here
   std::vector<std::string> refusals;   // errors from opening this host's transports
 };
@@ -38,7 +38,7 @@ struct Finding {
 // Run by one process on each host of a job.
 HostResult examine(const Settings& settings);
 
-// `checkups` are in the order of their numbers.
+// `results` are in the order of their host numbers.
 std::vector<Finding> diagnose(const std::vector<HostResult>& results);
 std::string write_report(const std::vector<HostResult>& results, const std::vector<Finding>& findings);
 
