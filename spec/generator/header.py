@@ -1,4 +1,5 @@
 """mpi.h for one ABI."""
+import re
 from itertools import groupby
 from pathlib import Path
 from string import Template
@@ -29,6 +30,8 @@ def text(folder: Path, abi: Abi, constants: list[Constant], functions: list[Func
     sections = [section(c_type, list(group), abi) for c_type, group in groupby(present, lambda each: each.c_type)]
     prototypes = [f"{function.prototype(prefix)};" for prefix in ("", "P")
                   for function in functions if function.is_declared_in(abi)]
+    # GCC warns when MPI_UNWEIGHTED, a small number, is passed for a parameter that is declared as an array.
+    prototypes = [re.sub(r"(\w*weights)\[\]", r"*\1", prototype) for prototype in prototypes]
     return Template((folder / "mpi.h.in").read_text()).substitute(
         banner=BANNER, types=(folder / f"{abi.name}.h.in").read_text(), constants="\n\n".join(sections),
         prototypes="\n".join(prototypes))

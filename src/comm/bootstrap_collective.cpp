@@ -44,7 +44,15 @@ PackBuffer BootstrapCollective::receive(int from) {
 
 PackBuffer BootstrapCollective::exchange(int to, const PackBuffer& message, int from) {
   const RequestPtr sending = endpoint().messenger.start_send({*team_, to, 0}, bytes_to_send(message));
-  PackBuffer received = receive(from);
+  PackBuffer received;
+  try {
+    received = receive(from);
+  } catch (...) {
+    // The send reads `message`, so it must end before the caller frees that.
+    if (sending && !sending->is_done()) sending->cancel();
+    if (sending) endpoint().progress.wait(*sending);
+    throw;
+  }
   if (sending) {
     endpoint().progress.wait(*sending);
     sending->throw_if_failed();

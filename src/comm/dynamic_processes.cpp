@@ -20,7 +20,7 @@ std::string family_of(JobId job) {
 }  // namespace
 
 DynamicProcesses::DynamicProcesses(Endpoint& endpoint, AddressBook& address_book)
-    : names(endpoint.settings, family_of(endpoint.identity.self.job)),
+    : names(endpoint, family_of(endpoint.identity.self.job)),
       endpoint_(endpoint),
       address_book_(address_book) {}
 

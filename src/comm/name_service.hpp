@@ -10,19 +10,19 @@
 #include <string_view>
 #include <vector>
 
-#include "base/settings.hpp"
 #include "os/descriptor.hpp"
 
 namespace weft {
 
+class Endpoint;
+
 class NameService {
  public:
-  NameService(const Settings& settings, std::string family)
-      : settings_(settings), family_(std::move(family)) {}
+  NameService(Endpoint& endpoint, std::string family) : endpoint_(endpoint), family_(std::move(family)) {}
 
   const std::string& family() const { return family_; }
-  // Does nothing but warn if the family has published this service already. Replaces other jobs' entries
-  // in the wider scopes.
+  // Does nothing but warn if the family has published this service already, with a port that is not closed.
+  // Replaces other jobs' entries in the wider scopes.
   void publish(std::string_view service, std::string_view port);
   // Removes the family's entry whatever its port, or else another job's entry with this port.
   void unpublish(std::string_view service, std::string_view port);
@@ -41,7 +41,7 @@ class NameService {
   // One for each scope, in the order of lookup.
   std::vector<std::string> paths_of(std::string_view service) const;
 
-  const Settings& settings_;
+  Endpoint& endpoint_;
   const std::string family_;
   std::list<PublishedEntry> published_;
 };

@@ -152,4 +152,10 @@ PortConnection connect_to_port(Endpoint& endpoint, std::string_view name, double
   return connection;
 }
 
+bool is_port_closed(Endpoint& endpoint, std::string_view name) try {
+  return name.starts_with(port_scheme) && !connect_socket(endpoint, address_in_port_name(name));
+} catch (const Error& error) {
+  return error.error_class() == ErrorClass::port;
+}
+
 }  // namespace weft

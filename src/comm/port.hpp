@@ -37,5 +37,7 @@ class ListeningPort : public Counted {
 
 // Waits until the server accepts. Throws ErrorClass::port if that takes more than `seconds`.
 PortConnection connect_to_port(Endpoint& endpoint, std::string_view name, double seconds);
+// True if `name` is from MPI_Open_port, and no TCP connection to it can be made. Uses up no MPI_Comm_accept.
+bool is_port_closed(Endpoint& endpoint, std::string_view name);
 
 }  // namespace weft

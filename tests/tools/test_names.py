@@ -20,9 +20,9 @@ class Job:
 @pytest.fixture
 def start(weft, tmp_path):
     with contextlib.ExitStack() as jobs:
-        def start_job(allocation=""):
+        def start_job(allocation="", **settings):
             env = {"WEFT_IFACES": "lo", "WEFT_NAMES_DIR": str(tmp_path / "names"), "SLURM_JOB_ID": "",
-                   "PBS_JOBID": allocation, "LSB_JOBID": "", "JOB_ID": ""}
+                   "PBS_JOBID": allocation, "LSB_JOBID": "", "JOB_ID": ""} | settings
             return Job(jobs.enter_context(subprocess.Popen(
                 ["timeout", "-sKILL", "60", weft.program("names")], env=os.environ | env, stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE, text=True)))
@@ -53,6 +53,27 @@ def test_a_crashed_job_leaves_no_name(start, tmp_path):
     crashed.process.wait()
     assert list(map(later.ask, ["lookup", "publish new", "unpublish new"])) == ["none", "done", "done"]
     assert not list((tmp_path / "names").iterdir())
+
+
+@pytest.mark.parametrize("host", ["same", "other"])
+@pytest.mark.parametrize("allocation, settings", [("1", {}), ("2", {}), ("1", {"WEFT_JOB_FAMILY": "7"})])
+def test_a_restarted_server_is_found(start, tmp_path, host, allocation, settings):
+    crashed, restarted, client = start("1", **settings), start(allocation, **settings), start("1")
+    old, new = crashed.ask("open"), restarted.ask("open")
+    assert (crashed.ask(f"publish {old}"), client.ask("lookup"), crashed.ask("crash")) == ("done", old, "")
+    crashed.process.wait()
+    if host == "other":
+        for entry in (tmp_path / "names").iterdir():
+            entry.write_text(f"the boot id of another host\n{old}")
+    assert restarted.ask(f"publish {new}") == "done"
+    assert [job.ask("lookup") for job in (client, restarted)] == [new, new]
+
+
+def test_an_open_port_is_not_displaced(start):
+    near, far, client = start("1"), start("2"), start("1")
+    ports = [(job, job.ask("open")) for job in (near, near, far)]
+    assert [job.ask(f"publish {port}") for job, port in ports] == 3 * ["done"]
+    assert [job.ask("lookup") for job in (near, client)] == 2 * [ports[0][1]]
 
 
 def children_of(pid):

@@ -1,6 +1,6 @@
 /* Follows commands on its standard input, and answers each with one line:
  *
- *   publish PORT | unpublish PORT | lookup | spawn | crash
+ *   open | publish PORT | unpublish PORT | lookup | spawn | crash
  *
  * `spawn` starts a child, which starts a grandchild, which looks the name up. */
 #include <mpi.h>
@@ -21,7 +21,7 @@ static MPI_Comm spawn(const char* program, char* role) {
 }
 
 int main(int argc, char** argv) {
-  char command[16], port[16];
+  char command[16], port[MPI_MAX_PORT_NAME];
   MPI_Comm other = MPI_COMM_NULL;
   MPI_Init(&argc, &argv);
   MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
@@ -35,10 +35,11 @@ int main(int argc, char** argv) {
     MPI_Comm_get_parent(&other);
   }
   while (argc == 1 && scanf("%15s", command) == 1) {
+    if (!strcmp(command, "open") && MPI_Open_port(MPI_INFO_NULL, port) == MPI_SUCCESS) puts(port);
     if (!strcmp(command, "lookup")) look_up();
     if (!strcmp(command, "spawn")) other = spawn(argv[0], "child");
     if (!strcmp(command, "crash")) raise(SIGKILL);
-    if (strstr(command, "publish") && scanf("%15s", port) == 1) {
+    if (strstr(command, "publish") && scanf("%255s", port) == 1) {
       const int code =
           (command[0] == 'u' ? MPI_Unpublish_name : MPI_Publish_name)("ocean", MPI_INFO_NULL, port);
       puts(code == MPI_SUCCESS ? "done" : "refused");
