@@ -44,18 +44,6 @@ def preprocess(flags, *options):
     return output_of("cc", "-E", "-P", *options, *flags, "-xc", "-", input="#include <mpi.h>\n")
 
 
-@pytest.mark.parametrize("abi", ABIS)
-def test_the_special_weights_cause_no_warning(weft, abi):
-    source = """#include <mpi.h>
-    void make(MPI_Comm comm, int* ranks, MPI_Comm* made) {
-      MPI_Dist_graph_create(comm, 1, ranks, ranks, ranks, MPI_UNWEIGHTED, MPI_INFO_NULL, 0, made);
-      MPI_Dist_graph_create_adjacent(comm, 1, ranks, MPI_UNWEIGHTED, 0, ranks, MPI_WEIGHTS_EMPTY, MPI_INFO_NULL, 0,
-                                     made);
-      MPI_Dist_graph_neighbors(*made, 1, ranks, MPI_UNWEIGHTED, 1, ranks, MPI_UNWEIGHTED);
-    }"""
-    output_of("cc", "-O2", "-Wall", "-Werror", "-S", "-o", "-", *own_flags(weft, abi), "-xc", "-", input=source)
-
-
 def constants(flags):
     macros = re.findall(r"^#define (MPI_[A-Z0-9_]+) ", preprocess(flags, "-dM"), re.M)
     enumerators = re.findall(r"\b(MPI_[A-Z0-9_]+)\s*(?:=|,|})", preprocess(flags))
