@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cassert>
 #include <cerrno>
 
 #include "base/error.hpp"
@@ -87,6 +88,7 @@ ProcessId NodeMemory::process_at(int local_index) const {
 }
 
 SharedBlock NodeMemory::allocate(Size size) {
+  assert(size > 0);
   NodeHeader& shared = header();
   const Size limit = node_file_limit();
   Size unset = 0;
@@ -127,6 +129,7 @@ os::Mapping NodeMemory::map(const SharedBlock& block) const {
 
 void NodeMemory::discard(const SharedBlock& block) const {
   const Size granule = header().granule_size;
+  assert(granule > 0 && (block.offset - fixed_part_.size()) % granule == 0);
   const Size count = divide_up(block.size, granule);
   // Pages that could not be freed are not zeroed either, so they must not be allocated again.
   if (fallocate_fully(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, block.offset, count * granule))

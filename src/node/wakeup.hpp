@@ -1,3 +1,4 @@
+// What a sleeping process waits on. Each transport adds its part before the sleep.
 #pragma once
 
 #include <vector>
@@ -6,7 +7,6 @@
 
 namespace weft {
 
-// What a sleeping process waits on.
 struct Wakeup {
   std::vector<int> descriptors;  // readable when there is work
   os::Nanoseconds limit = 0;     // transports with timers lower it

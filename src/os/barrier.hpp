@@ -1,4 +1,4 @@
-// The order in which other cores see this one's plain loads and stores.
+// Memory barriers, which order this core's plain loads and stores as other cores see them.
 #pragma once
 
 namespace weft::os {

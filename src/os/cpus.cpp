@@ -17,7 +17,7 @@ std::optional<Size> cores_in_quota(std::string_view quota, std::string_view peri
   return divide_up(*allowed, *per);
 }
 
-void visit(const CpuSet& cpus, const CpuSet& allowed) {
+void migrate_into(const CpuSet& cpus, const CpuSet& allowed) {
   if (!cpus.has(::sched_getcpu()) && cpus.apply()) allowed.apply();
 }
 
@@ -33,7 +33,7 @@ std::optional<Size> quota_in_legacy_group(const std::string& folder) {
   return cores_in_quota(*quota, read_file(folder + "/cpu.cfs_period_us").value_or(""));
 }
 
-// A group is bound by its ancestors' quotas too, and a container sees its own group as the top one.
+// The quotas of a control group's ancestors limit it too. A container sees its own group as the top one.
 Size tightest_quota(Size cores, const std::string& mount, std::string_view group,
                     std::optional<Size> (*quota_in)(const std::string&)) {
   if (group == "/") group = "";
@@ -118,7 +118,7 @@ int usable_cores(const CpuSet& cpus, const std::string& root) {
 }
 
 void move_to_cpu(int cpu) {
-  if (const CpuSet allowed = CpuSet::allowed(); allowed.has(cpu)) visit(CpuSet::only(cpu), allowed);
+  if (const CpuSet allowed = CpuSet::allowed(); allowed.has(cpu)) migrate_into(CpuSet::only(cpu), allowed);
 }
 
 void CpuShare::move_into() const {
@@ -130,7 +130,7 @@ void CpuShare::move_into() const {
     if (is_oversubscribed() ? seen == index % cpus : seen * count / cpus == index) share.add(cpu);
     ++seen;
   }
-  visit(share, allowed);
+  migrate_into(share, allowed);
 }
 
 }  // namespace weft::os

@@ -1,4 +1,4 @@
-// The processors that this process may use.
+// Sets of CPUs, affinity, and the CPU quota of this process.
 #pragma once
 
 #include <sched.h>
@@ -14,7 +14,7 @@ class CpuSet {
  public:
   // The calling thread's affinity, which the kernel keeps inside the cpuset.
   static CpuSet allowed();
-  // Another process's; empty if it cannot be read.
+  // The affinity of another process; empty if it cannot be read.
   static CpuSet allowed_for(pid_t process);
   // From the kernel's list form, such as "0-3,8". Pieces that are not numbers are skipped.
   static CpuSet parse(std::string_view list);
@@ -29,7 +29,7 @@ class CpuSet {
   CpuSet& operator&=(const CpuSet& other);
   CpuSet& operator|=(const CpuSet& other);
 
-  // Confines the calling thread. It is one system call, so a child may make it after vfork.
+  // Binds the calling thread to this set. It is one system call, so a child may make it after vfork.
   bool apply() const { return ::sched_setaffinity(0, sizeof bits_, bits_) == 0; }
 
  private:
@@ -45,15 +45,15 @@ int usable_cores(const CpuSet& cpus, const std::string& root = "");
 // Moves the calling thread to `cpu` without binding it there.
 void move_to_cpu(int cpu);
 
-// One of `count` equal parts of the CPUs that a node's ranks have between them.
+// A rank's share of its node: part `index` of `count` equal parts of the CPUs that the node's ranks have.
 struct CpuShare {
   int index, count;
   int cpus;  // 0 in a simulation
 
   bool is_oversubscribed() const { return count > cpus; }
   int ranks_per_cpu() const { return cpus > 0 ? (count + cpus - 1) / cpus : count; }
-  // Moves the calling thread into this share without binding it there, unless it is bound already. Too few
-  // CPUs are dealt out in turn.
+  // Moves the calling thread into this share without binding it there, unless it is bound already. With more
+  // ranks than CPUs, the CPUs are assigned round-robin.
   void move_into() const;
 };
 

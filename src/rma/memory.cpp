@@ -38,7 +38,7 @@ WindowMemory::WindowMemory(CollectiveTeam& team, Flavor flavor, const Part& own,
   if (is_on_one_node())
     set_up_on_node(may_leave_gaps);
   else
-    set_up_alone();
+    set_up_across_nodes();
   own_facts_.address = address_of(own_.base);
 }
 
@@ -52,8 +52,8 @@ bool WindowMemory::is_on_one_node() const {
 void WindowMemory::set_up_on_node(bool may_leave_gaps) {
   node_facts_.resize(team_.size());
   coll::run(team_, coll::Allgather{Buffer::of(own_facts_), Buffer::of(node_facts_[0])});
-  const bool is_tight = flavor_ == Flavor::shared && !may_leave_gaps;
-  const std::vector<Size> starts = lay_out_parts(is_tight);
+  const bool is_contiguous = flavor_ == Flavor::shared && !may_leave_gaps;
+  const std::vector<Size> starts = lay_out_parts(is_contiguous);
   const Size size = whole_pages(starts.back());
 
   if (team_.size() == 1) {
@@ -70,35 +70,35 @@ void WindowMemory::set_up_on_node(bool may_leave_gaps) {
 
   if (!allocates(flavor_)) return;
   own_spinlock_ = &shared_locks()[team_.rank].spinlock;
-  // Only in a row without gaps does an empty part have a place.
-  const auto has_place = [&](int rank) { return is_tight || node_facts_[rank].size > 0; };
+  // An empty part has an address only in a contiguous window.
+  const auto has_address = [&](int rank) { return is_contiguous || node_facts_[rank].size > 0; };
   for (int rank = 0; rank < team_.size(); ++rank)
-    if (has_place(rank)) node_facts_[rank].memory_offset = block_offset_ + starts[rank];
-  own_.base = has_place(team_.rank) ? block_.data() + starts[team_.rank] : nullptr;
+    if (has_address(rank)) node_facts_[rank].memory_offset = block_offset_ + starts[rank];
+  own_.base = has_address(team_.rank) ? block_.data() + starts[team_.rank] : nullptr;
 }
 
-// Where each rank's part begins in the block, and then where the last one ends. Parts get pages of their
+// The offset of each rank's part in the block, followed by the end of the last part. Parts get pages of their
 // own where the standard allows, so that each lies near the core that touches it first.
-std::vector<Size> WindowMemory::lay_out_parts(bool is_tight) const {
+std::vector<Size> WindowMemory::lay_out_parts(bool is_contiguous) const {
   std::vector<Size> starts{whole_pages(team_.size() * static_cast<Size>(sizeof(SharedLocks)))};
   for (const Facts& facts : node_facts_) {
     const Size size = allocates(flavor_) ? facts.size : 0;
-    starts.push_back(checked_add(starts.back(), is_tight ? size : whole_pages(size)));
+    starts.push_back(checked_add(starts.back(), is_contiguous ? size : whole_pages(size)));
   }
   return starts;
 }
 
-void WindowMemory::set_up_alone() {
+void WindowMemory::set_up_across_nodes() {
   if (flavor_ == Flavor::shared && team_.size() > 1)
     fail(ErrorClass::rma_shared,
          "the {} ranks of this communicator do not all share memory; pass one that MPI_Comm_split_type made "
          "with MPI_COMM_TYPE_SHARED",
          team_.size());
-  if (allocates(flavor_)) fail_if_any_failed(error_of([&] { allocate_alone(); }));
+  if (allocates(flavor_)) fail_if_any_failed(error_of([&] { allocate_own_part(); }));
 }
 
 // If the node has other ranks, they may map the memory, and a page before it holds this rank's SharedLocks.
-void WindowMemory::allocate_alone() {
+void WindowMemory::allocate_own_part() {
   if (own_.size == 0) return;
   const Size size = whole_pages(own_.size);
   if (!node_ || node_->local_count() == 1) {

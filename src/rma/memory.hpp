@@ -1,7 +1,8 @@
-// Where a window's memory comes from, and which of it this process can map.
+// Allocates a window's memory, and maps that of other ranks where loads and stores can reach it.
 //
-// The ranks of a window on one node tell each other where their memory is, and share one block with a Slot
-// for each. In a larger window nothing is exchanged: an origin asks a target when it first needs it.
+// If all ranks of a window are on one node, they exchange the sizes and addresses of their parts, and share
+// one block of node memory. It holds the SharedLocks of each rank, and then the parts if the window allocates
+// them. Across nodes nothing is exchanged: an origin asks a target when it first accesses it.
 #pragma once
 
 #include <optional>
@@ -21,7 +22,7 @@ enum class Flavor : std::uint8_t { create, allocate, shared, dynamic };
 struct Part {
   void* base = nullptr;
   Size size = 0;
-  Size unit = 1;  // bytes in one step of a displacement
+  Size unit = 1;  // the displacement unit in bytes
 };
 
 // A rank's memory as this process sees it.
@@ -35,7 +36,7 @@ class WindowMemory : Pinned {
   // Collective. `own.base` counts only for Flavor::create.
   WindowMemory(CollectiveTeam& team, Flavor flavor, const Part& own, bool may_leave_gaps);
 
-  // Gives shared pages back, once no rank uses the window.
+  // Frees the shared block. Call it after a barrier, when no rank will touch the window again.
   void discard();
 
   const Part& own_part() const { return own_; }
@@ -46,11 +47,11 @@ class WindowMemory : Pinned {
   SharedLocks* shared_locks() const {
     return node_facts_.empty() ? nullptr : reinterpret_cast<SharedLocks*>(block_.data());
   }
-  // Null if the rank has to be asked.
+  // Null unless the window is on one node and no access to `rank` needs a message.
   const Facts* facts_if_shared(int rank) const;
-  // The first that has such memory, or else rank 0.
+  // The first rank whose part is shared and not empty, or else rank 0.
   int first_shared_rank() const;
-  // True, and then so on every rank, if no access needs a message.
+  // True if no access needs a message. All ranks get the same answer.
   bool is_all_shared() const;
   // True if other ranks must send messages to reach this one's memory or its lock.
   bool needs_service() const { return !facts_if_shared(team_.rank); }
@@ -60,9 +61,9 @@ class WindowMemory : Pinned {
  private:
   bool is_on_one_node() const;
   void set_up_on_node(bool may_leave_gaps);
-  std::vector<Size> lay_out_parts(bool is_tight) const;
-  void set_up_alone();
-  void allocate_alone();
+  std::vector<Size> lay_out_parts(bool is_contiguous) const;
+  void set_up_across_nodes();
+  void allocate_own_part();
   void fail_if_any_failed(const std::optional<Error>& own_error);
 
   CollectiveTeam& team_;
@@ -73,7 +74,7 @@ class WindowMemory : Pinned {
   Spinlock* own_spinlock_ = nullptr;
   std::vector<Facts> node_facts_;
   SharedBlock owned_;  // empty unless this rank allocated `block_`
-  os::Mapping block_;  // slots, then the memory that the window allocated
+  os::Mapping block_;  // SharedLocks, then the memory that the window allocated
   Size block_offset_ = 0;
   std::vector<os::Mapping> others_;
 };

@@ -1,12 +1,14 @@
 #include "rma/node_locks.hpp"
 
+#include <cassert>
+
 #include "node/memory.hpp"
 #include "p2p/endpoint.hpp"
 
 namespace weft::rma {
 namespace {
 
-constexpr os::Nanoseconds courtesy = 20 * os::millisecond;
+constexpr os::Nanoseconds longest_deference = 20 * os::millisecond;
 
 bool has_waiters(const LockWords& words) { return words.tickets.load() != words.served.load(); }
 
@@ -42,13 +44,13 @@ bool NodeLocks::try_lock(LockWords& words, LockType type) const {
 
 void NodeLocks::lock(int rank, LockType type) {
   LockWords& words = shared_locks_[rank].lock;
-  if (has_waiters(words) || !try_lock(words, type)) wait_for_turn(words, type);
+  if (has_waiters(words) || !try_lock(words, type)) wait_in_queue(words, type);
 }
 
-void NodeLocks::wait_for_turn(LockWords& words, LockType type) {
+void NodeLocks::wait_in_queue(LockWords& words, LockType type) {
   Endpoint& endpoint = team_.endpoint;
   const std::uint32_t ticket = words.tickets.fetch_add(1);
-  const os::Nanoseconds overdue = endpoint.scheduler.now() + courtesy;
+  const os::Nanoseconds overdue = endpoint.scheduler.now() + longest_deference;
   const auto may_try = [&] {
     return static_cast<std::int32_t>(words.served.load() - ticket) >= 0 || endpoint.scheduler.now() > overdue;
   };
@@ -69,6 +71,7 @@ void NodeLocks::wait_for_turn(LockWords& words, LockType type) {
 
 void NodeLocks::unlock(int rank, LockType type) {
   LockWords& words = shared_locks_[rank].lock;
+  assert(type == LockType::exclusive ? words.holders == -1 - team_.rank : words.holders > 0);
   if (type == LockType::exclusive)
     words.holders.store(0);
   else if (words.holders.fetch_sub(1) > 1)
@@ -82,7 +85,8 @@ void NodeLocks::wake_waiters(const LockWords& words) const {
   for (int index = 0; index < node.local_count(); ++index) node.wake(index);
 }
 
-// It never waits while it holds a lock, or it could deadlock with a rank that takes two exclusive ones.
+// lock_all never waits while it holds a lock, or it could deadlock with a rank that takes two exclusive
+// locks.
 void NodeLocks::lock_all() {
   int first = 0;
   while (first + 1 < team_.size() && !has_waiters(shared_locks_[first].lock)) ++first;
@@ -92,7 +96,7 @@ void NodeLocks::lock_all() {
   }
 }
 
-// Returns -1, or gives all locks back and returns the rank whose lock was taken.
+// Returns -1 if it got all locks. Otherwise it releases them all, and returns the rank whose lock was busy.
 int NodeLocks::try_lock_all_but(int held) {
   for (int rank = 0; rank < team_.size(); ++rank) {
     if (rank == held || try_lock(shared_locks_[rank].lock, LockType::shared)) continue;

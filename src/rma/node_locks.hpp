@@ -1,8 +1,9 @@
-// The locks of a window whose ranks share one node. They are words in shared memory, so taking one needs
-// nothing from its target.
+// MPI_Win_lock for a window whose ranks share one node. The locks are words in shared memory, so taking one
+// needs nothing from its target.
 //
-// Waiters take turns by ticket, so that a rank that polls under a lock starves nobody. A turn is only a
-// courtesy with a time limit: a reader is never kept from a lock that only readers hold.
+// Waiters take tickets and try the lock in ticket order, so that a rank that locks in a polling loop starves
+// nobody. A waiter defers to earlier tickets only for a limited time. A shared request is thus never kept for
+// good from a lock that only shared holders have.
 #pragma once
 
 #include <atomic>
@@ -16,12 +17,12 @@ namespace weft::rma {
 enum class LockType : std::uint8_t { shared, exclusive };
 
 struct LockWords {
-  std::atomic<std::int32_t> holders;  // readers, or -1 - rank of the one writer
+  std::atomic<std::int32_t> holders;  // the number of shared holders, or -1 - rank of the exclusive one
   std::atomic<std::uint32_t> tickets;
   std::atomic<std::uint32_t> served;
 };
 
-// What other processes share of one rank's window beside its memory; all zeros at first.
+// The locks of one rank's part of a window. They lie in shared memory, and are all zeros at first.
 struct SharedLocks {
   alignas(cache_line) Spinlock spinlock;
   alignas(cache_line) LockWords lock;
@@ -38,7 +39,7 @@ class NodeLocks {
 
  private:
   bool try_lock(LockWords& words, LockType type) const;
-  void wait_for_turn(LockWords& words, LockType type);
+  void wait_in_queue(LockWords& words, LockType type);
   void wake_waiters(const LockWords& words) const;
   int try_lock_all_but(int held);
 

@@ -1,3 +1,4 @@
+// Transfers that the CPU made at once, but whose Completion may only be called from poll().
 #pragma once
 
 #include <utility>
@@ -7,7 +8,6 @@
 
 namespace weft {
 
-// Transfers that the CPU made on the spot, whose ends must still be told from poll().
 class FinishedTransfers {
  public:
   bool empty() const { return finished_.empty(); }

@@ -1,7 +1,8 @@
-// What moves bytes between processes. A transport knows no tags and no communicators.
+// The interface of a transport, which moves bytes between processes and knows no tags or communicators.
 //
-// Delivery on a link is reliable and in order. Nothing here blocks, and every call is made under the
-// process lock. The sink is called only from poll(), and may call back into any link.
+// A Transport has one Link for each peer, and reports to a Sink, which is the point-to-point layer. Delivery
+// on a link is reliable and in order. Nothing here blocks, and every call is made under the process lock. The
+// sink is called only from poll(), may call back into any link, and does not throw.
 #pragma once
 
 #include <algorithm>
@@ -19,23 +20,23 @@
 
 namespace weft {
 
-// Travels with every message and means nothing to a transport.
+// Sent with every message. A transport does not interpret it.
 struct Header {
   std::array<std::uint64_t, 3> words{};
 };
 
 enum class Sent : std::uint8_t {
   yes,
-  full,    // no room, or not connected yet: Sink::on_room follows
+  full,    // no space, or not connected yet: Sink::on_room follows
   failed,  // Sink::on_failure has the reason, now or at the next poll
 };
 
 struct Limits {
-  Size eager = 0;      // up to here, a message is best sent at once and unasked
-  Size message = 0;    // the most that reserve takes, and the best size for a piece that is worked on whole
-  Size zero_copy = 0;  // the most that try_send_zero_copy takes; 0 if it is not offered
-  Size direct = 0;     // from here on, `read` beats a stream of messages; 0 if it is not offered
-  bool copies_by_cpu = false;  // so it matters which end calls `read` or `write`
+  Size eager = 0;              // up to this size, a message is best sent without waiting for its receive
+  Size message = 0;            // the most that reserve takes, and the best size for a packed fragment
+  Size zero_copy = 0;          // the most that try_send_zero_copy takes; 0 if it is not offered
+  Size direct = 0;             // from this size on, `read` beats a stream of messages; 0 if it is not offered
+  bool copies_by_cpu = false;  // `read` and `write` keep the caller's core busy
   bool has_core_each = false;  // so a transfer by CPU is fastest if each end does half
 
   // The most that try_send takes.
@@ -43,18 +44,18 @@ struct Limits {
   bool prefers_direct(Size size) const { return direct > 0 && size >= direct; }
 };
 
-// Told from poll() that a transfer has ended and that its local memory is free again.
+// Called from poll() when a transfer has ended and its local memory is free again.
 class Completion {
  public:
-  // Without success the link may still be good; the caller then moves the data in messages.
+  // After a failure the link may still be good. The caller then moves the data in messages.
   virtual void on_transferred(bool success) = 0;
 
  protected:
   ~Completion() = default;
 };
 
-// What a peer needs, beside the address, to reach exposed memory. Any link of the transport that made
-// it understands it.
+// What a peer needs, beside the address, to reach exposed memory. It is valid on any link of the transport
+// that made it.
 struct RemoteKey {
   std::array<std::uint64_t, 4> words{};
 };
@@ -65,20 +66,20 @@ class Link : Pinned {
   Link(ProcessId remote, const Limits& offered) : peer(remote), limits(offered) {}
   virtual ~Link() = default;
 
-  // Copies the message; it then arrives without any further call from this process.
+  // Copies the message, which then arrives without any further call from this process.
   virtual Sent try_send(const Header& header, Bytes payload) = 0;
 
-  // Room for a payload that is written in place. Null means what `full` does. Otherwise commit() must
-  // be the next call on this transport.
+  // Space for a payload that the caller writes in place. Null means the same as Sent::full. Otherwise
+  // commit() must be the next call on this transport.
   virtual std::byte* reserve(Size size) = 0;
   virtual void commit(const Header& header, Size size) = 0;
 
-  // As try_send, but borrows the payload until `done` is told.
+  // As try_send, but without a copy. The payload must stay unchanged until `done` is called.
   virtual Sent try_send_zero_copy(const Header&, Bytes, Completion& /*done*/) { return Sent::failed; }
 
-  // Transfers of any size to or from memory that the peer has exposed. They are queued, never refused
-  // for lack of room, and not ordered with messages. False means that none was started and that
-  // messages must do. A write has completed when the peer can see it.
+  // Transfers of any size from or to memory that the peer has exposed. They are queued, never refused for
+  // lack of space, and not ordered with messages. False means that nothing was started, and that the caller
+  // must use messages. A write has completed when the peer can see its data.
   virtual bool read(MutableBytes /*into*/, std::uint64_t /*address*/, const RemoteKey&, Completion&) {
     return false;
   }
@@ -89,7 +90,7 @@ class Link : Pinned {
   // Where Limits::has_core_each: true if `read` beats a stream while this core also has its own to send.
   virtual bool reads_best_while_sending(Size /*size*/) { return false; }
 
-  // Inside Sink::on_message: true if the payload now stays where it is, until it is given back.
+  // Called inside Sink::on_message. True if the payload stays valid until it is passed to give_back.
   virtual bool keep_payload() { return false; }
   virtual void give_back(Bytes /*payload*/) {}
 
@@ -102,16 +103,16 @@ class Sink {
  public:
   // The payload is valid until this returns.
   virtual void on_message(Link& from, const Header& header, Bytes payload) = 0;
-  // Where the `size` bytes of a message that is still arriving should go, or null for anywhere. Its
-  // on_message is the next on this link, with the payload in that place.
+  // Where to put the payload of a message that is still arriving; null leaves that to the transport. The next
+  // on_message of this link is for that message, with its payload at the returned address.
   virtual std::byte* receive_buffer(Link& from, const Header& header, Size size) = 0;
   // True if the place that it has just given is not worth keeping in a cache.
   bool lands_cold() const { return lands_cold_; }
-  // False just after the last message that anyone was waiting for. Those behind it are then better left
-  // where they are until the next poll, since the sink would have to copy them aside.
+  // False just after the last message that anyone was waiting for. A transport should then leave further
+  // messages for the next poll, since the sink would have to copy them aside.
   bool expects_more() const { return expects_more_; }
   virtual void on_room(Link& link) = 0;
-  // The link is gone for good. `why` is the whole story for the user: both ends, cause and remedy.
+  // The link has failed for good. `why` tells the user both ends, the cause and the remedy.
   virtual void on_failure(Link& link, const Error& why) = 0;
 
  protected:
@@ -121,7 +122,7 @@ class Sink {
   bool lands_cold_ = false;
 };
 
-// Where a transport finds what another process's Transport::address() gave.
+// Looks up the Transport::address() of another process.
 class Directory {
  public:
   virtual std::optional<std::string> address_of(ProcessId process, std::string_view transport) = 0;
@@ -142,18 +143,18 @@ class Transport : Pinned {
   virtual ~Transport() = default;
 
   virtual std::string_view name() const = 0;
-  // Any bytes; the runtime publishes them.
+  // What peers need in order to connect, as any bytes. The runtime publishes it.
   virtual std::string address() const = 0;
 
-  // The one link to `peer`, which connects in the background; null if this transport has no way there.
+  // The one link to `peer`, which connects in the background; null if this transport cannot reach the peer.
   // Both ends must come to the same answer.
   virtual Link* connect(ProcessId peer) = 0;
 
   // True if anything happened.
   virtual bool poll(Sink& sink) = 0;
 
-  // Adds what to wait on, or returns false because work is pending. woke() follows in both cases. Other
-  // threads may use the transport between the two.
+  // Adds what to wait on to `wakeup`, or returns false because work is pending. woke() follows in both cases.
+  // Other threads may use the transport between the two calls.
   virtual bool prepare_to_sleep(Wakeup& wakeup) = 0;
   virtual void woke() {}
 
@@ -163,8 +164,8 @@ class Transport : Pinned {
   // True if peers reach `memory` so cheaply that Limits::direct does not apply.
   virtual bool is_shared(Bytes /*memory*/) const { return false; }
 
-  // Called again and again at the end, between polls, until it returns true: all that was sent will
-  // arrive even if this process now exits. A peer that has closed likewise is no failure.
+  // Called repeatedly at the end, between polls, until it returns true. All that was sent will then arrive
+  // even if this process exits. A peer that has closed in the same way does not count as failed.
   virtual bool close() = 0;
   // Takes a closed transport back into use, for a session after MPI_Finalize. What peers sent meanwhile is
   // kept.

@@ -51,3 +51,17 @@ foreach(source ${sources})
     endforeach()
   endif()
 endforeach()
+
+# Some programs also run under each in-node policy, whatever this processor is. `WEFT_NODE_POLICY=zen4 make test`
+# runs all the others under one too.
+function(add_policy_tests name policy tuning)
+  foreach(program p2p/modes coll/reductions)
+    string(REPLACE "/" "_" target mpi_${program})
+    add_mpi_test(policy/${name}/${program} ${target} ${ARGN} policy WEFT_NODE_POLICY=${policy} WEFT_NODE_TUNING=${tuning})
+  endforeach()
+endfunction()
+add_policy_tests(zen4 zen4 ranks_per_core=1 2)
+add_policy_tests(zen4_far zen4 ranks_per_core=1,far_latency=0,uncached_total_min=64K,cached_receive_max=64K 3)
+add_policy_tests(zen5 zen5 ranks_per_core=1 2)
+add_policy_tests(xeon xeon ranks_per_core=1 2)
+add_policy_tests(generic generic ranks_per_core=4 2)

@@ -1,4 +1,5 @@
 """One node under pressure, and in a bare container."""
+import json
 import os
 import re
 import subprocess
@@ -73,6 +74,21 @@ def test_report_counts_what_the_ranks_moved(weft):
 def test_bad_setting_is_refused_in_words(weft, name, value, words):
     done = weft.mpiexec("-n", 2, weft.program("hardship"), "all_pairs", env={name: value})
     assert done.returncode != 0 and done.stderr.count(words) == 1, done.stderr
+
+
+def test_info_shows_the_policy_that_was_forced(weft):
+    env = {"WEFT_NODE_POLICY": "zen4", "WEFT_NODE_TUNING": "eager_limit=16K"}
+    policy = json.loads(weft.run("weft", "info", "--json", env=env).stdout)["node_policy"]
+    assert (policy["preset"], policy["eager_limit"], policy["single_copy_min"]) == ("zen4", 16384, "never")
+    assert re.search(r"the zen4 preset.*\n +eager_limit +16K\n", weft.run("weft", "info", env=env).stdout, re.S)
+
+
+def test_ranks_that_would_pick_different_collectives_are_refused(weft):
+    job = [weft.program("hardship"), "all_pairs"]
+    done = weft.mpiexec("-n", 1, "env", "WEFT_NODE_TUNING=coll_small_block=1K", *job, ":", "-n", 1, *job)
+    assert done.returncode != 0 and "coll_* values in WEFT_NODE_TUNING differ" in done.stderr
+    passed(weft.mpiexec("-n", 1, "env", "WEFT_NODE_POLICY=zen4", *job, ":",
+                        "-n", 1, "env", "WEFT_NODE_POLICY=xeon", *job))
 
 
 def test_misspelt_setting_gets_its_spelling(weft):

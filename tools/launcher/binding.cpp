@@ -1,33 +1,14 @@
 #include "launcher/binding.hpp"
 
 #include <algorithm>
+#include <map>
 
-#include "base/error.hpp"
-#include "os/files.hpp"
+#include "node/topology.hpp"
 
 namespace weft::launcher {
 namespace {
 
 using os::CpuSet;
-
-CpuSet read_cpu_list(const std::string& path) { return CpuSet::parse(os::read_file(path).value_or("")); }
-
-std::vector<CpuSet> find_memory_domains(const CpuSet& allowed, const std::string& root) {
-  const std::string folder = root + "/sys/devices/system/node";
-  const std::vector<int> nodes = read_cpu_list(folder + "/has_cpu").members();
-  if (nodes.size() < 2) return {allowed};
-  std::vector<CpuSet> domains;
-  for (const int node : nodes) {
-    CpuSet cpus = read_cpu_list(fmt::format("{}/node{}/cpulist", folder, node));
-    if ((cpus &= allowed).count() > 0) domains.push_back(cpus);
-  }
-  return domains.empty() ? std::vector{allowed} : domains;
-}
-
-std::string_view file_of_siblings(std::string_view kind) {
-  if (kind == "core") return "topology/thread_siblings_list";
-  return kind == "socket" ? "topology/core_siblings_list" : "cache/index3/shared_cpu_list";
-}
 
 // Consecutive ranks share a domain, as they talk most to each other.
 std::vector<CpuSet> share_out(const std::vector<CpuSet>& domains, int ranks) {
@@ -46,7 +27,7 @@ CpuSet run_of(const std::vector<CpuSet>& domains, Size turn, int width) {
 // Only memory locality is worth a binding that nobody asked for, and only if it loads all domains alike:
 // then other jobs on the node, which do the same, cannot pile up anywhere.
 std::vector<CpuSet> bind_by_default(int ranks, const CpuSet& allowed, const std::string& root) {
-  const std::vector<CpuSet> domains = find_memory_domains(allowed, root);
+  const std::vector<CpuSet> domains = find_domains("numa", allowed, root);
   const bool alike = std::all_of(domains.begin(), domains.end(),
                                  [&](const CpuSet& domain) { return domain.count() == domains[0].count(); });
   if (domains.size() < 2 || !alike || ranks % domains.size() != 0) return {};
@@ -56,19 +37,13 @@ std::vector<CpuSet> bind_by_default(int ranks, const CpuSet& allowed, const std:
 }  // namespace
 
 std::vector<CpuSet> find_domains(std::string_view kind, const CpuSet& allowed, const std::string& root) {
-  if (kind == "numa") return find_memory_domains(allowed, root);
-  std::vector<CpuSet> domains;
-  CpuSet seen;
-  for (const int cpu : allowed.members()) {
-    if (seen.has(cpu)) continue;
-    CpuSet domain = CpuSet::only(cpu);
-    if (kind != "hwthread")
-      domain |=
-          read_cpu_list(fmt::format("{}/sys/devices/system/cpu/cpu{}/{}", root, cpu, file_of_siblings(kind)));
-    seen |= (domain &= allowed);
-    domains.push_back(domain);
-  }
-  return domains;
+  using Level = NodeTopology::Level;
+  const std::map<std::string_view, Level> levels{{"hwthread", Level::thread},
+                                                 {"core", Level::core},
+                                                 {"l3cache", Level::l3},
+                                                 {"numa", Level::numa},
+                                                 {"socket", Level::socket}};
+  return NodeTopology(root).divide(levels.at(kind), allowed);
 }
 
 std::vector<CpuSet> bind_ranks(const Plan& plan, int ranks, const CpuSet& allowed, const std::string& root) {

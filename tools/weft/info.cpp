@@ -1,4 +1,5 @@
-// `weft info`: the version, the adapters and what a job would use, and every setting with its value here.
+// `weft info`: the version, the adapters and what a job would use, the node's topology and policy, and every
+// setting with its value here.
 #include <unistd.h>
 
 #include <CLI/App.hpp>
@@ -10,6 +11,7 @@
 #include "base/settings.hpp"
 #include "base/text.hpp"
 #include "node/policy.hpp"
+#include "node/topology.hpp"
 #include "os/program_prefix.hpp"
 #include "weft/host_info.hpp"
 #include "weft/subcommand.hpp"
@@ -81,6 +83,18 @@ std::string tunable_text(Size value) {
   return value % MiB == 0 ? fmt::format("{}M", value / MiB) : fmt::format("{}K", value / KiB);
 }
 
+Size count_domains(NodeTopology::Level level) {
+  return std::ssize(NodeTopology().divide(level, os::CpuSet::allowed()));
+}
+
+void print_topology() {
+  using Level = NodeTopology::Level;
+  std::cout << fmt::format(
+      "\nCPUs {} can be used here. Sockets: {}, NUMA nodes: {}, L3 domains: {}, cores: {}.\n",
+      os::CpuSet::allowed().list(), count_domains(Level::socket), count_domains(Level::numa),
+      count_domains(Level::l3), count_domains(Level::core));
+}
+
 void print_node_policy(const NodePolicy& policy) {
   std::cout << fmt::format("\nInside a node, Weft uses the {} preset, with these values:\n", policy.preset);
   for (const NodePolicy::Field& field : policy.describe())
@@ -91,6 +105,7 @@ void print_node_policy(const NodePolicy& policy) {
 void print_info_as_text() {
   std::cout << fmt::format("Weft {}, MPI 5.0, in {}\n", WEFT_VERSION, os::prefix_of_this_program());
   if (const auto host = try_host_info()) print_host_info(*host);
+  print_topology();
   if (const auto policy = try_node_policy()) print_node_policy(*policy);
   for (const SettingInfo& setting : describe_settings()) {
     if (const char* value = value_set_for(setting))
@@ -164,7 +179,7 @@ void print_presets_as_markdown() {
   }
 }
 
-// The reference page, so it shows nothing of this machine.
+// This prints docs/settings.md, so it shows nothing of this machine.
 void print_info_as_markdown() {
   std::cout << "# Settings\n\nSettings are environment variables, and `weft info` shows their values. "
                "`weft info --markdown` prints this page.\n\n"

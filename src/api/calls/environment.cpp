@@ -135,7 +135,7 @@ void alloc_mem(State&, Size size, const Info& hints, void*& base) {
 
 void free_mem(State&, void* base) { std::free(base); }
 
-// The standard gives it no meaning; it exists for profilers to intercept.
+// The standard gives MPI_Pcontrol no meaning; it exists for profilers to intercept.
 void pcontrol(State&, int) {}
 
 }  // namespace weft::api::calls

@@ -1,11 +1,11 @@
-// Starting and ending, and what a process can ask about its surroundings.
+// MPI_Init, MPI_Finalize and MPI_Abort, queries about the environment, and MPI_Alloc_mem.
 #pragma once
 
 #include "api/body.hpp"
 
 namespace weft::api::calls {
 
-// The least level that is at least `required`.
+// The lowest thread level that is at least `required`.
 int thread_level_for(int required);
 
 void init(State&);

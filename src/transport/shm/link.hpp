@@ -1,31 +1,31 @@
-// The writing end: this rank's way into one peer's mailbox.
+// The sending side of the shared-memory transport: this rank's link to one peer.
 #pragma once
 
 #include "base/list.hpp"
 #include "node/memory.hpp"
 #include "transport/finished_transfers.hpp"
 #include "transport/shm/cross_memory.hpp"
-#include "transport/shm/mailbox.hpp"
-#include "transport/shm/shuttle.hpp"
+#include "transport/shm/layout.hpp"
+#include "transport/shm/ping_pong.hpp"
 
 namespace weft::shm {
 
 class ShmLink;
 
 // What all links of one process share.
-struct Node {
+struct LinkContext {
   NodeMemory& memory;
   const NodePolicy& policy;
-  Mailboxes mailboxes;
+  AreaLayout layout;
   const bool may_attach;  // WEFT_SHM_CMA
-  CrateStock stock;
+  BounceBufferPool pool;
   FinishedTransfers finished;
-  List<ShmLink> blocked;  // links that have said `full`
+  List<ShmLink> blocked;  // links that have returned Sent::full
 };
 
 class ShmLink final : public Link, public Hook<> {
  public:
-  ShmLink(Node& node, int peer_index, const Limits& offered);
+  ShmLink(LinkContext& context, int peer_index, const Limits& offered);
 
   Sent try_send(const Header& header, Bytes payload) override;
   std::byte* reserve(Size size) override;
@@ -34,11 +34,13 @@ class ShmLink final : public Link, public Hook<> {
   bool write(Bytes from, std::uint64_t address, const RemoteKey& key, Completion& done) override;
 
   bool reads_best_while_sending(Size size) override;
-  bool keep_payload() override { return std::exchange(crate_being_read, Crate::none) != Crate::none; }
+  bool keep_payload() override {
+    return std::exchange(buffer_being_read, BounceBuffer::none) != BounceBuffer::none;
+  }
   void give_back(Bytes payload) override;
 
-  // For a blocked link: is there room now for what was refused?
-  bool has_room() const;
+  // For a blocked link: true if the message that was refused would fit now.
+  bool has_space() const;
   void unblock();
   bool has_private_ring() const { return is_private_; }
 
@@ -46,52 +48,53 @@ class ShmLink final : public Link, public Hook<> {
   Size messages_sent() const { return messages_; }
   Size bytes_sent() const { return bytes_; }
 
-  Shuttle shuttle;
-  Crates crates;
-  Crate crate_being_read{};
+  PingPong ping_pong;
+  HeldBounceBuffers bounce_buffers;
+  BounceBuffer buffer_being_read{};
 
  private:
-  Slot& slot_for(std::uint32_t position);
-  void publish(Slot& slot, std::uint32_t position, const Header& header, std::uint32_t size);
+  RingSlot& slot_for(std::uint32_t position);
+  void publish(RingSlot& slot, std::uint32_t position, const Header& header, std::uint32_t size);
   void publish_inline(std::uint32_t position, const Header& header, Bytes payload);
-  void ride(const Header& header, Bytes payload);
-  void count(Size size);
+  void send_piggybacked(const Header& header, Bytes payload);
+  void after_send(Size size);
   bool is_far_for(Size size);
   Sent send_with_claim(const Header& header, Bytes payload);
-  void publish_bulk(const Header& header, Bytes payload);
+  void publish_large(const Header& header, Bytes payload);
 
   bool is_busy(Size size) const;
-  // On success the message's place is `claim_`, and that of a large payload `claimed_room`.
+  // Claims ring space for a message. On success its position is `claim_`, and a large payload belongs at
+  // claimed_space().
   bool claim(Size size);
-  std::byte* claimed_room(Size size) const;
-  bool would_crate(Size size) const;
+  std::byte* claimed_space(Size size) const;
+  bool would_bounce(Size size) const;
   bool claim_in_private_ring(Size size);
-  void note_freed(Position freed);
+  void note_freed(RingPosition freed);
   void rewind_if_empty(Size size);
-  bool claim_in_inbox(Size size);
-  void move_to_private_ring();
+  bool claim_in_shared_ring(Size size);
+  void switch_to_private_ring();
   bool transfer(CopyDirection direction, MutableBytes local, std::uint64_t address, Completion& done);
 
   Ring* ring_;
-  Position next_{};             // in a private ring
-  std::uint32_t slot_end_ = 0;  // the first position there that is not known to be free
-  Slot* host_ = nullptr;        // the latest slot, while it has room for a rider
-  std::uint64_t host_first_word_ = 0, host_last_word_ = 0;
-  const std::uint16_t sender_;  // for stamps
+  RingPosition next_{};          // in a private ring
+  std::uint32_t slot_end_ = 0;   // the first slot of the private ring that is not known to be free
+  RingSlot* carrier_ = nullptr;  // the latest slot, while a message can still be piggybacked on it
+  std::uint64_t carrier_first_word_ = 0, carrier_last_word_ = 0;
+  const std::uint16_t sender_;  // this rank's local index + 1
   bool is_private_ = false;
-  bool may_move_ = true;
+  bool may_switch_ = true;
   Doorbell::Record& doorbell_;
   Size messages_ = 0;
   Size bytes_ = 0;
-  Position freed_{};  // as last seen
-  Position claim_{};
-  Crate claimed_crate_{};
-  std::array<std::byte, inline_size> staged_{};  // a reserved payload, until it is known which slot it gets
+  RingPosition freed_{};  // Ring::freed, as last read
+  RingPosition claim_{};
+  BounceBuffer claimed_buffer_{};
+  std::array<std::byte, inline_size> staged_{};  // a small reserved payload, until commit picks its slot
   std::optional<pid_t> attach_pid_;  // looked up at first use; 0 if cross-memory attach cannot reach the peer
   DistanceProbe& distance_;
   Size refused_size_ = 0;
   const int peer_index_;
-  Node& node_;
+  LinkContext& context_;
 };
 
 }  // namespace weft::shm

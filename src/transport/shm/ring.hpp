@@ -1,9 +1,10 @@
-// A queue of messages in shared memory, with one reader and no lock.
+// A ring: a queue of messages in shared memory, with one reader and no lock.
 //
-// Each message takes one slot: a cache line with its stamp, its header and, if small, its payload. So a
-// small message costs one line's trip between the cores. Larger payloads lie in a second ring of bytes,
-// and the slot says how much has been filled, so that the reader copies out while the writer copies in.
-// The reader clears the stamp of a slot that it is done with, so all zeros is an empty ring.
+// Each message takes one slot, which is a cache line with a stamp, the header and a payload of up to
+// `inline_size` bytes. So a small message moves one line between the cores. A larger payload lies in the
+// ring's byte array or in a bounce buffer, and its slot says how much has been written, so that the reader
+// can copy out while the writer copies in. The reader clears the stamp of each slot that it has read, so a
+// ring of all zeros is empty.
 #pragma once
 
 #include <atomic>
@@ -15,93 +16,98 @@
 namespace weft::shm {
 
 inline constexpr std::uint32_t slot_count = NodePolicy::ring_slots;
-inline constexpr std::uint32_t bulk_size = NodePolicy::ring_size;
-inline constexpr Size largest_payload = bulk_size / 2;
+inline constexpr std::uint32_t ring_bytes = NodePolicy::ring_size;
+inline constexpr Size largest_payload = ring_bytes / 2;
 inline constexpr Size inline_size = 32;
-inline constexpr Size rider_size = 8;
+inline constexpr Size piggyback_size = 8;
 
-// Cores fetch lines in pairs, so payloads, and words that different cores write, are kept this far apart.
-inline constexpr Size apart = 2 * cache_line;
+// Cores fetch cache lines in pairs, so payloads, and words that different cores write, are this far apart.
+inline constexpr Size line_pair = 2 * cache_line;
 
-// Says that a slot holds a whole message, who wrote it, and at which position.
+// Written last, to publish a slot. It names the writer and the message's position in the ring.
 struct alignas(4) Stamp {
-  std::uint16_t turn;    // the position + 1
-  std::uint16_t sender;  // the local index + 1
+  std::uint16_t sequence;  // the position + 1
+  std::uint16_t sender;    // the local index + 1
 };
 
-// In a private ring, a slot with a payload of one word has room for the next message too, if that is as
-// small and its header differs only in the middle word. A burst of such messages then moves half the lines.
-struct Rider {
-  std::byte first_payload[rider_size];
-  std::uint32_t size_and_one;  // 0 until the rest is written
+// A second message in the slot of the first. In a private ring, a message with a payload of up to one word
+// can carry the next one, if that is as small and its header differs only in the middle word. A burst of such
+// messages then moves half as many cache lines.
+struct Piggyback {
+  std::byte first_payload[piggyback_size];
+  std::uint32_t size_plus_one;  // 0 until the fields below are written
   std::uint64_t middle_word;
-  std::byte payload[rider_size];
+  std::byte payload[piggyback_size];
 
-  std::atomic_ref<std::uint32_t> ready() { return std::atomic_ref(size_and_one); }
+  std::atomic_ref<std::uint32_t> ready() { return std::atomic_ref(size_plus_one); }
 };
 
-// Numbered from 1 across the node; see crates.hpp.
-enum class Crate : std::uint32_t { none };
+// The node's bounce buffers are numbered from 1; see bounce_buffers.hpp.
+enum class BounceBuffer : std::uint32_t { none };
 
-struct alignas(cache_line) Slot {
+struct alignas(cache_line) RingSlot {
   std::atomic<Stamp> stamp;
   std::uint32_t size;
   Header header;
   union {
     std::byte payload[inline_size];
-    Rider rider;
-    // Of a payload in the ring of bytes, or in a crate.
+    Piggyback piggyback;
+    // For a payload of more than `inline_size` bytes.
     struct {
       std::uint32_t filled_bytes;
       std::uint32_t position;
       Stores stores;
-      Crate crate;
-    } bulk;
+      BounceBuffer buffer;
+    } large;
   };
 
-  std::atomic_ref<std::uint32_t> filled() { return std::atomic_ref(bulk.filled_bytes); }
+  std::atomic_ref<std::uint32_t> filled() { return std::atomic_ref(large.filled_bytes); }
 };
-static_assert(sizeof(Slot) == cache_line);
+static_assert(sizeof(RingSlot) == cache_line);
 
-// In place of a slot's size: what follows is in the private ring whose number is the header's first word.
-inline constexpr std::uint32_t ring_marker = UINT32_MAX;
+// A value of RingSlot::size: the sender's next messages are in the private ring whose number is the first
+// word of this slot's header.
+inline constexpr std::uint32_t ring_switch = UINT32_MAX;
 
-// How far a writer or the reader has come. Both counts wrap around.
-struct alignas(8) Position {
+// How far a writer or the reader has come, in slots and in payload bytes. Both counts wrap around at 2^32.
+struct alignas(8) RingPosition {
   std::uint32_t slot;
-  std::uint32_t bulk;
+  std::uint32_t byte_offset;
 
-  std::uint16_t turn() const { return static_cast<std::uint16_t>(slot + 1); }
+  std::uint16_t sequence() const { return static_cast<std::uint16_t>(slot + 1); }
 
-  // A payload never wraps; it skips to the front instead.
-  std::uint32_t bulk_begin(Size size) const {
-    return bulk % bulk_size + size <= bulk_size ? bulk : (bulk / bulk_size + 1) * bulk_size;
+  // A payload is contiguous, so one that does not fit before the end of the array starts the next lap.
+  std::uint32_t payload_begin(Size size) const {
+    return byte_offset % ring_bytes + size <= ring_bytes ? byte_offset
+                                                         : (byte_offset / ring_bytes + 1) * ring_bytes;
   }
-  Position after(Size size) const {
-    if (size <= inline_size) return {slot + 1, bulk};
-    return {slot + 1, bulk_begin(size) + static_cast<std::uint32_t>(round_up(size, apart))};
+  RingPosition after(Size size) const {
+    if (size <= inline_size) return {slot + 1, byte_offset};
+    return {slot + 1, payload_begin(size) + static_cast<std::uint32_t>(round_up(size, line_pair))};
   }
-  // One slot short of a lap, since the reader may still look for a rider in the last that it freed.
-  bool is_within_a_lap_of(const Position& freed) const {
-    return slot - freed.slot < slot_count && bulk - freed.bulk <= bulk_size;
+  // True if a writer can advance to this position. It stays one slot short of a lap, because the reader may
+  // still look for a piggybacked message in the last slot that it freed.
+  bool is_within_a_lap_of(const RingPosition& freed) const {
+    return slot - freed.slot < slot_count && byte_offset - freed.byte_offset <= ring_bytes;
   }
 };
 
 struct Ring {
-  alignas(apart) std::atomic<Position> claimed;  // only where several ranks write
-  alignas(apart) std::atomic<Position> freed;
-  std::atomic<std::uint32_t> blocked_writer;  // its local index + 1
-  alignas(apart) Slot shuttle;                // see shuttle.hpp
-  alignas(apart) Slot slots[slot_count];
-  std::byte bulk[bulk_size];
+  alignas(
+      line_pair) std::atomic<RingPosition> claimed;  // how far the writers have come; only in a shared ring
+  alignas(line_pair) std::atomic<RingPosition> freed;
+  std::atomic<std::uint32_t> blocked_writer;  // local index + 1 of a writer that waits for space
+  alignas(line_pair) RingSlot ping_pong;      // see ping_pong.hpp
+  alignas(line_pair) RingSlot slots[slot_count];
+  std::byte payloads[ring_bytes];
 
-  Slot& slot_at(std::uint32_t position) { return slots[position % slot_count]; }
-  // Payloads follow each other downwards. A reader's processor fetches beyond the end of what it reads, and
-  // would otherwise take the lines that the writer needs next.
-  std::byte* payload_at(Position position, Size size) {
-    return bulk + (bulk_size - position.bulk_begin(size) % bulk_size - round_up(size, apart));
+  RingSlot& slot_at(std::uint32_t position) { return slots[position % slot_count]; }
+  // Payloads are placed at descending addresses. The reader's processor prefetches beyond the end of what it
+  // reads, and would otherwise take the cache lines that the writer needs next.
+  std::byte* payload_at(RingPosition position, Size size) {
+    return payloads + (ring_bytes - position.payload_begin(size) % ring_bytes - round_up(size, line_pair));
   }
 };
-static_assert(std::atomic<Position>::is_always_lock_free && std::atomic<Stamp>::is_always_lock_free);
+static_assert(std::atomic<RingPosition>::is_always_lock_free && std::atomic<Stamp>::is_always_lock_free);
 
 }  // namespace weft::shm

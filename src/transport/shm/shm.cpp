@@ -1,7 +1,7 @@
-// The reading end, and the table of links.
+// The receiving side of the shared-memory transport, and its table of links.
 #include "transport/shm/shm.hpp"
 
-#include <cstring>
+#include <cassert>
 #include <unordered_map>
 
 #include "transport/shm/link.hpp"
@@ -9,8 +9,8 @@
 namespace weft::shm {
 namespace {
 
-// Only the last writer to find an inbox full is woken by its reader; the others look again this often.
-constexpr os::Nanoseconds inbox_retry = 4 * os::millisecond;
+// A reader wakes only the last writer that found its shared ring full. The others look again this often.
+constexpr os::Nanoseconds shared_ring_retry = 4 * os::millisecond;
 
 Limits limits_for(const NodePolicy& policy) {
   return {.eager = policy.eager_limit,
@@ -20,84 +20,88 @@ Limits limits_for(const NodePolicy& policy) {
           .has_core_each = policy.has_core_each()};
 }
 
-struct Reader {
+struct RingReader {
   Ring* ring = nullptr;
-  Position next{};
-  ShmLink* from = nullptr;  // null for the inbox, where each slot names its sender
-  Slot* host = nullptr;     // the latest slot, if it may get a rider
+  RingPosition next{};
+  ShmLink* from = nullptr;      // null for the shared ring, where each slot names its sender
+  RingSlot* carrier = nullptr;  // the latest slot, if a message may still be piggybacked on it
 
-  // The payload that is still being written, once the sink has been asked about it.
-  bool is_landing = false;
-  bool lands_cold = false;
-  std::byte* landing = nullptr;
-  Size landed = 0;
-  // The stretch of memory that the latest payloads have landed in, one after the other.
+  // The state of a large payload that is still being written. `target` is its Sink::receive_buffer.
+  bool is_receiving = false;
+  bool bypasses_caches = false;
+  std::byte* target = nullptr;
+  Size copied = 0;
+  // The contiguous range of memory that the latest payloads were copied to.
   const std::byte* run_end = nullptr;
   Size run_length = 0;
 
-  // Null if the next message has not come. `host` stands for its rider.
-  Slot* next_slot() const {
-    if (has_rider()) return host;
-    Slot* slot = &ring->slot_at(next.slot);
+  // The slot of the next message, or null if none has come. For a piggybacked message it is `carrier`.
+  RingSlot* next_slot() const {
+    if (has_piggyback()) return carrier;
+    RingSlot* slot = &ring->slot_at(next.slot);
     if (slot->stamp.load(std::memory_order_acquire).sender == 0)
-      slot = from ? from->shuttle.arrived({next.turn(), static_cast<std::uint16_t>(from->peer_index() + 1)})
-                  : nullptr;
-    // A rider may have come just before that message.
-    return slot && has_rider() ? host : slot;
+      slot =
+          from
+              ? from->ping_pong.arrived({next.sequence(), static_cast<std::uint16_t>(from->peer_index() + 1)})
+              : nullptr;
+    // A message may have been piggybacked since the first check, and it comes before the one in `slot`.
+    return slot && has_piggyback() ? carrier : slot;
   }
-  bool has_rider() const { return host && host->rider.ready().load(std::memory_order_acquire) != 0; }
+  bool has_piggyback() const {
+    return carrier && carrier->piggyback.ready().load(std::memory_order_acquire) != 0;
+  }
 };
 
 class ShmTransport final : public Transport {
  public:
   ShmTransport(NodeMemory& memory, const Settings& settings)
-      : node_{memory,
-              memory.policy(),
-              {memory.transport_area(), memory.local_count()},
-              settings.shm_cma,
-              CrateStock(memory.local_index())},
+      : context_{memory,
+                 memory.policy(),
+                 {memory.transport_area(), memory.local_count()},
+                 settings.shm_cma,
+                 BounceBufferPool(memory.local_index())},
         limits_(limits_for(memory.policy())) {
-    readers_[0].ring = &node_.mailboxes.inbox(memory.local_index());
+    readers_[0].ring = &context_.layout.shared_ring(memory.local_index());
   }
 
   std::string_view name() const override { return "shm"; }
   std::string address() const override { return {}; }
 
   Link* connect(ProcessId peer) override {
-    const auto index = node_.memory.local_index_of(peer);
+    const auto index = context_.memory.local_index_of(peer);
     return index ? &link_to(*index) : nullptr;
   }
 
   bool poll(Sink& sink) override {
     bool worked = false;
     for (int i = reader_count_ - 1; i >= 0; --i)
-      if (Slot* slot = readers_[i].next_slot()) worked |= drain(readers_[i], slot, sink);
-    if (!node_.blocked.empty() || !node_.finished.empty()) [[unlikely]]
-      worked |= tend_links(sink);
+      if (RingSlot* slot = readers_[i].next_slot()) worked |= drain(readers_[i], slot, sink);
+    if (!context_.blocked.empty() || !context_.finished.empty()) [[unlikely]]
+      worked |= report_link_events(sink);
     return worked;
   }
 
   bool prepare_to_sleep(Wakeup& wakeup) override {
-    node_.memory.doorbell().listen(wakeup);
-    for (const ShmLink& link : node_.blocked) {
-      if (link.has_room()) return false;
-      if (!link.has_private_ring()) wakeup.limit = std::min(wakeup.limit, inbox_retry);
+    context_.memory.doorbell().listen(wakeup);
+    for (const ShmLink& link : context_.blocked) {
+      if (link.has_space()) return false;
+      if (!link.has_private_ring()) wakeup.limit = std::min(wakeup.limit, shared_ring_retry);
     }
-    return node_.finished.empty() &&
+    return context_.finished.empty() &&
            std::none_of(readers_.begin(), readers_.begin() + reader_count_, has_work);
   }
-  void woke() override { node_.memory.doorbell().drain(); }
+  void woke() override { context_.memory.doorbell().drain(); }
 
   // Cross-memory attach needs only the address, so the key is empty.
   std::optional<RemoteKey> expose(MutableBytes) override {
-    if (!node_.may_attach) return std::nullopt;
+    if (!context_.may_attach) return std::nullopt;
     if (!std::exchange(allows_attach_, true)) allow_cross_memory_attach();
     return RemoteKey{};
   }
 
   // What was sent already lies in the receivers' memory.
   bool close() override {
-    node_.memory.doorbell().stop_relay();
+    context_.memory.doorbell().stop_relay();
     return true;
   }
 
@@ -111,15 +115,16 @@ class ShmTransport final : public Transport {
   }
 
  private:
-  ShmLink& link_to(int index) { return links_.try_emplace(index, node_, index, limits_).first->second; }
+  ShmLink& link_to(int index) { return links_.try_emplace(index, context_, index, limits_).first->second; }
 
-  static bool has_work(const Reader& reader) {
-    Slot* slot = reader.next_slot();
-    return slot && (!reader.is_landing || slot->filled().load(std::memory_order_relaxed) == slot->size);
+  static bool has_work(const RingReader& reader) {
+    RingSlot* slot = reader.next_slot();
+    return slot && (!reader.is_receiving || slot->filled().load(std::memory_order_relaxed) == slot->size);
   }
 
-  // At most one lap, so that a flood cannot keep the caller here.
-  bool drain(Reader& reader, Slot* slot, Sink& sink) {
+  // Delivers the messages of one ring, beginning with `slot`. It stops after one lap, so that a flood cannot
+  // keep the caller here.
+  bool drain(RingReader& reader, RingSlot* slot, Sink& sink) {
     Ring& ring = *reader.ring;
     std::uint32_t taken = 0;
     while (take(reader, *slot, sink) && ++taken < slot_count && sink.expects_more() &&
@@ -132,113 +137,106 @@ class ShmTransport final : public Transport {
     return true;
   }
 
-  // False if the message is not whole yet. The reader advances only after the sink has returned, so a message
-  // for which the sink throws is delivered again.
-  bool take(Reader& reader, Slot& slot, Sink& sink) {
+  // Delivers one message. False if its payload is still being written.
+  bool take(RingReader& reader, RingSlot& slot, Sink& sink) {
     ShmLink& from =
         reader.from ? *reader.from : link_to(slot.stamp.load(std::memory_order_relaxed).sender - 1);
-    if (reader.host == &slot) {
-      const Header header{{slot.header.words[0], slot.rider.middle_word, slot.header.words[2]}};
-      sink.on_message(from, header, bytes_at(slot.rider.payload, slot.rider.size_and_one - 1));
-      reader.host = nullptr;
+    if (std::exchange(reader.carrier, nullptr) == &slot) {
+      const Header header{{slot.header.words[0], slot.piggyback.middle_word, slot.header.words[2]}};
+      sink.on_message(from, header, bytes_at(slot.piggyback.payload, slot.piggyback.size_plus_one - 1));
       return true;
     }
-    reader.host = nullptr;
     const bool is_large = slot.size > inline_size;
     if (!is_large) {
-      sink.on_message(from, slot.header, bytes_at(slot.payload, slot.size));
       ++reader.next.slot;
+      sink.on_message(from, slot.header, bytes_at(slot.payload, slot.size));
     } else if (!take_large(reader, slot, from, sink)) {
       return false;
     }
-    if (&slot == from.shuttle.awaited()) {
-      from.shuttle.hold(slot);
+    if (&slot == from.ping_pong.awaited()) {
+      from.ping_pong.hold(slot);
     } else {
-      if (slot.size <= rider_size && reader.from) reader.host = &slot;
+      if (slot.size <= piggyback_size && reader.from) reader.carrier = &slot;
       slot.stamp.store({}, std::memory_order_relaxed);
     }
-    // At once, so that the writer can fill this space while the next payload is being read.
+    // Freeing a large payload at once lets the writer fill its space while the next one is being read.
     if (is_large) reader.ring->freed.store(reader.next, std::memory_order_release);
     return true;
   }
 
-  void obey_marker(Reader& reader, const Slot& slot, ShmLink& from) {
+  void switch_ring(RingReader& reader, const RingSlot& slot, ShmLink& from) {
     if (const std::uint64_t number = slot.header.words[0]) {
-      Ring& ring = node_.mailboxes.ring(node_.memory.local_index(), number);
+      Ring& ring = context_.layout.ring(context_.memory.local_index(), number);
+      assert(reader_count_ < std::ssize(readers_));
       readers_[reader_count_++] = {&ring, {}, &from};
-      if (from.peer_index() < node_.memory.local_index()) from.shuttle.await(ring.shuttle);
+      if (from.peer_index() < context_.memory.local_index()) from.ping_pong.await(ring.ping_pong);
     }
     ++reader.next.slot;
   }
 
-  [[gnu::noinline]] bool take_large(Reader& reader, Slot& slot, ShmLink& from, Sink& sink) {
-    if (slot.size == ring_marker) {
-      obey_marker(reader, slot, from);
+  [[gnu::noinline]] bool take_large(RingReader& reader, RingSlot& slot, ShmLink& from, Sink& sink) {
+    if (slot.size == ring_switch) {
+      switch_ring(reader, slot, from);
       return true;
     }
 
     const Size size = slot.size;
-    reader.next.bulk = slot.bulk.position;
-    const Crate crate = slot.bulk.crate;
-    std::byte* payload =
-        crate == Crate::none ? reader.ring->payload_at(reader.next, size) : node_.mailboxes.payload_in(crate);
+    reader.next.byte_offset = slot.large.position;
+    const BounceBuffer buffer = slot.large.buffer;
+    std::byte* payload = buffer == BounceBuffer::none ? reader.ring->payload_at(reader.next, size)
+                                                      : context_.layout.payload_in(buffer);
     const Size filled = slot.filled().load(std::memory_order_acquire);
-    if (!reader.is_landing) {
-      reader.landing = sink.receive_buffer(from, slot.header, size);
-      reader.is_landing = true;
-      reader.lands_cold = node_.memory.bypasses_caches() && size >= node_.policy.large_payload;
-      reader.landed = 0;
+    if (!reader.is_receiving) {
+      reader.target = sink.receive_buffer(from, slot.header, size);
+      reader.is_receiving = true;
+      reader.bypasses_caches = context_.memory.bypasses_caches() && size >= context_.policy.large_payload;
+      reader.copied = 0;
     }
-    const bool lands = reader.landing != nullptr;
-    if (lands) land(reader, payload, filled, slot.bulk.stores);
+    const bool has_target = reader.target != nullptr;
+    if (has_target) copy_to_target(reader, payload, filled, slot.large.stores);
     if (filled < size) return false;
 
-    ExclusiveRead reading(node_.policy, payload, lands || slot.bulk.stores != Stores::plain ? 0 : size);
-    from.crate_being_read = lands ? Crate::none : crate;
-    try {
-      sink.on_message(from, slot.header, bytes_at(lands ? reader.landing : payload, size));
-    } catch (...) {
-      reading.cancel();
-      from.crate_being_read = Crate::none;
-      throw;
-    }
-    reader.is_landing = false;
-    reader.next = reader.next.after(crate == Crate::none ? size : 0);
-    if (!lands && std::exchange(from.crate_being_read, Crate::none) != crate)
+    ExclusiveRead reading(context_.policy, payload,
+                          has_target || slot.large.stores != Stores::plain ? 0 : size);
+    from.buffer_being_read = has_target ? BounceBuffer::none : buffer;
+    reader.is_receiving = false;
+    reader.next = reader.next.after(buffer == BounceBuffer::none ? size : 0);
+    sink.on_message(from, slot.header, bytes_at(has_target ? reader.target : payload, size));
+    if (!has_target && std::exchange(from.buffer_being_read, BounceBuffer::none) != buffer)
       reading.cancel();
     else
-      from.crates.on_read(crate, size);
-    if (size >= node_.policy.large_payload) node_.memory.advance_echo();
+      from.bounce_buffers.on_read(buffer, size);
+    if (size >= context_.policy.large_payload) context_.memory.advance_echo();
     return true;
   }
 
-  void land(Reader& reader, std::byte* payload, Size filled, Stores stores) const {
-    const Size size = filled - reader.landed;
+  void copy_to_target(RingReader& reader, std::byte* payload, Size filled, Stores stores) const {
+    const Size size = filled - reader.copied;
     if (size == 0) return;
-    std::byte* to = reader.landing + reader.landed;
+    std::byte* to = reader.target + reader.copied;
     reader.run_length = (to == reader.run_end ? reader.run_length : 0) + size;
     reader.run_end = to + size;
-    std::byte* from = payload + reader.landed;
-    if (reader.lands_cold || reader.run_length > node_.policy.cached_receive_max) {
-      const ExclusiveRead reading(node_.policy, from, stores == Stores::plain ? size : 0);
-      copy_uncached(node_.policy, to, from, size);
+    std::byte* from = payload + reader.copied;
+    if (reader.bypasses_caches || reader.run_length > context_.policy.cached_receive_max) {
+      const ExclusiveRead reading(context_.policy, from, stores == Stores::plain ? size : 0);
+      copy_uncached(context_.policy, to, from, size);
     } else {
-      stream_from_shared(node_.policy, to, from, size, stores);
+      stream_from_shared(context_.policy, to, from, size, stores);
     }
-    reader.landed = filled;
+    reader.copied = filled;
   }
 
-  void wake_writer(Reader& reader, int writer) {
+  void wake_writer(RingReader& reader, int writer) {
     if (!reader.from) reader.ring->blocked_writer.store(0, std::memory_order_relaxed);
-    node_.memory.wake(writer);
+    context_.memory.wake(writer);
   }
 
-  [[gnu::noinline]] bool tend_links(Sink& sink) {
-    bool worked = node_.finished.report();
-    // The sink may block a link again, or another one.
+  [[gnu::noinline]] bool report_link_events(Sink& sink) {
+    bool worked = context_.finished.report();
+    // The links are collected first, because the sink may block any link again.
     unblocked_.clear();
-    for (ShmLink& link : node_.blocked)
-      if (link.has_room()) unblocked_.push_back(&link);
+    for (ShmLink& link : context_.blocked)
+      if (link.has_space()) unblocked_.push_back(&link);
     for (ShmLink* link : unblocked_) {
       link->unblock();
       sink.on_room(*link);
@@ -248,8 +246,8 @@ class ShmTransport final : public Transport {
   }
 
   int reader_count_ = 1;
-  std::array<Reader, 1 + most_private_rings> readers_;
-  Node node_;
+  std::array<RingReader, 1 + most_private_rings> readers_;
+  LinkContext context_;
   const Limits limits_;
   bool allows_attach_ = false;
   std::unordered_map<int, ShmLink> links_;
@@ -268,7 +266,7 @@ std::unique_ptr<NodeMemory> open_node_memory(const Identity& identity, const Nod
     fail(ErrorClass::other, "{} ranks on one node are more than the {} that can share memory", ranks,
          shm::most_local_ranks);
   return std::make_unique<NodeMemory>(identity, policy, clock, std::move(file),
-                                      shm::Mailboxes::size_for(ranks));
+                                      shm::AreaLayout::size_for(ranks));
 }
 
 std::unique_ptr<Transport> open_shm(NodeMemory& memory, const Settings& settings) {

@@ -1,4 +1,4 @@
-// The transport between the ranks of one node.
+// The shared-memory transport, between the ranks of one node. docs/internals/node.md explains its design.
 #pragma once
 
 #include <memory>
@@ -9,7 +9,7 @@
 
 namespace weft {
 
-// Maps the node's memory, with room for the transport at its front. No rank waits for another.
+// Maps the node's memory, with an area for this transport. No rank waits for another.
 std::unique_ptr<NodeMemory> open_node_memory(const Identity& identity, const NodePolicy& policy,
                                              const os::Scheduler& clock, os::Descriptor file);
 

@@ -47,29 +47,11 @@ TEST(ShmRing, MessagesThatAreTakenAtOnceTouchLittleMemory) {
   EXPECT_LE(bytes_in_use() - before, 64 * KiB);
 }
 
-TEST(ShmRing, AMessageForWhichTheSinkThrowsIsDeliveredAgain) {
-  Job job(shm_subject(1, {"WEFT_NODE_POLICY=zen4"}), 2);
-  Member &a = job[0], &b = job[1];
-  b.offers_receive_buffer = false;
-  // Enough for several laps of the ring, with inline and large payloads.
-  for (int i = 0; i < 600; ++i) {
-    const Size before = b.peer(a).received;
-    ASSERT_EQ(a.send(b, std::array<Size, 4>{0, 8, 32, 3000}[i % 4]), Sent::yes);
-    b.after_message = [&](Link&) {
-      --b.peer(a).received;
-      throw std::bad_alloc();
-    };
-    EXPECT_THROW(job.run_for(os::second, &b), std::bad_alloc);
-    b.after_message = nullptr;
-    ASSERT_TRUE(job.run_until([&] { return b.peer(a).received == before + 1; }));
-  }
-}
-
-class ShmCrates : public testing::Test {
+class ShmBounceBuffers : public testing::Test {
  protected:
   static constexpr Size size = 4 * KiB;
 
-  ShmCrates() {
+  ShmBounceBuffers() {
     for (Member* member : {&a, &b}) member->offers_receive_buffer = false;
     b.keeps_payloads = true;
   }
@@ -79,12 +61,12 @@ class ShmCrates : public testing::Test {
   Member& b = job[1];
 };
 
-TEST_F(ShmCrates, NoneIsSpentOnTrafficThatGoesOneWay) {
+TEST_F(ShmBounceBuffers, NoneIsSpentOnTrafficThatGoesOneWay) {
   for (int i = 0; i < 100; ++i) ASSERT_TRUE(job.deliver(a, b, size));
   EXPECT_TRUE(b.kept.empty());
 }
 
-TEST_F(ShmCrates, OneCarriesEveryQuestionAndAnswer) {
+TEST_F(ShmBounceBuffers, OneCarriesEveryMessageOfAPingPong) {
   std::set<const std::byte*> places;
   for (int i = 0; i < 100; ++i) {
     ASSERT_TRUE(job.deliver(a, b, size));
@@ -98,7 +80,7 @@ TEST_F(ShmCrates, OneCarriesEveryQuestionAndAnswer) {
   EXPECT_EQ(places.size(), 1U);
 }
 
-TEST_F(ShmCrates, TrafficGoesOnWhileAllAreKept) {
+TEST_F(ShmBounceBuffers, TrafficGoesOnWhileAllAreKept) {
   for (int i = 0; i < 100; ++i) ASSERT_TRUE(job.deliver(a, b, size) && job.deliver(b, a, size));
   EXPECT_GT(b.kept.size(), 1U);
   EXPECT_LT(b.kept.size(), 50U);

@@ -1,0 +1,37 @@
+// The node's sockets, NUMA nodes, caches and cores. This is the only code that reads them from sysfs.
+//
+// A domain is the set of CPUs that share one such part. Nothing is read before it is asked for, so a rank
+// that never asks pays nothing at start-up.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "os/cpus.hpp"
+
+namespace weft {
+
+class NodeTopology {
+ public:
+  enum class Level { machine, socket, numa, l3, l2, l1, core, thread };
+
+  // `root` is prefixed to the paths of /sys, for tests.
+  explicit NodeTopology(const std::string& root = "") : system_(root + "/sys/devices/system") {}
+
+  // The domain that holds `cpu`. It is empty if the kernel knows no such level.
+  os::CpuSet domain_of(Level level, int cpu) const;
+  // Divides `cpus` among the domains of a level.
+  std::vector<os::CpuSet> divide(Level level, const os::CpuSet& cpus) const;
+  // The place of a rank that is bound to `cpus`: the lowest CPU of the domain that holds them all. Nothing if
+  // the rank can run in several domains.
+  std::optional<int> place_of(Level level, const os::CpuSet& cpus) const;
+
+ private:
+  std::vector<os::CpuSet> numa_nodes() const;
+  os::CpuSet cache_of(int cache_level, int cpu) const;
+
+  std::string system_;
+};
+
+}  // namespace weft

@@ -1,0 +1,77 @@
+// Bounce buffers: space for one large payload each, which two ranks hand back and forth like the ping-pong
+// slot.
+//
+// A writer must first take a ring's cache lines from the core that read them last. The lines of a bounce
+// buffer are already in the writer's cache, because the rank that reads a bounce buffer keeps it for its next
+// message. A rank that holds none writes to the ring, so nobody ever waits for one.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cassert>
+
+#include "transport/shm/ring.hpp"
+
+namespace weft::shm {
+
+inline constexpr int bounce_buffers_per_rank = NodePolicy::bounce_buffers;
+
+// The bounce buffers that one rank has not yet brought into use.
+class BounceBufferPool {
+ public:
+  explicit BounceBufferPool(int rank)
+      : next_(rank * bounce_buffers_per_rank + 1), end_(next_ + bounce_buffers_per_rank) {}
+
+  bool is_empty() const { return next_ == end_; }
+  BounceBuffer take() {
+    assert(!is_empty());
+    return BounceBuffer{next_++};
+  }
+
+ private:
+  std::uint32_t next_, end_;
+};
+
+// The bounce buffers of one pair of ranks that this rank holds now.
+class HeldBounceBuffers {
+ public:
+  HeldBounceBuffers(BounceBufferPool& pool, int ranks, const NodePolicy& policy)
+      : pool_(pool),
+        share_(std::min(std::max(bounce_buffers_per_rank / std::max(1, ranks - 1), least_share),
+                        static_cast<int>(policy.bounce_buffers_per_peer))) {}
+
+  bool has_one() const { return held_count_ > 0 || may_add(); }
+  // Takes the buffer that was read last, since it is the most likely to be cached.
+  BounceBuffer take() {
+    if (held_count_ > 0) return held_[--held_count_];
+    ++added_;
+    return pool_.take();
+  }
+
+  // Call after reading a payload of the peer's, from `buffer` or, if that is none, from the ring.
+  void on_read(BounceBuffer buffer, Size size) {
+    assert(buffer == BounceBuffer::none || held_count_ < std::ssize(held_));
+    last_read_ = size;
+    if (buffer != BounceBuffer::none)
+      held_[held_count_++] = buffer;
+    else if (wanted_ < share_)
+      ++wanted_;
+  }
+  Size last_read() const { return last_read_; }
+
+ private:
+  static constexpr int least_share = 2, largest_share = 8;
+
+  // A rank adds a buffer only after it has read a payload from the ring. With traffic in one direction, the
+  // buffer would never come back.
+  bool may_add() const { return added_ < wanted_ && !pool_.is_empty(); }
+
+  BounceBufferPool& pool_;
+  const int share_;
+  int wanted_ = 0, added_ = 0;
+  int held_count_ = 0;
+  Size last_read_ = 0;
+  std::array<BounceBuffer, 2 * largest_share> held_{};
+};
+
+}  // namespace weft::shm
