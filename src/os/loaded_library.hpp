@@ -1,5 +1,4 @@
-// A shared library that is loaded on demand and never unloaded, since it may leave threads and handlers
-// behind.
+// A shared library that is loaded on demand. It is never unloaded, since it may leave threads or handlers.
 #pragma once
 
 #include <dlfcn.h>

@@ -12,8 +12,8 @@ constexpr os::Nanoseconds thread_spin_spread = 8 * os::microsecond;
 // Waking from sleep costs tens of microseconds, which is negligible after a wait of this length.
 constexpr os::Nanoseconds sleep_after = 4 * os::millisecond;
 
-constexpr os::Nanoseconds uncontended_yield = 2 * os::microsecond;
-constexpr os::Nanoseconds long_yield = 600 * os::microsecond;
+constexpr os::Nanoseconds uncontended_yield = 2 * os::microsecond;  // a longer yield ran another thread
+constexpr os::Nanoseconds long_yield = 600 * os::microsecond;       // a longer one ran a thread that computes
 constexpr os::Nanoseconds longest_without_yields = 250 * os::millisecond;
 
 }  // namespace
@@ -28,8 +28,7 @@ SpinPolicy::Action SpinPolicy::next_action(os::Nanoseconds now, os::Nanoseconds 
 
 os::Nanoseconds SpinPolicy::spin_time(os::Nanoseconds idle_since, bool other_threads_wait) const {
   if (oversubscribed_) return 0;
-  // The time is randomised: if all threads yielded after the same time, partners could miss each other for
-  // ever.
+  // Randomised: if all threads yielded after the same time, partners could miss each other for ever.
   if (other_threads_wait)
     return contended_spin + static_cast<os::Nanoseconds>(scramble(idle_since) % thread_spin_spread);
   return contended_ ? contended_spin : uncontended_spin;

@@ -1,4 +1,4 @@
-// Opens the transports that this job needs, and picks the one for each peer.
+// Opens the transports that this job needs, and picks one for each peer. A fabric is any but shm.
 #pragma once
 
 #include <map>
@@ -26,8 +26,7 @@ class Network final : public Router, public TransportContext, StallObserver, Pin
   void exchange_addresses(BootstrapCollective& job);
   // For a session that begins after close().
   void reopen();
-  // For WEFT_REPORT: prints, once, a line for each transport and rail of this rank, and the version on rank
-  // 0.
+  // For WEFT_REPORT: prints this rank's traffic on each transport and rail, once. Rank 0 adds the version.
   void report();
 
   // For spawn, connect and accept: all that a process of another job needs in order to reach this one.

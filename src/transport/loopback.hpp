@@ -1,3 +1,4 @@
+// The transport that carries a process's messages to itself.
 #pragma once
 
 #include <memory>
@@ -6,7 +7,6 @@
 
 namespace weft {
 
-// Carries a process's messages to itself.
 std::unique_ptr<Transport> open_loopback(ProcessId self);
 
 }  // namespace weft

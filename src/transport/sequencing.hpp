@@ -17,8 +17,7 @@ constexpr std::int32_t distance_ahead(std::uint32_t a, std::uint32_t b) {
 
 // Numbers the messages to one peer, and delivers those from it exactly once and in order.
 struct Sequencer {
-  // Calls `deliver(Bytes)` for each message that is now due. Drops a duplicate, and keeps a copy of an early
-  // one.
+  // Calls `deliver(Bytes)` for each message that is now due. Drops duplicates, and copies early messages.
   template <class Deliver>
   void receive(std::uint32_t number, Bytes message, const Deliver& deliver) {
     if (number != next_expected) [[unlikely]] {

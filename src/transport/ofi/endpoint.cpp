@@ -175,8 +175,7 @@ bool OfiEndpoint::prepare_to_sleep(Wakeup& wakeup) {
   return true;
 }
 
-// Lets the provider work without taking a completion. psm3 looks at an idle network only in every twentieth
-// call.
+// Lets the provider work without taking a completion. psm3 reads an idle network only every 20th call.
 void OfiEndpoint::drive_provider() {
   for (int call = 0; call < 64; ++call) fi_cq_read(queue_.get(), nullptr, 0);
 }

@@ -1,9 +1,7 @@
-// One libfabric endpoint with its domain, address vector and completion queue. No other file calls the
-// provider.
+// One libfabric endpoint with its domain, address vector and completion queue. Only it calls the provider.
 //
 // Many providers move data only while they are called, and refuse operations while they connect or lack
-// resources. So refused operations are queued here, and a thread calls the provider while the program
-// computes.
+// resources. So refused operations are queued here, and a thread calls the provider between MPI calls.
 #pragma once
 
 #include <rdma/fi_domain.h>

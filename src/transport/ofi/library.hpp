@@ -27,15 +27,13 @@ struct Library {
 
 using Info = std::unique_ptr<fi_info, decltype(&::fi_freeinfo)>;
 
-// The best reliable datagram endpoint that the settings allow, with RMA if there is one. Throws if there is
-// none.
+// The best reliable datagram endpoint that the settings allow, with RMA if possible. Throws if none.
 Info choose_provider(const Library& library, const Settings& settings);
 
 // The provider and its domain, such as "tcp;ofi_rxm eth0".
 std::string name_of(const fi_info& info);
 
-// The PSM libraries install handlers for SIGSEGV, SIGINT and others as they load. This restores the
-// program's.
+// Restores the program's signal handlers, since the PSM libraries install their own as they load.
 class SignalHandlersKept : Pinned {
  public:
   SignalHandlersKept();

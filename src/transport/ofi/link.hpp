@@ -24,7 +24,7 @@ struct SharedState : Pinned {
   OfiEndpoint endpoint;
   List<OfiLink> awaiting_buffers;  // links that wait for a free packet buffer
   Traffic traffic;
-  std::uint64_t epoch = 1;  // rises each time the transport is reopened
+  std::uint64_t epoch = 1;  // rises with each reopen(), for a session after MPI_Finalize
 };
 
 // The token that a packet from `sender` must carry to be admitted by the job with this secret.

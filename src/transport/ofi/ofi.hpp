@@ -1,4 +1,4 @@
-// Adapters that are driven through libfabric: Omni-Path and its kin, EFA and Slingshot.
+// Adapters that are driven through libfabric: Omni-Path, InfiniPath, EFA and Slingshot.
 #pragma once
 
 #include <memory>

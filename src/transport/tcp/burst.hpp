@@ -1,4 +1,4 @@
-// Decides which small messages are held back to share one system call, which costs as much as fifty of them.
+// Decides which small messages are held back to share one system call, which costs as much as copying 50.
 //
 // A burst is a run of sends to one peer, close in time and with no poll between them. Its first message is
 // written at once, so a lone message or a reply is never delayed; the rest wait for the next poll. If the

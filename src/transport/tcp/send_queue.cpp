@@ -19,7 +19,7 @@ constexpr std::size_t most_zero_copy_sends = 16;
 constexpr std::size_t most_joined = 1 * KiB;
 // A write of this size costs little beside its bytes, so waiting for more gains nothing.
 constexpr std::size_t full_batch = 32 * KiB;
-// The connection thread keeps checking an empty queue this often, so that a run of bursts wakes it only once.
+// The connection thread checks an empty queue this many times more, so that a run of bursts wakes it once.
 constexpr int most_idle_services = 4;
 
 // TCP_USER_TIMEOUT would be simpler, but it also breaks a connection whose receiver merely does not read.

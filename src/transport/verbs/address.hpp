@@ -1,5 +1,4 @@
-// The address that a process publishes for RDMA, and the choice of which of its ports talk to which of a
-// peer's.
+// The address that a process publishes for RDMA, and the pairing of its ports with a peer's.
 #pragma once
 
 #include <cstdint>

@@ -7,14 +7,14 @@
 
 namespace weft::verbs {
 
-// The largest packet, and so the size of the page that paths are probed with.
+// The largest MTU. A lane tests its path by writing and reading up to this many bytes.
 inline constexpr Size probe_size = 4096;
 
 struct Budget {
   Size frame_size = 0;  // of one buffer
   Size receive_buffers = 0;
   Size send_buffers = 0;
-  bool is_tight = false;  // so small that the user is told
+  bool is_tight = false;  // so small that the user is warned
 
   // The budget of one rail, where `rails` share the limit.
   static Budget within(std::optional<Size> locked_memory, Size rails, Size receive_buffers);

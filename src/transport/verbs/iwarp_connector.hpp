@@ -1,4 +1,4 @@
-// Connects the queue pairs of an iWARP port, which only librdmacm can do. It is loaded for no other port.
+// Connects the queue pairs of an iWARP port, which only librdmacm can do. Other ports never load it.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +8,6 @@
 #include "base/list.hpp"
 #include "os/ip_address.hpp"
 
-struct rdma_cm_event;
 struct rdma_cm_id;
 struct rdma_event_channel;
 
@@ -28,8 +27,7 @@ class IwarpConnector : Pinned {
     }
 
     std::uint32_t pair_number = 0;
-    std::uint64_t token =
-        0;  // admits the connecting side, which got it over the authenticated TCP connection
+    std::uint64_t token = 0;  // admits the connecting side, which got it over the control connection
     std::uint8_t reads_in = 0, reads_out = 0;
     bool established = false;
     std::string failure;

@@ -103,9 +103,7 @@ void Lane::on_control_message(const ControlMessage& received, Bytes payload) {
   Fault remote_fault = Fault::decode(text_of(payload));
   const bool is_more_specific =
       remote_fault.cause == Fault::Cause::port_down && received.kind == ControlMessage::Kind::given_up;
-  if (!fault_ || fault_is_old_ || fault_->cause == Fault::Cause::flushed || is_more_specific)
-    fault_ = std::move(remote_fault);
-  fault_is_old_ = false;
+  keep_fault(std::move(remote_fault), is_more_specific);
   if (received.kind == ControlMessage::Kind::broken)
     return recover(received.has_worked || (pair_ && pair_->has_worked()));
   drop_pair();
@@ -208,14 +206,18 @@ void Lane::on_own_fault(Fault fault) {
 }
 
 // Keeps the first fault since the lane was last open, since later ones are usually its consequences.
+void Lane::keep_fault(Fault fault, bool is_more_specific) {
+  if (std::exchange(fault_is_old_, false) || !fault_ || fault_->cause == Fault::Cause::flushed ||
+      is_more_specific)
+    fault_ = std::move(fault);
+}
+
 void Lane::record_fault(Fault fault) {
   fault.text =
       fmt::format("at {}, {}", name_process(shared_.context.identity().self, shared_.address), fault.text);
   const bool is_more_specific =
       fault.cause == Fault::Cause::port_down || fault.cause == Fault::Cause::large_packets;
-  if (!fault_ || fault_is_old_ || fault_->cause == Fault::Cause::flushed || is_more_specific)
-    fault_ = std::move(fault);
-  fault_is_old_ = false;
+  keep_fault(std::move(fault), is_more_specific);
   has_unreported_fault_ = true;
   owner_.on_lane_failed();
 }

@@ -94,6 +94,7 @@ class Lane : Pinned {
   void report_mtu();
 
   void on_own_fault(Fault fault);
+  void keep_fault(Fault fault, bool is_more_specific);
   void record_fault(Fault fault);
   void recover(bool has_worked);
   void drop_pair();
@@ -113,7 +114,7 @@ class Lane : Pinned {
   bool is_verified_ = false;
 
   std::optional<Fault> fault_;
-  bool fault_is_old_ = false;
+  bool fault_is_old_ = false;  // the lane has been open since `fault_`
   bool has_unreported_fault_ = false;
   int failed_attempts_ = 0;
 

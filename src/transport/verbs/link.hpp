@@ -32,7 +32,12 @@ class VerbsLink final : public Link, public Hook<SharedState>, LaneOwner {
   void set_closed(bool is_closed);
 
  private:
-  enum class Mode : std::uint8_t { unused, rails, tcp, none };
+  enum class Mode : std::uint8_t {
+    unused,
+    rails,
+    tcp,
+    none
+  };  // what carries messages; `none` is a failed link
 
   void on_frame(Bytes frame) override;
   void request_advance() override;

@@ -47,7 +47,7 @@ class QueuePair : Pinned {
     ~Owner() = default;
   };
 
-  // In connection.cpp. The constructor and connect() throw on failure.
+  // In queue_pair_setup.cpp. The constructor and connect() throw on failure.
   QueuePair(Rail& rail, Owner& owner);
   void connect(const Path& path, const PortAddress& remote, const QueuePairInfo& peer_info, std::uint32_t mtu,
                bool is_initiator);
@@ -60,8 +60,7 @@ class QueuePair : Pinned {
     return std::min(peer_info_.largest_request, rail_.port.attributes.max_msg_sz);
   }
 
-  // A buffer for a frame, or null without space or credit. send_message() must follow, with at most `size`
-  // bytes.
+  // A buffer for a frame, or null without space or credit. send_message() must follow, with at most `size`.
   PoolBuffer* reserve_message(Size size) {
     return credit_.credits(peer_info_.window) > 0 ? reserve_frame(size) : nullptr;
   }

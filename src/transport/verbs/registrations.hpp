@@ -19,7 +19,7 @@ namespace weft::verbs {
 struct Region : Counted, Hook<> {
   PageRange range;
   bool is_writable = true;
-  std::array<Owned<ibv_mr>, most_rails> on_rail;  // null for a rail that is out of order
+  std::array<Owned<ibv_mr>, most_rails> on_rail;  // null for a rail that has an outage
 
   RemoteKey remote_key() const;
 };

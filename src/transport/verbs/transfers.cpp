@@ -76,8 +76,7 @@ bool Transfers::start_piece_on(Lane& lane, RdmaTransfer& transfer) {
   return true;
 }
 
-// One piece has ended. A transfer that lost a piece fails as a whole, and its caller sends the data in
-// messages.
+// One piece has ended. If it failed, so does the whole transfer, and the caller sends the data in messages.
 void Transfers::RdmaTransfer::on_transferred(bool success) {
   assert(pieces_in_flight > 0);
   has_failed |= !success;

@@ -131,9 +131,8 @@ void UnmapWatch::unwatch(PageRange range) {
   ioctl(reader_->descriptor.get(), UFFDIO_UNREGISTER, &request);
 }
 
-// UFFDIO_CONTINUE is meant for shared memory. On the private kind it does nothing, in constant time, and
-// its error tells all that is needed: EAGAIN while a change is under way, ENOENT unless the range is one
-// watched mapping, and else EINVAL.
+// UFFDIO_CONTINUE is meant for shared memory. On private memory it only fails, in constant time: with EAGAIN
+// while a change is under way, with ENOENT unless the range is in one watched mapping, and else with EINVAL.
 int UnmapWatch::query(PageRange range) const {
   uffdio_continue request{{range.start, range.end - range.start}, UFFDIO_CONTINUE_MODE_DONTWAKE};
   return ioctl(reader_->descriptor.get(), UFFDIO_CONTINUE, &request) == 0 ? 0 : errno;
