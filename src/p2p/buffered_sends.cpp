@@ -29,6 +29,9 @@ class BufferedSends::Copy final : public Hook<>, public Request::Listener {
 class BufferedSends::Flush final : public Request, public Hook<> {
  public:
   explicit Flush(const BufferedSends& buffer) : last(buffer.sends_), owner_(buffer) {}
+  ~Flush() override {
+    if (is_linked()) unlink();
+  }
 
   void describe(WaitRecord& record) const override {
     if (is_done()) return;
@@ -61,7 +64,12 @@ void BufferedSends::send(const Address& to, const Buffer& data) {
   auto* copy = new Copy(*this, to, data);
   used_ += data.size();
   copies_.push_back(*copy);
-  endpoint_.messenger.start(copy->request);
+  try {
+    endpoint_.messenger.start(copy->request);
+  } catch (...) {
+    copy->on_done(copy->request);
+    throw;
+  }
 }
 
 RequestPtr BufferedSends::start_flush() {

@@ -1,17 +1,7 @@
 #include "p2p/endpoint.hpp"
 
-#include <algorithm>
-
 namespace weft {
 namespace {
-
-// However large the job, a few small messages to each peer need no round trip.
-constexpr Size least_allowance = 8 * KiB;
-
-Size allowance_for_each_peer(const Settings& settings, const Identity& identity) {
-  return std::max(settings.unexpected_limit / identity.size,
-                  std::min(least_allowance, settings.unexpected_limit));
-}
 
 os::CpuShare share_of_cpus(const Identity& identity) {
   const Placement& placement = identity.placement;
@@ -26,9 +16,10 @@ Endpoint::Endpoint(const Settings& chosen, const Identity& who, os::Scheduler& c
       identity(who),
       scheduler(clock),
       node_policy(NodePolicy::choose(chosen, share_of_cpus(who).ranks_per_cpu())),
-      peers(router, pool, allowance_for_each_peer(chosen, who)),
-      messenger(peers, progress, pool),
+      peers(router, pool, who.self.job, who.size, chosen.unexpected_limit),
+      messenger(*this),
       progress(clock, messenger, share_of_cpus(who)) {
+  progress.add_observer(messenger.flow_control_);
   // A simulation has thousands of ranks in one process.
   if (!clock.is_simulated()) pool.keep_large_blocks(16 * MiB);
 }

@@ -47,16 +47,22 @@ ProcessId Group::at(int rank) const {
   return {run.first.job, run.first.rank + (rank - first_ranks_[index]) * run.stride};
 }
 
-std::optional<int> Group::rank_of(ProcessId process) const {
-  if (runs_.size() <= most_runs_to_scan) {
+// Makes the table on first use, if there is memory for it.
+bool Group::has_sorted_table() const noexcept try {
+  if (!by_process_.empty()) return true;
+  by_process_.resize(size_);
+  std::iota(by_process_.begin(), by_process_.end(), 0);
+  std::sort(by_process_.begin(), by_process_.end(), [&](int a, int b) { return at(a) < at(b); });
+  return true;
+} catch (const std::bad_alloc&) {
+  return false;
+}
+
+std::optional<int> Group::rank_of(ProcessId process) const noexcept {
+  if (runs_.size() <= most_runs_to_scan || !has_sorted_table()) {
     for (std::size_t i = 0; i < runs_.size(); ++i)
       if (const auto position = position_in(runs_[i], process)) return first_ranks_[i] + *position;
     return std::nullopt;
-  }
-  if (by_process_.empty()) {
-    by_process_.resize(size_);
-    std::iota(by_process_.begin(), by_process_.end(), 0);
-    std::sort(by_process_.begin(), by_process_.end(), [&](int a, int b) { return at(a) < at(b); });
   }
   const auto found = std::partition_point(by_process_.begin(), by_process_.end(),
                                           [&](int rank) { return at(rank) < process; });

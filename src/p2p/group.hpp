@@ -28,7 +28,7 @@ class Group : public Counted {
   int size() const { return size_; }
   const std::vector<Run>& runs() const { return runs_; }
   ProcessId at(int rank) const;
-  std::optional<int> rank_of(ProcessId process) const;
+  std::optional<int> rank_of(ProcessId process) const noexcept;
   bool is_within(JobId job) const;
 
  private:
@@ -38,6 +38,8 @@ class Group : public Counted {
     int rank = -1;
     Peer* peer = nullptr;
   };
+
+  bool has_sorted_table() const noexcept;
 
   std::vector<Run> runs_;
   std::vector<int> first_ranks_;  // of each run

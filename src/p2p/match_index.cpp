@@ -1,9 +1,18 @@
 #include "p2p/match_index.hpp"
 
 #include <algorithm>
+#include <new>
 #include <utility>
 
 namespace weft {
+
+void for_each_removable(const List<MatchEntry, MatchEntry>& list, FunctionRef<void(MatchEntry&)> visit) {
+  for (auto next = list.begin(); next != list.end();) {
+    MatchEntry& entry = *next;
+    ++next;
+    visit(entry);
+  }
+}
 
 MatchIndex::Bucket& MatchIndex::bucket_for(const Pattern& pattern) const {
   // The tag is added last, so that a program which walks through its tags walks through memory.
@@ -12,9 +21,15 @@ MatchIndex::Bucket& MatchIndex::bucket_for(const Pattern& pattern) const {
   return buckets_[(origin + tag + scramble(tag >> 4)) & (bucket_count_ - 1)];
 }
 
-void MatchIndex::insert(MatchEntry& entry) {
+// A table that cannot grow only gets slower.
+void MatchIndex::insert(MatchEntry& entry) noexcept {
   if (++count_ > bucket_count_) grow();
   bucket_for(entry.pattern).push_back(entry);
+}
+
+void MatchIndex::insert_as_oldest(MatchEntry& entry) noexcept {
+  ++count_;
+  bucket_for(entry.pattern).push_front(entry);
 }
 
 MatchEntry* MatchIndex::find(const Pattern& pattern) const {
@@ -25,13 +40,14 @@ MatchEntry* MatchIndex::find(const Pattern& pattern) const {
 }
 
 void MatchIndex::for_each(FunctionRef<void(MatchEntry&)> visit) const {
-  for (std::size_t i = 0; i < bucket_count_; ++i)
-    for (MatchEntry& entry : buckets_[i]) visit(entry);
+  for (std::size_t i = 0; i < bucket_count_; ++i) for_each_removable(buckets_[i], visit);
 }
 
-void MatchIndex::grow() {
+bool MatchIndex::grow() noexcept {
   const std::size_t larger = std::max<std::size_t>(64, 4 * bucket_count_);
-  const auto old = std::exchange(buckets_, std::make_unique<Bucket[]>(larger));
+  std::unique_ptr<Bucket[]> old(new (std::nothrow) Bucket[larger]);
+  if (!old) return false;
+  old.swap(buckets_);
   const std::size_t old_count = std::exchange(bucket_count_, larger);
   for (std::size_t i = 0; i < old_count; ++i) {
     while (!old[i].empty()) {
@@ -39,6 +55,7 @@ void MatchIndex::grow() {
       bucket_for(entry.pattern).push_back(entry);
     }
   }
+  return true;
 }
 
 }  // namespace weft

@@ -33,10 +33,16 @@ struct MatchEntry : Hook<MatchEntry> {
   Pattern pattern{};
 };
 
+// `visit` may remove the entry that it is given.
+void for_each_removable(const List<MatchEntry, MatchEntry>& list, FunctionRef<void(MatchEntry&)> visit);
+
 class MatchIndex {
  public:
   bool empty() const { return count_ == 0; }
-  void insert(MatchEntry& entry);
+  // Must have succeeded before the first insertion. False if there is no memory for the table.
+  bool prepare() noexcept { return buckets_ || grow(); }
+  void insert(MatchEntry& entry) noexcept;
+  void insert_as_oldest(MatchEntry& entry) noexcept;
   void remove(MatchEntry& entry) {
     entry.unlink();
     --count_;
@@ -49,7 +55,7 @@ class MatchIndex {
   using Bucket = List<MatchEntry, MatchEntry>;
 
   Bucket& bucket_for(const Pattern& pattern) const;
-  void grow();
+  bool grow() noexcept;
 
   std::unique_ptr<Bucket[]> buckets_;
   std::size_t bucket_count_ = 0;

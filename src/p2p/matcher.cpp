@@ -17,13 +17,31 @@ void PostedQueue::remove(PostedReceive& receive) {
   receive.index_order = 0;
 }
 
-[[gnu::noinline]] PostedReceive* PostedQueue::search(Pattern message) {
+void PostedQueue::push_front(PostedReceive& receive) noexcept {
+  if (index_.empty()) return listed_.push_front(receive);
+  receive.index_order = --first_order_;
+  indexed_wildcards_ += receive.pattern.has_wildcard();
+  index_.insert_as_oldest(receive);
+}
+
+void PostedQueue::move_to(List<MatchEntry, MatchEntry>& list,
+                          FunctionRef<bool(const PostedReceive&)> is_wanted) {
+  const auto move = [&](MatchEntry& entry) {
+    if (!is_wanted(static_cast<PostedReceive&>(entry))) return;
+    remove(static_cast<PostedReceive&>(entry));
+    list.push_back(entry);
+  };
+  index_.for_each(move);
+  for_each_removable(listed_, move);
+}
+
+[[gnu::noinline]] PostedReceive* PostedQueue::search(Pattern message) noexcept {
   PostedReceive* found = find_indexed(message);
   int scanned = 0;
   for (auto entry = listed_.begin(); !found && entry != listed_.end(); ++entry) {
     if ((*entry).pattern.accepts(message)) {
       found = &static_cast<PostedReceive&>(*entry);
-    } else if (++scanned == longest_scan) {
+    } else if (++scanned == longest_scan && index_.prepare()) {
       index_listed();
       found = find_indexed(message);
       break;
@@ -60,9 +78,11 @@ std::vector<PostedReceive*> PostedQueue::all() const {
   return receives;
 }
 
-MessagePtr Message::make(Pool& pool, Peer* from, const Pattern& pattern, Bytes payload) {
+MessagePtr Message::make(Pool& pool, Peer* from, const Pattern& pattern, std::uint32_t signature,
+                         Bytes payload) {
   MessagePtr message(::new (pool.allocate(sizeof(Message) + payload.size())) Message);
   message->sender = from;
+  message->signature = signature;
   message->pattern = pattern;
   message->size = static_cast<Size>(payload.size());
   message->payload_ = bytes_at(message.get() + 1, message->size);
@@ -89,8 +109,8 @@ Message* UnexpectedQueue::search(const Pattern& receive) {
   int scanned = 0;
   for (MatchEntry& entry : listed_) {
     if (receive.accepts(entry.pattern)) return &static_cast<Message&>(entry);
-    if (++scanned < longest_scan) continue;
-    while (!listed_.empty()) index(static_cast<Message&>(listed_.pop_front()));
+    if (++scanned != longest_scan || !index_.prepare()) continue;
+    while (!listed_.empty()) index(static_cast<Message&>(listed_.front()));
     return find_indexed(receive);
   }
   return nullptr;
@@ -104,6 +124,7 @@ Message* UnexpectedQueue::find_indexed(const Pattern& receive) const {
 void UnexpectedQueue::index(Message& message) {
   const auto patterns = message.pattern.acceptors();
   message.aliases_ = std::make_unique<std::array<Message::Alias, 4>>();
+  message.unlink();  // only now, so that a failed allocation leaves the message listed
   for (std::size_t i = 0; i < patterns.size(); ++i) {
     Message::Alias& alias = (*message.aliases_)[i];
     alias.pattern = patterns[i];

@@ -14,19 +14,23 @@
 namespace weft {
 
 class Peer;
+class RendezvousReceive;
 
 struct PostedReceive : MatchEntry {
-  std::uint64_t index_order = 0;  // 0 unless indexed
+  std::int64_t index_order = 0;  // 0 unless indexed
 };
 
 class PostedQueue {
  public:
   bool empty() const { return listed_.empty() && index_.empty(); }
   void push(PostedReceive& receive) { listed_.push_back(receive); }
+  // Makes the receive the oldest.
+  void push_front(PostedReceive& receive) noexcept;
   void remove(PostedReceive& receive);
+  void move_to(List<MatchEntry, MatchEntry>& list, FunctionRef<bool(const PostedReceive&)> is_wanted);
 
   // Removes and returns the oldest receive that accepts the message.
-  PostedReceive* take(const Pattern& message) {
+  PostedReceive* take(const Pattern& message) noexcept {
     if (index_.empty()) [[likely]] {
       if (listed_.empty()) return nullptr;
       if (listed_.front().pattern.accepts(message)) [[likely]]
@@ -38,13 +42,13 @@ class PostedQueue {
   std::vector<PostedReceive*> all() const;
 
  private:
-  PostedReceive* search(Pattern message);
+  PostedReceive* search(Pattern message) noexcept;
   void index_listed();
   PostedReceive* find_indexed(const Pattern& message) const;
 
   List<MatchEntry, MatchEntry> listed_;
   MatchIndex index_;
-  std::uint64_t last_order_ = 0;
+  std::int64_t first_order_ = 0, last_order_ = 0;
   Size indexed_wildcards_ = 0;
 };
 
@@ -52,19 +56,23 @@ class PostedQueue {
 // it.
 class Message : public MatchEntry {
  public:
-  static std::unique_ptr<Message> make(Pool& pool, Peer* from, const Pattern& pattern, Bytes payload);
+  static std::unique_ptr<Message> make(Pool& pool, Peer* from, const Pattern& pattern,
+                                       std::uint32_t signature, Bytes payload);
   static void operator delete(void* memory) { Pool::release(memory); }
 
   Bytes payload() const { return payload_; }
   // In place of a copy.
-  void refer_to(Bytes kept) { payload_ = kept; }
+  void refer_to(Bytes kept) {
+    payload_ = kept;
+    size = std::ssize(kept);
+  }
   bool is_kept_by_link() const { return payload_.data() != static_cast<const void*>(this + 1); }
   Status status() const { return {pattern.source, pattern.tag, size, signature}; }
 
   Peer* sender = nullptr;
   Size size = 0;
   std::uint32_t signature = 0;
-  bool is_offer = false;  // then the payload is an Offer, and the data is still with the sender
+  RendezvousReceive* rendezvous = nullptr;  // set for an RTS, which has no payload
 
  private:
   friend class UnexpectedQueue;

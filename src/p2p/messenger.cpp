@@ -1,50 +1,100 @@
-// What the program asks for. What arrives from peers is handled in arrivals.cpp.
+// The Messenger's side towards the program. What arrives from peers is handled in arrivals.cpp.
 #include "p2p/messenger.hpp"
 
+#include "node/memory.hpp"
+#include "p2p/endpoint.hpp"
+
 namespace weft {
+
+Messenger::Messenger(Endpoint& endpoint)
+    : peers_(endpoint.peers),
+      progress_(endpoint.progress),
+      pool_(endpoint.pool),
+      endpoint_(endpoint),
+      flow_control_(endpoint),
+      sender_(endpoint),
+      receiver_(endpoint, unexpected_, flow_control_, sender_) {
+  peers_.on_loss = [this] { progress_.schedule(*this); };
+}
 
 void Messenger::start(SendRequest& request) {
   if (request.destination.rank == no_process) return request.complete();
   Peer& peer = peers_.at(*request.team->group, request.destination.rank);
   request.peer = &peer;
-  const Size size = request.buffer.size();
   if (peer.failure) {
     request.set_error(*peer.failure);
-    request.complete();
-  } else if (request.mode == SendMode::standard && may_go_eagerly(peer, request.buffer)) {
-    peer.credit -= cost_of(size);
-    peers_.send(peer, request);
-  } else {
-    rendezvous_.offer(request);
+    return request.complete();
   }
+  const Size size = request.buffer.size();
+  const SendSide side = send_side_of(request);
+  const Protocol protocol = choose_protocol(peer.link.limits, endpoint_.node_policy, size, side);
+  if (protocol == Protocol::eager) {
+    peer.credit -= FlowControl::cost_of(size);
+    return peers_.send(peer, request);
+  }
+  const bool is_small =
+      request.mode == SendMode::standard && fits_eager(peer.link.limits, size, side.is_contiguous);
+  request.awaited = is_small ? Need::Kind::credit : Need::Kind::receive;
+  sender_.start(request, protocol, side);
+}
+
+SendSide Messenger::send_side_of(const SendRequest& request) {
+  const Peer& peer = *request.peer;
+  const NodePolicy& policy = endpoint_.node_policy;
+  const Size size = request.buffer.size();
+  SendSide side{.may_buffer = request.mode == SendMode::standard && flow_control_.could_buffer(size),
+                .has_credit = FlowControl::has_credit(peer),
+                .is_contiguous = request.buffer.host_bytes().has_value(),
+                .is_one_of_many = request.options.is_one_of_many};
+  if (!side.is_contiguous || !copies_in_parallel(peer.link.limits, policy) ||
+      (side.may_buffer && size <= peer.link.limits.eager))
+    return side;
+  if (peer.link.limits.prefers_direct(size))
+    side.is_forwarded = receiver_.was_just_received(request.buffer) && size <= policy.forwarded_cached_max;
+  // Distance does not count for data that was just written, which the kernel is slow to fetch.
+  else if (endpoint_.node_memory && !request.options.is_just_written && size <= policy.far_single_copy_max)
+    side.is_far = endpoint_.node_memory->is_far(peer.id(), size);
+  return side;
 }
 
 void Messenger::send_and_wait(const Address& to, const Buffer& data, SendMode mode) {
-  // A program that only sends never polls, so its credit may be lying unread.
-  if (mode == SendMode::standard && lacks_credit(to, data)) progress_.poll();
+  // A program that only sends never polls, so credit may have arrived unnoticed.
+  if (mode == SendMode::standard) {
+    const Peer& peer = peers_.at(*to.team.group, to.rank);
+    if (data.size() <= peer.link.limits.eager && FlowControl::cost_of(data.size()) > peer.credit)
+      progress_.poll();
+  }
   SendRequest request(to, data, mode);
   start(request);
   progress_.wait(request);
   request.throw_if_failed();
 }
 
-bool Messenger::lacks_credit(const Address& to, const Buffer& data) {
-  const Peer& peer = peers_.at(*to.team.group, to.rank);
-  return is_small_for(peer.link, data) && !may_go_eagerly(peer, data);
-}
-
-RequestPtr Messenger::start_slow_send(const Address& to, const Buffer& data, SendMode mode) {
-  std::unique_ptr<SendRequest> request(new (pool_) SendRequest(to, data, mode));
+RequestPtr Messenger::start_slow_send(const Address& to, const Buffer& data, SendMode mode,
+                                      TransferOptions options) {
+  std::unique_ptr<SendRequest> request(new (pool_) SendRequest(to, data, mode, options));
   start(*request);
   return request;
+}
+
+// A cancel may be waiting in the link behind an RTS, so a poll comes before such a message is given out.
+Message* Messenger::find_unexpected(const Pattern& pattern) {
+  Message* message = unexpected_.find(pattern);
+  if (!message || !message->rendezvous || !RendezvousReceiver::is_cancellable(*message)) [[likely]]
+    return message;
+  progress_.poll_transports();
+  return unexpected_.find(pattern);
 }
 
 void Messenger::match_or_post(ReceiveRequest& request) {
   if (request.pattern.source == no_process) {
     request.status.source = no_process;
     request.complete();
-  } else if (Message* message = unexpected_.find(request.pattern)) {
+  } else if (Message* message = find_unexpected(request.pattern)) {
+    const bool is_cancellable = message->rendezvous && RendezvousReceiver::is_cancellable(*message);
     deliver(request, *unexpected_.take(*message));
+    // A copy by the CPU has been made by now. The poll sends its FIN before the program can leave MPI.
+    if (is_cancellable) poll_without_throwing();
   } else if (const Error* failure = failure_of(*request.team, request.pattern.source)) {
     request.set_error(*failure);
     request.complete();
@@ -53,46 +103,82 @@ void Messenger::match_or_post(ReceiveRequest& request) {
   }
 }
 
-const Error* Messenger::failure_of(const Team& team, int source) {
-  if (!first_lost_) return nullptr;
-  if (source != any_source) return peers_.at(*team.group, source).failure.get();
-  return team.group->rank_of(first_lost_->id()) ? first_lost_->failure.get() : nullptr;
+void Messenger::undo_match(ReceiveRequest& request, bool may_repost) noexcept {
+  request.peer = nullptr;
+  request.status = {.cancelled = request.is_cancel_pending};
+  request.clear_error();
+  if (request.is_cancel_pending) return request.complete();
+  try {
+    if (!may_repost)
+      fail(ErrorClass::other, "the sender cancelled the message before the probe had claimed it");
+    if (Message* message = unexpected_.find(request.pattern))
+      return deliver(request, *unexpected_.take(*message));
+    if (const Error* failure = failure_of(*request.team, request.pattern.source)) throw Error(*failure);
+    posted_.push_front(request);
+  } catch (const std::exception&) {
+    request.set_error(current_error());
+    request.complete();
+  }
 }
 
-RequestPtr Messenger::start_receive(Team& team, MessagePtr claimed, const Buffer& into) {
+const Peer* Messenger::lost_peer() const {
+  for (const Peer::LossEntry& lost : peers_.lost())
+    if (lost.peer.id().job == endpoint_.identity.self.job) return &lost.peer;
+  return peers_.lost().empty() ? nullptr : &peers_.lost().front().peer;
+}
+
+const Peer* Messenger::lost_member(const Group& group) const {
+  for (const Peer::LossEntry& lost : peers_.lost())
+    if (group.rank_of(lost.peer.id())) return &lost.peer;
+  return nullptr;
+}
+
+const Error* Messenger::failure_of(const Team& team, int source) {
+  if (peers_.lost().empty()) return nullptr;
+  const Peer* peer = source == any_source ? lost_member(*team.group) : &peers_.at(*team.group, source);
+  return peer ? peer->failure.get() : nullptr;
+}
+
+MessagePtr Messenger::claim(Message& probed) {
+  if (probed.rendezvous) RendezvousReceiver::on_claimed(probed);
+  return unexpected_.take(probed);
+}
+
+RequestPtr Messenger::start_receive(Team& team, MessagePtr&& claimed, const Buffer& into) {
   const Address from{team, claimed->pattern.source, claimed->pattern.tag};
   std::unique_ptr<ReceiveRequest> request(new (pool_) ReceiveRequest(from, into));
-  deliver(*request, *claimed);
+  deliver(*request, *std::exchange(claimed, nullptr));
   return request;
 }
 
 Message& Messenger::probe(const Address& from) {
-  Message* message = nullptr;
-  const Error* failure = nullptr;
-  progress_.wait_until(Awaited({Need::Kind::message, &from.team, from.rank, from.tag}), [&] {
-    message = unexpected_.find(from.pattern());
-    failure = message ? nullptr : failure_of(from.team, from.rank);
-    return message || failure;
-  });
-  if (failure) throw Error(*failure);
-  return *message;
+  const Pattern pattern = from.pattern();
+  for (;;) {
+    progress_.wait_until(Awaited({Need::Kind::message, &from.team, from.rank, from.tag}),
+                         [&] { return unexpected_.find(pattern) || failure_of(from.team, from.rank); });
+    if (Message* message = find_unexpected(pattern)) return *message;
+    if (const Error* failure = failure_of(from.team, from.rank)) throw Error(*failure);
+  }
 }
 
 Message* Messenger::try_probe(const Address& from) {
-  const auto find = [&] { return unexpected_.find(from.pattern()); };
-  return progress_.test(find) ? find() : nullptr;
+  const Pattern pattern = from.pattern();
+  return progress_.test([&] { return unexpected_.find(pattern); }) ? find_unexpected(pattern) : nullptr;
 }
 
-void Messenger::cancel(SendRequest& request) {
-  if (request.is_done() || request.is_accepted) return;
-  if (request.ticket) return peers_.send(*request.peer, notice(MessageKind::withdraw, *request.ticket));
+void Messenger::cancel(SendRequest& request) noexcept {
+  if (request.rendezvous) return sender_.cancel(*request.rendezvous);
+  if (!request.is_linked()) return;
+  Peer& peer = *request.peer;
   peers_.unqueue(request);
-  request.peer->credit += cost_of(request.buffer.size());
+  if (!peer.failure) peer.credit += FlowControl::cost_of(request.buffer.size());
   request.status.cancelled = true;
   request.complete();
+  sender_.on_credit(peer);
 }
 
-void Messenger::cancel(ReceiveRequest& request) {
+void Messenger::cancel(ReceiveRequest& request) noexcept {
+  request.is_cancel_pending = true;
   if (!request.is_linked()) return;
   posted_.remove(request);
   request.status.cancelled = true;
@@ -101,25 +187,50 @@ void Messenger::cancel(ReceiveRequest& request) {
 
 void Messenger::cancel_receives() {
   for (PostedReceive* receive : posted_.all()) cancel(static_cast<ReceiveRequest&>(*receive));
+  sender_.close();
 }
 
 std::vector<const Transfer*> Messenger::open_transfers() const {
-  std::vector<const Transfer*> all = rendezvous_.transfers();
+  std::vector<const Transfer*> all;
+  sender_.list_transfers(all);
+  receiver_.list_transfers(all);
   for (const PostedReceive* receive : posted_.all())
     all.push_back(static_cast<const ReceiveRequest*>(receive));
   return all;
 }
 
+// The callers have a transfer under way that an exception must not cut short. A transport's error that
+// lasts is thrown again by the next ordinary poll.
+bool Messenger::poll_without_throwing() noexcept {
+  try {
+    const bool worked = progress_.poll_transports();
+    handle_losses();
+    sender_.expire_cancels();
+    return worked;
+  } catch (const std::exception&) {
+    return false;
+  }
+}
+
+void Messenger::poll_until(FunctionRef<bool()> done) noexcept {
+  while (!done())
+    if (!poll_without_throwing() && !done()) endpoint_.scheduler.sleep({}, 100 * os::microsecond);
+}
+
 void Messenger::drain() {
-  class Unsent final : public Waitable {
+  class OpenTransfers final : public Waitable {
    public:
-    explicit Unsent(const Rendezvous& rendezvous) : rendezvous_(rendezvous) {}
-    void describe(WaitRecord& record) const override { rendezvous_.describe(record); }
+    explicit OpenTransfers(const Messenger& messenger) : messenger_(messenger) {}
+    void describe(WaitRecord& record) const override {
+      messenger_.sender_.describe(record);
+      messenger_.receiver_.describe(record);
+    }
 
    private:
-    const Rendezvous& rendezvous_;
+    const Messenger& messenger_;
   };
-  progress_.wait_until(Unsent(rendezvous_), [&] { return rendezvous_.is_idle() && !peers_.has_backlog(); });
+  progress_.wait_until(OpenTransfers(*this),
+                       [&] { return sender_.is_idle() && receiver_.is_idle() && !peers_.has_backlog(); });
 }
 
 }  // namespace weft

@@ -1,23 +1,21 @@
-// Sends, receives and probes. Arguments have been checked by the caller; `no_process` is allowed.
+// Sends, receives and probes. The caller has checked the arguments; `no_process` is allowed.
 //
-// A small message goes at once if the receiver's allowance for this sender has room. Any other is only
-// offered, and moves when its receive is posted (rendezvous.hpp). So a flood slows its sender, while
-// every message can still be matched out of turn.
+// A small message is sent eagerly while its sender has credit (flow_control.hpp). For any other, only an RTS
+// is sent at first (protocol.hpp). So a flood slows its sender, yet any message can be matched out of order.
 #pragma once
 
-#include <optional>
+#include <array>
 
-#include "p2p/progress.hpp"
-#include "p2p/rendezvous.hpp"
-#include "p2p/transfer.hpp"
+#include "p2p/rendezvous_receiver.hpp"
 
 namespace weft {
 
-// Handles the messages of one MessageKind that bypass matching. Called from inside a poll: it may send,
-// but not wait or call user code.
+// Handles the messages of one MessageKind that bypass matching. It is called inside a poll, so it may send
+// but not wait or call user code. If it throws, the peer is lost.
 class Service {
  public:
   virtual void on_message(Peer& from, const Header& header, Bytes payload) = 0;
+  // As Sink::receive_buffer.
   virtual std::byte* receive_buffer(Peer& /*from*/, const Header&, Size /*size*/) { return nullptr; }
   virtual void on_failure(Peer& /*peer*/, const Error& /*why*/) {}
 
@@ -25,22 +23,24 @@ class Service {
   ~Service() = default;
 };
 
-class Messenger final : public Sink, Pinned {
+class Messenger final : public Sink, Task {
  public:
-  Messenger(Peers& peers, Progress& progress, Pool& pool)
-      : peers_(peers), progress_(progress), pool_(pool), rendezvous_(peers, pool) {}
+  explicit Messenger(Endpoint& endpoint);
 
-  // The blocking forms throw what the others leave in their request.
+  // The blocking forms throw the error that the nonblocking ones leave in their request.
   void send(const Address& to, const Buffer& data, SendMode mode = SendMode::standard) {
     if (mode != SendMode::standard || !send_at_once(to, data)) send_and_wait(to, data, mode);
   }
   // Null if the send is complete already.
-  RequestPtr start_send(const Address& to, const Buffer& data, SendMode mode = SendMode::standard) {
+  RequestPtr start_send(const Address& to, const Buffer& data, TransferOptions options = {}) {
+    return start_send(to, data, SendMode::standard, options);
+  }
+  RequestPtr start_send(const Address& to, const Buffer& data, SendMode mode, TransferOptions options = {}) {
     if (mode == SendMode::standard && send_at_once(to, data)) return nullptr;
-    return start_slow_send(to, data, mode);
+    return start_slow_send(to, data, mode, options);
   }
 
-  // `status` is filled in also when this throws.
+  // `status` is also filled in if the receive fails.
   void receive(const Address& from, const Buffer& into, Status& status) {
     ReceiveRequest request(from, into);
     start(request);
@@ -48,103 +48,112 @@ class Messenger final : public Sink, Pinned {
     status = request.status;
     request.throw_if_failed();
   }
-  RequestPtr start_receive(const Address& from, const Buffer& into) {
-    std::unique_ptr<ReceiveRequest> request(new (pool_) ReceiveRequest(from, into));
+  RequestPtr start_receive(const Address& from, const Buffer& into, TransferOptions options = {}) {
+    std::unique_ptr<ReceiveRequest> request(new (pool_) ReceiveRequest(from, into, options));
     start(*request);
     return request;
   }
 
-  // For callers that hold the request themselves. It may be done when these return.
+  // For callers that own the request. It may be done when these return. If they throw, it was not started.
   void start(SendRequest& request);
   void start(ReceiveRequest& request) {
-    if (unexpected_.empty() && request.pattern.source != no_process && !first_lost_) [[likely]]
+    if (unexpected_.empty() && request.pattern.source != no_process && peers_.lost().empty()) [[likely]]
       posted_.push(request);
     else
       match_or_post(request);
   }
 
-  // The message stays in the queue, and the pointer is good until the lock is let go. The source must
-  // not be `no_process`.
+  // The message stays in the unexpected queue, and the pointer is valid until the next poll or unlock. The
+  // source must not be `no_process`.
   Message& probe(const Address& from);
   Message* try_probe(const Address& from);
-  // Matched probes: takes a probed message out of the queue, and later receives it.
-  MessagePtr claim(Message& probed) { return unexpected_.take(probed); }
-  RequestPtr start_receive(Team& team, MessagePtr claimed, const Buffer& into);
+  // For matched probes: take a probed message out of the queue, and receive it later.
+  MessagePtr claim(Message& probed);
+  RequestPtr start_receive(Team& team, MessagePtr&& claimed, const Buffer& into);
 
-  void cancel(SendRequest& request);
-  void cancel(ReceiveRequest& request);
+  void cancel(SendRequest& request) noexcept;
+  void cancel(ReceiveRequest& request) noexcept;
+  // The message that the receive had matched was revoked. The receive is posted again if `may_repost`.
+  void undo_match(ReceiveRequest& request, bool may_repost) noexcept;
 
-  void set_service(MessageKind kind, Service* service) { service_slot(kind) = service; }
+  void set_service(MessageKind kind, Service* service) { service_for(kind) = service; }
 
-  // Waits until nothing is left to send, also for requests that were abandoned.
+  // A wait for destructors. It runs no tasks and keeps the lock, so `done` must depend on messages only.
+  void poll_until(FunctionRef<bool()> done) noexcept;
+  // Waits until no transfer is under way, including those of abandoned requests.
   void drain();
-  // Cancels the receives that are still posted, at the end.
+  // At the end: cancels the receives that are still posted, and withdraws all exposed memory.
   void cancel_receives();
 
+  // For reports and deadlock detection.
   std::vector<Message*> unexpected_messages() const { return unexpected_.all(); }
-  // The posted receives, and both sides of each rendezvous.
   std::vector<const Transfer*> open_transfers() const;
-  // The first link to another process that failed, if any has.
-  const Peer* lost_peer() const { return first_lost_; }
+  bool awaits_recalled_credit() const { return flow_control_.awaits_recalled_credit(); }
 
-  void on_message(Link& from, const Header& header, Bytes payload) override;
-  std::byte* receive_buffer(Link& from, const Header& header, Size size) override;
-  void on_room(Link& link) override { peers_.on_room(peers_.at(link)); }
-  void on_failure(Link& link, const Error& why) override;
+  // The first lost peer of this job, or else of any job. Null if none is lost.
+  const Peer* lost_peer() const;
+  const Peer* lost_member(const Group& group) const;
 
-  // What an eager message costs its receiver, should it have to be kept.
-  static constexpr Size cost_of(Size bytes) { return bytes + 128; }
+  void on_message(Link& from, const Header& header, Bytes payload) noexcept override;
+  std::byte* receive_buffer(Link& from, const Header& header, Size size) noexcept override;
+  void on_room(Link& link) noexcept override;
+  void on_failure(Link& link, const Error& why) noexcept override;
 
  private:
-  static bool may_go_eagerly(const Peer& peer, const Buffer& data) {
-    return is_small_for(peer.link, data) && cost_of(data.size()) <= peer.credit;
-  }
-
+  // The fast path: an eager send that needs no request. False if it has done nothing.
   bool send_at_once(const Address& to, const Buffer& data) {
     if (to.rank == no_process) [[unlikely]]
       return true;
     Peer& peer = peers_.at(*to.team.group, to.rank);
     const Size size = data.size();
-    if (size > peer.link.limits.eager || cost_of(size) > peer.credit || !peer.is_clear()) [[unlikely]]
+    const Size cost = FlowControl::cost_of(size);
+    if (size > peer.link.limits.eager || cost > peer.credit || !peer.is_clear()) [[unlikely]]
       return false;
     const Header header = to.envelope(MessageKind::eager);
-    const bool is_sent =
-        data.is_contiguous()
-            ? peer.link.try_send(header, bytes_at(data.start(), size)) == Sent::yes
-            : is_small_for(peer.link, data) && send_packed(peer.link, header, data, 0, size) == Sent::yes;
+    const auto bytes = data.host_bytes(0, size);
+    const bool is_sent = bytes ? peer.link.try_send(header, *bytes) == Sent::yes
+                               : fits_eager(peer.link.limits, size, false) &&
+                                     send_packed(peer.link, header, data, 0, size) == Sent::yes;
     if (!is_sent) [[unlikely]]
       return false;
-    peer.credit -= cost_of(size);
+    peer.credit -= cost;
     return true;
   }
   void send_and_wait(const Address& to, const Buffer& data, SendMode mode);
-  bool lacks_credit(const Address& to, const Buffer& data);
-  RequestPtr start_slow_send(const Address& to, const Buffer& data, SendMode mode);
+  RequestPtr start_slow_send(const Address& to, const Buffer& data, SendMode mode, TransferOptions options);
+  SendSide send_side_of(const SendRequest& request);
 
   void match_or_post(ReceiveRequest& request);
-  void deliver(ReceiveRequest& request, const Message& message);
+  Message* find_unexpected(const Pattern& pattern);
+  void deliver(ReceiveRequest& request, const Message& message) noexcept;
   inline void deliver_eager(ReceiveRequest& request, Peer& from, const Status& message,
                             const std::byte* data);
-  void accept_offer(ReceiveRequest& request, Peer& from, const Status& message, const Offer& offer);
-  void return_credit(Peer& to);
   const Error* failure_of(const Team& team, int source);
 
   ReceiveRequest* take_posted(const Pattern& message) {
     return static_cast<ReceiveRequest*>(posted_.take(message));
   }
-  void on_offer(Peer& from, const Envelope& envelope, Bytes payload);
-  void on_withdraw(Peer& from, Ticket ticket);
-  void on_other(Peer& from, const Header& header, Bytes payload);
-  void keep(Peer& from, const Header& header, Size size, Bytes payload);
-  Service*& service_slot(MessageKind kind) { return services_[kind == MessageKind::window ? 0 : 1]; }
+  void on_unexpected(Peer& from, const Header& header, Bytes payload) noexcept;
+  void on_other(Peer& from, const Header& header, Bytes payload) noexcept;
+  void dispatch(Peer& from, const Header& header, Bytes payload);
+  Service*& service_for(MessageKind kind) { return services_[kind == MessageKind::window ? 0 : 1]; }
+
+  bool poll_without_throwing() noexcept;
+  void run() override;
+  void handle_losses() noexcept;
+  void fail_requests(Peer& lost, bool is_link_up) noexcept;
+
+  friend class Endpoint;
 
   Peers& peers_;
   Progress& progress_;
   Pool& pool_;
   PostedQueue posted_;
   UnexpectedQueue unexpected_;
-  const Peer* first_lost_ = nullptr;
-  Rendezvous rendezvous_;
+  Endpoint& endpoint_;
+  FlowControl flow_control_;
+  RendezvousSender sender_;
+  RendezvousReceiver receiver_;
   std::array<Service*, 2> services_{};
 };
 

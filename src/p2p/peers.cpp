@@ -1,13 +1,12 @@
 #include "p2p/peers.hpp"
 
+#include <algorithm>
 #include <cstring>
-
-#include "datatype/cursor.hpp"
 
 namespace weft {
 namespace {
 
-// A message that found no room. Its payload follows it in memory.
+// A copy of a message that the link had no space for. The payload follows this object in memory.
 class QueuedCopy final : public Outgoing {
  public:
   static QueuedCopy& make(Pool& pool, const Header& header, Bytes payload) {
@@ -17,7 +16,7 @@ class QueuedCopy final : public Outgoing {
   }
 
   Sent push(Link& link) override { return link.try_send(header_, bytes_at(this + 1, size_)); }
-  void on_left(const Error*) override { Pool::release(this); }
+  void on_dequeued(const Error*) override { Pool::release(this); }
 
  private:
   QueuedCopy(const Header& header, Size size) : header_(header), size_(size) {}
@@ -26,35 +25,74 @@ class QueuedCopy final : public Outgoing {
   Size size_;
 };
 
+ErrorPtr dropped_message_error(ProcessId peer, const Error& cause) noexcept {
+  try {
+    return copy_of(
+        {cause.error_class(), fmt::format("a message to or from rank {} had to be dropped, so no more "
+                                          "can be exchanged with that rank: {}",
+                                          peer.rank, cause.message())});
+  } catch (const std::exception&) {
+    return copy_of(cause);
+  }
+}
+
 }  // namespace
 
 Sent send_packed(Link& link, const Header& header, const Buffer& buffer, Size offset, Size size) {
-  if (buffer.is_contiguous())
-    return link.try_send(header, bytes_at(Buffer::displace(buffer.start(), offset), size));
+  if (const auto bytes = buffer.host_bytes(offset, size)) return link.try_send(header, *bytes);
   if (size == 0) return link.try_send(header, {});
-  std::byte* room = link.reserve(size);
-  if (!room) return Sent::full;
-  Cursor(buffer, offset).pack(room, size);
+  std::byte* space = link.reserve(size);
+  if (!space) return Sent::full;
+  buffer.copy_out(offset, space, size);
   link.commit(header, size);
   return Sent::yes;
 }
 
+// The allowances add up to a quarter of the limit, unless that would leave a peer less than 8 KiB. Another
+// job's size is unknown, so its processes get that least amount, on which both ends agree.
+Peers::Peers(Router& router, Pool& pool, JobId own_job, int job_size, Size unexpected_limit)
+    : router_(router),
+      pool_(pool),
+      own_job_(own_job),
+      least_allowance_(std::min(8 * KiB, unexpected_limit)),
+      allowance_(std::max(least_allowance_, unexpected_limit / 4 / job_size)) {}
+
 [[gnu::noinline]] Peer& Peers::at(ProcessId process) {
   if (const auto known = peers_.find(process.key()); known != peers_.end()) return *known->second;
-  auto peer = std::make_unique<Peer>(router_.route_to(process), allowance_);
-  peer->link.user = peer.get();
-  return *(peers_[process.key()] = std::move(peer));
+  auto made = std::make_unique<Peer>(router_.route_to(process),
+                                     process.job == own_job_ ? allowance_ : least_allowance_);
+  Peer& peer = *(peers_[process.key()] = std::move(made));
+  peer.link.user = &peer;
+  if (unrecorded_) lose(peer, dropped_message_error(process, out_of_memory()));
+  return peer;
 }
 
-void Peers::send(Peer& peer, const Header& header, Bytes payload) {
-  if (peer.failure || (peer.is_clear() && peer.link.try_send(header, payload) == Sent::yes)) return;
-  peer.backlog.push_back(QueuedCopy::make(pool_, header, payload));
-  ++queued_;
+[[gnu::noinline]] Peer* Peers::add_in_poll(Link& link) noexcept {
+  try {
+    return &at(link.peer);
+  } catch (const std::exception&) {
+    unrecorded_ = &link;
+    on_loss();
+    return nullptr;
+  }
 }
 
-void Peers::send(Peer& peer, Outgoing& outgoing) {
-  if (peer.failure || (peer.is_clear() && outgoing.push(peer.link) == Sent::yes))
-    return outgoing.on_left(peer.failure.get());
+void Peers::add_unrecorded() {
+  if (unrecorded_) at(unrecorded_->peer);
+}
+
+void Peers::send(Peer& peer, const Header& header, Bytes payload) noexcept {
+  guard(peer, [&] {
+    if (peer.failure || (peer.is_clear() && peer.link.try_send(header, payload) == Sent::yes)) return;
+    peer.backlog.push_back(QueuedCopy::make(pool_, header, payload));
+    ++queued_;
+  });
+}
+
+void Peers::send(Peer& peer, Outgoing& outgoing) noexcept {
+  bool is_sent = false;
+  if (!peer.failure && peer.is_clear()) guard(peer, [&] { is_sent = outgoing.push(peer.link) == Sent::yes; });
+  if (is_sent || peer.failure) return outgoing.on_dequeued(peer.failure.get());
   peer.backlog.push_back(outgoing);
   ++queued_;
 }
@@ -64,19 +102,32 @@ void Peers::unqueue(Outgoing& outgoing) {
   --queued_;
 }
 
-void Peers::on_room(Peer& peer) {
-  while (!peer.is_clear() && peer.backlog.front().push(peer.link) == Sent::yes) {
-    --queued_;
-    peer.backlog.pop_front().on_left(nullptr);
-  }
+void Peers::on_room(Peer& peer) noexcept {
+  guard(peer, [&] {
+    while (!peer.failure && !peer.is_clear() && peer.backlog.front().push(peer.link) == Sent::yes) {
+      --queued_;
+      peer.backlog.pop_front().on_dequeued(nullptr);
+    }
+  });
 }
 
-void Peers::on_failure(Peer& peer, const Error& why) {
-  if (!peer.failure) peer.failure = std::make_unique<Error>(why);
-  peer.credit = -1;  // keeps sends off the fast path, which looks at nothing else
-  while (!peer.is_clear()) {
+void Peers::lose(Peer& peer, ErrorPtr why) noexcept {
+  peer.has_unhandled_loss = true;
+  on_loss();
+  if (peer.failure) return;
+  peer.failure = std::move(why);
+  peer.credit = -1;  // keeps sends off the fast path, which does not look at `failure`
+  lost_.push_back(peer.loss_entry);
+}
+
+void Peers::lose_to_exception(Peer& peer) noexcept {
+  lose(peer, dropped_message_error(peer.id(), current_error()));
+}
+
+void Peers::drop_backlog(Peer& lost) noexcept {
+  while (!lost.is_clear()) {
     --queued_;
-    peer.backlog.pop_front().on_left(&why);
+    lost.backlog.pop_front().on_dequeued(lost.failure.get());
   }
 }
 

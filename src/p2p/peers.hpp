@@ -1,27 +1,30 @@
-// The processes that this one has talked to, and the one backlog above all transports.
+// The processes that this one has communicated with, and for each the backlog: the queue of what its link
+// had no space for. It is the only such queue, whatever the transport.
 #pragma once
 
+#include <functional>
 #include <memory>
-#include <optional>
 #include <unordered_map>
 
 #include "base/list.hpp"
 #include "base/pool.hpp"
 #include "datatype/buffer.hpp"
 #include "p2p/group.hpp"
+#include "p2p/request.hpp"
 #include "transport/transport.hpp"
 
 namespace weft {
 
 class ReceiveRequest;
+class RendezvousSend;
 
-// Something that waits its turn on a link.
+// One or more messages that can wait in a backlog.
 class Outgoing : public Hook<Outgoing> {
  public:
-  // Sends as much as fits; `yes` once all is gone. It must queue nothing itself.
+  // Sends as much as fits, and returns `yes` once all is sent. It must not add to the backlog.
   virtual Sent push(Link& link) = 0;
-  // It has left the backlog: sent, or dropped because of `failure`.
-  virtual void on_left(const Error* failure) = 0;
+  // All is sent, or the rest is dropped because of `failure`, which lives as long as the Peer.
+  virtual void on_dequeued(const Error* failure) = 0;
 
  protected:
   ~Outgoing() = default;
@@ -32,9 +35,30 @@ struct Route {
   Link& link;
 };
 
+// FlowControl's record of one sender, apart from the fields that the fast path needs.
+struct CreditAccount : Hook<struct WaitingForCredit>, Hook<struct Recallable> {
+  CreditAccount(Peer& sender, Size first_window)
+      : peer(sender), allowance(first_window), window(first_window) {}
+
+  Peer& peer;
+  const Size allowance;  // the credit that each end gives the other from the start
+  Size window;           // the allowance and the loan: all the credit that is in circulation
+  Size charged = 0;      // what the budget counts as lent
+  Size held = 0;         // spent on messages that wait for their receives
+  Size deferred = 0;     // needed for the unmatched messages whose data is still with the sender
+  os::Nanoseconds credited_at = 0;
+  int open_recalls = 0;
+  bool is_written_off = false;
+};
+
 class Peer : Pinned {
  public:
-  Peer(Route route, Size first_credit) : link(route.link), credit(first_credit), transport(route.transport) {}
+  Peer(Route route, Size allowance)
+      : link(route.link),
+        credit(allowance),
+        return_at(allowance / 4),
+        transport(route.transport),
+        account(*this, allowance) {}
 
   ProcessId id() const { return link.peer; }
   // True if a message may go straight to the link without overtaking another.
@@ -42,11 +66,26 @@ class Peer : Pinned {
 
   Link& link;
   List<Outgoing, Outgoing> backlog;
-  Size credit;                          // bytes of eager messages that the peer will still take
-  Size owed = 0;                        // credit that it has earned back and not been told of
-  ReceiveRequest* receiving = nullptr;  // matched to the eager message that is now arriving
+  Size credit;                          // bytes of eager messages that this process may still send
+  Size owed = 0;                        // credit that the peer has earned back and not been sent yet
+  Size return_at;                       // `owed` is sent when it reaches this
+  ReceiveRequest* receiving = nullptr;  // matched to the eager message that is arriving
   Transport& transport;
-  std::unique_ptr<Error> failure;
+  ErrorPtr failure;  // set once the peer is lost
+  CreditAccount account;
+
+  List<RendezvousSend, Peer> deferred_sends;  // waiting for credit, the oldest first
+  int unanswered_cancels = 0;
+  os::Nanoseconds silent_since = 0;  // since when the peer has answered none of them
+  os::Nanoseconds lease_end = 0;     // the peer cannot revoke a send before this time
+
+  bool is_filling_buffer = false;  // the link is writing a fragment or a Service's payload in place
+  bool has_unhandled_loss = false;
+
+  struct LossEntry : Hook<> {
+    explicit LossEntry(Peer& lost) : peer(lost) {}
+    Peer& peer;
+  } loss_entry{*this};
 };
 
 class Router {
@@ -58,18 +97,12 @@ class Router {
   ~Router() = default;
 };
 
-// True if `data` is best sent at once. What must be packed first goes in pieces sooner, so that both ends
-// work.
-inline bool is_small_for(const Link& link, const Buffer& data) {
-  return data.size() <= link.limits.eager && (data.is_contiguous() || data.size() <= link.limits.message);
-}
-
 // Sends `size` packed bytes of `buffer` from `offset` on as one message.
 Sent send_packed(Link& link, const Header& header, const Buffer& buffer, Size offset, Size size);
 
 class Peers : Pinned {
  public:
-  Peers(Router& router, Pool& pool, Size allowance) : router_(router), pool_(pool), allowance_(allowance) {}
+  Peers(Router& router, Pool& pool, JobId own_job, int job_size, Size unexpected_limit);
 
   Peer& at(const Group& group, int rank) {
     Group::Recent& recent = group.recent_peers_[static_cast<unsigned>(rank) % group.recent_peers_.size()];
@@ -78,30 +111,54 @@ class Peers : Pinned {
     return *recent.peer;
   }
   Peer& at(ProcessId process);
-  Peer& at(Link& link) { return link.user ? *static_cast<Peer*>(link.user) : at(link.peer); }
+  // For use inside a poll. Null if the peer is new and there is no memory for it; it then counts as lost.
+  Peer* on_link(Link& link) noexcept { return link.user ? static_cast<Peer*>(link.user) : add_in_poll(link); }
 
-  // Those that have been talked to, by ProcessId::key.
+  // By ProcessId::key.
   const auto& known() const { return peers_; }
-
-  // The credit that each peer starts with.
+  // The credit that each process of this job starts with.
   Size allowance() const { return allowance_; }
 
-  // Sends now or later, in order. The payload, at most Limits::message bytes, is copied.
-  void send(Peer& peer, const Header& header, Bytes payload = {});
-  void send(Peer& peer, Outgoing& outgoing);
-  // Takes back something of which nothing has been sent.
+  // Send now or later, in order. The payload, of at most Limits::message bytes, is copied. If there is no
+  // memory for that, the peer is lost.
+  void send(Peer& peer, const Header& header, Bytes payload = {}) noexcept;
+  void send(Peer& peer, Outgoing& outgoing) noexcept;
+  // Takes back an entry of which nothing has been sent.
   void unqueue(Outgoing& outgoing);
-
-  void on_room(Peer& peer);
-  void on_failure(Peer& peer, const Error& why);
-
+  void on_room(Peer& peer) noexcept;
   bool has_backlog() const { return queued_ > 0; }
 
+  // A peer is lost when its link fails, or when a message to or from it had to be dropped. This only records
+  // the loss and calls `on_loss`. Messenger::handle_losses later ends the requests that involve the peer.
+  void lose(Peer& peer, ErrorPtr why) noexcept;
+  // Runs `work` on behalf of the peer, where no caller could take an exception. One loses the peer.
+  template <class Work>
+  void guard(Peer& peer, const Work& work) noexcept {
+    try {
+      work();
+    } catch (const std::exception&) {
+      lose_to_exception(peer);
+    }
+  }
+  void drop_backlog(Peer& lost) noexcept;
+  // In the order of their loss.
+  const List<Peer::LossEntry>& lost() const { return lost_; }
+  // Tries again to make the Peer that on_link could not, so that its loss is reported.
+  void add_unrecorded();
+
+  std::function<void()> on_loss;
+
  private:
+  Peer* add_in_poll(Link& link) noexcept;
+  [[gnu::cold]] void lose_to_exception(Peer& peer) noexcept;
+
+  List<Peer::LossEntry> lost_;
   Router& router_;
   Pool& pool_;
-  Size allowance_;
+  const JobId own_job_;
+  const Size least_allowance_, allowance_;
   Size queued_ = 0;
+  Link* unrecorded_ = nullptr;  // once set, any new peer may be one whose message was dropped
   std::unordered_map<std::uint64_t, std::unique_ptr<Peer>> peers_;
 };
 

@@ -17,6 +17,16 @@ struct Status {
   bool cancelled = false;
 };
 
+// A constant, for when there is no memory to make or copy an Error.
+const Error& out_of_memory() noexcept;
+
+struct DeleteError {
+  void operator()(const Error* error) const noexcept;
+};
+using ErrorPtr = std::unique_ptr<const Error, DeleteError>;
+// Points to out_of_memory() if the copy fails.
+ErrorPtr copy_of(const Error& error) noexcept;
+
 class Request : public Pooled, public Waitable, Pinned {
  public:
   class Listener {
@@ -43,6 +53,7 @@ class Request : public Pooled, public Waitable, Pinned {
 
   // For a request that is not done yet.
   void notify(Listener& listener) { listener_ = &listener; }
+  void forget_listener() { listener_ = nullptr; }
   // True if its end may set something off, without the program's doing.
   bool has_listener() const { return listener_ != nullptr; }
 
@@ -55,17 +66,18 @@ class Request : public Pooled, public Waitable, Pinned {
     if (listener_) listener_->on_done(*this);
   }
   // Keeps the first error; the request still has to be completed.
-  void set_error(const Error& error);
+  void set_error(const Error& error) noexcept;
+  void clear_error() { error_ = nullptr; }
 
   Status status;
 
  private:
   bool done_ = false;
   Listener* listener_ = nullptr;
-  std::unique_ptr<Error> error_;
+  ErrorPtr error_;
 };
 
-// Made with `new (endpoint.pool) T(...)`. It must be done, or be abandoned, before it is dropped.
+// Made with `new (endpoint.pool) T(...)`. One that is dropped while pending must free its buffers first.
 using RequestPtr = std::unique_ptr<Request>;
 
 }  // namespace weft

@@ -5,13 +5,8 @@
 namespace weft {
 
 void SendRequest::describe(WaitRecord& record) const {
-  if (is_done()) return;
-  Need::Kind kind = Need::Kind::service;
-  if (ticket && !is_accepted) {
-    const bool is_small = mode == SendMode::standard && is_small_for(peer->link, buffer);
-    kind = is_small ? Need::Kind::credit : Need::Kind::receive;
-  }
-  record.needs.push_back({kind, team.get(), destination.rank, destination.tag, buffer.size()});
+  if (!is_done())
+    record.needs.push_back({awaited, team.get(), destination.rank, destination.tag, buffer.size()});
 }
 
 void SendRequest::cancel() { team->endpoint.messenger.cancel(*this); }
@@ -20,9 +15,15 @@ Sent SendRequest::push(Link& link) {
   return send_packed(link, destination.envelope(MessageKind::eager), buffer, 0, buffer.size());
 }
 
-void SendRequest::on_left(const Error* failure) {
+void SendRequest::on_dequeued(const Error* failure) {
   if (failure) set_error(*failure);
   complete();
+}
+
+[[gnu::cold]] void SendRequest::release_buffer() noexcept {
+  forget_listener();
+  cancel();
+  team->endpoint.messenger.poll_until([&] { return !rendezvous; });
 }
 
 void ReceiveRequest::describe(WaitRecord& record) const {
@@ -35,11 +36,20 @@ void ReceiveRequest::describe(WaitRecord& record) const {
 
 void ReceiveRequest::cancel() { team->endpoint.messenger.cancel(*this); }
 
-[[gnu::noinline, gnu::cold]] void ReceiveRequest::truncate() {
-  set_error(Error(ErrorClass::truncate,
-                  fmt::format("a message of {} bytes from rank {} with tag {} on {} does not fit the receive "
-                              "buffer of {} bytes",
-                              status.bytes, status.source, status.tag, team->label(), buffer.size())));
+[[gnu::cold]] void ReceiveRequest::release_buffer() noexcept {
+  forget_listener();
+  cancel();
+  team->endpoint.messenger.poll_until([&] { return !peer || is_done(); });
+}
+
+[[gnu::noinline, gnu::cold]] void ReceiveRequest::truncate() noexcept {
+  try {
+    fail(ErrorClass::truncate,
+         "a message of {} bytes from rank {} with tag {} on {} does not fit the receive buffer of {} bytes",
+         status.bytes, status.source, status.tag, team->label(), buffer.size());
+  } catch (const std::exception&) {
+    set_error(current_error());
+  }
   status.bytes = buffer.size();
 }
 

@@ -1,7 +1,8 @@
 // The requests of point-to-point communication.
+//
+// Destroying one that is pending is safe. It is cancelled, and if that comes too late, the destructor polls
+// the transports until nothing refers to the buffer. So that must not happen inside a poll.
 #pragma once
-
-#include <optional>
 
 #include "datatype/buffer.hpp"
 #include "p2p/matcher.hpp"
@@ -14,22 +15,37 @@ namespace weft {
 // Ready sends are standard ones; buffered ones are in buffered_sends.hpp.
 enum class SendMode : std::uint8_t { standard, synchronous };
 
+// What the caller knows about a transfer. Only a rendezvous looks at it.
+struct TransferOptions {
+  // The caller has many transfers at once, as the root of a gather does, so the other end should copy.
+  bool is_one_of_many = false;
+  // This core has just written the data of the send, as in a reduction.
+  bool is_just_written = false;
+  // The program has a handle to the send, and so may call MPI_Cancel.
+  bool is_cancellable = false;
+};
+
 // The destination of a send or the source of a receive.
 struct Address {
   Team& team;
   int rank;
   int tag;
   std::uint32_t signature = 0;  // reaches the receiver's Status
-  // The caller has many such transfers at once, so it leaves the copying of a large one to the other end.
-  bool is_hub = false;
-  bool is_fresh = false;  // the data of a send is known to have just been written
-  bool is_cold = false;   // the data of a receive is part of more than the caches can hold
+  bool is_hub = false, is_fresh = false, is_cold = false;
 
   Pattern pattern() const { return {team.context, rank, tag}; }
   Header envelope(MessageKind kind) const {
     return to_header(Envelope{team.context, team.rank, tag, signature, kind});
   }
 };
+
+inline Pattern pattern_of(const Envelope& envelope) {
+  return {envelope.context, envelope.source, envelope.tag};
+}
+
+inline Status status_of(const Envelope& envelope, Size size) {
+  return {envelope.source, envelope.tag, size, envelope.signature};
+}
 
 // What sends and receives have in common. It keeps the team and the datatype alive.
 class Transfer : public Request {
@@ -46,35 +62,48 @@ class Transfer : public Request {
 
 class SendRequest final : public Transfer, public Outgoing {
  public:
-  SendRequest(const Address& to, const Buffer& data, SendMode send_mode)
-      : Transfer(to.team, data), destination(to), mode(send_mode) {}
+  SendRequest(const Address& to, const Buffer& data, SendMode send_mode, TransferOptions given = {})
+      : Transfer(to.team, data), destination(to), mode(send_mode), options(given) {
+    options.is_one_of_many |= to.is_hub;
+    options.is_just_written |= to.is_fresh;
+  }
+  ~SendRequest() override {
+    if (!is_done()) [[unlikely]]
+      release_buffer();
+  }
 
   void describe(WaitRecord& record) const override;
   void cancel() override;
 
   const Address destination;
   const SendMode mode;
-  std::optional<Ticket> ticket;  // set if it goes by rendezvous
-  bool is_accepted = false;      // the receiver has answered the offer
+  TransferOptions options;
+  Need::Kind awaited = Need::Kind::service;  // what the receiver must do next
+  RendezvousSend* rendezvous = nullptr;
 
  private:
-  // An eager message that found no room.
+  // As an Outgoing, the request is an eager message.
   Sent push(Link& link) override;
-  void on_left(const Error* failure) override;
+  void on_dequeued(const Error* failure) override;
+  void release_buffer() noexcept;
 };
 
 class ReceiveRequest final : public Transfer, public PostedReceive {
  public:
-  ReceiveRequest(const Address& from, const Buffer& into)
-      : Transfer(from.team, into), is_hub(from.is_hub), is_cold(from.is_cold) {
+  ReceiveRequest(const Address& from, const Buffer& into, TransferOptions options = {})
+      : Transfer(from.team, into), is_one_of_many(options.is_one_of_many || from.is_hub) {
     pattern = from.pattern();
+  }
+  ~ReceiveRequest() override {
+    if (!is_done()) [[unlikely]]
+      release_buffer();
   }
 
   void describe(WaitRecord& record) const override;
   void cancel() override;
 
   // Records the match, and returns how many of the message's bytes fit.
-  Size accept(Peer& sender, const Status& message) {
+  Size accept(Peer& sender, const Status& message) noexcept {
     peer = &sender;
     status.source = message.source;
     status.tag = message.tag;
@@ -85,10 +114,12 @@ class ReceiveRequest final : public Transfer, public PostedReceive {
     return status.bytes;
   }
 
-  const bool is_hub, is_cold;
+  const bool is_one_of_many;
+  bool is_cancel_pending = false;  // a cancel came after the match, and applies if the match is undone
 
  private:
-  void truncate();
+  void truncate() noexcept;
+  void release_buffer() noexcept;
 };
 
 }  // namespace weft

@@ -1,4 +1,5 @@
-// The layouts of the headers that p2p/ puts on a link. All end in their kind.
+// The messages that p2p/ puts on a link. Each header fills a transport's Header and ends in its MessageKind.
+// docs/internals/point-to-point.md shows the order in which they are exchanged.
 #pragma once
 
 #include <bit>
@@ -6,25 +7,37 @@
 #include <cstdint>
 #include <cstring>
 
+#include "p2p/protocol.hpp"
 #include "p2p/team.hpp"
 #include "transport/transport.hpp"
 
 namespace weft {
 
+// `eager` and `rts` have an Envelope as their header, and the others a ControlHeader.
 enum class MessageKind : std::uint32_t {
-  eager,   // Envelope; the payload is the whole message
-  credit,  // Notice: the receiver has freed `amount` bytes of its allowance for this sender
+  eager,  // the payload is the whole message
 
-  // Rendezvous. The receiver reads what it can by itself, and asks the sender for the rest.
-  offer,      // Envelope; the payload is an Offer
-  ask,        // Notice to the sender; the payload is an Ask
-  piece,      // Notice to the receiver: the payload belongs at offset `amount`
-  written,    // Notice to the receiver: `amount` bytes were written straight into its buffer
-  taken,      // Notice to the sender: the receiver needs `amount` bytes no more
-  withdraw,   // Notice with the sender's ticket: drop that offer if it is still unmatched
-  withdrawn,  // Notice to the sender: it was
+  // Flow control; see flow_control.hpp.
+  credit,   // to the sender: `amount` more bytes of credit
+  recall,   // to the sender: give back the credit that you are not using
+  release,  // to the receiver, in answer: `amount` bytes of credit
 
-  // Given to a Service, which chooses the rest of the layout.
+  // Rendezvous, from the sender.
+  rts,            // request to send; the payload is an Rts
+  fragment,       // the payload belongs at offset `amount`
+  written,        // `amount` bytes have been written into the receive buffer
+  deferred_data,  // the payload is the whole message, whose RTS was sent for lack of credit
+  fin_ack,        // answers a FIN that has `flag` set
+  cancel,         // drop the RTS if it is unmatched
+  revoke,         // the cancel was not answered in time, so the send is cancelled even if it is matched
+
+  // Rendezvous, from the receiver.
+  cts,        // clear to send `amount` bytes; the payload is a Cts
+  fin,        // `amount` bytes have been read, or are not wanted
+  cancelled,  // answers a cancel: the RTS is dropped
+  matched,    // the RTS is matched; `flag` is set if this answers a cancel
+
+  // Passed to a Service, which defines the rest of the header.
   window,
   watch,
 };
@@ -37,34 +50,35 @@ struct Envelope {
   MessageKind kind;
 };
 
-// Names a transfer under way in the table of the process that issued it.
-enum class Ticket : std::uint64_t {};
+// The sender's number for a rendezvous. Both ends find their state by it.
+enum class TransferId : std::uint64_t {};
 
-struct Notice {
-  Ticket ticket;
+struct ControlHeader {
+  TransferId id;
   Size amount;
-  std::uint32_t unused;
+  std::uint32_t flag;
   MessageKind kind;
 };
 
-// Memory that the other side may reach by itself; none if the address is 0.
+// Memory that the peer may read or write through its link; none if the address is 0.
 struct RemoteMemory {
   std::uint64_t address = 0;
   RemoteKey key;
 };
 
-struct Offer {
-  Ticket ticket;
+struct Rts {
+  TransferId id;
   Size size;
-  RemoteMemory memory;
-  std::uint32_t prefers_stream = 0;  // the memory is only for a receiver that is busy sending
-  std::uint32_t is_from_hub = 0;
+  SendSide sender;
+  bool is_cancellable = false;
+  bool unused = false;
+  RemoteMemory memory{};
+  RemoteMemory cancel_count{};  // if cancellable and `memory` is given; see RendezvousReceive::has_lease
 };
 
-struct Ask {
-  Ticket ticket;
+struct Cts {
   Size offset;
-  RemoteMemory memory;
+  RemoteMemory memory;  // the whole receive buffer, if the sender is to write into it
 };
 
 template <class Layout>
@@ -72,8 +86,8 @@ Header to_header(const Layout& layout) {
   return std::bit_cast<Header>(layout);
 }
 
-// By whole words. Loading a word that was stored in halves waits for all earlier stores, and so for the
-// previous message to leave.
+// Builds whole words. Loading a word that was stored in halves would wait for all earlier stores, including
+// those of the previous message.
 inline Header to_header(const Envelope& envelope) {
   const auto word = [](auto first, auto second) {
     const std::uint64_t a = static_cast<std::uint32_t>(first), b = static_cast<std::uint32_t>(second);
@@ -83,15 +97,20 @@ inline Header to_header(const Envelope& envelope) {
            word(envelope.signature, envelope.kind)}};
 }
 
-inline Header notice(MessageKind kind, Ticket ticket, Size amount = 0) {
-  return to_header(Notice{ticket, amount, 0, kind});
+inline Header control(MessageKind kind, TransferId id, Size amount = 0, bool flag = false) {
+  return to_header(ControlHeader{id, amount, flag, kind});
 }
 
 [[noreturn]] inline void reject_message(const char* fault) {
   fail(ErrorClass::intern, "a peer sent {}; do all ranks use the same version of Weft?", fault);
 }
 
-// An Offer or an Ask ends before its memory if it names none, and then fits in a small message.
+inline void check_range(Size message_size, Size offset, Size size) {
+  if (offset < 0 || size < 0 || size > message_size || offset > message_size - size)
+    reject_message("a range outside the message");
+}
+
+// An Rts or Cts that names no memory is cut off before that field, so that it fits in one cache line.
 template <class Layout>
 Bytes payload_of(const Layout& layout) {
   return bytes_at(&layout, layout.memory.address == 0 ? offsetof(Layout, memory) : sizeof layout);
@@ -106,7 +125,7 @@ Layout read_payload(Bytes payload) {
   return layout;
 }
 
-// Field by field, which unlike a cast of the whole makes no copy on the stack.
+// Reads one field. A cast of the whole header would copy it to the stack.
 template <class Field>
 Field field_of(const Header& header, std::size_t offset) {
   Field field;
@@ -115,7 +134,7 @@ Field field_of(const Header& header, std::size_t offset) {
 }
 
 inline MessageKind kind_of(const Header& header) {
-  return field_of<MessageKind>(header, offsetof(Notice, kind));
+  return field_of<MessageKind>(header, offsetof(Envelope, kind));
 }
 
 inline Envelope envelope_of(const Header& header) {

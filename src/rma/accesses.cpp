@@ -21,6 +21,10 @@ constexpr Size smallest_direct = 16 * KiB;
 class AccessRequest final : public Request, public Tally {
  public:
   AccessRequest(const Team& team, int rank) : team_(&team), rank_(rank) {}
+  ~AccessRequest() override {
+    forget_listener();
+    team_->endpoint.messenger.poll_until([&] { return is_done(); });
+  }
 
   void describe(WaitRecord& record) const override {
     record.needs.push_back({Need::Kind::service, team_.get(), rank_});

@@ -18,12 +18,12 @@ constexpr unsigned calls_between_polls = 256;
 class Outcome final : public Tally {
  public:
   bool take_error(const Error& caught) override {
-    error = caught;
+    error = copy_of(caught);
     return true;
   }
 
   bool is_settled = false;
-  std::optional<Error> error;
+  ErrorPtr error;
 
  private:
   void on_settled() override { is_settled = true; }
@@ -70,14 +70,17 @@ class Courier::Direct final : public Errand, public Completion, Tally {
 
  private:
   void on_transferred(bool success) override {
-    if (!success && action_ == Action::put) {
-      courier_.deliver(channel, local_, address_, this);
-      courier_.send_flush(channel, this);
-    } else if (!success) {
-      const Buffer into = Buffer::of_bytes(local_.data(), static_cast<Size>(local_.size()));
-      courier_.fetch(channel, Slice::of(into), address_, this);
-    }
+    if (!success) courier_.team_.endpoint.peers.guard(channel.peer, [&] { use_messages(); });
+    const Error* failure = success ? nullptr : channel.peer.failure.get();
+    if (failure && !take_error(*failure)) courier_.keep_error(channel, *failure);
     release();
+  }
+  void use_messages() {
+    if (action_ == Action::get)
+      return courier_.fetch(channel, Slice::of(Buffer::of_bytes(local_.data(), std::ssize(local_))), address_,
+                            this);
+    courier_.deliver(channel, local_, address_, this);
+    courier_.send_flush(channel, this);
   }
   bool take_error(const Error& error) override { return tally && tally->take_error(error); }
   void on_settled() override { courier_.finish(*this, nullptr); }
@@ -139,7 +142,13 @@ Facts Courier::locate(Channel& channel, const Run* run, Action purpose) {
       run ? listing(team_.context, Action::locate, 1) : Order{team_.context, 0, Action::locate};
   send_question(channel, order, run ? bytes_of(*run) : Bytes(), Slice::of(Buffer::of(facts)), &outcome);
   outcome.release();
-  team_.endpoint.progress.wait_until(service_from(team_, channel.rank), [&] { return outcome.is_settled; });
+  const auto is_answered = [&] { return outcome.is_settled; };
+  try {
+    team_.endpoint.progress.wait_until(service_from(team_, channel.rank), is_answered);
+  } catch (...) {
+    team_.endpoint.messenger.poll_until(is_answered);  // the answer goes to this function's variables
+    throw;
+  }
   if (!outcome.error) return facts;
   if (run && outcome.error->error_class() == ErrorClass::rma_range)
     throw unattached(team_, channel.rank, {run->address, run->length, purpose});
@@ -168,7 +177,7 @@ void Courier::send_question(Channel& channel, const Order& order, Bytes payload,
   begin(question);
   copied_bytes_ += copied;
   channel.questions.push_back(question);
-  if (channel.is_linked()) channel.unlink();
+  if (unconfirmed_.holds(channel)) unconfirmed_.remove(channel);
   if (channel.peer.failure) return finish_question(channel, channel.peer.failure.get());
   team_.endpoint.peers.send(channel.peer, to_header(order), payload);
 }
@@ -182,14 +191,23 @@ bool Courier::start_direct(Channel& channel, Action action, MutableBytes local, 
   auto& direct = *new (team_.endpoint.pool) Direct(*this, channel, tally, action, local, address);
   begin(direct);
   Link& link = channel.peer.link;
-  const bool started = action == Action::put ? link.write(local, address, key, direct)
-                                             : link.read(local, address, key, direct);
+  bool started = false;
+  team_.endpoint.peers.guard(channel.peer, [&] {
+    started = action == Action::put ? link.write(local, address, key, direct)
+                                    : link.read(local, address, key, direct);
+  });
   if (!started) finish(direct, nullptr);
   return started;
 }
 
 void Courier::note_write(Channel& channel) {
-  if (!channel.is_linked()) unconfirmed_.push_back(channel);
+  if (!unconfirmed_.holds(channel)) unconfirmed_.push_back(channel);
+}
+
+void Courier::keep_error(Channel& channel, const Error& error) {
+  if (channel.error) return;
+  channel.error = copy_of(error);
+  failed_.push_back(channel);
 }
 
 void Courier::begin(Errand& errand) {
@@ -201,7 +219,7 @@ void Courier::begin(Errand& errand) {
 
 void Courier::finish(Errand& errand, const Error* error) {
   Tally* tally = errand.tally;
-  if (error && !(tally && tally->take_error(*error))) errors_.try_emplace(errand.channel.rank, *error);
+  if (error && !(tally && tally->take_error(*error))) keep_error(errand.channel, *error);
   errands_.remove(errand);
   errand.channel.errands.remove(errand);
   --errand_count_;
@@ -216,7 +234,7 @@ void Courier::finish_question(Channel& channel, const Error* error) {
 }
 
 void Courier::confirm(Channel* channel) {
-  if (channel && channel->is_linked()) send_flush(*channel, nullptr);
+  if (channel && unconfirmed_.holds(*channel)) send_flush(*channel, nullptr);
   while (!channel && !unconfirmed_.empty()) send_flush(unconfirmed_.front(), nullptr);
 }
 
@@ -238,11 +256,12 @@ void Courier::settle(Channel* channel) {
 }
 
 void Courier::report_errors(Channel* channel) {
-  const auto found = channel ? errors_.find(channel->rank) : errors_.begin();
-  if (found == errors_.end()) return;
-  const Error error = found->second;
-  errors_.erase(found, channel ? std::next(found) : errors_.end());
-  throw Error(error);
+  if (channel ? !channel->error : failed_.empty()) return;
+  Channel& first = channel ? *channel : failed_.front();
+  const ErrorPtr error = std::move(first.error);
+  failed_.remove(first);
+  while (!channel && !failed_.empty()) failed_.pop_front().error = nullptr;
+  throw Error(*error);
 }
 
 void Courier::on_answer(int rank, Bytes payload) {
@@ -251,12 +270,13 @@ void Courier::on_answer(int rank, Bytes payload) {
 }
 
 void Courier::on_refusal(int rank, const Refusal& refusal) {
-  if (!is_question(refusal.action) && errors_.contains(rank)) return;
+  Channel& channel = channels_.at(rank);
+  if (!is_question(refusal.action) && channel.error) return;
   const Error error = unattached(team_, rank, refusal);
   if (is_question(refusal.action))
-    finish_question(channels_.at(rank), &error);
+    finish_question(channel, &error);
   else
-    errors_.try_emplace(rank, error);
+    keep_error(channel, error);
 }
 
 std::byte* Courier::receive_buffer(int rank) const {

@@ -5,7 +5,6 @@
 // while its link is full or too much is under way, which bounds the memory at both ends.
 #pragma once
 
-#include <map>
 #include <optional>
 #include <unordered_map>
 
@@ -35,7 +34,7 @@ class Courier : Pinned {
   // Waits for the answer. `run` is null except in a dynamic window, and `purpose` is for its error.
   Facts locate(Channel& channel, const Run* run, Action purpose);
 
-  bool is_idle() const { return errands_.empty() && unconfirmed_.empty() && errors_.empty(); }
+  bool is_idle() const { return errands_.empty() && unconfirmed_.empty() && failed_.empty(); }
   // Asks for the confirmation of all writes so far. A null channel stands for all.
   void confirm(Channel* channel);
   // For a caller that will confirm them in another way. False if there were none.
@@ -62,6 +61,7 @@ class Courier : Pinned {
   bool start_direct(Channel& channel, Action action, MutableBytes local, std::uint64_t address,
                     const RemoteKey& key, Tally* tally);
   void note_write(Channel& channel);
+  void keep_error(Channel& channel, const Error& error);
   void begin(Errand& errand);
   void finish(Errand& errand, const Error* error);
   void finish_question(Channel& channel, const Error* error);
@@ -70,7 +70,7 @@ class Courier : Pinned {
   std::unordered_map<int, Channel> channels_;
   List<Errand, Courier> errands_;
   List<Channel, Channel> unconfirmed_;
-  std::map<int, Error> errors_;  // the first for each target
+  List<Channel, Error> failed_;  // those with an error to report
   std::uint64_t last_serial_ = 0;
   Size errand_count_ = 0;
   Size copied_bytes_ = 0;  // that targets may have to keep for answers

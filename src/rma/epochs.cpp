@@ -15,10 +15,7 @@ Epochs::Epochs(CollectiveTeam& team, Flavor flavor, const WindowMemory& memory, 
 
 void Epochs::clear(Target& target) {
   const std::uint64_t stamp = stamp_;
-  if (all_ == All::lazy) {
-    if (target.hold == Target::Hold::none) locked_lazily_.push_back(&target);
-    request_lock(target, Action::lock_all);
-  } else if (locks_ > 0) {
+  if (locks_ > 0) {
     if (target.hold == Target::Hold::none) reject_unlocked(target.rank);
   } else if (started_) {
     if (!target.is_started)
@@ -114,8 +111,10 @@ void Epochs::on_message(Peer& from, const Order& order) {
       break;
     case Action::granted: targets_.at(rank).hold = Target::Hold::granted; break;
     case Action::unlock: lock_queue_.release(grant); break;
-    default:
-      if (lock_queue_.request(from, order.action)) grant(from);
+    case Action::lock_shared: lock_queue_.request(from, false, grant); break;
+    case Action::lock_exclusive: lock_queue_.request(from, true, grant); break;
+    case Action::admit_readers: lock_queue_.admit_readers(grant); break;
+    default: arbiter_.on_message(order.action, order.address);
   }
 }
 

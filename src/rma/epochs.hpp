@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "os/barrier.hpp"
+#include "rma/lock_arbiter.hpp"
 #include "rma/lock_queue.hpp"
 #include "rma/roll_call.hpp"
 #include "rma/targets.hpp"
@@ -71,7 +72,7 @@ class Epochs : Pinned {
   void on_message(Peer& from, const Order& order);
 
  private:
-  enum class All : std::uint8_t { none, assumed, lazy, granted };
+  enum class All : std::uint8_t { none, assumed, granted };
 
   // Another kind of epoch shows that the last fence began none.
   void begin_unfenced() {
@@ -99,7 +100,8 @@ class Epochs : Pinned {
   Peer& peer(int rank) const;
   void wait_for_all(std::vector<int>& missing, std::multiset<int>& come);
 
-  void request_lock(Target& target, Action action);
+  void lock_by_messages(Target& target);
+  bool wait_for_grant(const Target& target, os::Nanoseconds deadline = INT64_MAX);
   void release_lock(Target& target);
 
   CollectiveTeam& team_;
@@ -120,9 +122,9 @@ class Epochs : Pinned {
 
   int locks_ = 0;
   All all_ = All::none;
-  std::vector<Target*> locked_lazily_;
   std::optional<NodeLocks> node_locks_;
   LockQueue lock_queue_;
+  LockArbiter arbiter_{team_};
 };
 
 }  // namespace weft::rma

@@ -1,5 +1,5 @@
-// Locks and flushes. Beyond one node, MPI_Win_lock_all takes a target's lock at the first access to it, so
-// that an epoch costs what it touches.
+// Locks and flushes. On one node the locks are in shared memory (node_locks.hpp). Otherwise they are taken by
+// messages (lock_queue.hpp and lock_arbiter.hpp), with the same behaviour.
 #include "p2p/endpoint.hpp"
 #include "rma/epochs.hpp"
 
@@ -9,19 +9,40 @@ void Epochs::reject_unlocked(int rank) const {
   fail(ErrorClass::rma_sync, "rank {} is not locked; call MPI_Win_lock or MPI_Win_lock_all first", rank);
 }
 
-// Also waits for a request that another thread has made.
-void Epochs::request_lock(Target& target, Action action) {
+// False if the deadline came first.
+bool Epochs::wait_for_grant(const Target& target, os::Nanoseconds deadline) {
+  Endpoint& endpoint = team_.endpoint;
+  const auto lost_member = [&] { return endpoint.messenger.lost_member(*team_.group); };
+  const auto is_granted = [&] { return target.hold == Target::Hold::granted; };
+  endpoint.progress.wait_until(Awaited({Need::Kind::release, &team_, any_source}), [&] {
+    return is_granted() || lost_member() || endpoint.scheduler.now() > deadline;
+  });
+  if (!is_granted() && lost_member()) throw Error(*lost_member()->failure);
+  return is_granted();
+}
+
+// A writer needs the arbiter's exclusive mode and the target's lock. It never waits long for one while it
+// has the other, since that could block a reader that the holders are waiting for.
+void Epochs::lock_by_messages(Target& target) {
   Peer& owner = peer(target.rank);
-  if (target.hold == Target::Hold::none) {
+  const bool is_exclusive = target.lock_type == LockType::exclusive;
+  for (;;) {
     target.hold = Target::Hold::requested;
-    signal(owner, action);
+    if (is_exclusive) arbiter_.enter(LockArbiter::exclusive);
+    target.has_entered_arbiter = is_exclusive;
+    signal(owner, is_exclusive ? Action::lock_exclusive : Action::lock_shared);
+    if (wait_for_grant(target, team_.endpoint.scheduler.now() + lock_patience)) return;
+
+    if (std::exchange(target.has_entered_arbiter, false)) arbiter_.leave();
+    if (!is_exclusive) signal(owner, Action::admit_readers);
+    wait_for_grant(target);
+    if (!is_exclusive || (target.has_entered_arbiter = arbiter_.try_enter(LockArbiter::exclusive))) return;
+    signal(owner, Action::unlock);
   }
-  team_.endpoint.progress.wait_until(Awaited({Need::Kind::release, &team_, any_source}),
-                                     [&] { return target.hold == Target::Hold::granted || owner.failure; });
-  if (owner.failure) throw Error(*owner.failure);
 }
 
 void Epochs::release_lock(Target& target) {
+  if (std::exchange(target.has_entered_arbiter, false)) arbiter_.leave();
   if (std::exchange(target.hold, Target::Hold::none) != Target::Hold::granted) return;
   if (node_locks_)
     node_locks_->unlock(target.rank, target.lock_type);
@@ -44,7 +65,7 @@ void Epochs::lock(int rank, LockType type, bool is_checked) {
     node_locks_->lock(rank, type);
     target.hold = Target::Hold::granted;
   } else {
-    request_lock(target, type == LockType::exclusive ? Action::lock_exclusive : Action::lock_shared);
+    lock_by_messages(target);
   }
 }
 
@@ -66,24 +87,15 @@ void Epochs::lock_all(bool is_checked) {
   check_no_access_epoch();
   check_no_locks();
   begin_unfenced();
-  if (!is_checked) {
-    all_ = All::assumed;
-  } else if (node_locks_) {
-    node_locks_->lock_all();
-    all_ = All::granted;
-  } else {
-    all_ = All::lazy;
-    open(team_.rank);  // loads and stores need no access to come first
-  }
+  if (is_checked) node_locks_ ? node_locks_->lock_all() : arbiter_.enter(LockArbiter::lock_all);
+  all_ = is_checked ? All::granted : All::assumed;
 }
 
 void Epochs::unlock_all() {
   if (all_ == All::none) fail(ErrorClass::rma_sync, "no epoch is open; MPI_Win_lock_all must come first");
   drain(nullptr);
   order_stores();
-  if (all_ == All::granted) node_locks_->unlock_all();
-  for (Target* target : locked_lazily_) release_lock(*target);
-  locked_lazily_.clear();
+  if (all_ == All::granted) node_locks_ ? node_locks_->unlock_all() : arbiter_.leave();
   all_ = All::none;
   ++stamp_;
   keep_moving();

@@ -48,7 +48,7 @@ std::vector<int> Epochs::ranks_of(const Group& group) const {
 void Epochs::wait_for_all(std::vector<int>& missing, std::multiset<int>& come) {
   Endpoint& endpoint = team_.endpoint;
   endpoint.progress.wait_until(Arrivals(team_, missing, come), [&] {
-    return have_all_come(missing, come) || (endpoint.messenger.lost_peer() && peer(missing.back()).failure);
+    return have_all_come(missing, come) || (!endpoint.peers.lost().empty() && peer(missing.back()).failure);
   });
   if (!missing.empty()) throw Error(*peer(missing.back()).failure);
 }

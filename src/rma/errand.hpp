@@ -71,7 +71,7 @@ class Question final : public Errand, public Hook<Question> {
 
 // One window's traffic to one target. It is listed in the window while it has sent writes that no later
 // question will confirm.
-class Channel : public Hook<Channel> {
+class Channel : public Hook<Channel>, public Hook<Error> {
  public:
   Channel(Peer& to, int target_rank) : peer(to), rank(target_rank) {}
 
@@ -79,6 +79,7 @@ class Channel : public Hook<Channel> {
   const int rank;
   List<Errand, Channel> errands;
   List<Question, Question> questions;
+  ErrorPtr error;  // the first that no call has reported yet
 };
 
 }  // namespace weft::rma

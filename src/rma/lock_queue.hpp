@@ -1,34 +1,44 @@
-// This rank's lock in a window that spans nodes, which others ask for in messages.
+// This rank's lock in a window whose locks are taken by messages. Requests are granted in order, except that
+// readers are admitted together. MPI_Win_lock_all does not come here; see lock_arbiter.hpp.
 #pragma once
 
+#include <cassert>
 #include <list>
 
 #include "base/function_ref.hpp"
 #include "p2p/peers.hpp"
-#include "rma/wire.hpp"
 
 namespace weft::rma {
 
 class LockQueue {
  public:
-  // True if the lock is granted now. Requests wait in order, except those of MPI_Win_lock_all: they come
-  // late, at a first access, when a writer may already be waiting for the end of that very epoch.
-  bool request(Peer& from, Action action) {
-    const Request request{&from, action == Action::lock_exclusive};
-    if ((waiting_.empty() || action == Action::lock_all) && try_take(request)) return true;
-    waiting_.push_back(request);
-    return false;
+  using Grant = FunctionRef<void(Peer&)>;
+
+  void request(Peer& from, bool is_exclusive, Grant grant) {
+    if (waiting_.empty() && try_take(is_exclusive)) return grant(from);
+    waiting_.push_back({&from, is_exclusive});
   }
 
-  void release(FunctionRef<void(Peer&)> grant) {
+  void release(Grant grant) {
+    assert(holders_ != 0);
     holders_ = holders_ == writer ? 0 : holders_ - 1;
-    if (holders_ > 0) return;
-    while (!waiting_.empty() && try_take(waiting_.front())) {
-      grant(*waiting_.front().peer);
-      waiting_.pop_front();
-    }
-    // Readers that wait behind the next writer join those just let in, for the same reason.
-    if (holders_ > 0) admit_readers(grant);
+    if (holders_ > 0 || waiting_.empty()) return;
+    const Request first = waiting_.front();
+    waiting_.pop_front();
+    try_take(first.is_exclusive);
+    grant(*first.peer);
+    admit_readers(grant);
+  }
+
+  // If only readers hold the lock, lets those that wait behind a writer join them. A holder may be waiting
+  // for one of them.
+  void admit_readers(Grant grant) {
+    if (holders_ <= 0) return;
+    waiting_.remove_if([&](const Request& request) {
+      if (!try_take(request.is_exclusive)) return false;
+      grant(*request.peer);
+      return true;
+    });
   }
 
  private:
@@ -38,21 +48,13 @@ class LockQueue {
   };
   static constexpr int writer = -1;
 
-  bool try_take(const Request& request) {
-    if (request.is_exclusive ? holders_ != 0 : holders_ == writer) return false;
-    holders_ = request.is_exclusive ? writer : holders_ + 1;
+  bool try_take(bool is_exclusive) {
+    if (is_exclusive ? holders_ != 0 : holders_ == writer) return false;
+    holders_ = is_exclusive ? writer : holders_ + 1;
     return true;
   }
 
-  void admit_readers(FunctionRef<void(Peer&)> grant) {
-    waiting_.remove_if([&](const Request& request) {
-      if (!try_take(request)) return false;
-      grant(*request.peer);
-      return true;
-    });
-  }
-
-  int holders_ = 0;
+  int holders_ = 0;  // the number of readers, or `writer`
   std::list<Request> waiting_;
 };
 

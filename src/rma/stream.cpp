@@ -19,14 +19,14 @@ Sent Stream::push(Link& link) {
   return Sent::yes;
 }
 
-void Stream::on_left(const Error* failure) {
-  if (failure) failure_ = *failure;
+void Stream::on_dequeued(const Error* failure) {
+  failure_ = failure;
   on_transferred(true);
 }
 
 // A lent piece fails only with its link, and that failure is reported by itself.
 void Stream::on_transferred(bool /*success*/) {
-  if (--holds_ == 0) on_end(failure_ ? &*failure_ : nullptr);
+  if (--holds_ == 0) on_end(failure_);
 }
 
 }  // namespace weft::rma

@@ -2,8 +2,6 @@
 // not copied, so they must stay until on_end.
 #pragma once
 
-#include <optional>
-
 #include "p2p/peers.hpp"
 #include "rma/wire.hpp"
 
@@ -19,13 +17,13 @@ class Stream : public Outgoing, Completion {
 
  private:
   Sent push(Link& link) override;
-  void on_left(const Error* failure) override;
+  void on_dequeued(const Error* failure) override;
   void on_transferred(bool success) override;
 
   Order order_;
   Bytes rest_;
   int holds_ = 1;  // the backlog's, and one for each piece that is lent
-  std::optional<Error> failure_;
+  const Error* failure_ = nullptr;
 };
 
 // Straight to the link if it can go now and in order.

@@ -17,6 +17,7 @@ struct Target {
   bool is_known = false;
   bool is_mapped = false;
   bool is_started = false;  // in the group of MPI_Win_start
+  bool has_entered_arbiter = false;
   Hold hold = Hold::none;
   LockType lock_type = LockType::shared;
   View view;                   // if mapped

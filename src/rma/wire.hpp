@@ -26,13 +26,21 @@ enum class Action : std::uint8_t {
   refusal,  // the payload is a Refusal; it stands for the answer if a question was refused
   lock_shared,
   lock_exclusive,
-  lock_all,
+  admit_readers,
   unlock,
   granted,
   post,
   complete,
   present,  // see roll_call.hpp
   present_with_hand,
+
+  // See lock_arbiter.hpp. `address` is the round.
+  request_lock_all,
+  request_exclusive,
+  drain,
+  drained,
+  grant_lock_all,
+  grant_exclusive,
 };
 
 constexpr bool is_access(Action action) { return action <= Action::flush; }

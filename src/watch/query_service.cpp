@@ -39,14 +39,14 @@ Peer* QueryService::peer_for(int rank) {
 bool QueryService::send_query(int rank, QueryKind kind, const PackBuffer& query, ReplyHandler on_reply) {
   Peer* peer = may_query() ? peer_for(rank) : nullptr;
   if (!peer) return false;
-  const Ticket ticket{++last_ticket_};
-  pending_[ticket] = {rank, endpoint_.scheduler.now(), std::move(on_reply)};
-  send(*peer, ticket, Direction::query, PackBuffer().put(kind).append(query).bytes());
+  const TransferId id{++last_id_};
+  pending_[id] = {rank, endpoint_.scheduler.now(), std::move(on_reply)};
+  send(*peer, id, Direction::query, PackBuffer().put(kind).append(query).bytes());
   return true;
 }
 
 void QueryService::reply(Requester requester, const PackBuffer& reply) {
-  send(*requester.peer, requester.ticket, Direction::reply, reply.bytes());
+  send(*requester.peer, requester.id, Direction::reply, reply.bytes());
 }
 
 void QueryService::flush(FunctionRef<bool(int)> is_wanted, const std::function<void(bool)>& then) {
@@ -65,28 +65,29 @@ void QueryService::flush(FunctionRef<bool(int)> is_wanted, const std::function<v
 }
 
 bool QueryService::is_overdue(int rank, os::Nanoseconds reply_timeout) const {
-  for (const auto& [ticket, query] : pending_) {
+  for (const auto& [id, query] : pending_) {
     if (endpoint_.scheduler.now() - query.sent_at <= reply_timeout) return false;
     if (query.rank == rank) return true;
   }
   return false;
 }
 
-void QueryService::send(Peer& to, Ticket ticket, Direction direction, std::string_view bytes) {
+void QueryService::send(Peer& to, TransferId id, Direction direction, std::string_view bytes) {
   do {
     const std::string_view piece = bytes.substr(0, to.link.limits.message);
     bytes.remove_prefix(piece.size());
-    const Notice head{ticket, std::ssize(bytes), static_cast<std::uint32_t>(direction), MessageKind::watch};
+    const ControlHeader head{id, std::ssize(bytes), static_cast<std::uint32_t>(direction),
+                             MessageKind::watch};
     endpoint_.peers.send(to, to_header(head), bytes_at(piece.data(), std::ssize(piece)));
   } while (!bytes.empty());
 }
 
 void QueryService::on_message(Peer& from, const Header& header, Bytes payload) {
-  const auto head = std::bit_cast<Notice>(header);
+  const auto head = std::bit_cast<ControlHeader>(header);
   std::string& bytes = partial_[from.id()];
   if (!payload.empty()) bytes.append(reinterpret_cast<const char*>(payload.data()), payload.size());
   if (head.amount > 0) return;
-  arrived_.push_back({&from, head.ticket, static_cast<Direction>(head.unused), std::move(bytes)});
+  arrived_.push_back({&from, head.id, static_cast<Direction>(head.flag), std::move(bytes)});
   partial_.erase(from.id());
   endpoint_.progress.schedule(*this);
 }
@@ -95,10 +96,10 @@ void QueryService::run() {
   for (Received& received : std::exchange(arrived_, {})) {
     PackBuffer packed(std::move(received.bytes));
     if (received.direction == Direction::reply) {
-      if (auto query = pending_.extract(received.ticket)) query.mapped().on_reply(packed);
+      if (auto query = pending_.extract(received.id)) query.mapped().on_reply(packed);
     } else if (!has_lost_a_rank()) {
       const auto kind = packed.take<QueryKind>();
-      on_query_(kind, packed, {received.from, received.ticket});
+      on_query_(kind, packed, {received.from, received.id});
     }
   }
 }

@@ -25,7 +25,7 @@ class QueryService final : Service, Task {
  public:
   struct Requester {
     Peer* peer;
-    Ticket ticket;
+    TransferId id;
   };
   using ReplyHandler = std::function<void(PackBuffer& reply)>;
   using QueryHandler = std::function<void(QueryKind kind, PackBuffer& query, Requester requester)>;
@@ -58,7 +58,7 @@ class QueryService final : Service, Task {
   enum class Direction : std::uint32_t { query, reply };
   struct Received {
     Peer* from;
-    Ticket ticket;
+    TransferId id;
     Direction direction;
     std::string bytes;
   };
@@ -69,14 +69,14 @@ class QueryService final : Service, Task {
   };
 
   Peer* peer_for(int rank);
-  void send(Peer& to, Ticket ticket, Direction direction, std::string_view bytes);
+  void send(Peer& to, TransferId id, Direction direction, std::string_view bytes);
   void on_message(Peer& from, const Header& header, Bytes payload) override;
   void run() override;
 
   Endpoint& endpoint_;
   const QueryHandler on_query_;
-  std::uint64_t last_ticket_ = 0;
-  std::map<Ticket, PendingQuery> pending_;
+  std::uint64_t last_id_ = 0;
+  std::map<TransferId, PendingQuery> pending_;
   std::map<ProcessId, std::string>
       partial_;  // the pieces so far of a query or reply that needs several messages
   std::vector<Received> arrived_;

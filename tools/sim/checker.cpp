@@ -12,50 +12,64 @@ void require(bool holds, fmt::format_string<Args...> breach, Args... args) {
 
 }  // namespace
 
-void Checker::on_sent(Packet& message, Size allowance) {
+void Checker::on_sent(Packet& message, const Endpoint& sender) {
   const int from = message.from, to = message.to;
   Ledger& out = ledger(from, to);
   ++out.sent;
-  const auto notice = std::bit_cast<Notice>(message.header);
-  const Bytes payload = bytes_at(message.payload(), message.size);
-  switch (notice.kind) {
+  const auto header = std::bit_cast<ControlHeader>(message.header);
+  switch (header.kind) {
+    case MessageKind::deferred_data: supersede(from, header.id); [[fallthrough]];
     case MessageKind::eager:
-      out.spent += Messenger::cost_of(message.size);
-      return require(out.spent - out.regained <= allowance, "rank {} sent to rank {} beyond its credit", from,
-                     to);
+      require(out.spent - out.regained < sender.peers.allowance(), "rank {} sent to rank {} without credit",
+              from, to);
+      out.spent += FlowControl::cost_of(message.size);
+      return;
+    case MessageKind::release: out.spent += header.amount; return;
     case MessageKind::credit: {
       Ledger& in = ledger(to, from);
-      in.returned += notice.amount;
-      return require(in.returned <= in.arrived, "rank {} gave rank {} credit that it had not spent", from,
-                     to);
+      in.returned += header.amount;
+      return require((lent_[from] += in.update_loan()) <= sender.settings.unexpected_limit,
+                     "rank {} lent more credit than its budget", from);
     }
-    case MessageKind::offer: {
-      const auto offer = read_payload<Offer>(payload);
-      const bool is_new = open_offers_.try_emplace({from, offer.ticket}, offer.size).second;
-      return require(is_new, "rank {} offered a message to rank {} twice", from, to);
+    case MessageKind::rts: {
+      const auto rts = read_payload<Rts>(bytes_at(message.payload(), message.size));
+      const bool is_new = unclaimed_.try_emplace({from, rts.id}, rts.size).second;
+      return require(is_new, "rank {} sent an RTS to rank {} twice", from, to);
     }
-    case MessageKind::ask:
-    case MessageKind::taken: return settle(to, notice.ticket, notice.amount);
-    case MessageKind::withdrawn: return settle(to, notice.ticket, std::nullopt);
+    case MessageKind::cts:
+    case MessageKind::fin:
+      if (header.amount > 0 || unclaimed_.contains({to, header.id})) claim(to, header.id, header.amount);
+      return;
+    case MessageKind::cancelled: return claim(to, header.id, std::nullopt);
+    case MessageKind::revoke: return supersede(from, header.id);
     default: return;
   }
 }
 
-// With no `bytes`, all that is left.
-void Checker::settle(int sender, Ticket ticket, std::optional<Size> bytes) {
-  const auto offer = open_offers_.find({sender, ticket});
-  require(offer != open_offers_.end() && bytes.value_or(0) <= offer->second,
+// With no `bytes`, claims all that is left.
+void Checker::claim(int sender, TransferId id, std::optional<Size> bytes) {
+  if (superseded_.contains({sender, id})) return;
+  const auto rts = unclaimed_.find({sender, id});
+  require(rts != unclaimed_.end() && bytes.value_or(0) <= rts->second,
           "a part of a message from rank {} was received twice", sender);
-  if ((offer->second -= bytes.value_or(offer->second)) == 0) open_offers_.erase(offer);
+  if ((rts->second -= bytes.value_or(rts->second)) == 0) unclaimed_.erase(rts);
+}
+
+void Checker::supersede(int sender, TransferId id) {
+  unclaimed_.erase({sender, id});
+  superseded_.insert({sender, id});
 }
 
 void Checker::on_delivered(const Packet& message) {
   Ledger& in = ledger(message.from, message.to);
-  require(message.number == in.delivered++, "a message from rank {} reached rank {} out of turn",
+  require(message.number == in.delivered++, "a message from rank {} reached rank {} out of order",
           message.from, message.to);
-  const auto notice = std::bit_cast<Notice>(message.header);
-  if (notice.kind == MessageKind::eager) in.arrived += Messenger::cost_of(message.size);
-  if (notice.kind == MessageKind::credit) ledger(message.to, message.from).regained += notice.amount;
+  const auto header = std::bit_cast<ControlHeader>(message.header);
+  if (header.kind == MessageKind::eager || header.kind == MessageKind::deferred_data)
+    in.arrived += FlowControl::cost_of(message.size);
+  if (header.kind == MessageKind::release) in.arrived += header.amount;
+  if (header.kind == MessageKind::credit) ledger(message.to, message.from).regained += header.amount;
+  lent_[message.to] += in.update_loan();
 }
 
 void Checker::on_dropped(const Packet& message) {
@@ -72,12 +86,8 @@ void Checker::note_unreceived(int from, int to, int tag) {
 std::string Checker::audit(int ranks, FunctionRef<Endpoint*(int)> endpoint_of) {
   for (int rank = 0; rank < ranks; ++rank) {
     if (!endpoint_of(rank)) continue;
-    for (const Message* message : endpoint_of(rank)->messenger.unexpected_messages()) {
-      const int sender = message->sender->id().rank;
-      note_unreceived(sender, rank, message->pattern.tag);
-      if (sender != rank && !message->is_offer)
-        ledger(sender, rank).arrived -= Messenger::cost_of(message->size);
-    }
+    for (const Message* message : endpoint_of(rank)->messenger.unexpected_messages())
+      note_unreceived(message->sender->id().rank, rank, message->pattern.tag);
   }
   for (const auto& [pair, books] : ledgers_) {
     const int from = static_cast<int>(pair >> 32), to = static_cast<int>(pair & INT32_MAX);
@@ -88,11 +98,13 @@ std::string Checker::audit(int ranks, FunctionRef<Endpoint*(int)> endpoint_of) {
     require(sender.peers.at(receiver.identity.self).credit ==
                 sender.peers.allowance() - books.spent + books.regained,
             "rank {} has leaked credit for rank {}", from, to);
-    require(receiver.peers.at(sender.identity.self).owed == books.arrived - books.returned,
+    const Peer& source = receiver.peers.at(sender.identity.self);
+    require(source.account.window - source.account.held - source.owed ==
+                sender.peers.allowance() - books.arrived + books.returned,
             "rank {} did not receive each small message from rank {} exactly once", to, from);
   }
-  if (!open_offers_.empty())
-    require(false, "rank {} finalized with a message half sent", open_offers_.begin()->first.first);
+  if (!unclaimed_.empty())
+    require(false, "rank {} finalized with a message half sent", unclaimed_.begin()->first.first);
   if (unreceived_ == 0) return {};
   if (unreceived_ == 1) return fmt::format("a message {} was never received", first_unreceived_);
   return fmt::format("{} messages were never received, such as one {}", unreceived_, first_unreceived_);

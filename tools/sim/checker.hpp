@@ -2,9 +2,12 @@
 // Weft's, never of the program's, and throws an Error.
 #pragma once
 
+#include <algorithm>
 #include <map>
+#include <set>
 #include <string>
 #include <unordered_map>
+#include <utility>
 
 #include "base/function_ref.hpp"
 #include "p2p/endpoint.hpp"
@@ -14,8 +17,7 @@ namespace weft::sim {
 
 class Checker {
  public:
-  // `allowance` is the credit that the sender started with.
-  void on_sent(Packet& message, Size allowance);
+  void on_sent(Packet& message, const Endpoint& sender);
   void on_delivered(const Packet& message);
   void on_dropped(const Packet& message);
 
@@ -28,14 +30,25 @@ class Checker {
     Size sent = 0, delivered = 0, dropped = 0;
     // Credit, in the order in which it goes round.
     Size spent = 0, arrived = 0, returned = 0, regained = 0;
+    Size loan = 0;  // unspent credit beyond the allowance
+
+    // Returns by how much the loan has grown.
+    Size update_loan() {
+      const Size before = std::exchange(loan, std::max<Size>(0, returned - arrived));
+      return loan - before;
+    }
   };
 
   Ledger& ledger(int from, int to) { return ledgers_[Size{from} << 32 | to]; }
-  void settle(int sender, Ticket ticket, std::optional<Size> bytes);
+  void claim(int sender, TransferId id, std::optional<Size> bytes);
+  void supersede(int sender, TransferId id);
   void note_unreceived(int from, int to, int tag);
 
   std::unordered_map<Size, Ledger> ledgers_;
-  std::map<std::pair<int, Ticket>, Size> open_offers_;  // the bytes that are neither asked for nor taken
+  std::unordered_map<int, Size> lent_;  // by each receiver
+  std::map<std::pair<int, TransferId>, Size>
+      unclaimed_;                                    // of each RTS, the bytes that no CTS or FIN has named
+  std::set<std::pair<int, TransferId>> superseded_;  // by deferred data or a revoke, which a CTS may cross
   Size unreceived_ = 0;
   std::string first_unreceived_;
 };

@@ -279,7 +279,7 @@ os::Nanoseconds Simulation::now() {
 void Simulation::on_sent(Packet& message) {
   if (kill_ && kill_->victim == message.from && kill_->messages_left-- == 0) kill_rank();
   if (kind_of(message.header) != MessageKind::watch) timeline_.note_traffic();
-  check([&] { checker_.on_sent(message, rank().process->endpoint().peers.allowance()); });
+  check([&] { checker_.on_sent(message, rank().process->endpoint()); });
   trace("send", message);
 }
 

@@ -7,12 +7,13 @@ namespace {
 
 constexpr Status status_of_no_process{.source = no_process};
 
-RequestPtr start_in_mode(State& state, Delivery mode, const Buffer& data, int dest, int tag,
-                         CommObject& comm) {
+RequestPtr start_in_mode(State& state, Delivery mode, const Buffer& data, int dest, int tag, CommObject& comm,
+                         bool is_cancellable = true) {
   const Address to{*comm.engine, dest, tag};
   if (mode != Delivery::buffered)
     return state.messenger().start_send(
-        to, data, mode == Delivery::standard ? SendMode::standard : SendMode::synchronous);
+        to, data, mode == Delivery::standard ? SendMode::standard : SendMode::synchronous,
+        {.is_cancellable = is_cancellable});
   if (dest != no_process) buffered_sends_of(state, comm).send(to, data);
   return nullptr;
 }
@@ -34,6 +35,10 @@ class Exchange final : public Request, Request::Listener {
     if (send_ && !send_->is_done()) send_->notify(*this);
     if (!receive_->is_done()) receive_->notify(*this);
     complete_if_both_are();
+  }
+  ~Exchange() override {
+    if (send_) send_->forget_listener();
+    receive_->forget_listener();
   }
 
   void describe(WaitRecord& record) const override {
@@ -72,8 +77,8 @@ void claim_probed(State& state, Message* found, CommObject& comm, Out<MessageObj
   if (!found) return message.write(abi.message_no_proc);
   const auto object = make_ref<MessageObject>();
   object->comm = Ref(&comm);
+  message = object;  // before the claim, because it can run out of memory
   object->message = state.messenger().claim(*found);
-  message = object;
 }
 
 Message* wait_for_message(State& state, int source, int tag, CommObject& comm) {
@@ -97,16 +102,18 @@ class ReceiveOfNothing final : public Request {
 };
 
 RequestPtr start_matched_receive(State& state, const Buffer& into, const InOut<MessageObject>& message) {
+  RequestPtr request = message->comm ? state.messenger().start_receive(*message->comm->engine,
+                                                                       std::move(message->message), into)
+                                     : RequestPtr(new (state.endpoint().pool) ReceiveOfNothing);
   message.free();
-  if (!message->comm) return RequestPtr(new (state.endpoint().pool) ReceiveOfNothing);
-  return state.messenger().start_receive(*message->comm->engine, std::move(message->message), into);
+  return request;
 }
 
 }  // namespace
 
 void send_in_mode(State& state, Delivery mode, const Buffer& data, int dest, int tag, CommObject& comm) {
   state.progress().note_size(data.size());
-  const RequestPtr request = start_in_mode(state, mode, data, dest, tag, comm);
+  const RequestPtr request = start_in_mode(state, mode, data, dest, tag, comm, /*is_cancellable=*/false);
   if (!request) return;
   state.progress().wait(*request);
   request->throw_if_failed();

@@ -59,7 +59,7 @@ struct BackgroundActivity {
       transfer->describe(all);
       if (transfer->has_listener()) transfer->describe(triggers);
     }
-    is_moving = endpoint.progress.has_tasks() ||
+    is_moving = endpoint.progress.has_tasks() || endpoint.messenger.awaits_recalled_credit() ||
                 std::any_of(all.needs.begin(), all.needs.end(),
                             [](const Need& need) { return need.kind == Need::Kind::service; });
     digest = scramble(endpoint.progress.events()) + digest_of(all);

@@ -61,7 +61,7 @@ TEST(UnexpectedQueue, FindsTheOldestMessageAccepted) {
     std::vector<Message*> model;
     for (int step = 0; step < 1200; ++step) {
       if (patterns.chance(filling_at(step))) {
-        MessagePtr message = Message::make(pool, nullptr, patterns.message(), {});
+        MessagePtr message = Message::make(pool, nullptr, patterns.message(), 0, {});
         model.push_back(message.get());
         queue.push(std::move(message));
         continue;

@@ -1,0 +1,27 @@
+#include "p2p/protocol.hpp"
+
+namespace weft {
+
+Protocol choose_protocol(const Limits& limits, const NodePolicy& policy, Size size, const SendSide& sender,
+                         const ReceiveSide& receiver) {
+  if (sender.may_buffer && fits_eager(limits, size, sender.is_contiguous))
+    return sender.has_credit ? Protocol::eager : Protocol::deferred_eager;
+  if (!sender.is_contiguous || !receiver.is_contiguous) return Protocol::stream;
+  if (size <= limits.eager && size < policy.single_copy_offer_min) return Protocol::stream;
+
+  // With a core at each end, the two copies of a stream run side by side. They beat a single copy if the
+  // sender has the data cached, and lose to it if the cores are far apart and the receiver is sending too.
+  const bool is_parallel = copies_in_parallel(limits, policy);
+  const bool stream_wins = limits.prefers_direct(size)
+                               ? is_parallel && sender.is_forwarded && !receiver.is_sending
+                               : !(is_parallel && sender.is_far && receiver.is_sending);
+  if (stream_wins) return Protocol::stream;
+
+  // An adapter copies by itself. A copy by the CPU is left to the end that has less else to do.
+  if (!limits.copies_by_cpu || sender.is_one_of_many) return Protocol::get;
+  if (receiver.is_one_of_many) return Protocol::put;
+  if (is_parallel && size >= policy.split_copy_min && !receiver.is_sending) return Protocol::split_copy;
+  return Protocol::get;
+}
+
+}  // namespace weft

@@ -1,0 +1,309 @@
+#include "p2p/rendezvous_receiver.hpp"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "p2p/endpoint.hpp"
+
+namespace weft {
+
+// One message, from its RTS to its last byte. As a Completion and an Outgoing it is the read and its FIN.
+class RendezvousReceive final : public Pooled, Completion, Outgoing {
+ public:
+  RendezvousReceive(RendezvousReceiver& owner, Peer& from, const Rts& announcement)
+      : peer(from), rts(announcement), owner_(owner) {}
+
+  // Such a sender uses an RTS only for lack of credit.
+  bool is_deferred() const {
+    return rts.sender.may_buffer && fits_eager(peer.link.limits, rts.size, rts.sender.is_contiguous);
+  }
+
+  bool has_data() const { return has_data_; }
+
+  void wait_in_queue(Message& queued) {
+    message_ = &queued;
+    queued.rendezvous = this;
+    needs_credit_ = is_deferred();
+  }
+
+  void on_claimed() {
+    message_ = nullptr;
+    is_claimed_ = true;
+    if (rts.is_cancellable && !has_data_) send(MessageKind::matched);
+  }
+
+  // `may_be_stale` is false if the link has been polled since the RTS arrived, so a cancel would be known.
+  void match(ReceiveRequest& receive, const Status& status, bool may_be_stale) noexcept {
+    message_ = nullptr;
+    request = &receive;
+    ++owner_.matched_count_;
+    owner_.last_received_ = receive.buffer.base;
+    end_deferral();
+    missing_ = receive.accept(peer, status);
+    if (has_data_) {
+      FlowControl::unhold(peer, rts.size);
+      return deliver_deferred(data_.get());
+    }
+    if (peer.failure) return on_failure(false);
+    if (is_revoked_) return end_if_done();
+    if (missing_ == 0) {
+      awaits_ack_ = rts.is_cancellable;
+      send(MessageKind::fin, rts.size, awaits_ack_);
+      return end_if_done();
+    }
+    if (missing_ < rts.size) send(MessageKind::fin, rts.size - missing_);
+    start_transfer(may_be_stale);
+  }
+
+  void on_message(const ControlHeader& header, Bytes payload) {
+    switch (header.kind) {
+      case MessageKind::deferred_data: return on_deferred_data(payload);
+      case MessageKind::cancel: return on_cancel();
+      case MessageKind::revoke: is_revoked_ = true; break;
+      case MessageKind::fin_ack: awaits_ack_ = false; break;
+      case MessageKind::written: count_arrived(header.amount); break;
+      default:
+        const std::byte* in_place = receive_buffer(header.amount, std::ssize(payload));
+        if (payload.data() != in_place)
+          request->buffer.copy_in(header.amount, payload.data(), std::ssize(payload));
+        count_arrived(std::ssize(payload));
+    }
+    end_if_done();
+  }
+
+  std::byte* receive_buffer(Size offset, Size size) const {
+    if (!request) reject_message("data that was not asked for");
+    check_range(request->buffer.size(), offset, size);
+    const auto bytes = request->buffer.host_bytes(offset, size);
+    return bytes ? bytes->data() : nullptr;
+  }
+
+  // A peer that is still running may be writing into an exposed buffer, so that receive goes on.
+  void on_failure(bool is_link_up) {
+    if (!request || (is_link_up && key_ && read_size_ == 0)) return;
+    request->set_error(*peer.failure);
+    missing_ = is_link_up && key_ ? std::max<Size>(0, missing_ - read_size_) : 0;
+    read_size_ = 0;
+    awaits_ack_ = is_revoked_ = false;
+    end_if_done();
+  }
+
+  Peer& peer;
+  const Rts rts;
+  ReceiveRequest* request = nullptr;
+
+ private:
+  enum class Reading : std::uint8_t { nothing, cancel_count, data, sending_fin };
+
+  Endpoint& endpoint() const { return owner_.endpoint_; }
+  void send(MessageKind kind, Size amount = 0, bool flag = false) {
+    endpoint().peers.send(peer, control(kind, rts.id, amount, flag));
+  }
+  void send_cts(Size offset, Size size, const RemoteMemory& memory = {}) {
+    const Cts cts{offset, memory};
+    endpoint().peers.send(peer, control(MessageKind::cts, rts.id, size), payload_of(cts));
+  }
+
+  void start_transfer(bool may_be_stale) {
+    const Buffer& into = request->buffer;
+    const ReceiveSide own{into.host_bytes().has_value(), !owner_.sender_.is_idle(), request->is_one_of_many};
+    const Protocol protocol =
+        rts.memory.address == 0
+            ? Protocol::stream
+            : choose_protocol(peer.link.limits, endpoint().node_policy, missing_, rts.sender, own);
+    if (protocol == Protocol::put || protocol == Protocol::split_copy)
+      endpoint().peers.guard(peer, [&] { key_ = peer.transport.expose(*into.host_bytes(0, missing_)); });
+    else if (protocol != Protocol::get)
+      return send_cts(0, missing_);
+
+    read_size_ = !key_ ? missing_ : protocol == Protocol::put ? 0 : round_up(missing_ / 2, 4 * KiB);
+    if (key_) send_cts(read_size_, missing_ - read_size_, {into.address(), *key_});
+    if (read_size_ == 0) return;
+    // The buffer of a revoked send is the program's again, and must not reach the receive buffer.
+    may_be_stale && !has_lease() && !is_contested_ ? read_cancel_count() : read_data();
+  }
+
+  // A read needs no help from the sender, who may have revoked the send meanwhile. A sender revokes only
+  // after its count of unanswered cancels has been above 0 for `cancel_timeout`. So reading a count of 0
+  // gives a lease: for half of that time all reads are valid, and the other half lets their FINs arrive.
+  bool has_lease() const { return !rts.is_cancellable || endpoint().scheduler.now() < peer.lease_end; }
+
+  void read_cancel_count() {
+    count_read_at_ = endpoint().scheduler.now();
+    read(Reading::cancel_count, mutable_bytes_at(&cancel_count_, sizeof cancel_count_), rts.cancel_count);
+  }
+  void read_data() { read(Reading::data, *request->buffer.host_bytes(0, read_size_), rts.memory); }
+
+  void read(Reading what, MutableBytes into, const RemoteMemory& from) {
+    reading_ = what;
+    bool is_started = false;
+    if (!is_contested_)
+      endpoint().peers.guard(peer, [&] { is_started = peer.link.read(into, from.address, from.key, *this); });
+    if (!is_started) on_transferred(false);
+  }
+
+  void on_transferred(bool success) override {
+    const bool was_count = std::exchange(reading_, Reading::nothing) == Reading::cancel_count;
+    if (peer.failure || is_revoked_) return end_if_done();
+    if (!success || is_contested_ || (was_count && cancel_count_ != 0))
+      return send_cts(0, std::exchange(read_size_, 0));
+    if (was_count) peer.lease_end = std::max(peer.lease_end, count_read_at_ + cancel_timeout / 2);
+    if (was_count && !has_read_) return read_data();
+    has_read_ = true;
+    if (!was_count && !has_lease()) return read_cancel_count();
+    reading_ = Reading::sending_fin;
+    endpoint().peers.send(peer, *this);
+  }
+
+  // A FIN that leaves without a lease may come too late. The acknowledgement shows that it did not, since a
+  // revoke would arrive first.
+  bool needs_ack() const { return rts.is_cancellable && (is_contested_ || !has_lease()); }
+
+  Sent push(Link& link) override {
+    awaits_ack_ = needs_ack();
+    return link.try_send(control(MessageKind::fin, rts.id, read_size_, awaits_ack_), {});
+  }
+
+  void on_dequeued(const Error* failure) override {
+    reading_ = Reading::nothing;
+    if (failure) return on_failure(true);
+    if (!awaits_ack_ && (awaits_ack_ = needs_ack())) send(MessageKind::fin, 0, true);
+    missing_ -= std::exchange(read_size_, 0);
+    end_if_done();
+  }
+
+  void count_arrived(Size bytes) {
+    check_range(missing_, 0, bytes);
+    missing_ -= bytes;
+  }
+
+  void end_deferral() {
+    if (std::exchange(needs_credit_, false)) owner_.flow_control_.end_deferral(peer, rts.size);
+  }
+
+  void on_deferred_data(Bytes payload) {
+    if (!is_deferred() || has_data_ || std::ssize(payload) != rts.size)
+      reject_message("data of the wrong size");
+    if (request) return deliver_deferred(payload.data());
+    data_.reset(new std::byte[rts.size]);
+    std::copy(payload.begin(), payload.end(), data_.get());
+    has_data_ = true;
+    FlowControl::hold(peer, rts.size);
+    end_deferral();
+  }
+
+  void deliver_deferred(const std::byte* data) {
+    request->buffer.copy_in(0, data, std::exchange(missing_, 0));
+    owner_.flow_control_.on_consumed(peer, rts.size);
+    awaits_ack_ = false;
+    end_if_done();
+  }
+
+  void on_cancel() {
+    if (!message_) {
+      is_contested_ = true;
+      return send(MessageKind::matched, 0, true);
+    }
+    owner_.unexpected_.take(*message_);
+    end_deferral();
+    send(MessageKind::cancelled);
+    owner_.receives_.erase({peer.id().key(), rts.id});
+  }
+
+  // Deletes this object if the message has arrived, or will never do so.
+  void end_if_done() {
+    if (!request || reading_ != Reading::nothing || (!is_revoked_ && (missing_ > 0 || awaits_ack_))) return;
+    if (key_) peer.transport.withdraw(*key_);
+    --owner_.matched_count_;
+    const auto self = owner_.receives_.extract({peer.id().key(), rts.id});
+    is_revoked_ ? endpoint().messenger.undo_match(*request, !is_claimed_) : request->complete();
+  }
+
+  RendezvousReceiver& owner_;
+  Message* message_ = nullptr;         // while in the unexpected queue
+  std::unique_ptr<std::byte[]> data_;  // deferred data that came before the receive
+  std::optional<RemoteKey> key_;       // while the receive buffer is exposed
+  Size missing_ = 0;                   // bytes that the receive still waits for
+  Size read_size_ = 0;                 // those of them, from the front, that are being read
+  std::uint64_t cancel_count_ = 0;
+  os::Nanoseconds count_read_at_ = 0;
+  Reading reading_ = Reading::nothing;
+  bool needs_credit_ = false;
+  bool has_data_ = false;
+  bool has_read_ = false;
+  bool awaits_ack_ = false;
+  bool is_claimed_ = false;    // by a matched probe
+  bool is_contested_ = false;  // a cancel came after the match, so the send buffer may change at any time
+  bool is_revoked_ = false;
+};
+
+RendezvousReceiver::RendezvousReceiver(Endpoint& endpoint, UnexpectedQueue& unexpected,
+                                       FlowControl& flow_control, const RendezvousSender& sender)
+    : endpoint_(endpoint), unexpected_(unexpected), flow_control_(flow_control), sender_(sender) {}
+RendezvousReceiver::~RendezvousReceiver() = default;
+
+void RendezvousReceiver::on_rts(Peer& from, const Envelope& envelope, Bytes payload, PostedQueue& posted) {
+  const auto rts = read_payload<Rts>(payload);
+  if (rts.size < 0) reject_message("a negative size");
+  std::unique_ptr<RendezvousReceive> made(new (endpoint_.pool) RendezvousReceive(*this, from, rts));
+  RendezvousReceive& receive = *(receives_[{from.id().key(), rts.id}] = std::move(made));
+  auto* request = static_cast<ReceiveRequest*>(posted.take(pattern_of(envelope)));
+  if (!request) {
+    MessagePtr message = Message::make(endpoint_.pool, &from, pattern_of(envelope), envelope.signature, {});
+    message->size = rts.size;
+    receive.wait_in_queue(*message);
+    unexpected_.push(std::move(message));
+  }
+  if (receive.is_deferred()) flow_control_.on_deferral(from, rts.size, request != nullptr);
+  if (request) receive.match(*request, status_of(envelope, rts.size), true);
+}
+
+void RendezvousReceiver::on_claimed(const Message& message) noexcept { message.rendezvous->on_claimed(); }
+
+void RendezvousReceiver::match(const Message& message, ReceiveRequest& request) noexcept {
+  message.rendezvous->match(request, message.status(), false);
+}
+
+bool RendezvousReceiver::is_cancellable(const Message& message) {
+  return message.rendezvous && message.rendezvous->rts.is_cancellable && !message.rendezvous->has_data();
+}
+
+RendezvousReceive* RendezvousReceiver::find(const Peer& from, TransferId id) const {
+  const auto found = receives_.find({from.id().key(), id});
+  return found == receives_.end() ? nullptr : found->second.get();
+}
+
+// A message about a transfer that has ended is normal: it has crossed the FIN.
+void RendezvousReceiver::on_message(Peer& from, const ControlHeader& header, Bytes payload) {
+  if (RendezvousReceive* receive = find(from, header.id))
+    receive->on_message(header, payload);
+  else if (header.kind == MessageKind::cancel)
+    endpoint_.peers.send(from, control(MessageKind::matched, header.id, 0, true));
+  else if (header.kind == MessageKind::deferred_data)
+    flow_control_.on_consumed(from, std::ssize(payload));
+  if (header.kind == MessageKind::deferred_data) flow_control_.review(from);
+}
+
+std::byte* RendezvousReceiver::receive_buffer(Peer& from, const ControlHeader& fragment, Size size) {
+  const RendezvousReceive* receive = find(from, fragment.id);
+  return receive ? receive->receive_buffer(fragment.amount, size) : nullptr;
+}
+
+void RendezvousReceiver::on_failure(Peer& lost, bool is_link_up) noexcept {
+  for (auto next = receives_.begin(); next != receives_.end();)
+    if (RendezvousReceive& receive = *(next++)->second; &receive.peer == &lost)
+      receive.on_failure(is_link_up);
+}
+
+void RendezvousReceiver::describe(WaitRecord& record) const {
+  for (const auto& [key, receive] : receives_)
+    if (receive->request) receive->request->describe(record);
+}
+
+void RendezvousReceiver::list_transfers(std::vector<const Transfer*>& all) const {
+  for (const auto& [key, receive] : receives_)
+    if (receive->request) all.push_back(receive->request);
+}
+
+}  // namespace weft

@@ -1,0 +1,64 @@
+// The receiver's side of the protocols that begin with an RTS; see protocol.hpp and rendezvous_sender.hpp.
+//
+// A read or write that a link refuses or fails becomes a stream. Everything that a transfer needs is
+// allocated when its RTS arrives, so matching it cannot fail.
+#pragma once
+
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "p2p/flow_control.hpp"
+#include "p2p/rendezvous_sender.hpp"
+
+namespace weft {
+
+class RendezvousReceiver : Pinned {
+ public:
+  RendezvousReceiver(Endpoint& endpoint, UnexpectedQueue& unexpected, FlowControl& flow_control,
+                     const RendezvousSender& sender);
+  ~RendezvousReceiver();
+
+  // Matches the RTS with a posted receive, or adds it to the unexpected queue.
+  void on_rts(Peer& from, const Envelope& envelope, Bytes payload, PostedQueue& posted);
+  // For an RTS that has been taken out of the unexpected queue: by a matched probe, and by a receive.
+  static void on_claimed(const Message& message) noexcept;
+  static void match(const Message& message, ReceiveRequest& request) noexcept;
+  // True if the sender of this unexpected message might have cancelled it.
+  static bool is_cancellable(const Message& message);
+
+  void on_message(Peer& from, const ControlHeader& header, Bytes payload);
+  // Where a fragment of `size` bytes belongs, or null if it has to be unpacked.
+  std::byte* receive_buffer(Peer& from, const ControlHeader& fragment, Size size);
+  void on_failure(Peer& lost, bool is_link_up) noexcept;
+
+  // True once for the buffer of the latest receive, as when a tree or a pipeline sends a message on.
+  bool was_just_received(const Buffer& data) { return std::exchange(last_received_, nullptr) == data.base; }
+
+  // These three cover the transfers that have a receive.
+  bool is_idle() const { return matched_count_ == 0; }
+  void describe(WaitRecord& record) const;
+  void list_transfers(std::vector<const Transfer*>& all) const;
+
+ private:
+  friend class RendezvousReceive;
+
+  using Key = std::pair<std::uint64_t, TransferId>;  // the sender's ProcessId::key, and its id
+  struct Hash {
+    std::size_t operator()(const Key& key) const noexcept {
+      return scramble(key.first) + static_cast<std::uint64_t>(key.second);
+    }
+  };
+
+  RendezvousReceive* find(const Peer& from, TransferId id) const;
+
+  Endpoint& endpoint_;
+  UnexpectedQueue& unexpected_;
+  FlowControl& flow_control_;
+  const RendezvousSender& sender_;
+  Size matched_count_ = 0;
+  const void* last_received_ = nullptr;
+  std::unordered_map<Key, std::unique_ptr<RendezvousReceive>, Hash> receives_;
+};
+
+}  // namespace weft

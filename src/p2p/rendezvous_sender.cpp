@@ -1,0 +1,336 @@
+#include "p2p/rendezvous_sender.hpp"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "p2p/endpoint.hpp"
+#include "p2p/stream.hpp"
+
+namespace weft {
+
+// One send, from its RTS to its last byte. As an Outgoing it is the RTS, or the data of a deferred message.
+class RendezvousSend final : public Pooled,
+                             public Outgoing,
+                             public Hook<Peer>,
+                             public Hook<RendezvousSender> {
+ public:
+  RendezvousSend(RendezvousSender& owner, SendRequest& started, const Rts& announcement)
+      : peer(*started.peer),
+        request(&started),
+        rts(announcement),
+        owner_(owner),
+        data_(started.buffer),
+        unclaimed_(rts.size),
+        unsent_(rts.size) {}
+
+  void expose() {
+    if (rts.is_cancellable && (rts.cancel_count = owner_.expose_cancel_count(peer.transport)).address == 0)
+      return;
+    key_ = peer.transport.expose(*data_.host_bytes());
+    if (key_) rts.memory = {data_.address(), *key_};
+  }
+
+  // The send now has credit for its data.
+  void undefer() {
+    is_undeferred_ = true;
+    request->awaited = Need::Kind::service;
+    peer.credit -= FlowControl::cost_of(rts.size);
+    if (!is_queued()) peers().send(peer, *this);
+  }
+
+  void cancel() {
+    if (std::exchange(is_cancelling_, true)) return;
+    if (!is_announced_) {
+      peers().unqueue(*this);
+      if (is_undeferred_ && !peer.failure) peer.credit += FlowControl::cost_of(rts.size);
+      return end_as_cancelled();
+    }
+    leave_lists();
+    if ((is_matched_ || is_undeferred_) && !may_be_read()) return detach();
+    if (peer.unanswered_cancels++ == 0) peer.silent_since = owner_.endpoint_.scheduler.now();
+    ++owner_.unanswered_cancels_;
+    peers().send(peer, control(MessageKind::cancel, rts.id));
+    // Only the receiver of a cancellable send checks that what it has read is still valid.
+    if (key_ && !rts.is_cancellable) return;
+    owner_.cancelling_.push_back(*this);
+    owner_.endpoint_.progress.schedule(owner_);
+  }
+
+  void on_cancel_timeout() {
+    if (is_matched_) return on_reads_void();
+    peers().send(peer, control(MessageKind::revoke, rts.id));
+    end_as_cancelled();
+  }
+
+  void on_message(const ControlHeader& header, Bytes payload) {
+    if (is_undeferred_) return;  // the data is on its way, and answers whatever crossed it
+    if (header.kind == MessageKind::cancelled) return end_as_cancelled();
+    is_matched_ = true;
+    if (header.kind == MessageKind::matched) return header.flag ? on_reads_void() : detach();
+
+    if (request) request->awaited = Need::Kind::service;
+    if (peer.deferred_sends.holds(*this)) peer.deferred_sends.remove(*this);
+    check_range(unclaimed_, 0, header.amount);
+    unclaimed_ -= header.amount;
+    if (header.kind == MessageKind::fin) return count_sent(header.amount);
+    const auto cts = read_payload<Cts>(payload);
+    check_range(rts.size, cts.offset, header.amount);
+    detach();
+    (new (owner_.endpoint_.pool) Answer(*this, cts.offset, header.amount))->start(cts);
+  }
+
+  void on_failure() {
+    if (request) request->set_error(*peer.failure);
+    leave_lists();
+    count_sent(unsent_);
+  }
+
+  Peer& peer;
+  SendRequest* request;  // null once detached
+  Rts rts;
+
+ private:
+  // Sends the bytes that one CTS asks for: by a write if the CTS names memory and that succeeds, or else as
+  // a stream.
+  class Answer final : public Stream, public Pooled, public Hook<> {
+   public:
+    Answer(RendezvousSend& send, Size offset, Size size)
+        : Stream(send.data_, offset, size, {send.fragment_size(), 0}), send_(send), size_(size) {
+      send.answers_.push_back(*this);
+    }
+
+    void start(const Cts& cts) {
+      const auto bytes = cts.memory.address != 0 ? send_.data_.host_bytes(cts.offset, size_) : std::nullopt;
+      Peer& to = send_.peer;
+      if (bytes)
+        send_.peers().guard(to, [&] {
+          is_writing_ = to.link.write(*bytes, cts.memory.address + cts.offset, cts.memory.key, *this);
+        });
+      if (!is_writing_) send_.peers().send(to, *this);
+    }
+
+    bool uses_buffer() const { return is_writing_ || has_zero_copy_fragments(); }
+
+   private:
+    Header header_at(Size offset) const override {
+      return control(MessageKind::fragment, send_.rts.id, offset);
+    }
+
+    void on_transferred(bool success) override {
+      if (!std::exchange(is_writing_, false)) return Stream::on_transferred(success);
+      if (!success) return send_.peers().send(send_.peer, *this);
+      send_.peers().send(send_.peer, control(MessageKind::written, send_.rts.id, size_));
+      on_end(nullptr, true);
+    }
+
+    // After a failure, RendezvousSender::on_failure ends the send.
+    void on_end(const Error*, bool is_all_sent) override {
+      RendezvousSend& send = send_;
+      const Size sent = is_all_sent && !send.peer.failure ? size_ : 0;
+      send.answers_.remove(*this);
+      delete this;
+      send.count_sent(sent);
+    }
+
+    RendezvousSend& send_;
+    const Size size_;
+    bool is_writing_ = false;
+  };
+
+  Peers& peers() const { return owner_.endpoint_.peers; }
+  bool is_queued() const { return peer.backlog.holds(*this); }
+  bool may_be_read() const { return key_ && unclaimed_ > 0 && !are_reads_void_; }
+
+  // The receiver can unpack a fragment only when it is whole, so small ones keep both cores busy.
+  Size fragment_size() const {
+    const Limits& limits = peer.link.limits;
+    const NodePolicy& policy = owner_.endpoint_.node_policy;
+    if (data_.host_bytes()) return limits.copied();
+    return copies_in_parallel(limits, policy) ? std::min(policy.packed_fragment_size, limits.message)
+                                              : limits.message;
+  }
+
+  // If credit comes while the RTS is still in the backlog, an eager message takes the place of both.
+  Sent push(Link& link) override {
+    if (!is_undeferred_)
+      return link.try_send(request->destination.envelope(MessageKind::rts), payload_of(rts));
+    const Header header = is_announced_ ? control(MessageKind::deferred_data, rts.id)
+                                        : request->destination.envelope(MessageKind::eager);
+    return send_packed(link, header, data_, 0, rts.size);
+  }
+
+  void on_dequeued(const Error* failure) override {
+    is_announced_ = true;
+    if (failure)
+      on_failure();
+    else if (is_undeferred_)
+      count_sent(unsent_);
+  }
+
+  // The receiver will discard whatever it reads from now on, and send a CTS for it.
+  void on_reads_void() {
+    are_reads_void_ = true;
+    leave_lists();
+    detach();
+  }
+
+  // Does nothing unless the send is being cancelled and nothing else refers to the user's buffer.
+  void detach() {
+    if (!is_cancelling_ || !request || may_be_read()) return;
+    for (const Answer& answer : answers_)
+      if (answer.uses_buffer()) return;
+    copy_.reset(new (std::nothrow) std::byte[rts.size]);
+    if (!copy_) return;
+    data_.copy_out(0, copy_.get(), rts.size);
+    data_ = Buffer::of_bytes(copy_.get(), rts.size);
+    leave_lists();
+    complete_request();
+  }
+
+  // Deletes this object after the last byte.
+  void count_sent(Size bytes) {
+    unsent_ -= bytes;
+    assert(unsent_ >= 0);
+    if (unsent_ > 0 || !answers_.empty()) return detach();
+    assert(!is_queued());
+    leave_lists();
+    const auto self = owner_.sends_.extract(rts.id);
+    complete_request();
+  }
+
+  void end_as_cancelled() {
+    if (!request || !answers_.empty()) reject_message("a cancel of a send that it had matched");
+    request->status.cancelled = true;
+    count_sent(unsent_);
+  }
+
+  void leave_lists() {
+    if (peer.deferred_sends.holds(*this)) peer.deferred_sends.remove(*this);
+    if (owner_.cancelling_.holds(*this)) owner_.cancelling_.remove(*this);
+  }
+
+  void complete_request() {
+    if (key_) peer.transport.withdraw(*std::exchange(key_, std::nullopt));
+    if (!request) return;
+    request->rendezvous = nullptr;
+    std::exchange(request, nullptr)->complete();
+  }
+
+  RendezvousSender& owner_;
+  Buffer data_;                        // the user's buffer, or `copy_`
+  std::unique_ptr<std::byte[]> copy_;  // once detached
+  std::optional<RemoteKey> key_;       // while the user's buffer is exposed
+  Size unclaimed_;                     // bytes that no CTS or FIN has named yet
+  Size unsent_;
+  List<Answer> answers_;
+  bool is_announced_ = false;  // the RTS has left the backlog
+  bool is_undeferred_ = false;
+  bool is_matched_ = false;
+  bool is_cancelling_ = false;
+  bool are_reads_void_ = false;
+};
+
+RendezvousSender::RendezvousSender(Endpoint& endpoint) : endpoint_(endpoint) {}
+RendezvousSender::~RendezvousSender() = default;
+
+void RendezvousSender::start(SendRequest& request, Protocol protocol, const SendSide& side) {
+  assert(protocol != Protocol::eager);
+  Peer& peer = *request.peer;
+  // A process answers its own cancel in the next poll, so that send is never revoked.
+  const bool is_cancellable = request.options.is_cancellable && peer.id() != endpoint_.identity.self;
+  const Rts rts{TransferId{++last_id_}, request.buffer.size(), side, is_cancellable};
+  std::unique_ptr<RendezvousSend> made(new (endpoint_.pool) RendezvousSend(*this, request, rts));
+  RendezvousSend& send = *(sends_[rts.id] = std::move(made));
+  try {
+    if (protocol != Protocol::deferred_eager && protocol != Protocol::stream) send.expose();
+  } catch (const std::exception&) {
+    // The receiver then asks for a stream.
+  }
+  request.rendezvous = &send;
+  if (protocol == Protocol::deferred_eager) peer.deferred_sends.push_back(send);
+  endpoint_.peers.send(peer, send);
+}
+
+RemoteMemory RendezvousSender::expose_cancel_count(Transport& transport) {
+  const auto address = reinterpret_cast<std::uintptr_t>(&unanswered_cancels_);
+  for (const auto& [exposed_on, key] : cancel_count_keys_)
+    if (exposed_on == &transport) return {address, key};
+  const auto key = transport.expose(mutable_bytes_at(&unanswered_cancels_, sizeof unanswered_cancels_));
+  if (!key) return {};
+  cancel_count_keys_.emplace_back(&transport, *key);
+  return {address, *key};
+}
+
+void RendezvousSender::close() {
+  for (const auto& [transport, key] : std::exchange(cancel_count_keys_, {})) transport->withdraw(key);
+}
+
+void RendezvousSender::cancel(RendezvousSend& send) noexcept {
+  Peer& peer = send.peer;
+  idle_runs_ = 0;
+  send.cancel();
+  on_credit(peer);
+}
+
+void RendezvousSender::expire_cancels() {
+  if (cancelling_.empty()) return;
+  const os::Nanoseconds overdue = endpoint_.scheduler.now() - cancel_timeout;
+  const auto is_front_overdue = [&] {
+    return !cancelling_.empty() && cancelling_.front().peer.silent_since <= overdue;
+  };
+  if (!is_front_overdue()) return cancelling_.push_back(cancelling_.pop_front());
+  // An answer may lie behind other messages. The bound is above what a link holds, and ends a flood.
+  for (int polls = 0; polls < 1024 && endpoint_.progress.poll_transports(); ++polls) continue;
+  while (is_front_overdue()) cancelling_.pop_front().on_cancel_timeout();
+}
+
+// Scheduled again for as long as a cancel can time out, which keeps a wait from sleeping through that.
+void RendezvousSender::run() {
+  if (cancelling_.empty()) return;
+  endpoint_.progress.schedule(*this);
+  expire_cancels();
+  if (++idle_runs_ % 64 != 0) return;
+  const Progress::Unlocked unlocked(endpoint_.progress);
+  endpoint_.scheduler.yield();
+}
+
+void RendezvousSender::count_answers(Peer& from, int answers) {
+  if (answers > from.unanswered_cancels) reject_message("an answer to no cancel");
+  from.unanswered_cancels -= answers;
+  unanswered_cancels_ -= answers;
+  from.silent_since = endpoint_.scheduler.now();
+}
+
+// A message about a send that has ended is normal: it has crossed a revoke, or deferred data.
+void RendezvousSender::on_message(Peer& from, const ControlHeader& header, Bytes payload) {
+  if (header.kind == MessageKind::cancelled || (header.kind == MessageKind::matched && header.flag))
+    count_answers(from, 1);
+  if (header.kind == MessageKind::fin && header.flag)
+    endpoint_.peers.send(from, control(MessageKind::fin_ack, header.id));
+  const auto found = sends_.find(header.id);
+  if (found != sends_.end() && &found->second->peer == &from) found->second->on_message(header, payload);
+}
+
+void RendezvousSender::on_credit(Peer& from) noexcept {
+  while (FlowControl::has_credit(from) && !from.deferred_sends.empty())
+    from.deferred_sends.pop_front().undefer();
+}
+
+void RendezvousSender::on_failure(Peer& lost) noexcept {
+  count_answers(lost, lost.unanswered_cancels);
+  for (auto next = sends_.begin(); next != sends_.end();)
+    if (RendezvousSend& send = *(next++)->second; &send.peer == &lost) send.on_failure();
+}
+
+void RendezvousSender::describe(WaitRecord& record) const {
+  for (const auto& [id, send] : sends_)
+    send->request ? send->request->describe(record) : record.needs.push_back({Need::Kind::service});
+}
+
+void RendezvousSender::list_transfers(std::vector<const Transfer*>& all) const {
+  for (const auto& [id, send] : sends_)
+    if (send->request) all.push_back(send->request);
+}
+
+}  // namespace weft

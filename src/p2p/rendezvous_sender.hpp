@@ -1,0 +1,59 @@
+// The sender's side of the protocols that begin with an RTS; see protocol.hpp.
+//
+// The receiver claims each byte of the message once: with a FIN if it has read the byte or does not want it,
+// or with a CTS, which the sender answers by a write or a stream. The send is complete when all bytes are.
+//
+// MPI_Wait after MPI_Cancel must not depend on the receiver. So if a cancel is not answered in
+// `cancel_timeout`, the sender revokes the send, and the receiver undoes its match if it has made one. A send
+// that is too far on to be cancelled is detached: it continues from a copy, and its request completes.
+#pragma once
+
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "p2p/progress.hpp"
+#include "p2p/transfer.hpp"
+
+namespace weft {
+
+inline constexpr os::Nanoseconds cancel_timeout = 200 * os::millisecond;
+
+class RendezvousSender final : Task {
+ public:
+  explicit RendezvousSender(Endpoint& endpoint);
+  ~RendezvousSender();
+
+  void start(SendRequest& request, Protocol protocol, const SendSide& side);
+  void cancel(RendezvousSend& send) noexcept;
+  // Revokes or detaches the sends whose cancel has timed out. It polls the transports.
+  void expire_cancels();
+
+  void on_message(Peer& from, const ControlHeader& header, Bytes payload);
+  // Sends the data of as many deferred messages as the credit allows.
+  void on_credit(Peer& from) noexcept;
+  void on_failure(Peer& lost) noexcept;
+
+  bool is_idle() const { return sends_.empty(); }
+  void describe(WaitRecord& record) const;
+  void list_transfers(std::vector<const Transfer*>& all) const;
+  // Withdraws the memory that stays exposed between sends. Only when idle.
+  void close();
+
+ private:
+  friend class RendezvousSend;
+
+  void run() override;
+  RemoteMemory expose_cancel_count(Transport& transport);
+  void count_answers(Peer& from, int answers);
+
+  Endpoint& endpoint_;
+  std::uint64_t last_id_ = 0;
+  std::unordered_map<TransferId, std::unique_ptr<RendezvousSend>> sends_;
+  List<RendezvousSend, RendezvousSender> cancelling_;  // may be revoked or detached after the timeout
+  std::uint64_t unanswered_cancels_ = 0;  // receivers read this; see RendezvousReceive::has_lease
+  std::vector<std::pair<Transport*, RemoteKey>> cancel_count_keys_;
+  int idle_runs_ = 0;
+};
+
+}  // namespace weft
