@@ -7,7 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "bootstrap/guest.hpp"
+#include "bootstrap/foreign_launcher.hpp"
 #include "bootstrap/job_variables.hpp"
 #include "bootstrap/launchers.hpp"
 #include "os/files.hpp"
@@ -15,8 +15,8 @@
 namespace weft {
 namespace {
 
-// A launcher reads through a pipe, where C would hold output back until 4 KiB have gathered and lose it
-// in a crash. A program that has asked for no buffer at all keeps its way.
+// Launchers read stdout through a pipe, which C buffers in blocks, so a crash would lose whole lines. A
+// stream that the program has made unbuffered stays so.
 void print_by_lines() {
   struct stat output {};
   if (::fstat(STDOUT_FILENO, &output) != 0 || S_ISREG(output.st_mode) || ::__fbufsize(stdout) == 1) return;
@@ -26,15 +26,15 @@ void print_by_lines() {
 
 bool is_set(const char* variable) { return !environment_text(variable).empty(); }
 
-// Running on regardless would make as many jobs of one, each computing the whole problem.
+// Fails under a launcher that offers no PMI, where each process would solve the whole problem alone.
 void refuse_unknown_launch() {
-  struct Sign {
+  struct Indicator {
     const char* variable;
     std::string_view remedy;
-    int when_alone = 1;  // 1 for a size, 0 for a rank
+    int when_alone = 1;  // the variable's value in a job of one: 1 for a size, 0 for a rank
   };
   constexpr std::string_view use_ours = "Start it with Weft's mpiexec";
-  constexpr Sign signs[] = {
+  constexpr Indicator indicators[] = {
       {"PMI_SIZE", "The launcher must pass PMI_FD; with Hydra, leave out -pmi-port"},
       {"OMPI_COMM_WORLD_SIZE", use_ours},
       {"MV2_COMM_WORLD_SIZE", use_ours},
@@ -47,18 +47,18 @@ void refuse_unknown_launch() {
       {"FLUX_TASK_RANK", "Give flux -o pmi=simple", 0},
       {"SLURM_STEP_NUM_TASKS", "Give srun --mpi=pmix or --mpi=pmi2"},
   };
-  for (const Sign& sign : signs)
-    if (const Size value = parse_integer(environment_text(sign.variable)).value_or(0);
-        value > sign.when_alone)
+  for (const Indicator& indicator : indicators)
+    if (const Size value = parse_integer(environment_text(indicator.variable)).value_or(0);
+        value > indicator.when_alone)
       fail(ErrorClass::other,
            "cannot join the job: this is one of several processes ({}={}), but their launcher offers neither "
            "PMI_FD nor PMIx. {}, or set WEFT_BOOTSTRAP=singleton to run each on its own",
-           sign.variable, value, sign.remedy);
+           indicator.variable, value, indicator.remedy);
   if (is_set("PMI_PORT"))
-    fail(ErrorClass::other, "cannot join the job through PMI_PORT. {}", signs[0].remedy);
+    fail(ErrorClass::other, "cannot join the job through PMI_PORT. {}", indicators[0].remedy);
 }
 
-// Weft's agent makes each rank the leader of a process group, which still shows after `env -i`.
+// Detects a rank of Weft's mpiexec under `env -i`: the agent is the parent of its process group's leader.
 void notice_lost_variables() {
   const std::string leader = os::read_file(fmt::format("/proc/{}/stat", ::getpgrp())).value_or("");
   const auto fields =
@@ -71,21 +71,21 @@ void notice_lost_variables() {
   say(fmt::format("this process runs as a job of one: {}", cause));  // a rank may have started it as a helper
 }
 
-// Null for a process that is on its own. A launcher may run inside another's job, whose variables remain.
+// Null for a singleton. The order matters, since one launcher may run inside another's job.
 std::unique_ptr<Bootstrap> join_launcher(const Settings& settings) {
-  std::string_view way = settings.bootstrap;
-  if (way == "auto") {
-    if (is_set(job_variable::door)) return join_weft_launcher();
+  std::string_view protocol = settings.bootstrap;
+  if (protocol == "auto") {
+    if (is_set(job_variable::agent)) return join_weft_launcher();
     if (is_set("PMI_FD") && !is_set("OMPI_COMM_WORLD_SIZE"))
-      way = "pmi";
+      protocol = "pmi";
     else if (is_set("PMIX_NAMESPACE") && is_set("PMIX_RANK"))
-      way = "pmix";
+      protocol = "pmix";
     else
       refuse_unknown_launch();
-    if (way == "auto") notice_lost_variables();
+    if (protocol == "auto") notice_lost_variables();
   }
-  if (way == "pmi") return join_as_guest(connect_pmi());
-  if (way == "pmix") return join_as_guest(connect_pmix(settings.pmix_library));
+  if (protocol == "pmi") return join_foreign_launcher(connect_pmi());
+  if (protocol == "pmix") return join_foreign_launcher(connect_pmix(settings.pmix_library));
   return nullptr;
 }
 

@@ -1,4 +1,5 @@
-// Who am I, who are the others, and how do I reach them? Answered by whatever started the job.
+// The interface through which a process joins its job: it learns its rank, the job's size and where each rank
+// runs, and exchanges addresses with the others. There is one implementation for each kind of launcher.
 #pragma once
 
 #include <memory>
@@ -16,13 +17,13 @@ namespace weft {
 struct Identity {
   ProcessId self;
   int size = 1;
-  int app_number = 0;  // which program of `a : b` this is
+  int app_number = 0;  // the index of this rank's program in `mpiexec a : b`
   std::string host;
   Placement placement;
-  int node_cores = 1;  // the cores that this job's ranks on this node have between them
+  int node_cores = 1;  // how many cores the job's ranks on this node may use in all
 };
 
-// A node's shared memory begins with this much for each of its ranks, in which they say where they are.
+// A node's shared memory begins with one watch::StatusPage of this size for each of its ranks.
 inline constexpr Size status_page_size = 16 * KiB;
 
 class Bootstrap : Pinned {
@@ -31,29 +32,28 @@ class Bootstrap : Pinned {
 
   virtual const Identity& identity() const = 0;
 
-  // An empty memfd that is the same file for all of this job's ranks on this node. Each calls it once.
+  // Hands over an empty memfd that all of the job's ranks on this node share. Call it once.
   virtual os::Descriptor node_memory() = 0;
-  // The same file, on loan until node_memory() is called; negative if there is none to show a status in.
+  // The same memfd, borrowed, until node_memory() is called. Negative if there is none.
   virtual int status_file() const { return -1; }
-  // False if the launcher cannot tell the user what became of a rank, so that the ranks have to.
+  // False if the launcher does not report why a rank died, so that the ranks must do so.
   virtual bool is_supervised() const { return true; }
 
-  // A job that needs a network publishes its addresses, passes `fence`, and then looks up each peer
-  // when it first talks to it. Values are any bytes. A one-node job on shared memory does none of this.
+  // The job's key-value store. Each rank publishes its addresses, all call fence(), and a rank looks a peer
+  // up when it first sends to it. Values are any bytes. A one-node job on shared memory skips all this.
   virtual void publish(std::string_view key, std::string_view value) = 0;
   virtual void fence() = 0;
   virtual std::optional<std::string> look_up(int rank, std::string_view key) = 0;
 
-  // The job's secret: random bytes that only its processes hold. Valid after `fence`.
+  // Random bytes that only the job's processes know. Valid after fence().
   virtual std::string secret() = 0;
 
-  // Tells the launcher that this process may now exit. look_up() still works, for a session that begins
-  // later.
+  // Tells the launcher that this process may exit. Afterwards look_up() works only if is_supervised().
   virtual void finalize() = 0;
 
-  // Ends the whole job. The user sees `message` once, however many ranks abort; it may be empty.
+  // Ends the whole job. The user sees `message`, which may be empty, once however many ranks abort.
   [[noreturn]] virtual void abort(int exit_status, std::string_view message) = 0;
-  // The same where the user has been told already, so that no other rank's message need be waited for.
+  // Like abort(), when the cause has been printed already: it waits for no other rank's message.
   virtual void abort_explained(int exit_status) { abort(exit_status, ""); }
 };
 

@@ -1,15 +1,15 @@
-// The environment in which Weft's launcher starts a rank.
+// The environment variables with which Weft's mpiexec starts a rank.
 #pragma once
 
 namespace weft::job_variable {
 
 inline constexpr char rank[] = "WEFT_JOB_RANK";
 inline constexpr char secret[] = "WEFT_JOB_SECRET";
-// The name of the node agent's door, and an inherited descriptor that is connected to it. The name
-// survives a wrapper that closes descriptors, the descriptor one that changes the network namespace.
-inline constexpr char door[] = "WEFT_JOB_DOOR";
-inline constexpr char door_descriptor[] = "WEFT_JOB_DOOR_FD";
-// The paths, with colons between, that the loader is to use for libraries of the same names.
+// The name of the agent's NodeListener, and an inherited socket that is connected to it. The name serves
+// behind a wrapper that closes descriptors, and the socket behind one that changes the network namespace.
+inline constexpr char agent[] = "WEFT_JOB_AGENT";
+inline constexpr char agent_descriptor[] = "WEFT_JOB_AGENT_FD";
+// The paths of Weft's libraries, with colons between, for tools/launcher/redirect/redirect.c.
 inline constexpr char libraries[] = "WEFT_JOB_LIBRARIES";
 
 }  // namespace weft::job_variable

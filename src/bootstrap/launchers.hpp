@@ -1,4 +1,4 @@
-// The ways to join a job, which `join_job` chooses from, and what they share.
+// The implementations of Bootstrap that join_job() chooses from, and the helpers that they share.
 #pragma once
 
 #include <memory>
@@ -11,7 +11,7 @@
 namespace weft {
 
 std::unique_ptr<Bootstrap> start_singleton();
-// Null if the rank is taken: this process is then a program that an MPI process ran.
+// Null if another process of this rank is between MPI_Init and MPI_Finalize, and so has started this one.
 std::unique_ptr<Bootstrap> join_weft_launcher();
 
 // Empty if unset.
@@ -24,9 +24,9 @@ JobId random_job_id();
 std::string random_secret();
 os::Descriptor create_node_memory();
 
-// Only the low byte of a status reaches the shell, and a job that aborts must not seem to succeed.
+// The shell sees only the low byte of an exit status, and a failure must not look like 0.
 constexpr int failure_status(int status) { return status % 256 != 0 ? status & 255 : 1; }
-// But programs also use MPI_Abort with code 0 to stop early and well, as OpenCoarrays does for STOP.
+// MPI_Abort with code 0 is no failure: OpenCoarrays, for one, implements STOP with it.
 constexpr int abort_status(int code) { return code == 0 ? 0 : failure_status(code); }
 
 }  // namespace weft

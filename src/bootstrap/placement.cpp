@@ -1,6 +1,7 @@
 #include "bootstrap/placement.hpp"
 
 #include <algorithm>
+#include <cassert>
 #include <map>
 #include <utility>
 
@@ -12,7 +13,7 @@ namespace {
 
 Size ranks_in(const Placement::Block& block) { return Size{block.nodes} * block.ranks_each; }
 
-// How many of the first `limit` ranks of one round are on `node`.
+// How many of the first `limit` ranks of one pass through `blocks` are on `node`.
 int count_in_round(const std::vector<Placement::Block>& blocks, Size limit, int node) {
   Size count = 0;
   for (const Placement::Block& block : blocks) {
@@ -25,6 +26,7 @@ int count_in_round(const std::vector<Placement::Block>& blocks, Size limit, int 
 
 // The length of the shortest prefix that, repeated, gives `nodes`. This is Knuth's prefix function.
 std::size_t shortest_period(const std::vector<int>& nodes) {
+  assert(!nodes.empty());
   std::vector<std::size_t> border(nodes.size());
   for (std::size_t i = 1, length = 0; i < nodes.size(); ++i) {
     while (length > 0 && nodes[i] != nodes[length]) length = border[length - 1];
@@ -48,7 +50,7 @@ std::optional<Placement::Block> parse_block(int ranks, std::string_view text) {
 }  // namespace
 
 Placement::Placement(int ranks, std::vector<Block> blocks) : ranks_(ranks), blocks_(std::move(blocks)) {
-  // What lies beyond the last rank is dropped, so that every node named has a rank.
+  // Blocks and nodes after the last rank are dropped, so that every node has a rank.
   std::size_t used = 0;
   for (; used < blocks_.size() && period_ < ranks_; ++used) {
     Block& block = blocks_[used];
@@ -115,6 +117,7 @@ int Placement::node_count() const {
 }
 
 int Placement::node_of(int rank) const {
+  assert(rank >= 0 && period_ > 0);
   Size place = rank % period_;
   auto block = blocks_.begin();
   for (; place >= ranks_in(*block); ++block) place -= ranks_in(*block);

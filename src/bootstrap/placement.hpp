@@ -1,4 +1,4 @@
-// Which rank of a job runs on which node, held as a repeating pattern and not as a table of ranks.
+// Which node each rank of a job runs on. It is a repeating pattern, so it does not grow with the job.
 #pragma once
 
 #include <optional>
@@ -45,7 +45,7 @@ class Placement {
   int count_below(int limit, int node) const;
 
   int ranks_;
-  int period_ = 0;  // the ranks in one round of the blocks
+  int period_ = 0;  // how many ranks the blocks place before they repeat
   std::vector<Block> blocks_;
 };
 

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <atomic>
+#include <cassert>
 #include <cerrno>
 
 #include "base/error.hpp"
@@ -13,7 +14,7 @@
 namespace weft::pmi {
 namespace {
 
-// A long value is stored in pieces, each starting with one of these.
+// A long value is stored in pieces. The first character of a piece tells whether more follow.
 constexpr char more_pieces = '+';
 constexpr char last_piece = '.';
 constexpr std::size_t longest_published_value = 1 * MiB;
@@ -26,9 +27,9 @@ bool succeeded(const Line& reply) { return reply.field("rc").empty() || reply.fi
 
 }  // namespace
 
-bool Client::tell(const std::string& line) { return os::send_with_descriptor(socket_.get(), line + '\n'); }
+bool Client::send(const std::string& line) { return os::send_with_descriptor(socket_.get(), line + '\n'); }
 
-Line Client::await(std::string_view reply) {
+Line Client::receive(std::string_view reply) {
   for (;;) {
     if (auto line = reader_.next()) {
       if (line->command() == reply) return std::move(*line);
@@ -41,13 +42,13 @@ Line Client::await(std::string_view reply) {
   }
 }
 
-Line Client::ask(const std::string& request, std::string_view reply) {
-  if (!tell(request)) fail_system("cannot write to the launcher");
-  return await(reply);
+Line Client::call(const std::string& request, std::string_view reply) {
+  if (!send(request)) fail_system("cannot write to the launcher");
+  return receive(reply);
 }
 
 bool Client::abort_and_wait(int exit_status, std::string_view report) {
-  static std::atomic<bool> has_begun;  // a second line could land inside the first
+  static std::atomic<bool> has_begun;  // a second abort's line could be sent into the middle of the first's
   if (!has_begun.exchange(true)) {
     std::array<char, 1 * KiB> line;
     char* end = fmt::format_to(line.data(), "cmd=abort exitcode={} report=", exit_status);
@@ -65,25 +66,26 @@ bool Client::abort_and_wait(int exit_status, std::string_view report) {
   return ::recv(socket_.get(), &acknowledgement, 1, MSG_PEEK | MSG_DONTWAIT) > 0;
 }
 
-void Client::use_table(std::string_view name, int longest_value) {
-  table_ = name;
-  piece_size_ = (longest_value - 2) / 2;  // two digits a byte, the mark, and the server's terminator
+void Client::use_key_value_store(std::string_view name, int longest_value) {
+  store_name_ = name;
+  piece_size_ = (longest_value - 2) / 2;  // two digits a byte, less that character and a final NUL
 }
 
 std::optional<std::string> Client::get(std::string_view key) {
-  const Line reply = ask(fmt::format("cmd=get kvsname={} key={}", table_, key), "get_result");
+  const Line reply = call(fmt::format("cmd=get kvsname={} key={}", store_name_, key), "get_result");
   if (!succeeded(reply)) return std::nullopt;
   return std::string(reply.field("value"));
 }
 
 void Client::publish(int rank, std::string_view key, std::string_view value) {
+  assert(piece_size_ > 0);
   for (int piece = 0; piece == 0 || !value.empty(); ++piece) {
     const std::string_view part = value.substr(0, piece_size_);
     value.remove_prefix(part.size());
     const Line reply =
-        ask(fmt::format("cmd=put kvsname={} key={} value={}{}", table_, piece_key(rank, key, piece),
-                        value.empty() ? last_piece : more_pieces, to_hex(part)),
-            "put_result");
+        call(fmt::format("cmd=put kvsname={} key={} value={}{}", store_name_, piece_key(rank, key, piece),
+                         value.empty() ? last_piece : more_pieces, to_hex(part)),
+             "put_result");
     if (!succeeded(reply)) fail(ErrorClass::other, "the launcher did not store '{}': {}", key, reply.text());
   }
 }

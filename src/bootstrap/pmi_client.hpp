@@ -1,4 +1,4 @@
-// The process's end of a PMI-1 connection: requests, and the job's table of published values.
+// The client of a PMI-1 connection: requests and replies, and the job's key-value store.
 #pragma once
 
 #include <optional>
@@ -14,22 +14,22 @@ class Client {
  public:
   explicit Client(os::Descriptor socket) : socket_(std::move(socket)) {}
 
-  // False if the launcher has gone.
-  bool tell(const std::string& line);
-  // The next line, which must have the command `reply`.
-  Line await(std::string_view reply);
-  Line ask(const std::string& request, std::string_view reply);
+  // Sends one line. False if the launcher has gone.
+  bool send(const std::string& line);
+  // Waits for the next line, and throws unless its command is `reply`.
+  Line receive(std::string_view reply);
+  Line call(const std::string& request, std::string_view reply);
   // The descriptor that came with a reply.
   os::Descriptor take_enclosed() { return std::move(enclosed_); }
 
-  // Names the job's table and the longest value that it takes.
-  void use_table(std::string_view name, int longest_value);
-  // A value as the launcher holds it.
+  // Sets the name of the job's store and the longest value that the server takes.
+  void use_key_value_store(std::string_view name, int longest_value);
+  // A value that the launcher itself has stored, such as PMI_process_mapping.
   std::optional<std::string> get(std::string_view key);
 
-  // Values of any bytes and length, under keys of their rank's own.
+  // These take values of any bytes and length. Each rank has its own keys.
   void publish(int rank, std::string_view key, std::string_view value);
-  void fence() { ask("cmd=barrier_in", "barrier_out"); }
+  void fence() { call("cmd=barrier_in", "barrier_out"); }
   std::optional<std::string> look_up(int rank, std::string_view key);
 
   // Asks Weft's agent to end the job, and waits until it may exit: were this process to exit first, peers
@@ -37,13 +37,13 @@ class Client {
   // thread or signal handler may call it.
   bool abort_and_wait(int exit_status, std::string_view report);
 
-  void finalize() { ask("cmd=finalize", "finalize_ack"); }
+  void finalize() { call("cmd=finalize", "finalize_ack"); }
 
  private:
   os::Descriptor socket_;
   LineReader reader_;
   os::Descriptor enclosed_;
-  std::string table_;
+  std::string store_name_;
   std::size_t piece_size_ = 0;
 };
 

@@ -6,15 +6,14 @@
 #include <climits>
 
 #include "base/error.hpp"
-#include "bootstrap/guest.hpp"
+#include "bootstrap/foreign_launcher.hpp"
 #include "bootstrap/launchers.hpp"
 #include "bootstrap/pmi_client.hpp"
 
 namespace weft {
 namespace {
 
-// The inherited descriptor stays open, so that its number never comes to mean something else, but no
-// program that this one runs gets it.
+// Duplicates PMI_FD. The original stays open, so that its number is never reused, but is closed on exec.
 os::Descriptor take_pmi_socket() {
   const int inherited = environment_number("PMI_FD");
   struct stat file {};
@@ -30,41 +29,42 @@ os::Descriptor take_pmi_socket() {
 class PmiLauncher final : public ForeignLauncher {
  public:
   PmiLauncher() {
-    seat_.rank = environment_number("PMI_RANK");
-    seat_.size = environment_number("PMI_SIZE");
-    if (seat_.rank >= seat_.size)
-      fail(ErrorClass::other, "the launcher gave PMI_RANK={} in a job of PMI_SIZE={}", seat_.rank,
-           seat_.size);
-    const pmi::Line greeting = server_.ask("cmd=init pmi_version=1 pmi_subversion=1", "response_to_init");
-    if (greeting.field("rc") != "0")
-      fail(ErrorClass::other, "the launcher does not serve PMI-1: {:.200}", greeting.text());
-    const int longest_value = server_.ask("cmd=get_maxes", "maxes").number("vallen_max", 16, INT_MAX);
-    server_.use_table(server_.ask("cmd=get_my_kvsname", "my_kvsname").field("kvsname"),
-                      std::min(longest_value, longest_safe_value));
-    seat_.app_number = std::max(server_.ask("cmd=get_appnum", "appnum").number("appnum", -1, INT_MAX), 0);
+    rank_info_.rank = environment_number("PMI_RANK");
+    rank_info_.size = environment_number("PMI_SIZE");
+    if (rank_info_.rank >= rank_info_.size)
+      fail(ErrorClass::other, "the launcher gave PMI_RANK={} in a job of PMI_SIZE={}", rank_info_.rank,
+           rank_info_.size);
+    const pmi::Line response = server_.call("cmd=init pmi_version=1 pmi_subversion=1", "response_to_init");
+    if (response.field("rc") != "0")
+      fail(ErrorClass::other, "the launcher does not serve PMI-1: {:.200}", response.text());
+    const int longest_value = server_.call("cmd=get_maxes", "maxes").number("vallen_max", 16, INT_MAX);
+    server_.use_key_value_store(server_.call("cmd=get_my_kvsname", "my_kvsname").field("kvsname"),
+                                std::min(longest_value, longest_safe_value));
+    rank_info_.app_number =
+        std::max(server_.call("cmd=get_appnum", "appnum").number("appnum", -1, INT_MAX), 0);
   }
 
-  Seat seat() override { return seat_; }
+  RankInfo rank_info() override { return rank_info_; }
   std::optional<Placement> placement() override {
-    return Placement::parse(seat_.size, server_.get("PMI_process_mapping").value_or(""));
+    return Placement::parse(rank_info_.size, server_.get("PMI_process_mapping").value_or(""));
   }
 
   void publish(std::string_view key, std::string_view value) override {
-    server_.publish(seat_.rank, key, value);
+    server_.publish(rank_info_.rank, key, value);
   }
   void fence() override { server_.fence(); }
   std::optional<std::string> look_up(int rank, std::string_view key) override {
     return server_.look_up(rank, key);
   }
   void finalize() override { server_.finalize(); }
-  void abort(int exit_status) override { server_.tell(fmt::format("cmd=abort exitcode={}", exit_status)); }
+  void abort(int exit_status) override { server_.send(fmt::format("cmd=abort exitcode={}", exit_status)); }
 
  private:
   // Slurm offers values of 1,024 bytes, but reads whole lines into a buffer of that size.
   static constexpr int longest_safe_value = 640;
 
   pmi::Client server_{take_pmi_socket()};
-  Seat seat_;
+  RankInfo rank_info_;
 };
 
 }  // namespace

@@ -6,14 +6,14 @@
 #include <memory>
 
 #include "base/error.hpp"
-#include "bootstrap/guest.hpp"
+#include "bootstrap/foreign_launcher.hpp"
 #include "bootstrap/launchers.hpp"
 #include "os/thread.hpp"
 
 namespace weft {
 namespace {
 
-// It is never unloaded, as it leaves handlers and thread keys behind.
+// libpmix and its functions. It is never unloaded, as it leaves handlers and thread keys behind.
 class PmixLibrary {
   void* handle_;
 
@@ -48,7 +48,7 @@ class PmixLibrary {
 #undef WEFT_PMIX_FUNCTION
 };
 
-// Old versions of the library export no function for this. Only numbers, strings and bytes are asked for.
+// Frees a number, string or byte object. Old versions of libpmix export no function for this.
 struct ReleasePmixValue {
   void operator()(pmix_value_t* value) const {
     if (value->type == PMIX_STRING) std::free(value->data.string);
@@ -73,19 +73,20 @@ class PmixLauncher final : public ForeignLauncher {
     const auto size = number(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE);
     if (!size || self_.rank >= static_cast<pmix_rank_t>(*size))
       fail(ErrorClass::other, "cannot join the job: PMIx does not give its size");
-    seat_ = {static_cast<int>(self_.rank), *size, number(self_.rank, PMIX_APPNUM).value_or(0)};
+    rank_info_ = {static_cast<int>(self_.rank), *size, number(self_.rank, PMIX_APPNUM).value_or(0)};
   }
 
-  Seat seat() override { return seat_; }
+  RankInfo rank_info() override { return rank_info_; }
 
   std::optional<Placement> placement() override {
-    if (number(PMIX_RANK_WILDCARD, PMIX_LOCAL_SIZE) == seat_.size) return Placement(seat_.size, {{0, 1, 1}});
+    if (number(PMIX_RANK_WILDCARD, PMIX_LOCAL_SIZE) == rank_info_.size)
+      return Placement(rank_info_.size, {{0, 1, 1}});
     // Each rank publishes its own node. From PMIx 5, PMIX_HOSTNAME gives a rank its host's name for itself
     // and the launcher's for the others, and Slurm 22.05 has no right PMIX_NODEID for a rank on another node.
     const auto own = number(self_.rank, PMIX_NODEID);
     publish("node", own ? std::to_string(*own) : host_name());
     fence();
-    return Placement::of_hosts(seat_.size, [&](int rank) {
+    return Placement::of_hosts(rank_info_.size, [&](int rank) {
       auto node = look_up(rank, "node");
       if (!node)
         fail(ErrorClass::other, "rank {} did not say where it runs; does every rank run on Weft?", rank);
@@ -148,7 +149,7 @@ class PmixLauncher final : public ForeignLauncher {
 
   PmixLibrary pmix_;
   pmix_proc_t self_{};
-  Seat seat_;
+  RankInfo rank_info_;
 };
 
 }  // namespace

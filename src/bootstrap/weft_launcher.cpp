@@ -1,5 +1,5 @@
-// A rank under Weft's mpiexec. One knock at the node agent's door brings its identity and the node's
-// shared memory; after that the two speak PMI-1.
+// A rank under Weft's mpiexec. It connects to its node's agent, whose one reply holds the rank's identity and
+// the node's shared memory. After that the two speak PMI-1.
 #include <fcntl.h>
 
 #include <climits>
@@ -7,9 +7,9 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "bootstrap/door.hpp"
 #include "bootstrap/job_variables.hpp"
 #include "bootstrap/launchers.hpp"
+#include "bootstrap/node_listener.hpp"
 #include "bootstrap/pmi_client.hpp"
 #include "os/cpus.hpp"
 
@@ -20,17 +20,17 @@ constexpr std::size_t longest_abort_message = 64 * KiB;
 
 class WeftRank final : public Bootstrap {
  public:
-  WeftRank(pmi::Client agent, const pmi::Line& welcome) : agent_(std::move(agent)) {
-    identity_.size = welcome.number("size", 1, INT_MAX);
-    identity_.self = {static_cast<JobId>(welcome.number("job", INT_MIN, INT_MAX)),
-                      welcome.number("rank", 0, identity_.size - 1)};
-    identity_.app_number = welcome.number("appnum", 0, INT_MAX);
+  WeftRank(pmi::Client agent, const pmi::Line& reply) : agent_(std::move(agent)) {
+    identity_.size = reply.number("size", 1, INT_MAX);
+    identity_.self = {static_cast<JobId>(reply.number("job", INT_MIN, INT_MAX)),
+                      reply.number("rank", 0, identity_.size - 1)};
+    identity_.app_number = reply.number("appnum", 0, INT_MAX);
     identity_.host = host_name();
-    identity_.node_cores = welcome.number("cores", 1, INT_MAX);
-    const auto placement = Placement::parse(identity_.size, welcome.field("placement"));
+    identity_.node_cores = reply.number("cores", 1, INT_MAX);
+    const auto placement = Placement::parse(identity_.size, reply.field("placement"));
     if (!placement) fail(ErrorClass::other, "mpiexec did not say where the ranks run");
     identity_.placement = *placement;
-    agent_.use_table("weft", 16 * KiB);
+    agent_.use_key_value_store("weft", 16 * KiB);
   }
 
   const Identity& identity() const override { return identity_; }
@@ -50,8 +50,8 @@ class WeftRank final : public Bootstrap {
   }
   std::string secret() override { return secret_; }
 
-  // The agent reads all that a rank wrote before it judges the exit, so this needs no answer.
-  void finalize() override { agent_.tell("cmd=goodbye"); }
+  // No reply is needed, since the agent reads all that a rank has sent before it looks at its exit status.
+  void finalize() override { agent_.send("cmd=finalize_no_ack"); }
 
   void abort(int exit_status, std::string_view message) override {
     std::fflush(nullptr);
@@ -66,16 +66,15 @@ class WeftRank final : public Bootstrap {
   std::string secret_{environment_text(job_variable::secret)};
 };
 
-os::Descriptor reach_agent() {
-  const std::string_view name = environment_text(job_variable::door);
-  if (os::Descriptor door = os::connect_local(name)) return door;
-  const int inherited = environment_number(job_variable::door_descriptor);
+os::Descriptor connect_to_agent() {
+  const std::string_view name = environment_text(job_variable::agent);
+  if (os::Descriptor listener = os::connect_local(name)) return listener;
+  const int inherited = environment_number(job_variable::agent_descriptor);
   if (!os::is_connected_to_local(inherited, name))
     fail(
         ErrorClass::other,
         "cannot reach the mpiexec that started this process: it has ended, or a wrapper moved the process to "
-        "another host or network namespace. To run on its own, unset {}",
-        job_variable::door);
+        "another host or network namespace. To run on its own, set WEFT_BOOTSTRAP=singleton");
   return os::Descriptor(::fcntl(inherited, F_DUPFD_CLOEXEC, 0));
 }
 
@@ -84,11 +83,12 @@ os::Descriptor reach_agent() {
 std::unique_ptr<Bootstrap> join_weft_launcher() {
   const std::string fields =
       fmt::format("rank={} cpu={}", environment_number(job_variable::rank), ::sched_getcpu());
-  pmi::Client agent(knock(reach_agent().get(), environment_text(job_variable::secret), fields));
-  const pmi::Line welcome = agent.await("welcome");
-  if (welcome.field("taken") == "1") return nullptr;
-  if (const int cpu = welcome.number("cpu", -1, INT_MAX); cpu >= 0) os::move_to_cpu(cpu);
-  return std::make_unique<WeftRank>(std::move(agent), welcome);
+  pmi::Client agent(
+      connect_to_listener(connect_to_agent().get(), environment_text(job_variable::secret), fields));
+  const pmi::Line reply = agent.receive("accepted");
+  if (reply.field("taken") == "1") return nullptr;
+  if (const int cpu = reply.number("cpu", -1, INT_MAX); cpu >= 0) os::move_to_cpu(cpu);
+  return std::make_unique<WeftRank>(std::move(agent), reply);
 }
 
 }  // namespace weft

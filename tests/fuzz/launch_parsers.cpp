@@ -1,4 +1,5 @@
-// A libFuzzer target for all that the launcher and the bootstrap parse; docs/cluster.md has the command.
+// A libFuzzer target for all that the launcher and the bootstrap parse; docs/internals/launcher.md has the
+// command.
 // Each parser must refuse its input with an Error, or give something that holds together.
 #include <climits>
 #include <cstdint>

@@ -54,7 +54,7 @@ def test_open_mpi(weft, launched, make_cluster):
     ({"PALS_RANKID": "1", "PALS_LOCAL_SIZE": "1"}, "Weft's mpiexec"),
     ({"OMPI_COMM_WORLD_SIZE": "2"}, "Weft's mpiexec"),
     ({"PMI_FD": "77", "PMI_RANK": "0", "PMI_SIZE": "2"}, "PMI_FD=77, is closed"),
-    ({"WEFT_JOB_DOOR": "gone", "WEFT_JOB_DOOR_FD": "77", "WEFT_JOB_RANK": "0"}, "cannot reach the mpiexec"),
+    ({"WEFT_JOB_AGENT": "gone", "WEFT_JOB_AGENT_FD": "77", "WEFT_JOB_RANK": "0"}, "cannot reach the mpiexec"),
 ])
 def test_a_launch_that_cannot_be_joined_is_an_error(weft, launched, env, remedy):
     done = weft.run(launched, env=env)

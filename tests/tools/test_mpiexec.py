@@ -210,13 +210,13 @@ def test_output_that_cannot_be_written_ends_the_job(weft):
         assert job.wait(20) == 1 and "No space left" in job.stderr.read()
 
 
-def test_a_stranger_at_the_door_is_not_admitted(weft, launched):
+def test_the_agent_refuses_a_connection_without_the_secret(weft, launched):
     script = """import os, socket, sys
-door = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
-door.connect("\\0" + os.environ["WEFT_JOB_DOOR"])
+agent = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+agent.connect("\\0" + os.environ["WEFT_JOB_AGENT"])
 ours, theirs = socket.socketpair()
-door.send(b"\\xff" * 3000)
-socket.send_fds(door, [b"cmd=knock rank=0 cpu=0 secret=" + b"0" * 32], [theirs.fileno()])
+agent.send(b"\\xff" * 3000)
+socket.send_fds(agent, [b"cmd=connect rank=0 cpu=0 secret=" + b"0" * 32], [theirs.fileno()])
 theirs.close()
 assert ours.recv(100) == b""
 os.execv(sys.argv[1], sys.argv[1:])"""

@@ -21,9 +21,9 @@
 namespace weft::launcher {
 namespace {
 
-// Between SIGTERM and SIGKILL.
+// The time between SIGTERM and SIGKILL.
 constexpr Nanoseconds term_grace = 1 * os::second;
-// For a wrapper to pass on the status of a program that has died.
+// How long a wrapper script may take to pass on the exit status of an MPI program that has died.
 constexpr Nanoseconds wrapper_grace = 1 * os::second;
 // How long background processes may run on when the job has failed, or be idle when it is interrupted.
 constexpr Nanoseconds short_background_grace = 3 * os::second;
@@ -46,9 +46,9 @@ class Agent : Pinned {
   void run() {
     if (const auto failure = ranks_.start(server_))
       report({Kind::failed, node_, 0, failure->status,
-              fmt::format("{}: {}", plan_.hosts[node_], failure->words)});
+              fmt::format("{}: {}", plan_.hosts[node_], failure->text)});
     reap();
-    while (uplink_.is_open() && has_children_) turn();
+    while (uplink_.is_open() && has_children_) poll_once();
     if (has_children_) kill_all();
     ranks_.forward_remaining_output();
     check_for_open_mpi();
@@ -57,15 +57,15 @@ class Agent : Pinned {
   }
 
  private:
-  void turn() {
+  void poll_once() {
     signals_.watch(poller_, [this](Signal signal) { handle_signal(signal); });
-    uplink_.watch(poller_, [this](const Message& message) { obey(message); });
+    uplink_.watch(poller_, [this](const Message& message) { handle_message(message); });
     server_.watch(poller_);
     ranks_.watch(poller_);
     for (int local = 0; local < ranks_.count(); ++local)
-      if (const Nanoseconds since = server_.attendance(local).hung_up_at;
+      if (const Nanoseconds since = server_.mpi_state(local).disconnected_at;
           since != never && ranks_.is_running(local) && !has_failed_)
-        poller_.at(since + wrapper_grace, [this, local] { judge_hang_up(local); });
+        poller_.at(since + wrapper_grace, [this, local] { report_disconnect(local); });
     poller_.at(terminate_at_, [this] { terminate(); });
     poller_.at(kill_at_, [this] { kill_all(); });
     if (background_) poller_.at(background_->end_of_period(), [this] { check_background(); });
@@ -75,7 +75,7 @@ class Agent : Pinned {
     if ((ended_at_ != never || stop_signal_ != 0) && all_running_have_aborted()) server_.release_aborted();
   }
 
-  void obey(const Message& message) {
+  void handle_message(const Message& message) {
     switch (message.kind) {
       case Kind::values: return server_.store(message);
       case Kind::input: return ranks_.give_input(message.data);
@@ -113,7 +113,7 @@ class Agent : Pinned {
     for (const ProcessInfo& process : list_descendants()) ::kill(process.pid, signal);
   }
 
-  void note(std::string words) { uplink_.send({.kind = Kind::note, .data = std::move(words)}); }
+  void note(std::string text) { uplink_.send({.kind = Kind::note, .data = std::move(text)}); }
 
   void check_for_open_mpi() {
     if (const auto rank = ranks_.open_mpi_rank(); rank && !has_failed_)
@@ -125,7 +125,7 @@ class Agent : Pinned {
                   plan_.describe(*rank))});
   }
 
-  // Whatever fails after the first failure, or after the order to end, is only its consequence.
+  // Only the first failure is reported. Later ones, and aborts after the order to end, are its consequences.
   void report(const Message& message) {
     const bool is_failure = message.kind == Kind::failed || message.kind == Kind::aborted;
     if (is_failure && std::exchange(has_failed_, true)) return;
@@ -134,7 +134,7 @@ class Agent : Pinned {
 
   void reap() {
     has_children_ = reap_children([this](pid_t pid, int status) {
-      if (const auto local = ranks_.mark_ended(pid)) judge_exit(*local, status);
+      if (const auto local = ranks_.mark_ended(pid)) report_exit(*local, status);
     });
     if (has_children_ && !ranks_.any_running() && !background_) await_background();
   }
@@ -165,23 +165,23 @@ class Agent : Pinned {
     bool is_needed = background_->have_worked();
     for (int local = 0; local < ranks_.count(); ++local)
       is_needed =
-          is_needed || (server_.attendance(local).in_mpi && server_.attendance(local).hung_up_at == never);
+          is_needed || (server_.mpi_state(local).in_mpi && server_.mpi_state(local).disconnected_at == never);
     if (!is_needed && has_children_ && ended_at_ == never && kill_at_ == never) terminate();
   }
 
-  void judge_exit(int local, int wait_status) {
+  void report_exit(int local, int wait_status) {
     if (wait_status != 0) {
       ranks_.forward_pending_errors(local);
       check_for_open_mpi();
     }
-    const Attendance& attendance = server_.catch_up(local);
-    if (attendance.aborted || (ended_at_ != never && attendance.hung_up_at > ended_at_)) return;
+    const MpiState& mpi_state = server_.read_pending(local);
+    if (mpi_state.aborted || (ended_at_ != never && mpi_state.disconnected_at > ended_at_)) return;
     const int rank = ranks_.rank_of(local), status = os::exit_status_of(wait_status);
-    if (status == 0 && !attendance.in_mpi) return report({Kind::left, node_, rank, attendance.joins});
+    if (status == 0 && !mpi_state.in_mpi) return report({Kind::exited, node_, rank, mpi_state.init_count});
 
-    const bool is_late = attendance.joins > 0 && !attendance.in_mpi;
+    const bool is_late = mpi_state.init_count > 0 && !mpi_state.in_mpi;
     const std::string_view when = is_late ? " after MPI_Finalize"
-                                  : attendance.in_mpi && WIFEXITED(wait_status)
+                                  : mpi_state.in_mpi && WIFEXITED(wait_status)
                                       ? " without calling MPI_Finalize"
                                       : "";
     report({is_late ? Kind::failed_late : Kind::failed, node_, rank, std::max(status, 1),
@@ -189,20 +189,21 @@ class Agent : Pinned {
                         last_calls(local))});
   }
 
-  void judge_hang_up(int local) {
+  void report_disconnect(int local) {
     const int rank = ranks_.rank_of(local);
     report({Kind::failed, node_, rank, 1,
             fmt::format("the MPI program of {} ended without calling MPI_Finalize{}", plan_.describe(rank),
                         last_calls(local))});
   }
 
-  // Looking up source lines takes time, which only the first failure is worth.
+  // Looking up source lines is slow, so it is done for the first failure only.
   std::string last_calls(int local) const { return has_failed_ ? "" : server_.last_calls(local); }
 
-  // A rank that had died by now may be the real cause, so it is still reported when it is reaped.
+  // A rank that has already died may be the real cause of the end, so its disconnection is recorded first.
+  // report_exit() then still reports it.
   void end(Nanoseconds grace) {
     if (ended_at_ != never) return;
-    for (int local = 0; local < ranks_.count(); ++local) server_.catch_up(local);
+    for (int local = 0; local < ranks_.count(); ++local) server_.read_pending(local);
     ended_at_ = now();
     terminate_at_ = ended_at_ + grace;
     if (background_) hurry_background();
@@ -210,7 +211,7 @@ class Agent : Pinned {
 
   bool all_running_have_aborted() const {
     for (int local = 0; local < ranks_.count(); ++local)
-      if (ranks_.is_running(local) && !server_.attendance(local).aborted) return false;
+      if (ranks_.is_running(local) && !server_.mpi_state(local).aborted) return false;
     return true;
   }
 
@@ -246,12 +247,12 @@ class Agent : Pinned {
     Nanoseconds time;
   };
   std::map<int, LastSignal> last_signals_;         // by signal number
-  std::optional<BackgroundProcesses> background_;  // set when they are all that is left
+  std::optional<BackgroundProcesses> background_;  // set once every rank has exited
   Nanoseconds ended_at_ = never, terminate_at_ = never, kill_at_ = never, background_note_at_ = never;
 };
 
-[[noreturn]] void be_agent(const Plan& plan, int node, os::Descriptor socket) {
-  // Apart from the parent's group and name, a signal to either does not hit both.
+[[noreturn]] void run_agent(const Plan& plan, int node, os::Descriptor socket) {
+  // With a process group and a name of its own, the agent survives a signal sent to its parent's.
   ::setpgid(0, 0);
   ::prctl(PR_SET_NAME, "weft-agent");
   adopt_orphans();
@@ -276,7 +277,7 @@ StartedAgent fork_agent(const Plan& plan, int node, std::span<const int> parents
   if (pid > 0) return {pid, Link(std::move(ours))};
   ours = {};
   for (const int descriptor : parents) ::close(descriptor);
-  be_agent(plan, node, std::move(theirs));
+  run_agent(plan, node, std::move(theirs));
 }
 
 }  // namespace weft::launcher

@@ -1,8 +1,7 @@
-// The process that runs one node's ranks and reports on them.
+// The agent: the process that starts one node's ranks, serves them PMI and reports how they end.
 //
-// It is forked from the front end or from a relay, and the two guard each other: the agent kills the ranks
-// when its link closes, and its parent inherits and kills them when the agent dies. So no SIGKILL of one
-// process leaves anything running.
+// The front end or a relay forks it. The agent kills the ranks when its link to that parent closes, and the
+// parent inherits and kills them when the agent dies. So no SIGKILL of one process leaves anything running.
 #pragma once
 
 #include <sys/types.h>
@@ -17,7 +16,7 @@ struct StartedAgent {
   Link link;
 };
 
-// `parents` are descriptors that the agent must not keep open.
+// `parents` are the caller's descriptors, which the agent closes.
 StartedAgent fork_agent(const Plan& plan, int node, std::span<const int> parents);
 
 }  // namespace weft::launcher

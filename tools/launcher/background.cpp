@@ -14,7 +14,7 @@ namespace {
 // Work is at least a tenth of a core, or this many bytes written in a second.
 constexpr Size least_bytes_per_second = 64 * KiB;
 
-// By the process and the children that it has reaped.
+// The count includes the children that the process has reaped.
 Size bytes_written_by(pid_t pid) {
   const std::string counters = os::read_file(fmt::format("/proc/{}/io", pid)).value_or("");
   for (const std::string_view line : split(counters, '\n'))
@@ -29,16 +29,16 @@ BackgroundProcesses::BackgroundProcesses(Nanoseconds period) : period_(period) {
 bool BackgroundProcesses::have_worked() {
   end_of_period_ = now() + period_;
   const Nanoseconds cpu_time_before = std::exchange(cpu_time_, 0);
-  const Size bytes_before = std::exchange(bytes_moved_, 0);
+  const Size bytes_before = std::exchange(bytes_written_, 0);
   bool waits_for_storage = false;
   for (const ProcessInfo& process : list_descendants()) {
     cpu_time_ += process.cpu_time;
-    bytes_moved_ += bytes_written_by(process.pid);
+    bytes_written_ += bytes_written_by(process.pid);
     waits_for_storage = waits_for_storage || process.state == 'D';
   }
   // A total falls when a process that has worked exits.
   return waits_for_storage || std::abs(cpu_time_ - cpu_time_before) > period_ / 10 ||
-         std::abs(bytes_moved_ - bytes_before) > least_bytes_per_second * (period_ / os::second + 1);
+         std::abs(bytes_written_ - bytes_before) > least_bytes_per_second * (period_ / os::second + 1);
 }
 
 std::string BackgroundProcesses::names() {

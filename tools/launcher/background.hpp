@@ -17,7 +17,7 @@ class BackgroundProcesses {
   explicit BackgroundProcesses(Nanoseconds period);
 
   Nanoseconds end_of_period() const { return end_of_period_; }
-  // Call at the end of a period. Starts the next one, and tells whether they worked during the last.
+  // Call at the end of a period. Starts the next one, and tells whether the processes worked during the last.
   bool have_worked();
   // As in "gzip (pid 4711) and 2 more".
   static std::string names();
@@ -25,7 +25,7 @@ class BackgroundProcesses {
  private:
   Nanoseconds period_, end_of_period_ = never;
   Nanoseconds cpu_time_ = 0;
-  Size bytes_moved_ = 0;
+  Size bytes_written_ = 0;
 };
 
 }  // namespace weft::launcher

@@ -11,27 +11,27 @@ namespace {
 using os::CpuSet;
 
 // Consecutive ranks share a domain, as they talk most to each other.
-std::vector<CpuSet> share_out(const std::vector<CpuSet>& domains, int ranks) {
+std::vector<CpuSet> distribute(const std::vector<CpuSet>& domains, int ranks) {
   std::vector<CpuSet> sets;
   for (int rank = 0; rank < ranks; ++rank) sets.push_back(domains[rank * domains.size() / ranks]);
   return sets;
 }
 
-// The `turn`th run of `width` domains, starting over when they are used up.
-CpuSet run_of(const std::vector<CpuSet>& domains, Size turn, int width) {
+// The CPUs of `width` consecutive domains from `index * width` on, wrapping around.
+CpuSet run_of(const std::vector<CpuSet>& domains, Size index, int width) {
   CpuSet cpus;
-  for (int i = 0; i < width; ++i) cpus |= domains[(turn * width + i) % domains.size()];
+  for (int i = 0; i < width; ++i) cpus |= domains[(index * width + i) % domains.size()];
   return cpus;
 }
 
-// Only memory locality is worth a binding that nobody asked for, and only if it loads all domains alike:
-// then other jobs on the node, which do the same, cannot pile up anywhere.
+// By default ranks are bound only to NUMA domains, and only if every domain gets the same load. Several jobs
+// on one node then cannot overload one domain.
 std::vector<CpuSet> bind_by_default(int ranks, const CpuSet& allowed, const std::string& root) {
   const std::vector<CpuSet> domains = find_domains("numa", allowed, root);
   const bool alike = std::all_of(domains.begin(), domains.end(),
                                  [&](const CpuSet& domain) { return domain.count() == domains[0].count(); });
   if (domains.size() < 2 || !alike || ranks % domains.size() != 0) return {};
-  return share_out(domains, ranks);
+  return distribute(domains, ranks);
 }
 
 }  // namespace
@@ -49,10 +49,10 @@ std::vector<CpuSet> find_domains(std::string_view kind, const CpuSet& allowed, c
 std::vector<CpuSet> bind_ranks(const Plan& plan, int ranks, const CpuSet& allowed, const std::string& root) {
   if (plan.bind_to == "none") return {};
   if (plan.bind_to == "auto" && plan.spread_over.empty()) return bind_by_default(ranks, allowed, root);
-  if (plan.bind_to == "auto") return share_out(find_domains(plan.spread_over, allowed, root), ranks);
+  if (plan.bind_to == "auto") return distribute(find_domains(plan.spread_over, allowed, root), ranks);
   const bool is_small = plan.bind_to == "core" || plan.bind_to == "hwthread";
   if (!is_small && plan.spread_over.empty())
-    return share_out(find_domains(plan.bind_to, allowed, root), ranks);
+    return distribute(find_domains(plan.bind_to, allowed, root), ranks);
 
   std::vector<std::vector<CpuSet>> areas;
   for (const CpuSet& area :
@@ -65,15 +65,15 @@ std::vector<CpuSet> bind_ranks(const Plan& plan, int ranks, const CpuSet& allowe
   return sets;
 }
 
-int Seating::seat(int local_rank, int current_cpu, const CpuSet& allowed) {
-  int& seat = seats_[local_rank];
-  if (seat >= 0 || std::ssize(seats_) < 2) return seat;
+int StartCpus::assign(int local_rank, int current_cpu, const CpuSet& allowed) {
+  int& chosen = cpus_[local_rank];
+  if (chosen >= 0 || std::ssize(cpus_) < 2) return chosen;
   std::vector<int> cpus = allowed.members();
   std::rotate(cpus.begin(), std::lower_bound(cpus.begin(), cpus.end(), current_cpu), cpus.end());
   const auto free = std::find_if(cpus.begin(), cpus.end(), [&](int cpu) { return !taken_.has(cpu); });
   if (free == cpus.end()) return -1;
   taken_.add(*free);
-  return seat = *free;
+  return chosen = *free;
 }
 
 }  // namespace weft::launcher

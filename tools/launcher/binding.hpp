@@ -1,4 +1,4 @@
-// Which processors each rank of this node may use.
+// Binding: which CPUs each rank of this node may use.
 #pragma once
 
 #include <string_view>
@@ -13,21 +13,21 @@ namespace weft::launcher {
 std::vector<os::CpuSet> find_domains(std::string_view kind, const os::CpuSet& allowed,
                                      const std::string& root);
 
-// A set for each of `ranks`, or none if they stay unbound. `root` is prefixed to the paths of /sys.
+// One CPU set for each of `ranks`, or none if they stay unbound. `root` is put before the paths of /sys.
 std::vector<os::CpuSet> bind_ranks(const Plan& plan, int ranks, const os::CpuSet& allowed,
                                    const std::string& root = "");
 
-// Unbound ranks may start on the same processor, and spinning keeps the scheduler from parting them soon.
-// This gives each one of its own to move to, if possible the one that the scheduler had chosen.
-class Seating {
+// Picks a different CPU for each rank to move to in MPI_Init, if possible the one that it is on. Unbound
+// ranks may start on the same CPU, and while they spin the scheduler is slow to separate them.
+class StartCpus {
  public:
-  explicit Seating(int ranks) : seats_(ranks, -1) {}
+  explicit StartCpus(int ranks) : cpus_(ranks, -1) {}
 
-  // -1 if there is none left, or no need.
-  int seat(int local_rank, int current_cpu, const os::CpuSet& allowed);
+  // The rank's CPU; -1 if none is left, or the node has one rank.
+  int assign(int local_rank, int current_cpu, const os::CpuSet& allowed);
 
  private:
-  std::vector<int> seats_;
+  std::vector<int> cpus_;
   os::CpuSet taken_;
 };
 

@@ -18,8 +18,8 @@ namespace weft::launcher {
 namespace {
 
 // Runs after vfork, in the parent's memory, so it makes only system calls. Returns if it fails.
-void become(const Command& command, pid_t parent) {
-  if (command.role == Role::dependant) {
+void exec_child(const Command& command, pid_t parent) {
+  if (command.role == Role::child) {
     ::setpgid(0, 0);
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (::getppid() != parent) return;
@@ -96,7 +96,7 @@ pid_t spawn(const Command& command) {
   volatile int failure = 0;
   const pid_t child = ::vfork();
   if (child == 0) {
-    become(command, parent);
+    exec_child(command, parent);
     failure = errno;
     ::_exit(127);
   }
@@ -155,7 +155,7 @@ std::vector<ProcessInfo> list_descendants() {
   return descendants;
 }
 
-// Each round orphans the next generation, which then shows up as children.
+// Killing a process orphans its children, which this process adopts and kills in the next round.
 void kill_descendants() {
   for (bool killed_any = true; killed_any;) {
     std::vector<pid_t> children = children_in_other_groups();

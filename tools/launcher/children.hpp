@@ -26,8 +26,8 @@ os::Descriptor open_null_device();
 std::vector<const char*> pointers_to(const std::vector<std::string>& texts);
 
 enum class Role {
-  dependant,   // a rank or srun: leads a process group of its own, and dies with its parent
-  interactive  // ssh: may ask questions on the terminal, but is deaf to its signals
+  child,       // a rank or srun: leads a process group of its own, and dies with its parent
+  interactive  // ssh: may prompt on the terminal, but ignores the terminal's signals
 };
 
 struct Command {
@@ -35,7 +35,7 @@ struct Command {
   const char* path;
   const char* const* arguments;
   const char* const* environment;
-  std::array<int, 3> standard;  // what become its descriptors 0, 1 and 2
+  std::array<int, 3> standard;  // the child's descriptors 0, 1 and 2
   std::span<const int> inherited = {};
   const os::CpuSet* cpus = nullptr;
 };
@@ -43,7 +43,7 @@ struct Command {
 // Throws if the program cannot be run.
 pid_t spawn(const Command& command);
 
-// The file that `name` stands for, as a shell would find it in `folders`, which have colons between them.
+// Searches `folders`, a list with colons between, for the program `name`, as a shell does.
 std::optional<std::string> find_program(const std::string& name, std::string_view folders);
 
 // From now on, orphans among this process's descendants become its children.
@@ -64,7 +64,7 @@ struct ProcessInfo {
 // Parents come before their children.
 std::vector<ProcessInfo> list_descendants();
 
-// Kills and reaps every descendant outside this process's own group, which may hold a user's pipeline.
+// Kills and reaps every descendant outside this process's group. That group may hold the user's pipeline.
 void kill_descendants();
 
 }  // namespace weft::launcher

@@ -22,8 +22,8 @@ Console::Console(const std::string& tag) {
     if (descriptor == STDERR_FILENO && files[1].st_dev == files[2].st_dev &&
         files[1].st_ino == files[2].st_ino)
       break;
-    const Nanoseconds patience = (::isatty(descriptor) ? 1 : 10) * os::second;
-    mergers_.emplace_back(tag, patience,
+    const Nanoseconds max_wait = (::isatty(descriptor) ? 1 : 10) * os::second;
+    mergers_.emplace_back(tag, max_wait,
                           [this](int to, std::string_view bytes) { writer_.write(to, bytes); });
   }
 }
@@ -37,9 +37,9 @@ void Console::print(const Message& output) {
   merger_for(descriptor).add({output.rank, descriptor}, output.data, now());
 }
 
-void Console::say(std::string_view words) {
-  if (words.ends_with('\n')) words.remove_suffix(1);
-  merger_for(STDERR_FILENO).add({-1, STDERR_FILENO}, fmt::format("weft: {}\n", words), now());
+void Console::say(std::string_view text) {
+  if (text.ends_with('\n')) text.remove_suffix(1);
+  merger_for(STDERR_FILENO).add({-1, STDERR_FILENO}, fmt::format("weft: {}\n", text), now());
 }
 
 void Console::finish() {
@@ -47,7 +47,7 @@ void Console::finish() {
 }
 
 void Console::watch(Poller& poller) {
-  // While nothing is read from the ranks, a line that seems to pause may only be held up here.
+  // When congested, the ranks' output is not read, so an unfinished line has not really paused.
   if (!is_congested())
     for (LineMerger& merger : mergers_) poller.at(merger.next_due(), [&merger] { merger.advance(now()); });
   writer_.watch(poller);

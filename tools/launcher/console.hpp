@@ -1,5 +1,4 @@
-// The launcher's own standard streams. A reader that is slow or has stopped slows the ranks' output, and
-// nothing else.
+// mpiexec's own standard streams. A slow or stopped reader slows the ranks that print, and nothing else.
 #pragma once
 
 #include <string>
@@ -18,9 +17,9 @@ class Console : Pinned {
 
   // Takes a message of Kind::output.
   void print(const Message& output);
-  // A line of the launcher's own, on stderr.
-  void say(std::string_view words);
-  // No rank will print any more.
+  // Prints a message of mpiexec's own on stderr.
+  void say(std::string_view text);
+  // Call when no rank will print any more.
   void finish();
 
   void watch(Poller& poller);
@@ -32,12 +31,12 @@ class Console : Pinned {
  private:
   LineMerger& merger_for(int descriptor);
 
-  // One if stdout and stderr lead to the same place, and so share its lines.
+  // One for stdout and one for stderr, or one for both if they are the same file.
   std::vector<LineMerger> mergers_;
   OutputWriter writer_;
 };
 
-// Reads the launcher's input for a rank 0 that cannot inherit it, one piece at a time.
+// Forwards mpiexec's input to a rank 0 that cannot inherit it. resume() allows the next piece.
 class InputRelay {
  public:
   explicit InputRelay(bool wanted) : read_from_(wanted ? 0 : never) {}

@@ -38,7 +38,8 @@ inline constexpr std::string_view variables_for_srun =
 
 inline std::string_view name_in(std::string_view entry) { return entry.substr(0, entry.find('=')); }
 
-// The launcher's variables, this host's own and then the program's, less those of any enclosing job.
+// mpiexec's variables, overridden by this host's and then by the program's. Those of an enclosing job are
+// left out.
 Environment environment_for(const Plan& plan, const Program& program, bool is_in_slurm_step);
 
 }  // namespace weft::launcher

@@ -1,4 +1,4 @@
-// The last words of ssh or srun, which are shown only if they turn out to matter.
+// Keeps the end of the error output of ssh or srun, which is shown only if the job fails there.
 #pragma once
 
 #include <string>
@@ -11,7 +11,7 @@
 
 namespace weft::launcher {
 
-// Each line on a new one, indented.
+// Puts a newline and an indent before each line of `text`.
 inline std::string quote_lines(std::string_view text) {
   std::string lines;
   for (const std::string_view line : split(text, '\n')) lines += fmt::format("\n  {}", line);
@@ -20,7 +20,7 @@ inline std::string quote_lines(std::string_view text) {
 
 class ErrorTail {
  public:
-  // The end for the child to write to.
+  // Opens the pipe, and returns the end that the child writes to.
   os::Descriptor open() {
     Pipe pipe = open_pipe();
     pipe_ = std::move(pipe.read_end);

@@ -11,8 +11,8 @@
 
 namespace weft::launcher {
 
-// The words still to be read, and what has been made of those before them.
-struct Reading {
+// The state of parsing: the command line's words, the position in them, and the options so far.
+struct OptionParser {
   std::vector<std::string> words;
   std::size_t next = 0;
   std::string flag;  // as typed, for errors
@@ -51,6 +51,6 @@ struct Reading {
 double parse_seconds(std::string_view name, const std::string& text);
 
 // Reads the next word, which starts with a dash, and the values that belong to it.
-void read_flag(Reading& reading);
+void read_flag(OptionParser& parser);
 
 }  // namespace weft::launcher

@@ -10,23 +10,24 @@
 #include "base/error.hpp"
 #include "bootstrap/launchers.hpp"
 #include "launcher/console.hpp"
+#include "launcher/outcome.hpp"
 #include "launcher/signals.hpp"
 #include "launcher/slurm_step.hpp"
 #include "launcher/subtree.hpp"
-#include "launcher/verdict.hpp"
 #include "os/exit_status.hpp"
 #include "watch/status/job_info.hpp"
 
 namespace weft::launcher {
 namespace {
 
-// After a failure the other ranks may be about to print the reason, as in a usage message from rank 0.
-constexpr int milliseconds_to_speak = 100;
-// For the agents to end their ranks and say so.
+// How long the other ranks may run after a failure. One may be about to print the reason, such as a usage
+// message.
+constexpr int milliseconds_to_print = 100;
+// How long the agents may take to end their ranks and report that.
 constexpr Nanoseconds ending_grace = 6 * os::second;
 // How long the ranks may take to exit after a signal before the user is told what mpiexec waits for.
 constexpr Nanoseconds stop_note_delay = 3 * os::second;
-// As timeout(1) has it.
+// The same as that of timeout(1).
 constexpr int timeout_status = 124;
 
 class FrontEnd : Pinned {
@@ -35,23 +36,23 @@ class FrontEnd : Pinned {
 
   int run() {
     start();
-    while (is_starting() || !subtree_->is_finished()) turn();
+    while (is_starting() || !subtree_->is_finished()) poll_once();
     signal_step_.reset();
     step_.reset();
     subtree_.reset();
     timeout_at_ = never;
     console_.finish();
     drain_console();
-    for (const std::string& words : verdict_.explanation()) console_.say(words);
+    for (const std::string& text : outcome_.explanation()) console_.say(text);
     drain_console();
-    return verdict_.exit_status();
+    return outcome_.exit_status();
   }
 
  private:
   void start() {
     const int nodes = plan_.placement.node_count();
     if (lifeline_ >= 0) ::fcntl(lifeline_, F_SETFD, FD_CLOEXEC);
-    subtree_.emplace(plan_, [this](const Message& message) { hear(message); });
+    subtree_.emplace(plan_, [this](const Message& message) { handle_message(message); });
     if (job_.local_node) subtree_->start_agent(*job_.local_node, {});
     if (job_.uses_srun) {
       step_.emplace(job_);
@@ -60,22 +61,22 @@ class FrontEnd : Pinned {
       subtree_->start_relays(job_.local_node.value_or(nodes) + 1, nodes);
     }
     if (job_.needs_signal_step) signal_step_.emplace(plan_);
-    if (nodes > 1 || !job_.local_node) post_notice();
+    if (nodes > 1 || !job_.local_node) publish_job_info();
     for (const std::string& note : job_.notes) console_.say(note);
-    if (verdict_.is_fatal()) end(0);
+    if (outcome_.is_fatal()) end(0);
   }
 
-  void post_notice() {
-    notice_ = watch::JobInfo{watch::job_name(static_cast<JobId>(plan_.job)), plan_.placement.rank_count(),
-                             plan_.ssh, std::string(job_.uses_srun ? environment_text("SLURM_JOB_ID") : ""),
-                             plan_.hosts}
-                  .publish();
+  void publish_job_info() {
+    job_info_ = watch::JobInfo{watch::job_name(static_cast<JobId>(plan_.job)), plan_.placement.rank_count(),
+                               plan_.ssh, std::string(job_.uses_srun ? environment_text("SLURM_JOB_ID") : ""),
+                               plan_.hosts}
+                    .publish();
   }
 
-  // Some relays have no link yet, and would miss what is sent.
+  // True while some relays have no link, and so would miss a message.
   bool is_starting() const { return step_ && step_->is_starting(); }
 
-  void turn() {
+  void poll_once() {
     subtree_->watch(poller_, !console_.is_congested());
     if (step_) step_->watch(poller_);
     if (signal_step_) signal_step_->watch(poller_, [this](int signal) { pass_on_from_slurm(signal); });
@@ -85,39 +86,39 @@ class FrontEnd : Pinned {
     poller_.at(timeout_at_, [this] { time_out(); });
     wait();
     subtree_->check_branches();
-    if (const auto failure = step_ ? step_->check(*subtree_) : std::nullopt) verdict_.declare(1, *failure);
-    if (verdict_.is_fatal() && !stop_signal_) end(milliseconds_to_speak);
+    if (const auto failure = step_ ? step_->check(*subtree_) : std::nullopt) outcome_.set_cause(1, *failure);
+    if (outcome_.is_fatal() && !stop_signal_) end(milliseconds_to_print);
   }
 
   void check_lifeline() {
     if (read_some(lifeline_) != "") return;
     lifeline_ = -1;
-    verdict_.declare(1, "");
+    outcome_.set_cause(1, "");
   }
 
   void drain_console() {
-    while (!console_.is_idle() && !has_given_up_) wait();
+    while (!console_.is_idle() && !has_dropped_output_) wait();
   }
 
   void wait() {
     console_.watch(poller_);
     signals_.watch(poller_, [this](Signal signal) { handle_signal(signal.number); });
     poller_.at(stop_at_, [this] { force_stop(); });
-    poller_.at(give_up_at_, [this] { give_up(); });
+    poller_.at(abandon_at_, [this] { abandon_agents(); });
     poller_.wait();
     // Agents cannot finish while their output is held up here, so that time is not counted against them.
-    if (give_up_at_ != never && !console_.is_idle() && !is_impatient_) give_up_at_ = now() + ending_grace;
+    if (abandon_at_ != never && !console_.is_idle() && !must_end_now_) abandon_at_ = now() + ending_grace;
     if (const int error = console_.write_error(); error == EPIPE)
-      verdict_.declare(128 + SIGPIPE, "");
+      outcome_.set_cause(128 + SIGPIPE, "");
     else if (error != 0)
-      verdict_.declare(1, "cannot write the job's output: " + errno_text(error));
+      outcome_.set_cause(1, "cannot write the job's output: " + errno_text(error));
   }
 
   void send(const Message& message) {
     if (subtree_) subtree_->send(message);
   }
 
-  void hear(const Message& message) {
+  void handle_message(const Message& message) {
     switch (message.kind) {
       case Kind::output: return console_.print(message);
       case Kind::note: return console_.say(message.data);
@@ -125,7 +126,7 @@ class FrontEnd : Pinned {
       case Kind::fence: return gather_fence(message.data);
       case Kind::signalled: return stop(message.value, "the agent on " + plan_.hosts.at(message.node));
       case Kind::slurm_stops: return note_stop(message.value, "Slurm sent");
-      default: return verdict_.hear(message);
+      default: return outcome_.handle_message(message);
     }
   }
 
@@ -140,7 +141,7 @@ class FrontEnd : Pinned {
 
   void handle_signal(int signal) {
     if (signal == SIGINT && stop_at_ != never && now() > stopped_at_ + 100 * os::millisecond) {
-      force_stop();  // asked twice; timeout(1) and the like send two signals at once
+      force_stop();  // Ctrl-C again; the delay skips the duplicate that timeout(1) sends
     } else if (asks_to_stop(signal)) {
       stop(signal, "mpiexec");
     } else if (is_for_ranks(signal) || signal == SIGCONT || signal == SIGTSTP) {
@@ -161,11 +162,11 @@ class FrontEnd : Pinned {
     if (stop_signal_) return;
     stop_signal_ = signal;
     stopped_at_ = now();
-    verdict_.blame_signal(fmt::format("{} {}, which ended the job", event, os::signal_name(signal)));
+    outcome_.blame_signal(fmt::format("{} {}, which ended the job", event, os::signal_name(signal)));
   }
 
   void stop(int signal, const std::string& receiver) {
-    if (stop_at_ != never || is_impatient_) return;
+    if (stop_at_ != never || must_end_now_) return;
     const bool is_from_slurm_too = signal == stop_signal_ && now() < stopped_at_ + os::second;
     note_stop(signal, receiver + " received");
     send({.kind = Kind::signal, .value = signal});
@@ -185,32 +186,33 @@ class FrontEnd : Pinned {
 
   void force_stop() {
     stop_at_ = never;
-    verdict_.declare(128 + stop_signal_, "");
+    outcome_.set_cause(128 + stop_signal_, "");
     send({.kind = Kind::signal, .value = SIGKILL});
-    is_impatient_ = true;
+    must_end_now_ = true;
     end(0);
   }
 
   void time_out() {
     timeout_at_ = never;
-    verdict_.declare(timeout_status, fmt::format("the job timed out after {} s (--timeout)", job_.timeout));
-    is_impatient_ = true;
+    outcome_.set_cause(timeout_status, fmt::format("the job timed out after {} s (--timeout)", job_.timeout));
+    must_end_now_ = true;
     end(0);
   }
 
   void end(int grace_in_milliseconds) {
-    if (give_up_at_ != never) return;
-    give_up_at_ = now() + ending_grace;
+    if (abandon_at_ != never) return;
+    abandon_at_ = now() + ending_grace;
     if (step_) step_->cancel();
     if (subtree_) subtree_->abandon_unstarted();
     send({.kind = Kind::end, .value = grace_in_milliseconds});
   }
 
-  // A slow reader of the output is waited for, unless the user has asked for the end.
-  void give_up() {
-    give_up_at_ = now() + ending_grace;
-    if (!console_.is_idle() && !is_impatient_) return;
-    has_given_up_ = !console_.is_idle();
+  // Closes the links to agents that have not finished. Output that is held up is waited for, unless the user
+  // has asked for the end.
+  void abandon_agents() {
+    abandon_at_ = now() + ending_grace;
+    if (!console_.is_idle() && !must_end_now_) return;
+    has_dropped_output_ = !console_.is_idle();
     if (subtree_) subtree_->abandon();
   }
 
@@ -220,21 +222,21 @@ class FrontEnd : Pinned {
   Signals signals_;
   Console console_{job_.tag};
   InputRelay input_{plan_.relays_input != 0};
-  Verdict verdict_{plan_};
+  Outcome outcome_{plan_};
   std::optional<Subtree> subtree_;
   std::optional<SlurmStep> step_;
   std::optional<SignalStep> signal_step_;
-  os::Descriptor notice_;
+  os::Descriptor job_info_;
   int lifeline_ = job_.lifeline;
 
   std::string fence_values_;
   int fenced_nodes_ = 0;
 
   int stop_signal_ = 0;
-  bool is_impatient_ = false;
-  bool has_given_up_ = false;
+  bool must_end_now_ = false;
+  bool has_dropped_output_ = false;
   Nanoseconds timeout_at_ = job_.timeout > 0 ? from_now(job_.timeout) : never;
-  Nanoseconds stopped_at_ = never, stop_note_at_ = never, stop_at_ = never, give_up_at_ = never;
+  Nanoseconds stopped_at_ = never, stop_note_at_ = never, stop_at_ = never, abandon_at_ = never;
 };
 
 }  // namespace

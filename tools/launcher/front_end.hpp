@@ -1,4 +1,5 @@
-// The process that the user started: the root of the tree, and the job's one voice.
+// The front end: the mpiexec process that the user started. It is the root of the tree of relays and agents,
+// prints all output and messages, and decides the exit status.
 #pragma once
 
 #include "launcher/job.hpp"

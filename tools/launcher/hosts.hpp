@@ -19,14 +19,14 @@ struct HostEntry {
 };
 using HostList = std::vector<HostEntry>;
 
-// "a,b:4"
+// Parses "a,b:4".
 HostList parse_host_list(std::string_view text);
 
-// Lines of "host", "host:4" or "host slots=4". A bad one is named by `file` and its number.
+// Parses lines of "host", "host:4" or "host slots=4". An error names `file` and the line's number.
 HostList parse_host_file(std::string_view text, std::string_view file);
 HostList read_host_file(const std::string& path);
 
-// Slurm's compressed names, such as "n[01-03,7],gpu[1-2]-ib".
+// Expands Slurm's compressed names, such as "n[01-03,7],gpu[1-2]-ib".
 std::vector<std::string> expand_host_pattern(std::string_view pattern);
 
 // The Slurm or PBS allocation that `environment` describes; empty outside one.

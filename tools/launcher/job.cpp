@@ -17,26 +17,27 @@
 namespace weft::launcher {
 namespace {
 
-// Decided from the name alone: a look-up can take seconds or fail, and ssh reaches any other alias.
+// Compares names only, since a DNS look-up can take seconds or fail. Any other alias is reached over ssh.
 bool names_this_host(std::string_view name, std::string_view own) {
   const auto first_label = [](std::string_view full) { return full.substr(0, full.find('.')); };
   return name == own || name == first_label(own) || first_label(name) == own || name == "localhost" ||
          name == "127.0.0.1" || name == "::1";
 }
 
-// Deals ranks to the slots of a list of hosts, and starts over when they are used up.
-class Dealer {
+// Gives the host for each rank in order: it fills the slots of a host list, and starts over when all are
+// used.
+class SlotAllocator {
  public:
-  Dealer(const HostList& hosts, const Options& options) {
+  SlotAllocator(const HostList& hosts, const Options& options) {
     if (options.ranks_per_node == 0 && !options.by_node) {
-      turns_ = hosts;
+      hosts_ = hosts;
       return;
     }
     std::map<std::string, std::size_t> places;
     for (const HostEntry& entry : hosts) {
-      const auto [place, is_new] = places.emplace(entry.host, turns_.size());
-      if (is_new) turns_.push_back({entry.host, 0});
-      int& slots = turns_[place->second].slots;
+      const auto [place, is_new] = places.emplace(entry.host, hosts_.size());
+      if (is_new) hosts_.push_back({entry.host, 0});
+      int& slots = hosts_[place->second].slots;
       slots = options.ranks_per_node > 0 ? options.ranks_per_node : std::min(slots + entry.slots, most_ranks);
     }
     by_node_ = options.by_node;
@@ -44,34 +45,34 @@ class Dealer {
 
   Size slots() const {
     Size total = 0;
-    for (const HostEntry& entry : turns_) total += entry.slots;
+    for (const HostEntry& entry : hosts_) total += entry.slots;
     return total;
   }
 
   const std::string& next() {
     if (!by_node_) {
-      if (used_ == turns_[turn_].slots) advance(0);
+      if (used_ == hosts_[current_].slots) advance(0);
       ++used_;
-      return turns_[turn_].host;
+      return hosts_[current_].host;
     }
-    // Here `used_` counts rounds, and a host whose slots are full sits out.
-    for (std::size_t skipped = 0; turns_[turn_].slots <= used_; ++skipped)
-      advance(skipped < turns_.size() ? used_ + is_last_turn() : 0);
-    const std::string& host = turns_[turn_].host;
-    advance(used_ + is_last_turn());
+    // With `by_node_`, `used_` counts passes through the hosts. A host with no slot left is skipped.
+    for (std::size_t skipped = 0; hosts_[current_].slots <= used_; ++skipped)
+      advance(skipped < hosts_.size() ? used_ + is_last_host() : 0);
+    const std::string& host = hosts_[current_].host;
+    advance(used_ + is_last_host());
     return host;
   }
 
  private:
-  bool is_last_turn() const { return turn_ + 1 == turns_.size(); }
+  bool is_last_host() const { return current_ + 1 == hosts_.size(); }
   void advance(int used) {
-    turn_ = is_last_turn() ? 0 : turn_ + 1;
+    current_ = is_last_host() ? 0 : current_ + 1;
     used_ = used;
   }
 
-  HostList turns_;
+  HostList hosts_;
   bool by_node_ = false;
-  std::size_t turn_ = 0;
+  std::size_t current_ = 0;
   int used_ = 0;
 };
 
@@ -110,24 +111,24 @@ class NodeNumbering {
   std::vector<int> nodes_, counts_;
 };
 
-// Parts without hosts of their own go on through those of the first part.
+// A part of `a : b` without hosts of its own continues on the hosts of the first part.
 void place_ranks(Options& options, const Environment& environment, Job& job) {
   const std::string own_name = host_name();
   HostList shared = options.parts[0].hosts;
   if (shared.empty()) shared = allocated_hosts(environment);
   if (shared.empty()) shared = {{own_name}};
-  Dealer shared_dealer(shared, options);
+  SlotAllocator shared_slots(shared, options);
   NodeNumbering numbering(job, own_name, environment.get("SLURMD_NODENAME"), options.launch_with == "fork");
   Size total = 0;
   for (Part& part : options.parts) {
     const bool shares = part.hosts.empty() || part.hosts == shared;
-    Dealer own_dealer(part.hosts, options);
-    Dealer& dealer = shares ? shared_dealer : own_dealer;
+    SlotAllocator own_slots(part.hosts, options);
+    SlotAllocator& allocator = shares ? shared_slots : own_slots;
     Size ranks = part.program.ranks;
-    if (ranks == 0) ranks = options.parts.size() == 1 || !part.hosts.empty() ? dealer.slots() : 1;
+    if (ranks == 0) ranks = options.parts.size() == 1 || !part.hosts.empty() ? allocator.slots() : 1;
     if ((total += ranks) > most_ranks) fail(ErrorClass::arg, "a job can have at most {} ranks", most_ranks);
     part.program.ranks = static_cast<int>(ranks);
-    for (; ranks > 0; --ranks) numbering.place(dealer.next());
+    for (; ranks > 0; --ranks) numbering.place(allocator.next());
   }
   job.plan.placement = numbering.placement();
 }
@@ -156,7 +157,7 @@ std::string absolute_folder(const std::string& folder) {
   return folder.empty() ? current : fmt::format("{}/{}", current, folder);
 }
 
-// They hold for the whole job, whichever part names them.
+// Translates the settings of other MPIs. They apply to the whole job, whichever part names them.
 void adopt_peer_settings(Options& options, Environment& common) {
   Environment all = common;
   for (const Part& part : options.parts)
@@ -216,7 +217,7 @@ void move_local_node_into_step(Job& job, const Environment& environment) {
   }
 }
 
-// Slurm gives its batch and interactive steps ids that no srun step has.
+// The batch step and salloc's interactive step have ids above those of srun's steps, or none.
 bool needs_signal_step(const Job& job, const Environment& environment) {
   const auto step = parse_integer(environment.get("SLURM_STEP_ID"));
   const bool is_in_step = step && *step >= 0 && *step < 0xfffffff0;

@@ -1,4 +1,4 @@
-// From what the user typed to what is run where.
+// Turns the parsed command line into a job: where each rank runs, and how its host is reached.
 #pragma once
 
 #include <optional>
@@ -22,9 +22,9 @@ struct Job {
   bool needs_signal_step = false;  // the local node is in a Slurm allocation, but in no step of it
   std::string tag;
   double timeout = 0;  // seconds; 0 for none
-  int lifeline = -1;   // the job ends when this descriptor does
+  int lifeline = -1;   // the job ends when this descriptor's other end closes
   Settings settings;
-  std::vector<std::string> notes;  // for the user
+  std::vector<std::string> notes;  // printed when the job starts
 };
 
 // `environment` is the launcher's own.

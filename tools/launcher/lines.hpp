@@ -1,7 +1,8 @@
 // Merges the output of many ranks into one stream in which their lines stay whole.
 //
-// A line is normally held until its newline comes. One that pauses, such as a prompt, or grows very long is
-// shown unfinished, and then has the stream to itself until it ends or has kept the others waiting too long.
+// Text is normally kept pending until its newline comes. A line that pauses, such as a prompt, or that grows
+// very long is written unfinished. Its source then owns the stream until the line ends or the others have
+// waited too long.
 #pragma once
 
 #include <compare>
@@ -25,22 +26,22 @@ class LineMerger {
   using Writer = std::function<void(int descriptor, std::string_view bytes)>;
 
   static constexpr Nanoseconds pause_before_showing = 100 * os::millisecond;
-  static constexpr Size longest_held_line = 1 * MiB;
-  static constexpr Size most_held = 64 * MiB;
+  static constexpr Size longest_pending_line = 1 * MiB;
+  static constexpr Size most_pending = 64 * MiB;
 
-  // `tag` starts each line, with %r replaced by the rank. `patience` is how long others wait for a line.
-  LineMerger(std::string tag, Nanoseconds patience, Writer write);
+  // `tag` starts each line, with %r replaced by the rank. Others wait at most `max_wait` for the owner.
+  LineMerger(std::string tag, Nanoseconds max_wait, Writer write);
 
-  // No bytes mean that the source has ended.
+  // Empty `bytes` mean that the source has ended.
   void add(Source source, std::string_view bytes, Nanoseconds time);
   // Writes what is due. Call it again at `next_due`.
   void advance(Nanoseconds time);
   Nanoseconds next_due() const;
-  // Writes all that is held.
+  // Writes all that is pending.
   void finish();
 
  private:
-  struct Held {
+  struct Pending {
     std::string text;
     Nanoseconds since;            // when `text` last grew
     std::size_t whole_lines = 0;  // the length of `text` up to its last newline
@@ -49,15 +50,15 @@ class LineMerger {
 
   bool serve_owner(Nanoseconds time);
   bool others_have_waited(Nanoseconds time);
-  void write(Source source, Held& held, std::size_t count);
+  void write(Source source, Pending& pending, std::size_t count);
 
   std::string tag_;
-  Nanoseconds patience_;
+  Nanoseconds max_wait_;
   Writer write_;
-  std::map<Source, Held> held_;
-  Size held_bytes_ = 0;
-  std::optional<Source> unfinished_;  // wrote the last byte, which was no newline
-  bool is_owned_ = false;             // the others wait for that line
+  std::map<Source, Pending> pending_;
+  Size pending_bytes_ = 0;
+  std::optional<Source> unfinished_;  // the source of the last line written, if that has no newline yet
+  bool is_owned_ = false;             // `unfinished_` owns the stream
   Nanoseconds waiting_since_ = never;
 };
 

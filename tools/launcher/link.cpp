@@ -31,7 +31,7 @@ void Link::flush() {
   if (written >= 0)
     outgoing_.erase(0, written);
   else if (errno != EAGAIN && errno != EINTR)
-    outgoing_.clear();  // the other end has gone, which reading will show once its last words are in
+    outgoing_.clear();  // the other end has gone; read() reports that after its last messages
 }
 
 void Link::watch(Poller& poller, Receiver receiver) {
@@ -59,8 +59,8 @@ void Link::read(const Receiver& receiver) {
     decrypt(*bytes);
   else
     incoming_ += *bytes;
-  if (!is_greeted()) skip_to_greeting();
-  if (!is_greeted()) return;
+  if (!has_banner()) skip_to_banner();
+  if (!has_banner()) return;
   silent_ticks_ = 0;
 
   std::vector<Message> messages;
@@ -77,10 +77,10 @@ void Link::decrypt(std::string_view bytes) {
   partial_frame_.erase(0, partial_frame_.size() - rest.size());
 }
 
-void Link::skip_to_greeting() {
+void Link::skip_to_banner() {
   constexpr std::size_t most_kept = 4 * KiB;
-  if (const std::size_t start = incoming_.find(awaited_); start != std::string::npos)
-    incoming_.erase(0, start + std::exchange(awaited_, "").size());
+  if (const std::size_t start = incoming_.find(awaited_banner_); start != std::string::npos)
+    incoming_.erase(0, start + std::exchange(awaited_banner_, "").size());
   else if (incoming_.size() > most_kept)
     incoming_.erase(0, incoming_.size() - most_kept);
 }

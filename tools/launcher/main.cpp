@@ -18,7 +18,7 @@ namespace {
 
 constexpr int usage_status = 2;
 
-// Otherwise the next descriptor that is opened would be taken for one of them.
+// Opens /dev/null for each standard descriptor that is closed, so that no other file gets its number.
 void fill_standard_descriptors() {
   for (int descriptor = 0; descriptor < 3; ++descriptor)
     if (::fcntl(descriptor, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
@@ -46,7 +46,7 @@ int print_name(const std::vector<std::string>& words) {
 int launch(std::string_view command, std::vector<std::string> words) {
   if (command.ends_with("mpiname")) return print_name(words);
   if (!words.empty() && words[0] == "--relay") {
-    hold_signals();
+    block_signals();
     return run_relay(std::span(words).subspan(1));
   }
   if (!words.empty() && words[0] == "--report-signals") return report_signals();
@@ -57,7 +57,7 @@ int launch(std::string_view command, std::vector<std::string> words) {
   if (options.action == Options::Action::version) return print("mpiexec (Weft) " WEFT_VERSION "\n");
   if (!options.reads_input) ::dup2(open_null_device().get(), STDIN_FILENO);
   const Job job = make_job(std::move(options), environment);
-  hold_signals();
+  block_signals();
   return run_front_end(job);
 }
 

@@ -15,17 +15,17 @@ bool is_assignment(std::string_view word) {
   return !name.empty() && name != word && std::all_of(name.begin(), name.end(), is_name_letter);
 }
 
-void read_host_of_each_rank(Reading& reading) {
-  const int ranks = reading.part().program.ranks;
-  if (std::ssize(reading.words) - static_cast<long>(reading.next) <= ranks)
+void read_host_of_each_rank(OptionParser& parser) {
+  const int ranks = parser.part().program.ranks;
+  if (std::ssize(parser.words) - static_cast<long>(parser.next) <= ranks)
     fail(ErrorClass::arg, "mpirun_rsh needs -hostfile FILE, or {} host names before the program", ranks);
-  for (int rank = 0; rank < ranks; ++rank) reading.add_hosts(parse_host_list(reading.value()));
+  for (int rank = 0; rank < ranks; ++rank) parser.add_hosts(parse_host_list(parser.value()));
 }
 
-void read_command(Reading& reading) {
-  std::vector<std::string>& arguments = reading.part().program.arguments;
-  while (!reading.at_end() && reading.words[reading.next] != ":") {
-    const std::string word = reading.value();
+void read_command(OptionParser& parser) {
+  std::vector<std::string>& arguments = parser.part().program.arguments;
+  while (!parser.at_end() && parser.words[parser.next] != ":") {
+    const std::string word = parser.value();
     const bool is_escaped = word.ends_with(':') && word.find_first_not_of('\\') == word.size() - 1;
     arguments.push_back(is_escaped ? word.substr(1) : word);
   }
@@ -34,31 +34,31 @@ void read_command(Reading& reading) {
 }  // namespace
 
 Options parse_options(std::vector<std::string> words, bool hosts_precede) {
-  Reading reading{std::move(words)};
-  reading.options.parts.emplace_back();
-  while (!reading.at_end() && reading.options.action == Options::Action::run) {
-    const std::string& word = reading.words[reading.next];
+  OptionParser parser{std::move(words)};
+  parser.options.parts.emplace_back();
+  while (!parser.at_end() && parser.options.action == Options::Action::run) {
+    const std::string& word = parser.words[parser.next];
     if (word == ":") {
-      const bool is_complete = !reading.part().program.arguments.empty();
-      if (!is_complete && reading.part().program.ranks > 0) break;
-      if (++reading.next < reading.words.size() && is_complete) reading.options.parts.emplace_back();
+      const bool is_complete = !parser.part().program.arguments.empty();
+      if (!is_complete && parser.part().program.ranks > 0) break;
+      if (++parser.next < parser.words.size() && is_complete) parser.options.parts.emplace_back();
     } else if (word == "--") {
-      ++reading.next;
-      read_command(reading);
+      ++parser.next;
+      read_command(parser);
     } else if (word.starts_with('-')) {
-      read_flag(reading);
-    } else if (hosts_precede && reading.part().hosts.empty() && reading.part().program.ranks > 0) {
-      read_host_of_each_rank(reading);
+      read_flag(parser);
+    } else if (hosts_precede && parser.part().hosts.empty() && parser.part().program.ranks > 0) {
+      read_host_of_each_rank(parser);
     } else if (is_assignment(word)) {
-      reading.part().program.environment.push_back(reading.value());
+      parser.part().program.environment.push_back(parser.value());
     } else {
-      read_command(reading);
+      read_command(parser);
     }
   }
-  if (reading.options.action == Options::Action::run && reading.part().program.arguments.empty())
+  if (parser.options.action == Options::Action::run && parser.part().program.arguments.empty())
     fail(ErrorClass::arg,
          "no program to run. Usage: mpiexec -n RANKS PROGRAM [ARGUMENTS]; see `mpiexec --help`");
-  return std::move(reading.options);
+  return std::move(parser.options);
 }
 
 std::string usage() {

@@ -1,4 +1,4 @@
-// The command line: parts with colons between, each of flags, variables and a command.
+// mpiexec's command line. Colons separate its parts, and each part has flags, variables and a command.
 #pragma once
 
 #include <optional>
@@ -22,7 +22,7 @@ struct Options {
   Action action = Action::run;
   std::vector<Part> parts;
   std::vector<std::string> environment;               // NAME=value for all parts
-  std::optional<std::vector<std::string>> passed_on;  // if only these of the launcher's variables are
+  std::optional<std::vector<std::string>> passed_on;  // if set, only these of mpiexec's variables
   int ranks_per_node = 0;
   bool by_node = false;  // consecutive ranks go to different hosts
   std::string launch_with;

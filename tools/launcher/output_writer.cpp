@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <cassert>
 #include <cerrno>
 #include <memory>
 #include <tuple>
@@ -39,6 +40,7 @@ void OutputWriter::write(int descriptor, std::string_view bytes) {
 
 void OutputWriter::watch(Poller& poller) {
   if (batch_bytes_ == 0 && queued_bytes_ > 0) {
+    assert(!queue_.empty());
     if (!batch_) start_thread();
     batch_->chunks = std::exchange(queue_, {});
     batch_bytes_ = std::exchange(queued_bytes_, 0);

@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::string_view mca_prefix = "OMPI_MCA_";
 
-// Each gives Weft's value for a peer's, or an empty one if there is none.
+// Converts another MPI's value to Weft's. The result is empty if there is no equivalent.
 using Conversion = std::string (*)(std::string_view value, const Environment&);
 
 std::string unchanged(std::string_view value, const Environment&) { return std::string(value); }
@@ -121,14 +121,14 @@ constexpr Equivalent equivalents[] = {
      ""},
 };
 
-bool is_a_peers(std::string_view name) {
+bool is_of_another_mpi(std::string_view name) {
   constexpr std::string_view prefixes[] = {mca_prefix, "I_MPI_", "DAPL_", "MV2_", "MVP_", "VIADEV_"};
   return std::any_of(std::begin(prefixes), std::end(prefixes),
                      [&](auto prefix) { return name.starts_with(prefix); });
 }
 
 const Equivalent* equivalent_of(std::string_view name) {
-  if (!is_a_peers(name) && !name.ends_with("_PORT_RANGE") && !name.starts_with("UCX_")) return nullptr;
+  if (!is_of_another_mpi(name) && !name.ends_with("_PORT_RANGE") && !name.starts_with("UCX_")) return nullptr;
   for (const Equivalent& row : equivalents)
     if (const auto names = split(row.theirs, ' '); std::count(names.begin(), names.end(), name)) return &row;
   return nullptr;
@@ -151,12 +151,12 @@ Translation translate_peer_settings(const Environment& environment) {
     if (entry == open_mpi_guard) continue;
     const std::string_view name = name_in(entry);
     const Equivalent* row = equivalent_of(name);
-    if (row ? row->ours.empty() || !environment.get(row->ours).empty() : !is_a_peers(name)) continue;
+    if (row ? row->ours.empty() || !environment.get(row->ours).empty() : !is_of_another_mpi(name)) continue;
     const std::string value = row ? row->convert(environment.get(name), environment) : "";
     if (!value.empty()) {
       translation.settings.push_back(fmt::format("{}={}", row->ours, value));
       check_translation(entry, translation.settings.back());
-    } else if (is_a_peers(name)) {
+    } else if (is_of_another_mpi(name)) {
       translation.ignored.emplace_back(name.substr(name.starts_with(mca_prefix) ? mca_prefix.size() : 0));
     }
   }

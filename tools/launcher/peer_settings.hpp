@@ -1,4 +1,4 @@
-// The settings of Open MPI, Intel MPI and MVAPICH that job scripts still hold.
+// Translates the settings of Open MPI, Intel MPI and MVAPICH in users' job scripts into Weft's.
 #pragma once
 
 #include <string>

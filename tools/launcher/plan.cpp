@@ -1,12 +1,14 @@
 #include "launcher/plan.hpp"
 
+#include <cassert>
+
 #include "base/checked.hpp"
 #include "launcher/wire.hpp"
 
 namespace weft::launcher {
 namespace {
 
-// Each list of fields serves both directions.
+// `Coder` is an Encoder or a Decoder, so each list of fields is written once.
 template <class Coder, class SomePlan>
 void code_plan(Coder& code, SomePlan& plan) {
   for (auto* text : {&plan.secret, &plan.folder, &plan.bind_to, &plan.spread_over, &plan.launcher, &plan.ssh})
@@ -31,6 +33,7 @@ void code_program(Coder& code, SomeProgram& program) {
 }  // namespace
 
 int Plan::program_of(int rank) const {
+  assert(rank >= 0 && rank < placement.rank_count());
   int index = 0;
   for (; rank >= programs[index].ranks; ++index) rank -= programs[index].ranks;
   return index;

@@ -1,4 +1,4 @@
-// All that the agents need to know to run a job.
+// The plan: all that the agents need to know to run a job. The front end sends it to every relay.
 #pragma once
 
 #include <string>
@@ -29,7 +29,7 @@ struct Plan {
   Placement placement;
 
   std::string bind_to = "auto";
-  std::string spread_over;  // the kind of domain that consecutive ranks take turns on, if any
+  std::string spread_over;  // the kind of domain that ranks are mapped to round-robin, if any
   int cpus_per_rank = 1;
   int reports_bindings = 0;
   int keeps_library = 0;

@@ -22,137 +22,140 @@ PmiServer::PmiServer(const Plan& plan, int node, Receiver report)
     : plan_(plan),
       node_(node),
       report_(std::move(report)),
-      door_(plan.secret),
-      members_(plan.placement.ranks_on(node)),
-      seating_(plan.placement.ranks_on(node)) {
-  for (int local = 0; local < std::ssize(members_); ++local)
-    members_[local].rank = plan.placement.rank_at(node, local);
+      listener_(plan.secret),
+      clients_(plan.placement.ranks_on(node)),
+      start_cpus_(plan.placement.ranks_on(node)) {
+  for (int local = 0; local < std::ssize(clients_); ++local)
+    clients_[local].rank = plan.placement.rank_at(node, local);
   values_["PMI_process_mapping"] = plan.placement.text();
 }
 
 os::Descriptor PmiServer::open_session(int local_rank, const os::CpuSet* cpus) {
   auto [ours, theirs] = os::stream_pair();
   make_nonblocking(ours.get());
-  members_[local_rank].inherited.socket = std::move(ours);
-  members_[local_rank].cpus = cpus;
+  clients_[local_rank].inherited.socket = std::move(ours);
+  clients_[local_rank].cpus = cpus;
   return std::move(theirs);
 }
 
 void PmiServer::watch(Poller& poller) {
-  // Counted here, and not before the ranks start, so that it overlaps with their loading.
+  // The cores are counted here, and not before the ranks start, so that this overlaps with their loading.
   if (cores_ == 0) {
     os::CpuSet cpus;
-    for (const Member& member : members_)
-      if (member.cpus) cpus |= *member.cpus;
+    for (const Client& client : clients_)
+      if (client.cpus) cpus |= *client.cpus;
     cores_ = os::usable_cores(cpus.count() > 0 ? cpus : os::CpuSet::allowed());
   }
-  for (Member& member : members_)
-    for (Session* session : {&member.inherited, &member.knocked})
-      poller.on_readable(session->socket.get(), [this, &member, session] { read(member, *session); });
-  poller.on_readable(door_.descriptor(), [this] { admit(); });
+  for (Client& client : clients_)
+    for (Session* session : {&client.inherited, &client.connected})
+      poller.on_readable(session->socket.get(), [this, &client, session] { read(client, *session); });
+  poller.on_readable(listener_.descriptor(), [this] { accept(); });
 }
 
-const Attendance& PmiServer::catch_up(int local_rank) {
-  Member& member = members_[local_rank];
-  for (Session* session : {&member.inherited, &member.knocked})
-    while (read(member, *session)) continue;
-  return member.attendance;
+const MpiState& PmiServer::read_pending(int local_rank) {
+  Client& client = clients_[local_rank];
+  for (Session* session : {&client.inherited, &client.connected})
+    while (read(client, *session)) continue;
+  return client.mpi_state;
 }
 
-void PmiServer::admit() {
-  while (auto visitor = door_.admit(os::Wait::no)) {
-    const int rank = visitor->knock.number("rank", 0, plan_.placement.rank_count() - 1);
+void PmiServer::accept() {
+  while (auto connection = listener_.accept(os::Wait::no)) {
+    const int rank = connection->request.number("rank", 0, plan_.placement.rank_count() - 1);
     if (plan_.placement.node_of(rank) != node_) continue;
     const int local = plan_.placement.local_index(rank);
-    make_nonblocking(visitor->socket.get());
-    if (const Attendance& before = catch_up(local); before.in_mpi) {
-      // After a crash the job is about to end, and a wrapper's next program is refused.
-      if (before.hung_up_at == never) reply(visitor->socket, "cmd=welcome taken=1");
+    make_nonblocking(connection->socket.get());
+    if (const MpiState& before = read_pending(local); before.in_mpi) {
+      // The rank is in MPI, so this is a program that it runs, which becomes a singleton. If the rank has
+      // crashed instead, the job is about to end and the program gets no reply.
+      if (before.disconnected_at == never) reply(connection->socket, "cmd=accepted taken=1");
       continue;
     }
-    members_[local].knocked = {std::move(visitor->socket)};
-    welcome(local, visitor->knock.number("cpu", -1, INT_MAX));
+    clients_[local].connected = {std::move(connection->socket)};
+    send_identity(local, connection->request.number("cpu", -1, INT_MAX));
   }
 }
 
-void PmiServer::welcome(int local_rank, int current_cpu) {
-  Member& member = members_[local_rank];
-  join(member);
-  SharedMemory& memory = memories_[member.attendance.joins];
+void PmiServer::send_identity(int local_rank, int current_cpu) {
+  Client& client = clients_[local_rank];
+  note_init(client);
+  SharedMemory& memory = memories_[client.mpi_state.init_count];
   if (!memory.file) memory.file = create_node_memory();
-  const bool fits = std::ssize(members_) <= cores_;
-  const int seat =
-      fits ? seating_.seat(local_rank, current_cpu, member.cpus ? *member.cpus : os::CpuSet::allowed()) : -1;
-  reply(member.knocked.socket,
-        fmt::format("cmd=welcome job={} rank={} size={} appnum={} cores={} cpu={} placement={}", plan_.job,
-                    member.rank, plan_.placement.rank_count(), plan_.program_of(member.rank), cores_, seat,
-                    plan_.placement.text()),
+  const bool fits = std::ssize(clients_) <= cores_;
+  const int start_cpu =
+      fits ? start_cpus_.assign(local_rank, current_cpu, client.cpus ? *client.cpus : os::CpuSet::allowed())
+           : -1;
+  reply(client.connected.socket,
+        fmt::format("cmd=accepted job={} rank={} size={} appnum={} cores={} cpu={} placement={}", plan_.job,
+                    client.rank, plan_.placement.rank_count(), plan_.program_of(client.rank), cores_,
+                    start_cpu, plan_.placement.text()),
         memory.file.get());
 }
 
-void PmiServer::see_off(Member& member) {
-  member.attendance.in_mpi = false;
-  const auto memory = memories_.find(member.attendance.joins);
-  if (memory != memories_.end() && ++memory->second.leavers == members_.size()) memories_.erase(memory);
+void PmiServer::note_finalize(Client& client) {
+  client.mpi_state.in_mpi = false;
+  const auto memory = memories_.find(client.mpi_state.init_count);
+  if (memory != memories_.end() && ++memory->second.finalized_ranks == clients_.size())
+    memories_.erase(memory);
 }
 
 std::string PmiServer::last_calls(int local_rank) const {
-  const auto memory = memories_.find(attendance(local_rank).joins);
-  if (memory == memories_.end() || !attendance(local_rank).in_mpi) return {};
-  const auto pages = watch::StatusPages::find(memory->second.file.get(), static_cast<int>(members_.size()));
+  const auto memory = memories_.find(mpi_state(local_rank).init_count);
+  if (memory == memories_.end() || !mpi_state(local_rank).in_mpi) return {};
+  const auto pages = watch::StatusPages::find(memory->second.file.get(), static_cast<int>(clients_.size()));
   if (pages.count() == 0) return {};
   return pages[local_rank].describe_last_calls(plan_.launcher.substr(0, plan_.launcher.rfind('/')) + "/weft");
 }
 
-void PmiServer::join(Member& member) {
-  if (std::exchange(member.attendance.in_mpi, true)) return;
-  if (++member.attendance.joins <= most_joins_) return;
-  most_joins_ = member.attendance.joins;
-  report_({Kind::joined, node_, member.rank, most_joins_});
+void PmiServer::note_init(Client& client) {
+  if (std::exchange(client.mpi_state.in_mpi, true)) return;
+  if (++client.mpi_state.init_count <= most_inits_) return;
+  most_inits_ = client.mpi_state.init_count;
+  report_({Kind::initialized, node_, client.rank, most_inits_});
 }
 
 // False if there was nothing to read.
-bool PmiServer::read(Member& member, Session& session) {
+bool PmiServer::read(Client& client, Session& session) {
   const auto received =
       session.socket ? os::receive_with_descriptor(session.socket.get(), os::Wait::no) : std::nullopt;
   if (!received) return false;
   if (received->bytes.empty()) {
-    // A Weft rank has no use for its PMI_FD, and may close it.
-    const bool was_in_use = &session == &member.knocked || !member.knocked.socket;
-    if (was_in_use && member.attendance.in_mpi)
-      member.attendance.hung_up_at = std::min(member.attendance.hung_up_at, now());
+    // A Weft rank does not use its PMI_FD, so closing that one means nothing.
+    const bool was_in_use = &session == &client.connected || !client.connected.socket;
+    if (was_in_use && client.mpi_state.in_mpi)
+      client.mpi_state.disconnected_at = std::min(client.mpi_state.disconnected_at, now());
     session = {};
     return false;
   }
   try {
     session.reader.add(received->bytes);
-    while (const auto request = session.reader.next()) serve(member, session, *request);
+    while (const auto request = session.reader.next()) serve(client, session, *request);
   } catch (const Error& error) {
     session = {};
-    report_({Kind::failed, node_, member.rank, 1, plan_.describe(member.rank) + ": " + error.message()});
+    report_({Kind::failed, node_, client.rank, 1, plan_.describe(client.rank) + ": " + error.message()});
   }
   return true;
 }
 
-void PmiServer::serve(Member& member, Session& session, const pmi::Line& request) {
+void PmiServer::serve(Client& client, Session& session, const pmi::Line& request) {
   const std::string_view command = request.command();
-  if (command == "goodbye")
-    see_off(member);
+  if (command == "finalize_no_ack")
+    note_finalize(client);
   else if (command == "barrier_in")
-    enter_fence(member, session);
+    enter_fence(client, session);
   else if (command == "abort")
-    abort(member, request);
-  else if (const auto line = answer(member, request))
+    abort(client, request);
+  else if (const auto line = answer(client, request))
     reply(session.socket, *line);
   else
     fail(ErrorClass::other, "mpiexec does not serve the PMI request '{:.80}'", request.text());
 }
 
-std::optional<std::string> PmiServer::answer(Member& member, const pmi::Line& request) {
+std::optional<std::string> PmiServer::answer(Client& client, const pmi::Line& request) {
   const std::string_view command = request.command();
   if (command == "put") {
     values_[std::string(request.field("key"))] = request.field("value");
-    Encoder encode(fresh_values_);
+    Encoder encode(new_values_);
     encode(request.field("key"));
     encode(request.field("value"));
     return "cmd=put_result rc=0 msg=success";
@@ -163,16 +166,16 @@ std::optional<std::string> PmiServer::answer(Member& member, const pmi::Line& re
     return "cmd=get_result rc=0 msg=success value=" + found->second;
   }
   if (command == "init") {
-    join(member);
+    note_init(client);
     return fmt::format("cmd=response_to_init pmi_version=1 pmi_subversion=1 rc={}",
                        request.field("pmi_version") == "1" ? 0 : -1);
   }
   if (command == "finalize") {
-    member.attendance.in_mpi = false;
+    client.mpi_state.in_mpi = false;
     return "cmd=finalize_ack rc=0";
   }
   if (command == "get_maxes") return "cmd=maxes rc=0 kvsname_max=256 keylen_max=64 vallen_max=1024";
-  if (command == "get_appnum") return fmt::format("cmd=appnum rc=0 appnum={}", plan_.program_of(member.rank));
+  if (command == "get_appnum") return fmt::format("cmd=appnum rc=0 appnum={}", plan_.program_of(client.rank));
   if (command == "get_my_kvsname")
     return fmt::format("cmd=my_kvsname rc=0 kvsname=weft_{}", static_cast<unsigned>(plan_.job));
   if (command == "get_universe_size")
@@ -180,10 +183,10 @@ std::optional<std::string> PmiServer::answer(Member& member, const pmi::Line& re
   return std::nullopt;
 }
 
-void PmiServer::enter_fence(Member& member, Session& session) {
-  if (std::exchange(member.in_fence, &session) || ++fenced_ < members_.size()) return;
+void PmiServer::enter_fence(Client& client, Session& session) {
+  if (std::exchange(client.in_fence, &session) || ++fenced_ < clients_.size()) return;
   fenced_ = 0;
-  report_({.kind = Kind::fence, .node = node_, .data = std::exchange(fresh_values_, "")});
+  report_({.kind = Kind::fence, .node = node_, .data = std::exchange(new_values_, "")});
 }
 
 void PmiServer::store(const Message& values) {
@@ -193,26 +196,25 @@ void PmiServer::store(const Message& values) {
     decode(values_[key]);
   }
   if (values.value == 0) return;
-  for (Member& member : members_)
-    if (const Session* session = std::exchange(member.in_fence, nullptr))
+  for (Client& client : clients_)
+    if (const Session* session = std::exchange(client.in_fence, nullptr))
       reply(session->socket, "cmd=barrier_out rc=0");
 }
 
 void PmiServer::release_aborted() {
-  for (Member& member : members_)
-    if (member.attendance.aborted && member.knocked.socket) {
-      reply(member.knocked.socket, "cmd=abort_ack");
-      member.knocked = {};
+  for (Client& client : clients_)
+    if (client.mpi_state.aborted && client.connected.socket) {
+      reply(client.connected.socket, "cmd=abort_ack");
+      client.connected = {};
     }
 }
 
-void PmiServer::abort(Member& member, const pmi::Line& request) {
+void PmiServer::abort(Client& client, const pmi::Line& request) {
   const int code = request.number("exitcode", INT_MIN, INT_MAX);
-  std::string words = pmi::from_hex(request.field("report"));
-  if (words.empty())
-    words = fmt::format("{} aborted the job with code {}", plan_.describe(member.rank), code);
-  member.attendance.aborted = true;
-  report_({Kind::aborted, node_, member.rank, abort_status(code), std::move(words)});
+  std::string text = pmi::from_hex(request.field("report"));
+  if (text.empty()) text = fmt::format("{} aborted the job with code {}", plan_.describe(client.rank), code);
+  client.mpi_state.aborted = true;
+  report_({Kind::aborted, node_, client.rank, abort_status(code), std::move(text)});
 }
 
 }  // namespace weft::launcher

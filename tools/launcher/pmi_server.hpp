@@ -1,5 +1,5 @@
-// The agent's end of its ranks' connections. Weft's ranks come in by the door; programs that keep another
-// MPI library use the PMI_FD that they inherit. From then on both speak PMI-1.
+// The agent's PMI-1 server. Weft's ranks connect through its NodeListener. Programs that keep another MPI
+// library use the PMI_FD that they inherit.
 #pragma once
 
 #include <map>
@@ -8,7 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "bootstrap/door.hpp"
+#include "bootstrap/node_listener.hpp"
 #include "bootstrap/pmi_wire.hpp"
 #include "launcher/binding.hpp"
 #include "launcher/link.hpp"
@@ -16,12 +16,12 @@
 
 namespace weft::launcher {
 
-// How far a rank has come. A wrapper may run several MPI programs in turn.
-struct Attendance {
-  int joins = 0;
+// A rank's progress through MPI_Init and MPI_Finalize. A wrapper may run several MPI programs in turn.
+struct MpiState {
+  int init_count = 0;
   bool in_mpi = false;  // between MPI_Init and MPI_Finalize
   bool aborted = false;
-  Nanoseconds hung_up_at = never;  // when its connection closed while it was in MPI
+  Nanoseconds disconnected_at = never;  // when its connection closed while it was in MPI
 };
 
 class PmiServer : Pinned {
@@ -29,14 +29,14 @@ class PmiServer : Pinned {
   // `report` takes messages for the front end.
   PmiServer(const Plan& plan, int node, Receiver report);
 
-  const std::string& door_name() const { return door_.name(); }
-  // The rank's end of its PMI_FD. `cpus` are what it is bound to, if anything.
+  const std::string& listener_name() const { return listener_.name(); }
+  // Returns the rank's end of its PMI_FD. `cpus` are those that it is bound to, or null.
   os::Descriptor open_session(int local_rank, const os::CpuSet* cpus);
 
   void watch(Poller& poller);
-  // Up to date with all that the rank has written.
-  const Attendance& catch_up(int local_rank);
-  const Attendance& attendance(int local_rank) const { return members_[local_rank].attendance; }
+  // Serves all requests that the rank has sent, and returns its state after them.
+  const MpiState& read_pending(int local_rank);
+  const MpiState& mpi_state(int local_rank) const { return clients_[local_rank].mpi_state; }
 
   // For a rank that has died in MPI: lines that list its last calls, if it left a trace of them.
   std::string last_calls(int local_rank) const;
@@ -52,39 +52,39 @@ class PmiServer : Pinned {
     os::Descriptor socket;
     pmi::LineReader reader;
   };
-  struct Member {
+  struct Client {
     int rank = 0;
     const os::CpuSet* cpus = nullptr;
-    Session inherited, knocked;
+    Session inherited, connected;
     Session* in_fence = nullptr;
-    Attendance attendance;
+    MpiState mpi_state;
   };
   struct SharedMemory {
     os::Descriptor file;
-    std::size_t leavers = 0;
+    std::size_t finalized_ranks = 0;
   };
 
-  void admit();
-  void welcome(int local_rank, int current_cpu);
-  void join(Member& member);
-  void see_off(Member& member);
-  bool read(Member& member, Session& session);
-  void serve(Member& member, Session& session, const pmi::Line& request);
-  std::optional<std::string> answer(Member& member, const pmi::Line& request);
-  void enter_fence(Member& member, Session& session);
-  void abort(Member& member, const pmi::Line& request);
+  void accept();
+  void send_identity(int local_rank, int current_cpu);
+  void note_init(Client& client);
+  void note_finalize(Client& client);
+  bool read(Client& client, Session& session);
+  void serve(Client& client, Session& session, const pmi::Line& request);
+  std::optional<std::string> answer(Client& client, const pmi::Line& request);
+  void enter_fence(Client& client, Session& session);
+  void abort(Client& client, const pmi::Line& request);
 
   const Plan& plan_;
   int node_;
   Receiver report_;
-  Door door_;
-  std::vector<Member> members_;
-  Seating seating_;
+  NodeListener listener_;
+  std::vector<Client> clients_;
+  StartCpus start_cpus_;
   int cores_ = 0;
-  int most_joins_ = 0;
-  std::map<int, SharedMemory> memories_;  // by the number of the join that they are for
+  int most_inits_ = 0;
+  std::map<int, SharedMemory> memories_;  // by MpiState::init_count: each program in turn gets new memory
   std::unordered_map<std::string, std::string> values_;
-  std::string fresh_values_;  // published since the last fence, encoded
+  std::string new_values_;  // published since the last fence, encoded
   std::size_t fenced_ = 0;
 };
 

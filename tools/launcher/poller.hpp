@@ -1,4 +1,4 @@
-// One turn of an event loop: say what is wanted now, then wait for any of it.
+// One iteration of an event loop: register descriptors and timers with handlers, then call wait().
 #pragma once
 
 #include <poll.h>
@@ -17,7 +17,7 @@ inline constexpr Nanoseconds never = std::numeric_limits<Nanoseconds>::max();
 inline Nanoseconds now() { return os::SystemScheduler().now(); }
 inline Nanoseconds from_now(double seconds) { return now() + static_cast<Nanoseconds>(seconds * 1e9); }
 
-// A handler may find that an earlier one of the same turn has closed its descriptor.
+// A handler may find that an earlier handler of the same wait() has closed its descriptor.
 class Poller {
  public:
   using Handler = std::function<void()>;
@@ -27,7 +27,7 @@ class Poller {
   void on_writable(int descriptor, Handler handler) { add(descriptor, POLLOUT, std::move(handler)); }
   void at(Nanoseconds time, Handler handler);
 
-  // Runs the handlers that are due, and forgets all.
+  // Blocks until something is due, runs its handlers, and clears all registrations.
   void wait();
 
  private:

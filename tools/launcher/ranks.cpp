@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <cassert>
 #include <cerrno>
 #include <csignal>
 #include <utility>
@@ -42,7 +43,7 @@ std::optional<StartFailure> Ranks::start(PmiServer& server) {
     allow_descriptors_for(count());
     bindings_ = bind_ranks(plan_, count(), os::CpuSet::allowed());
     null_device_ = open_null_device();
-    door_ = os::connect_local(server.door_name());
+    listener_ = os::connect_local(server.listener_name());
     Prepared prepared;
     for (int local = 0, prepared_for = -1; local < count(); ++local) {
       const int program = plan_.program_of(rank_of(local));
@@ -65,7 +66,7 @@ std::optional<StartFailure> Ranks::prepare(const Program& program, const PmiServ
     return StartFailure{1, fmt::format("cannot enter the folder '{}': {}", folder, errno_text(errno))};
   if (!program.folder.empty()) environment.set("PWD", folder);
 
-  // A relative name means what it meant where the user typed it, if the program's folder has no such file.
+  // A relative name that is not found from the program's folder is tried from mpiexec's.
   const std::string& name = program.arguments[0];
   const std::string_view path = environment.get("PATH");
   auto found =
@@ -75,8 +76,8 @@ std::optional<StartFailure> Ranks::prepare(const Program& program, const PmiServ
 
   choose_libraries(plan_, *found, environment);
   environment.set(job_variable::secret, plan_.secret);
-  environment.set(job_variable::door, server.door_name());
-  environment.set(job_variable::door_descriptor, std::to_string(door_.get()));
+  environment.set(job_variable::agent, server.listener_name());
+  environment.set(job_variable::agent_descriptor, std::to_string(listener_.get()));
   environment.set("PMI_SIZE", std::to_string(plan_.placement.rank_count()));
   environment.set("MPI_LOCALNRANKS", std::to_string(count()));
   prepared = {*found, pointers_to(program.arguments), environment.entries()};
@@ -96,8 +97,8 @@ void Ranks::start_one(int local_rank, const Prepared& prepared, PmiServer& serve
   const os::Descriptor input = process.rank == 0 ? open_input() : os::Descriptor();
   const int first = process.rank != 0 ? null_device_.get() : input ? input.get() : STDIN_FILENO;
   Pipe out = open_pipe(), errors = open_pipe();
-  const int inherited[] = {session.get(), door_.get()};
-  process.pid = spawn({Role::dependant,
+  const int inherited[] = {session.get(), listener_.get()};
+  process.pid = spawn({Role::child,
                        prepared.path.c_str(),
                        prepared.arguments.data(),
                        environment.data(),
@@ -126,6 +127,7 @@ std::optional<int> Ranks::mark_ended(pid_t pid) {
   for (int local = 0; local < count(); ++local) {
     if (processes_[local].pid != pid) continue;
     processes_[local].pid = 0;
+    assert(running_ > 0);
     --running_;
     return local;
   }
@@ -146,7 +148,7 @@ void Ranks::watch(Poller& poller) {
                          [this, &process, stream] { forward_output(process, stream); });
 }
 
-// False if there is nothing more for now.
+// Forwards one piece. False if there is nothing more to read for now.
 bool Ranks::forward_output(Process& process, int stream) {
   os::Descriptor& pipe = process.outputs[stream];
   auto bytes = pipe ? read_some(pipe.get()) : std::nullopt;
@@ -160,7 +162,7 @@ bool Ranks::forward_output(Process& process, int stream) {
 
 void Ranks::forward_pending_errors(int local_rank) { forward_output(processes_[local_rank], 1); }
 
-// A pipe holds at most 1 MiB. A process outside the job that still writes to it is not waited for.
+// The reads are limited, as a pipe holds at most 1 MiB and a process outside the job may write for ever.
 void Ranks::forward_remaining_output() {
   for (Process& process : processes_)
     for (const int stream : {0, 1})
@@ -175,7 +177,8 @@ void Ranks::give_input(std::string bytes) {
 void Ranks::write_input() {
   const ssize_t written = ::write(input_.get(), unwritten_input_.data(), unwritten_input_.size());
   if (written < 0) {
-    if (errno != EAGAIN && errno != EINTR) input_ = {};  // rank 0 wants no more, so none is asked for
+    if (errno != EAGAIN && errno != EINTR)
+      input_ = {};  // rank 0 has closed its input, so no more is requested
     return;
   }
   unwritten_input_.erase(0, written);

@@ -16,23 +16,23 @@ namespace weft::launcher {
 // A reason why ranks did not start, with the status that a shell would give.
 struct StartFailure {
   int status;
-  std::string words;
+  std::string text;
 };
 
 class Ranks : Pinned {
  public:
   Ranks(const Plan& plan, int node, Link& uplink);
 
-  // Stops at the first that fails.
+  // Starts the ranks, and stops at the first that cannot be started.
   std::optional<StartFailure> start(PmiServer& server);
 
   int count() const { return static_cast<int>(processes_.size()); }
   int rank_of(int local_rank) const { return processes_[local_rank].rank; }
   bool is_running(int local_rank) const { return processes_[local_rank].pid != 0; }
   bool any_running() const { return running_ > 0; }
-  // The local rank that `pid` was, if any.
+  // Records that `pid` has exited. Returns its local rank if it was a rank.
   std::optional<int> mark_ended(pid_t pid);
-  // Reaches the programs that a wrapper runs too.
+  // Signals each running rank's process group, which includes the programs that a wrapper runs.
   void signal_all(int signal) const;
 
   void watch(Poller& poller);
@@ -67,7 +67,7 @@ class Ranks : Pinned {
   std::vector<Process> processes_;
   int running_ = 0;
   std::vector<os::CpuSet> bindings_;
-  os::Descriptor null_device_, door_;
+  os::Descriptor null_device_, listener_;
   os::Descriptor input_;
   std::string unwritten_input_;
   std::optional<int> open_mpi_rank_;

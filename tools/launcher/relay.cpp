@@ -25,16 +25,16 @@ class Relay : Pinned {
   int run() {
     // Slurm's SIGTERM may kill the batch script and the front end with it, while the ranks write a
     // checkpoint.
-    while ((uplink_.is_open() || slurm_stops_ranks_) && !(subtree_ && subtree_->is_finished())) turn();
+    while ((uplink_.is_open() || slurm_stops_ranks_) && !(subtree_ && subtree_->is_finished())) poll_once();
     subtree_.reset();
     uplink_.send({Kind::done, node_});
-    // Leaving first could reset the connection and lose the last messages, so the other end hangs up.
-    while (uplink_.is_open()) turn();
+    // The parent closes the link. Closing it here could reset the connection and lose the last messages.
+    while (uplink_.is_open()) poll_once();
     return 0;
   }
 
  private:
-  void turn() {
+  void poll_once() {
     uplink_.watch(poller_, [this](const Message& message) { pass_down(message); });
     if (subtree_) subtree_->watch(poller_, !uplink_.is_congested());
     signals_.watch(poller_, [this](Signal signal) { handle_signal(signal); });
@@ -56,8 +56,8 @@ class Relay : Pinned {
 
   void tick() {
     next_tick_ = now() + os::second;
-    const int silence = uplink_.tick();
-    if (!is_suspended_ && plan_.node_timeout > 0 && silence > plan_.node_timeout) uplink_.close();
+    const int timeout_reason = uplink_.tick();
+    if (!is_suspended_ && plan_.node_timeout > 0 && timeout_reason > plan_.node_timeout) uplink_.close();
   }
 
   void pass_down(const Message& message) {
@@ -86,7 +86,7 @@ class Relay : Pinned {
   int node_ = 0;
   std::optional<Subtree> subtree_;
   bool slurm_stops_ranks_ = false;
-  bool is_suspended_ = false;  // the user has stopped the launcher, so its silence is no loss
+  bool is_suspended_ = false;  // the user has suspended mpiexec, so missing pings are expected
   Nanoseconds next_tick_ = now() + os::second;
 };
 
@@ -99,7 +99,7 @@ int run_relay(std::span<const std::string> address) {
     const int descriptors[] = {socket.get()};
     return Relay(Link(std::move(socket), cipher), descriptors).run();
   }
-  os::write_all(STDOUT_FILENO, relay_greeting);
+  os::write_all(STDOUT_FILENO, relay_banner);
   const int descriptors[] = {::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0),
                              ::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)};
   for (const int standard : {STDIN_FILENO, STDOUT_FILENO}) ::dup2(open_null_device().get(), standard);

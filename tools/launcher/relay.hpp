@@ -1,5 +1,5 @@
-// What mpiexec starts on every other host. It forks that host's agent, starts relays further down the
-// tree, and passes messages up and down.
+// The relay: the process that ssh or srun starts on a host. It forks that host's agent, starts relays further
+// down the tree, and passes messages up and down.
 #pragma once
 
 #include <span>
@@ -7,7 +7,8 @@
 
 namespace weft::launcher {
 
-// With no `address` the launcher is on standard input and output, as under ssh. Otherwise it is called back.
+// With an empty `address` the parent is on standard input and output, as under ssh. Otherwise the relay
+// connects to the front end at `address`.
 int run_relay(std::span<const std::string> address);
 
 }  // namespace weft::launcher

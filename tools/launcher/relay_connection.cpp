@@ -30,7 +30,7 @@ bool read_up_to(os::Descriptor& socket, std::string& bytes, std::size_t size) {
   return bytes.size() == size;
 }
 
-// Nothing unless `frame` is whole and authentic.
+// The text of `frame`, if it is whole and authentic.
 std::optional<std::string> try_decrypt(Cipher& cipher, std::string_view frame) {
   try {
     return cipher.decrypt(frame);

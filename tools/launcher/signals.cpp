@@ -14,7 +14,7 @@ constexpr int signals_for_ranks[] = {SIGUSR1, SIGUSR2, SIGALRM, SIGURG, SIGXCPU}
 
 pid_t slurm_step_daemon = 0;
 
-sigset_t held_signals() {
+sigset_t blocked_signals() {
   sigset_t set;
   ::sigprocmask(SIG_BLOCK, nullptr, &set);
   return set;
@@ -22,7 +22,7 @@ sigset_t held_signals() {
 
 }  // namespace
 
-void hold_signals() {
+void block_signals() {
   sigset_t set;
   ::sigemptyset(&set);
   for (const int signal : {SIGCHLD, SIGINT, SIGTERM, SIGQUIT, SIGTSTP, SIGCONT, SIGTTIN, SIGPIPE})
@@ -41,7 +41,7 @@ void enter_slurm_step() { slurm_step_daemon = ::getppid(); }
 bool is_in_slurm_step() { return slurm_step_daemon != 0; }
 
 Signals::Signals() {
-  const sigset_t set = held_signals();
+  const sigset_t set = blocked_signals();
   queue_ = os::Descriptor(::signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK));
   if (!queue_) fail_system("cannot listen for signals");
 }

@@ -1,4 +1,4 @@
-// Signals as events of the loop.
+// Delivers signals as events of a Poller, through a signalfd.
 #pragma once
 
 #include <functional>
@@ -9,7 +9,7 @@
 namespace weft::launcher {
 
 // Blocks the signals that the launcher acts on, in this process and those that it forks.
-void hold_signals();
+void block_signals();
 
 // A relay that srun started calls this before it forks its agent. Its parent is then Slurm's step daemon.
 void enter_slurm_step();
@@ -31,7 +31,7 @@ class Signals {
 
 // SIGINT, SIGTERM, SIGHUP or SIGQUIT.
 bool asks_to_stop(int signal);
-// One that the launcher only passes on, such as SIGUSR1. Batch systems warn of a time limit with these.
+// True for a signal that the launcher only passes on, such as SIGUSR1, a common warning of a time limit.
 bool is_for_ranks(int signal);
 
 }  // namespace weft::launcher

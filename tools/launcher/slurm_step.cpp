@@ -49,8 +49,8 @@ pid_t spawn_srun(const std::vector<std::string>& hosts, const std::vector<std::s
     for (const std::string_view name : split(names, ' ')) environment.unset(name);
   // As a variable, since Slurm before 23.11 would refuse the option.
   environment.set("SLURM_EXTERNAL_LAUNCHER", "1");
-  return spawn({Role::dependant, "srun", pointers_to(words).data(), pointers_to(environment.entries()).data(),
-                standard});
+  return spawn(
+      {Role::child, "srun", pointers_to(words).data(), pointers_to(environment.entries()).data(), standard});
 }
 
 }  // namespace
@@ -134,7 +134,7 @@ void SignalStep::watch(Poller& poller, std::function<void(int)> on_signal) {
 }
 
 int report_signals() {
-  hold_signals();
+  block_signals();
   Signals signals;
   Poller poller;
   for (bool is_open = true; is_open; poller.wait()) {

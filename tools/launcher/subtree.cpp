@@ -17,8 +17,8 @@
 namespace weft::launcher {
 namespace {
 
-// For a branch's process to exit once its link is closed.
-constexpr Nanoseconds departure_grace = 2 * os::second;
+// How long a branch's process may take to exit once its link is closed.
+constexpr Nanoseconds exit_grace = 2 * os::second;
 
 std::string quoted_for_shell(std::string_view word) {
   std::string quoted = "'";
@@ -26,10 +26,10 @@ std::string quoted_for_shell(std::string_view word) {
   return quoted + "'";
 }
 
-// The version in the greeting of a relay that is not this Weft's.
+// The version in a relay's banner, if it differs from this one.
 std::optional<std::string_view> other_version(const Link& link) {
-  const std::string_view opening = relay_greeting.substr(0, relay_greeting.rfind(' ') + 1);
-  const std::size_t start = link.is_greeted() ? std::string::npos : link.unread().find(opening);
+  const std::string_view opening = relay_banner.substr(0, relay_banner.rfind(' ') + 1);
+  const std::size_t start = link.has_banner() ? std::string::npos : link.unread().find(opening);
   if (start == std::string::npos) return std::nullopt;
   const std::string_view rest = std::string_view(link.unread()).substr(start + opening.size());
   const std::size_t end = rest.find('\n');
@@ -44,8 +44,8 @@ Subtree::Subtree(const Plan& plan, Receiver receive) : plan_(plan), receive_(std
 
 Subtree::~Subtree() {
   abandon();
-  const Nanoseconds deadline = now() + departure_grace;
-  for (const pid_t pid : departing_) await_exit(pid, deadline);
+  const Nanoseconds deadline = now() + exit_grace;
+  for (const pid_t pid : exiting_) await_exit(pid, deadline);
   if (lost_any_) kill_descendants();
 }
 
@@ -84,7 +84,7 @@ void Subtree::start_relay(int first, int end) {
                            {theirs.get(), theirs.get(), errors.open().get()}});
 
   Link link(std::move(ours));
-  link.await_greeting(std::string(relay_greeting));
+  link.await_banner(std::string(relay_banner));
   add_remote({.first_node = first,
               .end_node = end,
               .link = std::move(link),
@@ -111,7 +111,7 @@ void Subtree::flush() {
   for (Branch& branch : branches_) branch.link.flush();
 }
 
-void Subtree::watch(Poller& poller, bool reading) {
+void Subtree::watch(Poller& poller, bool reads) {
   for (Branch& branch : branches_) {
     const Receiver receiver = [this, &branch](const Message& message) {
       if (message.kind == Kind::done)
@@ -119,28 +119,30 @@ void Subtree::watch(Poller& poller, bool reading) {
       else
         receive_(message);
     };
-    branch.link.watch(poller, reading ? receiver : nullptr);
+    branch.link.watch(poller, reads ? receiver : nullptr);
     branch.errors.watch(poller);
   }
   poller.at(next_tick_, [this] { tick(); });
 }
 
-// Silence is counted in ticks and not by the clock, so the time that this process spends stopped is not.
+// Timeouts count ticks and not clock time, so time during which this process is stopped does not count.
 void Subtree::tick() {
   next_tick_ = now() + os::second;
   for (Branch& branch : branches_) {
     if (!branch.is_remote) continue;
-    const int limit = branch.link.is_greeted() ? plan_.node_timeout : plan_.launch_timeout;
+    const int limit = branch.link.has_banner() ? plan_.node_timeout : plan_.launch_timeout;
     if (branch.link.tick() <= limit || limit == 0) continue;
-    branch.silence = fmt::format("no answer for {} s ({})", limit,
-                                 branch.link.is_greeted() ? "WEFT_NODE_TIMEOUT" : "WEFT_LAUNCH_TIMEOUT");
+    branch.timeout_reason =
+        fmt::format("no answer for {} s ({})", limit,
+                    branch.link.has_banner() ? "WEFT_NODE_TIMEOUT" : "WEFT_LAUNCH_TIMEOUT");
   }
 }
 
 void Subtree::check_branches() {
   std::vector<Message> losses;
   branches_.remove_if([&](Branch& branch) {
-    if (!branch.is_done && branch.link.is_open() && branch.silence.empty() && !other_version(branch.link))
+    if (!branch.is_done && branch.link.is_open() && branch.timeout_reason.empty() &&
+        !other_version(branch.link))
       return false;
     if (!branch.is_done) losses.push_back({Kind::failed, branch.first_node, 0, 1, explain_loss(branch)});
     drop(branch);
@@ -158,26 +160,27 @@ std::string Subtree::explain_loss(Branch& branch) {
   std::string ending = "was cut off";
   if (branch.pid != 0) {
     const int status =
-        await_exit(std::exchange(branch.pid, 0), branch.silence.empty() ? now() + os::second : 0);
+        await_exit(std::exchange(branch.pid, 0), branch.timeout_reason.empty() ? now() + os::second : 0);
     ending = os::describe_exit(status);
   }
   if (!branch.is_remote) return fmt::format("lost {}: its agent {}", host, ending);
-  if (branch.link.is_greeted())
-    return fmt::format("lost {}: {}{}", host,
-                       branch.silence.empty() ? "the connection to its agent closed" : branch.silence,
-                       branch.errors.quote());
+  if (branch.link.has_banner())
+    return fmt::format(
+        "lost {}: {}{}", host,
+        branch.timeout_reason.empty() ? "the connection to its agent closed" : branch.timeout_reason,
+        branch.errors.quote());
   return fmt::format(
       "cannot start the job on {}: {}{}\n  Check that `{} {} {} --version` prints Weft " WEFT_VERSION
       " and asks for no password.",
-      host, branch.silence.empty() ? fmt::format("{} {}", plan_.ssh, ending) : branch.silence,
+      host, branch.timeout_reason.empty() ? fmt::format("{} {}", plan_.ssh, ending) : branch.timeout_reason,
       quote_lines(branch.link.unread()) + branch.errors.quote(), plan_.ssh, host, plan_.launcher);
 }
 
 void Subtree::drop(Branch& branch) {
   lost_any_ = lost_any_ || !branch.is_done;
   if (branch.pid == 0) return;
-  if (!branch.link.is_greeted()) ::kill(branch.pid, SIGKILL);
-  departing_.push_back(branch.pid);
+  if (!branch.link.has_banner()) ::kill(branch.pid, SIGKILL);
+  exiting_.push_back(branch.pid);
 }
 
 void Subtree::abandon() {
@@ -187,7 +190,7 @@ void Subtree::abandon() {
 
 void Subtree::abandon_unstarted() {
   for (Branch& branch : branches_) {
-    if (branch.link.is_greeted()) continue;
+    if (branch.link.has_banner()) continue;
     ::kill(branch.pid, SIGKILL);
     lost_any_ = branch.is_done = true;
   }

@@ -1,7 +1,7 @@
-// The nodes that one process of the launcher answers for.
+// The children of one process in the launcher's tree.
 //
-// The front end is the root of a tree. Below it, and below each relay, hang the agent of its own host and
-// the relays that it started on others. Each branch leads to a range of nodes.
+// The front end is the root. Its children, and those of a relay, are the agent of its own host and the relays
+// that it started on other hosts. A branch is the link to one child, and leads to a range of nodes.
 #pragma once
 
 #include <list>
@@ -15,8 +15,8 @@
 
 namespace weft::launcher {
 
-// What a relay prints first. Both ends must be the same version.
-inline constexpr std::string_view relay_greeting = "\nweft relay " WEFT_VERSION "\n";
+// The first line that a relay prints under ssh. Both ends must be the same version.
+inline constexpr std::string_view relay_banner = "\nweft relay " WEFT_VERSION "\n";
 
 class Subtree : Pinned {
  public:
@@ -29,19 +29,19 @@ class Subtree : Pinned {
   void start_agent(int node, std::span<const int> parents);
   // Starts relays over ssh for the nodes from `first` up to `end`.
   void start_relays(int first, int end);
-  // Takes a relay that has called in.
+  // Adds a relay that srun started.
   void add_relay(int node, Link link);
 
   void send(const Message& message);
   void flush();
-  // Unless `reading`, nothing is taken from below.
-  void watch(Poller& poller, bool reading);
-  // Call after each turn of the loop.
+  // Unless `reads`, no message is read from the branches.
+  void watch(Poller& poller, bool reads);
+  // Call after each poll. Removes the branches that are done or lost.
   void check_branches();
   bool is_finished() const { return branches_.empty(); }
-  // Hangs up on every branch, upon which it kills its ranks.
+  // Closes every branch's link, which makes its agents kill their ranks.
   void abandon();
-  // Gives up on the relays that have not yet started.
+  // Kills the ssh of each relay that has not yet started.
   void abandon_unstarted();
 
  private:
@@ -52,7 +52,7 @@ class Subtree : Pinned {
     bool is_remote = true;
     bool is_done = false;
     ErrorTail errors;
-    std::string silence;  // set when it is given up on
+    std::string timeout_reason;  // set when it has not answered in time
   };
 
   void start_relay(int first, int end);
@@ -65,7 +65,7 @@ class Subtree : Pinned {
   Receiver receive_;
   std::string encoded_plan_;
   std::list<Branch> branches_;
-  std::vector<pid_t> departing_;
+  std::vector<pid_t> exiting_;
   bool lost_any_ = false;
   Nanoseconds next_tick_ = never;
 };

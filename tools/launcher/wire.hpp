@@ -1,4 +1,4 @@
-// What the launcher's processes say to each other, and how it is laid out in bytes.
+// The messages between the front end, the relays and the agents, and their encoding.
 #pragma once
 
 #include <cstdint>
@@ -20,20 +20,20 @@ enum class Kind : std::int32_t {
   done,  // nothing is left running below the sender
 
   // From the front end to the agents.
-  values,        // what ranks published in `data`; `value` is 1 with the last of a fence
-  input,         // bytes for rank 0; none at the end
+  values,        // `data` has published keys and values; `value` is 1 if the fence is complete
+  input,         // `data` is input for rank 0; empty at its end
   signal,        // pass signal `value` on
   slurm_signal,  // the same for a signal from Slurm, which a relay also sends to its own agent
   end,           // end the ranks, which may take `value` milliseconds to exit by themselves
 
   // From the agents to the front end.
-  output,       // `rank` wrote `data` to descriptor `value`; nothing means that it closed it
+  output,       // `rank` wrote `data` to descriptor `value`; empty when it closes that
   input_taken,  // ready for more input
-  joined,       // a rank has called MPI_Init for the `value`th time
-  left,         // `rank` exited cleanly after `value` calls of MPI_Init
+  initialized,  // a rank has called MPI_Init for the `value`th time
+  exited,       // `rank` exited cleanly after `value` calls of MPI_Init
   fence,        // all ranks of `node` are in the fence, having published `data`
   note,         // `data` is for the user
-  // These three carry an exit status in `value` and words for the user in `data`.
+  // The next three carry an exit status in `value` and a message for the user in `data`.
   failed,       // a rank or a node is gone, and the job cannot go on
   aborted,      // a rank asked for the job to be ended
   failed_late,  // a rank failed after MPI_Finalize; the others may finish
@@ -65,7 +65,7 @@ class Encoder {
   std::string& bytes_;
 };
 
-// Reads them back, and throws where the bytes run out.
+// Reads what an Encoder wrote, and throws if the bytes run out.
 class Decoder {
  public:
   explicit Decoder(std::string_view bytes) : rest_(bytes) {}
@@ -83,7 +83,7 @@ class Decoder {
 
 inline constexpr int longest_message = 64 * MiB;
 
-// Removes the first message from `bytes`, unless part of it is still to come. Throws if it is none.
+// Removes the first message from `bytes`. Nothing if it is incomplete; throws if it is garbled.
 std::optional<Message> take_message(std::string_view& bytes);
 
 }  // namespace weft::launcher

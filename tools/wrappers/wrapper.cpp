@@ -54,7 +54,7 @@ Words link_flags(const Language& language, const std::string& prefix) {
   return sanitizer_flags() + Words{"-L" + folder} + search + libraries(language, "-l");
 }
 
-// For a shell, and in the one form that CMake's FindMPI reads: -I"a b".
+// Quotes a word for a shell, in the one form that CMake's FindMPI reads: -I"a b".
 std::string shell_word(std::string_view word) {
   const auto is_plain = [](unsigned char c) {
     return std::isalnum(c) || std::string_view("+,-./:=@_").find(c) != std::string_view::npos;
@@ -84,7 +84,7 @@ bool stops_before_linking(const Words& arguments) {
   });
 }
 
-// Without one, as in `mpicc -v`, the library would be the input of a link that nobody asked for.
+// With no input file, as in `mpicc -v`, adding the library would make the compiler link.
 bool names_an_input(const Words& arguments) {
   return std::any_of(arguments.begin(), arguments.end(), [](const std::string& word) {
     return !word.starts_with('-') || word == "-" || word.starts_with("-l");
@@ -125,7 +125,7 @@ Invocation read_invocation(const Language& language, const Words& words) {
   }
   for (const std::string_view word : split(compiler, ' ')) invocation.compiler.emplace_back(word);
   if (invocation.compiler.empty()) fail(ErrorClass::arg, "{} names no compiler", language.setting);
-  // CC=mpicc and WEFT_CC=$CC would never end.
+  // With CC=mpicc and WEFT_CC=$CC, the wrapper would run itself for ever.
   const std::string name = invocation.compiler[0].substr(invocation.compiler[0].rfind('/') + 1);
   if (is_among(name, {"mpicc", "mpicxx", "mpic++", "mpifort", "mpif90", "mpif77"}))
     fail(ErrorClass::arg, "{} must name a compiler, not {}", language.setting, name);

@@ -13,7 +13,7 @@ TEST(Parsers, SurviveDamagedInput) {
     launcher::Encoder{messages}(launcher::Message{launcher::Kind::output, 1, 2, 1, data});
   const std::string seeds[] = {
       launcher::encode_plan(plan), messages,
-      "cmd=welcome size=17 value=00ff placement=(vector,(0,2,4),(2,1,3))\ncmd=x size=1\n",
+      "cmd=accepted size=17 value=00ff placement=(vector,(0,2,4),(2,1,3))\ncmd=x size=1\n",
       "a:4\r\n[::1]:2 # x\nb slots=2\n", "n[01-12,7]x[1],m"};
   EXPECT_EQ(launcher::encode_plan(launcher::decode_plan(seeds[0])), seeds[0]);
 

@@ -12,7 +12,7 @@
 #include "launcher/cipher.hpp"
 #include "launcher/hosts.hpp"
 #include "launcher/lines.hpp"
-#include "launcher/verdict.hpp"
+#include "launcher/outcome.hpp"
 
 namespace weft::launcher {
 namespace {
@@ -104,7 +104,8 @@ TEST_F(Lines, StayWholeHoweverTheyAreCut) {
     std::mt19937 random(seed);
     std::string written[3], read[3];
     shown.clear();
-    LineMerger patient("[%r] ", 1000 * os::second, [this](int, std::string_view bytes) { shown += bytes; });
+    LineMerger merger_with_long_wait("[%r] ", 1000 * os::second,
+                                     [this](int, std::string_view bytes) { shown += bytes; });
     Nanoseconds time = 0;
     for (int step = 0; step < 60; ++step) {
       const int rank = step < 57 ? static_cast<int>(random() % 3) : step - 57;
@@ -112,9 +113,10 @@ TEST_F(Lines, StayWholeHoweverTheyAreCut) {
       for (auto left = 1 + random() % 6; left > 0; --left) piece += "abc\n"[random() % 4];
       if (step >= 57) piece += '\n';
       written[rank] += piece;
-      patient.add({rank, 1}, piece, time += static_cast<Nanoseconds>(random() % 90) * os::millisecond);
+      merger_with_long_wait.add({rank, 1}, piece,
+                                time += static_cast<Nanoseconds>(random() % 90) * os::millisecond);
     }
-    patient.finish();
+    merger_with_long_wait.finish();
     std::istringstream lines(shown);
     for (std::string line; std::getline(lines, line);) read[(line.at(1) - '0') % 3] += line.substr(4) + '\n';
     for (const int rank : {0, 1, 2}) ASSERT_EQ(read[rank], written[rank]) << "seed " << seed;
@@ -219,15 +221,15 @@ TEST_F(Machine, CoresFollowTheTightestQuota) {
   EXPECT_EQ(os::usable_cores(cpus, root), 1);
 }
 
-TEST(Seating, RanksThatStartOnOneCpuAreParted) {
-  Seating seating(3);
+TEST(StartCpus, RanksThatStartOnOneCpuAreParted) {
+  StartCpus start_cpus(3);
   const os::CpuSet cpus = os::CpuSet::parse("2,5,7");
-  EXPECT_EQ(seating.seat(1, 7, cpus), 7);
-  EXPECT_EQ(seating.seat(0, 7, cpus), 2);
-  EXPECT_EQ(seating.seat(2, 2, cpus), 5);
+  EXPECT_EQ(start_cpus.assign(1, 7, cpus), 7);
+  EXPECT_EQ(start_cpus.assign(0, 7, cpus), 2);
+  EXPECT_EQ(start_cpus.assign(2, 2, cpus), 5);
 }
 
-TEST(Seating, OversubscribedRanksTakeTheCpusInTurnAndStayUnbound) {
+TEST(StartCpus, OversubscribedRanksTakeTheCpusInTurnAndStayUnbound) {
   const std::vector<int> cpus = os::CpuSet::allowed().members();
   const int count = static_cast<int>(cpus.size());
   for (int index = 0; index < 3 * count; ++index) {
@@ -241,14 +243,14 @@ TEST(Seating, OversubscribedRanksTakeTheCpusInTurnAndStayUnbound) {
   }
 }
 
-TEST(Verdict, ADeathOutranksTheAbortThatItCaused) {
+TEST(Outcome, ADeathOutranksTheAbortThatItCaused) {
   const Plan plan;
-  Verdict verdict(plan);
-  verdict.hear({Kind::aborted, 0, 0, 1, "lost rank 1"});
-  verdict.hear({Kind::failed, 1, 1, 139, "rank 1 crashed"});
-  verdict.hear({Kind::failed, 2, 2, 9, "rank 2 fell later"});
-  EXPECT_EQ(verdict.exit_status(), 139);
-  EXPECT_EQ(verdict.explanation(), Names{"rank 1 crashed"});
+  Outcome outcome(plan);
+  outcome.handle_message({Kind::aborted, 0, 0, 1, "lost rank 1"});
+  outcome.handle_message({Kind::failed, 1, 1, 139, "rank 1 crashed"});
+  outcome.handle_message({Kind::failed, 2, 2, 9, "rank 2 fell later"});
+  EXPECT_EQ(outcome.exit_status(), 139);
+  EXPECT_EQ(outcome.explanation(), Names{"rank 1 crashed"});
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
-// A rank under somebody else's launcher. That gives a rank, a size and a table of values; the job's id and
-// secret and each node's shared memory the ranks then arrange among themselves.
+// Joining a job under a launcher other than Weft's. Such a launcher gives a rank, a size and a key-value
+// store. The ranks use those to agree on the job's id and secret, and to share each node's memory.
 #pragma once
 
 #include <memory>
@@ -13,7 +13,7 @@ namespace weft {
 
 class ForeignLauncher : Pinned {
  public:
-  struct Seat {
+  struct RankInfo {
     int rank = 0;
     int size = 1;
     int app_number = 0;
@@ -21,8 +21,8 @@ class ForeignLauncher : Pinned {
 
   virtual ~ForeignLauncher() = default;
 
-  virtual Seat seat() = 0;
-  // Nothing if the launcher does not say.
+  virtual RankInfo rank_info() = 0;
+  // Nothing if the launcher does not say which node each rank runs on.
   virtual std::optional<Placement> placement() = 0;
 
   // As in Bootstrap.
@@ -31,7 +31,7 @@ class ForeignLauncher : Pinned {
   virtual std::optional<std::string> look_up(int rank, std::string_view key) = 0;
   virtual void finalize() = 0;
 
-  // Asks for the job to be ended, and may return.
+  // Asks the launcher to end the job. It may return.
   virtual void abort(int exit_status) = 0;
 };
 
@@ -40,6 +40,6 @@ std::unique_ptr<ForeignLauncher> connect_pmi();
 // Open MPI's mpirun, and srun --mpi=pmix.
 std::unique_ptr<ForeignLauncher> connect_pmix(const std::string& library);
 
-std::unique_ptr<Bootstrap> join_as_guest(std::unique_ptr<ForeignLauncher> launcher);
+std::unique_ptr<Bootstrap> join_foreign_launcher(std::unique_ptr<ForeignLauncher> launcher);
 
 }  // namespace weft

@@ -1,4 +1,4 @@
-#include "bootstrap/door.hpp"
+#include "bootstrap/node_listener.hpp"
 
 #include <sodium.h>
 #include <sys/socket.h>
@@ -24,26 +24,27 @@ bool is_from_this_user(const os::Descriptor& socket) {
 
 }  // namespace
 
-Door::Door(std::string secret)
+NodeListener::NodeListener(std::string secret)
     : secret_(std::move(secret)),
       name_("weft-" + pmi::to_hex(os::random_bytes(8))),
       socket_(os::bind_local(name_)) {
   if (!socket_) fail(ErrorClass::other, "the local socket {} is taken", name_);
 }
 
-std::optional<Door::Visitor> Door::admit(os::Wait wait) {
+std::optional<NodeListener::Connection> NodeListener::accept(os::Wait wait) {
   auto received = os::receive_with_descriptor(socket_.get(), wait);
   if (!received || !received->enclosed) return std::nullopt;
   pmi::Line line(std::move(received->bytes));
   if (secret_.empty() ? !is_from_this_user(received->enclosed)
                       : !is_same_secret(line.field("secret"), secret_))
     return std::nullopt;
-  return Visitor{std::move(line), std::move(received->enclosed)};
+  return Connection{std::move(line), std::move(received->enclosed)};
 }
 
-os::Descriptor knock(int door, std::string_view secret, std::string_view fields) {
+os::Descriptor connect_to_listener(int listener, std::string_view secret, std::string_view fields) {
   auto [ours, theirs] = os::stream_pair();
-  if (!os::send_with_descriptor(door, fmt::format("cmd=knock {} secret={}", fields, secret), theirs.get()))
+  if (!os::send_with_descriptor(listener, fmt::format("cmd=connect {} secret={}", fields, secret),
+                                theirs.get()))
     fail_system("cannot reach the process that holds this node's shared memory");
   return std::move(ours);
 }

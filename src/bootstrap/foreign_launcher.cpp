@@ -1,4 +1,4 @@
-#include "bootstrap/guest.hpp"
+#include "bootstrap/foreign_launcher.hpp"
 
 #include <sys/ioctl.h>
 
@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "bootstrap/door.hpp"
 #include "bootstrap/key_pair.hpp"
 #include "bootstrap/launchers.hpp"
+#include "bootstrap/node_listener.hpp"
 #include "bootstrap/pmi_client.hpp"
 #include "os/cpus.hpp"
 
@@ -23,7 +23,7 @@ void pause_for(int milliseconds) {
   TEMP_FAILURE_RETRY(::nanosleep(&left, &left));
 }
 
-// Launchers drop what they have not yet read when they end a job.
+// Launchers discard unread output when they end a job.
 void wait_until_output_is_read() {
   for (int waited = 0; waited < 500; ++waited) {
     pause_for(1);
@@ -35,15 +35,14 @@ void wait_until_output_is_read() {
   pause_for(20);
 }
 
-class Guest final : public Bootstrap {
+class ForeignRank final : public Bootstrap {
  public:
-  explicit Guest(std::unique_ptr<ForeignLauncher> launcher) : launcher_(std::move(launcher)) {
-    const ForeignLauncher::Seat seat = launcher_->seat();
-    identity_ = {
-        .self = {{}, seat.rank}, .size = seat.size, .app_number = seat.app_number, .host = host_name()};
+  explicit ForeignRank(std::unique_ptr<ForeignLauncher> launcher) : launcher_(std::move(launcher)) {
+    const auto [own_rank, size, app_number] = launcher_->rank_info();
+    identity_ = {.self = {{}, own_rank}, .size = size, .app_number = app_number, .host = host_name()};
     const auto placement = launcher_->placement();
     identity_.placement = placement ? *placement : compare_host_names();
-    meet_node_mates();
+    connect_local_ranks();
   }
 
   const Identity& identity() const override { return identity_; }
@@ -57,19 +56,19 @@ class Guest final : public Bootstrap {
     return launcher_->look_up(rank, key);
   }
   std::string secret() override {
-    if (identity_.placement.node_of(rank()) == identity_.placement.node_of(0)) return node_secret_;
-    const auto secret =
-        KeyPair(node_secret_).unseal(require(0, secret_key(identity_.placement.node_of(rank()))));
+    const int node = identity_.placement.node_of(rank());
+    if (node == identity_.placement.node_of(0)) return node_secret_;
+    const auto secret = KeyPair(node_secret_).unseal(require(0, secret_key(node)));
     if (!secret) fail(ErrorClass::other, "the job's secret was changed on its way from rank 0");
     return *secret;
   }
   void finalize() override { launcher_->finalize(); }
 
-  // No launcher of ours is there to pick one message, so the first rank of a node to take a name speaks.
+  // One rank of each node prints its message: the first to bind the socket name `abort_name_`.
   void abort(int exit_status, std::string_view message) override {
     std::fflush(nullptr);
-    const os::Descriptor floor = os::bind_local(abort_name_);
-    if (floor && !message.empty())
+    const os::Descriptor election_lock = os::bind_local(abort_name_);
+    if (election_lock && !message.empty())
       say(message);
     else
       pause_for(2000);
@@ -108,83 +107,80 @@ class Guest final : public Bootstrap {
     return *placement;
   }
 
-  // The first rank of each node keeps a door, and gives the others a secret for the node. That of rank 0's
-  // node is the job's. Launchers carry published values unencrypted, so rank 0 publishes it sealed with a
-  // public key that each other node derives from its own secret.
-  void meet_node_mates() {
+  // Each node's leader, its first rank, listens for the others and gives them the node's secret. The secret
+  // of rank 0's node is the job's. Launchers carry published values unencrypted, so rank 0 publishes it
+  // sealed for each other node, with a public key that the node derives from its own secret.
+  void connect_local_ranks() {
     const Placement& placement = identity_.placement;
     const int node = placement.node_of(rank()), leader = placement.rank_at(node, 0);
-    std::optional<Door> door;
+    std::optional<NodeListener> listener;
     if (rank() == leader) {
       node_secret_ = random_secret();
-      door.emplace("");
-      launcher_->publish("door",
-                         fmt::format("name={} job={} key={}", door->name(), static_cast<int>(random_job_id()),
-                                     rank() == 0 ? "" : pmi::to_hex(KeyPair(node_secret_).public_key())));
+      listener.emplace("");
+      const std::string key = rank() == 0 ? "" : pmi::to_hex(KeyPair(node_secret_).public_key());
+      const int job = static_cast<int>(random_job_id());
+      launcher_->publish("listener", fmt::format("name={} job={} key={}", listener->name(), job, key));
     }
     launcher_->fence();
-    const pmi::Line first(require(0, "door"));
+    const pmi::Line first(require(0, "listener"));
     identity_.self.job = static_cast<JobId>(first.number("job", INT_MIN, INT_MAX));
-    door_name_ = (leader == 0 ? first : pmi::Line(require(leader, "door"))).field("name");
-    abort_name_ = door_name_ + "-abort";
-    if (door)
-      receive_mates(*door, placement.ranks_on(node) - 1);
+    listener_name_ = (leader == 0 ? first : pmi::Line(require(leader, "listener"))).field("name");
+    abort_name_ = listener_name_ + "-abort";
+    if (listener)
+      accept_local_ranks(*listener, placement.ranks_on(node) - 1);
     else
-      visit(leader);
+      connect_to_leader(leader);
 
     for (int other = 0; rank() == 0 && other < placement.node_count(); ++other) {
       if (other == node) continue;
-      const pmi::Line address(require(placement.rank_at(other, 0), "door"));
+      const pmi::Line address(require(placement.rank_at(other, 0), "listener"));
       launcher_->publish(secret_key(other), KeyPair::seal(node_secret_, pmi::from_hex(address.field("key"))));
     }
   }
 
-  // The launcher may have bound each rank, so the node's cores are those of all together.
-  void receive_mates(Door& door, int count) {
+  // The launcher may have bound each rank, so the node's cores are the union of the ranks' CPU sets.
+  void accept_local_ranks(NodeListener& listener, int count) {
     os::CpuSet cpus = os::CpuSet::allowed();
-    std::vector<os::Descriptor> mates;
-    while (std::ssize(mates) < count) {
-      if (auto visitor = door.admit(os::Wait::yes)) {
-        cpus |= os::CpuSet::parse(visitor->knock.field("cpus"));
-        mates.push_back(std::move(visitor->socket));
+    std::vector<os::Descriptor> local_ranks;
+    while (std::ssize(local_ranks) < count) {
+      if (auto connection = listener.accept(os::Wait::yes)) {
+        cpus |= os::CpuSet::parse(connection->request.field("cpus"));
+        local_ranks.push_back(std::move(connection->socket));
       }
     }
     identity_.node_cores = os::usable_cores(cpus);
     memory_ = create_node_memory();
-    for (const os::Descriptor& mate : mates)
-      if (!os::send_with_descriptor(
-              mate.get(), fmt::format("cmd=welcome cores={} secret={}\n", identity_.node_cores, node_secret_),
-              memory_.get()))
+    const auto reply = fmt::format("cmd=accepted cores={} secret={}\n", identity_.node_cores, node_secret_);
+    for (const os::Descriptor& socket : local_ranks)
+      if (!os::send_with_descriptor(socket.get(), reply, memory_.get()))
         fail_system("cannot share this node's memory with another rank");
   }
 
-  void visit(int leader) {
-    const os::Descriptor door = os::connect_local(door_name_);
-    if (!door)
+  void connect_to_leader(int leader) {
+    const os::Descriptor listener = os::connect_local(listener_name_);
+    if (!listener)
       fail(ErrorClass::other,
            "rank {} cannot reach rank {}, which the launcher put on the same node; ranks of one node must "
-           "share "
-           "a network namespace",
+           "share a network namespace",
            rank(), leader);
-    pmi::Client host(knock(door.get(), "", "cpus=" + os::CpuSet::allowed().list()));
-    const pmi::Line welcome = host.await("welcome");
-    identity_.node_cores = welcome.number("cores", 1, INT_MAX);
-    node_secret_ = welcome.field("secret");
-    memory_ = host.take_enclosed();
+    pmi::Client client(connect_to_listener(listener.get(), "", "cpus=" + os::CpuSet::allowed().list()));
+    const pmi::Line reply = client.receive("accepted");
+    identity_.node_cores = reply.number("cores", 1, INT_MAX);
+    node_secret_ = reply.field("secret");
+    memory_ = client.take_enclosed();
   }
 
   std::unique_ptr<ForeignLauncher> launcher_;
   Identity identity_;
-  std::string node_secret_;
-  std::string door_name_;
+  std::string node_secret_, listener_name_;
   std::string abort_name_;  // made early, because abort() may have interrupted malloc
   os::Descriptor memory_;
 };
 
 }  // namespace
 
-std::unique_ptr<Bootstrap> join_as_guest(std::unique_ptr<ForeignLauncher> launcher) {
-  return std::make_unique<Guest>(std::move(launcher));
+std::unique_ptr<Bootstrap> join_foreign_launcher(std::unique_ptr<ForeignLauncher> launcher) {
+  return std::make_unique<ForeignRank>(std::move(launcher));
 }
 
 }  // namespace weft
