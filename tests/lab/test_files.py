@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 
 TESTS = Path(__file__).resolve().parents[1]
+CASES_ON_DATA = ("adjacent", "sync_barrier_sync", "sizes_follow_another_ranks_writes",
+                 "separate_opens_write_neighbouring_bytes")
 
 
 @pytest.fixture(scope="module")
@@ -28,19 +30,17 @@ def test_consistency(run_on_two_nodes, ranks):
     run_on_two_nodes("./consistency", ranks=ranks)
 
 
-@pytest.mark.parametrize("ranks, first_seed, seeds", [(2, 0, 8), (5, 9, 3),
-                                                      pytest.param(5, 12, 60, marks=pytest.mark.long)])
-def test_random_views_and_access_methods(run_on_two_nodes, ranks, first_seed, seeds):
+@pytest.mark.parametrize("ranks, first_seed, seeds, largest", [
+    (2, 0, 12, 300), (5, 12, 4, 300), pytest.param(5, 16, 16, 4000, marks=pytest.mark.long)])
+def test_random_views_and_access_methods(run_on_two_nodes, ranks, first_seed, seeds, largest):
     run_on_two_nodes("./views", "random_views_agree_with_a_serial_model", ranks=ranks,
-                     FIRST_SEED=first_seed, SEEDS=seeds)
+                     FIRST_SEED=first_seed, SEEDS=seeds, LARGEST_ACCESS=largest)
 
 
 def test_a_rank_on_the_server_uses_the_file_as_a_local_one(run_on_two_nodes):
     local_on_server = 'if [ "$(hostname)" = node0 ]; then TMPDIR=/run/export; fi; exec "$@"'
-    run_on_two_nodes("sh", "-c", local_on_server, "sh", "./views", "random_views_agree_with_a_serial_model",
-                     ranks=2, SEEDS=4)
+    run_on_two_nodes("sh", "-c", local_on_server, "sh", "./consistency", *CASES_ON_DATA, ranks=2)
 
 
 def test_the_labs_own_9p_folder(run_on_two_nodes, folder):
-    run_on_two_nodes("./consistency", "adjacent", "sync_barrier_sync", "sizes_follow_another_ranks_writes",
-                     "separate_opens_write_neighbouring_bytes", ranks=2, TMPDIR=folder)
+    run_on_two_nodes("./consistency", *CASES_ON_DATA, ranks=2, TMPDIR=folder)

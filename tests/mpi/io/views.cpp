@@ -19,6 +19,12 @@ std::mt19937 random_bits;
 
 int between(int least, int most) { return least + static_cast<int>(random_bits() % (most - least + 1)); }
 
+// The lab, where each run of a write costs a slow round trip, sets FIRST_SEED, SEEDS and LARGEST_ACCESS.
+int from_environment(const char* name, int otherwise) {
+  const char* text = std::getenv(name);
+  return text ? std::stoi(text) : otherwise;
+}
+
 struct Pattern {
   MPI_Datatype type = MPI_BYTE;
   std::vector<long> places{0};
@@ -62,7 +68,8 @@ struct Plan {
 Plan plan_for(int rank, MPI_File file, MPI_Info hints) {
   Pattern pattern;
   for (int depth = between(0, 3); depth > 0; --depth) pattern = wrapped(pattern);
-  const int displacement = between(0, 9000), size = between(0, 5) == 0 ? 0 : between(1, between(1, 4000));
+  const int largest = from_environment("LARGEST_ACCESS", 4000);
+  const int displacement = between(0, 9000), size = between(0, 5) == 0 ? 0 : between(1, between(1, largest));
   Plan plan{between(0, 300)};
   const long tile = std::ssize(pattern.places);
   for (long at = plan.offset; at < plan.offset + size; ++at)
@@ -202,15 +209,11 @@ void resize_round(const ScratchFile& file, std::string& model) {
   model.resize(only_grows ? std::max(size, model.size()) : size);
 }
 
-// The lab, which is slow, chooses the seeds by FIRST_SEED and SEEDS.
 void run_random_rounds(int seeds) {
-  const auto number = [](const char* name, int otherwise) {
-    const char* text = std::getenv(name);
-    return text ? std::stoi(text) : otherwise;
-  };
   const ScratchFile file;
   std::string model;
-  for (int seed = number("FIRST_SEED", 0), end = seed + number("SEEDS", seeds); seed < end; ++seed) {
+  for (int seed = from_environment("FIRST_SEED", 0), end = seed + from_environment("SEEDS", seeds);
+       seed < end; ++seed) {
     random_bits.seed(seed);
     MPI_File_set_atomicity(file, seed % 4 == 3);
     write_round(file, model, seed);
