@@ -64,7 +64,9 @@ class Execution::Pending final : public Pooled, public Hook<>, public Listener {
 };
 
 // Transfers are left only if an exception has cut a call short. They go before the memory that they use.
+// Destroying one polls, which may complete the others, so none may have a listener by then.
 Execution::~Execution() {
+  for (Pending& pending : pending_) pending.request->forget_listener();
   while (!pending_.empty()) delete &pending_.pop_front();
   if (is_linked()) unlink();
   release();

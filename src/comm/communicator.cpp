@@ -64,10 +64,10 @@ ContextId Communicator::unique_context() {
                         unique_contexts_++);
 }
 
-void Communicator::synchronize() { coll::run(collectives(), coll::Barrier{}); }
+void Communicator::synchronize() { coll::run(collectives(), coll::Barrier{coll::Kind::constructor}); }
 
 RequestPtr Communicator::start_synchronize() {
-  return coll::start(collectives(CollectiveMode::nonblocking), coll::Barrier{});
+  return coll::start(collectives(CollectiveMode::nonblocking), coll::Barrier{coll::Kind::constructor});
 }
 
 std::string Communicator::label() const {

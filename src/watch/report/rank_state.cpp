@@ -67,7 +67,7 @@ const Team& top_level_team(const Team& team) {
 
 bool synchronises_all(coll::Kind kind) {
   using enum coll::Kind;
-  return kind == barrier || kind == allreduce || kind == allgather || kind == alltoall;
+  return kind == barrier || kind == constructor || kind == allreduce || kind == allgather || kind == alltoall;
 }
 
 void add_members(RankSet& members, const Group& group) {
