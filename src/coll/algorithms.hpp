@@ -1,5 +1,5 @@
-// The collectives as steps, for one group (`within`) and for the two of an intercommunicator (`between`).
-// Each chooses its algorithm when it is called. Arguments passed by reference must outlive the steps.
+// The collectives by messages, for an intracommunicator (`within`) and an intercommunicator (`between`). Each
+// chooses its algorithm when it is called. Arguments passed by reference must outlive the steps.
 #pragma once
 
 #include "coll/shapes.hpp"
@@ -13,11 +13,12 @@ Steps broadcast(Context context, Buffer data, int root);
 // Only the root knows the size: it sends the first `bytes` of `data`. The others ignore `bytes`, and learn
 // the size in `received`. If that is null, `data` is the user's, and a short block draws a warning.
 Steps broadcast_up_to(Context context, Buffer data, int root, Size bytes, Size* received = nullptr);
-// `own` may be the very block that it would be copied to or from, which is how "in place" is said here.
+// In place, `own` is the root's block of the result.
 Steps gather(Context context, Buffer own, Buffer first_block, int root);
-// Each rank has its own slice, and rank `has_all`, whose buffer is only read, has all of them.
+// Each rank starts with its own slice. Rank `has_all`, if any, starts with all of them, and its buffer is
+// only read.
 Steps allgather(Context context, Slices slices, int has_all = no_process);
-// `input` may be `result`, which matters at the root only.
+// `result` is used only at the root, where it may be `input`.
 Steps reduce(Context context, Buffer input, Buffer result, const Operation& op, int root);
 Steps allreduce(Context context, Buffer input, Buffer result, const Operation& op);
 // `result` is this rank's slice of `input`, or does not overlap `input`.
@@ -26,26 +27,26 @@ Steps reduce_scatter(Context context, Slices input, Buffer result, const Operati
 // As `done_up_to`: not even empty blocks are left out.
 inline constexpr Size all_blocks = -1;
 
-// One transfer for each rank but `except`, a bounded number at a time.
-// Meanwhile the block of `except` is copied from or to `own`, unless that is in place.
+// Receives a block from each rank but `except`, a bounded number at a time. Meanwhile it copies `own` to the
+// block of `except`, unless `own` is in place.
 template <class BlockList>
 Steps receive_blocks(Context context, const BlockList& blocks, int except, Buffer own = in_place) {
   for (int rank = 0; rank < context.size; ++rank) {
-    if (rank != except) context.as_hub().receive_block(rank, blocks[rank]);
-    co_await context.make_room();
+    if (rank != except) context.as_one_of_many().receive_block(rank, blocks[rank]);
+    co_await context.await_window();
   }
-  if (own.type) context.copy_meanwhile(own, blocks[except]);
+  if (own.type) context.copy_while_polling(own, blocks[except]);
   co_await context.finish();
 }
 
-// It leaves out the blocks up to `done_up_to` bytes.
+// The reverse of receive_blocks. It leaves out the blocks of up to `done_up_to` bytes.
 template <class BlockList>
 Steps send_blocks(Context context, const BlockList& blocks, int except, Buffer own = in_place,
                   Size done_up_to = all_blocks) {
   for (int rank = 0; rank < context.size; ++rank) {
     if (rank == except || blocks[rank].size() <= done_up_to) continue;
-    context.as_hub().send(rank, blocks[rank]);
-    co_await context.make_room();
+    context.as_one_of_many().send(rank, blocks[rank]);
+    co_await context.await_window();
   }
   if (own.type) context.copy(blocks[except], own);
   co_await context.finish();
@@ -65,8 +66,10 @@ Steps exchange_blocks(Context context, const Blocks& send, const Blocks& receive
 // What a rank contributes to a reduction.
 template <class Reduction>
 Buffer input_of(const Reduction& call) {
-  return {call.send.is_in_place() ? call.receive.base : call.send.base, call.receive.count,
-          call.receive.type};
+  Buffer input = call.send.is_in_place() ? call.receive : call.send;
+  input.count = call.receive.count;
+  input.type = call.receive.type;
+  return input;
 }
 
 // The slices of a reduce-scatter among `ranks`.

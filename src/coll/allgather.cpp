@@ -1,3 +1,4 @@
+// MPI_Allgather and MPI_Allgatherv by messages.
 #include <cstdint>
 
 #include "coll/algorithms.hpp"
@@ -34,7 +35,7 @@ Steps allgather_by_ring(Context context, BlockList blocks, int has_all) {
   }
 }
 
-// What every algorithm comes to between two ranks. The block leaves before it is copied to its own place.
+// For two ranks. The own block is sent first, so that copying it overlaps the transfer.
 Steps swap_own_blocks(Context context, Buffer own, Buffer own_place, Buffer others_place) {
   const int other = 1 - context.rank;
   context.send(other, own);
@@ -43,20 +44,15 @@ Steps swap_own_blocks(Context context, Buffer own, Buffer own_place, Buffer othe
   co_await context.finish();
 }
 
-// What a rank contributes to `blocks`.
-template <class BlockList>
-Buffer own_block(const Context& context, const HeldBuffer& send, const BlockList& blocks) {
-  return send.is_in_place() ? blocks[context.rank] : static_cast<const Buffer&>(send);
-}
-
 // The Fallback of both calls. `BlockList` is Blocks, or a reference to it.
 template <class BlockList>
 Steps allgather_after_mismatch(Context context, const HeldBuffer& send, BlockList blocks) {
-  const Blocks own = Blocks::repeated(own_block(context, send, blocks));
+  const Blocks own = Blocks::repeated(own_block(send, blocks, context.rank));
   co_await Context::exchange_after_mismatch(context, own, blocks);
 }
 
-// Each leader gathers its node's blocks, the leaders exchange those, and each tells its node.
+// Each leader gathers its node's blocks, the leaders do an allgather, and each broadcasts the result on its
+// node.
 Steps allgather_by_nodes(Context context, const Nodes& nodes, Slices slices) {
   const Context here = context.among(nodes.here());
   co_await gather(here, slices[context.rank], slices[context.rank], 0);
@@ -90,7 +86,7 @@ Steps allgather(Context context, Slices slices, int has_all) {
 
 Steps within(Context context, const Allgather& call) {
   const Slices slices = slices_like(call.receive, context.size);
-  const Buffer own = own_block(context, call.send, slices);
+  const Buffer own = own_block(call.send, Blocks::uniform(call.receive), context.rank);
   if (context.size == 2) return swap_own_blocks(context, own, slices[context.rank], slices[1 - context.rank]);
   context.copy(own, slices[context.rank]);
   const Fallback fallback = [](Context again, const void* arguments) {
@@ -106,7 +102,7 @@ Steps within(Context context, const Allgather& call) {
 }
 
 Steps within(Context context, const Allgatherv& call) {
-  const Buffer own = own_block(context, call.send, call.receive), own_place = call.receive[context.rank];
+  const Buffer own = own_block(call.send, call.receive, context.rank), own_place = call.receive[context.rank];
   Size bytes = 0;
   std::uint64_t sizes = 0;
   for (int rank = 0; rank < context.size; ++rank) {

@@ -1,11 +1,13 @@
+// MPI_Alltoall, MPI_Alltoallv and MPI_Alltoallw by messages.
 #include <cstdint>
 #include <cstring>
 
 #include "base/copy_bytes.hpp"
-#include "coll/agreement.hpp"
 #include "coll/algorithms.hpp"
+#include "coll/mismatch.hpp"
 #include "coll/nodes.hpp"
 #include "coll/selection.hpp"
+#include "node/memory.hpp"
 #include "p2p/endpoint.hpp"
 
 namespace weft::coll {
@@ -21,24 +23,27 @@ Steps swap_blocks(Context context, const Blocks& blocks, Size done_up_to) {
     const int partner = (round - context.rank + context.size) % context.size;
     const Buffer block = blocks[partner];
     if (partner == context.rank || block.size() <= done_up_to) continue;
-    const Buffer outgoing = part_of(spare, 0, block.size());
+    const Buffer outgoing = spare.elements(0, block.size());
     context.copy(block, outgoing);
     co_await context.exchange(partner, outgoing, partner, block);
   }
 }
 
-// Ranks that share cores would push each other's half-copied streams out of the cache. A block that is read
-// directly leaves nothing there, and waiting for it would only leave a core idle.
-bool must_go_alone(const Context& context, int to, Size bytes) {
+// Ranks that share cores would evict each other's half-copied messages from the cache, so they take one round
+// at a time. That is needless for a block that goes by cross-memory attach, which leaves nothing in the
+// cache.
+bool must_finish_round(const Context& context, int to, Size bytes) {
   Endpoint& endpoint = context.team.endpoint;
-  return context.is_cold() && context.team.is_on_one_node() && endpoint.progress.is_oversubscribed() &&
+  return context.overfills_cache() && context.team.is_on_one_node() &&
+         endpoint.progress.is_oversubscribed() &&
          !endpoint.peers.at(*context.team.group, to).link.limits.prefers_direct(bytes);
 }
 
-// In round k a rank sends k places ahead and receives from k places behind, so no rank is everyone's
-// target at once. Rounds overlap, up to a bound.
+// In round k a rank sends to the rank k ahead and receives from the rank k behind, so no rank is the target
+// of all at once. Rounds overlap, up to a bound.
 Steps shift_blocks(Context context, const Blocks& send, const Blocks& receive, Size done_up_to,
                    const bool* has_arrived) {
+  const CacheBypass bypass(context.team.endpoint.node_memory, context.overfills_cache());
   const bool has_own_block = !context.team.is_inter();
   const Size rounds = std::max(context.size, context.team.local().size());
   for (Size round = has_own_block ? 1 : 0; round < rounds; ++round) {
@@ -48,32 +53,32 @@ Steps shift_blocks(Context context, const Blocks& send, const Blocks& receive, S
       context.receive_block(from, receive[from]);
     const bool sends = to < context.size && send[to].size() > done_up_to;
     if (sends) context.send(to, send[to]);
-    const bool goes_alone = sends && must_go_alone(context, to, send[to].size());
-    co_await (goes_alone ? context.finish() : context.make_room());
+    const bool finishes_round = sends && must_finish_round(context, to, send[to].size());
+    co_await (finishes_round ? context.finish() : context.await_window());
   }
   if (has_own_block) context.copy(send[context.rank], receive[context.rank]);
   co_await context.finish();
 }
 
-// Bruck, Ho, Kipnis, Upfal and Weathersby. Cell i has i places to go, and covers one bit of that distance
-// in each round. At the end it holds what came from i places behind.
+// Bruck, Ho, Kipnis, Upfal and Weathersby. Cell i starts with the block for the rank i ahead, and covers one
+// bit of that distance in each round. At the end it holds the block from the rank i behind.
 Steps rotate_cells(Context context, std::byte* cells, Size width) {
   const Size total = context.size * width;
-  const Buffer outgoing = context.scratch(context.size / 2 * width);
-  const Buffer incoming = context.scratch(context.size / 2 * width);
+  std::byte* const outgoing = context.table<std::byte>(context.size / 2 * width);
+  std::byte* const incoming = context.table<std::byte>(context.size / 2 * width);
   for (Size bit = 1; bit < context.size; bit *= 2) {
     // The cells that have this bit set come in runs.
     const Size run = bit * width;
     Size moving = 0;
     for (Size at = run; at < total; at += 2 * run) {
       const Size bytes = std::min(run, total - at);
-      copy_bytes(outgoing.start() + moving, cells + at, bytes);
+      copy_bytes(outgoing + moving, cells + at, bytes);
       moving += bytes;
     }
-    const Buffer leaving = part_of(outgoing, 0, moving), arriving = part_of(incoming, 0, moving);
+    const Buffer leaving = Buffer::of_bytes(outgoing, moving), arriving = Buffer::of_bytes(incoming, moving);
     co_await context.exchange(context.after(bit), leaving, context.after(-bit), arriving);
     for (Size at = run, taken = 0; at < total; at += 2 * run, taken += run)
-      copy_bytes(cells + at, incoming.start() + taken, std::min(run, total - at));
+      copy_bytes(cells + at, incoming + taken, std::min(run, total - at));
   }
 }
 
@@ -131,8 +136,8 @@ Steps alltoall_after_mismatch(Context context, const void* arguments) {
   co_await Context::exchange_after_mismatch(context, send, receive);
 }
 
-// No rank knows the others' sizes, so they first find out whether any has many small blocks. If so, those
-// go by Bruck's algorithm, padded to one width. A sparse exchange is left to go directly.
+// No rank knows the others' sizes, so an allreduce first finds out whether any rank has many small blocks. If
+// so, the small blocks go by Bruck's algorithm, padded to one width. All other blocks go directly.
 Steps alltoallv_by_bruck(Context context, const Alltoallv& call) {
   const Nodes* nodes = context.team.nodes();
   // The ranks of a node share an adapter, which Bruck's larger volume fills sooner.
@@ -147,8 +152,8 @@ Steps alltoallv_by_bruck(Context context, const Alltoallv& call) {
     ++most_blocks;
     width = std::max(width, bytes);
   }
-  const Buffer survey{small, 2, &Datatype::predefined(TypeId::mpi_int64_t)};
-  co_await allreduce(context, survey, survey, Operation::predefined(OpId::max));
+  const Buffer maxima{small, 2, &Datatype::predefined(TypeId::mpi_int64_t)};
+  co_await allreduce(context, maxima, maxima, Operation::predefined(OpId::max));
   if (most_blocks <= context.size / 4) width = 0;
   bool* const has_arrived = width > 0 ? context.table<bool>(context.size) : nullptr;
   if (width > 0) co_await exchange_small_blocks(context, source, call.receive, width, has_arrived);
@@ -166,7 +171,7 @@ Steps exchange_blocks(Context context, const Blocks& send, const Blocks& receive
 }
 
 Steps within(Context context, const Alltoall& call) {
-  // A team that goes straight even with the smallest blocks does so at any size.
+  // A team that exchanges even the smallest blocks directly does so at any size, and needs no fallback.
   if (choose(context.team, Kind::alltoall) != Algorithm::bruck)
     return alltoall_by(context, Algorithm::direct, call);
   const Size bytes = call.receive.size();

@@ -1,5 +1,5 @@
-// The parts that the arguments of collectives are made of. They keep datatypes and operations alive, which
-// the program may free while a call is under way.
+// The types of a collective's arguments. They hold references to datatypes and operations, which the program
+// may free while a call is under way.
 #pragma once
 
 #include <vector>
@@ -10,10 +10,10 @@
 
 namespace weft::coll {
 
-// In place of a send buffer, or of the receive buffer at the root of a scatter.
+// MPI_IN_PLACE.
 inline constexpr Buffer in_place{nullptr, 0, nullptr};
 
-// On an intercommunicator, the root names itself so; the others of its group name `no_process`.
+// MPI_ROOT.
 inline constexpr int this_root = -4;
 
 class HeldBuffer : public Buffer {
@@ -35,29 +35,24 @@ class HeldOperation : public OperationRef {
   HeldOperation(OpId id) : HeldOperation(Operation::predefined(id)) {}
 };
 
-// `count` elements of `buffer`, from element `first` on.
-inline Buffer part_of(const Buffer& buffer, Size first, Size count) {
-  return {Buffer::displace(buffer.base, first * buffer.type->extent()), count, buffer.type};
-}
-
 // One buffer for each rank.
 class Blocks {
  public:
-  // None: in place, or not significant on this rank.
+  // No blocks: the call is in place, or this rank's argument is not significant.
   Blocks() = default;
-  // Like `first`, one after the other.
+  // Blocks like `first`, one after the other.
   static Blocks uniform(const Buffer& first) { return {first, first.count}; }
-  // The same for every rank.
+  // The same block for every rank.
   static Blocks repeated(const Buffer& only) { return {only, 0}; }
 
-  // Room for a list of unlike blocks, to be appended in the order of the ranks.
+  // Space for blocks that differ, to be appended in the order of the ranks.
   Blocks(Pool& pool, int ranks) : listed_(PoolAllocator<HeldBuffer>{&pool}) { listed_.reserve(ranks); }
   void append(const Buffer& block) { listed_.emplace_back(block); }
 
   bool is_in_place() const { return listed_.empty() && first_.is_in_place(); }
   Buffer operator[](int rank) const {
     if (!listed_.empty()) return listed_[rank];
-    return part_of(first_, rank * stride_, first_.count);
+    return first_.elements(rank * stride_, first_.count);
   }
 
  private:
@@ -67,5 +62,10 @@ class Blocks {
   Size stride_ = 0;
   std::vector<HeldBuffer, PoolAllocator<HeldBuffer>> listed_;
 };
+
+// What `rank` sends in a gather or allgather. In place, that is its own block of `blocks`.
+inline Buffer own_block(const HeldBuffer& send, const Blocks& blocks, int rank) {
+  return send.is_in_place() ? blocks[rank] : static_cast<const Buffer&>(send);
+}
 
 }  // namespace weft::coll

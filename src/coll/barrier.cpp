@@ -1,3 +1,4 @@
+// MPI_Barrier by messages.
 #include "coll/algorithms.hpp"
 #include "coll/nodes.hpp"
 #include "coll/selection.hpp"
@@ -5,15 +6,15 @@
 namespace weft::coll {
 namespace {
 
-// Hensgen, Finkel and Manber. In each round a rank signals the one `distance` ahead, and so doubles the
-// number of ranks that it is known to have heard of.
+// Hensgen, Finkel and Manber. In each round a rank signals the rank `distance` ahead, which doubles the
+// number of ranks whose arrival that rank knows of.
 Steps barrier_by_dissemination(Context context) {
   const Buffer nothing;
   for (Size distance = 1; distance < context.size; distance *= 2)
     co_await context.exchange(context.after(distance), nothing, context.after(-distance), nothing);
 }
 
-// A node's ranks report to their leader, the leaders meet, and each lets its node go.
+// A node's ranks report to their leader, the leaders do a barrier, and each releases its node.
 Steps barrier_by_nodes(Context context, const Nodes& nodes) {
   const Context here = context.among(nodes.here());
   const Binomial tree(here, 0);

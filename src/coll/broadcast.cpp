@@ -1,3 +1,4 @@
+// MPI_Bcast by messages.
 #include <optional>
 
 #include "coll/algorithms.hpp"
@@ -7,7 +8,7 @@
 namespace weft::coll {
 namespace {
 
-// Down a binomial tree. The child with the largest subtree has the farthest to go, and is served first.
+// Down a binomial tree. The child with the largest subtree takes longest, so it is served first.
 Steps broadcast_by_tree(Context context, Buffer data, int root) {
   const Binomial tree(context, root);
   co_await context.get(tree.parent, data);
@@ -70,8 +71,9 @@ Steps broadcast_by_nodes(Context context, const Nodes& nodes, Buffer data, int r
   const Context here = context.among(nodes.here());
   const int root_here = nodes.rank_here(root).value_or(0);
   const auto stage = [&](const Context& among, int from) {
-    return only_moves_data(context.turn().signature.kind) ? broadcast_up_to(among, data, from, bytes, &bytes)
-                                                          : broadcast(among, data, from);
+    return only_moves_data(context.active().signature.kind)
+               ? broadcast_up_to(among, data, from, bytes, &bytes)
+               : broadcast(among, data, from);
   };
   if (root_here != 0) co_await stage(here, root_here);
   if (nodes.leaders()) co_await stage(context.among(*nodes.leaders()), nodes.leader_of(root));

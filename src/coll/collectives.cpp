@@ -1,4 +1,5 @@
-// From a call to its execution: the signature, then the board or the steps.
+// The path of a call: it gets a signature and a sequence number, and then runs in the shared segment or by
+// messages.
 #include "coll/collectives.hpp"
 
 #include <exception>
@@ -8,7 +9,7 @@
 
 #include "coll/algorithms.hpp"
 #include "coll/execution.hpp"
-#include "coll/shared.hpp"
+#include "coll/shared/dispatch.hpp"
 #include "p2p/endpoint.hpp"
 
 namespace weft::coll {
@@ -17,7 +18,7 @@ namespace {
 constexpr OpId none = OpId::no_op;
 constexpr int no_root = CallSignature::no_root;
 
-// Of a buffer that may be in place, and is then like `other`.
+// The size of `buffer`, or that of `other` if `buffer` is in place.
 Size size_of(const HeldBuffer& buffer, const Buffer& other) {
   return buffer.is_in_place() ? other.size() : buffer.size();
 }
@@ -56,15 +57,15 @@ CallSignature signature_of(const Scan& call) {
 }
 CallSignature signature_of(const NeighborExchange&) { return {Kind::neighbors}; }
 
-// The two sides of an intercommunicator have only the kind of call in common.
+// The two groups of an intercommunicator have only the kind of call in common.
 template <class Collective>
-[[gnu::always_inline]] inline NumberedCall take_turn(CollectiveTeam& team, const Collective& call) {
+[[gnu::always_inline]] inline ActiveCall begin_call(CollectiveTeam& team, const Collective& call) {
   const CallSignature signature = signature_of(call);
   team.endpoint.progress.note_size(signature.bytes);
   return team.calls().begin(team.is_inter() ? CallSignature{signature.kind} : signature);
 }
 
-// True if this rank can tell that no other waits for it, since nothing is to be moved.
+// True if this rank has nothing to send or receive. It then takes no part, as in MPICH and Open MPI.
 template <class Collective>
 [[gnu::always_inline]] inline bool is_empty(const Collective& call) {
   if constexpr (std::is_same_v<Collective, Broadcast>)
@@ -78,9 +79,9 @@ template <class Collective>
 }
 
 // A nonblocking call. The base `NumberedCall` comes first, so that it outlives the execution.
-class Nonblocking : protected NumberedCall, public Execution {
+class Nonblocking : protected ActiveCall, public Execution {
  public:
-  Nonblocking(CollectiveTeam& team, const NumberedCall& turn) : NumberedCall(turn), Execution(team, *this) {
+  Nonblocking(CollectiveTeam& team, const ActiveCall& active) : ActiveCall(active), Execution(team, *this) {
     raises_deferred_ = true;
   }
 };
@@ -88,15 +89,15 @@ class Nonblocking : protected NumberedCall, public Execution {
 template <class Collective>
 class Started final : public Nonblocking {
  public:
-  Started(CollectiveTeam& team, const NumberedCall& turn, Collective&& arguments)
-      : Nonblocking(team, turn), call(std::move(arguments)) {}
+  Started(CollectiveTeam& team, const ActiveCall& active, Collective&& arguments)
+      : Nonblocking(team, active), call(std::move(arguments)) {}
 
   const Collective call;
 };
 
 template <class Collective>
-[[gnu::noinline]] void run_steps(CollectiveTeam& team, NumberedCall& turn, const Collective& call) {
-  Execution(team, turn).run_to_end([&](Context context) { return steps(context, call); });
+[[gnu::noinline]] void run_steps(CollectiveTeam& team, ActiveCall& active, const Collective& call) {
+  Execution(team, active).run_to_end([&](Context context) { return steps(context, call); });
 }
 
 }  // namespace
@@ -109,18 +110,18 @@ Steps steps(Context context, const Collective& call) {
 
 template <class Collective>
 void run(CollectiveTeam& team, const Collective& call) {
-  NumberedCall turn = take_turn(team, call);
+  ActiveCall active = begin_call(team, call);
   if (is_empty(call) && !team.is_inter()) return;
-  if (!run_shared(team, turn, call)) run_steps(team, turn, call);
-  if (turn.deferred) [[unlikely]]
-    std::rethrow_exception(turn.deferred);
+  if (!run_shared(team, active, call)) run_steps(team, active, call);
+  if (active.deferred) [[unlikely]]
+    std::rethrow_exception(active.deferred);
 }
 
 template <class Collective>
 RequestPtr start(CollectiveTeam& team, Collective call) {
-  const NumberedCall turn = take_turn(team, call);
+  const ActiveCall active = begin_call(team, call);
   std::unique_ptr<Started<Collective>> request(new (team.endpoint.pool)
-                                                   Started<Collective>(team, turn, std::move(call)));
+                                                   Started<Collective>(team, active, std::move(call)));
   request->start([&](Context context) { return steps(context, request->call); });
   return request;
 }

@@ -11,13 +11,13 @@
 #include <vector>
 
 #include "coll/arguments.hpp"
-#include "coll/team.hpp"
+#include "coll/collective_team.hpp"
 #include "p2p/request.hpp"
 
 namespace weft::coll {
 
 struct Barrier {
-  Kind kind = Kind::barrier;  // what reports call it
+  Kind kind = Kind::barrier;  // how reports name the call
 };
 
 struct Broadcast {
@@ -61,12 +61,13 @@ struct Alltoall {
   HeldBuffer send, receive;
 };
 
-// Also the w form.
+// Also MPI_Alltoallw.
 struct Alltoallv {
   Blocks send, receive;
 };
 
-// In all reductions `receive` gives the count and the type, on every rank; `send` only adds its base.
+// In all reductions `receive` gives the count and the type, on every rank. Of `send` only the address is
+// used.
 struct Reduce {
   HeldBuffer send, receive;
   HeldOperation op;
@@ -81,7 +82,7 @@ struct Allreduce {
 struct ReduceScatter {
   HeldBuffer send, receive;
   HeldOperation op;
-  std::vector<Size> counts = {};  // for each rank of this side; empty if all are as in `receive`
+  std::vector<Size> counts = {};  // for each local rank; empty if all are as in `receive`
 };
 
 struct Scan {

@@ -31,7 +31,7 @@ struct Arrival {
   bool is_fall_back = false;
 };
 
-// The rest of an allgather or all-to-all whose ranks have not all given the same sizes.
+// Completes an allgather or all-to-all in which the ranks' sizes differ. `call` is its struct of arguments.
 using Fallback = Steps (*)(Context context, const void* call);
 
 class Context {
@@ -39,20 +39,21 @@ class Context {
   Context(Execution& execution, CollectiveTeam& on)
       : team(on), rank(on.rank), size(on.size()), execution_(execution) {}
 
-  // The same operation, among some of its ranks.
+  // The same operation, on a team of some of its ranks.
   Context among(CollectiveTeam& others) const { return {execution_, others}; }
 
-  // For a rank that sends to many or receives from many at once, which then do the copying.
-  Context as_hub() const {
-    Context hub = *this;
-    hub.is_hub_ = true;
-    return hub;
+  // For a rank that sends to many peers or receives from many at once. The peers then copy the large
+  // messages.
+  Context as_one_of_many() const {
+    Context changed = *this;
+    changed.is_one_of_many_ = true;
+    return changed;
   }
 
-  // For a rank that sends and receives `bytes` in all, as the others do.
+  // For a call in which every rank receives about `bytes` in all.
   Context moving(Size bytes) const;
-  // True if that is more than the caches can hold.
-  bool is_cold() const { return is_cold_; }
+  // True if the amount given to `moving` is more than the caches can hold.
+  bool overfills_cache() const { return overfills_cache_; }
 
   // These only start a transfer. A receive fails unless it gets exactly as many bytes as it asks for.
   void send(int to, const Buffer& data) const;
@@ -63,7 +64,7 @@ class Context {
   void receive_up_to(int from, const Buffer& into, Arrival& arrival) const;
   // A message that holds only `bytes`, and that the receiver can tell from data.
   void send_size_header(int to, Size bytes) const;
-  // Counts any other request, which may be null, among the transfers.
+  // Adds any other request, which may be null, to the transfers that `finish` awaits.
   void include(RequestPtr request) const;
 
   struct [[nodiscard]] Pause {
@@ -76,9 +77,9 @@ class Context {
   };
   // Awaits all transfers. If one fails, the operation ends here with its error.
   Pause finish() const { return {execution_, 0}; }
-  // Awaits room for more, so that a rank has a bounded number of transfers under way.
-  Pause make_room() const { return {execution_, most_transfers}; }
-  // The usual steps: start one transfer or two, and finish.
+  // Awaits transfers until few enough are under way to start more.
+  Pause await_window() const { return {execution_, most_transfers}; }
+  // Shorthands: start one transfer or two, and finish.
   Pause put(int to, const Buffer& data) const;
   Pause get(int from, const Buffer& into) const;
   Pause exchange(int to, const Buffer& data, int from, const Buffer& into) const;
@@ -90,8 +91,8 @@ class Context {
   }
   // Checked like receive_block. The buffers may be one and the same.
   void copy(const Buffer& from, const Buffer& to) const;
-  // The same in pieces, between which this rank answers those that wait for it.
-  void copy_meanwhile(const Buffer& from, const Buffer& to) const;
+  // Copies in pieces and polls between them, so that peers' transfers go on meanwhile.
+  void copy_while_polling(const Buffer& from, const Buffer& to) const;
 
   // Memory that lasts until the operation ends, laid out like `count` elements of `type`.
   Buffer scratch(Size count, const Datatype& type = Datatype::byte()) const;
@@ -108,7 +109,7 @@ class Context {
   // out = own op other, or other op own. `out` may be either of them.
   void combine(const Operation& op, const Buffer& own, const Buffer& other, bool own_is_left,
                const Buffer& out) const {
-    turn().apply(op, own_is_left ? own : other, own_is_left ? other : own, out);
+    active().apply(op, own_is_left ? own : other, own_is_left ? other : own, out);
   }
 
   // Lets the algorithm assume that all ranks have the sizes of which `sizes` is a hash; see fallback.cpp.
@@ -118,12 +119,12 @@ class Context {
   // For a Fallback: discards what is left of the algorithm's messages, and sends each block straight.
   static Steps exchange_after_mismatch(Context context, const Blocks& send, const Blocks& receive);
 
-  NumberedCall& turn() const;
-  // Of the request that stands for the operation.
+  ActiveCall& active() const;
+  // The status of the operation's request.
   Status& status() const;
   Pool& pool() const;
 
-  // The rank `distance` places on, round the ring; |distance| <= size.
+  // The rank `distance` ahead of this one, round the ring; |distance| <= size.
   int after(Size distance) const { return static_cast<int>((rank + distance + size) % size); }
 
   CollectiveTeam& team;
@@ -140,15 +141,16 @@ class Context {
   Buffer cut(const Buffer& data, Size bytes) const;
 
   Execution& execution_;
-  bool is_hub_ = false;
-  bool is_cold_ = false;
+  bool is_one_of_many_ = false;
+  bool overfills_cache_ = false;
 };
 
 // A collective as a part of a larger operation. `call` must outlive the steps.
 template <class Collective>
 Steps steps(Context context, const Collective& call);
 
-// Each counts as one collective call on the team. `make` is called at once and is no coroutine itself.
+// Start or run an operation made of several collectives. It counts as one call on the team. `make` is called
+// at once, and must not be a coroutine itself.
 RequestPtr start_composite(CollectiveTeam& team, FunctionRef<Steps(Context)> make);
 void run_composite(CollectiveTeam& team, FunctionRef<Steps(Context)> make);
 

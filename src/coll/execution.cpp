@@ -1,35 +1,37 @@
 #include "coll/execution.hpp"
 
 #include <algorithm>
+#include <cassert>
 #include <cstring>
 #include <exception>
 #include <new>
 #include <utility>
 
 #include "base/checked.hpp"
-#include "coll/agreement.hpp"
-#include "os/shared_copy.hpp"
+#include "coll/mismatch.hpp"
+#include "node/shared_copy.hpp"
 #include "p2p/endpoint.hpp"
 
 namespace weft::coll {
 namespace {
 
-// Where the ranks' blocks come to this much, a copy would only push out of the cache what transfers need.
-constexpr Size least_uncached_total = 16 * MiB;
-
-bool overfills_cache(const Context& context, Size bytes_each) {
-  return bytes_each >= least_uncached_total / std::min(context.size, 8);
+// True if the ranks' blocks come to so much that a cached copy would only evict what the transfers need.
+bool exceeds_cache(const Context& context, Size bytes_each) {
+  return bytes_each >= context.team.endpoint.node_policy.uncached_total_min / std::min(context.size, 8);
 }
 
 bool is_plain_copy(const Buffer& from, const Buffer& to) {
-  return from.is_contiguous() && to.is_contiguous() && from.size() == to.size() && from.start() != to.start();
+  return from.host_bytes() && to.host_bytes() && from.size() == to.size() && from.address() != to.address();
 }
 
+// For buffers that pass is_plain_copy.
 void copy_part(const Context& context, const Buffer& from, const Buffer& to, Size offset, Size bytes) {
-  if (context.is_cold() || overfills_cache(context, from.size()))
-    os::copy_uncached(to.start() + offset, from.start() + offset, bytes);
+  std::byte* const target = to.host_bytes(offset, bytes).value().data();
+  const std::byte* const source = from.host_bytes(offset, bytes).value().data();
+  if (context.overfills_cache() || exceeds_cache(context, from.size()))
+    copy_uncached(context.team.endpoint.node_policy, target, source, bytes);
   else
-    std::memmove(to.start() + offset, from.start() + offset, bytes);
+    std::memmove(target, source, bytes);
 }
 
 }  // namespace
@@ -82,8 +84,8 @@ void Execution::wait() {
   throw_if_failed();
 }
 
-// Nothing schedules this while it runs, not even while a user's operation has let go of the lock. It runs in
-// whichever call polls, so no exception may leave it.
+// `is_paused_` is false while this runs, so no other thread schedules it while a user's operation has
+// released the lock. It runs inside whichever call polls, so no exception may leave it.
 void Execution::run() {
   is_paused_ = false;
   bool has_ended = false;
@@ -93,8 +95,8 @@ void Execution::run() {
       begin_fallback();
       has_ended = steps_.advance();
     }
-    if (has_ended && pending_count_ == 0 && raises_deferred_ && turn_.deferred)
-      std::rethrow_exception(turn_.deferred);
+    if (has_ended && pending_count_ == 0 && raises_deferred_ && active_.deferred)
+      std::rethrow_exception(active_.deferred);
   } catch (...) {
     set_error(current_error());
   }
@@ -111,12 +113,9 @@ void Execution::run() {
 [[gnu::flatten]] void Execution::start_receive(const Context& context, int from, const Buffer& into,
                                                Check check, Arrival* arrival) {
   if (from == no_process) return;
-  const Address source{.team = context.team,
-                       .rank = from,
-                       .tag = turn_.tag,
-                       .is_hub = context.is_hub_,
-                       .is_cold = context.is_cold_};
-  track(team_->endpoint.messenger.start_receive(source, into), check, arrival);
+  const Address source{context.team, from, active_.sequence};
+  track(team_->endpoint.messenger.start_receive(source, into, {.is_one_of_many = context.is_one_of_many_}),
+        check, arrival);
 }
 
 void Execution::track(RequestPtr request, Check check, Arrival* arrival) {
@@ -142,7 +141,7 @@ void Execution::inspect(const Request& finished, Check check, Arrival* arrival) 
 
 void Execution::inspect_message(const ReceiveRequest& receive, Check check, Arrival* arrival) {
   using enum PackedSignature::Flag;
-  const PackedSignature own{turn_.mark}, theirs{receive.status.signature};
+  const PackedSignature own{active_.packed}, theirs{receive.status.signature};
   const bool is_same_kind = theirs.kind() == own.kind();
   if (check == Check::discarded) {
     if (arrival) arrival->is_fall_back = is_same_kind && theirs.has(fall_back);
@@ -158,10 +157,10 @@ void Execution::inspect_message(const ReceiveRequest& receive, Check check, Arri
   const Size bytes = receive.error() ? too_many_bytes : receive.status.bytes;
   const Size capacity = receive.buffer.size();
   const bool is_size_header = arrival && is_same_kind && own.op() == OpId::no_op && theirs.has(size_header);
-  if (!is_size_header) check_mark(sender, turn_, theirs.bits);
+  if (!is_size_header) check_signature(sender, active_, theirs.bits);
   if (arrival) *arrival = {bytes, is_size_header && bytes == sizeof(Size)};
   if (bytes == capacity || (check == Check::any_size && bytes < capacity)) return;
-  (check == Check::block_size ? on_other_block_size : on_other_size)(sender, turn_, bytes, capacity);
+  (check == Check::block_size ? on_other_block_size : on_other_size)(sender, active_, bytes, capacity);
 }
 
 void Execution::on_finished(Pending& pending) {
@@ -169,12 +168,13 @@ void Execution::on_finished(Pending& pending) {
   inspect(*pending.request, pending.check, pending.arrival);
   pending.unlink();
   delete &pending;
+  assert(pending_count_ > 0);
   --pending_count_;
   if (is_paused_ && (pending_count_ <= most_pending_ || (must_stop() && !had_failed)))
     team_->endpoint.progress.schedule(*this);
 }
 
-// A cancel may end any transfer on the spot, so the search starts over after each.
+// A cancel may complete and unlink any transfer at once, so the search starts over after each.
 void Execution::cancel_pending(FunctionRef<bool(const Pending&)> is_chosen) {
   for (auto next = pending_.begin(); next != pending_.end();) {
     Pending& pending = *next;
@@ -193,19 +193,22 @@ void Execution::cancel_receive_from(int rank) {
   });
 }
 
-// The algorithm's sends stay under way, and its frames go. A receive that is matched cannot be cancelled.
+// Replaces the algorithm by its Fallback. Sends stay under way. A receive that is already matched cannot be
+// cancelled, so its result is ignored.
 void Execution::begin_fallback() {
+  assert(fallback_);
   cancel_pending([](const Pending& pending) { return pending.check != Check::error_only; });
   for (Pending& pending : pending_) {
     if (pending.check != Check::error_only) pending.check = Check::discarded;
     pending.arrival = nullptr;
   }
   must_fall_back_ = false;
-  turn_.mark = PackedSignature{turn_.mark}.with_digest(0).bits;
+  active_.packed = PackedSignature{active_.packed}.with_digest(0).bits;
   steps_ = std::exchange(fallback_, nullptr)(context(), fallback_call_);
 }
 
 void Execution::release() {
+  assert(pending_.empty());
   steps_ = {};
   while (scratch_) Pool::release(std::exchange(scratch_, scratch_->next));
 }
@@ -216,19 +219,20 @@ void Execution::describe(WaitRecord& record) const {
 
 Context Context::moving(Size bytes) const {
   Context mover = *this;
-  mover.is_cold_ = overfills_cache(*this, bytes);
+  mover.overfills_cache_ = exceeds_cache(*this, bytes);
   return mover;
 }
 
 [[gnu::flatten]] void Context::send(int to, const Buffer& data) const {
-  const NumberedCall& turn = execution_.turn_;
-  const bool is_reduction = turn.signature.op != OpId::no_op;
-  const Address destination{team, to, turn.tag, turn.mark, is_hub_, /*is_fresh=*/is_reduction};
-  include(team.endpoint.messenger.start_send(destination, data));
+  const ActiveCall& call = execution_.active_;
+  const bool is_reduction = call.signature.op != OpId::no_op;
+  include(team.endpoint.messenger.start_send(
+      {team, to, call.sequence, call.packed}, data,
+      {.is_one_of_many = is_one_of_many_, .is_just_written = is_reduction}));
 }
 
 void Context::send_flagged(int to, const Buffer& data, PackedSignature::Flag flag) const {
-  const Address destination{team, to, turn().tag, PackedSignature{turn().mark}.with(flag).bits};
+  const Address destination{team, to, active().sequence, PackedSignature{active().packed}.with(flag).bits};
   include(team.endpoint.messenger.start_send(destination, data));
 }
 
@@ -275,7 +279,7 @@ Context::Pause Context::exchange(int to, const Buffer& data, int from, const Buf
 }
 
 void Context::report_block(int sender, Size bytes, Size capacity) const {
-  on_other_block_size({*execution_.team_, team, sender}, turn(), bytes, capacity);
+  on_other_block_size({*execution_.team_, team, sender}, active(), bytes, capacity);
 }
 
 void Context::copy(const Buffer& from, const Buffer& to) const {
@@ -286,7 +290,7 @@ void Context::copy(const Buffer& from, const Buffer& to) const {
     weft::copy(from, to, from.size());
 }
 
-void Context::copy_meanwhile(const Buffer& from, const Buffer& to) const {
+void Context::copy_while_polling(const Buffer& from, const Buffer& to) const {
   constexpr Size piece = 32 * KiB;
   const Size bytes = from.size();
   if (bytes <= 2 * piece || !is_plain_copy(from, to)) return copy(from, to);
@@ -312,7 +316,7 @@ Buffer Context::cut(const Buffer& data, Size bytes) const {
   return packed;
 }
 
-NumberedCall& Context::turn() const { return execution_.turn_; }
+ActiveCall& Context::active() const { return execution_.active_; }
 
 Status& Context::status() const { return execution_.status; }
 

@@ -1,5 +1,6 @@
-// One collective under way: it owns the algorithm's frames, transfers and scratch memory, and resumes the
-// algorithm when its transfers are done. After a failure it cancels them, and ends when the last has.
+// The request behind a collective that sends messages. It owns the algorithm's coroutine frames, transfers
+// and scratch memory, and resumes the algorithm when its transfers are done. After an error it cancels the
+// transfers, and completes when the last one has ended.
 #pragma once
 
 #include <cstdint>
@@ -13,12 +14,12 @@ namespace weft::coll {
 
 class Execution : public Request, Task {
  public:
-  // `turn` must outlive the execution. A deferred exception stays in it, for the caller to raise.
-  Execution(CollectiveTeam& team, NumberedCall& turn) : team_(&team), turn_(turn) {}
+  // `active` must outlive the execution. A deferred exception stays in `active`, for the caller to raise.
+  Execution(CollectiveTeam& team, ActiveCall& active) : team_(&team), active_(active) {}
   ~Execution() override;
 
   Context context() { return {*this, *team_}; }
-  // Goes as far as it can without waiting.
+  // Runs the steps that `make` returns, as far as that needs no waiting.
   void start(FunctionRef<Steps(Context)> make);
   // Waits for the end, and throws if that is a failure.
   void wait();
@@ -26,7 +27,7 @@ class Execution : public Request, Task {
     start(make);
     wait();
   }
-  // For a block that has come another way.
+  // For a block that has come through the shared segment instead.
   void cancel_receive_from(int rank);
 
   void describe(WaitRecord& record) const override;
@@ -63,11 +64,11 @@ class Execution : public Request, Task {
   void release();
 
   const Ref<CollectiveTeam> team_;
-  NumberedCall& turn_;
+  ActiveCall& active_;
   Steps steps_;
   List<Pending> pending_;
   int pending_count_ = 0;
-  int most_pending_ = 0;  // at which to resume
+  int most_pending_ = 0;  // the algorithm resumes when no more than this many are left
   bool is_paused_ = false;
   Scratch* scratch_ = nullptr;
 
@@ -75,7 +76,7 @@ class Execution : public Request, Task {
   bool must_fall_back_ = false;
   Fallback fallback_ = nullptr;
   const void* fallback_call_ = nullptr;
-  std::vector<const Team*> fall_back_messages_;  // the team of each that the algorithm's receives took
+  std::vector<const Team*> fall_back_messages_;  // for each such message that the algorithm took, its team
 };
 
 }  // namespace weft::coll

@@ -23,8 +23,8 @@ namespace weft::coll {
 
 bool Context::assume_equal_sizes(std::uint64_t sizes, bool is_exact, Fallback fallback,
                                  const void* call) const {
-  turn().mark =
-      PackedSignature{turn().mark}.with_digest(static_cast<std::uint32_t>(scramble(sizes) >> 48)).bits;
+  active().packed =
+      PackedSignature{active().packed}.with_digest(static_cast<std::uint32_t>(scramble(sizes) >> 48)).bits;
   execution_.fallback_ = fallback;
   execution_.fallback_call_ = call;
   execution_.must_fall_back_ = !is_exact;
@@ -51,7 +51,7 @@ Steps Context::exchange_after_mismatch(Context context, const Blocks& send, cons
     for (int distance = 1; distance < among.size; ++distance)
       among.send_flagged(among.after(distance), {}, PackedSignature::Flag::fall_back);
     const Size senders = among.size - 1 - std::ranges::count(context.execution_.fall_back_messages_, stage);
-    std::unique_ptr<Execution> discarding(new (context.pool()) Execution(*stage, context.turn()));
+    std::unique_ptr<Execution> discarding(new (context.pool()) Execution(*stage, context.active()));
     discarding->start([&](Context own) { return discard_messages(own, senders); });
     context.include(std::move(discarding));
   }

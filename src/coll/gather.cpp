@@ -33,15 +33,15 @@ Steps gather_bundles(Context context, Buffer own, Size largest, int root, Bytes*
 // that are left out, but for that of `except`.
 Steps store_records(Context context, Bytes bundle, const Blocks& blocks, int first, int except) {
   RecordReader records(bundle);
-  for (int place = 0, from = first; place < context.size;
-       ++place, from = from + 1 < context.size ? from + 1 : 0) {
+  for (int index = 0, from = first; index < context.size;
+       ++index, from = from + 1 < context.size ? from + 1 : 0) {
     const Buffer block = blocks[from];
     if (const std::optional<Bytes> record = records.read()) {
       context.check_block(from, std::ssize(*record), block.size());
       block.copy_in(0, record->data(), std::ssize(*record));
     } else if (from != except) {
-      context.as_hub().receive_block(from, block);
-      co_await context.make_room();
+      context.as_one_of_many().receive_block(from, block);
+      co_await context.await_window();
     }
   }
 }
@@ -60,7 +60,7 @@ Steps gather_blocks(Context context, Kind kind, Buffer own, BlockList blocks, in
   co_await gather_bundles(context, own, largest, root, &bundle);
   if (is_root) {
     co_await store_records(context, bundle, blocks, root, root);
-    context.copy_meanwhile(own, blocks[root]);
+    context.copy_while_polling(own, blocks[root]);
   } else if (own.size() > largest) {
     context.send(root, own);
   }
@@ -74,13 +74,12 @@ Steps gather(Context context, Buffer own, Buffer first_block, int root) {
 }
 
 Steps within(Context context, const Gather& call) {
-  if (!call.send.is_in_place()) return gather(context, call.send, call.receive, call.root);
-  return gather(context, Blocks::uniform(call.receive)[call.root], call.receive, call.root);
+  const Buffer own = own_block(call.send, Blocks::uniform(call.receive), call.root);
+  return gather(context, own, call.receive, call.root);
 }
 
 Steps within(Context context, const Gatherv& call) {
-  const Buffer own =
-      call.send.is_in_place() ? call.receive[context.rank] : static_cast<const Buffer&>(call.send);
+  const Buffer own = own_block(call.send, call.receive, call.root);
   return gather_blocks<const Blocks&>(context, Kind::gatherv, own, call.receive, call.root);
 }
 

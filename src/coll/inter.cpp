@@ -1,5 +1,5 @@
-// Collectives on intercommunicators. Rank 0 of each side speaks for it, and the rest is a collective
-// within that side.
+// Collectives on intercommunicators. Rank 0 of each group is its leader and exchanges data with the other
+// group. The rest is a collective within the group.
 #include "base/error.hpp"
 #include "coll/algorithms.hpp"
 
@@ -8,10 +8,10 @@ namespace {
 
 Context own_side(const Context& context) { return context.among(context.team.local()); }
 
-// `remote` for the speaker; the others have nobody to talk to.
-int if_speaker(const Context& context, int remote) { return context.rank == 0 ? remote : no_process; }
+// `remote` on the leader, and `no_process` on the other ranks.
+int if_leader(const Context& context, int remote) { return context.rank == 0 ? remote : no_process; }
 
-Buffer speakers_scratch(const Context& context, Size count, const Datatype& type = Datatype::byte()) {
+Buffer leaders_scratch(const Context& context, Size count, const Datatype& type = Datatype::byte()) {
   return context.scratch(context.rank == 0 ? count : 0, type);
 }
 
@@ -31,7 +31,7 @@ Steps allgather_between(Context context, Buffer own, BlockList blocks) {
     for (int rank = 0; rank < context.size; ++rank) {
       context.receive_up_to(rank, message.elements(table_size + firsts[rank], blocks[rank].size()),
                             arrivals[rank]);
-      co_await context.make_room();
+      co_await context.await_window();
     }
     co_await context.finish();
     for (int rank = 0; rank < context.size; bytes += sizes[rank++]) {
@@ -49,11 +49,11 @@ Steps allgather_between(Context context, Buffer own, BlockList blocks) {
   }
 }
 
-// Reduces this side's input, and swaps the outcome for the other side's.
+// Reduces this group's input at its leader, which swaps the result for that of the other group.
 Steps swap_reductions(Context context, Buffer input, Buffer theirs, const Operation& op) {
-  const Buffer ours = speakers_scratch(context, input.count, *input.type);
+  const Buffer ours = leaders_scratch(context, input.count, *input.type);
   co_await reduce(own_side(context), input, ours, op, 0);
-  co_await context.exchange(if_speaker(context, 0), ours, if_speaker(context, 0), theirs);
+  co_await context.exchange(if_leader(context, 0), ours, if_leader(context, 0), theirs);
 }
 
 }  // namespace
@@ -61,7 +61,7 @@ Steps swap_reductions(Context context, Buffer input, Buffer theirs, const Operat
 Steps between(Context context, const Barrier&) {
   const Buffer nothing;
   co_await synchronize(own_side(context));
-  co_await context.exchange(if_speaker(context, 0), nothing, if_speaker(context, 0), nothing);
+  co_await context.exchange(if_leader(context, 0), nothing, if_leader(context, 0), nothing);
   co_await synchronize(own_side(context));
 }
 
@@ -69,7 +69,7 @@ Steps between(Context context, const Broadcast& call) {
   if (call.root == this_root) co_await context.put(0, call.data);
   if (call.root < 0) co_return;
   Arrival arrival;
-  context.receive_up_to(if_speaker(context, call.root), call.data, arrival);
+  context.receive_up_to(if_leader(context, call.root), call.data, arrival);
   co_await context.finish();
   co_await broadcast_up_to(own_side(context), call.data, 0, arrival.bytes, &arrival.bytes);
   context.check_block(call.root, arrival.bytes, call.data.size());
@@ -96,9 +96,9 @@ Steps between(Context context, const Allgatherv& call) {
 Steps between(Context context, const Reduce& call) {
   if (call.root == this_root) co_await context.get(0, call.receive);
   if (call.root < 0) co_return;
-  const Buffer ours = speakers_scratch(context, call.receive.count, *call.receive.type);
+  const Buffer ours = leaders_scratch(context, call.receive.count, *call.receive.type);
   co_await reduce(own_side(context), input_of(call), ours, *call.op, 0);
-  co_await context.put(if_speaker(context, call.root), ours);
+  co_await context.put(if_leader(context, call.root), ours);
 }
 
 Steps between(Context context, const Allreduce& call) {
@@ -109,7 +109,7 @@ Steps between(Context context, const Allreduce& call) {
 Steps between(Context context, const ReduceScatter& call) {
   const Context side = own_side(context);
   const Slices input = input_of(context, call, side.size);
-  const Slices theirs{speakers_scratch(context, input.whole.count, *input.whole.type), side.size,
+  const Slices theirs{leaders_scratch(context, input.whole.count, *input.whole.type), side.size,
                       input.firsts};
   co_await swap_reductions(context, input.whole, theirs.whole, *call.op);
   if (context.rank == 0) {

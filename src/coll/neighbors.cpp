@@ -1,3 +1,4 @@
+// The neighbourhood collectives, by messages.
 #include "coll/algorithms.hpp"
 
 namespace weft::coll {
@@ -7,7 +8,8 @@ namespace weft::coll {
 Steps within(Context context, const NeighborExchange& call) {
   for (int index = 0; index < static_cast<int>(call.destinations.size()); ++index)
     context.send(call.destinations[index], call.send[index]);
-  // On a short periodic dimension both neighbours are one rank, whose first message is the one from above.
+  // On a periodic dimension of one or two ranks, both neighbours are the same rank. Its first message went
+  // down, so it belongs in the block for the upper neighbour.
   const int swap_pairs = call.is_grid ? 1 : 0;
   for (int index = 0; index < static_cast<int>(call.sources.size()); ++index)
     context.receive_block(call.sources[index ^ swap_pairs], call.receive[index ^ swap_pairs]);

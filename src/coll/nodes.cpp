@@ -11,7 +11,7 @@
 namespace weft::coll {
 namespace {
 
-// Evenly spaced ranks of a job that fills one node after the other: the usual cases need no search.
+// The usual case, which needs no search: evenly spaced ranks of a job that fills one node after the other.
 std::optional<Leaders> leaders_of_range(const Group& members, const Placement& placement) {
   if (members.runs().size() != 1 || placement.blocks().size() != 1) return std::nullopt;
   const Group::Run& range = members.runs().front();

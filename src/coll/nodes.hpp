@@ -1,11 +1,11 @@
-// A team as two stages: the members on this node, and one leader from each node. A node's members are in
-// the order of their ranks in the job, and the first is the leader.
+// A team divided into two stages: the members on this node, and one leader from each node. A node's members
+// are in the order of their ranks in the job, and the first is the leader.
 #pragma once
 
 #include <optional>
 
 #include "bootstrap/placement.hpp"
-#include "coll/team.hpp"
+#include "coll/collective_team.hpp"
 
 namespace weft::coll {
 
@@ -24,12 +24,13 @@ class Nodes {
   Nodes(const CollectiveTeam& team, Leaders found);
 
   CollectiveTeam& here() const { return *here_; }
-  // Null unless this rank is one.
+  // Null unless this rank is a leader.
   CollectiveTeam* leaders() const { return leaders_.get(); }
   int count() const { return count_; }
   bool is_in_order() const { return is_in_order_; }
 
-  // Where a rank of the team is: its rank in here(), if it is on this node, and its leader's in leaders().
+  // For a rank of the team: its rank in here() if it is on this node, and the rank of its leader in
+  // leaders().
   std::optional<int> rank_here(int rank) const;
   int leader_of(int rank) const;
 

@@ -1,24 +1,25 @@
+// MPI_Reduce and MPI_Allreduce by messages.
 #include "coll/algorithms.hpp"
-#include "coll/bracketing.hpp"
 #include "coll/nodes.hpp"
+#include "coll/reduction_order.hpp"
 #include "coll/selection.hpp"
 
 namespace weft::coll {
 namespace {
 
-// Up the tree of bracketing.hpp. A subtree's value is held by the root if that is in it, and otherwise by
-// its first rank.
+// Up the tree of reduction_order.hpp. A subtree's value is held by the root if that is in the subtree, and
+// otherwise by the subtree's first rank.
 Steps reduce_by_tree(Context context, Buffer input, Buffer result, const Operation& op, int root) {
-  const Seats seats(context.size);
+  const VirtualRanks virtual_ranks(context.size);
   const auto holder = [root](int first, int end) { return first <= root && root < end ? root : first; };
   Buffer partial = input;
   Buffer incoming;
-  // Width 1 joins the two ranks of a seat.
-  for (int width = seats.is_paired(context.rank) ? 1 : 2; width <= seats.count; width *= 2) {
-    const int first_seat = seats.of(context.rank) & -width;
-    const int first = seats.rank_at(first_seat);
-    const int middle = width == 1 ? first + 1 : seats.rank_at(first_seat + width / 2);
-    const int end = seats.rank_at(first_seat + width);
+  // Width 1 joins the two ranks of a pair.
+  for (int width = virtual_ranks.is_paired(context.rank) ? 1 : 2; width <= virtual_ranks.count; width *= 2) {
+    const int first_virtual = virtual_ranks.of(context.rank) & -width;
+    const int first = virtual_ranks.real_rank(first_virtual);
+    const int middle = width == 1 ? first + 1 : virtual_ranks.real_rank(first_virtual + width / 2);
+    const int end = virtual_ranks.real_rank(first_virtual + width);
     if (holder(first, end) != context.rank) {
       co_await context.put(holder(first, end), partial);
       co_return;
@@ -64,29 +65,30 @@ Steps reduce_by_nodes(Context context, const Nodes& nodes, Buffer input, Buffer 
   }
 }
 
-// Recursive doubling: seats swap their partial results with the seat 1, 2, 4... away, and both combine them.
+// Recursive doubling: virtual ranks swap partial results at the distances 1, 2, 4 and so on, and both combine
+// them.
 Steps allreduce_by_doubling(Context context, Buffer input, Buffer result, const Operation& op) {
-  const Seats seats(context.size);
-  const int seat = seats.of(context.rank);
-  if (seats.rank_at(seat) != context.rank) {
+  const VirtualRanks virtual_ranks(context.size);
+  const int virtual_rank = virtual_ranks.of(context.rank);
+  if (virtual_ranks.real_rank(virtual_rank) != context.rank) {
     co_await context.put(context.rank - 1, input);
     co_await context.get(context.rank - 1, result);
     co_return;
   }
   const Buffer incoming = context.scratch(input.count, *input.type);
   Buffer partial = input;
-  if (seats.is_paired(context.rank)) {
+  if (virtual_ranks.is_paired(context.rank)) {
     co_await context.get(context.rank + 1, incoming);
     context.combine(op, partial, incoming, true, result);
     partial = result;
   }
-  for (int distance = 1; distance < seats.count; distance *= 2) {
-    const int partner = seats.rank_at(seat ^ distance);
+  for (int distance = 1; distance < virtual_ranks.count; distance *= 2) {
+    const int partner = virtual_ranks.real_rank(virtual_rank ^ distance);
     co_await context.exchange(partner, partial, partner, incoming);
     context.combine(op, partial, incoming, context.rank < partner, result);
     partial = result;
   }
-  if (seats.is_paired(context.rank)) co_await context.put(context.rank + 1, result);
+  if (virtual_ranks.is_paired(context.rank)) co_await context.put(context.rank + 1, result);
 }
 
 // Rabenseifner: each rank reduces one slice, and all gather them.

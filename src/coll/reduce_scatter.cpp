@@ -1,5 +1,6 @@
+// MPI_Reduce_scatter and MPI_Reduce_scatter_block by messages.
 #include "coll/algorithms.hpp"
-#include "coll/bracketing.hpp"
+#include "coll/reduction_order.hpp"
 #include "coll/selection.hpp"
 
 namespace weft::coll {
@@ -9,22 +10,22 @@ namespace {
 Steps reduce_scatter_directly(Context context, Slices input, Buffer result, const Operation& op) {
   const Buffer own = input[context.rank];
   const int slot_count = own.count > 0 ? context.size + Combination::spares_for(context.size) : 0;
-  void** const slots = context.table<void*>(slot_count);
+  Buffer* const slots = context.table<Buffer>(slot_count);
   for (int slot = 0; slot < slot_count; ++slot)
-    slots[slot] = slot == context.rank ? own.base : context.scratch(own.count, *own.type).base;
+    slots[slot] = slot == context.rank ? own : context.scratch(own.count, *own.type);
 
   for (int round = 1; round < context.size; ++round) {
     const int from = context.after(-round);
     const int to = context.after(round);
-    if (own.count > 0) context.receive(from, {slots[from], own.count, own.type});
+    if (own.count > 0) context.receive(from, slots[from]);
     if (input[to].count > 0) context.send(to, input[to]);
-    co_await context.make_room();
+    co_await context.await_window();
   }
   co_await context.finish();
 
   const auto value = [&](int rank) { return slots[rank]; };
   const auto spare = [&](int index) { return slots[context.size + index]; };
-  if (own.count > 0) Combination(context.turn(), op, result, value, spare).over(context.size);
+  if (own.count > 0) Combination(context.active(), op, value, spare).over(context.size, result);
 }
 
 int reverse_bits(int value, int bits) {
@@ -33,44 +34,47 @@ int reverse_bits(int value, int bits) {
   return reversed;
 }
 
-// Recursive halving: a seat gives half of what it holds to the seat 1, 2, 4... away, and combines the other
-// half. Neighbours must combine first, so a seat ends with the slices of the one whose number is its own
-// in reverse, and passes them on.
+// Recursive halving: a virtual rank sends half of what it holds to its partner at distance 1, 2, 4 and so on,
+// and combines the other half. Neighbours must combine first, so it ends with the slices of the virtual rank
+// whose number is its own with the bits reversed, and sends them there.
 Steps reduce_scatter_by_halving(Context context, Slices input, Buffer result, const Operation& op) {
-  const Seats seats(context.size);
-  const int seat = seats.of(context.rank);
-  const int mirror = reverse_bits(seat, seats.levels());
-  if (seats.rank_at(seat) != context.rank) {
+  const VirtualRanks virtual_ranks(context.size);
+  const int virtual_rank = virtual_ranks.of(context.rank);
+  const int reversed_rank = reverse_bits(virtual_rank, virtual_ranks.levels());
+  if (virtual_ranks.real_rank(virtual_rank) != context.rank) {
     co_await context.put(context.rank - 1, input.whole);
-    co_await context.get(seats.rank_at(mirror), result);
+    co_await context.get(virtual_ranks.real_rank(reversed_rank), result);
     co_return;
   }
 
   const Slices work{context.scratch(input.whole.count, *input.whole.type), context.size, input.firsts};
   const Buffer spare = context.scratch(input.whole.count, *input.whole.type);
   Slices partial = input;
-  if (seats.is_paired(context.rank)) {
+  if (virtual_ranks.is_paired(context.rank)) {
     co_await context.get(context.rank + 1, work.whole);
     context.combine(op, input.whole, work.whole, true, work.whole);
     partial = work;
   }
-  const auto of_seats = [&](const Slices& slices, int first, int count) {
-    return slices.range(seats.rank_at(first), seats.rank_at(first + count));
+  const auto of_virtual_ranks = [&](const Slices& slices, int first, int count) {
+    return slices.range(virtual_ranks.real_rank(first), virtual_ranks.real_rank(first + count));
   };
-  for (int distance = 1, half = seats.count / 2; half > 0; distance *= 2, half /= 2) {
-    const int partner = seats.rank_at(seat ^ distance);
-    const Buffer kept = of_seats(partial, mirror & -half, half);
-    const Buffer given = of_seats(partial, (mirror & -half) ^ half, half);
-    const Buffer incoming = part_of(spare, 0, kept.count);
+  for (int distance = 1, half = virtual_ranks.count / 2; half > 0; distance *= 2, half /= 2) {
+    const int partner = virtual_ranks.real_rank(virtual_rank ^ distance);
+    const Buffer kept = of_virtual_ranks(partial, reversed_rank & -half, half);
+    const Buffer given = of_virtual_ranks(partial, (reversed_rank & -half) ^ half, half);
+    const Buffer incoming = spare.elements(0, kept.count);
     co_await context.exchange(partner, given, partner, incoming);
-    context.combine(op, kept, incoming, context.rank < partner, of_seats(work, mirror & -half, half));
+    context.combine(op, kept, incoming, context.rank < partner,
+                    of_virtual_ranks(work, reversed_rank & -half, half));
     partial = work;
   }
 
-  for (int owner = seats.rank_at(mirror); owner < seats.rank_at(mirror + 1); ++owner)
+  for (int owner = virtual_ranks.real_rank(reversed_rank); owner < virtual_ranks.real_rank(reversed_rank + 1);
+       ++owner)
     if (owner != context.rank) context.send(owner, partial[owner]);
-  if (mirror == seat) context.copy(partial[context.rank], result);
-  co_await context.get(mirror == seat ? no_process : seats.rank_at(mirror), result);
+  if (reversed_rank == virtual_rank) context.copy(partial[context.rank], result);
+  co_await context.get(reversed_rank == virtual_rank ? no_process : virtual_ranks.real_rank(reversed_rank),
+                       result);
 }
 
 // The result replaces the first elements of the input, which other ranks need until the end.
@@ -94,7 +98,7 @@ Slices input_of(const Context& context, const ReduceScatter& call, int ranks) {
   const Buffer first = input_of(call);
   if (call.counts.empty()) return slices_like(first, ranks);
   const Size* firsts = running_totals(context, ranks, [&](int rank) { return call.counts[rank]; });
-  return {part_of(first, 0, firsts[ranks]), ranks, firsts};
+  return {first.elements(0, firsts[ranks]), ranks, firsts};
 }
 
 Steps within(Context context, const ReduceScatter& call) {

@@ -1,6 +1,8 @@
+// MPI_Scan and MPI_Exscan by messages.
 #include "coll/algorithms.hpp"
-#include "coll/bracketing.hpp"
+#include "coll/reduction_order.hpp"
 #include "coll/selection.hpp"
+#include "p2p/endpoint.hpp"
 
 namespace weft::coll {
 namespace {
@@ -31,31 +33,32 @@ Steps scan_by_doubling(Context context, const Scan& call) {
   if (!call.is_exclusive) context.copy(partial, result);
 }
 
-// Segments flow from rank to rank, so each sends the vector once and all work at the same time.
+// Fragments flow from rank to rank, so each rank sends the vector once and all work at the same time.
 Steps scan_by_pipeline(Context context, const Scan& call) {
-  const Size segment_bytes = context.team.is_on_one_node() ? scan_segment_on_node : 64 * KiB;
+  const Size fragment_bytes =
+      context.team.is_on_one_node() ? context.team.endpoint.node_policy.coll_scan_fragment : 64 * KiB;
   const Buffer input = input_of(call);
-  const Size segment = std::max<Size>(1, segment_bytes / input.type->size());
+  const Size fragment = std::max<Size>(1, fragment_bytes / input.type->size());
   const int from = rank_or_none(context, context.rank - 1);
   const int to = rank_or_none(context, context.rank + 1);
   const bool is_in_place = input.base == call.receive.base;
-  const bool passes_on_own = call.is_exclusive && from != no_process && to != no_process;
-  const Buffer spare = context.scratch(is_in_place ? segment : 0, *input.type);
-  const Buffer exclusive_outgoing = context.scratch(passes_on_own ? segment : 0, *input.type);
-  for (Size first = 0; first < input.count; first += segment) {
-    const Size count = std::min(segment, input.count - first);
-    const Buffer own = part_of(input, first, count);
-    const Buffer result = part_of(call.receive, first, count);
+  const bool forwards_own = call.is_exclusive && from != no_process && to != no_process;
+  const Buffer spare = context.scratch(is_in_place ? fragment : 0, *input.type);
+  const Buffer exclusive_outgoing = context.scratch(forwards_own ? fragment : 0, *input.type);
+  for (Size first = 0; first < input.count; first += fragment) {
+    const Size count = std::min(fragment, input.count - first);
+    const Buffer own = input.elements(first, count);
+    const Buffer result = call.receive.elements(first, count);
     if (from == no_process) {
       context.send(to, own);
       if (!call.is_exclusive) context.copy(own, result);
       co_await context.finish();
       continue;
     }
-    const Buffer incoming = is_in_place ? part_of(spare, 0, count) : result;
-    const Buffer outgoing = passes_on_own ? part_of(exclusive_outgoing, 0, count) : result;
-    co_await context.get(from, incoming);  // and the previous segment has left
-    if (passes_on_own || !call.is_exclusive) context.combine(*call.op, own, incoming, false, outgoing);
+    const Buffer incoming = is_in_place ? spare.elements(0, count) : result;
+    const Buffer outgoing = forwards_own ? exclusive_outgoing.elements(0, count) : result;
+    co_await context.get(from, incoming);  // also awaits the previous send
+    if (forwards_own || !call.is_exclusive) context.combine(*call.op, own, incoming, false, outgoing);
     context.send(to, outgoing);
     if (call.is_exclusive) context.copy(incoming, result);
   }

@@ -30,7 +30,7 @@ std::optional<Bytes> pass_down(const Context& context, const Binomial& tree, Byt
   int children = 0;
   for (int child = 1; child < tree.farthest_child(); child *= 2) {
     const Bytes start = records.rest();
-    for (int place = 0; place < child; ++place) records.read();
+    for (int index = 0; index < child; ++index) records.read();
     parts[children++] = start.first(start.size() - records.rest().size());
   }
   if (tree.span > 1) parts[children++] = records.rest();

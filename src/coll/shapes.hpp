@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cassert>
 
 #include "coll/context.hpp"
 
@@ -18,7 +19,7 @@ struct Slices {
     if (firsts) return firsts[index];
     return index * (whole.count / parts) + std::min<Size>(index, whole.count % parts);
   }
-  Buffer range(int from, int to) const { return part_of(whole, first(from), first(to) - first(from)); }
+  Buffer range(int from, int to) const { return whole.elements(first(from), first(to) - first(from)); }
   Buffer operator[](int index) const { return range(index, index + 1); }
 
   // Visits `count` slices from `index` on, round the ring: as one buffer, or as two.
@@ -32,7 +33,7 @@ struct Slices {
 
 // `ranks` blocks like `first`, one after the other.
 inline Slices slices_like(const Buffer& first, int ranks) {
-  return {{first.base, first.count * ranks, first.type}, ranks};
+  return {first.elements(0, first.count * ranks), ranks};
 }
 
 // The parts + 1 running totals of `size_of(index)`.
@@ -51,25 +52,23 @@ Slices packed_slices(const Context& context, int parts, const SizeOf& size_of) {
   return {context.scratch(firsts[parts]), parts, firsts};
 }
 
-// A rank's place in a binomial tree. Its subtree is itself and the ranks that follow it round the ring,
-// `span` in all. Its children are 1, 2, 4... places on.
+// A rank's position in a binomial tree. Its subtree is the `span` ranks from itself on, round the ring. Its
+// children are at the distances 1, 2, 4 and so on.
 struct Binomial {
   Binomial(const Context& context, int root) {
-    const int place = (context.rank - root + context.size) % context.size;
-    const int lowest_bit = place & -place;
-    span = place == 0 ? context.size : std::min(lowest_bit, context.size - place);
-    parent = place == 0 ? no_process : context.after(-lowest_bit);
+    assert(root >= 0 && root < context.size);
+    const int relative_rank = (context.rank - root + context.size) % context.size;
+    const int lowest_bit = relative_rank & -relative_rank;
+    span = relative_rank == 0 ? context.size : std::min(lowest_bit, context.size - relative_rank);
+    parent = relative_rank == 0 ? no_process : context.after(-lowest_bit);
   }
 
-  // 0 for a leaf.
+  // The distance to that child, or 0 for a leaf.
   int farthest_child() const { return static_cast<int>(std::bit_floor(static_cast<unsigned>(span - 1))); }
   int span_of(int child) const { return std::min(child, span - child); }
 
   int span;
   int parent;  // `no_process` at the root
 };
-
-// What a scan passes from rank to rank at a time, where all are on one node.
-inline constexpr Size scan_segment_on_node = 16 * KiB;
 
 }  // namespace weft::coll

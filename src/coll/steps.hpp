@@ -1,4 +1,5 @@
-// The coroutine that an algorithm is. It starts when it is awaited, and its frame comes from the pool.
+// Steps is the return type of the coroutines in which algorithms are written. Such a coroutine starts when it
+// is awaited, and its frame comes from the pool.
 //
 // GCC 12 miscompiles temporaries with destructors inside a co_await, and a co_await inside a larger
 // expression. So co_await is always a whole statement, and its arguments are named or plain values.
@@ -31,7 +32,7 @@ class [[nodiscard]] Steps {
   };
   using Handle = std::coroutine_handle<promise_type>;
 
-  // Nothing to do.
+  // Steps that are done at once.
   Steps() = default;
   Steps(Steps&& other) noexcept : handle_(std::exchange(other.handle_, nullptr)) {}
   Steps& operator=(Steps&& other) noexcept {
@@ -42,8 +43,8 @@ class [[nodiscard]] Steps {
     if (handle_) handle_.destroy();
   }
 
-  // Runs until the innermost coroutine has to wait for messages; true if all is done instead. An
-  // exception passes through to the caller, and leaves the frames and their buffers in place.
+  // Runs until the innermost coroutine has to wait for messages, and returns true if it ran to the end
+  // instead. An exception passes to the caller, and leaves the frames and their buffers in place.
   bool advance();
 
   bool await_ready() const { return !handle_; }

@@ -113,7 +113,7 @@ Steps Aggregator::write_window(Context context, Aggregator* self, std::span<cons
       if (!packed) break;
       context.include(
           exchange.receive(peer.rank, exchange.data_tag, Buffer::of_bytes(packed, peer.slice.size)));
-      co_await context.make_room();
+      co_await context.await_window();
     }
     co_await context.finish();
     self->unpack_batch(peers.first(batch));
@@ -157,7 +157,7 @@ Steps Aggregator::read_window(Context context, Aggregator* self, std::span<const
     if (!peer.region.is_one_run(peer.slice))
       peer.region.gather(peer.slice, self->image_, self->first_, packed);
     context.include(exchange.send(peer.rank, exchange.data_tag, Buffer::of_bytes(packed, peer.slice.size)));
-    co_await context.make_room();
+    co_await context.await_window();
   }
   co_await context.finish();
 }

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "coll/team.hpp"
+#include "coll/collective_team.hpp"
 #include "comm/communicator.hpp"
 #include "io/hints.hpp"
 #include "io/storage.hpp"

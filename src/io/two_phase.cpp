@@ -97,7 +97,7 @@ Steps send_requests(Context context, const TwoPhaseExchange* exchange, OutgoingR
       context.include(
           exchange->send(to, exchange->description_tag,
                          Buffer::of_bytes(outgoing.description.data(), outgoing.request.description_size)));
-    co_await context.make_room();
+    co_await context.await_window();
   }
   co_await context.finish();
 }
@@ -125,7 +125,7 @@ Steps move_own_data(Context context, const TwoPhaseExchange* exchange, std::byte
       context.include(access.is_write() ? exchange->send(rank, exchange->data_tag, slice)
                                         : exchange->receive(rank, exchange->data_tag, slice));
       done += size;
-      co_await context.make_room();
+      co_await context.await_window();
     }
     co_await context.finish();
     if (staging && !access.is_write()) access.data.copy_in(batch, packed, done - batch);

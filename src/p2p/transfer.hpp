@@ -31,7 +31,6 @@ struct Address {
   int rank;
   int tag;
   std::uint32_t signature = 0;  // reaches the receiver's Status
-  bool is_hub = false, is_fresh = false, is_cold = false;
 
   Pattern pattern() const { return {team.context, rank, tag}; }
   Header envelope(MessageKind kind) const {
@@ -63,10 +62,7 @@ class Transfer : public Request {
 class SendRequest final : public Transfer, public Outgoing {
  public:
   SendRequest(const Address& to, const Buffer& data, SendMode send_mode, TransferOptions given = {})
-      : Transfer(to.team, data), destination(to), mode(send_mode), options(given) {
-    options.is_one_of_many |= to.is_hub;
-    options.is_just_written |= to.is_fresh;
-  }
+      : Transfer(to.team, data), destination(to), mode(send_mode), options(given) {}
   ~SendRequest() override {
     if (!is_done()) [[unlikely]]
       release_buffer();
@@ -91,7 +87,7 @@ class SendRequest final : public Transfer, public Outgoing {
 class ReceiveRequest final : public Transfer, public PostedReceive {
  public:
   ReceiveRequest(const Address& from, const Buffer& into, TransferOptions options = {})
-      : Transfer(from.team, into), is_one_of_many(options.is_one_of_many || from.is_hub) {
+      : Transfer(from.team, into), is_one_of_many(options.is_one_of_many) {
     pattern = from.pattern();
   }
   ~ReceiveRequest() override {

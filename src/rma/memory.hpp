@@ -8,7 +8,7 @@
 #include <optional>
 #include <vector>
 
-#include "coll/team.hpp"
+#include "coll/collective_team.hpp"
 #include "node/memory.hpp"
 #include "os/mapping.hpp"
 #include "rma/node_locks.hpp"

@@ -8,7 +8,8 @@
 namespace weft::api::calls {
 namespace {
 
-// What a rank does in a call with a root. In an intracommunicator, the root is also a member.
+// A rank's part in a call with a root. A member sends a block to the root or receives one. On an
+// intracommunicator the root is also a member.
 struct Role {
   Role(const CommObject& comm, int root)
       : is_root(root == (comm.engine->is_inter() ? own_root : comm.engine->rank)), is_member(root >= 0) {}

@@ -1,4 +1,5 @@
-// What the bodies of the collectives share: their lazy arguments in the engine's terms, and the three forms.
+// Shared by the bodies of the collectives: decoding of the arguments that only some ranks use, and the choice
+// between the blocking, nonblocking and persistent forms.
 #pragma once
 
 #include <utility>
@@ -18,8 +19,9 @@ template <class Collective>
   if (form.mode == Form::Mode::nonblocking)
     return form.request = coll::start(comm.engine->collectives(CollectiveMode::nonblocking), std::move(call));
   // Ranks may start their persistent collectives in different orders, so each gets a team of its own.
-  form.request.on_each_start(
-      [own = comm.engine->collectives().fork(), kept = std::move(call)] { return coll::start(*own, kept); });
+  form.request.on_each_start([own = comm.engine->collectives().duplicate(), kept = std::move(call)] {
+    return coll::start(*own, kept);
+  });
 }
 
 template <class Collective>
@@ -42,7 +44,7 @@ inline Buffer data_or_in_place(State& state, const CommObject& comm, const LazyD
   return is_in_place(comm, data) ? coll::in_place : data.checked(state);
 }
 
-// The first of `blocks` like it, one after the other.
+// Decodes the first of `blocks` equal blocks that lie one after the other.
 inline Buffer first_block(State& state, const LazyData& data, int blocks) {
   const Buffer first = data.checked(state);
   checked_multiply(first.size(), blocks);

@@ -1,6 +1,6 @@
 #include "watch/failure/finalize_check.hpp"
 
-#include "coll/team.hpp"
+#include "coll/collective_team.hpp"
 
 namespace weft::watch {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "bootstrap/launchers.hpp"
-#include "coll/team.hpp"
+#include "coll/collective_team.hpp"
 #include "comm/communicator.hpp"
 #include "watch/report/messages.hpp"
 #include "watch/watchdog.hpp"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "coll/team.hpp"
+#include "coll/collective_team.hpp"
 #include "comm/communicator.hpp"
 
 namespace weft::watch {

@@ -50,7 +50,8 @@ struct Trial {
   else                                                                              \
     CALL_IN_FORM(trial, MPI_##Name##_c, MPI_##Iname##_c, MPI_##Name##_init_c, __VA_ARGS__)
 
-// Runs `body` in all forms, for sizes on both sides of the limits of lines, trays and algorithms.
+// Runs `body` in all forms, for sizes on both sides of the limits of control slots, data buffers and
+// algorithms.
 template <class Body>
 void try_on(MPI_Comm comm, std::initializer_list<int> counts, const Body& body) {
   int rank = 0, size = 0, is_inter = 0, number = 0;

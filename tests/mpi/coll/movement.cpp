@@ -219,7 +219,7 @@ TEST(a_root_that_runs_ahead_overwrites_nothing) {
   }
 }
 
-// Sizes from a line to a tray, so that the posts go round their ring at every offset.
+// Sizes from inline data to a full data buffer, so that the buffers wrap around their ring at every offset.
 TEST(ranks_that_run_ahead_with_blocks_of_any_size_overwrite_nothing) {
   constexpr int most = 16000;
   std::mt19937 random(1);

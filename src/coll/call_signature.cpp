@@ -1,4 +1,4 @@
-#include "coll/signature.hpp"
+#include "coll/call_signature.hpp"
 
 #include <fmt/core.h>
 
@@ -25,7 +25,7 @@ const char* name_of(Kind kind) {
     case Kind::exscan: return "MPI_Exscan";
     case Kind::neighbors: return "a neighbourhood collective";
     case Kind::constructor: return "a communicator constructor such as MPI_Comm_dup";
-    case Kind::fork: return "the set-up of a persistent collective";
+    case Kind::persistent_init: return "the set-up of a persistent collective";
     default: return "a collective on a communicator, window or file";
   }
 }
@@ -42,12 +42,12 @@ std::string CallSignature::describe() const {
   return details.empty() ? name_of(kind) : fmt::format("{} ({})", name_of(kind), details.substr(2));
 }
 
-void NumberedCall::defer_exception() noexcept {
+void ActiveCall::defer_exception() noexcept {
   if (!deferred) deferred = std::current_exception();
-  mark = PackedSignature{mark}.with(PackedSignature::Flag::failed).bits;
+  packed = PackedSignature{packed}.with(PackedSignature::Flag::failed).bits;
 }
 
-void NumberedCall::defer_exception_of_operation() noexcept {
+void ActiveCall::defer_exception_of_operation() noexcept {
   try {
     const Error cause = current_error();
     fail(cause.error_class() == ErrorClass::no_mem ? ErrorClass::no_mem : ErrorClass::other,

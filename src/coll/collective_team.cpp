@@ -1,26 +1,26 @@
-#include "coll/team.hpp"
+#include "coll/collective_team.hpp"
 
 #include <optional>
 #include <utility>
 
-#include "coll/board.hpp"
 #include "coll/nodes.hpp"
+#include "coll/shared/segment.hpp"
 #include "p2p/endpoint.hpp"
 
 namespace weft {
 namespace {
 
-// Salts for derived contexts. Forks take those from `first_fork_salt` on.
+// Salts for derived context ids. Duplicates use those from `first_duplicate_salt` on.
 constexpr std::uint64_t local_salt = 0;
 constexpr std::uint64_t first_stage_salt = 1;
-constexpr std::uint64_t first_fork_salt = 16;
+constexpr std::uint64_t first_duplicate_salt = 16;
 
 }  // namespace
 
 CollectiveTeam::CollectiveTeam(Endpoint& home, Ref<const Group> members, int own_rank, ContextId id)
     : Team(home, std::move(members), own_rank, id) {}
 
-// The two sides share the context of their local teams, but no process.
+// The local teams of the two groups have the same context id, which is safe since they share no process.
 CollectiveTeam::CollectiveTeam(Endpoint& home, Ref<const Group> local_members,
                                Ref<const Group> remote_members, int own_rank, ContextId id)
     : Team(home, std::move(remote_members), own_rank, id),
@@ -31,9 +31,9 @@ CollectiveTeam::CollectiveTeam(Endpoint& home, Ref<const Group> local_members,
 
 CollectiveTeam::~CollectiveTeam() = default;
 
-Ref<CollectiveTeam> CollectiveTeam::fork() {
-  const ContextId id = derive_context(context, first_fork_salt + calls_.count());
-  calls_.begin({coll::Kind::fork});
+Ref<CollectiveTeam> CollectiveTeam::duplicate() {
+  const ContextId id = derive_context(context, first_duplicate_salt + calls_.count());
+  calls_.begin({coll::Kind::persistent_init});
   Ref<CollectiveTeam> child = local_ ? make_ref<CollectiveTeam>(endpoint, local_->group, group, rank, id)
                                      : make_ref<CollectiveTeam>(endpoint, group, rank, id);
   child->parent_ = Ref<const CollectiveTeam>(this);
@@ -70,6 +70,10 @@ void CollectiveTeam::find_nodes() {
   knows_nodes_ = true;
 }
 
-void CollectiveTeam::set_board(std::unique_ptr<coll::Board> board) { board_ = std::move(board); }
+bool CollectiveTeam::has_stages(bool needs_order) {
+  return nodes() && (!needs_order || nodes_->is_in_order());
+}
+
+void CollectiveTeam::set_segment(std::unique_ptr<coll::Segment> segment) { segment_ = std::move(segment); }
 
 }  // namespace weft

@@ -1,0 +1,174 @@
+// Broadcast, gather, scatter, allgather and all-to-all in the shared segment.
+#include <algorithm>
+
+#include "coll/shared/segment_algorithms.hpp"
+
+namespace weft::coll {
+namespace {
+
+// Publishes as much as a data buffer holds of the first `bytes` of `data`, from `offset` on. The total that
+// goes with it is all that is left to send.
+void publish_from(Segment& segment, const Buffer& data, Size bytes, Size offset) {
+  const Size left = std::max<Size>(bytes - offset, 0), part = std::min(left, Segment::buffer_capacity);
+  segment.pack(segment.open(part), data, std::min(offset, bytes), part);
+  segment.publish(left);
+}
+
+// Tells the readers the size of a block that will come as a message.
+void publish_size_only(Segment& segment, Size bytes) {
+  segment.open(0);
+  segment.publish(bytes);
+}
+
+// The reading side of publish_from.
+void copy_from(const Segment& segment, int writer, const Buffer& into, Size offset) {
+  const Size part = std::min(segment.total_of(writer), Segment::buffer_capacity);
+  const auto reading = segment.reading(writer, part);
+  if (const Size fitting = std::min(part, into.size() - offset); fitting > 0)
+    into.copy_in(offset, segment.read(writer, part), fitting);
+}
+
+// The block size of a writer that has one block for each other rank. A correct program needs no division.
+Size size_of_each(const Segment& segment, int writer, Size expected) {
+  const Size total = segment.total_of(writer);
+  return total == expected * (segment.size - 1) ? expected : total / (segment.size - 1);
+}
+
+}  // namespace
+
+// The root fills data buffers while the others read the earlier ones.
+Size segment_broadcast(Segment& segment, const Buffer& data, Size bytes, int root, Size largest) {
+  Size offset = 0;
+  do {
+    if (segment.rank != root) {
+      segment.arrive();
+      segment.await_one(root);
+      if (offset == 0) bytes = segment.total_of(root);
+      if (bytes > largest) break;
+      if (offset == 0) segment.accept(root, bytes, data.size());
+      copy_from(segment, root, data, offset);
+    } else if (bytes <= largest) {
+      publish_from(segment, data, bytes, offset);
+    } else {
+      publish_size_only(segment, bytes);
+      break;
+    }
+    offset += Segment::buffer_capacity;
+  } while (offset < bytes);
+  return bytes;
+}
+
+bool segment_allgather(Segment& segment, const Buffer& own, const Blocks& blocks, Size largest) {
+  if (own.size() > largest) {
+    publish_size_only(segment, own.size());
+    return false;
+  }
+  for (Size offset = 0;; offset += Segment::buffer_capacity) {
+    publish_from(segment, own, own.size(), offset);
+    if (offset == 0) segment.copy_own(own, blocks[segment.rank]);
+    segment.await_all();
+    Size most_left = own.size() - offset;
+    for (int from = 0; from < segment.size; ++from) {
+      if (from == segment.rank) continue;
+      const Size left = segment.total_of(from);
+      if (left > largest) return false;
+      const Buffer block = blocks[from];
+      if (offset == 0) segment.accept(from, left, block.size());
+      copy_from(segment, from, block, offset);
+      most_left = std::max(most_left, left);
+    }
+    if (most_left <= Segment::buffer_capacity) return true;
+  }
+}
+
+bool gather_small_blocks(Segment& segment, const Buffer& own, const Blocks& blocks, Size largest, int root) {
+  if (segment.rank != root) {
+    if (own.size() <= largest)
+      publish_from(segment, own, own.size(), 0);
+    else
+      publish_size_only(segment, own.size());
+    return own.size() > largest;
+  }
+  segment.arrive();
+  segment.await_all();
+  bool has_large = false;
+  for (int from = 0; from < segment.size; ++from) {
+    if (from == root) continue;
+    const Size sent = segment.total_of(from);
+    has_large = has_large || sent > largest;
+    if (sent > largest) continue;
+    const Buffer block = blocks[from];
+    segment.accept(from, sent, block.size());
+    copy_from(segment, from, block, 0);
+  }
+  return has_large;
+}
+
+// Each step has the blocks of as many ranks as a data buffer holds, from the rank after the root on. Every
+// rank reads the total of the first step, which is that of all steps.
+bool segment_scatter(Segment& segment, const Buffer& first_block, const Buffer& own, Size largest, int root) {
+  const int others = segment.size - 1;
+  if (segment.rank != root) {
+    segment.arrive();
+    segment.await_one(root);
+  }
+  const Size each = segment.rank == root ? first_block.size() : size_of_each(segment, root, own.size());
+  if (each > largest) {
+    if (segment.rank == root) publish_size_only(segment, each * others);
+    return false;
+  }
+  const int most =
+      each * others <= Segment::buffer_capacity ? others : static_cast<int>(Segment::buffer_capacity / each);
+  const Blocks blocks = Blocks::uniform(first_block);
+  for (int first = 0; first < others; first += most) {
+    const int count = std::min(most, others - first);
+    if (segment.rank == root) {
+      std::byte* space = segment.open(count * each);
+      for (int index = 0; index < count; ++index)
+        segment.pack(space + index * each, blocks[segment.after(root, first + index)], 0, each);
+      segment.publish((others - first) * each);
+      continue;
+    }
+    if (first > 0) segment.arrive();
+    const int index = segment.index_after(root, segment.rank) - first;
+    if (index < 0 || index >= count) continue;
+    if (first > 0) segment.await_one(root);
+    const auto reading = segment.reading(root, count * each);
+    own.copy_in(0, segment.read(root, count * each) + index * each, segment.accept(root, each, own.size()));
+  }
+  return true;
+}
+
+// A rank with large blocks need not wait, since all other ranks see its size and send messages too.
+bool segment_alltoall(Segment& segment, const Buffer& first_sent, const Buffer& first_received,
+                      Size largest) {
+  const int others = segment.size - 1;
+  const Size bytes = first_sent.size() * others;
+  if (first_sent.size() > largest) {
+    publish_size_only(segment, bytes);
+    return false;
+  }
+  // All blocks but this rank's own, as the two runs that they are.
+  const Buffer whole = slices_like(first_sent, segment.size).whole;
+  const Size before_own = first_sent.size() * segment.rank;
+  std::byte* space = segment.open(bytes);
+  segment.pack(space, whole, 0, before_own);
+  segment.pack(space + before_own, whole, before_own + first_sent.size(), bytes - before_own);
+  segment.publish();
+  const Blocks sent = Blocks::uniform(first_sent), received = Blocks::uniform(first_received);
+  segment.copy_own(sent[segment.rank], received[segment.rank]);
+  segment.await_all();
+  for (int from = 0; from < segment.size; ++from)
+    if (from != segment.rank && segment.total_of(from) > largest * others) return false;
+  for (int from = 0; from < segment.size; ++from) {
+    if (from == segment.rank) continue;
+    const Size each = size_of_each(segment, from, first_received.size());
+    const auto reading = segment.reading(from, each * others);
+    received[from].copy_in(0,
+                           segment.read(from, each * others) + (segment.rank - (segment.rank > from)) * each,
+                           segment.accept(from, each, first_received.size()));
+  }
+  return true;
+}
+
+}  // namespace weft::coll

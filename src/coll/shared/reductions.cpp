@@ -1,0 +1,258 @@
+// Reductions and scans in the shared segment. Their datatypes are predefined.
+#include <algorithm>
+#include <cassert>
+#include <cstring>
+#include <optional>
+#include <utility>
+
+#include "coll/reduction_order.hpp"
+#include "coll/shared/segment_algorithms.hpp"
+
+namespace weft::coll {
+namespace {
+
+// Values like those of `like`, in the segment or in a spare.
+Buffer values_at(const std::byte* start, const Buffer& like) {
+  return {const_cast<std::byte*>(start), like.count, like.type};
+}
+
+Size bytes_in_memory(const Buffer& values) { return values.count * values.type->extent(); }
+
+// The padding of a pair such as MPI_DOUBLE_INT belongs to the program, and is not copied.
+void move_values(const Buffer& from, const Buffer& to) {
+  if (const auto source = from.host_bytes(), target = to.host_bytes(); source && target)
+    std::memcpy(target->data(), source->data(), source->size());
+  else
+    copy(from, to, from.size());
+}
+
+template <class ValueOf>
+void combine_all(const Segment& segment, const Operation& op, const Buffer& result, const ValueOf& value_of) {
+  const auto spare = [&](int index) { return values_at(segment.spare(index), result); };
+  if (result.count > 0) Combination(segment.active(), op, value_of, spare).over(segment.size, result);
+}
+
+void write_values(Segment& segment, std::byte* space, const Buffer& values) {
+  if (values.type->is_dense())
+    segment.pack(space, values, 0, values.size());
+  else
+    move_values(values, values_at(space, values));
+}
+
+void publish_values(Segment& segment, const Buffer& values) {
+  write_values(segment, segment.open(bytes_in_memory(values)), values);
+  segment.publish();
+}
+
+Buffer published_by(const Segment& segment, int rank, const Buffer& like) {
+  return values_at(segment.read(rank, bytes_in_memory(like)), like);
+}
+
+// Combines the published values of the `width` ranks that end with `last`, as far as there are any. It may
+// use the spares from `spare` on.
+Buffer combine_up_to(const Segment& segment, const Operation& op, const Buffer& like, int last, int width,
+                     int spare) {
+  if (width == 1) return published_by(segment, last, like);
+  const Buffer right = combine_up_to(segment, op, like, last, width / 2, spare);
+  if (last < width / 2) return right;
+  const Buffer out = values_at(segment.spare(spare), like);
+  segment.active().apply(op, combine_up_to(segment, op, like, last - width / 2, width / 2, spare + 1), right,
+                         out);
+  return out;
+}
+
+// The part of a vector that a sliced reduction handles at a time. A rank's reduction buffer has one cell for
+// its input to each other rank's slice.
+//
+// A slice's result replaces the input in the cell of the next rank. Between two ranks each cache line then
+// goes there and back and is never in both caches, which takes half the time of answering in other lines.
+class ReductionChunk {
+ public:
+  static Size largest_cell(const Segment& segment) {
+    return Segment::buffer_capacity / (segment.size - 1) / cache_line * cache_line;
+  }
+
+  ReductionChunk(Segment& segment, const Buffer& input, const Buffer& result)
+      : segment_(&segment),
+        buffer_(segment.next_reduction_buffer()),
+        input_{input, segment.size},
+        result_{result, segment.size},
+        cell_size_(round_up(bytes_in_memory(input_[0]), cache_line)) {
+    assert(cell_size_ <= largest_cell(segment));
+  }
+
+  void write_input() const {
+    for (int slice = 0; slice < segment_->size; ++slice) {
+      if (slice == segment_->rank) continue;
+      if (const auto run = input_[slice].host_bytes())
+        copy_to_shared(segment_->policy, cell(segment_->rank, slice), run->data(), std::ssize(*run),
+                       stores());
+      else
+        move_values(input_[slice], values_at(cell(segment_->rank, slice), input_[slice]));
+    }
+  }
+
+  void reduce_own_slice(const Operation& op, bool keeps_result) const {
+    const int slice = segment_->rank;
+    const Buffer own = input_[slice];
+    combine_all(*segment_, op, values_at(result_cell(slice), own),
+                [&](int rank) { return rank == slice ? own : values_at(cell(rank, slice), own); });
+    if (keeps_result) read_result(slice);
+  }
+
+  void read_other_results(bool is_only_reader) const {
+    for (int slice = 0; slice < segment_->size; ++slice) {
+      if (slice == segment_->rank) continue;
+      if (const auto run = result_[slice].host_bytes(); run && is_only_reader)
+        copy_from_shared(segment_->policy, run->data(), result_cell(slice), std::ssize(*run), stores());
+      else
+        read_result(slice);
+    }
+  }
+
+ private:
+  Stores stores() const {
+    const NodePolicy& policy = segment_->policy;
+    return segment_->size == 2 ? stores_for_own_lines(policy, cell_size_) : stores_for(policy, cell_size_);
+  }
+  std::byte* cell(int owner, int slice) const {
+    return segment_->reduction_buffer(owner, buffer_) + (slice - (slice > owner ? 1 : 0)) * cell_size_;
+  }
+  std::byte* result_cell(int slice) const { return cell((slice + 1) % segment_->size, slice); }
+  void read_result(int slice) const {
+    move_values(values_at(result_cell(slice), result_[slice]), result_[slice]);
+  }
+
+  Segment* segment_;
+  int buffer_;
+  Slices input_, result_;
+  Size cell_size_;
+};
+
+}  // namespace
+
+void segment_reduce_flat(Segment& segment, const Buffer& input, const Buffer& result, const Operation& op,
+                         int root) {
+  if (root == all_ranks && segment.can_exchange(bytes_in_memory(input))) {
+    move_values(input, values_at(segment.open_exchange(), input));
+    const Buffer other = values_at(segment.exchange(), input);
+    return segment.active().apply(op, segment.rank == 0 ? input : other, segment.rank == 0 ? other : input,
+                                  result);
+  }
+  if (root == segment.rank)
+    segment.arrive();
+  else
+    publish_values(segment, input);
+  if (root != all_ranks && root != segment.rank) return;
+  segment.await_all();
+  const auto reading = segment.reading(segment.rank == 0 ? 1 : 0, bytes_in_memory(input));
+  combine_all(segment, op, result,
+              [&](int rank) { return rank == segment.rank ? input : published_by(segment, rank, input); });
+}
+
+void segment_reduce_pipelined(Segment& segment, const Buffer& input, const Buffer& result,
+                              const Operation& op, int root) {
+  const Size most = Segment::buffer_capacity / 2 / input.type->extent();
+  for (Size first = 0; first < input.count; first += most) {
+    const Size count = std::min(most, input.count - first);
+    segment_reduce_flat(segment, input.elements(first, count), result.elements(first, count), op, root);
+  }
+}
+
+// In each step a rank writes its input to one chunk, and reduces its slice of the chunk before.
+void segment_reduce_sliced(Segment& segment, const Buffer& input, const Buffer& result, const Operation& op,
+                           int root) {
+  const bool wants_result = root == all_ranks || root == segment.rank;
+  const Size most = ReductionChunk::largest_cell(segment) / input.type->extent() * segment.size;
+  std::optional<ReductionChunk> written;
+  for (Size first = 0; first < input.count || written; first += most) {
+    const std::optional<ReductionChunk> previous = std::exchange(written, std::nullopt);
+    if (previous) previous->reduce_own_slice(op, wants_result);
+    if (const Size count = std::min(most, input.count - first); count > 0)
+      written.emplace(segment, input.elements(first, count), result.elements(first, count)).write_input();
+    segment.arrive();
+    segment.await_all();
+    if (previous && wants_result) previous->read_other_results(root != all_ranks || segment.size == 2);
+  }
+}
+
+void segment_reduce_scatter_flat(Segment& segment, const Slices& input, const Buffer& result,
+                                 const Operation& op) {
+  publish_values(segment, input.whole);
+  const Size first = input.first(segment.rank);
+  segment.await_all();
+  combine_all(segment, op, result, [&](int rank) {
+    return published_by(segment, rank, input.whole).elements(first, result.count);
+  });
+}
+
+// In each round a rank publishes the next fragment of every slice, each in one cell of a data buffer.
+void segment_reduce_scatter_in_rounds(Segment& segment, const Slices& input, const Buffer& result,
+                                      const Operation& op, bool is_in_place) {
+  const Size cell_size = Segment::buffer_capacity / segment.size / (2 * cache_line) * (2 * cache_line);
+  const Size most = cell_size / result.type->extent();
+  const auto fragment = [&](const Buffer& slice, Size first) {
+    return slice.elements(first, std::clamp<Size>(slice.count - first, 0, most));
+  };
+  Size longest = 0;
+  for (int slice = 0; slice < segment.size; ++slice) longest = std::max(longest, input[slice].count);
+
+  for (Size first = 0; first < longest; first += most) {
+    std::byte* buffer = segment.open(Segment::buffer_capacity);
+    for (int slice = 0; slice < segment.size; ++slice) {
+      const Buffer values = fragment(input[slice], first);
+      // In place, the result may overlap this rank's own values, so those are read from the copy too.
+      if (values.count > 0 && (slice != segment.rank || is_in_place))
+        write_values(segment, buffer + slice * cell_size, values);
+    }
+    segment.publish();
+    segment.await_all();
+    const Buffer out = fragment(result, first);
+    combine_all(segment, op, out, [&](int rank) {
+      if (rank == segment.rank && !is_in_place) return fragment(input[rank], first);
+      return values_at(segment.read(rank, Segment::buffer_capacity) + segment.rank * cell_size, out);
+    });
+  }
+}
+
+void segment_scan_flat(Segment& segment, const Buffer& input, const Buffer& result, const Operation& op,
+                       bool is_exclusive) {
+  publish_values(segment, input);
+  segment.await_lower();
+  std::optional<Buffer> so_far = is_exclusive ? std::nullopt : std::optional(input);
+  for (int width = 1; width <= segment.rank; width *= 2) {
+    const Buffer earlier = combine_up_to(segment, op, input, segment.rank - width, width, 0);
+    if (so_far) segment.active().apply(op, earlier, *so_far, result);
+    so_far = so_far ? result : earlier;
+  }
+  if (so_far && so_far->base != result.base) move_values(*so_far, result);
+}
+
+// Each rank passes a fragment on to the next rank while it waits for the fragment that follows.
+void segment_scan_pipelined(Segment& segment, const Buffer& input, const Buffer& result, const Operation& op,
+                            bool is_exclusive) {
+  const Size most = segment.policy.coll_scan_fragment / input.type->extent();
+  const bool is_first = segment.rank == 0, is_last = segment.rank == segment.size - 1;
+  for (Size first = 0; first < input.count; first += most) {
+    const Size count = std::min(most, input.count - first);
+    const Buffer own = input.elements(first, count), out = result.elements(first, count);
+    std::byte* space = segment.open(is_last ? 0 : bytes_in_memory(own));
+    const Buffer earlier =
+        is_first ? own : values_at(segment.read_ahead(segment.rank - 1, bytes_in_memory(own)), own);
+    if (is_first)
+      write_values(segment, space, own);
+    else if (!is_last)
+      segment.active().apply(op, earlier, own, values_at(space, own));
+    segment.publish();
+
+    if (is_exclusive) {
+      if (!is_first) move_values(earlier, out);
+    } else if (is_last) {
+      segment.active().apply(op, earlier, own, out);
+    } else if (!is_first || own.base != out.base) {
+      move_values(is_first ? own : values_at(space, own), out);
+    }
+  }
+}
+
+}  // namespace weft::coll

@@ -1,0 +1,292 @@
+// The shared collective segment: memory through which a team's ranks on one node do blocking collectives.
+//
+// All ranks go through the same numbered steps. In each step a rank publishes one control slot, which is a
+// cache line with the step's number, the call's signature and a little inline data. More data goes in a data
+// buffer, whose offset is in the slot. Each rank has `depth` slots and a ring of data buffers, and is their
+// only writer.
+//
+// By publishing a step, a rank also says that it has finished reading all earlier steps. That tells the
+// writers when a slot or a data buffer can be reused.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cassert>
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <vector>
+
+#include "coll/context.hpp"
+#include "coll/mismatch.hpp"
+#include "coll/shared/buffer_ring.hpp"
+#include "node/distance_probe.hpp"
+#include "node/memory.hpp"
+#include "node/shared_copy.hpp"
+#include "os/mapping.hpp"
+#include "os/prefetch.hpp"
+#include "p2p/endpoint.hpp"
+
+namespace weft::coll {
+
+class Segment final : Waitable, Pinned {
+ public:
+  static constexpr Size inline_capacity = 56;
+  static constexpr Size buffer_capacity = NodePolicy::coll_buffer_size;
+  static constexpr int most_ranks = NodePolicy::coll_max_ranks;
+
+  // Collective over `here`, the team's ranks on this node. Gives `team` a segment if all of them can map one.
+  static Steps set_up(Context here, CollectiveTeam& team);
+
+  Segment(CollectiveTeam& team, const CollectiveTeam& here, const SharedBlock& block);
+  ~Segment();
+
+  // The same on every rank.
+  bool is_oversubscribed() const { return is_oversubscribed_; }
+
+  // Names the call to which the following steps belong.
+  void begin(ActiveCall& active) { active_ = &active; }
+  ActiveCall& active() const { return *active_; }
+
+  // Returns where to write `bytes` for the next step. The data of the current step stays readable until
+  // `publish`.
+  std::byte* open(Size bytes) {
+    assert(bytes >= 0 && bytes <= BufferRing::capacity / 2);
+    if (is_before(all_reached_, step_ + 2 - depth)) [[unlikely]]
+      await_slow_readers();
+    opened_bytes_ = bytes;
+    position_of(step_ + 1) = ring_.end();
+    return bytes <= inline_capacity ? slot(rank, step_ + 1).data : open_buffer(bytes);
+  }
+  // Copies packed bytes of `data` to space from `open`, with the stores that reach the readers fastest.
+  void pack(std::byte* space, const Buffer& data, Size offset, Size bytes) {
+    if (const auto run = data.host_bytes(offset, bytes); run && bytes > inline_capacity)
+      fill_buffer(space, run->data(), bytes);
+    else
+      data.copy_out(offset, space, bytes);
+  }
+  // Takes the next step. `total` tells the readers how much this rank has to send, which may be more than was
+  // opened.
+  void publish(Size total) {
+    assert(total == opened_bytes_ || opened_bytes_ == 0 || opened_bytes_ > inline_capacity);
+    ControlSlot& own = slot(rank, ++step_);
+    own.set_total(total);
+    if (opened_bytes_ > inline_capacity) own.set_buffer_offset(BufferRing::offset_of(position_of(step_)));
+    own.publish(*active_, step_);
+    for (const int other : others_) memory_.wake(other);
+    echo_of(rank).store(step_, std::memory_order_relaxed);
+    prefetch_next();
+  }
+  void publish() { publish(opened_bytes_); }
+  // Takes a step without data.
+  void arrive() {
+    open(0);
+    publish();
+  }
+
+  // These wait until ranks have published the current step, and check their signatures.
+  void await_one(int writer) { await(writer, writer + 1, step_); }
+  void await_lower() { await(0, rank, step_); }
+  void await_all() {
+    await(0, size, step_);
+    all_reached_ = step_;
+  }
+  // For a caller that has just awaited a writer which had seen all ranks publish the previous step.
+  void note_all_reached_previous() { all_reached_ = step_ - 1; }
+
+  // What an awaited rank published in the current step. `bytes` is what that rank gave to `open`.
+  Size total_of(int writer) const { return slot(writer, step_).total(); }
+  const std::byte* read(int writer, Size bytes) const { return data_of(writer, step_, bytes); }
+  // For a pipeline, between `open` and `publish`: awaits and reads another rank's data of the step that is
+  // open.
+  const std::byte* read_ahead(int writer, Size bytes) {
+    await(writer, writer + 1, step_ + 1);
+    return data_of(writer, step_ + 1, bytes);
+  }
+  // To hold while reading. With two ranks, its destructor overwrites the writer's data buffer, which is safe
+  // because this rank is the only reader.
+  ExclusiveRead reading(int writer, Size bytes) const {
+    const bool is_sole =
+        size == 2 && writer != rank && bytes > inline_capacity && bytes < policy.large_payload;
+    return {policy, data_of(writer, step_, bytes), is_sole ? bytes : 0};
+  }
+
+  // Two ranks that both write and both read can swap two ping-pong slots instead of taking a step. Each
+  // writes the slot that it has just read, which saves that cache line's trip back. `exchange` returns the
+  // other rank's data.
+  bool can_exchange(Size bytes) const { return size == 2 && bytes <= inline_capacity; }
+  std::byte* open_exchange() const { return ping_pong_slot(rank, exchanges_ + 1).data; }
+  const std::byte* exchange() {
+    assert(size == 2);
+    ping_pong_slot(rank, ++exchanges_).publish(*active_, exchanges_);
+    memory_.wake(others_.front());
+    const int other = 1 - rank;
+    const ControlSlot& theirs = ping_pong_slot(other, exchanges_);
+    team_.endpoint.progress.wait_until(Awaited({Need::Kind::arrival, &here_, other, active_->sequence}), [&] {
+      return theirs.step.load(std::memory_order_acquire) == static_cast<std::uint16_t>(exchanges_);
+    });
+    check_call(other, theirs);
+    return theirs.data;
+  }
+
+  // A sliced reduction works in reduction buffers, which are as large as data buffers but are written by all
+  // ranks. A chunk of the vector keeps its buffer for three steps, in each of which all ranks await all.
+  int next_reduction_buffer() { return reduction_buffer_ = (reduction_buffer_ + 1) % reduction_buffers; }
+  std::byte* reduction_buffer(int owner, int index) const {
+    return buffers_of(owner) + BufferRing::capacity + index * buffer_capacity;
+  }
+  // Private memory as large as a data buffer, for partial results.
+  std::byte* spare(int index) const { return spares_.get() + index * buffer_capacity; }
+
+  // Checks a block's size as Context::receive_block does, and returns how many of its bytes fit. The error
+  // for a block that is cut off is deferred, so that this rank stays in step.
+  Size accept(int writer, Size sent, Size capacity) const {
+    if (sent != capacity) [[unlikely]]
+      report_block(writer, sent, capacity);
+    return std::min(sent, capacity);
+  }
+  [[noreturn]] void on_unexpected(int receiver, Size sent) const {
+    on_unexpected_block({team_, here_, receiver}, *active_, sent);
+  }
+  // Copies the block that a rank sends to itself. The buffers may be one and the same.
+  void copy_own(const Buffer& from, const Buffer& to) const {
+    const Size bytes = accept(rank, from.size(), to.size());
+    if (from.base != to.base || from.type != to.type) copy(from, to, bytes);
+  }
+
+  // Convert between a rank and its index among the others, counted round the ring from the rank after
+  // `origin`.
+  int after(int origin, int index) const {
+    return origin + 1 + index - (origin + 1 + index < size ? 0 : size);
+  }
+  int index_after(int origin, int other) const { return other - origin - 1 + (other > origin ? 0 : size); }
+
+  const NodePolicy& policy;
+  const int rank;
+  const int size;
+
+ private:
+  using Step = std::uint32_t;
+  static constexpr Step depth = 64;
+  static constexpr int reduction_buffers = 3;
+  static constexpr Size bytes_per_rank = BufferRing::capacity + reduction_buffers * buffer_capacity;
+
+  // Slots are two cache lines apart, because processors fetch lines in pairs. Where the data is not inline,
+  // `data` holds the total at its front and the offset of the data buffer at its end.
+  struct alignas(2 * cache_line) ControlSlot {
+    std::byte data[inline_capacity];
+    std::uint32_t signature;
+    std::uint8_t sequence;            // the low bits of the call's sequence number
+    std::uint8_t short_total;         // above `inline_capacity` if the total is in `data`
+    std::atomic<std::uint16_t> step;  // the low bits suffice, as ranks are at most `depth` steps apart
+
+    void publish(const ActiveCall& active, Step number) {
+      signature = active.packed;
+      sequence = static_cast<std::uint8_t>(active.sequence);
+      step.store(static_cast<std::uint16_t>(number), std::memory_order_release);
+    }
+    void set_total(Size bytes) {
+      short_total = static_cast<std::uint8_t>(std::min(bytes, inline_capacity + 1));
+      if (bytes > inline_capacity) std::memcpy(data, &bytes, sizeof bytes);
+    }
+    Size total() const {
+      Size bytes = short_total;
+      if (bytes > inline_capacity) std::memcpy(&bytes, data, sizeof bytes);
+      return bytes;
+    }
+    void set_buffer_offset(Size offset) {
+      std::memcpy(std::end(data) - sizeof offset, &offset, sizeof offset);
+    }
+    // Lies within the ring even if a mismatch makes the reader take inline data for an offset.
+    Size buffer_offset() const {
+      Size offset = 0;
+      std::memcpy(&offset, std::end(data) - sizeof offset, sizeof offset);
+      return BufferRing::offset_of(offset);
+    }
+  };
+
+  static bool is_before(Step a, Step b) { return static_cast<std::int16_t>(a - b) < 0; }
+  static Size buffers_offset(int ranks);
+
+  ControlSlot& slot(int writer, Step step) const { return slots_[writer * depth + step % depth]; }
+  bool has_published(int writer, Step step) const {
+    return !is_before(slot(writer, step).step.load(std::memory_order_acquire), step);
+  }
+  std::byte* data_of(int writer, Step step, Size bytes) const {
+    if (bytes <= inline_capacity) return slot(writer, step).data;
+    return buffers_of(writer) + slot(writer, step).buffer_offset();
+  }
+  // Behind the ranks' slots lie a count of the ranks that have freed the segment, the two ping-pong slots,
+  // and for each rank a word that changes with every step, on which DistanceProbe times a cache miss.
+  std::atomic<Step>& word(int index) const {
+    return *reinterpret_cast<std::atomic<Step>*>(slots_[size * depth + index].data);
+  }
+  ControlSlot& ping_pong_slot(int writer, Step number) const {
+    return slots_[size * depth + 1 + (writer + number) % 2];
+  }
+  std::atomic<Step>& echo_of(int writer) const { return word(3 + writer); }
+  // Where the step's data buffer is in the ring. For a step without one, where the next one will be.
+  Size& position_of(Step step) { return positions_[step % depth]; }
+  std::byte* open_buffer(Size bytes);
+  void fill_buffer(std::byte* buffer, const std::byte* from, Size bytes);
+  std::byte* buffers_of(int owner) const { return buffers_ + owner * bytes_per_rank; }
+
+  // Takes the next step's memory out of its last readers' caches while this rank would only wait.
+  void prefetch_next() const {
+    os::prefetch_for_writing(&slot(rank, step_ + 1));
+    if (opened_bytes_ <= inline_capacity || opened_bytes_ > policy.buffer_prefetch_max || is_far_) return;
+    const std::byte* buffer = buffers_of(rank) + BufferRing::offset_of(ring_.end());
+    for (Size offset = 0; offset < opened_bytes_; offset += cache_line)
+      os::prefetch_for_writing(buffer + offset);
+  }
+
+  void wait_for_writers(int first, int end, Step step) {
+    awaited_ = {first, end, step};
+    team_.endpoint.progress.wait_until(*this, [this] {
+      while (awaited_.first < awaited_.end && has_published(awaited_.first, awaited_.step)) ++awaited_.first;
+      return awaited_.first == awaited_.end;
+    });
+  }
+  void await(int first, int end, Step step) {
+    wait_for_writers(first, end, step);
+    for (int writer = first; writer < end; ++writer) check_call(writer, slot(writer, step));
+  }
+  // Ranks whose earlier calls failed or differed may have taken different numbers of steps.
+  void check_call(int writer, const ControlSlot& published) const {
+    check_signature({team_, here_, writer}, *active_, published.signature);
+    if (published.sequence != static_cast<std::uint8_t>(active_->sequence)) [[unlikely]]
+      on_other_sequence_number({team_, here_, writer}, *active_);
+  }
+  [[gnu::cold]] void report_block(int writer, Size sent, Size capacity) const;
+  void await_slow_readers();
+  void describe(WaitRecord& record) const override;
+
+  CollectiveTeam& team_;
+  const CollectiveTeam& here_;
+  NodeMemory& memory_;
+  const SharedBlock block_;
+  const os::Mapping mapping_;
+  ControlSlot* const slots_;
+  std::byte* const buffers_;
+  std::vector<int> others_;  // the other ranks' indices on the node
+  const std::unique_ptr<std::byte[]> spares_;
+  ActiveCall* active_ = nullptr;
+  Size opened_bytes_ = 0;
+  int reduction_buffer_ = 0;
+  DistanceProbe distance_;
+  bool is_far_ = false;  // the readers share no cache with this rank
+  bool is_oversubscribed_ = false;
+  bool is_in_use_ = false;  // all ranks have mapped the segment
+  Step exchanges_ = 0;
+  Step step_ = 0;         // the latest that this rank has published
+  Step all_reached_ = 0;  // all ranks are known to have published this step
+  struct {
+    int first, end;
+    Step step;
+  } awaited_{};
+  BufferRing ring_;
+  std::array<Size, depth> positions_{};
+};
+
+}  // namespace weft::coll
