@@ -39,7 +39,7 @@ std::byte* Messenger::receive_buffer(Link& from, const Header& header, Size size
     return bytes ? bytes->data() : nullptr;
   }
   std::byte* buffer = nullptr;
-  peers_.guard(*peer, [&] {
+  peers_.try_or_lose(*peer, [&] {
     if (kind == MessageKind::fragment)
       buffer = receiver_.receive_buffer(*peer, std::bit_cast<ControlHeader>(header), size);
     else if (kind >= MessageKind::window && service_for(kind))
@@ -68,7 +68,7 @@ void Messenger::deliver(ReceiveRequest& request, const Message& message) noexcep
 
 [[gnu::noinline]] void Messenger::on_unexpected(Peer& from, const Header& header, Bytes payload) noexcept {
   if (!from.failure)
-    peers_.guard(from, [&] {
+    peers_.try_or_lose(from, [&] {
       const Envelope envelope = envelope_of(header);
       const bool stays =
           std::ssize(payload) >= endpoint_.node_policy.kept_payload_min && from.link.keep_payload();
@@ -88,7 +88,7 @@ void Messenger::deliver(ReceiveRequest& request, const Message& message) noexcep
   const MessageKind kind = kind_of(header);
   if (kind != MessageKind::watch) progress_.note_event();
   if (!from.failure || kind == MessageKind::fragment || kind == MessageKind::written)
-    peers_.guard(from, [&] { dispatch(from, header, payload); });
+    peers_.try_or_lose(from, [&] { dispatch(from, header, payload); });
   if (from.failure) handle_losses();
 }
 

@@ -1,7 +1,5 @@
 #include "p2p/buffered_sends.hpp"
 
-#include "datatype/cursor.hpp"
-
 namespace weft {
 
 class BufferedSends::Copy final : public Hook<>, public Request::Listener {
@@ -11,7 +9,7 @@ class BufferedSends::Copy final : public Hook<>, public Request::Listener {
         number(++buffer.sends_),
         bytes(new std::byte[data.size()]),
         request(to, Buffer::of_bytes(bytes.get(), data.size()), SendMode::standard) {
-    Cursor(data).pack(bytes.get(), data.size());
+    data.copy_out(0, bytes.get(), data.size());
     request.notify(*this);
   }
 

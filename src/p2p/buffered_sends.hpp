@@ -1,7 +1,7 @@
-// Buffered sends under one attached buffer.
+// The buffered sends that count against one attached buffer.
 //
-// The buffer sets the budget, and the copies live on the heap. So no order of sizes can fragment it,
-// and pages that the program never touched stay untouched.
+// The attached buffer only sets a byte budget, and the copies are on the heap. So the buffer cannot fragment,
+// and its pages are never touched.
 #pragma once
 
 #include "base/list.hpp"
@@ -14,7 +14,7 @@ class BufferedSends : Pinned {
   static constexpr Size unlimited = INT64_MAX;  // MPI_BUFFER_AUTOMATIC
 
   BufferedSends(Endpoint& endpoint, Size capacity) : endpoint_(endpoint), capacity_(capacity) {}
-  // Sends that are still under way go on by themselves.
+  // Sends that are still pending continue, and delete themselves when done.
   ~BufferedSends();
 
   // Returns at once; throws if the message does not fit.

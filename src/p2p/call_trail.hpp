@@ -1,4 +1,4 @@
-// The last few MPI calls of a process. It may lie in shared memory, where it outlives a crash.
+// The last few MPI calls of a process, for reports. It may be in shared memory, where it survives a crash.
 #pragma once
 
 #include <array>

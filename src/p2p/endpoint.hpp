@@ -1,4 +1,4 @@
-// This process's end of all communication: what the layers above p2p/ work with.
+// This process's end of all communication. The layers above p2p/ reach everything through it.
 #pragma once
 
 #include "base/settings.hpp"

@@ -39,9 +39,9 @@ void FlowControl::on_deferral(Peer& from, Size bytes, bool is_matched) {
   if (!is_matched) from.account.deferred += cost_of(bytes);
   if (shortfall(from) > 0) return review(from);
   // Nothing piles up here, but the window is too small for what the sender has in flight.
-  if (waiting_.empty()) lend(from, 2 * cost_of(bytes));
+  if (waiting_.empty()) grant(from, 2 * cost_of(bytes));
   send_credit(from);
-  if (lent_ >= budget_) recall(time_to_use_credit);
+  if (granted_ >= budget_) recall(time_to_use_credit);
 }
 
 void FlowControl::end_deferral(Peer& from, Size bytes) {
@@ -92,7 +92,7 @@ void FlowControl::on_fruitless_tests() {
 [[gnu::noinline]] void FlowControl::return_credit(Peer& to) {
   const bool others_wait =
       !waiting_.empty() && (&waiting_.front() != &to.account || &waiting_.back() != &to.account);
-  if (others_wait || to.account.is_written_off) repay(to);
+  if (others_wait || to.account.is_written_off) reclaim_owed(to);
   send_credit(to);
   serve_waiting();
 }
@@ -110,16 +110,16 @@ void FlowControl::send_credit(Peer& to) {
 }
 
 // Adds to what is owed, as far as the budget goes.
-void FlowControl::lend(Peer& to, Size wanted) {
-  const Size amount = std::clamp<Size>(budget_ - lent_, 0, wanted);
+void FlowControl::grant(Peer& to, Size wanted) {
+  const Size amount = std::clamp<Size>(budget_ - granted_, 0, wanted);
   to.account.window += amount;
   to.owed += amount;
   to.account.is_written_off = false;
   update_charge(to.account);
 }
 
-// Takes the sender's loan back out of what it is owed.
-void FlowControl::repay(Peer& from) {
+// Moves what the sender is owed back to the budget, as far as its window exceeds its allowance.
+void FlowControl::reclaim_owed(Peer& from) {
   const Size amount = std::clamp<Size>(from.account.window - from.account.allowance, 0, from.owed);
   from.account.window -= amount;
   from.owed -= amount;
@@ -129,16 +129,16 @@ void FlowControl::repay(Peer& from) {
 void FlowControl::update_charge(CreditAccount& account) {
   const Size in_use = account.is_written_off ? std::min(account.held, account.window) : account.window;
   const Size charge = std::max<Size>(0, in_use - account.allowance);
-  lent_ += charge - std::exchange(account.charged, charge);
+  granted_ += charge - std::exchange(account.charged, charge);
 }
 
 void FlowControl::serve_waiting() {
   while (!waiting_.empty()) {
     Peer& sender = waiting_.front().peer;
     if (const Size missing = shortfall(sender); missing > 0) {
-      if (lent_ >= budget_) return;
+      if (granted_ >= budget_) return;
       // The window at least doubles, so that a long burst has few pauses.
-      lend(sender, std::max(missing, sender.account.window));
+      grant(sender, std::max(missing, sender.account.window));
     }
     waiting_.pop_front();
     send_credit(sender);
@@ -155,7 +155,7 @@ void FlowControl::recall(os::Nanoseconds least_age) {
     CreditAccount& account = recallable_.pop_front();
     Peer& sender = account.peer;
     if (shortfall(sender) > 0) continue;  // it will use all that it has
-    repay(sender);
+    reclaim_owed(sender);
     use_small_batches(sender);
     if (account.charged == 0) continue;
     endpoint_.peers.send(sender, control(MessageKind::recall, {}));

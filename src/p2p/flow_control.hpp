@@ -2,11 +2,11 @@
 //
 // A sender spends credit on each eager message, and gets it back after the message has been received. Every
 // sender starts with a small allowance. One that runs out sends an RTS and defers the data. The receiver then
-// lends it more credit from one budget, WEFT_UNEXPECTED_LIMIT, so what a receiver buffers does not depend on
+// grants it more credit from one budget, WEFT_UNEXPECTED_LIMIT, so what a receiver buffers does not depend on
 // the size of the job.
 //
-// When the budget is all lent, senders wait for it in order. It comes back in two ways: the credit of
-// received messages repays their sender's loan, and credit that a sender is not using is recalled.
+// When the budget is all granted, senders wait for it in order. It comes back in two ways: the credit of
+// received messages returns to the budget, and credit that a sender is not using is recalled.
 #pragma once
 
 #include "p2p/peers.hpp"
@@ -38,7 +38,7 @@ class FlowControl final : public StallObserver, Pinned {
   // The RTS of a deferred message has come. Unless it matched at once, it needs credit until end_deferral.
   void on_deferral(Peer& from, Size bytes, bool is_matched);
   void end_deferral(Peer& from, Size bytes);
-  // Lends to the sender, or makes it wait, if the credit on its way will not cover its deferred messages.
+  // Grants the sender more, or makes it wait, if the credit on its way will not cover its deferred messages.
   void review(Peer& from);
   void on_release(Peer& from, Size amount);
   void on_failure(Peer& lost);
@@ -54,8 +54,8 @@ class FlowControl final : public StallObserver, Pinned {
 
   void return_credit(Peer& to);
   void send_credit(Peer& to);
-  void lend(Peer& to, Size wanted);
-  void repay(Peer& from);
+  void grant(Peer& to, Size wanted);
+  void reclaim_owed(Peer& from);
   void update_charge(CreditAccount& account);
   void count_recalls(CreditAccount& account, int change) {
     account.open_recalls += change;
@@ -66,10 +66,11 @@ class FlowControl final : public StallObserver, Pinned {
 
   Endpoint& endpoint_;
   const Size budget_;
-  Size lent_ = 0;
+  Size granted_ = 0;
   int open_recalls_ = 0;
   List<CreditAccount, WaitingForCredit> waiting_;
-  List<CreditAccount, Recallable> recallable_;  // may have unused credit on loan; by `credited_at`
+  List<CreditAccount, Recallable>
+      recallable_;  // may have been granted credit that they do not use; by `credited_at`
 };
 
 }  // namespace weft

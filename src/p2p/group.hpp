@@ -1,4 +1,5 @@
-// An ordered set of processes, held as strided runs so that the usual groups cost the same at any size.
+// An ordered set of processes. It is stored as strided runs, so a regular group takes the same memory at any
+// size.
 #pragma once
 
 #include <array>
@@ -21,7 +22,8 @@ class Group : public Counted {
     int count = 1;
   };
 
-  // For building; a group does not change once it is shared. Runs that continue each other are joined.
+  // Only for building: a group does not change once it is shared. A run that continues the last is merged
+  // with it.
   void append(ProcessId process) { append({process, 1, 1}); }
   void append(Run run);
 
@@ -44,7 +46,7 @@ class Group : public Counted {
   std::vector<Run> runs_;
   std::vector<int> first_ranks_;  // of each run
   int size_ = 0;
-  mutable std::vector<int> by_process_;  // ranks in the order of their processes; only for ragged groups
+  mutable std::vector<int> by_process_;  // ranks sorted by ProcessId; only with many runs
   mutable std::array<Recent, 32> recent_peers_;
 };
 

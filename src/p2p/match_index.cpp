@@ -15,7 +15,7 @@ void for_each_removable(const List<MatchEntry, MatchEntry>& list, FunctionRef<vo
 }
 
 MatchIndex::Bucket& MatchIndex::bucket_for(const Pattern& pattern) const {
-  // The tag is added last, so that a program which walks through its tags walks through memory.
+  // The tag is added last, so that consecutive tags use consecutive buckets.
   const std::uint64_t origin = scramble(static_cast<std::uint64_t>(pattern.context) + pattern.source);
   const auto tag = static_cast<std::uint32_t>(pattern.tag);
   return buckets_[(origin + tag + scramble(tag >> 4)) & (bucket_count_ - 1)];

@@ -1,4 +1,4 @@
-// A hash table of match patterns that keeps equal ones in the order of their insertion.
+// Match patterns, and a hash table of them that keeps equal patterns in the order of their insertion.
 #pragma once
 
 #include <array>
@@ -23,7 +23,7 @@ struct Pattern {
     return (tag == message.tag || tag == any_tag) && (source == message.source || source == any_source);
   }
   bool has_wildcard() const { return source == any_source || tag == any_tag; }
-  // The patterns that accept a message with this one; the exact one comes first.
+  // The four receive patterns that accept a message with this pattern. The exact one comes first.
   std::array<Pattern, 4> acceptors() const {
     return {*this, {context, any_source, tag}, {context, source, any_tag}, {context, any_source, any_tag}};
   }

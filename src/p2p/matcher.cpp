@@ -6,7 +6,7 @@ namespace weft {
 namespace {
 
 // A hash look-up costs about as much as walking past this many entries.
-constexpr int longest_scan = 8;
+constexpr int max_scan = 8;
 
 }  // namespace
 
@@ -41,7 +41,7 @@ void PostedQueue::move_to(List<MatchEntry, MatchEntry>& list,
   for (auto entry = listed_.begin(); !found && entry != listed_.end(); ++entry) {
     if ((*entry).pattern.accepts(message)) {
       found = &static_cast<PostedReceive&>(*entry);
-    } else if (++scanned == longest_scan && index_.prepare()) {
+    } else if (++scanned == max_scan && index_.prepare()) {
       index_listed();
       found = find_indexed(message);
       break;
@@ -109,7 +109,7 @@ Message* UnexpectedQueue::search(const Pattern& receive) {
   int scanned = 0;
   for (MatchEntry& entry : listed_) {
     if (receive.accepts(entry.pattern)) return &static_cast<Message&>(entry);
-    if (++scanned != longest_scan || !index_.prepare()) continue;
+    if (++scanned != max_scan || !index_.prepare()) continue;
     while (!listed_.empty()) index(static_cast<Message&>(listed_.front()));
     return find_indexed(receive);
   }

@@ -1,8 +1,8 @@
-// The one matcher: receives that wait for messages, and messages that wait for receives.
+// The matcher: the queue of posted receives, and the queue of unexpected messages.
 //
-// Each queue is a short list in front of a hash index. A search that runs deep into the list moves all
-// of it into the index, so whatever is indexed is older than whatever is listed, and programs that
-// receive in order never hash anything.
+// Each queue is a list and a hash index. A search that goes deep into the list moves the whole list into the
+// index. So every indexed entry is older than every listed one, and a program that receives in order never
+// hashes.
 #pragma once
 
 #include <vector>
@@ -52,8 +52,8 @@ class PostedQueue {
   Size indexed_wildcards_ = 0;
 };
 
-// A message that came before its receive. A copy of its payload follows it in memory, unless the link keeps
-// it.
+// An unexpected message: one that arrived before its receive was posted. A copy of its payload follows it in
+// memory, unless the link keeps the payload.
 class Message : public MatchEntry {
  public:
   static std::unique_ptr<Message> make(Pool& pool, Peer* from, const Pattern& pattern,
@@ -61,7 +61,7 @@ class Message : public MatchEntry {
   static void operator delete(void* memory) { Pool::release(memory); }
 
   Bytes payload() const { return payload_; }
-  // In place of a copy.
+  // Uses a payload that the link keeps, in place of a copy.
   void refer_to(Bytes kept) {
     payload_ = kept;
     size = std::ssize(kept);

@@ -82,7 +82,7 @@ void Peers::add_unrecorded() {
 }
 
 void Peers::send(Peer& peer, const Header& header, Bytes payload) noexcept {
-  guard(peer, [&] {
+  try_or_lose(peer, [&] {
     if (peer.failure || (peer.is_clear() && peer.link.try_send(header, payload) == Sent::yes)) return;
     peer.backlog.push_back(QueuedCopy::make(pool_, header, payload));
     ++queued_;
@@ -91,7 +91,8 @@ void Peers::send(Peer& peer, const Header& header, Bytes payload) noexcept {
 
 void Peers::send(Peer& peer, Outgoing& outgoing) noexcept {
   bool is_sent = false;
-  if (!peer.failure && peer.is_clear()) guard(peer, [&] { is_sent = outgoing.push(peer.link) == Sent::yes; });
+  if (!peer.failure && peer.is_clear())
+    try_or_lose(peer, [&] { is_sent = outgoing.push(peer.link) == Sent::yes; });
   if (is_sent || peer.failure) return outgoing.on_dequeued(peer.failure.get());
   peer.backlog.push_back(outgoing);
   ++queued_;
@@ -103,7 +104,7 @@ void Peers::unqueue(Outgoing& outgoing) {
 }
 
 void Peers::on_room(Peer& peer) noexcept {
-  guard(peer, [&] {
+  try_or_lose(peer, [&] {
     while (!peer.failure && !peer.is_clear() && peer.backlog.front().push(peer.link) == Sent::yes) {
       --queued_;
       peer.backlog.pop_front().on_dequeued(nullptr);

@@ -42,13 +42,13 @@ struct CreditAccount : Hook<struct WaitingForCredit>, Hook<struct Recallable> {
 
   Peer& peer;
   const Size allowance;  // the credit that each end gives the other from the start
-  Size window;           // the allowance and the loan: all the credit that is in circulation
-  Size charged = 0;      // what the budget counts as lent
+  Size window;           // the allowance, plus what was granted from the budget
+  Size charged = 0;      // the part of the window that counts against the budget
   Size held = 0;         // spent on messages that wait for their receives
   Size deferred = 0;     // needed for the unmatched messages whose data is still with the sender
   os::Nanoseconds credited_at = 0;
   int open_recalls = 0;
-  bool is_written_off = false;
+  bool is_written_off = false;  // only `held` counts against the budget
 };
 
 class Peer : Pinned {
@@ -133,7 +133,7 @@ class Peers : Pinned {
   void lose(Peer& peer, ErrorPtr why) noexcept;
   // Runs `work` on behalf of the peer, where no caller could take an exception. One loses the peer.
   template <class Work>
-  void guard(Peer& peer, const Work& work) noexcept {
+  void try_or_lose(Peer& peer, const Work& work) noexcept {
     try {
       work();
     } catch (const std::exception&) {

@@ -113,7 +113,8 @@ class RendezvousReceive final : public Pooled, Completion, Outgoing {
             ? Protocol::stream
             : choose_protocol(peer.link.limits, endpoint().node_policy, missing_, rts.sender, own);
     if (protocol == Protocol::put || protocol == Protocol::split_copy)
-      endpoint().peers.guard(peer, [&] { key_ = peer.transport.expose(*into.host_bytes(0, missing_)); });
+      endpoint().peers.try_or_lose(peer,
+                                   [&] { key_ = peer.transport.expose(*into.host_bytes(0, missing_)); });
     else if (protocol != Protocol::get)
       return send_cts(0, missing_);
 
@@ -139,7 +140,8 @@ class RendezvousReceive final : public Pooled, Completion, Outgoing {
     reading_ = what;
     bool is_started = false;
     if (!is_contested_)
-      endpoint().peers.guard(peer, [&] { is_started = peer.link.read(into, from.address, from.key, *this); });
+      endpoint().peers.try_or_lose(peer,
+                                   [&] { is_started = peer.link.read(into, from.address, from.key, *this); });
     if (!is_started) on_transferred(false);
   }
 

@@ -104,7 +104,7 @@ class RendezvousSend final : public Pooled,
       const auto bytes = cts.memory.address != 0 ? send_.data_.host_bytes(cts.offset, size_) : std::nullopt;
       Peer& to = send_.peer;
       if (bytes)
-        send_.peers().guard(to, [&] {
+        send_.peers().try_or_lose(to, [&] {
           is_writing_ = to.link.write(*bytes, cts.memory.address + cts.offset, cts.memory.key, *this);
         });
       if (!is_writing_) send_.peers().send(to, *this);

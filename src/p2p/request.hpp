@@ -1,4 +1,4 @@
-// An operation under way: a send, a receive, a collective, a file access.
+// The base of every nonblocking operation: a send, a receive, a collective, a file access.
 #pragma once
 
 #include <memory>
@@ -13,7 +13,7 @@ struct Status {
   int source = any_source;
   int tag = any_tag;
   Size bytes = 0;
-  std::uint32_t signature = 0;  // what the sender attached; collectives put their signature here
+  std::uint32_t signature = 0;  // from the sender's Address; collectives use it to detect mismatches
   bool cancelled = false;
 };
 
@@ -31,8 +31,7 @@ class Request : public Pooled, public Waitable, Pinned {
  public:
   class Listener {
    public:
-    // Called from deep inside progress: note the fact or schedule a Task, and do no more. The request
-    // may be deleted here.
+    // Called inside a poll, so it may only record the fact or schedule a Task. It may delete the request.
     virtual void on_done(Request& request) = 0;
 
    protected:
@@ -48,19 +47,19 @@ class Request : public Pooled, public Waitable, Pinned {
     if (error_) throw Error(*error_);
   }
 
-  // Asks for an early end; status.cancelled tells later whether it came.
+  // Tries to cancel. Once the request is done, status.cancelled tells whether that worked.
   virtual void cancel() {}
 
-  // For a request that is not done yet.
+  // Sets the listener of a request that is not done yet.
   void notify(Listener& listener) { listener_ = &listener; }
   void forget_listener() { listener_ = nullptr; }
-  // True if its end may set something off, without the program's doing.
+  // True if completing the request may start further work without a call from the program.
   bool has_listener() const { return listener_ != nullptr; }
 
   // Takes over a request that nobody will wait for, and deletes it once it is done.
   static void abandon(std::unique_ptr<Request> request);
 
-  // The last thing to do with a request, which may be gone afterwards.
+  // The listener may delete the request, so the caller must not touch it afterwards.
   void complete() {
     done_ = true;
     if (listener_) listener_->on_done(*this);

@@ -15,6 +15,8 @@ class Stream : public Outgoing, public Completion {
   struct Sizes {
     Size fragment;       // the most that is copied into one message
     Size zero_copy_min;  // the least that is sent without a copy, where the link can do that
+
+    static Sizes whole_messages(const Link& link) { return {link.limits.message, link.limits.message + 1}; }
   };
 
   // `data` and its memory must stay until on_end.

@@ -1,3 +1,4 @@
+// Teams and their context ids.
 #pragma once
 
 #include <cstdint>
@@ -11,12 +12,14 @@ namespace weft {
 
 class Endpoint;
 
-// Keeps the messages of one team from those of all others. Wide enough to be derived, not negotiated.
+// Separates the messages of one team from all others. It is wide enough to be derived by hashing, so ranks
+// need not agree on a free one.
 enum class ContextId : std::uint64_t {};
 
-// Every member that knows `parent` and `salt` arrives at the same child.
+// All ranks that pass the same `parent` and `salt` get the same id.
 constexpr ContextId derive_context(ContextId parent, std::uint64_t salt) {
-  // Ids linger on the stack, where old codes read reals that they never set. None may read as a NaN.
+  // Ids are left on the stack, where old programs read uninitialised reals. Clearing these bits keeps an id
+  // from looking like a NaN.
   constexpr std::uint64_t top_exponent_bits = 0x4000'0000'4000'0000;
   return ContextId{scramble(scramble(static_cast<std::uint64_t>(parent)) + salt + 1) & ~top_exponent_bits};
 }
@@ -26,7 +29,7 @@ inline constexpr int any_source = -1;
 inline constexpr int any_tag = -2;
 inline constexpr int no_process = -3;
 
-// The least that a message needs: whom the ranks mean, and a context. Requests keep their team alive.
+// A Team is the part of a communicator that messages need: a group and a context id. Requests keep it alive.
 class Team : public Counted, public Hook<Team> {
  public:
   Team(Endpoint& home, Ref<const Group> members, int own_rank, ContextId id)
@@ -34,7 +37,7 @@ class Team : public Counted, public Hook<Team> {
   virtual ~Team() = default;
 
   int size() const { return group->size(); }
-  // What messages to the user call this team.
+  // The team's name in error messages.
   virtual std::string label() const { return "an internal communicator"; }
 
   Endpoint& endpoint;

@@ -1,4 +1,5 @@
-// What a wait is waiting for. It is asked for only on the way to sleep, so the fast path pays nothing.
+// Describes what a wait is waiting for, for deadlock detection and reports. A description is made only before
+// sleeping, so the fast path pays nothing.
 #pragma once
 
 #include <string>
@@ -8,7 +9,7 @@
 
 namespace weft {
 
-// One thing that another process has to do.
+// One thing that another process must do before the wait can end.
 struct Need {
   enum class Kind : std::uint8_t {
     message,  // send a matching message

@@ -7,18 +7,18 @@
 #include "base/checked.hpp"
 #include "datatype/cursor.hpp"
 #include "p2p/endpoint.hpp"
-#include "rma/complaints.hpp"
+#include "rma/range_errors.hpp"
 
 namespace weft::rma {
 namespace {
 
-// How much of an accumulate is done in one turn at the guard.
-constexpr Size guarded_step = 16 * KiB;
+// The most bytes of an accumulate that are done while holding the spinlock once.
+constexpr Size locked_step = 16 * KiB;
 constexpr Size largest_element = 32;
-// Messages need no system call and no question to the target, which outweighs a second copy of less.
+// A smaller access goes as a message. That copies twice, but needs no system call and no key from the target.
 constexpr Size smallest_direct = 16 * KiB;
 
-class AccessRequest final : public Request, public Tally {
+class AccessRequest final : public Request, public CompletionCounter {
  public:
   AccessRequest(const Team& team, int rank) : team_(&team), rank_(rank) {}
   ~AccessRequest() override {
@@ -35,21 +35,21 @@ class AccessRequest final : public Request, public Tally {
   }
 
  private:
-  void on_settled() override { complete(); }
+  void on_zero() override { complete(); }
 
   Ref<const Team> team_;
   int rank_;
 };
 
-Size packed_size(const Place& place) { return checked_multiply(place.count, place.type->size()); }
+Size packed_size(const TargetBuffer& place) { return checked_multiply(place.count, place.type->size()); }
 
-void check_fits(Size size, const char* source, Size room, const char* destination) {
-  if (size > room) [[unlikely]]
+void check_fits(Size size, const char* source, Size capacity, const char* destination) {
+  if (size > capacity) [[unlikely]]
     fail(ErrorClass::truncate, "the {} is {} bytes, but the {} holds only {}", source, size, destination,
-         room);
+         capacity);
 }
 
-// What an accumulate treats as one value.
+// The predefined type that an accumulate updates atomically.
 const Datatype& element_of(const Datatype& target, const Buffer& operand, const Operation& op) {
   const Datatype* element = target.basic();
   if (op.id() == OpId::replace || op.id() == OpId::no_op) return element ? *element : Datatype::byte();
@@ -61,17 +61,19 @@ const Datatype& element_of(const Datatype& target, const Buffer& operand, const 
   return *element;
 }
 
-// Packed bytes where they lie, or else in `spare`.
+// The slice's packed bytes: in place if possible, or else copied to `spare`.
 const std::byte* packed_from(const Slice& slice, std::byte* spare) {
-  if (slice.buffer.is_contiguous()) return slice.bytes().data();
-  Cursor(slice.buffer, slice.offset).pack(spare, slice.size);
+  if (const auto bytes = slice.host_bytes()) return bytes->data();
+  slice.buffer.copy_out(slice.offset, spare, slice.size);
   return spare;
 }
 
 }  // namespace
 
-// The target's buffer, with an address of this process if it is mapped and of the target's if not.
-inline Buffer Accesses::resolve(const Target& target, const Place& place, Size size, Action action) const {
+// Checks the bounds, and returns the target buffer. Its address is in this process if the target is mapped,
+// and in the target's process if not.
+inline Buffer Accesses::resolve(const Target& target, const TargetBuffer& place, Size size,
+                                Action action) const {
   Buffer buffer{pointer_to(place.displacement), place.count, place.type};
   if (is_dynamic_) {
     if (target.is_mapped) check_attached_here({buffer, 0, size}, action);
@@ -82,12 +84,12 @@ inline Buffer Accesses::resolve(const Target& target, const Place& place, Size s
                                           : place.type->footprint(place.count);
   Size offset = 0;
   Size first = 0;
-  if (__builtin_mul_overflow(place.displacement, target.facts.unit, &offset) ||
+  if (__builtin_mul_overflow(place.displacement, target.info.unit, &offset) ||
       __builtin_add_overflow(offset, touched.first, &first) || first < 0 ||
-      touched.size > target.facts.size - first) [[unlikely]]
-    fail_outside(team_, target.rank, target.facts, action, place.displacement, touched.first, touched.size);
+      touched.size > target.info.size - first) [[unlikely]]
+    fail_outside(team_, target.rank, target.info, action, place.displacement, touched.first, touched.size);
   buffer.base =
-      Buffer::displace(target.is_mapped ? target.view.base : pointer_to(target.facts.address), offset);
+      Buffer::displace(target.is_mapped ? target.view.base : pointer_to(target.info.address), offset);
   return buffer;
 }
 
@@ -98,82 +100,84 @@ inline Buffer Accesses::resolve(const Target& target, const Place& place, Size s
   });
 }
 
-// A small access is quicker as a message, unless its target may be computing. A dynamic window is asked
-// about each large access, which also has a bad one refused as a whole.
+// The key for a direct read or write, or nothing if messages are better. A small access is direct only in a
+// passive epoch, where its target may be computing. The target of a dynamic window is asked before each large
+// access, so one that is out of range fails before any part is written.
 std::optional<RemoteKey> Accesses::key_for(const Target& target, MutableBytes remote, Action action) {
   const Limits& limits = target.channel->peer.link.limits;
   const auto size = static_cast<Size>(remote.size());
   const bool is_large = size >= smallest_direct && limits.prefers_direct(size);
   if (is_dynamic_ && (is_large || size > limits.message)) {
     const Run run{address_of(remote.data()), size};
-    const Facts facts = courier_.locate(*target.channel, &run, action);
-    if (is_large && facts.has_key) return facts.key;
+    const MemoryInfo info = origin_engine_.locate(*target.channel, &run, action);
+    if (is_large && info.has_key) return info.key;
   }
-  if (target.facts.has_key && (is_large || epochs_.is_passive())) return target.facts.key;
+  if (target.info.has_key && (is_large || epochs_.is_passive())) return target.info.key;
   return std::nullopt;
 }
 
-void Accesses::put(const Buffer& from, const Place& to, Tally* tally) {
+void Accesses::put(const Buffer& from, const TargetBuffer& to, CompletionCounter* counter) {
   if (to.rank == no_process) return;
   const Target& target = epochs_.open(to.rank);
   const Size size = from.size();
   check_fits(size, "origin's data", packed_size(to), "target's buffer");
   if (size == 0) return;
   const Slice remote{resolve(target, to, size, Action::put), 0, size};
-  const bool is_plain = from.is_contiguous() && remote.buffer.is_contiguous();
+  const auto local = from.host_bytes(0, size), there = remote.host_bytes();
+  const bool is_plain = local && there;
   if (target.is_mapped) {
     epochs_.note_store();
     if (is_plain)
-      std::memmove(remote.buffer.start(), from.start(), size);
+      std::memmove(there->data(), local->data(), size);
     else
       copy(from, remote.buffer, size);
   } else if (is_plain) {
-    const std::optional<RemoteKey> key = key_for(target, remote.bytes(), Action::put);
-    courier_.put(*target.channel, bytes_at(from.start(), size), address_of(remote.buffer.start()), key,
-                 tally);
+    const std::optional<RemoteKey> key = key_for(target, *there, Action::put);
+    origin_engine_.put(*target.channel, *local, remote.buffer.address(), key, counter);
   } else {
-    send_pieces(*target.channel, {team_.context, 0, Action::put}, remote, &from, nullptr, tally);
+    send_fragments(*target.channel, {team_.context, 0, Action::put}, remote, &from, nullptr, counter);
   }
 }
 
-void Accesses::get(const Buffer& into, const Place& from, Tally* tally) {
+void Accesses::get(const Buffer& into, const TargetBuffer& from, CompletionCounter* counter) {
   if (from.rank == no_process) return;
   const Target& target = epochs_.open(from.rank);
   const Size size = packed_size(from);
   check_fits(size, "target's data", into.size(), "origin's buffer");
   if (size == 0) return;
   const Slice remote{resolve(target, from, size, Action::get), 0, size};
-  const bool is_plain = into.is_contiguous() && remote.buffer.is_contiguous();
+  const auto local = into.host_bytes(0, size), there = remote.host_bytes();
+  const bool is_plain = local && there;
   if (target.is_mapped) {
     if (is_plain)
-      std::memmove(into.start(), remote.buffer.start(), size);
+      std::memmove(local->data(), there->data(), size);
     else
       copy(remote.buffer, into, size);
   } else if (remote.buffer.is_contiguous()) {
-    const std::optional<RemoteKey> key =
-        is_plain ? key_for(target, remote.bytes(), Action::get) : std::nullopt;
-    courier_.get(*target.channel, {into, 0, size}, address_of(remote.buffer.start()), key, tally);
+    const std::optional<RemoteKey> key = is_plain ? key_for(target, *there, Action::get) : std::nullopt;
+    origin_engine_.get(*target.channel, {into, 0, size}, remote.buffer.address(), key, counter);
   } else {
-    send_pieces(*target.channel, {team_.context, 0, Action::get}, remote, nullptr, &into, tally);
+    send_fragments(*target.channel, {team_.context, 0, Action::get}, remote, nullptr, &into, counter);
   }
 }
 
-[[gnu::noinline]] void Accesses::accumulate(const Buffer& operand, const Buffer* result, const Place& at,
-                                            const Operation& op, Tally* tally) {
+[[gnu::noinline]] void Accesses::accumulate(const Buffer& operand, const Buffer* result,
+                                            const TargetBuffer& at, const Operation& op,
+                                            CompletionCounter* counter) {
   if (at.rank == no_process) return;
   const Target& target = epochs_.open(at.rank);
-  const Size room = packed_size(at);
+  const Size capacity = packed_size(at);
   const Size combined = operand.size();
-  const Size size = result ? room : combined;
-  check_fits(combined, "origin's data", room, "target's buffer");
-  if (result) check_fits(room, "target's data", result->size(), "result buffer");
+  const Size size = result ? capacity : combined;
+  check_fits(combined, "origin's data", capacity, "target's buffer");
+  if (result) check_fits(capacity, "target's data", result->size(), "result buffer");
   if (size == 0) return;
   const Datatype& element = element_of(*at.type, operand, op);
   const Buffer remote = resolve(target, at, size, result ? Action::get_accumulate : Action::accumulate);
   const auto apply = [&](const Operation& how, Size first, Size end) {
     const Update update{operand, result, how, element, {remote, first, end - first}};
     if (first < end)
-      target.is_mapped ? update_mapped(target, update) : update_by_message(target, update, tally);
+      target.is_mapped ? update_mapped(target, update) : update_by_message(target, update, counter);
   };
   apply(op, 0, combined);
   apply(Operation::predefined(OpId::no_op), combined, size);
@@ -181,11 +185,11 @@ void Accesses::get(const Buffer& into, const Place& from, Tally* tally) {
 
 void Accesses::update_mapped(const Target& target, const Update& update) {
   const Buffer& remote = update.target.buffer;
-  const Size step = guarded_step - guarded_step % update.element.size();
+  const Size step = locked_step - locked_step % update.element.size();
   const Size end = update.target.offset + update.target.size;
   const OpId op = update.op.id();
-  std::array<std::byte, guarded_step> operands;
-  std::array<std::byte, guarded_step> fetched;
+  std::array<std::byte, locked_step> operands;
+  std::array<std::byte, locked_step> fetched;
   epochs_.note_store();
   for (Size offset = update.target.offset; offset < end; offset += step) {
     const Size size = std::min(step, end - offset);
@@ -203,39 +207,40 @@ void Accesses::update_mapped(const Target& target, const Update& update) {
   }
 }
 
-void Accesses::update_by_message(const Target& target, const Update& update, Tally* tally) {
+void Accesses::update_by_message(const Target& target, const Update& update, CompletionCounter* counter) {
   const Action action = update.result ? Action::get_accumulate : Action::accumulate;
-  const Order order{team_.context, 0, action, update.op.id(), update.element.id()};
+  const RmaHeader header{team_.context, 0, action, update.op.id(), update.element.id()};
   const Buffer* data = update.op.id() == OpId::no_op ? nullptr : &update.operand;
-  send_pieces(*target.channel, order, update.target, data, update.result, tally);
+  send_fragments(*target.channel, header, update.target, data, update.result, counter);
 }
 
-// Each piece carries its share of `data`, if there is any, and is answered with its share of `result`.
-void Accesses::send_pieces(Channel& channel, Order order, const Slice& target, const Buffer* data,
-                           const Buffer* result, Tally* tally) {
+// Cuts the access into messages. Each carries its part of `data`, if that is given, and is answered with its
+// part of `result`, if that is given.
+void Accesses::send_fragments(Channel& channel, RmaHeader header, const Slice& target, const Buffer* data,
+                              const Buffer* result, CompletionCounter* counter) {
   std::vector<std::byte> payload;
   const auto send = [&](Bytes bytes, Size offset, Size size) {
     if (result)
-      courier_.ask(channel, order, bytes, {*result, offset, size}, tally);
+      origin_engine_.send_request(channel, header, bytes, {*result, offset, size}, counter);
     else
-      courier_.tell(channel, order, bytes);
+      origin_engine_.send_write(channel, header, bytes);
   };
-  const Size element = Datatype::predefined(order.type).size();
-  const Size room = channel.peer.link.limits.message;
+  const Size element = Datatype::predefined(header.type).size();
+  const Size capacity = channel.peer.link.limits.message;
 
   if (data && target.buffer.is_contiguous()) {
-    const Size step = room - room % element;
-    if (!data->is_contiguous()) payload.resize(std::min(step, target.size));
+    const Size step = capacity - capacity % element;
+    if (!data->host_bytes()) payload.resize(std::min(step, target.size));
     for (Size offset = target.offset, end = offset + target.size; offset < end; offset += step) {
       const Size size = std::min(step, end - offset);
-      order.address = address_of(target.buffer.start()) + offset;
+      header.address = target.buffer.address() + offset;
       send(bytes_at(packed_from({*data, offset, size}, payload.data()), size), offset, size);
     }
     return;
   }
-  order.is_listed = true;
-  cut_into_runs(target, element, room, [&](Runs runs, Size offset, Size size) {
-    order.address = runs.size();
+  header.has_run_list = true;
+  cut_into_runs(target, element, capacity, [&](Runs runs, Size offset, Size size) {
+    header.address = runs.size();
     payload.resize(runs.size_bytes() + (data ? size : 0));
     std::memcpy(payload.data(), runs.data(), runs.size_bytes());
     if (data) Cursor(*data, offset).pack(payload.data() + runs.size_bytes(), size);
@@ -250,36 +255,38 @@ void Accesses::fetch_and_op_slowly(const void* operand, void* result, int rank, 
   accumulate(given, &fetched, {rank, displacement, 1, &type}, op, nullptr);
 }
 
-void Accesses::compare_and_swap(const void* value, const void* expected, void* result, const Place& at) {
+void Accesses::compare_and_swap(const void* value, const void* expected, void* result,
+                                const TargetBuffer& at) {
   if (at.rank == no_process) return;
   const Target& target = epochs_.open(at.rank);
   const Size size = at.type->size();
-  std::byte* place = resolve(target, at, size, Action::compare_and_swap).start();
+  std::byte* place = resolve(target, at, size, Action::compare_and_swap).host_bytes()->data();
   // Copied, because programs pass one variable as both the expected value and the result.
   std::array<std::byte, 2 * largest_element> operands;
   std::memcpy(operands.data(), value, size);
   std::memcpy(operands.data() + size, expected, size);
   const Bytes both = bytes_at(operands.data(), 2 * size);
   if (!target.is_mapped) {
-    const Order order{team_.context, address_of(place), Action::compare_and_swap};
-    return courier_.ask(*target.channel, order, both, Slice::of(Buffer::of_bytes(result, size)), nullptr);
+    const RmaHeader header{team_.context, address_of(place), Action::compare_and_swap};
+    return origin_engine_.send_request(*target.channel, header, both,
+                                       Slice::of(Buffer::of_bytes(result, size)), nullptr);
   }
   epochs_.note_store();
   const SpinlockUser::Hold hold(spinlocks_, target.view.spinlock);
   swap_if_equal(place, both, static_cast<std::byte*>(result));
 }
 
-RequestPtr Accesses::with_request(int rank, FunctionRef<void(Tally*)> access) {
+RequestPtr Accesses::with_request(int rank, FunctionRef<void(CompletionCounter*)> access) {
   std::unique_ptr<AccessRequest> request(new (team_.endpoint.pool) AccessRequest(team_, rank));
   try {
     access(request.get());
   } catch (...) {
-    request->release();
+    request->decrement();
     Request::abandon(std::move(request));
     throw;
   }
-  request->release();
-  epochs_.keep_moving();
+  request->decrement();
+  epochs_.poll_sometimes();
   if (request->is_done() && !request->error()) return nullptr;
   return request;
 }

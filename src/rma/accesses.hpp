@@ -1,5 +1,5 @@
-// Puts, gets and accumulates. Each is checked against its epoch and its target's bounds, and then done with
-// loads and stores if the target's memory is mapped here, or else given to the Courier.
+// Puts, gets and accumulates. Each is checked against its epoch and its target's bounds. It is then done with
+// loads and stores if the target's memory is mapped in this process, or else by the OriginEngine.
 //
 // Whether a target is mapped never changes, so the accumulates of one origin keep their order.
 #pragma once
@@ -13,8 +13,8 @@
 
 namespace weft::rma {
 
-// The target's side of an access. The rank may be `no_process`.
-struct Place {
+// The target arguments of an access. The rank may be `no_process`.
+struct TargetBuffer {
   int rank;
   Size displacement;
   Size count;
@@ -23,23 +23,23 @@ struct Place {
 
 class Accesses : Pinned {
  public:
-  Accesses(const Team& team, Flavor flavor, Epochs& epochs, Courier& courier, const Regions& regions,
+  Accesses(const Team& team, Flavor flavor, Epochs& epochs, OriginEngine& engine, const Regions& regions,
            const SpinlockUser& spinlocks)
       : team_(team),
         is_dynamic_(flavor == Flavor::dynamic),
         epochs_(epochs),
-        courier_(courier),
+        origin_engine_(engine),
         regions_(regions),
         spinlocks_(spinlocks) {}
 
-  // `tally` is null unless the call has a request.
-  void put(const Buffer& from, const Place& to, Tally* tally);
-  void get(const Buffer& into, const Place& from, Tally* tally);
+  // `counter` is null unless the call returns a request, as MPI_Rput does.
+  void put(const Buffer& from, const TargetBuffer& to, CompletionCounter* counter);
+  void get(const Buffer& into, const TargetBuffer& from, CompletionCounter* counter);
   // `result` is null if nothing is fetched, and `operand` is empty for OpId::no_op.
-  void accumulate(const Buffer& operand, const Buffer* result, const Place& at, const Operation& op,
-                  Tally* tally);
+  void accumulate(const Buffer& operand, const Buffer* result, const TargetBuffer& at, const Operation& op,
+                  CompletionCounter* counter);
   // For one element of a predefined type.
-  void fetch_and_op(const void* operand, void* result, const Place& at, const Operation& op) {
+  void fetch_and_op(const void* operand, void* result, const TargetBuffer& at, const Operation& op) {
     if (at.rank == no_process) return;
     const Target& target = epochs_.open(at.rank);
     std::byte* counter = op.id() == OpId::sum ? mapped_counter(target, at) : nullptr;
@@ -50,10 +50,10 @@ class Accesses : Pinned {
     at.type->size() == 8 ? fetch_and_add<std::uint64_t>(operand, result, counter)
                          : fetch_and_add<std::uint32_t>(operand, result, counter);
   }
-  void compare_and_swap(const void* value, const void* expected, void* result, const Place& at);
+  void compare_and_swap(const void* value, const void* expected, void* result, const TargetBuffer& at);
 
   // A request for the local completion of what `access` starts; null if that is complete already.
-  RequestPtr with_request(int rank, FunctionRef<void(Tally*)> access);
+  RequestPtr with_request(int rank, FunctionRef<void(CompletionCounter*)> access);
 
  private:
   // One accumulate, or the part of one that only fetches.
@@ -65,16 +65,16 @@ class Accesses : Pinned {
     Slice target;
   };
 
-  // Null unless the place is one integer of 4 or 8 bytes, within the bounds of memory that is mapped here.
-  std::byte* mapped_counter(const Target& target, const Place& at) const {
+  // The address of `at`, if that is one integer of 4 or 8 bytes within mapped memory. Otherwise null.
+  std::byte* mapped_counter(const Target& target, const TargetBuffer& at) const {
     const Size size = at.type->size();
     const Family family = facts_of(at.type->id()).family;
     const bool is_counter =
         (size == 8 || size == 4) && (family == Family::c_integer || family == Family::fortran_integer);
     Size offset = 0;
     if (!is_counter || !target.is_mapped || is_dynamic_ ||
-        __builtin_mul_overflow(at.displacement, target.facts.unit, &offset) || offset < 0 ||
-        offset > target.facts.size - size)
+        __builtin_mul_overflow(at.displacement, target.info.unit, &offset) || offset < 0 ||
+        offset > target.info.size - size)
       return nullptr;
     return target.view.base + offset;
   }
@@ -91,19 +91,19 @@ class Accesses : Pinned {
   void fetch_and_op_slowly(const void* operand, void* result, int rank, Size displacement,
                            const Datatype& type, const Operation& op);
 
-  Buffer resolve(const Target& target, const Place& place, Size size, Action action) const;
+  Buffer resolve(const Target& target, const TargetBuffer& place, Size size, Action action) const;
   void check_attached_here(const Slice& target, Action action) const;
   std::optional<RemoteKey> key_for(const Target& target, MutableBytes remote, Action action);
 
   void update_mapped(const Target& target, const Update& update);
-  void update_by_message(const Target& target, const Update& update, Tally* tally);
-  void send_pieces(Channel& channel, Order order, const Slice& target, const Buffer* data,
-                   const Buffer* result, Tally* tally);
+  void update_by_message(const Target& target, const Update& update, CompletionCounter* counter);
+  void send_fragments(Channel& channel, RmaHeader header, const Slice& target, const Buffer* data,
+                      const Buffer* result, CompletionCounter* counter);
 
   const Team& team_;
   const bool is_dynamic_;
   Epochs& epochs_;
-  Courier& courier_;
+  OriginEngine& origin_engine_;
   const Regions& regions_;
   const SpinlockUser& spinlocks_;
 };

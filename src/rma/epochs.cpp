@@ -1,4 +1,4 @@
-// What all kinds of epoch share, and fences.
+// Fences, and what all kinds of epoch share.
 #include "rma/epochs.hpp"
 
 #include "coll/collectives.hpp"
@@ -7,20 +7,20 @@
 namespace weft::rma {
 
 Epochs::Epochs(CollectiveTeam& team, Flavor flavor, const WindowMemory& memory, Targets& targets,
-               Courier& courier)
-    : team_(team), targets_(targets), courier_(courier), may_be_refused_(flavor == Flavor::dynamic) {
+               OriginEngine& engine)
+    : team_(team), targets_(targets), origin_engine_(engine), is_dynamic_(flavor == Flavor::dynamic) {
   if (memory.shared_locks() && team.endpoint.node_memory) node_locks_.emplace(team, memory.shared_locks());
-  if (team.size() <= RollCall::most_ranks && !memory.is_all_shared()) roll_call_.emplace(team);
+  if (team.size() <= AllToAllFence::max_ranks && !memory.is_all_shared()) all_to_all_.emplace(team);
 }
 
-void Epochs::clear(Target& target) {
-  const std::uint64_t stamp = stamp_;
+void Epochs::check_access(Target& target) {
+  const std::uint64_t epoch_number = epoch_number_;
   if (locks_ > 0) {
-    if (target.hold == Target::Hold::none) reject_unlocked(target.rank);
+    if (target.lock_state == Target::LockState::none) reject_unlocked(target.rank);
   } else if (started_) {
     if (!target.is_started)
       fail(ErrorClass::rma_sync, "rank {} is not in the group that MPI_Win_start was given", target.rank);
-  } else if (all_ == All::none) {
+  } else if (lock_all_ == LockAll::none) {
     if (!is_fenced_)
       fail(ErrorClass::rma_sync,
            "no epoch is open for an access to rank {}; call MPI_Win_fence, MPI_Win_start, MPI_Win_lock or "
@@ -28,13 +28,13 @@ void Epochs::clear(Target& target) {
            target.rank);
     is_fence_used_ = true;
   }
-  targets_.learn(target);
-  target.cleared_in = stamp;
+  targets_.locate(target);
+  target.checked_in_epoch = epoch_number;
 }
 
 void Epochs::check_no_access_epoch() const {
   if (started_) fail(ErrorClass::rma_sync, "the epoch of MPI_Win_start is still open; call MPI_Win_complete");
-  if (all_ != All::none)
+  if (lock_all_ != LockAll::none)
     fail(ErrorClass::rma_sync, "the epoch of MPI_Win_lock_all is still open; call MPI_Win_unlock_all");
   if (is_fence_used_)
     fail(ErrorClass::rma_sync, "accesses were made since the last MPI_Win_fence; call it again to end them");
@@ -56,11 +56,11 @@ void Epochs::check_all_closed() const {
 
 void Epochs::fence(bool is_last) {
   is_fence_used_ = false;
-  ++stamp_;
+  ++epoch_number_;
   check_all_closed();
   is_fenced_ = !is_last;
-  roll_call_ ? quiesce_by_roll_call(*roll_call_) : quiesce();
-  courier_.report_errors(nullptr);
+  all_to_all_ ? quiesce_all_to_all(*all_to_all_) : quiesce();
+  origin_engine_.report_errors(nullptr);
 }
 
 void Epochs::quiesce() {
@@ -68,25 +68,25 @@ void Epochs::quiesce() {
   coll::barrier(team_);
 }
 
-// After the first roll call each rank has applied the writes to its memory. After the second all know that
-// of each other, and have the refusals. That is one trip less than a flush and a barrier.
-void Epochs::quiesce_by_roll_call(RollCall& roll_call) {
-  courier_.settle(nullptr);
-  if (roll_call.hold(courier_.forget_unconfirmed())) roll_call.hold(false);
+// After the first round, each rank has applied the writes to its own memory. After the second, every rank
+// knows that and has its range errors. This takes one message latency less than a flush and a barrier.
+void Epochs::quiesce_all_to_all(AllToAllFence& all_to_all) {
+  origin_engine_.wait_for_operations(nullptr);
+  if (all_to_all.enter(origin_engine_.forget_unconfirmed())) all_to_all.enter(false);
 }
 
-// Completes the accesses to one target, or with null to all.
+// Completes the accesses on one channel, or on all if it is null.
 void Epochs::drain(Channel* channel, Reach reach) {
-  if (reach == Reach::target) courier_.confirm(channel);
-  courier_.settle(channel);
+  if (reach == Reach::target) origin_engine_.confirm(channel);
+  origin_engine_.wait_for_operations(channel);
 }
 
 void Epochs::finish(Channel* channel, Reach reach) {
   drain(channel, reach);
-  courier_.report_errors(channel);
+  origin_engine_.report_errors(channel);
 }
 
-void Epochs::take_a_turn() {
+void Epochs::poll_once() {
   Progress& progress = team_.endpoint.progress;
   calls_until_poll_ = progress.is_oversubscribed() ? 16 : 256;
   progress.test([] { return false; });
@@ -95,26 +95,26 @@ void Epochs::take_a_turn() {
 Peer& Epochs::peer(int rank) const { return team_.endpoint.peers.at(*team_.group, rank); }
 
 void Epochs::signal(Peer& to, Action action) {
-  team_.endpoint.peers.send(to,
-                            to_header(Order{team_.context, static_cast<std::uint64_t>(team_.rank), action}));
+  team_.endpoint.peers.send(
+      to, to_header(RmaHeader{team_.context, static_cast<std::uint64_t>(team_.rank), action}));
 }
 
-void Epochs::on_message(Peer& from, const Order& order) {
-  const auto rank = static_cast<int>(order.address);
+void Epochs::on_message(Peer& from, const RmaHeader& header) {
+  const auto rank = static_cast<int>(header.address);
   const auto grant = [&](Peer& to) { signal(to, Action::granted); };
-  switch (order.action) {
+  switch (header.action) {
     case Action::post: posts_.insert(rank); break;
     case Action::complete: completions_.insert(rank); break;
-    case Action::present:
-    case Action::present_with_hand:
-      if (roll_call_) roll_call_->on_message(rank, order.action);
+    case Action::fence:
+    case Action::fence_after_writes:
+      if (all_to_all_) all_to_all_->on_message(rank, header.action);
       break;
-    case Action::granted: targets_.at(rank).hold = Target::Hold::granted; break;
+    case Action::granted: targets_.at(rank).lock_state = Target::LockState::granted; break;
     case Action::unlock: lock_queue_.release(grant); break;
     case Action::lock_shared: lock_queue_.request(from, false, grant); break;
     case Action::lock_exclusive: lock_queue_.request(from, true, grant); break;
     case Action::admit_readers: lock_queue_.admit_readers(grant); break;
-    default: arbiter_.on_message(order.action, order.address);
+    default: arbiter_.on_message(header.action, header.address);
   }
 }
 

@@ -1,8 +1,8 @@
-// The three ways to synchronise: fences; post, start, complete and wait; and locks. A call outside its epoch
-// throws ErrorClass::rma_sync and changes nothing.
+// The three ways to synchronise a window: fences; post, start, complete and wait (PSCW); and locks. A call
+// outside its epoch throws ErrorClass::rma_sync and changes nothing.
 //
-// A call that ends an epoch does all its work before it throws the error of an access that was refused, so
-// the other ranks go on and the window stays usable.
+// A call that ends an epoch does all its work before it throws the error of a failed access. So the other
+// ranks go on, and the window stays usable.
 #pragma once
 
 #include <optional>
@@ -10,25 +10,26 @@
 #include <vector>
 
 #include "os/barrier.hpp"
+#include "rma/all_to_all_fence.hpp"
 #include "rma/lock_arbiter.hpp"
 #include "rma/lock_queue.hpp"
-#include "rma/roll_call.hpp"
 #include "rma/targets.hpp"
 
 namespace weft::rma {
 
 class Epochs : Pinned {
  public:
-  Epochs(CollectiveTeam& team, Flavor flavor, const WindowMemory& memory, Targets& targets, Courier& courier);
+  Epochs(CollectiveTeam& team, Flavor flavor, const WindowMemory& memory, Targets& targets,
+         OriginEngine& engine);
 
-  // The target of an access, ready for it.
+  // Checks that an epoch allows an access to `rank`, and returns that target, located.
   Target& open(int rank) {
     Target& target = targets_.at(rank);
-    if (target.cleared_in != stamp_) [[unlikely]]
-      clear(target);
+    if (target.checked_in_epoch != epoch_number_) [[unlikely]]
+      check_access(target);
     return target;
   }
-  bool is_passive() const { return locks_ > 0 || all_ != All::none; }
+  bool is_passive() const { return locks_ > 0 || lock_all_ != LockAll::none; }
   // Call after a store to mapped memory.
   void note_store() { has_stored_ = true; }
 
@@ -49,10 +50,10 @@ class Epochs : Pinned {
   enum class Reach : std::uint8_t { origin, target };
   void flush(int rank, Reach reach) {
     Target& target = targets_.at(rank);
-    if (all_ == All::none && target.hold == Target::Hold::none) [[unlikely]]
+    if (lock_all_ == LockAll::none && target.lock_state == Target::LockState::none) [[unlikely]]
       reject_unlocked(rank);
     order_stores();
-    keep_moving();
+    poll_sometimes();
     if (target.channel) finish(target.channel, reach);
   }
   void flush_all(Reach reach);
@@ -62,24 +63,24 @@ class Epochs : Pinned {
   // Collective: all accesses by all ranks are complete afterwards.
   void quiesce();
 
-  // A loop that polls mapped memory never has to wait. Now and then it must still serve other ranks, and
-  // let them have the core.
-  void keep_moving() {
+  // A program that spins on mapped memory never enters a wait. It must still serve other ranks now and then,
+  // and yield the core to them.
+  void poll_sometimes() {
     if (--calls_until_poll_ <= 0) [[unlikely]]
-      take_a_turn();
+      poll_once();
   }
 
-  void on_message(Peer& from, const Order& order);
+  void on_message(Peer& from, const RmaHeader& header);
 
  private:
-  enum class All : std::uint8_t { none, assumed, granted };
+  enum class LockAll : std::uint8_t { none, assumed, granted };
 
-  // Another kind of epoch shows that the last fence began none.
+  // Starting another kind of epoch shows that the last fence did not start one.
   void begin_unfenced() {
     is_fenced_ = false;
-    ++stamp_;
+    ++epoch_number_;
   }
-  void clear(Target& target);
+  void check_access(Target& target);
   void check_no_access_epoch() const;
   void check_no_locks() const;
   void check_exposed() const;
@@ -90,15 +91,15 @@ class Epochs : Pinned {
     if (has_stored_ || !os::keeps_loads_in_order) os::full_barrier();
     has_stored_ = false;
   }
-  void quiesce_by_roll_call(RollCall& roll_call);
+  void quiesce_all_to_all(AllToAllFence& all_to_all);
   void drain(Channel* channel, Reach reach = Reach::target);
   void finish(Channel* channel, Reach reach);
-  void take_a_turn();
+  void poll_once();
 
   std::vector<int> ranks_of(const Group& group) const;
   void signal(Peer& to, Action action);
   Peer& peer(int rank) const;
-  void wait_for_all(std::vector<int>& missing, std::multiset<int>& come);
+  void wait_for_all(std::vector<int>& missing, std::multiset<int>& arrived);
 
   void lock_by_messages(Target& target);
   bool wait_for_grant(const Target& target, os::Nanoseconds deadline = INT64_MAX);
@@ -106,22 +107,22 @@ class Epochs : Pinned {
 
   CollectiveTeam& team_;
   Targets& targets_;
-  Courier& courier_;
-  const bool may_be_refused_;  // only the target knows whether an access is in range
-  std::uint64_t stamp_ = 1;    // changes whenever an access epoch ends or begins
+  OriginEngine& origin_engine_;
+  const bool is_dynamic_;           // then only the target knows whether an access is in range
+  std::uint64_t epoch_number_ = 1;  // changes whenever an access epoch ends or begins
   bool has_stored_ = false;
   int calls_until_poll_ = 0;
 
   bool is_fenced_ = false;  // a fence may have begun an epoch
   bool is_fence_used_ = false;
-  std::optional<RollCall> roll_call_;  // of a small window in which messages carry accesses
+  std::optional<AllToAllFence> all_to_all_;  // for a small window whose accesses may be messages
 
   std::optional<std::vector<int>> started_;
-  std::optional<std::vector<int>> exposed_to_;  // those that have not completed yet
-  std::multiset<int> posts_, completions_;      // that have come and not been waited for
+  std::optional<std::vector<int>> exposed_to_;  // the origins that have not completed yet
+  std::multiset<int> posts_, completions_;      // the ranks whose message has arrived and not been waited for
 
   int locks_ = 0;
-  All all_ = All::none;
+  LockAll lock_all_ = LockAll::none;
   std::optional<NodeLocks> node_locks_;
   LockQueue lock_queue_;
   LockArbiter arbiter_{team_};

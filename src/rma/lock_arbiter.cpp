@@ -26,7 +26,7 @@ void LockArbiter::enter(Mode mode) {
   };
   ++waiters_[mode];
   try {
-    if (mode == mode_) wait(endpoint.scheduler.now() + lock_patience);
+    if (mode == mode_) wait(endpoint.scheduler.now() + give_way_time);
     if (!is_admitted()) request(mode);
     wait(INT64_MAX);
     if (!is_admitted()) throw Error(*endpoint.messenger.lost_member(*team_.group)->failure);
@@ -93,7 +93,7 @@ void LockArbiter::begin_round(Mode mode) {
 
 void LockArbiter::send(int rank, Action action) {
   Peers& peers = team_.endpoint.peers;
-  peers.send(peers.at(*team_.group, rank), to_header(Order{team_.context, round_, action}));
+  peers.send(peers.at(*team_.group, rank), to_header(RmaHeader{team_.context, round_, action}));
 }
 
 int LockArbiter::send_to_children(Action action) {

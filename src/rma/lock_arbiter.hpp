@@ -6,7 +6,7 @@
 // `drained` once it has no holders, and rank 0 then grants the other mode, which begins a new round.
 //
 // During a drain, a rank that needs the current mode waits, so that it starves nobody. But a holder may be
-// waiting for that very rank. So after `lock_patience` it sends a request too, and rank 0 answers by granting
+// waiting for that very rank. So after `give_way_time` it sends a request too, and rank 0 answers by granting
 // the current mode again.
 #pragma once
 
@@ -19,7 +19,7 @@
 namespace weft::rma {
 
 // How long a rank that could share a lock with its holders gives way to ranks that could not.
-inline constexpr os::Nanoseconds lock_patience = 20 * os::millisecond;
+inline constexpr os::Nanoseconds give_way_time = 20 * os::millisecond;
 
 class LockArbiter : Pinned {
  public:

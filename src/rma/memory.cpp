@@ -33,13 +33,13 @@ std::optional<Error> error_of(FunctionRef<void()> allocation) try {
 
 WindowMemory::WindowMemory(CollectiveTeam& team, Flavor flavor, const Part& own, bool may_leave_gaps)
     : team_(team), node_(node_memory_for(team.endpoint, flavor)), flavor_(flavor), own_(own) {
-  own_facts_.size = own.size;
-  own_facts_.unit = own.unit;
+  own_info_.size = own.size;
+  own_info_.unit = own.unit;
   if (is_on_one_node())
     set_up_on_node(may_leave_gaps);
   else
     set_up_across_nodes();
-  own_facts_.address = address_of(own_.base);
+  own_info_.address = address_of(own_.base);
 }
 
 bool WindowMemory::is_on_one_node() const {
@@ -50,8 +50,8 @@ bool WindowMemory::is_on_one_node() const {
 }
 
 void WindowMemory::set_up_on_node(bool may_leave_gaps) {
-  node_facts_.resize(team_.size());
-  coll::run(team_, coll::Allgather{Buffer::of(own_facts_), Buffer::of(node_facts_[0])});
+  node_infos_.resize(team_.size());
+  coll::run(team_, coll::Allgather{Buffer::of(own_info_), Buffer::of(node_infos_[0])});
   const bool is_contiguous = flavor_ == Flavor::shared && !may_leave_gaps;
   const std::vector<Size> starts = lay_out_parts(is_contiguous);
   const Size size = whole_pages(starts.back());
@@ -71,9 +71,9 @@ void WindowMemory::set_up_on_node(bool may_leave_gaps) {
   if (!allocates(flavor_)) return;
   own_spinlock_ = &shared_locks()[team_.rank].spinlock;
   // An empty part has an address only in a contiguous window.
-  const auto has_address = [&](int rank) { return is_contiguous || node_facts_[rank].size > 0; };
+  const auto has_address = [&](int rank) { return is_contiguous || node_infos_[rank].size > 0; };
   for (int rank = 0; rank < team_.size(); ++rank)
-    if (has_address(rank)) node_facts_[rank].memory_offset = block_offset_ + starts[rank];
+    if (has_address(rank)) node_infos_[rank].memory_offset = block_offset_ + starts[rank];
   own_.base = has_address(team_.rank) ? block_.data() + starts[team_.rank] : nullptr;
 }
 
@@ -81,8 +81,8 @@ void WindowMemory::set_up_on_node(bool may_leave_gaps) {
 // own where the standard allows, so that each lies near the core that touches it first.
 std::vector<Size> WindowMemory::lay_out_parts(bool is_contiguous) const {
   std::vector<Size> starts{whole_pages(team_.size() * static_cast<Size>(sizeof(SharedLocks)))};
-  for (const Facts& facts : node_facts_) {
-    const Size size = allocates(flavor_) ? facts.size : 0;
+  for (const MemoryInfo& info : node_infos_) {
+    const Size size = allocates(flavor_) ? info.size : 0;
     starts.push_back(checked_add(starts.back(), is_contiguous ? size : whole_pages(size)));
   }
   return starts;
@@ -109,7 +109,7 @@ void WindowMemory::allocate_own_part() {
   owned_ = node_->allocate(checked_add(os::page_size(), size));
   block_ = node_->map(owned_);
   own_spinlock_ = &reinterpret_cast<SharedLocks*>(block_.data())->spinlock;
-  own_facts_.memory_offset = owned_.offset + os::page_size();
+  own_info_.memory_offset = owned_.offset + os::page_size();
   own_.base = block_.data() + os::page_size();
 }
 
@@ -128,34 +128,34 @@ void WindowMemory::discard() {
   if (owned_.size > 0) node_->discard(std::exchange(owned_, {}));
 }
 
-const Facts* WindowMemory::facts_if_shared(int rank) const {
-  if (node_facts_.empty() || flavor_ == Flavor::dynamic) return nullptr;
-  const Facts& facts = node_facts_[rank];
-  return facts.memory_offset != not_shared || facts.size == 0 ? &facts : nullptr;
+const MemoryInfo* WindowMemory::info_if_shared(int rank) const {
+  if (node_infos_.empty() || flavor_ == Flavor::dynamic) return nullptr;
+  const MemoryInfo& info = node_infos_[rank];
+  return info.memory_offset != not_shared || info.size == 0 ? &info : nullptr;
 }
 
 bool WindowMemory::is_all_shared() const {
   for (int rank = 0; rank < team_.size(); ++rank)
-    if (!facts_if_shared(rank)) return false;
+    if (!info_if_shared(rank)) return false;
   return true;
 }
 
 int WindowMemory::first_shared_rank() const {
-  for (int rank = 0; rank < static_cast<int>(node_facts_.size()); ++rank)
-    if (facts_if_shared(rank) && node_facts_[rank].size > 0) return rank;
+  for (int rank = 0; rank < static_cast<int>(node_infos_.size()); ++rank)
+    if (info_if_shared(rank) && node_infos_[rank].size > 0) return rank;
   return 0;
 }
 
-std::optional<View> WindowMemory::map(int rank, const Facts& facts) {
+std::optional<View> WindowMemory::map(int rank, const MemoryInfo& info) {
   if (rank == team_.rank) return own_view();
-  if (facts.size == 0 && facts.memory_offset == not_shared && flavor_ != Flavor::dynamic) return View{};
-  if (facts.memory_offset == not_shared || !node_ || !node_->local_index_of(team_.group->at(rank)))
+  if (info.size == 0 && info.memory_offset == not_shared && flavor_ != Flavor::dynamic) return View{};
+  if (info.memory_offset == not_shared || !node_ || !node_->local_index_of(team_.group->at(rank)))
     return std::nullopt;
   if (SharedLocks* locks = shared_locks())
-    return View{block_.data() + (facts.memory_offset - block_offset_), &locks[rank].spinlock};
+    return View{block_.data() + (info.memory_offset - block_offset_), &locks[rank].spinlock};
   const Size page = os::page_size();
   std::byte* start =
-      others_.emplace_back(node_->map({facts.memory_offset - page, page + whole_pages(facts.size)})).data();
+      others_.emplace_back(node_->map({info.memory_offset - page, page + whole_pages(info.size)})).data();
   return View{start + page, &reinterpret_cast<SharedLocks*>(start)->spinlock};
 }
 

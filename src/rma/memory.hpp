@@ -40,23 +40,23 @@ class WindowMemory : Pinned {
   void discard();
 
   const Part& own_part() const { return own_; }
-  const Facts& own_facts() const { return own_facts_; }
+  const MemoryInfo& own_info() const { return own_info_; }
   View own_view() const { return {static_cast<std::byte*>(own_.base), own_spinlock_}; }
 
   // One for each rank if the window is on one node, else null.
   SharedLocks* shared_locks() const {
-    return node_facts_.empty() ? nullptr : reinterpret_cast<SharedLocks*>(block_.data());
+    return node_infos_.empty() ? nullptr : reinterpret_cast<SharedLocks*>(block_.data());
   }
   // Null unless the window is on one node and no access to `rank` needs a message.
-  const Facts* facts_if_shared(int rank) const;
+  const MemoryInfo* info_if_shared(int rank) const;
   // The first rank whose part is shared and not empty, or else rank 0.
   int first_shared_rank() const;
   // True if no access needs a message. All ranks get the same answer.
   bool is_all_shared() const;
   // True if other ranks must send messages to reach this one's memory or its lock.
-  bool needs_service() const { return !facts_if_shared(team_.rank); }
+  bool needs_service() const { return !info_if_shared(team_.rank); }
   // Nothing if loads and stores cannot reach that rank.
-  std::optional<View> map(int rank, const Facts& facts);
+  std::optional<View> map(int rank, const MemoryInfo& info);
 
  private:
   bool is_on_one_node() const;
@@ -70,9 +70,9 @@ class WindowMemory : Pinned {
   NodeMemory* const node_;
   const Flavor flavor_;
   Part own_;
-  Facts own_facts_;
+  MemoryInfo own_info_;
   Spinlock* own_spinlock_ = nullptr;
-  std::vector<Facts> node_facts_;
+  std::vector<MemoryInfo> node_infos_;
   SharedBlock owned_;  // empty unless this rank allocated `block_`
   os::Mapping block_;  // SharedLocks, then the memory that the window allocated
   Size block_offset_ = 0;

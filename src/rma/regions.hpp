@@ -1,7 +1,7 @@
-// The memory that this rank has in a window: one region, or in a dynamic window any number.
+// The memory that this rank has in a window: one region, or any number in a dynamic window.
 //
-// A region is exposed to a transport when a peer first asks for its key, and the key goes with the region.
-// Origins keep no key of a dynamic window beyond one access, so none can be stale.
+// A region is exposed to a transport when a peer first asks for its key, and withdrawn when it is detached.
+// An origin uses the key of a dynamic window for one access only, so a key cannot be stale.
 #pragma once
 
 #include <map>
@@ -19,13 +19,13 @@ class Regions : Pinned {
   void detach(std::uint64_t address);
   void detach_all();
 
-  // The range may run across regions that touch.
+  // True if all of the range is attached. It may span adjacent regions.
   bool covers(std::uint64_t address, Size length) const {
     const std::uint64_t offset = address - recent_.address;
     return (offset < recent_.size && static_cast<std::uint64_t>(length) <= recent_.size - offset) ||
            search(address, length);
   }
-  // The first stretch that is not covered.
+  // The first block that is not covered.
   std::optional<Run> first_outside(Runs runs) const;
 
   // Nothing unless the range lies in one region and the transport can expose that.
@@ -49,7 +49,7 @@ class Regions : Pinned {
   static void withdraw(const Region& region);
 
   std::map<std::uint64_t, Region> by_end_;
-  std::multiset<std::uint64_t> empty_;  // regions of no bytes, which need only be detached again
+  std::multiset<std::uint64_t> empty_;  // empty regions, kept only so that they can be detached
   mutable Range recent_;
 };
 

@@ -21,9 +21,9 @@ void append_run(std::vector<Run>& runs, std::uint64_t address, Size length) {
   runs.push_back({address, length});
 }
 
-// The usual lengths get a copy that the compiler turns into one move.
+// The common lengths are constants, so that the compiler turns each copy into one move.
 template <class Visit>
-void for_each_stretch(Runs runs, const Visit& visit) {
+void for_each_block(Runs runs, const Visit& visit) {
   const auto visit_all = [&](const Run& run, auto length) {
     for (Size i = 0; i < run.count; ++i) visit(pointer_to(run.address_of(i)), length);
   };
@@ -39,11 +39,11 @@ void for_each_stretch(Runs runs, const Visit& visit) {
 
 }  // namespace
 
-void cut_into_runs(const Slice& whole, Size element, Size room,
+void cut_into_runs(const Slice& whole, Size element, Size capacity,
                    FunctionRef<void(Runs runs, Size offset, Size size)> emit) {
-  // An element is at most two runs, and a piece may have to finish one after its list is full.
-  const auto most_runs = static_cast<std::size_t>(room / 2) / sizeof(Run) - 2;
-  const Size most_bytes = room / 2 / element * element;
+  // An element is at most two runs, and a fragment whose list is full must still finish its last element.
+  const auto most_runs = static_cast<std::size_t>(capacity / 2) / sizeof(Run) - 2;
+  const Size most_bytes = capacity / 2 / element * element;
   std::vector<Run> runs;
   Size offset = whole.offset;
   Size size = 0;
@@ -73,14 +73,14 @@ Size size_of(Runs runs) {
 }
 
 void gather(Runs from, std::byte* to) {
-  for_each_stretch(from, [&](const std::byte* start, auto length) {
+  for_each_block(from, [&](const std::byte* start, auto length) {
     std::memcpy(to, start, length);
     to += length;
   });
 }
 
 void scatter(const std::byte* from, Runs to) {
-  for_each_stretch(to, [&](std::byte* start, auto length) {
+  for_each_block(to, [&](std::byte* start, auto length) {
     std::memcpy(start, from, length);
     from += length;
   });

@@ -1,5 +1,5 @@
-// A target datatype travels as lists of strided runs, which the origin works out piece by piece. So a
-// target never holds another's datatype, and checks exactly the bytes that are touched.
+// The origin turns a target datatype into lists of strided runs, one list for each message. So a target never
+// stores another rank's datatype, and checks exactly the bytes that are touched.
 #pragma once
 
 #include <span>
@@ -19,12 +19,11 @@ struct Slice {
   Size size = 0;
 
   static Slice of(const Buffer& whole) { return {whole, 0, whole.size()}; }
-  // Only if the buffer is contiguous.
-  MutableBytes bytes() const { return mutable_bytes_at(Buffer::displace(buffer.start(), offset), size); }
+  std::optional<MutableBytes> host_bytes() const { return buffer.host_bytes(offset, size); }
 };
 
-// Cuts `whole` into pieces of whole elements, such that the runs and the bytes of a piece fit in `room`.
-void cut_into_runs(const Slice& whole, Size element, Size room,
+// Cuts `whole` into fragments of whole elements. The runs and the data of each fit in `capacity` bytes.
+void cut_into_runs(const Slice& whole, Size element, Size capacity,
                    FunctionRef<void(Runs runs, Size offset, Size size)> emit);
 
 Size size_of(Runs runs);

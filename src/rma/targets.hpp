@@ -1,34 +1,34 @@
-// What an origin knows of the ranks that it has touched. The others cost it nothing.
+// What an origin knows of each rank that it has accessed or locked.
 #pragma once
 
 #include <array>
 #include <unordered_map>
 
-#include "rma/courier.hpp"
 #include "rma/memory.hpp"
+#include "rma/origin_engine.hpp"
 
 namespace weft::rma {
 
 struct Target {
-  enum class Hold : std::uint8_t { none, assumed, requested, granted };
+  enum class LockState : std::uint8_t { none, assumed, requested, granted };
 
   int rank = 0;
-  std::uint64_t cleared_in = 0;  // Epochs' stamp when an access to it was last found to be allowed
+  std::uint64_t checked_in_epoch = 0;  // the last epoch in which an access to it was checked
   bool is_known = false;
   bool is_mapped = false;
   bool is_started = false;  // in the group of MPI_Win_start
   bool has_entered_arbiter = false;
-  Hold hold = Hold::none;
+  LockState lock_state = LockState::none;
   LockType lock_type = LockType::shared;
   View view;                   // if mapped
   Channel* channel = nullptr;  // if known and not mapped
-  Facts facts;
+  MemoryInfo info;
 };
 
 class Targets : Pinned {
  public:
-  Targets(const Team& team, Flavor flavor, WindowMemory& memory, Courier& courier)
-      : team_(team), flavor_(flavor), memory_(memory), courier_(courier) {}
+  Targets(const Team& team, Flavor flavor, WindowMemory& memory, OriginEngine& engine)
+      : team_(team), flavor_(flavor), memory_(memory), origin_engine_(engine) {}
 
   Target& at(int rank) {
     Target*& recent = recent_[static_cast<unsigned>(rank) % recent_.size()];
@@ -37,17 +37,17 @@ class Targets : Pinned {
     return *recent;
   }
 
-  // Finds out where its memory is and how to get there, which may mean asking it.
-  void learn(Target& target);
+  // Finds the target's memory, and maps it if possible. This may wait for a reply from the target.
+  void locate(Target& target);
 
  private:
   Target& look_up(int rank);
-  Facts facts_of(int rank);
+  MemoryInfo info_of(int rank);
 
   const Team& team_;
   const Flavor flavor_;
   WindowMemory& memory_;
-  Courier& courier_;
+  OriginEngine& origin_engine_;
   std::array<Target*, 32> recent_{};
   std::unordered_map<int, Target> all_;
 };

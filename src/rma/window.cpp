@@ -24,22 +24,23 @@ Window* Windows::find(ContextId context) {
   return found == all_.end() ? nullptr : recent_ = found->second;
 }
 
-// An unlock is not answered, so it may arrive after its window has gone.
-void Windows::on_message(Peer& from, const Header& header, Bytes payload) {
-  const auto order = std::bit_cast<Order>(header);
-  if (Window* window = find(order.window)) window->on_message(from, order, payload);
+// Unlocks and the arbiter's messages get no reply, so they may arrive after their window has been freed.
+void Windows::on_message(Peer& from, const Header& raw, Bytes payload) {
+  const auto header = std::bit_cast<RmaHeader>(raw);
+  if (Window* window = find(header.window)) window->on_message(from, header, payload);
 }
 
-std::byte* Windows::receive_buffer(Peer&, const Header& header, Size size) {
-  const auto order = std::bit_cast<Order>(header);
-  const Window* window = find(order.window);
+std::byte* Windows::receive_buffer(Peer&, const Header& raw, Size size) {
+  const auto header = std::bit_cast<RmaHeader>(raw);
+  const Window* window = find(header.window);
   if (!window) return nullptr;
-  return order.action == Action::answer ? window->courier_.receive_buffer(static_cast<int>(order.address))
-                                        : window->server_.receive_buffer(order, size);
+  return header.action == Action::reply
+             ? window->origin_engine_.receive_buffer(static_cast<int>(header.address))
+             : window->target_engine_.receive_buffer(header, size);
 }
 
 void Windows::on_failure(Peer& peer, const Error& why) {
-  for (const auto& entry : all_) entry.second->courier_.on_failure(peer, why);
+  for (const auto& entry : all_) entry.second->origin_engine_.on_failure(peer, why);
 }
 
 Window::Window(Windows& windows, Communicator& parent, Flavor flavor, const Part& own, bool may_leave_gaps)
@@ -49,11 +50,11 @@ Window::Window(Windows& windows, Communicator& parent, Flavor flavor, const Part
       team_(communicator_->collectives()),
       spinlocks_(team_.endpoint),
       memory_(team_, flavor, own, may_leave_gaps),
-      server_(team_, memory_, regions_, spinlocks_),
-      courier_(team_),
-      targets_(team_, flavor, memory_, courier_),
-      epochs_(team_, flavor, memory_, targets_, courier_),
-      accesses_(team_, flavor, epochs_, courier_, regions_, spinlocks_) {
+      target_engine_(team_, memory_, regions_, spinlocks_),
+      origin_engine_(team_),
+      targets_(team_, flavor, memory_, origin_engine_),
+      epochs_(team_, flavor, memory_, targets_, origin_engine_),
+      accesses_(team_, flavor, epochs_, origin_engine_, regions_, spinlocks_) {
   if (flavor != Flavor::dynamic) regions_.attach(address_of(own_part().base), own_part().size);
   Endpoint& endpoint = team_.endpoint;
   if (endpoint.settings.rma_thread && team_.size() > 1 && memory_.needs_service())
@@ -76,18 +77,18 @@ void Window::close() {
   memory_.discard();
 }
 
-void Window::on_message(Peer& from, const Order& order, Bytes payload) {
-  const auto rank = static_cast<int>(order.address);
-  if (is_access(order.action)) {
-    server_.serve(from, order, payload);
-  } else if (order.action == Action::answer) {
-    courier_.on_answer(rank, payload);
-  } else if (order.action == Action::refusal) {
-    Refusal refusal{};
-    std::memcpy(&refusal, payload.data(), sizeof refusal);
-    courier_.on_refusal(rank, refusal);
+void Window::on_message(Peer& from, const RmaHeader& header, Bytes payload) {
+  const auto rank = static_cast<int>(header.address);
+  if (is_access(header.action)) {
+    target_engine_.serve(from, header, payload);
+  } else if (header.action == Action::reply) {
+    origin_engine_.on_reply(rank, payload);
+  } else if (header.action == Action::range_error) {
+    RangeError range_error{};
+    std::memcpy(&range_error, payload.data(), sizeof range_error);
+    origin_engine_.on_range_error(rank, range_error);
   } else {
-    epochs_.on_message(from, order);
+    epochs_.on_message(from, header);
   }
 }
 
@@ -110,10 +111,10 @@ Part Window::shared_part(int rank) {
   if (flavor_ == Flavor::dynamic) fail(ErrorClass::rma_flavor, "a dynamic window has no memory to query");
   if (rank == no_process) rank = memory_.first_shared_rank();
   if (rank == team_.rank) return own_part();
-  if (!memory_.facts_if_shared(rank)) return {};
+  if (!memory_.info_if_shared(rank)) return {};
   Target& target = targets_.at(rank);
-  targets_.learn(target);
-  return {target.view.base, target.facts.size, target.facts.unit};
+  targets_.locate(target);
+  return {target.view.base, target.info.size, target.info.unit};
 }
 
 }  // namespace weft::rma

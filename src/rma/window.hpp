@@ -1,7 +1,6 @@
 // A window: the memory that its ranks expose, and this rank's epochs and accesses on it.
 //
-// Ranks, counts and operations have been checked by the caller. Attributes, hints and error handlers are
-// api/'s.
+// The caller has checked ranks, counts and operations. Attributes, hints and error handlers belong to api/.
 #pragma once
 
 #include <unordered_map>
@@ -9,20 +8,20 @@
 #include "comm/communicator.hpp"
 #include "p2p/messenger.hpp"
 #include "rma/accesses.hpp"
-#include "rma/server.hpp"
+#include "rma/target_engine.hpp"
 
 namespace weft::rma {
 
 class Window;
 
-// A process's windows. It hands each its messages.
+// All windows of a process. It passes each incoming message to its window.
 class Windows final : public Service, Pinned {
  public:
   void add(Window& window);
   void remove(Window& window);
 
-  void on_message(Peer& from, const Header& header, Bytes payload) override;
-  std::byte* receive_buffer(Peer& from, const Header& header, Size size) override;
+  void on_message(Peer& from, const Header& raw, Bytes payload) override;
+  std::byte* receive_buffer(Peer& from, const Header& raw, Size size) override;
   void on_failure(Peer& peer, const Error& why) override;
 
  private:
@@ -50,14 +49,14 @@ class Window : Pinned {
 
   void attach(void* base, Size size);
   void detach(const void* base);
-  // A rank's memory as loads and stores reach it from here; empty if they do not. `no_process` stands for
-  // the first rank that has any.
+  // For MPI_Win_shared_query: the rank's memory as it is mapped here, or empty if it is not. `no_process`
+  // means the first rank that has any.
   Part shared_part(int rank);
 
  private:
   friend class Windows;
 
-  void on_message(Peer& from, const Order& order, Bytes payload);
+  void on_message(Peer& from, const RmaHeader& header, Bytes payload);
   void check_dynamic() const;
 
   Windows& windows_;
@@ -67,8 +66,8 @@ class Window : Pinned {
   const SpinlockUser spinlocks_;
   WindowMemory memory_;
   Regions regions_;
-  Server server_;
-  Courier courier_;
+  TargetEngine target_engine_;
+  OriginEngine origin_engine_;
   Targets targets_;
   Epochs epochs_;
   Accesses accesses_;

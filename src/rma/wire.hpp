@@ -1,29 +1,31 @@
-// The messages of one-sided communication. Each stands alone, so a target keeps nothing for an origin
-// between two of them. Questions are answered in the order asked, so answers need no ticket.
+// The messages of one-sided communication. Each is self-contained, so a target keeps no state for an origin.
+// A target replies to requests in order, so a reply needs no id.
 #pragma once
 
 #include <array>
 #include <cstdint>
 
 #include "datatype/operation.hpp"
+#include "p2p/peers.hpp"
 #include "p2p/wire.hpp"
 
 namespace weft::rma {
 
 enum class Action : std::uint8_t {
-  // To a target. The data in the payload belongs at `address`, or at the runs listed before it.
+  // Writes to a target. The payload's data belongs at `address`, or at the runs that are listed before the
+  // data.
   put,
   accumulate,
-  // Questions to a target, laid out likewise.
+  // Requests to a target, in the same layout.
   get,
   get_accumulate,
   compare_and_swap,  // the data is the new value, then the expected one
-  locate,            // answered with Facts; names a run only in a dynamic window
-  flush,             // answered with nothing
+  locate,            // the reply describes the target's memory; has a run only in a dynamic window
+  flush,             // the reply is empty
 
   // From here on, `address` is the sender's rank.
-  answer,   // the next bytes for the oldest question
-  refusal,  // the payload is a Refusal; it stands for the answer if a question was refused
+  reply,        // the next fragment of the reply to the oldest request
+  range_error,  // the payload is a RangeError; it replaces the reply if the access was a request
   lock_shared,
   lock_exclusive,
   admit_readers,
@@ -31,8 +33,8 @@ enum class Action : std::uint8_t {
   granted,
   post,
   complete,
-  present,  // see roll_call.hpp
-  present_with_hand,
+  fence,  // see all_to_all_fence.hpp
+  fence_after_writes,
 
   // See lock_arbiter.hpp. `address` is the round.
   request_lock_all,
@@ -44,23 +46,29 @@ enum class Action : std::uint8_t {
 };
 
 constexpr bool is_access(Action action) { return action <= Action::flush; }
-constexpr bool is_question(Action action) { return action >= Action::get && action <= Action::flush; }
+constexpr bool needs_reply(Action action) { return action >= Action::get && action <= Action::flush; }
 
-struct Order {
+struct RmaHeader {
   ContextId window;
-  std::uint64_t address;  // if `is_listed`, the number of runs
+  std::uint64_t address;  // if `has_run_list`, the number of runs
   Action action;
   OpId op = OpId::no_op;
   TypeId type = TypeId::mpi_byte;
-  bool is_listed = false;
+  bool has_run_list = false;
   MessageKind kind = MessageKind::window;
 };
 
-inline Order listing(ContextId window, Action action, std::size_t runs) {
+// Sends straight to the link, if that can be done now and in order.
+inline bool send_at_once(Peer& peer, const RmaHeader& header, Bytes payload) {
+  return peer.is_clear() && std::ssize(payload) <= peer.link.limits.message &&
+         peer.link.try_send(to_header(header), payload) == Sent::yes;
+}
+
+inline RmaHeader header_with_runs(ContextId window, Action action, std::size_t runs) {
   return {window, runs, action, OpId::no_op, TypeId::mpi_byte, true};
 }
 
-// `count` stretches of the target's memory, `stride` apart.
+// `count` blocks of the target's memory, each of `length` bytes, `stride` bytes apart.
 struct Run {
   std::uint64_t address;
   Size length;
@@ -71,7 +79,7 @@ struct Run {
 };
 
 // An access to memory that is not in the window.
-struct Refusal {
+struct RangeError {
   std::uint64_t address;
   Size length;
   Action action;
@@ -81,11 +89,11 @@ struct Refusal {
 inline constexpr Size not_shared = -1;
 
 // What an origin must know of a target's memory.
-struct Facts {
+struct MemoryInfo {
   std::uint64_t address = 0;
   Size size = 0;
   Size unit = 1;
-  Size memory_offset = not_shared;  // in the node's memory
+  Size memory_offset = not_shared;  // in the node's shared memory
   std::uint64_t has_key = 0;
   RemoteKey key;
 };

@@ -13,15 +13,15 @@ class Loopback final : public Transport, public Link {
 
   Sent try_send(const Header& header, Bytes payload) override {
     const auto size = static_cast<Size>(payload.size());
-    std::byte* room = reserve(size);
-    if (!room) return Sent::full;
-    if (size > 0) std::memcpy(room, payload.data(), size);
+    std::byte* space = reserve(size);
+    if (!space) return Sent::full;
+    if (size > 0) std::memcpy(space, payload.data(), size);
     commit(header, size);
     return Sent::yes;
   }
 
   std::byte* reserve(Size size) override {
-    was_full_ = static_cast<Size>(queued_.size()) > most_queued;
+    was_full_ = static_cast<Size>(queued_.size()) > max_queued;
     if (was_full_) return nullptr;
     last_record_ = queued_.size();
     queued_.resize(last_record_ + sizeof(Record) + round_up(size, alignof(Record)));
@@ -56,14 +56,14 @@ class Loopback final : public Transport, public Link {
 
   bool poll(Sink& sink) override {
     if (is_idle()) return false;
-    // Answers go in the same pass, so that one MPI_Test completes a small transfer to oneself.
-    bool has_new_room = false;
+    // Replies are delivered in the same poll, so that one MPI_Test completes a small transfer to oneself.
+    bool has_new_space = false;
     do {
-      has_new_room |= std::exchange(was_full_, false);
+      has_new_space |= std::exchange(was_full_, false);
       deliver_queued(sink);
     } while (!queued_.empty());
     finished_.report();
-    if (has_new_room) sink.on_room(*this);
+    if (has_new_space) sink.on_room(*this);
     return true;
   }
 
@@ -73,7 +73,7 @@ class Loopback final : public Transport, public Link {
     Size size = 0;
   };
 
-  static constexpr Size most_queued = 256 * KiB;
+  static constexpr Size max_queued = 256 * KiB;
 
   void deliver_queued(Sink& sink) {
     delivering_.clear();

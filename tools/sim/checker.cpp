@@ -28,8 +28,8 @@ void Checker::on_sent(Packet& message, const Endpoint& sender) {
     case MessageKind::credit: {
       Ledger& in = ledger(to, from);
       in.returned += header.amount;
-      return require((lent_[from] += in.update_loan()) <= sender.settings.unexpected_limit,
-                     "rank {} lent more credit than its budget", from);
+      return require((granted_[from] += in.update_granted()) <= sender.settings.unexpected_limit,
+                     "rank {} granted more credit than its budget", from);
     }
     case MessageKind::rts: {
       const auto rts = read_payload<Rts>(bytes_at(message.payload(), message.size));
@@ -69,7 +69,7 @@ void Checker::on_delivered(const Packet& message) {
     in.arrived += FlowControl::cost_of(message.size);
   if (header.kind == MessageKind::release) in.arrived += header.amount;
   if (header.kind == MessageKind::credit) ledger(message.to, message.from).regained += header.amount;
-  lent_[message.to] += in.update_loan();
+  granted_[message.to] += in.update_granted();
 }
 
 void Checker::on_dropped(const Packet& message) {

@@ -30,12 +30,12 @@ class Checker {
     Size sent = 0, delivered = 0, dropped = 0;
     // Credit, in the order in which it goes round.
     Size spent = 0, arrived = 0, returned = 0, regained = 0;
-    Size loan = 0;  // unspent credit beyond the allowance
+    Size granted = 0;  // unspent credit beyond the allowance
 
-    // Returns by how much the loan has grown.
-    Size update_loan() {
-      const Size before = std::exchange(loan, std::max<Size>(0, returned - arrived));
-      return loan - before;
+    // Returns by how much `granted` has grown.
+    Size update_granted() {
+      const Size before = std::exchange(granted, std::max<Size>(0, returned - arrived));
+      return granted - before;
     }
   };
 
@@ -45,7 +45,7 @@ class Checker {
   void note_unreceived(int from, int to, int tag);
 
   std::unordered_map<Size, Ledger> ledgers_;
-  std::unordered_map<int, Size> lent_;  // by each receiver
+  std::unordered_map<int, Size> granted_;  // by each receiver
   std::map<std::pair<int, TransferId>, Size>
       unclaimed_;                                    // of each RTS, the bytes that no CTS or FIN has named
   std::set<std::pair<int, TransferId>> superseded_;  // by deferred data or a revoke, which a CTS may cross

@@ -11,7 +11,7 @@
 #include "bootstrap/launchers.hpp"
 #include "os/exit_status.hpp"
 #include "sim/stats.hpp"
-#include "transport/sim/port.hpp"
+#include "transport/sim/transport.hpp"
 
 namespace weft::sim {
 namespace {
@@ -44,30 +44,30 @@ class SimBootstrap final : public Bootstrap {
   Identity identity_;
 };
 
-Plan with_chosen_faults(Plan plan, Dice& dice) {
+Plan with_chosen_faults(Plan plan, Random& rng) {
   Faults& faults = plan.faults;
   faults.jitter = plan.seed != 0;
   if (!plan.mixes_faults) return plan;
   for (bool* fault :
        {&faults.delay, &faults.reorder, &faults.full, &faults.pools, &faults.registration, &faults.ids})
-    *fault |= dice.one_in(2);
-  plan.kills |= dice.one_in(5);
+    *fault |= rng.one_in(2);
+  plan.kills |= rng.one_in(5);
   return plan;
 }
 
-Settings settings_for(const Plan& plan, Dice& dice) {
+Settings settings_for(const Plan& plan, Random& rng) {
   Settings settings = Settings::read(environ);
   if (plan.faults.pools)
-    settings.unexpected_limit = std::min(settings.unexpected_limit, 256 + dice.below(4 * KiB));
+    settings.unexpected_limit = std::min(settings.unexpected_limit, 256 + rng.below(4 * KiB));
   if (plan.is_unbuffered()) settings.unexpected_limit = 0;
   return settings;
 }
 
-std::vector<Rank> make_ranks(const Plan& plan, Dice& dice) {
+std::vector<Rank> make_ranks(const Plan& plan, Random& rng) {
   std::vector<Rank> ranks(plan.ranks);
   for (int number = 0; number < plan.ranks; ++number) {
     ranks[number].number = number;
-    if (plan.faults.jitter) ranks[number].clock = dice.below(4 * plan.speeds.network_latency + plan.ranks);
+    if (plan.faults.jitter) ranks[number].clock = rng.below(4 * plan.speeds.network_latency + plan.ranks);
   }
   return ranks;
 }
@@ -98,18 +98,18 @@ void catch_crashes(void (*handler)(int, siginfo_t*, void*)) {
 }  // namespace
 
 Simulation::Simulation(const Plan& plan, const Program& program, bool& ended_by_kill)
-    : dice_(plan.seed),
-      plan_(with_chosen_faults(plan, dice_)),
+    : rng_(plan.seed),
+      plan_(with_chosen_faults(plan, rng_)),
       program_(program),
       ended_by_kill_(ended_by_kill),
-      settings_(settings_for(plan_, dice_)),
+      settings_(settings_for(plan_, rng_)),
       placement_(plan.ranks, {{0, plan.ranks, plan.ranks_per_node}}),
-      ranks_(make_ranks(plan_, dice_)),
-      fabric_(*this, placement_, plan_.speeds, plan_.faults, dice_),
+      ranks_(make_ranks(plan_, rng_)),
+      fabric_(*this, placement_, plan_.speeds, plan_.faults, rng_),
       timeline_(ranks_, variables_of_a_rank(program), plan.stack_size, run_rank) {
   if (plan_.kills)
-    kill_ = Kill{plan_.victim >= 0 ? plan_.victim : static_cast<int>(dice_.below(plan_.ranks)),
-                 dice_.of_any_scale(10)};
+    kill_ = Kill{plan_.victim >= 0 ? plan_.victim : static_cast<int>(rng_.below(plan_.ranks)),
+                 rng_.of_any_scale(10)};
   if (plan_.trace_descriptor >= 0) trace_ = ::fdopen(plan_.trace_descriptor, "a");
 }
 
@@ -172,7 +172,7 @@ std::unique_ptr<Process> Simulation::start_process() {
                           .node_cores = 0};
   auto process =
       std::make_unique<Process>(self.settings_, std::make_unique<SimBootstrap>(identity), self.timeline_,
-                                std::make_unique<Port>(self.fabric_, identity.self));
+                                std::make_unique<SimTransport>(self.fabric_, identity.self));
   rank.process = process.get();
   return process;
 }
@@ -212,8 +212,8 @@ void Simulation::check_all_initialized() {
 
 // The seed picks when the launcher notices the death: before the other ranks do, or long after.
 void Simulation::kill_rank() {
-  kill_->noticed_at = rank().clock + dice_.of_any_scale(32);
-  fabric_.retire(rank().number, Fabric::Life::dead);
+  kill_->noticed_at = rank().clock + rng_.of_any_scale(32);
+  fabric_.detach(rank().number, Fabric::Liveness::dead);
   timeline_.end_rank();
 }
 
@@ -264,7 +264,7 @@ void Simulation::audit() {
     if (!note.empty()) say(note);
   });
   for (const Rank& rank : ranks_)
-    if (const Port* port = fabric_.station(rank.number).port; port && port->exposed_count() > 0)
+    if (const SimTransport* port = fabric_.port_of(rank.number).transport; port && port->exposed_count() > 0)
       end_job(1, fmt::format(
                      "{} has finalized with {} pieces of memory still registered; was a window not freed?",
                      describe(rank), port->exposed_count()));

@@ -59,7 +59,7 @@ class Simulation final : Host, Pinned {
   void on_delivered(Packet& packet) override;
   void on_dropped(Packet& message) override;
 
-  Dice dice_;
+  Random rng_;
   const Plan plan_;
   const Program& program_;
   bool& ended_by_kill_;

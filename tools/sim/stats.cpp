@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/function_ref.hpp"
-#include "transport/sim/port.hpp"
+#include "transport/sim/transport.hpp"
 
 namespace weft::sim {
 namespace {
@@ -24,7 +24,9 @@ std::string spread_of(const char* label, const std::vector<Rank>& ranks,
 }  // namespace
 
 std::string describe_run(const Plan& plan, const std::vector<Rank>& ranks, Fabric& fabric) {
-  const auto port = [&](const Rank& rank) -> const Port& { return *fabric.station(rank.number).port; };
+  const auto port = [&](const Rank& rank) -> const SimTransport& {
+    return *fabric.port_of(rank.number).transport;
+  };
   const os::Nanoseconds end = std::ranges::max_element(ranks, {}, &Rank::clock)->clock;
   const Size nodes = divide_up(plan.ranks, plan.ranks_per_node);
   return fmt::format("simulated time {:.3f} us: {} rank{} on {} node{}, seed {}\n  {:<28}{:>12}{:>14}{:>12}",

@@ -22,47 +22,52 @@ bool is_comparable(const Datatype& type) {
 
 }  // namespace
 
-void put(State&, const Buffer& origin, const rma::Place& place, WinObject& win) {
+void put(State&, const Buffer& origin, const rma::TargetBuffer& place, WinObject& win) {
   win.engine.accesses().put(origin, place, nullptr);
 }
 
-void rput(State&, const Buffer& origin, const rma::Place& place, WinObject& win, OutRequest request) {
+void rput(State&, const Buffer& origin, const rma::TargetBuffer& place, WinObject& win, OutRequest request) {
   rma::Accesses& accesses = win.engine.accesses();
-  request = accesses.with_request(place.rank, [&](rma::Tally* tally) { accesses.put(origin, place, tally); });
+  request = accesses.with_request(
+      place.rank, [&](rma::CompletionCounter* counter) { accesses.put(origin, place, counter); });
 }
 
-void get(State&, const Buffer& origin, const rma::Place& place, WinObject& win) {
+void get(State&, const Buffer& origin, const rma::TargetBuffer& place, WinObject& win) {
   win.engine.accesses().get(origin, place, nullptr);
 }
 
-void rget(State&, const Buffer& origin, const rma::Place& place, WinObject& win, OutRequest request) {
+void rget(State&, const Buffer& origin, const rma::TargetBuffer& place, WinObject& win, OutRequest request) {
   rma::Accesses& accesses = win.engine.accesses();
-  request = accesses.with_request(place.rank, [&](rma::Tally* tally) { accesses.get(origin, place, tally); });
+  request = accesses.with_request(
+      place.rank, [&](rma::CompletionCounter* counter) { accesses.get(origin, place, counter); });
 }
 
-void accumulate(State&, const Buffer& origin, const rma::Place& place, const Operation& op, WinObject& win) {
+void accumulate(State&, const Buffer& origin, const rma::TargetBuffer& place, const Operation& op,
+                WinObject& win) {
   check_accumulating_op(op);
   win.engine.accesses().accumulate(origin, nullptr, place, op, nullptr);
 }
 
 // The operand of an accumulate has been copied when the call returns.
-void raccumulate(State& state, const Buffer& origin, const rma::Place& place, const Operation& op,
+void raccumulate(State& state, const Buffer& origin, const rma::TargetBuffer& place, const Operation& op,
                  WinObject& win, OutRequest request) {
   accumulate(state, origin, place, op, win);
   request = nullptr;
 }
 
-void get_accumulate(State& state, const LazyData& origin, const Buffer& result, const rma::Place& place,
-                    const Operation& op, WinObject& win) {
+void get_accumulate(State& state, const LazyData& origin, const Buffer& result,
+                    const rma::TargetBuffer& place, const Operation& op, WinObject& win) {
   win.engine.accesses().accumulate(operand_of(state, origin, op), &result, place, op, nullptr);
 }
 
-void rget_accumulate(State& state, const LazyData& origin, const Buffer& result, const rma::Place& place,
-                     const Operation& op, WinObject& win, OutRequest request) {
+void rget_accumulate(State& state, const LazyData& origin, const Buffer& result,
+                     const rma::TargetBuffer& place, const Operation& op, WinObject& win,
+                     OutRequest request) {
   const Buffer operand = operand_of(state, origin, op);
   rma::Accesses& accesses = win.engine.accesses();
-  request = accesses.with_request(
-      place.rank, [&](rma::Tally* tally) { accesses.accumulate(operand, &result, place, op, tally); });
+  request = accesses.with_request(place.rank, [&](rma::CompletionCounter* counter) {
+    accesses.accumulate(operand, &result, place, op, counter);
+  });
 }
 
 void compare_and_swap(State&, const void* origin, const void* compare, void* result, const Datatype& type,

@@ -20,15 +20,16 @@ inline void check_one_element(const void* address, const char* name, const Datat
 
 namespace calls {
 
-void put(State&, const Buffer& origin, const rma::Place&, WinObject&);
-void rput(State&, const Buffer& origin, const rma::Place&, WinObject&, OutRequest);
-void get(State&, const Buffer& origin, const rma::Place&, WinObject&);
-void rget(State&, const Buffer& origin, const rma::Place&, WinObject&, OutRequest);
-void accumulate(State&, const Buffer& origin, const rma::Place&, const Operation&, WinObject&);
-void raccumulate(State&, const Buffer& origin, const rma::Place&, const Operation&, WinObject&, OutRequest);
-void get_accumulate(State&, const LazyData& origin, const Buffer& result, const rma::Place&, const Operation&,
-                    WinObject&);
-void rget_accumulate(State&, const LazyData& origin, const Buffer& result, const rma::Place&,
+void put(State&, const Buffer& origin, const rma::TargetBuffer&, WinObject&);
+void rput(State&, const Buffer& origin, const rma::TargetBuffer&, WinObject&, OutRequest);
+void get(State&, const Buffer& origin, const rma::TargetBuffer&, WinObject&);
+void rget(State&, const Buffer& origin, const rma::TargetBuffer&, WinObject&, OutRequest);
+void accumulate(State&, const Buffer& origin, const rma::TargetBuffer&, const Operation&, WinObject&);
+void raccumulate(State&, const Buffer& origin, const rma::TargetBuffer&, const Operation&, WinObject&,
+                 OutRequest);
+void get_accumulate(State&, const LazyData& origin, const Buffer& result, const rma::TargetBuffer&,
+                    const Operation&, WinObject&);
+void rget_accumulate(State&, const LazyData& origin, const Buffer& result, const rma::TargetBuffer&,
                      const Operation&, WinObject&, OutRequest);
 // Inline, so that it becomes one function together with its entry point.
 inline void fetch_and_op(State&, const void* origin, void* result, const Datatype& type, int rank,

@@ -19,11 +19,11 @@ RequestPtr start_in_mode(State& state, Delivery mode, const Buffer& data, int de
 }
 
 // A send and a receive as one request. Its status is that of the receive.
-class Exchange final : public Request, Request::Listener {
+class SendReceive final : public Request, Request::Listener {
  public:
   // Sends a packed copy of the data if the receive is to overwrite it.
-  Exchange(Messenger& messenger, const Address& to, const Buffer& data, bool is_overwritten,
-           const Address& from, const Buffer& into) {
+  SendReceive(Messenger& messenger, const Address& to, const Buffer& data, bool is_overwritten,
+              const Address& from, const Buffer& into) {
     Buffer outgoing = data;
     if (is_overwritten && to.rank != no_process && from.rank != no_process) {
       packed_.reset(new std::byte[data.size()]);
@@ -36,7 +36,7 @@ class Exchange final : public Request, Request::Listener {
     if (!receive_->is_done()) receive_->notify(*this);
     complete_if_both_are();
   }
-  ~Exchange() override {
+  ~SendReceive() override {
     if (send_) send_->forget_listener();
     receive_->forget_listener();
   }
@@ -46,7 +46,7 @@ class Exchange final : public Request, Request::Listener {
     if (send_ && !send_->is_done()) send_->describe(record);
   }
 
-  // Half of an exchange cannot be taken back, so only one whose send is over is cancelled.
+  // Cancelling must not undo only one half, so the receive is cancelled only if the send is complete.
   void cancel() override {
     if (!send_ || send_->is_done()) receive_->cancel();
   }
@@ -66,7 +66,7 @@ class Exchange final : public Request, Request::Listener {
   RequestPtr send_, receive_;
 };
 
-// Null stands for MPI_PROC_NULL.
+// `found` is null for MPI_PROC_NULL.
 void report_probe(const Message* found, UserStatus status) {
   status = found ? found->status() : status_of_no_process;
 }
@@ -92,9 +92,9 @@ Message* look_for_message(State& state, int source, int tag, CommObject& comm, i
   return message;
 }
 
-class ReceiveOfNothing final : public Request {
+class NoProcessReceive final : public Request {
  public:
-  ReceiveOfNothing() {
+  NoProcessReceive() {
     status = status_of_no_process;
     complete();
   }
@@ -104,7 +104,7 @@ class ReceiveOfNothing final : public Request {
 RequestPtr start_matched_receive(State& state, const Buffer& into, const InOut<MessageObject>& message) {
   RequestPtr request = message->comm ? state.messenger().start_receive(*message->comm->engine,
                                                                        std::move(message->message), into)
-                                     : RequestPtr(new (state.endpoint().pool) ReceiveOfNothing);
+                                     : RequestPtr(new (state.endpoint().pool) NoProcessReceive);
   message.free();
   return request;
 }
@@ -125,7 +125,7 @@ void isend_in_mode(State& state, Delivery mode, const Buffer& data, int dest, in
   request = start_in_mode(state, mode, data, dest, tag, comm);
 }
 
-// A request's slot keeps its communicator alive.
+// The lambdas may refer to `comm`, because the request's slot keeps it alive.
 void send_init(State& state, Delivery mode, const Buffer& data, int dest, int tag, CommObject& comm,
                OutRequest request) {
   request.on_each_start([=, &state, &comm, kept = TypeRef(data.type)] {
@@ -154,23 +154,23 @@ void sendrecv(State& state, const Buffer& data, int dest, int send_tag, const Bu
 
 void isendrecv(State& state, const Buffer& data, int dest, int send_tag, const Buffer& into, int source,
                int receive_tag, CommObject& comm, OutRequest request) {
-  request =
-      RequestPtr(new (state.endpoint().pool) Exchange(state.messenger(), {*comm.engine, dest, send_tag}, data,
-                                                      false, {*comm.engine, source, receive_tag}, into));
+  request = RequestPtr(new (state.endpoint().pool)
+                           SendReceive(state.messenger(), {*comm.engine, dest, send_tag}, data, false,
+                                       {*comm.engine, source, receive_tag}, into));
 }
 
 void sendrecv_replace(State& state, const Buffer& both, int dest, int send_tag, int source, int receive_tag,
                       CommObject& comm, UserStatus status) {
-  Exchange exchange(state.messenger(), {*comm.engine, dest, send_tag}, both, true,
-                    {*comm.engine, source, receive_tag}, both);
+  SendReceive exchange(state.messenger(), {*comm.engine, dest, send_tag}, both, true,
+                       {*comm.engine, source, receive_tag}, both);
   finish_receive(state, exchange, status);
 }
 
 void isendrecv_replace(State& state, const Buffer& both, int dest, int send_tag, int source, int receive_tag,
                        CommObject& comm, OutRequest request) {
-  request =
-      RequestPtr(new (state.endpoint().pool) Exchange(state.messenger(), {*comm.engine, dest, send_tag}, both,
-                                                      true, {*comm.engine, source, receive_tag}, both));
+  request = RequestPtr(new (state.endpoint().pool)
+                           SendReceive(state.messenger(), {*comm.engine, dest, send_tag}, both, true,
+                                       {*comm.engine, source, receive_tag}, both));
 }
 
 void probe(State& state, int source, int tag, CommObject& comm, UserStatus status) {

@@ -1,5 +1,5 @@
-// Sends, receives and probes. The four calls that small messages depend on are inline, so that each becomes
-// one function together with its entry point.
+// Sends, receives and probes. MPI_Send, MPI_Isend, MPI_Recv and MPI_Irecv are inline, so that each is
+// compiled into its entry point.
 #pragma once
 
 #include "api/body.hpp"

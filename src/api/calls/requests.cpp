@@ -7,16 +7,16 @@ namespace {
 
 using Use = RequestSlot::Use;
 
-// A persistent request that was freed while active. Its work may refer to its description.
-class Orphan final : public Request::Listener {
+// Keeps a persistent request that was freed while active. Its operation may still refer to its description.
+class FreedPersistent final : public Request::Listener {
  public:
   static void adopt(RequestSlot& slot) {
     Request& work = *slot.work;
-    work.notify(*new Orphan(slot));
+    work.notify(*new FreedPersistent(slot));
   }
 
  private:
-  explicit Orphan(RequestSlot& slot)
+  explicit FreedPersistent(RequestSlot& slot)
       : owner_(slot.owner), description_(std::move(slot.persistent)), work_(std::move(slot.work)) {}
 
   void on_done(Request&) override { delete this; }
@@ -51,14 +51,14 @@ void cancel(State& state, const Requests& request) {
   const RequestSlot& slot = request.at(0);
   if (slot.use == Use::generalized) return cancel_generalized(state, request);
   if (!slot.is_done()) slot.work->cancel();
-  // A send is withdrawn by a message and its answer. Programs that send to themselves expect to know at once.
+  // A cancel takes a message and its answer. For a send to self, programs expect the result at once.
   for (int message = 0; message < 2 && !request.at(0).is_done(); ++message) state.progress().poll();
 }
 
 void request_free(State& state, const Requests& request) {
   RequestSlot& slot = request.at(0);
   if (slot.use == Use::generalized) return free_generalized(state, request);
-  if (slot.persistent && !slot.is_done()) Orphan::adopt(slot);
+  if (slot.persistent && !slot.is_done()) FreedPersistent::adopt(slot);
   Request::abandon(std::move(slot.work));
   slot.persistent = nullptr;
   request.remove(0);

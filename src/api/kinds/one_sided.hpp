@@ -17,9 +17,9 @@ inline int target(const WinObject& win, Arg<int> given) {
   return no_process;
 }
 
-inline rma::Place place(State& state, const WinObject& win, Arg<int> rank, Size displacement,
-                        Arg<Size> elements, Arg<Handle> type) {
-  const rma::Place place{target(win, rank), displacement, count(elements), &datatype(state, type)};
+inline rma::TargetBuffer place(State& state, const WinObject& win, Arg<int> rank, Size displacement,
+                               Arg<Size> elements, Arg<Handle> type) {
+  const rma::TargetBuffer place{target(win, rank), displacement, count(elements), &datatype(state, type)};
   if (!place.type->is_committed()) [[unlikely]]
     fail(ErrorClass::type, "{} is not committed; call MPI_Type_commit first", type.name);
   return place;

@@ -1,7 +1,7 @@
-// A network inside one process. It decides when each packet arrives.
+// A simulated network inside one process. It decides when each packet arrives.
 //
-// The switch never limits anything. A node's ranks share one adapter, which serves packets in turn in each
-// direction, so a rank that all others send to is as slow as it would be on a cluster.
+// The switch is never a bottleneck. A node's ranks share one adapter, which carries one packet at a time in
+// each direction, so many senders to one rank are as slow as on a cluster.
 #pragma once
 
 #include <string>
@@ -13,15 +13,15 @@
 
 namespace weft::sim {
 
-// What runs the ranks.
+// The interface to whatever runs the ranks: `weft sim`, or a test.
 class Host {
  public:
-  // The clock of the rank that is running, and time that its processor is busy for.
+  // The clock of the running rank. spend() advances it, for time in which the rank's processor is busy.
   virtual os::Nanoseconds now() = 0;
   virtual void spend(os::Nanoseconds /*time*/) {}
   // `rank` has something to poll for from `time` on.
   virtual void wake(int /*rank*/, os::Nanoseconds /*time*/) {}
-  // False for memory that is only there while its rank runs.
+  // False for memory that is swapped out while its rank is not running, such as the program's globals.
   virtual bool stays_in_place(Bytes /*memory*/) const { return true; }
 
   virtual void on_sent(Packet& /*message*/) {}
@@ -33,7 +33,7 @@ class Host {
   ~Host() = default;
 };
 
-// What the faults of a run leave of a port's resources.
+// The resources of each rank's transport. Injected faults reduce them.
 struct Resources {
   Limits limits{.eager = 8 * KiB, .message = 8 * KiB, .direct = 8 * KiB};
   Size window = MiB;  // the bytes that a link holds until its receiver polls
@@ -43,48 +43,48 @@ struct Resources {
 
 class Fabric : Pinned {
  public:
-  enum class Life : std::uint8_t { running, closed, dead };
+  enum class Liveness : std::uint8_t { running, closed, dead };
 
-  // A rank's end of the fabric. It takes packets also before the rank has opened its port.
-  struct Station {
+  // A rank's attachment to the fabric. It queues packets even before the rank has opened its transport.
+  struct RankPort {
     PacketQueue inbox;
-    Port* port = nullptr;
+    SimTransport* transport = nullptr;
     int node = 0;
-    Life life = Life::running;
+    Liveness liveness = Liveness::running;
   };
 
   Fabric(Host& runner, const Placement& placement, const Speeds& speeds, const Faults& injected,
-         Dice& chance);
+         Random& source);
 
   // Part of every message that a dead rank leads to.
   static constexpr std::string_view cause_of_death = "which the simulation killed";
   static std::string host_name(int node);
-  Station& station(int rank) { return stations_[rank]; }
+  RankPort& port_of(int rank) { return ports_[rank]; }
 
   // What a message costs the processor at each end.
   os::Nanoseconds handling_time(int from, int to, Size bytes) const;
   os::Nanoseconds wire_time(int from, int to) const;
 
-  // Returns when the front of the packet reaches the other end, which is not before `earliest`.
-  os::Nanoseconds launch(Packet::Pointer packet, os::Nanoseconds now, os::Nanoseconds earliest = 0);
-  // For a read, which leaves the other end once the request has got there.
+  // Sends a packet. Returns the time at which its first byte arrives, which is not before `earliest`.
+  os::Nanoseconds transmit(Packet::Pointer packet, os::Nanoseconds now, os::Nanoseconds earliest = 0);
+  // Starts a read: its data leaves the other end once the request has arrived there.
   void request(Packet::Pointer packet, os::Nanoseconds now);
-  // Straight into the recipient's inbox.
-  void post(Packet::Pointer packet, os::Nanoseconds time);
+  // Puts a packet straight into its recipient's inbox.
+  void enqueue(Packet::Pointer packet, os::Nanoseconds time);
   // The message has left the fabric, so its link can take another.
-  void make_room(const Packet& message, os::Nanoseconds now);
+  void free_space(const Packet& message, os::Nanoseconds now);
 
-  // Moves the packets on their way on to `time`.
+  // Advances all packets in transit to `time`.
   void advance(os::Nanoseconds time);
-  os::Nanoseconds next_event() const { return travelling_.next_time(); }
+  os::Nanoseconds next_event() const { return in_transit_.next_time(); }
 
-  // The rank takes nothing from now on. If it is dead, those who have a link to it are told.
-  void retire(int rank, Life how);
+  // The rank receives nothing more. If it is dead, the ranks that have a link to it are told.
+  void detach(int rank, Liveness how);
   void report_loss(int dead, int to);
 
   Host& host;
   const Faults faults;
-  Dice& dice;
+  Random& rng;
   const Resources resources;
 
  private:
@@ -93,19 +93,19 @@ class Fabric : Pinned {
     os::Nanoseconds sending = 0, receiving = 0;
   };
 
-  bool is_in_node(int from, int to) const { return stations_[from].node == stations_[to].node; }
+  bool is_in_node(int from, int to) const { return ports_[from].node == ports_[to].node; }
   os::Nanoseconds overhead(int from, int to) const;
   os::Nanoseconds time_in_adapter(const Packet& packet) const;
-  os::Nanoseconds mishap_time(const Packet& packet);
-  void land(Packet::Pointer packet, os::Nanoseconds time);
+  os::Nanoseconds fault_delay(const Packet& packet);
+  void arrive(Packet::Pointer packet, os::Nanoseconds time);
   void drop(Packet::Pointer packet, os::Nanoseconds time);
 
   const Speeds speeds_;
   const std::uint64_t slow_links_;
-  std::vector<Station> stations_;
+  std::vector<RankPort> ports_;
   std::vector<Adapter> adapters_;
   std::vector<os::Nanoseconds> copying_until_;  // for each rank
-  PacketQueue travelling_;
+  PacketQueue in_transit_;
 };
 
 }  // namespace weft::sim

@@ -1,4 +1,4 @@
-// What a simulated fabric is like: its speeds, and what goes wrong on it.
+// The parameters of a simulated fabric: its speeds, and the faults to inject.
 #pragma once
 
 #include <cstdint>
@@ -26,10 +26,10 @@ struct Faults {
   bool ids = false;           // a rank has few transfers under way
 };
 
-// The one source of chance, so that a seed replays.
-class Dice {
+// The only source of randomness in a simulation, so that a seed replays a run.
+class Random {
  public:
-  explicit Dice(std::uint64_t seed) : state_(scramble(seed)) {}
+  explicit Random(std::uint64_t seed) : state_(scramble(seed)) {}
 
   Size below(Size limit) { return static_cast<Size>(scramble(state_ += 0x9e3779b97f4a7c15U) % limit); }
   bool one_in(Size cases) { return below(cases) == 0; }

@@ -1,6 +1,7 @@
-// What travels on a simulated fabric, and the queue that keeps it in the order of time.
+// The packets of a simulated fabric, and a queue that orders them by time.
 //
-// Both stand for hardware. They come from malloc, and so stay out of a count of what `new` gives a rank.
+// Both model hardware. They use malloc, so that they do not count as a rank's library memory, which is
+// measured at `new`.
 #pragma once
 
 #include <cstdlib>
@@ -14,7 +15,7 @@
 
 namespace weft::sim {
 
-class Port;
+class SimTransport;
 class SimLink;
 
 inline void* allocate_uncounted(std::size_t bytes) {
@@ -27,9 +28,9 @@ inline void* allocate_uncounted(std::size_t bytes) {
 struct alignas(16) Packet {
   enum class Kind : std::uint8_t {
     message,
-    read,  // comes back to the rank that started it, as does a write
+    read,  // a read or write ends in the inbox of the rank that started it
     write,
-    room,    // a link that was full may take more
+    space,   // a link that was full may take more
     buffer,  // a send buffer is free again
     loss,    // rank `from` is dead
   };
@@ -48,7 +49,7 @@ struct alignas(16) Packet {
 
   Kind kind;
   bool has_left;
-  int from, to;  // as the data flows
+  int from, to;  // in the direction of the data
   Size size = 0;
   SimLink* link = nullptr;  // the one that it was started on
   Size number = 0;          // of a message on its link
@@ -60,7 +61,7 @@ class PacketQueue {
   static constexpr os::Nanoseconds never = INT64_MAX;
 
   os::Nanoseconds next_time() const { return entries_.empty() ? never : entries_.top().time; }
-  // Those of one time keep their order.
+  // Packets with equal times keep their order.
   void push(os::Nanoseconds time, Packet::Pointer packet) {
     entries_.push({time, ++pushed_, packet.release()});
   }
@@ -79,11 +80,11 @@ class PacketQueue {
  private:
   struct Entry {
     os::Nanoseconds time;
-    Size order;
+    Size sequence;
     Packet* packet;
 
     bool operator<(const Entry& other) const {
-      return std::tie(other.time, other.order) < std::tie(time, order);
+      return std::tie(other.time, other.sequence) < std::tie(time, sequence);
     }
   };
 

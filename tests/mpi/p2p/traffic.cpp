@@ -11,9 +11,9 @@ namespace {
 using test::rank;
 using test::size;
 
-class Dice {
+class Random {
  public:
-  explicit Dice(int seed) : state_(seed) {}
+  explicit Random(int seed) : state_(seed) {}
   int below(int bound) {
     state_ = state_ * 6364136223846793005U + 1442695040888963407U;
     return static_cast<int>((state_ >> 33) % bound);
@@ -33,11 +33,11 @@ struct Letter {
 
 // Both ends draw the same letters.
 std::vector<Letter> letters_between(int from, int to, int seed) {
-  Dice dice(seed * 10007 + from * 101 + to);
-  std::vector<Letter> letters(10 + dice.below(30));
+  Random rng(seed * 10007 + from * 101 + to);
+  std::vector<Letter> letters(10 + rng.below(30));
   for (Letter& letter : letters)
-    letter = {dice.below(4), dice.below(2 << dice.below(16)), dice.below(5) == 0, dice.below(4) == 0,
-              dice.below(4) == 0};
+    letter = {rng.below(4), rng.below(2 << rng.below(16)), rng.below(5) == 0, rng.below(4) == 0,
+              rng.below(4) == 0};
   return letters;
 }
 
@@ -53,7 +53,7 @@ struct Inbound {
 };
 
 void run_round(int seed, MPI_Datatype strided) {
-  Dice dice(seed + rank);
+  Random rng(seed + rank);
   std::vector<MPI_Request> requests;
   std::vector<std::vector<int>> outbound;
   std::vector<Inbound> inbound;
@@ -80,12 +80,12 @@ void run_round(int seed, MPI_Datatype strided) {
         const int stride = letter.arrives_strided ? 2 : 1;
         inbound.push_back({from, number, stride, std::vector<int>(letter.count * stride, -1)});
         MPI_Irecv(inbound.back().data.data(), letter.count, stride == 2 ? strided : MPI_INT, from,
-                  tag == 0 && dice.below(2) ? MPI_ANY_TAG : tag, MPI_COMM_WORLD, &requests.emplace_back());
+                  tag == 0 && rng.below(2) ? MPI_ANY_TAG : tag, MPI_COMM_WORLD, &requests.emplace_back());
       }
     }
   };
 
-  const bool receives_early = dice.below(2) == 0;
+  const bool receives_early = rng.below(2) == 0;
   for (int peer = 0; peer < size && receives_early; ++peer) receive_all(peer);
   for (int peer = 0; peer < size; ++peer) send_all(peer);
   MPI_Barrier(MPI_COMM_WORLD);
@@ -156,13 +156,13 @@ TEST(late_message_passes_a_flood) {
 TEST(conversations_keep_their_order) {
   const int partner = rank ^ 1;
   if (partner >= size) return;
-  Dice shared_dice(7);
+  Random shared_rng(7);
   const int lengths[] = {0, 1, 1, 1, 2, 2, 2, 3, 8, 9, 300};
   int sent = 0, received = 0;
   for (int turn = 0; turn < 3000; ++turn) {
     const bool speaks = (turn + rank) % 2 == 0;
-    for (int left = shared_dice.below(3) == 0 ? shared_dice.below(20) : 1; left > 0; --left) {
-      const int length = lengths[shared_dice.below(std::size(lengths))];
+    for (int left = shared_rng.below(3) == 0 ? shared_rng.below(20) : 1; left > 0; --left) {
+      const int length = lengths[shared_rng.below(std::size(lengths))];
       std::vector<int> words(length, speaks ? sent : -1);
       if (speaks) {
         MPI_Send(words.data(), length, MPI_INT, partner, sent++ % 1000, MPI_COMM_WORLD);

@@ -1,4 +1,4 @@
-#include "transport/sim/port.hpp"
+#include "transport/sim/transport.hpp"
 #include "unit/transport/conformance.hpp"
 
 namespace weft::rig {
@@ -8,23 +8,23 @@ namespace {
 class RealTimeCluster final : public sim::Host {
  public:
   RealTimeCluster(int ranks, const sim::Faults& faults)
-      : fabric(*this, Placement(ranks, {{0, ranks, 1}}), {}, faults, dice_) {}
+      : fabric(*this, Placement(ranks, {{0, ranks, 1}}), {}, faults, rng_) {}
   os::Nanoseconds now() override { return clock_.now(); }
 
  private:
   os::SystemScheduler clock_;
-  sim::Dice dice_{1};
+  sim::Random rng_{1};
 
  public:
   sim::Fabric fabric;
 };
 
-class NappingPort final : public sim::Port {
+class PollingTransport final : public sim::SimTransport {
  public:
-  using Port::Port;
+  using SimTransport::SimTransport;
   bool prepare_to_sleep(Wakeup& wakeup) override {
     wakeup.limit = os::millisecond;
-    return Port::prepare_to_sleep(wakeup);
+    return SimTransport::prepare_to_sleep(wakeup);
   }
 };
 
@@ -32,7 +32,8 @@ Subject sim_subject(const sim::Faults& faults) {
   return {.open = [faults](Member& member) {
     std::shared_ptr<void>& cluster = member.job.fixture;
     if (!cluster) cluster = std::make_shared<RealTimeCluster>(member.identity().size, faults);
-    return std::make_unique<NappingPort>(static_cast<RealTimeCluster*>(cluster.get())->fabric, member.id());
+    return std::make_unique<PollingTransport>(static_cast<RealTimeCluster*>(cluster.get())->fabric,
+                                              member.id());
   }};
 }
 

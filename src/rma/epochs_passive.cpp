@@ -1,5 +1,5 @@
 // Locks and flushes. On one node the locks are in shared memory (node_locks.hpp). Otherwise they are taken by
-// messages (lock_queue.hpp and lock_arbiter.hpp), with the same behaviour.
+// messages (lock_queue.hpp, lock_arbiter.hpp).
 #include "p2p/endpoint.hpp"
 #include "rma/epochs.hpp"
 
@@ -13,7 +13,7 @@ void Epochs::reject_unlocked(int rank) const {
 bool Epochs::wait_for_grant(const Target& target, os::Nanoseconds deadline) {
   Endpoint& endpoint = team_.endpoint;
   const auto lost_member = [&] { return endpoint.messenger.lost_member(*team_.group); };
-  const auto is_granted = [&] { return target.hold == Target::Hold::granted; };
+  const auto is_granted = [&] { return target.lock_state == Target::LockState::granted; };
   endpoint.progress.wait_until(Awaited({Need::Kind::release, &team_, any_source}), [&] {
     return is_granted() || lost_member() || endpoint.scheduler.now() > deadline;
   });
@@ -27,11 +27,11 @@ void Epochs::lock_by_messages(Target& target) {
   Peer& owner = peer(target.rank);
   const bool is_exclusive = target.lock_type == LockType::exclusive;
   for (;;) {
-    target.hold = Target::Hold::requested;
+    target.lock_state = Target::LockState::requested;
     if (is_exclusive) arbiter_.enter(LockArbiter::exclusive);
     target.has_entered_arbiter = is_exclusive;
     signal(owner, is_exclusive ? Action::lock_exclusive : Action::lock_shared);
-    if (wait_for_grant(target, team_.endpoint.scheduler.now() + lock_patience)) return;
+    if (wait_for_grant(target, team_.endpoint.scheduler.now() + give_way_time)) return;
 
     if (std::exchange(target.has_entered_arbiter, false)) arbiter_.leave();
     if (!is_exclusive) signal(owner, Action::admit_readers);
@@ -43,7 +43,7 @@ void Epochs::lock_by_messages(Target& target) {
 
 void Epochs::release_lock(Target& target) {
   if (std::exchange(target.has_entered_arbiter, false)) arbiter_.leave();
-  if (std::exchange(target.hold, Target::Hold::none) != Target::Hold::granted) return;
+  if (std::exchange(target.lock_state, Target::LockState::none) != Target::LockState::granted) return;
   if (node_locks_)
     node_locks_->unlock(target.rank, target.lock_type);
   else
@@ -53,17 +53,17 @@ void Epochs::release_lock(Target& target) {
 void Epochs::lock(int rank, LockType type, bool is_checked) {
   check_no_access_epoch();
   Target& target = targets_.at(rank);
-  if (target.hold != Target::Hold::none)
+  if (target.lock_state != Target::LockState::none)
     fail(ErrorClass::rma_sync, "this process has locked rank {} already; call MPI_Win_unlock first", rank);
   ++locks_;
   begin_unfenced();
   target.lock_type = type;
   if (!is_checked) {
-    target.hold = Target::Hold::assumed;
+    target.lock_state = Target::LockState::assumed;
   } else if (node_locks_) {
-    target.hold = Target::Hold::requested;
+    target.lock_state = Target::LockState::requested;
     node_locks_->lock(rank, type);
-    target.hold = Target::Hold::granted;
+    target.lock_state = Target::LockState::granted;
   } else {
     lock_by_messages(target);
   }
@@ -71,16 +71,16 @@ void Epochs::lock(int rank, LockType type, bool is_checked) {
 
 void Epochs::unlock(int rank) {
   Target& target = targets_.at(rank);
-  if (all_ != All::none)
+  if (lock_all_ != LockAll::none)
     fail(ErrorClass::rma_sync, "the epoch is one of MPI_Win_lock_all; call MPI_Win_unlock_all");
-  if (target.hold == Target::Hold::none) reject_unlocked(rank);
+  if (target.lock_state == Target::LockState::none) reject_unlocked(rank);
   if (target.channel) drain(target.channel);
-  if (target.hold == Target::Hold::assumed) order_stores();
+  if (target.lock_state == Target::LockState::assumed) order_stores();
   release_lock(target);
   --locks_;
-  ++stamp_;
-  keep_moving();
-  if (target.channel) courier_.report_errors(target.channel);
+  ++epoch_number_;
+  poll_sometimes();
+  if (target.channel) origin_engine_.report_errors(target.channel);
 }
 
 void Epochs::lock_all(bool is_checked) {
@@ -88,32 +88,33 @@ void Epochs::lock_all(bool is_checked) {
   check_no_locks();
   begin_unfenced();
   if (is_checked) node_locks_ ? node_locks_->lock_all() : arbiter_.enter(LockArbiter::lock_all);
-  all_ = is_checked ? All::granted : All::assumed;
+  lock_all_ = is_checked ? LockAll::granted : LockAll::assumed;
 }
 
 void Epochs::unlock_all() {
-  if (all_ == All::none) fail(ErrorClass::rma_sync, "no epoch is open; MPI_Win_lock_all must come first");
+  if (lock_all_ == LockAll::none)
+    fail(ErrorClass::rma_sync, "no epoch is open; MPI_Win_lock_all must come first");
   drain(nullptr);
   order_stores();
-  if (all_ == All::granted) node_locks_ ? node_locks_->unlock_all() : arbiter_.leave();
-  all_ = All::none;
-  ++stamp_;
-  keep_moving();
-  courier_.report_errors(nullptr);
+  if (lock_all_ == LockAll::granted) node_locks_ ? node_locks_->unlock_all() : arbiter_.leave();
+  lock_all_ = LockAll::none;
+  ++epoch_number_;
+  poll_sometimes();
+  origin_engine_.report_errors(nullptr);
 }
 
 void Epochs::flush_all(Reach reach) {
   if (!is_passive())
     fail(ErrorClass::rma_sync, "no rank is locked; call MPI_Win_lock or MPI_Win_lock_all first");
   order_stores();
-  keep_moving();
-  if (!courier_.is_idle()) finish(nullptr, reach);
+  poll_sometimes();
+  if (!origin_engine_.is_idle()) finish(nullptr, reach);
 }
 
 void Epochs::sync() {
   note_store();
   order_stores();
-  keep_moving();
+  poll_sometimes();
 }
 
 }  // namespace weft::rma

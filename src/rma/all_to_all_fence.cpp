@@ -1,4 +1,4 @@
-#include "rma/roll_call.hpp"
+#include "rma/all_to_all_fence.hpp"
 
 #include <utility>
 
@@ -6,30 +6,30 @@
 
 namespace weft::rma {
 
-bool RollCall::hold(bool raises_hand) {
+bool AllToAllFence::enter(bool has_written) {
   Endpoint& endpoint = team_.endpoint;
-  ++held_;
-  const Header header = to_header(Order{team_.context, static_cast<std::uint64_t>(team_.rank),
-                                        raises_hand ? Action::present_with_hand : Action::present});
+  ++entered_;
+  const Header header = to_header(RmaHeader{team_.context, static_cast<std::uint64_t>(team_.rank),
+                                            has_written ? Action::fence_after_writes : Action::fence});
   for (int rank = 0; rank < team_.size(); ++rank)
     if (rank != team_.rank) endpoint.peers.send(endpoint.peers.at(*team_.group, rank), header);
 
   for (int rank = 0; rank < team_.size(); ++rank) {
     if (rank == team_.rank) continue;
     const Peer& peer = endpoint.peers.at(*team_.group, rank);
-    // What is left in the backlog would stay there while this rank computes.
+    // Also waits for the backlog, where this rank's own message would otherwise stay while it computes.
     endpoint.progress.wait_until(*this, [&] { return (!awaits(rank) && peer.is_clear()) || peer.failure; });
     if (awaits(rank)) throw Error(*peer.failure);
   }
-  return std::exchange(has_hands_[held_ % 2], false) || raises_hand;
+  return std::exchange(any_has_written_[entered_ % 2], false) || has_written;
 }
 
-void RollCall::on_message(int rank, Action action) {
-  const std::uint64_t number = ++heard_.at(rank);
-  if (action == Action::present_with_hand) has_hands_[number % 2] = true;
+void AllToAllFence::on_message(int rank, Action action) {
+  const std::uint64_t number = ++arrived_.at(rank);
+  if (action == Action::fence_after_writes) any_has_written_[number % 2] = true;
 }
 
-void RollCall::describe(WaitRecord& record) const {
+void AllToAllFence::describe(WaitRecord& record) const {
   for (int rank = 0; rank < team_.size(); ++rank)
     if (awaits(rank)) record.needs.push_back({Need::Kind::arrival, &team_, rank});
 }

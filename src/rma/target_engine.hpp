@@ -1,4 +1,5 @@
-// A target's side of the accesses that come as messages. It runs inside a poll, on whichever thread polls.
+// The target's side of the accesses that arrive as messages. It runs inside a poll, on whichever thread
+// polls.
 #pragma once
 
 #include <vector>
@@ -9,23 +10,23 @@
 
 namespace weft::rma {
 
-class Server : Pinned {
+class TargetEngine : Pinned {
  public:
-  Server(const Team& team, const WindowMemory& memory, Regions& regions, const SpinlockUser& spinlocks)
+  TargetEngine(const Team& team, const WindowMemory& memory, Regions& regions, const SpinlockUser& spinlocks)
       : team_(team), memory_(memory), regions_(regions), spinlocks_(spinlocks) {}
 
-  void serve(Peer& origin, const Order& order, Bytes payload);
-  std::byte* receive_buffer(const Order& order, Size size) const;
+  void serve(Peer& origin, const RmaHeader& header, Bytes payload);
+  std::byte* receive_buffer(const RmaHeader& header, Size size) const;
 
  private:
-  void serve(Peer& origin, const Order& order, Runs runs, Bytes data);
+  void serve(Peer& origin, const RmaHeader& header, Runs runs, Bytes data);
   void get(Peer& origin, Runs runs);
-  void accumulate(Peer& origin, const Order& order, Runs runs, Bytes data);
-  void combine(const Order& order, Runs runs, Bytes data);
+  void accumulate(Peer& origin, const RmaHeader& header, Runs runs, Bytes data);
+  void combine(const RmaHeader& header, Runs runs, Bytes data);
   void compare_and_swap(Peer& origin, const Run& place, Bytes data);
   void locate(Peer& origin, Runs runs);
   void reply(Peer& origin, Action action, Bytes payload);
-  Order reply_order(Action action) const;
+  RmaHeader reply_header(Action action) const;
 
   const Team& team_;
   const WindowMemory& memory_;

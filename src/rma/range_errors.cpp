@@ -1,11 +1,11 @@
-#include "rma/complaints.hpp"
+#include "rma/range_errors.hpp"
 
 #include <string>
 
 namespace weft::rma {
 namespace {
 
-// A target's refusal is reported by a later call, so the message names the access by itself.
+// An error that the target finds is reported by a later call, so the message must name the access.
 const char* call_of(Action action) {
   switch (action) {
     case Action::put: return "MPI_Put";
@@ -18,7 +18,7 @@ const char* call_of(Action action) {
 
 }  // namespace
 
-Error unattached(const Team& team, int target, const Refusal& access) {
+Error unattached(const Team& team, int target, const RangeError& access) {
   return {ErrorClass::rma_range,
           fmt::format("{} from rank {} to memory that rank {} has not attached to the window: {} bytes at "
                       "address {:#x}. Was it detached too early, or is the address not from MPI_Get_address "
@@ -26,7 +26,7 @@ Error unattached(const Team& team, int target, const Refusal& access) {
                       call_of(access.action), team.rank, target, access.length, access.address, target)};
 }
 
-void fail_outside(const Team& team, int target, const Facts& window, Action action, Size displacement,
+void fail_outside(const Team& team, int target, const MemoryInfo& window, Action action, Size displacement,
                   Size first, Size length) {
   const std::uint64_t offset = static_cast<std::uint64_t>(displacement) * window.unit + first;
   fail(ErrorClass::rma_range,

@@ -1,33 +1,33 @@
-// Post, start, complete and wait. A post and a completion are one message each, and a completion needs no
-// round trip because it travels behind the accesses that it ends.
+// Post, start, complete and wait. A post and a complete are one message each. A complete needs no flush,
+// because the link delivers it after the accesses that it ends.
 #include "p2p/endpoint.hpp"
 #include "rma/epochs.hpp"
 
 namespace weft::rma {
 namespace {
 
-class Arrivals final : public Waitable {
+class AwaitedRanks final : public Waitable {
  public:
-  Arrivals(const Team& team, const std::vector<int>& missing, const std::multiset<int>& come)
-      : team_(team), missing_(missing), come_(come) {}
+  AwaitedRanks(const Team& team, const std::vector<int>& missing, const std::multiset<int>& arrived)
+      : team_(team), missing_(missing), arrived_(arrived) {}
 
   void describe(WaitRecord& record) const override {
     for (const int rank : missing_)
-      if (!come_.contains(rank)) record.needs.push_back({Need::Kind::arrival, &team_, rank});
+      if (!arrived_.contains(rank)) record.needs.push_back({Need::Kind::arrival, &team_, rank});
   }
 
  private:
   const Team& team_;
   const std::vector<int>& missing_;
-  const std::multiset<int>& come_;
+  const std::multiset<int>& arrived_;
 };
 
-// Strikes off those that have come, as far as the first that has not.
-bool have_all_come(std::vector<int>& missing, std::multiset<int>& come) {
+// Removes arrived ranks from both containers, and stops at the first rank that has not arrived.
+bool have_all_arrived(std::vector<int>& missing, std::multiset<int>& arrived) {
   for (; !missing.empty(); missing.pop_back()) {
-    const auto found = come.find(missing.back());
-    if (found == come.end()) return false;
-    come.erase(found);
+    const auto found = arrived.find(missing.back());
+    if (found == arrived.end()) return false;
+    arrived.erase(found);
   }
   return true;
 }
@@ -45,10 +45,11 @@ std::vector<int> Epochs::ranks_of(const Group& group) const {
   return ranks;
 }
 
-void Epochs::wait_for_all(std::vector<int>& missing, std::multiset<int>& come) {
+void Epochs::wait_for_all(std::vector<int>& missing, std::multiset<int>& arrived) {
   Endpoint& endpoint = team_.endpoint;
-  endpoint.progress.wait_until(Arrivals(team_, missing, come), [&] {
-    return have_all_come(missing, come) || (!endpoint.peers.lost().empty() && peer(missing.back()).failure);
+  endpoint.progress.wait_until(AwaitedRanks(team_, missing, arrived), [&] {
+    return have_all_arrived(missing, arrived) ||
+           (!endpoint.peers.lost().empty() && peer(missing.back()).failure);
   });
   if (!missing.empty()) throw Error(*peer(missing.back()).failure);
 }
@@ -72,14 +73,14 @@ void Epochs::start(const Group& targets, bool is_checked) {
 
 void Epochs::complete() {
   if (!started_) fail(ErrorClass::rma_sync, "no epoch is open; MPI_Win_start must come first");
-  drain(nullptr, may_be_refused_ ? Reach::target : Reach::origin);
+  drain(nullptr, is_dynamic_ ? Reach::target : Reach::origin);
   for (const int rank : *started_) {
     targets_.at(rank).is_started = false;
     signal(peer(rank), Action::complete);
   }
   started_.reset();
-  ++stamp_;
-  courier_.report_errors(nullptr);
+  ++epoch_number_;
+  origin_engine_.report_errors(nullptr);
 }
 
 void Epochs::check_exposed() const {
@@ -94,7 +95,7 @@ void Epochs::wait() {
 
 bool Epochs::test() {
   check_exposed();
-  if (!team_.endpoint.progress.test([&] { return have_all_come(*exposed_to_, completions_); })) {
+  if (!team_.endpoint.progress.test([&] { return have_all_arrived(*exposed_to_, completions_); })) {
     if (const Error* failure = peer(exposed_to_->back()).failure.get()) throw Error(*failure);
     return false;
   }

@@ -12,7 +12,7 @@ namespace weft::sim {
 
 class SimLink final : public Link, public Hook<> {
  public:
-  SimLink(Port& port, ProcessId remote);
+  SimLink(SimTransport& transport, ProcessId remote);
 
   Sent try_send(const Header& header, Bytes payload) override;
   std::byte* reserve(Size size) override;
@@ -20,26 +20,26 @@ class SimLink final : public Link, public Hook<> {
   bool read(MutableBytes into, std::uint64_t address, const RemoteKey& key, Completion& done) override;
   bool write(Bytes from, std::uint64_t address, const RemoteKey& key, Completion& done) override;
 
-  // A message has left the fabric. True if the sender must be told that it has room.
+  // A message has left the fabric. True if the sender must be told that it has space.
   bool on_taken(Size size);
 
  private:
-  friend class Port;
+  friend class SimTransport;
 
-  bool has_room() const;
+  bool has_space() const;
 
-  Port& port_;
+  SimTransport& transport_;
   Size in_flight_ = 0;
   Size sent_ = 0;
   os::Nanoseconds last_front_ = 0;  // no message overtakes another
   bool is_lost_ = false;
 };
 
-class Port : public Transport {
+class SimTransport : public Transport {
  public:
-  Port(Fabric& fabric, ProcessId self);
-  // A port that was not closed has died.
-  ~Port() override;
+  SimTransport(Fabric& fabric, ProcessId self);
+  // The rank counts as dead unless close() has succeeded.
+  ~SimTransport() override;
 
   std::string_view name() const override { return "sim"; }
   std::string address() const override { return {}; }
@@ -59,27 +59,27 @@ class Port : public Transport {
   friend class SimLink;
 
   // The payload of a packet that reads or writes.
-  struct Order {
+  struct RemoteAccess {
     std::byte* local;
     std::uint64_t remote, key;
     Completion* done;
   };
 
   SimLink& link_to(int rank);
-  void post_to_self(Packet::Kind kind, os::Nanoseconds delay);
-  bool start_transfer(Packet::Kind kind, SimLink& link, const Order& order, Size size);
-  void launch_transfers();
-  bool carry_out(const Packet& transfer, const Order& order);
+  void notify_self(Packet::Kind kind, os::Nanoseconds delay);
+  bool start_transfer(Packet::Kind kind, SimLink& link, const RemoteAccess& access, Size size);
+  void start_waiting_transfers();
+  bool perform(const Packet& transfer, const RemoteAccess& access);
   void on_message(Sink& sink, Packet& message);
   void on_transfer(Packet& transfer);
   void on_loss(Sink& sink, int dead);
-  void offer_room(Sink& sink);
+  void report_space(Sink& sink);
 
   Fabric& fabric_;
   const ProcessId self_;
-  Fabric::Station& station_;
+  Fabric::RankPort& own_port_;
   std::unordered_map<int, SimLink> links_;
-  List<SimLink> refused_;
+  List<SimLink> blocked_;
   Packet::Pointer reserved_;
   Size free_buffers_;
   Size free_ids_;

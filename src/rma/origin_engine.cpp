@@ -1,0 +1,305 @@
+#include "rma/origin_engine.hpp"
+
+#include "p2p/endpoint.hpp"
+#include "p2p/stream.hpp"
+#include "rma/range_errors.hpp"
+
+namespace weft::rma {
+namespace {
+
+constexpr Size max_operations = 1024;
+constexpr Size max_copied_bytes = 1 * MiB;
+// An origin that never has to wait must still poll for what its targets send back.
+constexpr unsigned calls_between_polls = 256;
+
+// For a caller that blocks until its own operation has completed.
+class BlockingCounter final : public CompletionCounter {
+ public:
+  bool take_error(const Error& caught) override {
+    error = copy_of(caught);
+    return true;
+  }
+
+  bool is_zero = false;
+  ErrorPtr error;
+
+ private:
+  void on_zero() override { is_zero = true; }
+};
+
+Awaited service_from(const Team& team, int rank) { return Awaited({Need::Kind::service, &team, rank}); }
+
+class OldestOperation final : public Waitable {
+ public:
+  OldestOperation(const Team& team, const List<PendingOperation, OriginEngine>& operations)
+      : team_(team), operations_(operations) {}
+  void describe(WaitRecord& record) const override {
+    if (!operations_.empty()) service_from(team_, operations_.front().channel.rank).describe(record);
+  }
+
+ private:
+  const Team& team_;
+  const List<PendingOperation, OriginEngine>& operations_;
+};
+
+}  // namespace
+
+// A put that is streamed from the user's buffer.
+class OriginEngine::StreamedPut final : public PendingOperation, public Stream {
+ public:
+  StreamedPut(OriginEngine& engine, Channel& to, CompletionCounter* given_counter, const RmaHeader& header,
+              Bytes data)
+      : PendingOperation(to, given_counter, ++engine.last_serial_),
+        Stream(data_, 0, std::ssize(data), Sizes::whole_messages(to.peer.link)),
+        origin_engine_(engine),
+        header_(header),
+        data_(Buffer::of_bytes(data.data(), std::ssize(data))) {}
+
+ private:
+  Header header_at(Size offset) const override {
+    return to_header(RmaHeader{header_.window, header_.address + offset, Action::put});
+  }
+  void on_end(const Error* failure, bool) override { origin_engine_.finish(*this, failure); }
+
+  OriginEngine& origin_engine_;
+  const RmaHeader header_;
+  const Buffer data_;
+};
+
+// A direct read or write. If it fails, messages move the data, and this object counts them.
+class OriginEngine::DirectTransfer final : public PendingOperation, public Completion, CompletionCounter {
+ public:
+  DirectTransfer(OriginEngine& engine, Channel& to, CompletionCounter* given_counter, Action action,
+                 MutableBytes local, std::uint64_t address)
+      : PendingOperation(to, given_counter, ++engine.last_serial_),
+        origin_engine_(engine),
+        action_(action),
+        local_(local),
+        address_(address) {}
+
+ private:
+  void on_transferred(bool success) override {
+    if (!success) origin_engine_.team_.endpoint.peers.try_or_lose(channel.peer, [&] { use_messages(); });
+    const Error* failure = success ? nullptr : channel.peer.failure.get();
+    if (failure && !take_error(*failure)) origin_engine_.keep_error(channel, *failure);
+    decrement();
+  }
+  void use_messages() {
+    if (action_ == Action::get)
+      return origin_engine_.get_by_messages(
+          channel, Slice::of(Buffer::of_bytes(local_.data(), std::ssize(local_))), address_, this);
+    origin_engine_.put_by_messages(channel, local_, address_, this);
+    origin_engine_.send_flush(channel, this);
+  }
+  bool take_error(const Error& error) override { return counter && counter->take_error(error); }
+  void on_zero() override { origin_engine_.finish(*this, nullptr); }
+
+  OriginEngine& origin_engine_;
+  const Action action_;
+  const MutableBytes local_;
+  const std::uint64_t address_;
+};
+
+OriginEngine::~OriginEngine() {
+  for (auto& entry : channels_)
+    while (!entry.second.pending_replies.empty()) finish_reply(entry.second, nullptr);
+}
+
+Channel& OriginEngine::channel_to(int rank) {
+  return channels_.try_emplace(rank, team_.endpoint.peers.at(*team_.group, rank), rank).first->second;
+}
+
+void OriginEngine::wait_for_space(Channel& channel) {
+  Progress& progress = team_.endpoint.progress;
+  if (++calls_ % calls_between_polls == 0) progress.poll();
+  progress.wait_until(service_from(team_, channel.rank), [&] {
+    return channel.peer.is_clear() && operation_count_ < max_operations && copied_bytes_ < max_copied_bytes;
+  });
+  if (channel.peer.failure) throw Error(*channel.peer.failure);
+}
+
+void OriginEngine::send_write(Channel& channel, const RmaHeader& header, Bytes payload) {
+  wait_for_space(channel);
+  team_.endpoint.peers.send(channel.peer, to_header(header), payload);
+  note_write(channel);
+}
+
+void OriginEngine::send_request(Channel& channel, const RmaHeader& header, Bytes payload, const Slice& into,
+                                CompletionCounter* counter) {
+  wait_for_space(channel);
+  start_request(channel, header, payload, into, counter);
+}
+
+void OriginEngine::put(Channel& channel, Bytes data, std::uint64_t address,
+                       const std::optional<RemoteKey>& key, CompletionCounter* counter) {
+  wait_for_space(channel);
+  const MutableBytes local(const_cast<std::byte*>(data.data()), data.size());
+  if (!key || !start_direct(channel, Action::put, local, address, *key, counter))
+    put_by_messages(channel, data, address, counter);
+}
+
+void OriginEngine::get(Channel& channel, const Slice& into, std::uint64_t address,
+                       const std::optional<RemoteKey>& key, CompletionCounter* counter) {
+  wait_for_space(channel);
+  if (!key || !start_direct(channel, Action::get, *into.host_bytes(), address, *key, counter))
+    get_by_messages(channel, into, address, counter);
+}
+
+MemoryInfo OriginEngine::locate(Channel& channel, const Run* run, Action purpose) {
+  MemoryInfo info;
+  BlockingCounter counter;
+  const RmaHeader header =
+      run ? header_with_runs(team_.context, Action::locate, 1) : RmaHeader{team_.context, 0, Action::locate};
+  start_request(channel, header, run ? bytes_of(*run) : Bytes(), Slice::of(Buffer::of(info)), &counter);
+  counter.decrement();
+  const auto has_reply = [&] { return counter.is_zero; };
+  try {
+    team_.endpoint.progress.wait_until(service_from(team_, channel.rank), has_reply);
+  } catch (...) {
+    team_.endpoint.messenger.poll_until(has_reply);  // the reply is written to this function's variables
+    throw;
+  }
+  if (!counter.error) return info;
+  if (run && counter.error->error_class() == ErrorClass::rma_range)
+    throw unattached(team_, channel.rank, {run->address, run->length, purpose});
+  throw Error(*counter.error);
+}
+
+void OriginEngine::put_by_messages(Channel& channel, Bytes data, std::uint64_t address,
+                                   CompletionCounter* counter) {
+  note_write(channel);
+  const RmaHeader header{team_.context, address, Action::put};
+  if (send_at_once(channel.peer, header, data)) return;
+  auto& streamed = *new (team_.endpoint.pool) StreamedPut(*this, channel, counter, header, data);
+  begin(streamed);
+  team_.endpoint.peers.send(channel.peer, streamed);
+}
+
+void OriginEngine::get_by_messages(Channel& channel, const Slice& into, std::uint64_t address,
+                                   CompletionCounter* counter) {
+  const RmaHeader header = header_with_runs(team_.context, Action::get, 1);
+  start_request(channel, header, bytes_of(Run{address, into.size}), into, counter);
+}
+
+void OriginEngine::start_request(Channel& channel, const RmaHeader& header, Bytes payload, const Slice& into,
+                                 CompletionCounter* counter) {
+  // The target streams a large reply from its window, and copies only one that fits in a message.
+  const Size copied = into.size <= channel.peer.link.limits.message ? into.size : 0;
+  auto& pending = *new (team_.endpoint.pool) PendingReply(channel, counter, ++last_serial_, into, copied);
+  begin(pending);
+  copied_bytes_ += copied;
+  channel.pending_replies.push_back(pending);
+  if (unconfirmed_.holds(channel)) unconfirmed_.remove(channel);
+  if (channel.peer.failure) return finish_reply(channel, channel.peer.failure.get());
+  team_.endpoint.peers.send(channel.peer, to_header(header), payload);
+}
+
+void OriginEngine::send_flush(Channel& channel, CompletionCounter* counter) {
+  start_request(channel, {team_.context, 0, Action::flush}, {}, {}, counter);
+}
+
+bool OriginEngine::start_direct(Channel& channel, Action action, MutableBytes local, std::uint64_t address,
+                                const RemoteKey& key, CompletionCounter* counter) {
+  auto& direct = *new (team_.endpoint.pool) DirectTransfer(*this, channel, counter, action, local, address);
+  begin(direct);
+  Link& link = channel.peer.link;
+  bool started = false;
+  team_.endpoint.peers.try_or_lose(channel.peer, [&] {
+    started = action == Action::put ? link.write(local, address, key, direct)
+                                    : link.read(local, address, key, direct);
+  });
+  if (!started) finish(direct, nullptr);
+  return started;
+}
+
+void OriginEngine::note_write(Channel& channel) {
+  if (!unconfirmed_.holds(channel)) unconfirmed_.push_back(channel);
+}
+
+void OriginEngine::keep_error(Channel& channel, const Error& error) {
+  if (channel.error) return;
+  channel.error = copy_of(error);
+  failed_.push_back(channel);
+}
+
+void OriginEngine::begin(PendingOperation& operation) {
+  operations_.push_back(operation);
+  operation.channel.operations.push_back(operation);
+  ++operation_count_;
+  if (operation.counter) operation.counter->increment();
+}
+
+void OriginEngine::finish(PendingOperation& operation, const Error* error) {
+  CompletionCounter* counter = operation.counter;
+  if (error && !(counter && counter->take_error(*error))) keep_error(operation.channel, *error);
+  operations_.remove(operation);
+  operation.channel.operations.remove(operation);
+  --operation_count_;
+  assert(operation_count_ >= 0 && (operation_count_ == 0) == operations_.empty());
+  delete &operation;
+  if (counter) counter->decrement();
+}
+
+void OriginEngine::finish_reply(Channel& channel, const Error* error) {
+  PendingReply& pending = channel.pending_replies.pop_front();
+  copied_bytes_ -= pending.copied_bytes;
+  finish(pending, error);
+}
+
+void OriginEngine::confirm(Channel* channel) {
+  if (channel && unconfirmed_.holds(*channel)) send_flush(*channel, nullptr);
+  while (!channel && !unconfirmed_.empty()) send_flush(unconfirmed_.front(), nullptr);
+}
+
+bool OriginEngine::forget_unconfirmed() {
+  const bool had_any = !unconfirmed_.empty();
+  while (!unconfirmed_.empty()) unconfirmed_.pop_front();
+  return had_any;
+}
+
+// Operations that other threads begin during the wait are not waited for.
+void OriginEngine::wait_for_operations(Channel* channel) {
+  const std::uint64_t last = last_serial_;
+  const auto is_past = [last](const auto& list) { return list.empty() || list.front().serial > last; };
+  Progress& progress = team_.endpoint.progress;
+  if (channel)
+    progress.wait_until(service_from(team_, channel->rank), [&] { return is_past(channel->operations); });
+  else
+    progress.wait_until(OldestOperation(team_, operations_), [&] { return is_past(operations_); });
+}
+
+void OriginEngine::report_errors(Channel* channel) {
+  if (channel ? !channel->error : failed_.empty()) return;
+  Channel& first = channel ? *channel : failed_.front();
+  const ErrorPtr error = std::move(first.error);
+  failed_.remove(first);
+  while (!channel && !failed_.empty()) failed_.pop_front().error = nullptr;
+  throw Error(*error);
+}
+
+void OriginEngine::on_reply(int rank, Bytes payload) {
+  Channel& channel = channels_.at(rank);
+  if (channel.pending_replies.front().take(payload)) finish_reply(channel, nullptr);
+}
+
+void OriginEngine::on_range_error(int rank, const RangeError& range_error) {
+  Channel& channel = channels_.at(rank);
+  if (!needs_reply(range_error.action) && channel.error) return;
+  const Error error = unattached(team_, rank, range_error);
+  if (needs_reply(range_error.action))
+    finish_reply(channel, &error);
+  else
+    keep_error(channel, error);
+}
+
+std::byte* OriginEngine::receive_buffer(int rank) const {
+  return channels_.at(rank).pending_replies.front().receive_buffer();
+}
+
+void OriginEngine::on_failure(const Peer& peer, const Error& why) {
+  for (auto& entry : channels_)
+    while (&entry.second.peer == &peer && !entry.second.pending_replies.empty())
+      finish_reply(entry.second, &why);
+}
+
+}  // namespace weft::rma

@@ -1,0 +1,85 @@
+// The origin's side of the accesses that loads and stores cannot do. It sends them as messages, or as direct
+// reads and writes of the transport, and tracks their completion.
+//
+// A write is a message that gets no reply, and a request is one that does. Links keep order, so any reply
+// confirms all writes that were sent before its request. A call waits while its link is full or too much is
+// pending, which bounds the memory at both ends.
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+
+#include "p2p/team.hpp"
+#include "rma/pending_operation.hpp"
+#include "rma/runs.hpp"
+
+namespace weft::rma {
+
+class OriginEngine : Pinned {
+ public:
+  explicit OriginEngine(const Team& team) : team_(team) {}
+  ~OriginEngine();
+
+  Channel& channel_to(int rank);
+
+  // One message that changes the target's memory; the payload is copied.
+  void send_write(Channel& channel, const RmaHeader& header, Bytes payload);
+  // One message whose reply is copied to `into`.
+  void send_request(Channel& channel, const RmaHeader& header, Bytes payload, const Slice& into,
+                    CompletionCounter* counter);
+  // Contiguous data of any size. With a key, the transport is asked to move it without the target's help.
+  void put(Channel& channel, Bytes data, std::uint64_t address, const std::optional<RemoteKey>& key,
+           CompletionCounter* counter);
+  void get(Channel& channel, const Slice& into, std::uint64_t address, const std::optional<RemoteKey>& key,
+           CompletionCounter* counter);
+
+  // Asks the target where its memory is, and waits for the reply. In a dynamic window `run` is the memory in
+  // question, and `purpose` names the access in an error message.
+  MemoryInfo locate(Channel& channel, const Run* run, Action purpose);
+
+  bool is_idle() const { return operations_.empty() && unconfirmed_.empty() && failed_.empty(); }
+  // Sends a flush request if writes are unconfirmed. Here and below, a null channel means all channels.
+  void confirm(Channel* channel);
+  // For a caller that confirms the writes in another way. False if there were none.
+  bool forget_unconfirmed();
+  // Waits for all operations that are pending now.
+  void wait_for_operations(Channel* channel);
+  // Throws the first error that no call has reported yet.
+  void report_errors(Channel* channel);
+
+  void on_reply(int rank, Bytes payload);
+  void on_range_error(int rank, const RangeError& range_error);
+  std::byte* receive_buffer(int rank) const;
+  void on_failure(const Peer& peer, const Error& why);
+
+ private:
+  class StreamedPut;
+  class DirectTransfer;
+
+  void wait_for_space(Channel& channel);
+  void put_by_messages(Channel& channel, Bytes data, std::uint64_t address, CompletionCounter* counter);
+  void get_by_messages(Channel& channel, const Slice& into, std::uint64_t address,
+                       CompletionCounter* counter);
+  void start_request(Channel& channel, const RmaHeader& header, Bytes payload, const Slice& into,
+                     CompletionCounter* counter);
+  void send_flush(Channel& channel, CompletionCounter* counter);
+  bool start_direct(Channel& channel, Action action, MutableBytes local, std::uint64_t address,
+                    const RemoteKey& key, CompletionCounter* counter);
+  void note_write(Channel& channel);
+  void keep_error(Channel& channel, const Error& error);
+  void begin(PendingOperation& operation);
+  void finish(PendingOperation& operation, const Error* error);
+  void finish_reply(Channel& channel, const Error* error);
+
+  const Team& team_;
+  std::unordered_map<int, Channel> channels_;
+  List<PendingOperation, OriginEngine> operations_;
+  List<Channel, Channel> unconfirmed_;
+  List<Channel, Error> failed_;  // those with an error to report
+  std::uint64_t last_serial_ = 0;
+  Size operation_count_ = 0;
+  Size copied_bytes_ = 0;  // of replies that targets may have to queue as copies
+  unsigned calls_ = 0;
+};
+
+}  // namespace weft::rma

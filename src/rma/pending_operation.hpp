@@ -1,0 +1,90 @@
+// The OriginEngine's records of the operations that it has started and that have not completed.
+#pragma once
+
+#include <cassert>
+#include <cstdint>
+
+#include "base/list.hpp"
+#include "base/pool.hpp"
+#include "p2p/peers.hpp"
+#include "rma/runs.hpp"
+
+namespace weft::rma {
+
+// Counts the pending operations that a request or a call waits for. It starts at one, and its owner
+// decrements it after starting the last operation.
+class CompletionCounter {
+ public:
+  void increment() { ++count_; }
+  void decrement() {
+    assert(count_ > 0);
+    if (--count_ == 0) on_zero();
+  }
+  // An operation has failed. True if the counter's owner will report the error to the user.
+  virtual bool take_error(const Error& error) = 0;
+
+ protected:
+  ~CompletionCounter() = default;
+  virtual void on_zero() = 0;
+
+ private:
+  Size count_ = 1;
+};
+
+class Channel;
+class OriginEngine;
+
+// Part of an access that still uses its origin buffer. Its window and its channel each list it, oldest first.
+class PendingOperation : public Pooled, public Hook<OriginEngine>, public Hook<Channel> {
+ public:
+  PendingOperation(Channel& to, CompletionCounter* given_counter, std::uint64_t number)
+      : channel(to), counter(given_counter), serial(number) {}
+  virtual ~PendingOperation() = default;
+
+  Channel& channel;
+  CompletionCounter* const counter;  // null unless a request or a blocking call waits for it
+  const std::uint64_t serial;
+};
+
+// A request that waits for its reply, which may come in several fragments.
+class PendingReply final : public PendingOperation, public Hook<PendingReply> {
+ public:
+  PendingReply(Channel& to, CompletionCounter* given_counter, std::uint64_t number, const Slice& into,
+               Size copied)
+      : PendingOperation(to, given_counter, number),
+        copied_bytes(copied),
+        rest_(into),
+        type_(into.buffer.type) {}
+
+  std::byte* receive_buffer() const { return rest_.host_bytes().value_or(MutableBytes()).data(); }
+
+  // Stores the next fragment. True once the reply is complete.
+  bool take(Bytes fragment) {
+    const auto size = static_cast<Size>(fragment.size());
+    if (fragment.data() != receive_buffer()) rest_.buffer.copy_in(rest_.offset, fragment.data(), size);
+    rest_.offset += size;
+    rest_.size -= size;
+    return rest_.size == 0;
+  }
+
+  const Size copied_bytes;
+
+ private:
+  Slice rest_;
+  TypeRef type_;
+};
+
+// One window's traffic to one target. The OriginEngine lists it while it has unconfirmed writes, and while it
+// has an error to report.
+class Channel : public Hook<Channel>, public Hook<Error> {
+ public:
+  Channel(Peer& to, int target_rank) : peer(to), rank(target_rank) {}
+
+  Peer& peer;
+  const int rank;
+  List<PendingOperation, Channel> operations;
+  List<PendingReply, PendingReply> pending_replies;
+  ErrorPtr error;  // the first that no call has reported yet
+};
+
+}  // namespace weft::rma

@@ -1,0 +1,149 @@
+#include "rma/target_engine.hpp"
+
+#include <cstring>
+
+#include "datatype/cursor.hpp"
+#include "p2p/endpoint.hpp"
+#include "p2p/stream.hpp"
+
+namespace weft::rma {
+namespace {
+
+class StreamedReply final : public Stream, public Pooled {
+ public:
+  StreamedReply(const Link& link, const RmaHeader& header, Bytes data)
+      : Stream(data_, 0, std::ssize(data), Sizes::whole_messages(link)),
+        header_(header),
+        data_(Buffer::of_bytes(data.data(), std::ssize(data))) {}
+
+ private:
+  Header header_at(Size) const override { return to_header(header_); }
+  void on_end(const Error*, bool) override { delete this; }
+
+  const RmaHeader header_;
+  const Buffer data_;
+};
+
+bool is_one_block(Runs runs) { return runs.size() == 1 && runs[0].count == 1; }
+
+MutableBytes scratch(std::vector<std::byte>& space, Size size) {
+  if (static_cast<Size>(space.size()) < size) space.resize(size);
+  return mutable_bytes_at(space.data(), size);
+}
+
+}  // namespace
+
+std::byte* TargetEngine::receive_buffer(const RmaHeader& header, Size size) const {
+  const bool lands =
+      header.action == Action::put && !header.has_run_list && regions_.covers(header.address, size);
+  return lands ? pointer_to(header.address) : nullptr;
+}
+
+void TargetEngine::serve(Peer& origin, const RmaHeader& header, Bytes payload) {
+  if (!header.has_run_list) {
+    const auto size = static_cast<Size>(payload.size());
+    const Run only{header.address, header.action == Action::compare_and_swap ? size / 2 : size};
+    return serve(origin, header, Runs(&only, size > 0 ? 1 : 0), payload);
+  }
+  const std::size_t list_size = header.address * sizeof(Run);
+  runs_.resize(header.address);
+  std::memcpy(runs_.data(), payload.data(), list_size);
+  serve(origin, header, runs_, payload.subspan(list_size));
+}
+
+void TargetEngine::serve(Peer& origin, const RmaHeader& header, Runs runs, Bytes data) {
+  if (const std::optional<Run> outside = regions_.first_outside(runs)) [[unlikely]]
+    return reply(origin, Action::range_error,
+                 bytes_of(RangeError{outside->address, outside->length, header.action}));
+  switch (header.action) {
+    case Action::put:
+      if (address_of(data.data()) != header.address) scatter(data.data(), runs);
+      return;
+    case Action::get: return get(origin, runs);
+    case Action::accumulate:
+    case Action::get_accumulate: return accumulate(origin, header, runs, data);
+    case Action::compare_and_swap: return compare_and_swap(origin, runs[0], data);
+    case Action::locate: return locate(origin, runs);
+    default: return reply(origin, Action::reply, {});
+  }
+}
+
+void TargetEngine::get(Peer& origin, Runs runs) {
+  if (!is_one_block(runs)) {
+    const MutableBytes fetched = scratch(fetched_, size_of(runs));
+    gather(runs, fetched.data());
+    return reply(origin, Action::reply, fetched);
+  }
+  const RmaHeader header = reply_header(Action::reply);
+  const Bytes data = bytes_at(pointer_to(runs[0].address), runs[0].length);
+  if (!send_at_once(origin, header, data))
+    team_.endpoint.peers.send(origin, *new (team_.endpoint.pool) StreamedReply(origin.link, header, data));
+}
+
+void TargetEngine::accumulate(Peer& origin, const RmaHeader& header, Runs runs, Bytes data) {
+  const bool fetches = header.action == Action::get_accumulate;
+  const MutableBytes fetched = scratch(fetched_, fetches ? size_of(runs) : 0);
+  {
+    const SpinlockUser::Hold hold(spinlocks_, memory_.own_view().spinlock);
+    if (fetches) gather(runs, fetched.data());
+    if (header.op == OpId::replace)
+      scatter(data.data(), runs);
+    else if (header.op != OpId::no_op)
+      combine(header, runs, data);
+  }
+  if (fetches) reply(origin, Action::reply, fetched);
+}
+
+// A list of runs has no type information, and may split a pair type at its padding. So unless the runs are a
+// plain array, the values are gathered into one, combined there and scattered back.
+void TargetEngine::combine(const RmaHeader& header, Runs runs, Bytes data) {
+  const Operation& op = Operation::predefined(header.op);
+  const Datatype& type = Datatype::predefined(header.type);
+  const auto size = static_cast<Size>(data.size());
+  const Size count = size / type.size();
+  if (is_one_block(runs) && type.is_dense())
+    return op.accumulate(data.data(), {pointer_to(runs[0].address), count, &type}, 0, size);
+
+  std::byte* packed = scratch(packed_, size).data();
+  gather(runs, packed);
+  if (type.is_dense()) {
+    op.accumulate(data.data(), {packed, count, &type}, 0, size);
+  } else {
+    const Buffer array{scratch(elements_, count * type.extent()).data(), count, &type};
+    Cursor(array).unpack(packed, size);
+    op.accumulate(data.data(), array, 0, size);
+    Cursor(array).pack(packed, size);
+  }
+  scatter(packed, runs);
+}
+
+void TargetEngine::compare_and_swap(Peer& origin, const Run& place, Bytes data) {
+  const MutableBytes before = scratch(fetched_, place.length);
+  {
+    const SpinlockUser::Hold hold(spinlocks_, memory_.own_view().spinlock);
+    swap_if_equal(pointer_to(place.address), data, before.data());
+  }
+  reply(origin, Action::reply, before);
+}
+
+void TargetEngine::locate(Peer& origin, Runs runs) {
+  MemoryInfo info = memory_.own_info();
+  const Run wanted = runs.empty() ? Run{info.address, info.size} : runs[0];
+  const NodeMemory* node = team_.endpoint.node_memory;
+  const bool will_map = info.memory_offset != not_shared && node->local_index_of(origin.id());
+  const std::optional<RemoteKey> key =
+      will_map ? std::nullopt : regions_.key_for(wanted.address, wanted.length, origin.transport);
+  info.has_key = key.has_value();
+  info.key = key.value_or(RemoteKey{});
+  reply(origin, Action::reply, bytes_of(info));
+}
+
+RmaHeader TargetEngine::reply_header(Action action) const {
+  return {team_.context, static_cast<std::uint64_t>(team_.rank), action};
+}
+
+void TargetEngine::reply(Peer& origin, Action action, Bytes payload) {
+  team_.endpoint.peers.send(origin, to_header(reply_header(action)), payload);
+}
+
+}  // namespace weft::rma
