@@ -3,6 +3,8 @@
 #include <cxxabi.h>
 #include <unistd.h>
 
+#include <cerrno>
+#include <exception>
 #include <new>
 
 #include "api/forked_child.hpp"
@@ -60,12 +62,19 @@ void remember_exit_status() {
   if (state.world_phase == State::WorldPhase::alive) state.process().watch().on_early_exit(exit_status);
 }
 
-// Runs while the library is loaded, before the C++ runtime has set aside its memory for exceptions.
+[[noreturn]] void exit_without_memory() {
+  say("out of memory while starting the MPI library");
+  ::_exit(1);
+}
+
+// Runs while the library is loaded, before Weft's private C++ runtime sets aside memory for exceptions. If
+// that fails too, the runtime calls terminate in place of the next throw.
 State* make_state() {
-  const std::new_handler usual = std::set_new_handler([] {
-    say("out of memory while loading the MPI library");
-    ::_exit(1);
+  static const std::terminate_handler terminate = std::set_terminate([] {
+    if (errno == ENOMEM && !std::current_exception()) exit_without_memory();
+    terminate();
   });
+  const std::new_handler usual = std::set_new_handler(exit_without_memory);
   State* state = new State;
   std::set_new_handler(usual);
   return state;
