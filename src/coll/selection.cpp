@@ -4,6 +4,7 @@
 #include <array>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "coll/nodes.hpp"
@@ -17,14 +18,15 @@ using table::Rule;
 // The rows of a kind that send messages. They are consecutive.
 std::span<const Rule> rules_for(Kind kind) {
   static constexpr auto by_kind = [] {
-    std::array<std::span<const Rule>, static_cast<int>(Kind::composite)> found{};
-    for (const Rule& rule : table::rules) {
-      std::span<const Rule>& rows = found[static_cast<int>(rule.kind)];
-      if (!rule.name.empty()) rows = {&rule - rows.size(), rows.size() + 1};
+    std::array<std::pair<int, int>, static_cast<int>(Kind::composite)> found{};
+    for (int row = 0; row < std::ssize(table::rules); ++row) {
+      auto& [first, count] = found[static_cast<int>(table::rules[row].kind)];
+      if (!table::rules[row].name.empty() && count++ == 0) first = row;
     }
     return found;
   }();
-  return by_kind[static_cast<int>(kind)];
+  const auto [first, count] = by_kind[static_cast<int>(kind)];
+  return std::span(table::rules).subspan(first, count);
 }
 
 bool is_named(const CollectiveTeam& team, const Rule& rule) {

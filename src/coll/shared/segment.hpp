@@ -119,7 +119,8 @@ class Segment final : Waitable, Pinned {
   std::byte* open_exchange() const { return ping_pong_slot(rank, exchanges_ + 1).data; }
   const std::byte* exchange() {
     assert(size == 2);
-    ping_pong_slot(rank, ++exchanges_).publish(*active_, exchanges_);
+    ++exchanges_;
+    ping_pong_slot(rank, exchanges_).publish(*active_, exchanges_);
     memory_.wake(others_.front());
     const int other = 1 - rank;
     const ControlSlot& theirs = ping_pong_slot(other, exchanges_);
