@@ -53,7 +53,7 @@ class RendezvousReceive final : public Pooled, Completion, Outgoing {
       return end_if_done();
     }
     if (missing_ < rts.size) send(MessageKind::fin, rts.size - missing_);
-    start_transfer(may_be_stale);
+    start_transfer(may_be_stale || is_claimed_);
   }
 
   void on_message(const ControlHeader& header, Bytes payload) {
@@ -109,7 +109,7 @@ class RendezvousReceive final : public Pooled, Completion, Outgoing {
     const Buffer& into = request->buffer;
     const ReceiveSide own{into.host_bytes().has_value(), !owner_.sender_.is_idle(), request->is_one_of_many};
     const Protocol protocol =
-        rts.memory.address == 0
+        rts.memory.address == 0 || is_contested_
             ? Protocol::stream
             : choose_protocol(peer.link.limits, endpoint().node_policy, missing_, rts.sender, own);
     if (protocol == Protocol::put || protocol == Protocol::split_copy)
@@ -121,8 +121,8 @@ class RendezvousReceive final : public Pooled, Completion, Outgoing {
     read_size_ = !key_ ? missing_ : protocol == Protocol::put ? 0 : round_up(missing_ / 2, 4 * KiB);
     if (key_) send_cts(read_size_, missing_ - read_size_, {into.address(), *key_});
     if (read_size_ == 0) return;
-    // The buffer of a revoked send is the program's again, and must not reach the receive buffer.
-    may_be_stale && !has_lease() && !is_contested_ ? read_cancel_count() : read_data();
+    // A revoked or detached send has withdrawn its buffer, and reading that can break the link.
+    may_be_stale && !has_lease() ? read_cancel_count() : read_data();
   }
 
   // A read needs no help from the sender, who may have revoked the send meanwhile. A sender revokes only
@@ -137,15 +137,16 @@ class RendezvousReceive final : public Pooled, Completion, Outgoing {
   void read_data() { read(Reading::data, *request->buffer.host_bytes(0, read_size_), rts.memory); }
 
   void read(Reading what, MutableBytes into, const RemoteMemory& from) {
+    assert(!is_contested_);
     reading_ = what;
     bool is_started = false;
-    if (!is_contested_)
-      endpoint().peers.try_or_lose(peer,
-                                   [&] { is_started = peer.link.read(into, from.address, from.key, *this); });
+    endpoint().peers.try_or_lose(peer,
+                                 [&] { is_started = peer.link.read(into, from.address, from.key, *this); });
     if (!is_started) on_transferred(false);
   }
 
   void on_transferred(bool success) override {
+    if (reading_ == Reading::data && is_contested_) send(MessageKind::matched, 0, true);
     const bool was_count = std::exchange(reading_, Reading::nothing) == Reading::cancel_count;
     if (peer.failure || is_revoked_) return end_if_done();
     if (!success || is_contested_ || (was_count && cancel_count_ != 0))
@@ -205,7 +206,9 @@ class RendezvousReceive final : public Pooled, Completion, Outgoing {
   void on_cancel() {
     if (!message_) {
       is_contested_ = true;
-      return send(MessageKind::matched, 0, true);
+      // The answer lets the sender withdraw its buffer, so it waits for a read that is under way.
+      if (reading_ != Reading::data) send(MessageKind::matched, 0, true);
+      return;
     }
     owner_.unexpected_.take(*message_);
     end_deferral();

@@ -1,4 +1,5 @@
 """Flow control, cancelled sends, locks, and lack of memory inside a poll. The simulator's seeds vary the cases."""
+import ctypes.util
 import re
 
 import pytest
@@ -59,6 +60,13 @@ def test_a_cancel_completes_while_the_receiver_is_outside_mpi(weft, tmp_path, en
     run(weft, 2, "absent_at_cancel", env={**env, "FLAGS": str(tmp_path)})
 
 
+@pytest.mark.skipif(not ctypes.util.find_library("fabric"), reason="needs libfabric")
+def test_the_buffer_of_a_cancelled_send_is_not_read(weft, tmp_path):
+    """libfabric breaks the connection at a read of memory that has been withdrawn."""
+    run(weft, 2, "absent_at_cancel", env={"WEFT_TRANSPORTS": "ofi", "WEFT_OFI_PROVIDER": "tcp", "WEFT_IFACES": "lo",
+                                          "ASAN_OPTIONS": "detect_leaks=0", "FLAGS": str(tmp_path)})
+
+
 @NETWORKS
 def test_a_send_is_either_cancelled_or_delivered(weft, env):
     run(weft, 2, "racing_cancels", 500, 100, env=env)
@@ -89,6 +97,6 @@ def test_a_waiting_writer_does_not_keep_a_reader_out_for_good(weft, env):
 
 @NETWORKS
 @pytest.mark.parametrize("case", ["dropped", "unexpected"])
-def test_lack_of_memory_is_reported_and_loses_nothing_in_silence(weft, case, env):
+def test_lack_of_memory_is_reported_and_loses_nothing_in_silence(weft, unsanitized, case, env):
     done = weft.mpiexec("--timeout", 60, "-n", 2, weft.program("no_memory"), case, env=env)
     assert done.stdout == "ok\n", done.stderr
