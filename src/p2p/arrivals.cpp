@@ -117,8 +117,8 @@ void Messenger::dispatch(Peer& from, const Header& header, Bytes payload) {
   }
 }
 
-void Messenger::on_room(Link& link) noexcept {
-  if (Peer* peer = peers_.on_link(link)) peers_.on_room(*peer);
+void Messenger::on_space(Link& link) noexcept {
+  if (Peer* peer = peers_.on_link(link)) peers_.on_space(*peer);
 }
 
 void Messenger::on_failure(Link& link, const Error& why) noexcept {

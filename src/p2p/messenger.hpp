@@ -96,7 +96,7 @@ class Messenger final : public Sink, Task {
 
   void on_message(Link& from, const Header& header, Bytes payload) noexcept override;
   std::byte* receive_buffer(Link& from, const Header& header, Size size) noexcept override;
-  void on_room(Link& link) noexcept override;
+  void on_space(Link& link) noexcept override;
   void on_failure(Link& link, const Error& why) noexcept override;
 
  private:

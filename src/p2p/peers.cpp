@@ -103,7 +103,7 @@ void Peers::unqueue(Outgoing& outgoing) {
   --queued_;
 }
 
-void Peers::on_room(Peer& peer) noexcept {
+void Peers::on_space(Peer& peer) noexcept {
   try_or_lose(peer, [&] {
     while (!peer.failure && !peer.is_clear() && peer.backlog.front().push(peer.link) == Sent::yes) {
       --queued_;

@@ -125,7 +125,7 @@ class Peers : Pinned {
   void send(Peer& peer, Outgoing& outgoing) noexcept;
   // Takes back an entry of which nothing has been sent.
   void unqueue(Outgoing& outgoing);
-  void on_room(Peer& peer) noexcept;
+  void on_space(Peer& peer) noexcept;
   bool has_backlog() const { return queued_ > 0; }
 
   // A peer is lost when its link fails, or when a message to or from it had to be dropped. This only records

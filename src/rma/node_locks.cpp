@@ -54,10 +54,7 @@ void NodeLocks::wait_in_queue(LockWords& words, LockType type) {
   const auto may_try = [&] {
     return static_cast<std::int32_t>(words.served.load() - ticket) >= 0 || endpoint.scheduler.now() > overdue;
   };
-  const auto lost_member = [&] {
-    const Peer* lost = endpoint.messenger.lost_peer();
-    return lost && team_.group->rank_of(lost->id()) ? lost : nullptr;
-  };
+  const auto lost_member = [&] { return endpoint.messenger.lost_member(*team_.group); };
 
   bool is_held = false;
   endpoint.progress.wait_until(LockWait(team_, words, type), [&] {

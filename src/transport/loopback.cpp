@@ -63,7 +63,7 @@ class Loopback final : public Transport, public Link {
       deliver_queued(sink);
     } while (!queued_.empty());
     finished_.report();
-    if (has_new_space) sink.on_room(*this);
+    if (has_new_space) sink.on_space(*this);
     return true;
   }
 

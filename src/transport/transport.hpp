@@ -27,7 +27,7 @@ struct Header {
 
 enum class Sent : std::uint8_t {
   yes,
-  full,    // no space, or not connected yet: Sink::on_room follows
+  full,    // no space, or not connected yet: Sink::on_space follows
   failed,  // Sink::on_failure has the reason, now or at the next poll
 };
 
@@ -37,7 +37,6 @@ struct Limits {
   Size zero_copy = 0;          // the most that try_send_zero_copy takes; 0 if it is not offered
   Size direct = 0;             // from this size on, `read` beats a stream of messages; 0 if it is not offered
   bool copies_by_cpu = false;  // `read` and `write` keep the caller's core busy
-  bool has_core_each = false;  // so a transfer by CPU is fastest if each end does half
 
   // The most that try_send takes.
   Size copied() const { return std::max(eager, message); }
@@ -87,9 +86,6 @@ class Link : Pinned {
     return false;
   }
 
-  // Where Limits::has_core_each: true if `read` beats a stream while this core also has its own to send.
-  virtual bool reads_best_while_sending(Size /*size*/) { return false; }
-
   // Called inside Sink::on_message. True if the payload stays valid until it is passed to give_back.
   virtual bool keep_payload() { return false; }
   virtual void give_back(Bytes /*payload*/) {}
@@ -106,12 +102,10 @@ class Sink {
   // Where to put the payload of a message that is still arriving; null leaves that to the transport. The next
   // on_message of this link is for that message, with its payload at the returned address.
   virtual std::byte* receive_buffer(Link& from, const Header& header, Size size) = 0;
-  // True if the place that it has just given is not worth keeping in a cache.
-  bool lands_cold() const { return lands_cold_; }
   // False just after the last message that anyone was waiting for. A transport should then leave further
   // messages for the next poll, since the sink would have to copy them aside.
   bool expects_more() const { return expects_more_; }
-  virtual void on_room(Link& link) = 0;
+  virtual void on_space(Link& link) = 0;
   // The link has failed for good. `why` tells the user both ends, the cause and the remedy.
   virtual void on_failure(Link& link, const Error& why) = 0;
 
@@ -119,7 +113,6 @@ class Sink {
   ~Sink() = default;
 
   bool expects_more_ = true;
-  bool lands_cold_ = false;
 };
 
 // Looks up the Transport::address() of another process.
@@ -161,8 +154,6 @@ class Transport : Pinned {
   // Lets peers read and write `memory` until the key is withdrawn. Nothing if that cannot be done now.
   virtual std::optional<RemoteKey> expose(MutableBytes /*memory*/) { return std::nullopt; }
   virtual void withdraw(const RemoteKey&) {}
-  // True if peers reach `memory` so cheaply that Limits::direct does not apply.
-  virtual bool is_shared(Bytes /*memory*/) const { return false; }
 
   // Called repeatedly at the end, between polls, until it returns true. All that was sent will then arrive
   // even if this process exits. A peer that has closed in the same way does not count as failed.

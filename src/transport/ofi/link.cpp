@@ -163,7 +163,7 @@ void OfiLink::advance(Sink& sink) {
   if (!failed_ && !has_exited_ && credit_.is_report_due(window)) send_control(PacketHead::Kind::credit);
   if (wants_space_ && has_credit()) {
     wants_space_ = false;
-    sink.on_room(*this);
+    sink.on_space(*this);
   }
 }
 

@@ -102,20 +102,14 @@ Sent ShmLink::try_send(const Header& header, Bytes payload) {
   return Sent::yes;
 }
 
-bool ShmLink::reads_best_while_sending(Size size) {
-  return size <= context_.policy.far_single_copy_max && is_far_for(size);
-}
-
 void ShmLink::give_back(Bytes payload) {
   bounce_buffers.on_read(context_.layout.bounce_buffer_at(payload.data()), static_cast<Size>(payload.size()));
 }
 
-bool ShmLink::is_far_for(Size size) { return context_.memory.is_far(distance_, peer_index_, size); }
-
 void ShmLink::publish_large(const Header& header, Bytes payload) {
   const auto size = static_cast<Size>(payload.size());
   const NodePolicy& policy = context_.policy;
-  const bool is_far = is_far_for(size);
+  const bool is_far = context_.memory.is_far(distance_, peer_index_, size);
   const Stores stores = claimed_buffer_ == BounceBuffer::none ? stores_for(policy, size, is_far)
                                                               : stores_for_own_lines(policy, size);
   const Size step = step_for(policy, size, stores);

@@ -33,7 +33,6 @@ class ShmLink final : public Link, public Hook<> {
   bool read(MutableBytes into, std::uint64_t address, const RemoteKey& key, Completion& done) override;
   bool write(Bytes from, std::uint64_t address, const RemoteKey& key, Completion& done) override;
 
-  bool reads_best_while_sending(Size size) override;
   bool keep_payload() override {
     return std::exchange(buffer_being_read, BounceBuffer::none) != BounceBuffer::none;
   }
@@ -58,7 +57,6 @@ class ShmLink final : public Link, public Hook<> {
   void publish_inline(std::uint32_t position, const Header& header, Bytes payload);
   void send_piggybacked(const Header& header, Bytes payload);
   void after_send(Size size);
-  bool is_far_for(Size size);
   Sent send_with_claim(const Header& header, Bytes payload);
   void publish_large(const Header& header, Bytes payload);
 

@@ -16,8 +16,7 @@ Limits limits_for(const NodePolicy& policy) {
   return {.eager = policy.eager_limit,
           .message = policy.fragment_size,
           .direct = policy.single_copy_min,
-          .copies_by_cpu = true,
-          .has_core_each = policy.has_core_each()};
+          .copies_by_cpu = true};
 }
 
 struct RingReader {
@@ -239,7 +238,7 @@ class ShmTransport final : public Transport {
       if (link.has_space()) unblocked_.push_back(&link);
     for (ShmLink* link : unblocked_) {
       link->unblock();
-      sink.on_room(*link);
+      sink.on_space(*link);
       worked = true;
     }
     return worked;

@@ -212,7 +212,7 @@ void SimTransport::report_space(Sink& sink) {
   while (!due.empty()) {
     SimLink& link = due.pop_front();
     if (link.has_space())
-      sink.on_room(link);
+      sink.on_space(link);
     else
       blocked_.push_back(link);
   }

@@ -146,7 +146,7 @@ void TcpLink::report(Sink& sink) {
   if (failure_)
     sink.on_failure(*this, *std::exchange(failure_, std::nullopt));
   else if (has_space_ && std::exchange(wants_space_, false))
-    sink.on_room(*this);
+    sink.on_space(*this);
 }
 
 TcpLink::Received TcpLink::receive(Sink& sink) {

@@ -120,7 +120,7 @@ void Control::on_message(Link& from, const Header& header, Bytes payload) {
     print_once(std::string(both.substr(0, gap)), std::string(both.substr(gap + 1)));
 }
 
-void Control::on_room(Link& link) {
+void Control::on_space(Link& link) {
   std::deque<Queued>& backlog = channel_to(link.peer).backlog;
   while (!backlog.empty() && link.try_send(backlog.front().header, backlog.front().payload) != Sent::full)
     backlog.pop_front();

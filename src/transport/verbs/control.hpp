@@ -93,7 +93,7 @@ class Control final : TransportContext, Sink, Pinned {
 
   void on_message(Link& from, const Header& header, Bytes payload) override;
   std::byte* receive_buffer(Link&, const Header&, Size) override { return nullptr; }
-  void on_room(Link& link) override;
+  void on_space(Link& link) override;
   void on_failure(Link& link, const Error& why) override;
 
   TransportContext& context_;

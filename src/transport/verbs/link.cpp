@@ -175,7 +175,7 @@ bool VerbsLink::advance() {
   if (wants_space_ && to_resend_.empty() && reserve_frame(wanted_size_)) {
     if (reserved_) reserved_->release();  // the reservation only tested for space
     wants_space_ = false;
-    shared_.sink->on_room(*this);
+    shared_.sink->on_space(*this);
   }
   if (!transfers_.is_idle()) {
     is_done &= transfers_.start_pieces();

@@ -51,7 +51,7 @@ class ProgressWithThreads : public testing::Test, Sink {
  private:
   void on_message(Link&, const Header&, Bytes) override {}
   std::byte* receive_buffer(Link&, const Header&, Size) override { return nullptr; }
-  void on_room(Link&) override {}
+  void on_space(Link&) override {}
   void on_failure(Link&, const Error&) override {}
 };
 

@@ -43,7 +43,7 @@ class Member final : public TransportContext, public Sink {
   struct Peer {
     Link* link = nullptr;
     Size sent = 0, received = 0;
-    bool is_full = false;  // a send was refused, and on_room has not come since
+    bool is_full = false;  // a send was refused, and on_space has not come since
     std::vector<std::string> failures;
     std::vector<std::byte> receive_memory;
   };
@@ -77,7 +77,7 @@ class Member final : public TransportContext, public Sink {
 
   void on_message(Link& from, const Header& header, Bytes payload) override;
   std::byte* receive_buffer(Link& from, const Header& header, Size size) override;
-  void on_room(Link& to) override { peers_[to.peer].is_full = false; }
+  void on_space(Link& to) override { peers_[to.peer].is_full = false; }
   void on_failure(Link& to, const Error& why) override { peers_[to.peer].failures.push_back(why.message()); }
 
   Job& job;

@@ -30,7 +30,7 @@ class TestEndpoint : public TransportContext, public Sink, Pinned {
     return test_.bootstrap.look_up(process.rank, name);
   }
   std::byte* receive_buffer(Link&, const Header&, Size) override { return nullptr; }
-  void on_room(Link&) override {}
+  void on_space(Link&) override {}
 
  private:
   const PathTest& test_;
