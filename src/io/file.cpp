@@ -47,8 +47,11 @@ File::File(Communicator& members, std::string_view name, const OpenMode& mode, c
     server_.find_pointer_in(opened.pointer_block);
     deferred.attempt([&] { context_->storage.open_after_root(opened.root); });
   }
+  if (opened.root.final_permissions) {
+    coll::barrier(*context_->team);
+    if (is_root()) context_->storage.set_permissions(*opened.root.final_permissions);
+  }
   agree(*context_->team, deferred);
-  context_->storage.restrict_permissions();
   context_->hints = opened.hints;
   if (mode_.appends) position_ = opened.root.size;
 }

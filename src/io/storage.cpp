@@ -81,11 +81,6 @@ void refresh_directory_of(std::string path) {
   }
 }
 
-void unlink_file(const std::string& path, const std::string& name) {
-  if (const int result = retry_if_interrupted([&] { return ::unlink(path.c_str()); }); result < 0)
-    fail_on_file(-result, "delete", name);
-}
-
 }  // namespace
 
 template <class SystemCall>
@@ -101,28 +96,34 @@ Storage::Storage(Endpoint& endpoint, std::string_view name, int flags, bool is_o
       flags_(flags),
       is_on_one_node_(is_on_one_node) {}
 
-void Storage::remove(std::string_view name) {
-  const std::string path = without_prefix(name);
-  refresh_directory_of(absolute_path(path));
-  unlink_file(path, std::string(name));
+void Storage::remove(Endpoint& endpoint, std::string_view name) {
+  Storage(endpoint, name, O_RDONLY, true).unlink(without_prefix(name));
 }
 
-void Storage::remove_name() const { unlink_file(path_, name_); }
+void Storage::unlink(const std::string& path) const {
+  const int result = retry([&] {
+    refresh_directory_of(path_);
+    return ::unlink(path.c_str());
+  });
+  if (result < 0) fail_on_file(-result, "delete", name_);
+}
 
 Storage::RootFile Storage::open_on_root(int creation_flags, unsigned permissions) {
-  // The other ranks could not open a new file whose permissions deny its owner.
-  constexpr unsigned for_owner = S_IRUSR | S_IWUSR;
-  if (creation_flags != 0 && (~permissions & for_owner) != 0 &&
-      retry([&] { return ::access(path_.c_str(), F_OK); }) == -ENOENT)
-    extra_permissions_ = ~permissions & for_owner;
-  open(creation_flags, permissions | extra_permissions_);
+  open(creation_flags, permissions);
   const struct statx found = examine();
+  is_dirty_ = is_new_;
+  // The other ranks could not open a new file whose permissions, from a hint or the umask, deny its owner.
+  constexpr unsigned for_owner = S_IRUSR | S_IWUSR;
+  const unsigned created_with = found.stx_mode & ALLPERMS;
+  const bool denies_owner = is_new_ && (created_with & for_owner) != for_owner;
+  if (denies_owner) set_permissions(created_with | for_owner);
   return {.host_hash = hash_of(endpoint_.identity.host),
           .path_hash = hash_of(path_),
           .inode = found.stx_ino,
           .size = static_cast<Size>(found.stx_size),
           .block_size = found.stx_blksize,
           .descriptor = descriptor_,
+          .final_permissions = denies_owner ? std::optional(created_with) : std::nullopt,
           .is_on_nfs = is_on_nfs_};
 }
 
@@ -149,6 +150,7 @@ void Storage::open(int creation_flags, unsigned permissions) {
   const std::string path = without_prefix(name_);
   const int result = retry([&] {
     refresh_directory_of(path_);
+    is_new_ = is_new_ || (creation_flags != 0 && ::access(path.c_str(), F_OK) != 0);
     return ::open(path.c_str(), flags_ | creation_flags | O_CLOEXEC, permissions);
   });
   if (result < 0) fail_on_file(-result, "open", name_);
@@ -174,17 +176,16 @@ bool Storage::set_direct(bool is_direct) const {
   return retry([&] { return ::fcntl(descriptor_, F_SETFL, is_direct ? O_DIRECT : 0); }) == 0;
 }
 
-void Storage::restrict_permissions() {
-  if (extra_permissions_ == 0) return;
-  const unsigned permissions = status().stx_mode & ALLPERMS & ~extra_permissions_;
-  // The permissions come from a hint, so a failure is no error.
+// A failure is no error, since some file systems have no permissions.
+void Storage::set_permissions(unsigned permissions) const {
   retry([&] { return ::fchmod(descriptor_, permissions); });
 }
 
-// Linux frees the descriptor even when close is interrupted.
+// Linux frees the descriptor even when close is interrupted, so the repeated call does nothing.
 void Storage::close() {
   descriptor_ = -1;
-  if (owned_ && ::close(owned_.release()) != 0 && errno != EINTR) fail_on_file(errno, "close", name_);
+  if (const int result = retry([&] { return owned_ ? ::close(owned_.release()) : 0; }); result < 0)
+    fail_on_file(-result, "close", name_);
 }
 
 struct statx Storage::status() const {
@@ -279,6 +280,18 @@ void Storage::flush() {
   // EINVAL comes from special files, which have nothing to flush.
   if (const int result = retry([&] { return ::fdatasync(descriptor_); }); result < 0 && result != -EINVAL)
     fail_on_file(-result, "flush", name_);
+  if (std::exchange(is_new_, false)) flush_directory();
+}
+
+// Makes a new file's name durable. Only EIO counts: the directory may be unreadable or renamed, and some file
+// systems refuse to flush one.
+void Storage::flush_directory() const {
+  const std::string path = path_.substr(0, path_.rfind('/') + 1) + ".";
+  const int result = retry([&] {
+    const os::Descriptor directory(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    return directory ? ::fsync(directory.get()) : -1;
+  });
+  if (result == -EIO) fail_on_file(EIO, "flush the directory of", name_);
 }
 
 void Storage::sync_cache() {

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -22,18 +23,19 @@ class Storage : Pinned {
     std::uint64_t host_hash, path_hash, inode;
     Size size, block_size;
     int descriptor;
+    std::optional<unsigned> final_permissions;  // to be set when all ranks have opened the file
     bool is_on_nfs;
   };
 
   // `flags` is O_RDONLY, O_WRONLY or O_RDWR. `is_on_one_node` is true if the whole job runs on this node.
   Storage(Endpoint& endpoint, std::string_view name, int flags, bool is_on_one_node);
 
-  static void remove(std::string_view name);
+  static void remove(Endpoint& endpoint, std::string_view name);
 
-  // Rank 0 opens first, the other ranks second, and then rank 0 calls restrict_permissions.
+  // Rank 0 opens first, and the other ranks second.
   RootFile open_on_root(int creation_flags, unsigned permissions);
   void open_after_root(const RootFile&);
-  void restrict_permissions();
+  void set_permissions(unsigned permissions) const;
   // Reports write errors that the system had deferred.
   void close();
 
@@ -42,7 +44,7 @@ class Storage : Pinned {
   bool may_be_another_file() const { return may_be_another_file_; }
   // False if the file has been renamed, replaced or deleted since it was opened.
   bool still_has_its_name();
-  void remove_name() const;
+  void remove_name() const { unlink(path_); }
 
   // Asks the file server, if there is one.
   Size size() { return static_cast<Size>(status().stx_size); }
@@ -67,6 +69,8 @@ class Storage : Pinned {
   struct statx status() const;
   bool set_direct(bool is_direct) const;
   void fill_up_to(Size size);
+  void flush_directory() const;
+  void unlink(const std::string& path) const;
 
   Endpoint& endpoint_;
   const std::string name_;
@@ -76,10 +80,10 @@ class Storage : Pinned {
   os::Descriptor owned_;
   int descriptor_ = -1;  // that of `owned_`, or rank 0's in a simulation
   Caching caching_ = Caching::coherent;
-  unsigned extra_permissions_ = 0;  // bits that a new file has only until all ranks have opened it
   bool is_on_nfs_ = false;
   bool may_be_another_file_ = false;
   bool is_dirty_ = false;
+  bool is_new_ = false;  // this rank has created the file, and not yet flushed its directory
 };
 
 }  // namespace weft::io

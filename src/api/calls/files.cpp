@@ -64,7 +64,9 @@ void file_close(State&, InOut<FileObject> file) {
   on_behalf_of(*file, [&] { deferred.throw_if_failed(); });
 }
 
-void file_delete(State&, std::string_view name, const Info&) { io::Storage::remove(name); }
+void file_delete(State& state, std::string_view name, const Info&) {
+  io::Storage::remove(state.endpoint(), name);
+}
 
 void file_set_size(State&, FileObject& file, Size size) { file.engine->resize(size); }
 void file_preallocate(State&, FileObject& file, Size size) { file.engine->preallocate(size); }

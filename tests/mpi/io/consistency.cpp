@@ -208,3 +208,19 @@ TEST(the_first_use_of_the_shared_pointer_needs_no_call_by_rank_0) {
   sync_barrier_sync(file);
   CHECK(read_text(file, 0, 100) == std::string(test::size - 1, 'b'));
 }
+
+// Rank 0 polls the size through a handle of its own, which takes no lock and makes no progress on messages.
+TEST(atomic_mode_needs_no_call_by_rank_0) {
+  const ScratchFile file;
+  MPI_File own = open_file(file.name, MPI_MODE_RDONLY, MPI_INFO_NULL, MPI_COMM_SELF);
+  MPI_File_set_atomicity(file, 1);
+  if (test::rank == 0) {
+    write_text(file, 0, "a");
+    while (size_of(own) < test::size) usleep(1000);
+  } else {
+    while (size_of(own) < test::rank) usleep(1000);
+    CHECK(read_text(file, 0, 100) == std::string(test::rank, 'a'));
+    write_text(file, test::rank, "a");
+  }
+  MPI_File_close(&own);
+}

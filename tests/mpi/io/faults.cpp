@@ -27,8 +27,10 @@ struct Disk {
   bool interrupts = false;  // every second call fails with EINTR
   bool is_nfs = false;      // but refuses all accesses with O_DIRECT, as a FUSE server may
   bool has_fallocate = true;
+  bool checks_permissions = false;
   int flush_error = 0;
   long bytes_read = 0, writes = 0, unaligned_writes = 0, unflushed_writes = 0, flushes = 0, refusals = 0;
+  long directory_flushes = 0;
   bool is_direct = false, was_interrupted = false;
 } disk;
 
@@ -95,11 +97,21 @@ extern "C" int fdatasync(int) {
                                            : std::min(system_call(SYS_getpid), 0L));
 }
 
+extern "C" int fsync(int file) {
+  struct stat status {};
+  disk.directory_flushes += fstat(file, &status) == 0 && S_ISDIR(status.st_mode);
+  return 0;
+}
+
 extern "C" int open(const char* path, int flags, ...) {
   va_list rest;
   va_start(rest, flags);
   const unsigned permissions = flags & O_CREAT ? va_arg(rest, unsigned) : 0;
   va_end(rest);
+  // The tests may run as root, whom permissions do not bind.
+  if (struct stat status{}; disk.checks_permissions && (flags & O_WRONLY) && stat(path, &status) == 0 &&
+                            !(status.st_mode & S_IWUSR))
+    return static_cast<int>(failure(EACCES));
   const bool is_ours = std::string_view(path).find("weft-test-io") != std::string_view::npos;
   return static_cast<int>(is_ours ? system_call(SYS_openat, AT_FDCWD, path, flags, permissions)
                                   : syscall(SYS_openat, AT_FDCWD, path, flags, permissions));
@@ -174,7 +186,7 @@ TEST(small_pieces_become_few_aligned_writes_and_are_read_once) {
   }
 }
 
-TEST(closing_flushes_where_something_was_written) {
+TEST(closing_flushes_what_was_created_resized_or_written) {
   const std::string name = scratch_name();
   MPI_File file;
   const auto open_and_write = [&](int amode, int count) {
@@ -184,6 +196,15 @@ TEST(closing_flushes_where_something_was_written) {
     MPI_File_write_at_all(file, test::rank, "x", count, MPI_CHAR, MPI_STATUS_IGNORE);
     CHECK(disk.flushes == 0 && !disk.is_direct);
   };
+  open_and_write(0, 0);
+  MPI_File_close(&file);
+  CHECK(total_of(disk.flushes) == 1 && total_of(disk.directory_flushes) == 1);
+  for (const auto change_size : {MPI_File_preallocate, MPI_File_set_size}) {
+    open_and_write(0, 0);
+    change_size(file, 100);
+    MPI_File_close(&file);
+    CHECK(total_of(disk.flushes) == 1 && disk.directory_flushes == 0);
+  }
   for (const int count : {0, 1}) {
     open_and_write(0, count);
     CHECK_EQ(MPI_File_close(&file), MPI_SUCCESS);
@@ -196,6 +217,16 @@ TEST(closing_flushes_where_something_was_written) {
   open_and_write(MPI_MODE_DELETE_ON_CLOSE, 1);
   MPI_File_close(&file);
   CHECK_EQ(disk.flushes, 0);
+}
+
+TEST(all_ranks_open_a_new_file_that_the_umask_makes_read_only) {
+  disk = {.checks_permissions = true};
+  const mode_t before = umask(0277);
+  const ScratchFile file(MPI_MODE_WRONLY);
+  umask(before);
+  CHECK(std::filesystem::status(file.name).permissions() == std::filesystem::perms::owner_read);
+  MPI_File_write_at(file, test::rank, "x", 1, MPI_CHAR, MPI_STATUS_IGNORE);
+  CHECK(file.contents() == std::string(test::size, 'x'));
 }
 
 TEST(interrupted_calls_are_repeated) {
