@@ -31,8 +31,17 @@ Steps allgather_by_ring(Context context, BlockList blocks, int has_all) {
   for (int step = 0; step < context.size - 1; ++step) {
     const Buffer passed = blocks[context.after(step)];
     const Buffer next = blocks[context.after(step + 1)];
-    co_await context.exchange(to, passed, from, next);
+    co_await context.exchange(passed.size() > 0 ? to : no_process, passed,
+                              next.size() > 0 ? from : no_process, next);
   }
+}
+
+// The ring leaves out empty blocks, so a rank could end it without having heard from all, which fallback.cpp
+// requires. A dissemination of no data makes up for that.
+Steps allgatherv_by_sparse_ring(Context context, const Blocks& blocks) {
+  const Slices nothing{{}, context.size};
+  co_await allgather_by_dissemination(context, nothing, no_process);
+  co_await allgather_by_ring<const Blocks&>(context, blocks, no_process);
 }
 
 // For two ranks. The own block is sent first, so that copying it overlaps the transfer.
@@ -105,9 +114,12 @@ Steps within(Context context, const Allgatherv& call) {
   const Buffer own = own_block(call.send, call.receive, context.rank), own_place = call.receive[context.rank];
   Size bytes = 0;
   std::uint64_t sizes = 0;
+  bool has_empty = false;
   for (int rank = 0; rank < context.size; ++rank) {
-    bytes += call.receive[rank].size();
-    sizes = sizes * 0x9e3779b97f4a7c15U + call.receive[rank].size();
+    const Size block = call.receive[rank].size();
+    bytes += block;
+    sizes = sizes * 0x9e3779b97f4a7c15U + block;
+    has_empty = has_empty || block == 0;
   }
   if (context.size == 2 && bytes > 0)
     return swap_own_blocks(context, own, own_place, call.receive[1 - context.rank]);
@@ -119,7 +131,8 @@ Steps within(Context context, const Allgatherv& call) {
   };
   if (!context.assume_equal_sizes(sizes, own.size() == own_place.size(), fallback, &call)) return {};
   if (choose(context.team, Kind::allgatherv, bytes / context.size) == Algorithm::ring)
-    return allgather_by_ring<const Blocks&>(context, call.receive, no_process);
+    return has_empty ? allgatherv_by_sparse_ring(context, call.receive)
+                     : allgather_by_ring<const Blocks&>(context, call.receive, no_process);
   return allgatherv_by_dissemination(context, call.receive);
 }
 

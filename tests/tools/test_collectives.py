@@ -80,7 +80,7 @@ def test_a_mismatch_ends_the_job_or_only_warns(weft):
 
 @pytest.mark.parametrize("names", [
     "bcast:split,gather:tree,gatherv:tree,scatter:tree,scatterv:tree,"
-    "allgather:ring,alltoall:bruck,alltoallv:bruck", ""])
+    "allgather:ring,allgatherv:ring,alltoall:bruck,alltoallv:bruck", ""])
 def test_larger_receives_with_the_algorithms_of_large_jobs(weft, names):
     run_cases(weft, ["-n", 6 if names else 9], "larger_receives", "within_a_group",
               env={"WEFT_COLL_ALGORITHMS": names, "WEFT_COLL_SHARED": "0"})
