@@ -103,6 +103,17 @@ def test_the_tools_work_from_there(weft, prefix):
     assert "$ORIGIN" in paths and str(weft.build) not in paths
 
 
+def test_the_redirect_folder_moves_with_the_tree(prefix):
+    for name in ["libmpi_abi.so.1", "libweft_fortran.so.1"]:
+        assert (prefix / "lib/weft/redirect" / name).resolve(strict=True) == (prefix / "lib" / name).resolve()
+    maps = shell('"$1/bin/mpiexec" cat /proc/self/maps', prefix)
+    assert f"{prefix}/lib/weft/redirect/libweft_redirect.so" in maps
+
+
+def test_the_licences_are_there(prefix):
+    assert sorted(path.name for path in prefix.glob("share/doc/weft/LICENSE*")) == ["LICENSE", "LICENSE.libsodium"]
+
+
 def test_a_link_to_the_module_file_works(prefix, tmp_path):
     (tmp_path / "mpi").symlink_to(next(prefix.glob("share/modulefiles/weft/*")))
     assert shell("""export MODULEPATH=$1; before=$PATH
