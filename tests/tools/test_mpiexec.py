@@ -173,6 +173,16 @@ def test_what_a_rank_leaves_idle_is_ended_and_named(weft):
     assert f"(pid {int(done.stdout)}), which the ranks on {HOST} left running idle" in done.stderr
 
 
+def test_a_daemon_is_ended_sooner_than_a_detached_script(weft, tmp_path):
+    """The job's time limit lies between the idle period of a daemon and that of other processes."""
+    done = weft.mpiexec("--timeout", 9, "sh", "-c", "setsid sleep 600 >/dev/null 2>&1 & echo $!",
+                        env={"WEFT_BACKGROUND_TIMEOUT": "10"})
+    assert done.returncode == 0 and not is_running(int(done.stdout)) and "left running idle" in done.stderr
+    done = weft.mpiexec("sh", "-c", "setsid sh -c 'sleep 1.5; echo result' >out.txt 2>&1 &", cwd=tmp_path,
+                        env={"WEFT_BACKGROUND_TIMEOUT": "10"})
+    assert done.returncode == 0 and (tmp_path / "out.txt").read_text() == "result\n"
+
+
 def test_what_a_rank_leaves_running_may_finish_its_output(weft, tmp_path):
     done = weft.mpiexec("bash", "-c", "echo result > >(sleep 1.5; cat > out.txt; echo written)", cwd=tmp_path)
     assert lines(done) == ["written"] and (tmp_path / "out.txt").read_text() == "result\n"

@@ -57,7 +57,13 @@ def test_weft_may_lie_in_a_folder_with_a_space(weft, with_rpath, tmp_path):
 
 def test_a_binary_may_keep_its_own_library(weft, with_rpath):
     done = weft.mpiexec("--keep-library", "-n", 2, with_rpath, "library", env={"UCX_TLS": "self,sm"})
+    assert lines(done) == ["MPIC 2"] * 2 and "weft:" not in done.stderr
+
+
+def test_a_script_that_replaces_the_preload_is_reported(weft, with_rpath):
+    done = weft.mpiexec("-n", 2, "env", "LD_PRELOAD=libm.so.6", with_rpath, "library", env={"UCX_TLS": "self,sm"})
     assert lines(done) == ["MPIC 2"] * 2
+    assert done.stderr.count("runs on its own MPI library") == 1 and "LD_PRELOAD" in done.stderr
 
 
 def test_a_profiling_library_stays_in_front_and_children_get_no_mpi(weft, source, mpich_flags, tmp_path):

@@ -92,6 +92,18 @@ def check_signals(weft, slurm, tmp_path, nodes):
     assert have_said("warned")
 
 
+def check_checkpoint_outlives_the_script(weft, slurm, tmp_path):
+    """scancel ends a job as its time limit does: the script dies of SIGTERM, and Slurm then kills mpiexec."""
+    log = tmp_path / "log"
+    log.touch()
+    (tmp_path / "logged").write_text(f"exec >>{log}\n{RANK}")
+    job = run(weft, slurm, "sbatch", "--parsable", "-N", 2, "-n", 2, "-o", "/dev/null", "--wrap",
+              f"{weft.bin}/mpiexec --timeout 60 bash {tmp_path}/logged; true").stdout.strip()
+    wait_until(lambda: log.read_text().count("ready") == 2, 40)
+    run(weft, slurm, "scancel", job)
+    wait_until(lambda: log.read_text().count("saved") == 2)
+
+
 def check_secrets(weft, slurm, tmp_path):
     launched, record = weft.program("launched"), tmp_path / "packets"
     with running(*slurm[1].enter, sys.executable, "-c", SNIFFER, record, stdin=subprocess.PIPE) as sniffer:
@@ -124,3 +136,4 @@ def test_jobs_under_slurm(weft, slurm, tmp_path):
     check_node_ids(weft, slurm, tmp_path)
     check_signals(weft, slurm, tmp_path, nodes=2)
     check_signals(weft, slurm, tmp_path, nodes=1)
+    check_checkpoint_outlives_the_script(weft, slurm, tmp_path)

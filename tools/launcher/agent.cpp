@@ -68,7 +68,10 @@ class Agent : Pinned {
         poller_.at(since + wrapper_grace, [this, local] { report_disconnect(local); });
     poller_.at(terminate_at_, [this] { terminate(); });
     poller_.at(kill_at_, [this] { kill_all(); });
-    if (background_) poller_.at(background_->end_of_period(), [this] { check_background(); });
+    if (background_ && ended_at_ == never && kill_at_ == never) {
+      poller_.at(background_->end_of_period(), [this] { check_background(); });
+      poller_.at(daemons_->end_of_period(), [this] { check_daemons(); });
+    }
     poller_.at(background_note_at_, [this] { note_background(); });
     poller_.wait();
     check_for_open_mpi();
@@ -143,6 +146,7 @@ class Agent : Pinned {
     const Nanoseconds period = plan_.background_timeout * os::millisecond;
     const bool is_interrupted = stop_signal_ == SIGINT || stop_signal_ == SIGQUIT;
     background_.emplace(is_interrupted ? std::min(period, short_background_grace) : period);
+    daemons_.emplace(period / 10);
     background_note_at_ = now() + background_note_delay;
     if (ended_at_ != never) hurry_background();
   }
@@ -160,13 +164,21 @@ class Agent : Pinned {
                        plan_.hosts[node_]));
   }
 
-  // A signal may kill a wrapper script at once, while the MPI program below it writes a checkpoint.
   void check_background() {
-    bool is_needed = background_->have_worked();
+    if (!background_->have_worked()) end_idle_background();
+  }
+
+  // A daemon such as ssh-agent has none of the job's output to deliver, so it gets a shorter idle period.
+  void check_daemons() {
+    if (!daemons_->have_worked() && !ranks_.has_open_output() && BackgroundProcesses::are_daemons())
+      end_idle_background();
+  }
+
+  // An MPI program is spared: a signal may kill its wrapper script at once, while it writes a checkpoint.
+  void end_idle_background() {
     for (int local = 0; local < ranks_.count(); ++local)
-      is_needed =
-          is_needed || (server_.mpi_state(local).in_mpi && server_.mpi_state(local).disconnected_at == never);
-    if (!is_needed && has_children_ && ended_at_ == never && kill_at_ == never) terminate();
+      if (server_.mpi_state(local).in_mpi && server_.mpi_state(local).disconnected_at == never) return;
+    if (ended_at_ == never && kill_at_ == never) terminate();
   }
 
   void report_exit(int local, int wait_status) {
@@ -248,6 +260,7 @@ class Agent : Pinned {
   };
   std::map<int, LastSignal> last_signals_;         // by signal number
   std::optional<BackgroundProcesses> background_;  // set once every rank has exited
+  std::optional<BackgroundProcesses> daemons_;     // the same processes, measured over a tenth of the period
   Nanoseconds ended_at_ = never, terminate_at_ = never, kill_at_ = never, background_note_at_ = never;
 };
 

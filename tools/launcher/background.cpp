@@ -1,5 +1,6 @@
 #include "launcher/background.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 #include <utility>
 
@@ -39,6 +40,13 @@ bool BackgroundProcesses::have_worked() {
   // A total falls when a process that has worked exits.
   return waits_for_storage || std::abs(cpu_time_ - cpu_time_before) > period_ / 10 ||
          std::abs(bytes_written_ - bytes_before) > least_bytes_per_second * (period_ / os::second + 1);
+}
+
+bool BackgroundProcesses::are_daemons() {
+  return std::ranges::all_of(list_descendants(), [](const ProcessInfo& process) {
+    return process.state == 'S' && process.session != ::getsid(0) &&
+           os::read_file(fmt::format("/proc/{}/wchan", process.pid)) != "do_wait";
+  });
 }
 
 std::string BackgroundProcesses::names() {

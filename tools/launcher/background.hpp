@@ -19,6 +19,8 @@ class BackgroundProcesses {
   Nanoseconds end_of_period() const { return end_of_period_; }
   // Call at the end of a period. Starts the next one, and tells whether the processes worked during the last.
   bool have_worked();
+  // True if each is asleep outside the agent's session, and none is a script that waits for a command.
+  static bool are_daemons();
   // As in "gzip (pid 4711) and 2 more".
   static std::string names();
 

@@ -48,13 +48,13 @@ std::vector<ProcessInfo> list_processes() {
     const auto pid = parse_integer(entry);
     const auto status = pid ? os::read_file("/proc/" + entry + "/stat") : std::nullopt;
     if (!status) continue;
-    // "PID (NAME) STATE PARENT GROUP ...", where the name may hold anything. See proc(5).
+    // "PID (NAME) STATE PARENT GROUP SESSION ...", where the name may hold anything. See proc(5).
     const std::size_t name_start = status->find('(') + 1, name_end = status->rfind(')');
     const auto fields = split(std::string_view(*status).substr(name_end + 1), ' ');
     if (fields.size() < 15) continue;
     const auto number = [&](int index) { return parse_integer(fields[index]).value_or(0); };
     processes.push_back({static_cast<pid_t>(*pid), static_cast<pid_t>(number(1)),
-                         static_cast<pid_t>(number(2)), fields[0][0],
+                         static_cast<pid_t>(number(2)), static_cast<pid_t>(number(3)), fields[0][0],
                          status->substr(name_start, name_end - name_start),
                          (number(11) + number(12) + number(13) + number(14)) * tick});
   }

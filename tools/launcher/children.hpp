@@ -56,7 +56,7 @@ bool reap_children(FunctionRef<void(pid_t, int)> ended);
 int await_exit(pid_t pid, Nanoseconds deadline);
 
 struct ProcessInfo {
-  pid_t pid, parent, group;
+  pid_t pid, parent, group, session;
   char state;  // as ps shows it
   std::string name;
   Nanoseconds cpu_time;  // with that of the children which it has reaped

@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <csignal>
 #include <optional>
+#include <set>
 #include <utility>
 
 #include "base/error.hpp"
@@ -121,7 +122,9 @@ class FrontEnd : Pinned {
   void handle_message(const Message& message) {
     switch (message.kind) {
       case Kind::output: return console_.print(message);
-      case Kind::note: return console_.say(message.data);
+      case Kind::note:
+        if (printed_notes_.insert(message.data).second) console_.say(message.data);
+        return;
       case Kind::input_taken: return input_.resume();
       case Kind::fence: return gather_fence(message.data);
       case Kind::signalled: return stop(message.value, "the agent on " + plan_.hosts.at(message.node));
@@ -228,6 +231,7 @@ class FrontEnd : Pinned {
   std::optional<SignalStep> signal_step_;
   os::Descriptor job_info_;
   int lifeline_ = job_.lifeline;
+  std::set<std::string> printed_notes_;
 
   std::string fence_values_;
   int fenced_nodes_ = 0;

@@ -1,9 +1,11 @@
 #include "launcher/output_writer.hpp"
 
 #include <pthread.h>
+#include <sys/stat.h>
 
 #include <cassert>
 #include <cerrno>
+#include <climits>
 #include <memory>
 #include <tuple>
 #include <utility>
@@ -29,6 +31,15 @@ int write_blocking(int descriptor, std::string_view bytes) {
   return 0;
 }
 
+// True for /dev/null, and for a pipe that has space. A terminal or a file gives no such promise.
+bool takes_without_blocking(int descriptor, Size size) {
+  struct stat file {};
+  pollfd writable{descriptor, POLLOUT, 0};
+  if (size > PIPE_BUF || ::fstat(descriptor, &file) != 0) return false;
+  return S_ISFIFO(file.st_mode) ? ::poll(&writable, 1, 0) == 1
+                                : S_ISCHR(file.st_mode) && !::isatty(descriptor);
+}
+
 }  // namespace
 
 void OutputWriter::write(int descriptor, std::string_view bytes) {
@@ -39,6 +50,13 @@ void OutputWriter::write(int descriptor, std::string_view bytes) {
 }
 
 void OutputWriter::watch(Poller& poller) {
+  // A short job that prints a few lines is spared the start of the thread.
+  if (!batch_ && queue_.size() == 1 && takes_without_blocking(queue_[0].descriptor, queued_bytes_)) {
+    if (const int error = write_blocking(queue_[0].descriptor, queue_[0].bytes); error_ == 0) error_ = error;
+    queue_.clear();
+    queued_bytes_ = 0;
+    poller.at(0, [] {});  // the caller may be waiting for unwritten() to fall
+  }
   if (batch_bytes_ == 0 && queued_bytes_ > 0) {
     assert(!queue_.empty());
     if (!batch_) start_thread();

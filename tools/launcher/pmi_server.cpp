@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "bootstrap/launchers.hpp"
+#include "launcher/environment.hpp"
 #include "watch/status/page.hpp"
 
 namespace weft::launcher {
@@ -114,6 +115,16 @@ void PmiServer::note_init(Client& client) {
   report_({Kind::initialized, node_, client.rank, most_inits_});
 }
 
+// Weft's library sends PMI's "init" only with WEFT_BOOTSTRAP=pmi, so otherwise the sender is another MPI.
+void PmiServer::warn_of_other_library(int rank) {
+  const Environment environment = environment_for(plan_, plan_.programs[plan_.program_of(rank)], false);
+  if (plan_.keeps_library || environment.get("WEFT_BOOTSTRAP") == "pmi") return;
+  report_({.kind = Kind::note,
+           .data =
+               "a program runs on its own MPI library, and not on Weft: it is linked statically, or a script "
+               "has replaced LD_PRELOAD and must add to it instead. Give --keep-library if that is meant"});
+}
+
 // False if there was nothing to read.
 bool PmiServer::read(Client& client, Session& session) {
   const auto received =
@@ -167,6 +178,7 @@ std::optional<std::string> PmiServer::answer(Client& client, const pmi::Line& re
   }
   if (command == "init") {
     note_init(client);
+    warn_of_other_library(client.rank);
     return fmt::format("cmd=response_to_init pmi_version=1 pmi_subversion=1 rc={}",
                        request.field("pmi_version") == "1" ? 0 : -1);
   }

@@ -68,6 +68,7 @@ class PmiServer : Pinned {
   void send_identity(int local_rank, int current_cpu);
   void note_init(Client& client);
   void note_finalize(Client& client);
+  void warn_of_other_library(int rank);
   bool read(Client& client, Session& session);
   void serve(Client& client, Session& session, const pmi::Line& request);
   std::optional<std::string> answer(Client& client, const pmi::Line& request);

@@ -160,6 +160,11 @@ bool Ranks::forward_output(Process& process, int stream) {
   return static_cast<bool>(pipe);
 }
 
+bool Ranks::has_open_output() const {
+  return std::ranges::any_of(processes_,
+                             [](const Process& process) { return process.outputs[0] || process.outputs[1]; });
+}
+
 void Ranks::forward_pending_errors(int local_rank) { forward_output(processes_[local_rank], 1); }
 
 // The reads are limited, as a pipe holds at most 1 MiB and a process outside the job may write for ever.

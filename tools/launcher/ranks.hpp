@@ -38,6 +38,8 @@ class Ranks : Pinned {
   void watch(Poller& poller);
   // Takes the data of a message of Kind::input.
   void give_input(std::string bytes);
+  // True while some process can still write to a rank's stdout or stderr.
+  bool has_open_output() const;
   void forward_pending_errors(int local_rank);
   void forward_remaining_output();
   // The first rank whose error output has shown that it runs an Open MPI program.

@@ -32,7 +32,7 @@ enum class Kind : std::int32_t {
   initialized,  // a rank has called MPI_Init for the `value`th time
   exited,       // `rank` exited cleanly after `value` calls of MPI_Init
   fence,        // all ranks of `node` are in the fence, having published `data`
-  note,         // `data` is for the user
+  note,         // `data` is for the user, who sees it once however often it is sent
   // The next three carry an exit status in `value` and a message for the user in `data`.
   failed,       // a rank or a node is gone, and the job cannot go on
   aborted,      // a rank asked for the job to be ended
