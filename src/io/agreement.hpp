@@ -29,8 +29,7 @@ struct CommonArgument {
   Size value = 0;
 };
 
-// Collective, and a barrier. Throws on all ranks if any has an error, or if the argument differs between
-// them.
+// Collective, and a barrier. Throws on all ranks if any has an error, or if the common argument differs.
 coll::Steps agree(coll::Context, const DeferredError*, CommonArgument = {});
 void agree(CollectiveTeam&, const DeferredError& = {}, CommonArgument = {});
 

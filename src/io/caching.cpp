@@ -37,11 +37,11 @@ bool is_on_9p(const struct statx& file) {
 
 bool is_nfs(std::uint32_t type) { return type == nfs; }
 
-Caching choose_caching(std::uint32_t type, const struct statx& file, bool is_on_one_node) {
+Caching choose_caching(std::uint32_t type, const struct statx& file, bool is_job_on_one_node) {
   // Also on one node, since separate jobs may write neighbouring parts of one file.
   if (is_nfs(type)) return Caching::direct;
   const bool has_block_device = file.stx_dev_major != 0;
-  if (has_block_device || is_on_one_node) return Caching::coherent;
+  if (has_block_device || is_job_on_one_node) return Caching::coherent;
   switch (type) {
     case ceph:
     case gpfs:

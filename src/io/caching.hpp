@@ -20,7 +20,7 @@ enum class Caching : std::uint8_t {
 };
 
 // `type` is from statfs. A rank that is refused O_DIRECT falls back on manual caching.
-Caching choose_caching(std::uint32_t type, const struct statx& file, bool is_on_one_node);
+Caching choose_caching(std::uint32_t type, const struct statx& file, bool is_job_on_one_node);
 bool is_nfs(std::uint32_t type);
 
 }  // namespace weft::io

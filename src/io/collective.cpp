@@ -94,7 +94,7 @@ Steps read_and_broadcast(Context context, FileContext* file, Access* access, Siz
 Steps access_collectively(Context context, Ref<FileContext> file, Ref<Access> access, Hints hints, int tags) {
   AccessSummary summary;
   Method method = Method::independent;
-  if (context.size > 1 && hints.aggregates) {
+  if (context.size > 1 && hints.collective_buffering) {
     co_await summarise_accesses(context, file.get(), access.get(), &summary);
     if (summary.bytes > 0) method = choose_method(summary, access->is_write(), context.size);
   }

@@ -1,8 +1,6 @@
 // Collective reads and writes. Two small reductions give all ranks a summary of the whole access, from which
-// all choose the same method.
-//
-// Independent: each rank has long runs, and accesses them itself. Broadcast: most ranks read most of the
-// range, or the range is small, so rank 0 reads it once. Two-phase: anything else (two_phase.hpp).
+// all choose the same method. Independent: each rank has long runs, and accesses them itself. Broadcast: most
+// ranks read most of the range, or it is small, so rank 0 reads it once. Otherwise two-phase (two_phase.hpp).
 #pragma once
 
 #include "io/access.hpp"

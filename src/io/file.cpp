@@ -36,7 +36,7 @@ File::File(Communicator& members, std::string_view name, const OpenMode& mode, c
            DeferredError deferred)
     : mode_(mode),
       context_(make_ref<FileContext>(members, name, access_flags(mode))),
-      server_(context_->make_team(0)),
+      server_(context_->make_server_team()),
       view_(make_ref<FileView>(0, Datatype::byte(), Datatype::byte(), nullptr, mode.writes)) {
   // A bad argument on any rank must fail the call before the file is created.
   agree(*context_->team, deferred, {"amode", mode_bits(mode)});
@@ -69,8 +69,8 @@ File::OpenResult File::open_on_root(const HintList& list) {
   return {true, hints, root, pointer_block};
 }
 
-// No rank closes its descriptor before all have flushed. NFS removes a file that was deleted while open as
-// soon as the deleting node closes it.
+// All ranks flush before any closes. If the file was deleted while open, NFS removes it as soon as the
+// deleting node closes it, and a later flush on another node would fail.
 void File::close() {
   Storage& storage = context_->storage;
   DeferredError deferred;

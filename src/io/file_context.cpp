@@ -27,8 +27,8 @@ Ref<CollectiveTeam> team_of_one(Endpoint& endpoint, ContextId id) {
   return make_ref<CollectiveTeam>(endpoint, self, 0, id);
 }
 
-// Takes one rank from each node before a second from any. Those of one node are far apart in rank, and so
-// likely on different sockets.
+// Takes one rank from each node before a second from any. The aggregators of one node are far apart in rank,
+// and so likely on different sockets.
 void spread_over_nodes(const Group& members, const Placement& placement, Size wanted, Size per_node,
                        Group& chosen) {
   const Ref<const Group> leaders = coll::find_leaders(members, placement).group;
@@ -61,8 +61,8 @@ FileContext::FileContext(Communicator& members, std::string_view name, int flags
 
 FileContext::~FileContext() { team->name_after(nullptr); }
 
-Ref<Team> FileContext::make_team(std::uint64_t purpose) const {
-  return make_ref<FileTeam>(*team, derive_context(message_team->context, purpose), storage.name());
+Ref<Team> FileContext::make_server_team() const {
+  return make_ref<FileTeam>(*team, derive_context(message_team->context, 0), storage.name());
 }
 
 Ref<const Group> FileContext::aggregators(Size wanted) {

@@ -16,8 +16,8 @@ class FileContext : public Counted {
   FileContext(Communicator& members, std::string_view name, int flags);
   ~FileContext();
 
-  // Another team of the file's ranks, with its own context id. Error messages name it after the file.
-  Ref<Team> make_team(std::uint64_t purpose) const;
+  // The file's ranks under a context id of their own, for the SharedPointerServer.
+  Ref<Team> make_server_team() const;
   // The ranks that access the file for the others, spread over the nodes. `wanted` is 0 for the default.
   Ref<const Group> aggregators(Size wanted);
   // The first of the three tags on `message_team` that one collective access uses.
@@ -26,10 +26,10 @@ class FileContext : public Counted {
   Endpoint& endpoint;
   Storage storage;
   Hints hints;
-  const Ref<CollectiveTeam> team;
+  const Ref<CollectiveTeam> team;  // for collective operations
   // Holds only this rank. An aggregator runs on it, concurrently with the collective on `team`.
   const Ref<CollectiveTeam> self_team;
-  const Ref<Team> message_team;
+  const Ref<Team> message_team;  // for the point-to-point messages of two-phase I/O
 
  private:
   std::uint32_t accesses_ = 0;

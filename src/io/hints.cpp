@@ -41,7 +41,7 @@ void Hints::update(const HintList& hints) {
     if (key == "cb_buffer_size") update_size(buffer_size, value, GiB);
     if (key == "striping_unit") update_size(block_size, value, GiB);
     if (key == "file_perm") update_permissions(permissions, value);
-    if (key == "collective_buffering") update_flag(aggregates, value);
+    if (key == "collective_buffering") update_flag(collective_buffering, value);
   }
 }
 
@@ -49,7 +49,7 @@ HintList Hints::list() const {
   return {{"cb_nodes", std::to_string(aggregators)},
           {"cb_buffer_size", std::to_string(buffer_size)},
           {"striping_unit", std::to_string(block_size)},
-          {"collective_buffering", aggregates ? "true" : "false"}};
+          {"collective_buffering", collective_buffering ? "true" : "false"}};
 }
 
 }  // namespace weft::io

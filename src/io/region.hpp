@@ -33,7 +33,7 @@ class FileRegion {
   void gather(Slice, const std::byte* image, Size origin, std::byte* packed) const;
   void scatter(Slice, const std::byte* packed, std::byte* image, Size origin) const;
 
-  // The rest needs a region whose offsets increase with the position (FileView::is_monotonic_in).
+  // The functions below need a region whose offsets increase with the position (FileView::is_monotonic_in).
 
   // The number of the region's bytes that lie before `offset`.
   Size size_before(Size offset) const;

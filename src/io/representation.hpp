@@ -25,8 +25,7 @@ class Representation : public Counted {
 
   static Ref<const Representation> external32();
 
-  // The datatype's layout in a file: the same constructors, with each basic type replaced by its stored
-  // bytes.
+  // The datatype's layout in a file: the same constructors, with each basic type as its stored bytes.
   TypeRef stored_form(const Datatype&) const;
   // Measures `count` elements, or as many of their leading basic values as fit in `limit` bytes of a file.
   Amount measure(const Datatype&, Size count, Size limit = INT64_MAX) const;

@@ -47,8 +47,8 @@ class SharedPointerServer final : Request::Listener {
     enum class Kind : int { advance, lock_shared, lock_exclusive, unlock };
     Kind kind;
     int rank = 0;
-    Size reply_tag = 0;  // also identifies a lock
-    Size first = 0, end = 0;
+    Size reply_tag = 0;       // also identifies a lock
+    Size first = 0, end = 0;  // a lock's offsets; for `advance`, `end` is the amount
   };
   struct QueuedLock {
     Command command;

@@ -89,12 +89,12 @@ auto Storage::retry(const SystemCall& call) const {
   return retry_if_interrupted(call);
 }
 
-Storage::Storage(Endpoint& endpoint, std::string_view name, int flags, bool is_on_one_node)
+Storage::Storage(Endpoint& endpoint, std::string_view name, int flags, bool is_job_on_one_node)
     : endpoint_(endpoint),
       name_(name),
       path_(absolute_path(without_prefix(name))),
       flags_(flags),
-      is_on_one_node_(is_on_one_node) {}
+      is_job_on_one_node_(is_job_on_one_node) {}
 
 void Storage::remove(Endpoint& endpoint, std::string_view name) {
   Storage(endpoint, name, O_RDONLY, true).unlink(without_prefix(name));
@@ -166,7 +166,7 @@ struct statx Storage::examine() {
   retry([&] { return ::fstatfs(descriptor_, &file_system); });
   const auto type = static_cast<std::uint32_t>(file_system.f_type);
   is_on_nfs_ = is_nfs(type);
-  caching_ = choose_caching(type, found, is_on_one_node_);
+  caching_ = choose_caching(type, found, is_job_on_one_node_);
   if (caching_ == Caching::direct && !set_direct(true)) caching_ = Caching::manual;
   sync_cache();
   return found;
@@ -196,8 +196,7 @@ struct statx Storage::status() const {
 }
 
 bool Storage::still_has_its_name() {
-  struct statx named {
-  }, opened{};
+  struct statx named = {}, opened = {};
   const int result = retry([&] {
     refresh_directory_of(path_);
     return fresh_status(AT_FDCWD, path_.c_str(), named) < 0 ? -1 : fresh_status(descriptor_, "", opened);
@@ -207,7 +206,7 @@ bool Storage::still_has_its_name() {
   return named.stx_ino == opened.stx_ino;
 }
 
-// Some file systems accept O_DIRECT, and then refuse accesses that are not aligned.
+// Falls back on manual caching where a file system accepts O_DIRECT but refuses unaligned accesses.
 template <class SystemCall>
 Size Storage::transfer(const SystemCall& call) {
   assert(descriptor_ >= 0);
@@ -262,7 +261,7 @@ void Storage::preallocate(Size size) {
   is_dirty_ = true;
 }
 
-// Appends zeros. A file with holes is also rewritten, if it can be read.
+// Appends zeros. To fill its holes, a sparse file that is open for reading is also rewritten.
 void Storage::fill_up_to(Size size) {
   const struct statx found = status();
   const auto old_size = static_cast<Size>(found.stx_size);

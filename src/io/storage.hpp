@@ -27,8 +27,8 @@ class Storage : Pinned {
     bool is_on_nfs;
   };
 
-  // `flags` is O_RDONLY, O_WRONLY or O_RDWR. `is_on_one_node` is true if the whole job runs on this node.
-  Storage(Endpoint& endpoint, std::string_view name, int flags, bool is_on_one_node);
+  // `flags` is O_RDONLY, O_WRONLY or O_RDWR.
+  Storage(Endpoint& endpoint, std::string_view name, int flags, bool is_job_on_one_node);
 
   static void remove(Endpoint& endpoint, std::string_view name);
 
@@ -76,7 +76,7 @@ class Storage : Pinned {
   const std::string name_;
   const std::string path_;  // absolute, since the program may change its directory
   const int flags_;
-  const bool is_on_one_node_;
+  const bool is_job_on_one_node_;
   os::Descriptor owned_;
   int descriptor_ = -1;  // that of `owned_`, or rank 0's in a simulation
   Caching caching_ = Caching::coherent;

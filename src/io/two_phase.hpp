@@ -56,7 +56,7 @@ coll::Steps exchange_in_two_phases(coll::Context, TwoPhaseExchange*);
 // Starts aggregator `index`, which runs concurrently with the same rank's exchange_in_two_phases.
 RequestPtr start_aggregating(TwoPhaseExchange&, int index);
 
-// Fills the part that cannot be read with zeros, so that no stale memory is sent to other ranks.
+// Reads into `image`, and zeroes the part that cannot be read, so that no stale memory goes to other ranks.
 void read_image(Storage&, Size offset, MutableBytes image, DeferredError&);
 
 }  // namespace weft::io

@@ -14,7 +14,7 @@ namespace {
 struct RunOrder {
   Size first = 0;  // where the first run starts
   Size last = 0;   // where the last run starts
-  Size end = 0;    // the furthest that any reaches
+  Size end = 0;    // the greatest end of any run
   Size runs = 0;
   bool decreases = false;
   bool overlaps = false;
