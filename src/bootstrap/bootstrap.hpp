@@ -48,12 +48,12 @@ class Bootstrap : Pinned {
   // Random bytes that only the job's processes know. Valid after fence().
   virtual std::string secret() = 0;
 
-  // Tells the launcher that this process may exit. Afterwards look_up() works only if is_supervised().
+  // Called once, when MPI first ends here. A later session can use look_up() only if is_supervised().
   virtual void finalize() = 0;
 
   // Ends the whole job. The user sees `message`, which may be empty, once however many ranks abort.
   [[noreturn]] virtual void abort(int exit_status, std::string_view message) = 0;
-  // Like abort(), when the cause has been printed already: it waits for no other rank's message.
+  // Like abort(), for a cause that has been printed already. It does not wait for another rank to print.
   virtual void abort_explained(int exit_status) { abort(exit_status, ""); }
 };
 

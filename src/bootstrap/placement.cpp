@@ -14,11 +14,11 @@ namespace {
 Size ranks_in(const Placement::Block& block) { return Size{block.nodes} * block.ranks_each; }
 
 // How many of the first `limit` ranks of one pass through `blocks` are on `node`.
-int count_in_round(const std::vector<Placement::Block>& blocks, Size limit, int node) {
+int count_in_period(const std::vector<Placement::Block>& blocks, Size limit, int node) {
   Size count = 0;
   for (const Placement::Block& block : blocks) {
-    if (const Size place = node - block.first_node; place >= 0 && place < block.nodes)
-      count += std::clamp<Size>(limit - place * block.ranks_each, 0, block.ranks_each);
+    if (const Size offset = node - block.first_node; offset >= 0 && offset < block.nodes)
+      count += std::clamp<Size>(limit - offset * block.ranks_each, 0, block.ranks_each);
     limit -= ranks_in(block);
   }
   return static_cast<int>(count);
@@ -118,15 +118,15 @@ int Placement::node_count() const {
 
 int Placement::node_of(int rank) const {
   assert(rank >= 0 && period_ > 0);
-  Size place = rank % period_;
+  Size offset = rank % period_;
   auto block = blocks_.begin();
-  for (; place >= ranks_in(*block); ++block) place -= ranks_in(*block);
-  return block->first_node + static_cast<int>(place) / block->ranks_each;
+  for (; offset >= ranks_in(*block); ++block) offset -= ranks_in(*block);
+  return block->first_node + static_cast<int>(offset) / block->ranks_each;
 }
 
 int Placement::count_below(int limit, int node) const {
-  return limit / period_ * count_in_round(blocks_, period_, node) +
-         count_in_round(blocks_, limit % period_, node);
+  return limit / period_ * count_in_period(blocks_, period_, node) +
+         count_in_period(blocks_, limit % period_, node);
 }
 
 int Placement::ranks_on(int node) const { return count_below(ranks_, node); }
@@ -134,12 +134,12 @@ int Placement::ranks_on(int node) const { return count_below(ranks_, node); }
 int Placement::local_index(int rank) const { return count_below(rank, node_of(rank)); }
 
 int Placement::rank_at(int node, int local_index) const {
-  const int per_round = count_in_round(blocks_, period_, node);
-  Size rank = Size{local_index} / per_round * period_;
-  int skipped = local_index % per_round;
+  const int per_period = count_in_period(blocks_, period_, node);
+  Size rank = Size{local_index} / per_period * period_;
+  int skipped = local_index % per_period;
   for (const Block& block : blocks_) {
-    if (const Size place = node - block.first_node; place >= 0 && place < block.nodes) {
-      if (skipped < block.ranks_each) return static_cast<int>(rank + place * block.ranks_each + skipped);
+    if (const Size offset = node - block.first_node; offset >= 0 && offset < block.nodes) {
+      if (skipped < block.ranks_each) return static_cast<int>(rank + offset * block.ranks_each + skipped);
       skipped -= block.ranks_each;
     }
     rank += ranks_in(block);

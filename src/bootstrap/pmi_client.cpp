@@ -68,7 +68,7 @@ bool Client::abort_and_wait(int exit_status, std::string_view report) {
 
 void Client::use_key_value_store(std::string_view name, int longest_value) {
   store_name_ = name;
-  piece_size_ = (longest_value - 2) / 2;  // two digits a byte, less that character and a final NUL
+  piece_size_ = (longest_value - 2) / 2;  // two digits a byte, less the first character and a final NUL
 }
 
 std::optional<std::string> Client::get(std::string_view key) {

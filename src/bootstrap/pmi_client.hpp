@@ -32,9 +32,8 @@ class Client {
   void fence() { call("cmd=barrier_in", "barrier_out"); }
   std::optional<std::string> look_up(int rank, std::string_view key);
 
-  // Asks Weft's agent to end the job, and waits until it may exit: were this process to exit first, peers
-  // would report it as lost. False if the agent has gone. Allocates nothing and consumes no reply, so any
-  // thread or signal handler may call it.
+  // Asks Weft's agent to end the job, and waits for its permission to exit, lest peers report this process as
+  // lost. False if the agent has gone. Safe in any thread or handler: it allocates and reads nothing.
   bool abort_and_wait(int exit_status, std::string_view report);
 
   void finalize() { call("cmd=finalize", "finalize_ack"); }

@@ -68,7 +68,7 @@ pmix_info_t pmix_flag(std::string_view key) {
 class PmixLauncher final : public ForeignLauncher {
  public:
   explicit PmixLauncher(const std::string& library) : pmix_(library) {
-    const os::SignalsBlocked inherited;  // by PMIx's threads
+    const os::SignalsBlocked blocked;  // PMIx's threads inherit the mask
     check(pmix_.Init(&self_, nullptr, 0), "cannot join the job through PMIx");
     const auto size = number(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE);
     if (!size || self_.rank >= static_cast<pmix_rank_t>(*size))
@@ -106,7 +106,7 @@ class PmixLauncher final : public ForeignLauncher {
     check(pmix_.Commit(), "cannot publish through PMIx");
     const pmix_proc_t all = process(PMIX_RANK_WILDCARD);
     const pmix_info_t collect = pmix_flag(PMIX_COLLECT_DATA);
-    check(pmix_.Fence(&all, 1, &collect, 1), "the ranks could not meet through PMIx");
+    check(pmix_.Fence(&all, 1, &collect, 1), "the ranks could not synchronise through PMIx");
   }
 
   std::optional<std::string> look_up(int rank, std::string_view key) override {

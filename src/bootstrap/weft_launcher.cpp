@@ -86,7 +86,7 @@ std::unique_ptr<Bootstrap> join_weft_launcher() {
   pmi::Client agent(
       connect_to_listener(connect_to_agent().get(), environment_text(job_variable::secret), fields));
   const pmi::Line reply = agent.receive("accepted");
-  if (reply.field("taken") == "1") return nullptr;
+  if (reply.field("rank_in_use") == "1") return nullptr;
   if (const int cpu = reply.number("cpu", -1, INT_MAX); cpu >= 0) os::move_to_cpu(cpu);
   return std::make_unique<WeftRank>(std::move(agent), reply);
 }

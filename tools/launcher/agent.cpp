@@ -128,7 +128,7 @@ class Agent : Pinned {
                   plan_.describe(*rank))});
   }
 
-  // Only the first failure is reported. Later ones, and aborts after the order to end, are its consequences.
+  // Only the first failure is reported. Later ones, and aborts after Kind::end, are its consequences.
   void report(const Message& message) {
     const bool is_failure = message.kind == Kind::failed || message.kind == Kind::aborted;
     if (is_failure && std::exchange(has_failed_, true)) return;
@@ -265,7 +265,7 @@ class Agent : Pinned {
 };
 
 [[noreturn]] void run_agent(const Plan& plan, int node, os::Descriptor socket) {
-  // With a process group and a name of its own, the agent survives a signal sent to its parent's.
+  // With a process group and a name of its own, the agent survives a signal to its parent's group or name.
   ::setpgid(0, 0);
   ::prctl(PR_SET_NAME, "weft-agent");
   adopt_orphans();
@@ -283,13 +283,13 @@ class Agent : Pinned {
 
 }  // namespace
 
-StartedAgent fork_agent(const Plan& plan, int node, std::span<const int> parents) {
+StartedAgent fork_agent(const Plan& plan, int node, std::span<const int> to_close) {
   auto [ours, theirs] = os::stream_pair();
   const pid_t pid = ::fork();
   if (pid < 0) fail_system("cannot start the agent on {}", plan.hosts[node]);
   if (pid > 0) return {pid, Link(std::move(ours))};
   ours = {};
-  for (const int descriptor : parents) ::close(descriptor);
+  for (const int descriptor : to_close) ::close(descriptor);
   run_agent(plan, node, std::move(theirs));
 }
 

@@ -16,7 +16,7 @@ struct StartedAgent {
   Link link;
 };
 
-// `parents` are the caller's descriptors, which the agent closes.
-StartedAgent fork_agent(const Plan& plan, int node, std::span<const int> parents);
+// `to_close` are the caller's own descriptors, which the agent must not keep.
+StartedAgent fork_agent(const Plan& plan, int node, std::span<const int> to_close);
 
 }  // namespace weft::launcher

@@ -28,7 +28,7 @@ constexpr int milliseconds_to_print = 100;
 constexpr Nanoseconds ending_grace = 6 * os::second;
 // How long the ranks may take to exit after a signal before the user is told what mpiexec waits for.
 constexpr Nanoseconds stop_note_delay = 3 * os::second;
-// The same as that of timeout(1).
+// The exit status after --timeout, as in timeout(1).
 constexpr int timeout_status = 124;
 
 class FrontEnd : Pinned {

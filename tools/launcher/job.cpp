@@ -24,8 +24,7 @@ bool names_this_host(std::string_view name, std::string_view own) {
          name == "127.0.0.1" || name == "::1";
 }
 
-// Gives the host for each rank in order: it fills the slots of a host list, and starts over when all are
-// used.
+// Gives each rank's host: it fills the slots of a host list in order, and starts over when all are used.
 class SlotAllocator {
  public:
   SlotAllocator(const HostList& hosts, const Options& options) {
@@ -33,11 +32,11 @@ class SlotAllocator {
       hosts_ = hosts;
       return;
     }
-    std::map<std::string, std::size_t> places;
+    std::map<std::string, std::size_t> index_of_host;
     for (const HostEntry& entry : hosts) {
-      const auto [place, is_new] = places.emplace(entry.host, hosts_.size());
+      const auto [index, is_new] = index_of_host.emplace(entry.host, hosts_.size());
       if (is_new) hosts_.push_back({entry.host, 0});
-      int& slots = hosts_[place->second].slots;
+      int& slots = hosts_[index->second].slots;
       slots = options.ranks_per_node > 0 ? options.ranks_per_node : std::min(slots + entry.slots, most_ranks);
     }
     by_node_ = options.by_node;

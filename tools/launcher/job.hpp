@@ -17,7 +17,7 @@ inline constexpr int most_ranks_per_node = 8192;
 // The plan, and what only the front end needs to know.
 struct Job {
   Plan plan;
-  std::optional<int> local_node;  // the one whose agent the front end forks itself
+  std::optional<int> local_node;  // the node whose agent the front end forks itself
   bool uses_srun = false;
   bool needs_signal_step = false;  // the local node is in a Slurm allocation, but in no step of it
   std::string tag;

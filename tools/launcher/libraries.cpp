@@ -84,7 +84,7 @@ bool finds_weft(const Linkage& linkage, const std::string& folder, const Environ
 }
 
 // `first` and `second` are lists with colons between, and may be empty.
-std::string initialized(std::string_view first, std::string_view second) {
+std::string join_lists(std::string_view first, std::string_view second) {
   return fmt::format("{}{}{}", first, first.empty() || second.empty() ? "" : ":", second);
 }
 
@@ -93,10 +93,10 @@ void remove_redirection(Environment& environment) {
   std::string preloads, folders;
   if (environment.get("LD_PRELOAD").find(redirect_module) == std::string_view::npos) return;
   for (const std::string_view library : split(environment.get("LD_PRELOAD"), ':'))
-    if (!library.ends_with(redirect_module)) preloads = initialized(preloads, library);
+    if (!library.ends_with(redirect_module)) preloads = join_lists(preloads, library);
   for (const std::string_view folder : split(environment.get("LD_LIBRARY_PATH"), ':'))
     if (!folder.ends_with("/weft/redirect") && !folder.ends_with("/weft/mpich"))
-      folders = initialized(folders, folder);
+      folders = join_lists(folders, folder);
   environment.set("LD_PRELOAD", preloads);
   environment.set("LD_LIBRARY_PATH", folders);
 }
@@ -108,14 +108,14 @@ void redirect(const std::string& folder, Environment& environment) {
   for (const std::string& name : os::list_folder(folder + "/weft/mpich"))
     if (name.find(".so") != std::string::npos) libraries += fmt::format(":{}/weft/mpich/{}", folder, name);
   environment.set(job_variable::libraries, libraries);
-  environment.set("LD_LIBRARY_PATH", initialized(fmt::format("{0}/weft/redirect:{0}/weft/mpich", folder),
-                                                 environment.get("LD_LIBRARY_PATH")));
+  environment.set("LD_LIBRARY_PATH", join_lists(fmt::format("{0}/weft/redirect:{0}/weft/mpich", folder),
+                                                environment.get("LD_LIBRARY_PATH")));
   // LD_PRELOAD splits at spaces. The loader then finds the module through LD_LIBRARY_PATH.
   const std::string module_folder = folder.find(' ') == std::string::npos ? folder + "/weft/redirect/" : "";
   environment.set("LD_PRELOAD",
-                  initialized(environment.get("LD_PRELOAD"), module_folder + std::string(redirect_module)));
+                  join_lists(environment.get("LD_PRELOAD"), module_folder + std::string(redirect_module)));
   // The module has this option as its default, which a program's own __asan_default_options replaces.
-  environment.set("ASAN_OPTIONS", initialized("verify_asan_link_order=0", environment.get("ASAN_OPTIONS")));
+  environment.set("ASAN_OPTIONS", join_lists("verify_asan_link_order=0", environment.get("ASAN_OPTIONS")));
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
-// mpiexec. main reads the command line and makes a Job of it; the front end runs that through an agent on
-// each node, which it reaches through relays.
+// mpiexec's entry point. It makes a Job of the command line and runs the front end. With --relay or
+// --report-signals it is instead one of the processes that the front end starts through ssh or srun.
 #include <fcntl.h>
 
 #include <exception>

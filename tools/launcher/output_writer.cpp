@@ -86,7 +86,7 @@ void OutputWriter::start_thread() {
 
 void* OutputWriter::run_thread(void* argument) {
   const std::unique_ptr<Batch> batch(static_cast<Batch*>(argument));
-  for (char order = 0; TEMP_FAILURE_RETRY(::read(batch->socket.get(), &order, 1)) == 1;) {
+  for (char wake_up = 0; TEMP_FAILURE_RETRY(::read(batch->socket.get(), &wake_up, 1)) == 1;) {
     int first_error = 0;
     for (const Chunk& chunk : batch->chunks)
       if (const int error = write_blocking(chunk.descriptor, chunk.bytes); first_error == 0)

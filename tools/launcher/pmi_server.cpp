@@ -69,7 +69,7 @@ void PmiServer::accept() {
     if (const MpiState& before = read_pending(local); before.in_mpi) {
       // The rank is in MPI, so this is a program that it runs, which becomes a singleton. If the rank has
       // crashed instead, the job is about to end and the program gets no reply.
-      if (before.disconnected_at == never) reply(connection->socket, "cmd=accepted taken=1");
+      if (before.disconnected_at == never) reply(connection->socket, "cmd=accepted rank_in_use=1");
       continue;
     }
     clients_[local].connected = {std::move(connection->socket)};

@@ -56,8 +56,8 @@ class Relay : Pinned {
 
   void tick() {
     next_tick_ = now() + os::second;
-    const int timeout_reason = uplink_.tick();
-    if (!is_suspended_ && plan_.node_timeout > 0 && timeout_reason > plan_.node_timeout) uplink_.close();
+    const int silent_seconds = uplink_.tick();
+    if (!is_suspended_ && plan_.node_timeout > 0 && silent_seconds > plan_.node_timeout) uplink_.close();
   }
 
   void pass_down(const Message& message) {
@@ -68,14 +68,14 @@ class Relay : Pinned {
     subtree_->send(message);
   }
 
-  void start(const Message& order) {
-    plan_ = decode_plan(order.data);
-    node_ = order.node;
-    if (node_ < 0 || order.value <= node_ || order.value > std::ssize(plan_.hosts))
-      fail(ErrorClass::other, "the job has no nodes {} to {}", node_, order.value);
+  void start(const Message& message) {
+    plan_ = decode_plan(message.data);
+    node_ = message.node;
+    if (node_ < 0 || message.value <= node_ || message.value > std::ssize(plan_.hosts))
+      fail(ErrorClass::other, "the job has no nodes {} to {}", node_, message.value);
     subtree_.emplace(plan_, [this](const Message& message) { uplink_.send(message); });
     subtree_->start_agent(node_, descriptors_);
-    subtree_->start_relays(node_ + 1, order.value);
+    subtree_->start_relays(node_ + 1, message.value);
   }
 
   Link uplink_;

@@ -49,8 +49,8 @@ Subtree::~Subtree() {
   if (lost_any_) kill_descendants();
 }
 
-void Subtree::start_agent(int node, std::span<const int> parents) {
-  StartedAgent agent = fork_agent(plan_, node, parents);
+void Subtree::start_agent(int node, std::span<const int> to_close) {
+  StartedAgent agent = fork_agent(plan_, node, to_close);
   branches_.push_back({node, node + 1, std::move(agent.link), agent.pid, /*is_remote=*/false});
 }
 

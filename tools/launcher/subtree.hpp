@@ -25,8 +25,8 @@ class Subtree : Pinned {
   // Waits for the processes of the branches, and kills what a lost one may have left.
   ~Subtree();
 
-  // Call this first, while there is little for the agent to inherit. `parents` are closed in it.
-  void start_agent(int node, std::span<const int> parents);
+  // Call this first, while there is little for the agent to inherit. The agent closes `to_close`.
+  void start_agent(int node, std::span<const int> to_close);
   // Starts relays over ssh for the nodes from `first` up to `end`.
   void start_relays(int first, int end);
   // Adds a relay that srun started.

@@ -219,9 +219,8 @@ static void read_dynamic_section(Object* object) {
   if (!after_prefix(object->image, ELFMAG) || header->e_phentsize != sizeof(ElfW(Phdr)) ||
       header->e_phoff + header->e_phnum * sizeof(ElfW(Phdr)) > object->size)
     return;
-  const ElfW(Phdr)*const segments = (const void*)(object->image + header->e_phoff), *const end =
-                                                                                        segments +
-                                                                                        header->e_phnum;
+  const ElfW(Phdr)* segments = (const void*)(object->image + header->e_phoff);
+  const ElfW(Phdr)* end = segments + header->e_phnum;
   for (const ElfW(Phdr)* segment = segments; segment < end; ++segment)
     if (segment->p_type == PT_DYNAMIC && segment->p_offset + segment->p_filesz <= object->size) {
       object->dynamic = (const void*)(object->image + segment->p_offset);
