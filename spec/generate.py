@@ -12,7 +12,7 @@ SPEC = Path(__file__).resolve().parent
 
 
 def write_if_changed(path: Path, text: str) -> None:
-    """An untouched file is not compiled again."""
+    """Leaves an unchanged file alone, so that it is not compiled again."""
     if path.exists() and path.read_text() == text:
         return
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -21,8 +21,8 @@ def write_if_changed(path: Path, text: str) -> None:
 
 def generate(out: Path) -> None:
     known_kinds = kinds.load()
-    chapters = {path.stem: table.read(path, known_kinds) for path in sorted(SPEC.glob("calls/*.api"))}
-    functions = [function for chapter in chapters.values() for function in chapter]
+    topics = {path.stem: table.read(path, known_kinds) for path in sorted(SPEC.glob("calls/*.api"))}
+    functions = [function for topic in topics.values() for function in topic]
     values = constants.read(sorted(SPEC.glob("constants/*.txt")))
     declared = bodies.find(SPEC.parent / "src")
 
@@ -30,8 +30,8 @@ def generate(out: Path) -> None:
     for abi in ABIS:
         write_if_changed(out / abi.name / "mpi.h", header.text(SPEC / "header", abi, values, functions))
         write_if_changed(out / abi.name / "abi.cpp", abi_tables.definitions(abi, values))
-        for name, chapter in chapters.items():
-            write_if_changed(out / abi.name / f"{name}.cpp", entries.text(abi, chapter, declared))
+        for name, topic in topics.items():
+            write_if_changed(out / abi.name / f"{name}.cpp", entries.text(abi, topic, declared))
     defined = [function for function in functions if function.body in declared]
     for name, text in fortran.files(SPEC / "fortran", values, defined):
         write_if_changed(out / name, text)

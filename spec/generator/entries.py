@@ -1,4 +1,4 @@
-"""The entry points of one chapter: decode and check, one call of a body, and the error handler."""
+"""The entry points for one file of spec/calls. Each decodes its arguments, calls a body, and handles errors."""
 from dataclasses import dataclass
 from typing import Optional
 
@@ -22,8 +22,9 @@ def arguments_of(parameter: Parameter) -> list[Argument]:
             for declaration, name in zip(parameter.kind.parts, parameter.names)]
 
 
-def subject_of(function: Function) -> Optional[Parameter]:
-    return next((parameter for parameter in function.parameters if parameter.kind.subject), None)
+def owner_of(function: Function) -> Optional[Parameter]:
+    """The communicator, window, file or session whose error handler gets the call's errors."""
+    return next((parameter for parameter in function.parameters if parameter.kind.owner), None)
 
 
 def variable(parameter: Parameter, function: Function) -> str:
@@ -31,20 +32,20 @@ def variable(parameter: Parameter, function: Function) -> str:
 
 
 def decode(parameter: Parameter, function: Function) -> str:
-    subject = subject_of(function)
+    owner = owner_of(function)
     expression = (parameter.kind.decode or "").format(
         *arguments_of(parameter),
         length="unknown_length" if parameter.length == "*" else parameter.length,
-        subject=variable(subject, function) if subject else "nullptr",
+        owner=variable(owner, function) if owner else "nullptr",
         large=str(function.large).lower())
     return f"auto&& {variable(parameter, function)} = {expression};"
 
 
 def statements(function: Function) -> list[str]:
-    """The subject is decoded first, because the checks of ranks need it."""
+    """The owner is decoded first, because the checks of ranks need the communicator or window."""
     passed = [parameter for parameter in function.parameters if parameter.kind.decode]
-    subject = subject_of(function)
-    lines = [decode(parameter, function) for parameter in sorted(passed, key=lambda each: each is not subject)]
+    owner = owner_of(function)
+    lines = [decode(parameter, function) for parameter in sorted(passed, key=lambda each: each is not owner)]
     arguments = ["state", function.bound_arguments, *(variable(parameter, function) for parameter in passed)]
     call = f"calls::{function.body}({', '.join(filter(None, arguments))})"
     if function.result:
@@ -54,12 +55,12 @@ def statements(function: Function) -> list[str]:
     return [*lines, f"{call};", "return MPI_SUCCESS;"]
 
 
-def blamed_handle(function: Function) -> str:
-    subject = subject_of(function)
+def errhandler_handle(function: Function) -> str:
+    owner = owner_of(function)
     if "file_errors" in function.flags:
         return "HandleKind::file, abi.file_null"
-    if subject:
-        return f"HandleKind::{subject.kind.subject}, peek_handle({subject.names[0]})"
+    if owner:
+        return f"HandleKind::{owner.kind.owner}, peek_handle({owner.names[0]})"
     return "HandleKind::comm, abi.comm_null"
 
 
@@ -68,15 +69,15 @@ def guarded(function: Function, lines: list[str]) -> list[str]:
     if function.result:
         return lines
     if "tool" in function.flags:
-        return [f"const AnytimeEntry entry(state, {name}, __builtin_return_address(0));",
+        return [f"const AnytimeEntryGuard entry(state, {name}, __builtin_return_address(0));",
                 "try {", *(f"  {line}" for line in lines), "} catch (const std::exception&) {",
                 "  return MPI_T_ERR_MEMORY;", "}"]
-    entry = "AnytimeEntry" if "anytime" in function.flags else "Entry"
+    entry = "AnytimeEntryGuard" if "anytime" in function.flags else "EntryGuard"
     lockless = "lockless" in function.flags
     handler = "raise_with_lock" if lockless else "raise_error"
     return [*([] if lockless else [f"const {entry} entry(state, {name}, __builtin_return_address(0));"]),
             "try {", *(f"  {line}" for line in lines), "} catch (const std::exception& caught) {",
-            f"  return {handler}(state, {name}, caught, {blamed_handle(function)});", "}"]
+            f"  return {handler}(state, {name}, caught, {errhandler_handle(function)});", "}"]
 
 
 def definition(function: Function) -> str:
@@ -90,8 +91,8 @@ def definition(function: Function) -> str:
             f'{exported}{function.prototype()} __attribute__((weak, alias("P{function.c_name}")));\n')
 
 
-def text(abi: Abi, chapter: list[Function], bodies: dict[str, str]) -> str:
-    functions = [function for function in chapter if function.body in bodies and function.is_in(abi)]
+def text(abi: Abi, topic: list[Function], bodies: dict[str, str]) -> str:
+    functions = [function for function in topic if function.body in bodies and function.is_in(abi)]
     if not functions:
         return f"// {BANNER}\n"
     headers = {bodies[function.body] for function in functions}

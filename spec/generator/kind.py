@@ -15,12 +15,12 @@ class Kind:
     c: str
     # A C++ expression, or None if the body receives nothing. See spec/README.md for its fields.
     decode: Optional[str]
-    # From src/, separated by spaces.
+    # The headers that `decode` needs, relative to src/ and separated by spaces.
     headers: str = ""
     # Names for rows that give none; by default the kind's own name.
     names: str = ""
     # The HandleKind, if the call's errors go to this parameter's error handler.
-    subject: str = ""
+    owner: str = ""
 
     @property
     def parts(self) -> list[str]:

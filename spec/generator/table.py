@@ -1,4 +1,4 @@
-"""Reads a chapter of the API table, and derives the calls that each row stands for."""
+"""Reads one file of spec/calls, and derives the calls that each row stands for."""
 import re
 from dataclasses import replace
 from pathlib import Path

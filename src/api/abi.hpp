@@ -1,5 +1,5 @@
-// The caller's binary interface, as data. Each library links its own values, so the same compiled bodies
-// serve both: `abi.proc_null` is MPI_PROC_NULL, `abi.mode_rdonly` is MPI_MODE_RDONLY, and so on.
+// The caller's ABI, as data. Each of the two libraries links its own values, so call bodies that are compiled
+// once serve both: `abi.proc_null` is MPI_PROC_NULL, `abi.mode_rdonly` is MPI_MODE_RDONLY, and so on.
 #pragma once
 
 #include <array>
@@ -25,8 +25,8 @@ inline constexpr int handle_kind_count = static_cast<int>(HandleKind::message) +
 // How an index into a table is encoded as a handle.
 struct HandleEncoding {
   Handle null;
-  Handle first;  // of index 0
-  int width;     // in the user's memory
+  Handle first;  // the handle of index 0
+  int width;     // bytes of a handle in the user's memory
 
   Handle read(const void* array, Size index = 0) const {
     if (width == sizeof(int)) return static_cast<const int*>(array)[index];
@@ -40,7 +40,7 @@ struct HandleEncoding {
   }
 };
 
-// Counted in ints.
+// The size of MPI_Status and the offsets of its fields, in ints.
 struct StatusLayout {
   int size;
   int public_fields;   // source, tag and error
@@ -57,13 +57,13 @@ struct Abi : AbiConstants {
 
 [[gnu::visibility("hidden")]] extern const Abi abi;
 
-// For addresses with a meaning: is(buffer, abi.in_place).
+// Compares with one of the standard's special addresses: is(buffer, abi.in_place).
 inline bool is(const void* address, std::intptr_t constant) {
   return reinterpret_cast<std::intptr_t>(address) == constant;
 }
 
-// The handles of the engine's predefined datatypes or operations. Both ABIs tell nearly all of them apart by
-// the low byte, so one comparison decodes them.
+// Maps between the handles and the ids of the predefined datatypes, or of the predefined operations. In both
+// ABIs nearly all differ in the low byte, so guess() and one comparison decode them; find() decodes the rest.
 template <class Id, int count>
 class EngineHandles {
  public:
@@ -76,8 +76,8 @@ class EngineHandles {
     for (int byte = 0; byte < 256; ++byte) by_low_byte_[byte] = {byte + 1, Id{}};  // matches nothing
     for (const Row& row : rows) {
       by_id_[static_cast<int>(row.id)] = row;
-      Row& place = by_low_byte_[row.handle & 0xff];
-      if (place.handle == (row.handle & 0xff) + 1) place = row;
+      Row& entry = by_low_byte_[row.handle & 0xff];
+      if (entry.handle == (row.handle & 0xff) + 1) entry = row;
     }
   }
 

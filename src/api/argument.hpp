@@ -1,4 +1,4 @@
-// An argument of a call with its name, so that whoever finds it wrong can say which one it is.
+// An argument of an MPI call together with its name, so that an error message can name it.
 #pragma once
 
 #include <initializer_list>
@@ -21,7 +21,7 @@ struct Arg {
   const char* name;
 };
 
-// The length of an array that the table gives as [*].
+// The length of an array that spec/calls declares with [*].
 inline constexpr Size unknown_length = -1;
 
 [[noreturn, gnu::cold]] void reject_null(const char* name, ErrorClass error_class = ErrorClass::arg);

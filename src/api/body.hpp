@@ -1,4 +1,5 @@
-// Everything that the body of a call can receive, apart from the objects of its own chapter.
+// The argument types that all bodies share. A "body" is the hand-written function behind an MPI call; the
+// generated entry point decodes the arguments and calls it (see spec/README.md).
 #pragma once
 
 #include "api/errors.hpp"

@@ -1,4 +1,4 @@
-// The user's functions, as bodies see them.
+// The user's callbacks, wrapped so that bodies can call them in either ABI.
 #pragma once
 
 #include <functional>
@@ -10,11 +10,11 @@ namespace weft::api {
 // An empty function stands for the predefined one that does nothing.
 struct AttributeFunctions {
   HandleKind serves;
-  std::function<int(Handle subject, int key, void* extra_state, void* value, void*& copy, int& keep)> copy;
-  std::function<int(Handle subject, int key, void* value, void* extra_state)> erase;
+  std::function<int(Handle object, int key, void* extra_state, void* value, void*& copy, int& keep)> copy;
+  std::function<int(Handle object, int key, void* value, void* extra_state)> erase;
 };
 
-// Of a generalized request.
+// The callbacks of a generalized request.
 struct RequestFunctions {
   std::function<int(UserStatus status)> query;
   std::function<int()> free;

@@ -4,13 +4,13 @@
 
 namespace weft::api {
 
-void Entry::refuse(State& state, const char* call) {
+void EntryGuard::refuse(State& state, const char* call) {
   const char* when = state.owned_process_ ? "after MPI_Finalize" : "before MPI_Init";
   char line[100];
   abort_job(state, 1, {line, fmt::format_to_n(line, sizeof line, "{} was called {}", call, when).out});
 }
 
-AnytimeEntry::AnytimeEntry(State& state, const char* call, const void* site) : state_(state) {
+AnytimeEntryGuard::AnytimeEntryGuard(State& state, const char* call, const void* site) : state_(state) {
   if (!state.is_running()) {
     state.idle_mutex_.lock();
     if (!state.is_running()) return;
@@ -20,7 +20,7 @@ AnytimeEntry::AnytimeEntry(State& state, const char* call, const void* site) : s
   progress_->enter(call, site);
 }
 
-AnytimeEntry::~AnytimeEntry() {
+AnytimeEntryGuard::~AnytimeEntryGuard() {
   if (progress_) {
     progress_->leave();
     return;

@@ -1,16 +1,16 @@
-// What brackets every call: the process lock, and the note of which call this is and who made it.
+// Guards that every entry point holds. They take the process lock, and record the call's name and call site.
 #pragma once
 
 #include "api/state.hpp"
 
 namespace weft::api {
 
-class Entry : Pinned {
+class EntryGuard : Pinned {
  public:
-  Entry(State& state, const char* call, const void* site) : progress_(progress_of(state, call)) {
+  EntryGuard(State& state, const char* call, const void* site) : progress_(progress_of(state, call)) {
     progress_.enter(call, site);
   }
-  ~Entry() { progress_.leave(); }
+  ~EntryGuard() { progress_.leave(); }
 
  private:
   [[noreturn, gnu::cold]] static void refuse(State& state, const char* call);
@@ -26,10 +26,10 @@ class Entry : Pinned {
 };
 
 // For the calls that are allowed before MPI_Init and after MPI_Finalize.
-class AnytimeEntry : Pinned {
+class AnytimeEntryGuard : Pinned {
  public:
-  AnytimeEntry(State& state, const char* call, const void* site);
-  ~AnytimeEntry();
+  AnytimeEntryGuard(State& state, const char* call, const void* site);
+  ~AnytimeEntryGuard();
 
  private:
   State& state_;

@@ -1,4 +1,4 @@
-// The standard's error classes in numbers and words.
+// The number, name and description of each standard error class.
 #pragma once
 
 #include "api/abi.hpp"

@@ -1,4 +1,5 @@
-// Error codes: those that remember the message of an error, and those that the user has added.
+// Error codes. Weft makes a new code for each error, so that MPI_Error_string can return that error's own
+// message; the latest 120 messages are kept. Users can add classes and codes too.
 #pragma once
 
 #include <array>
@@ -45,8 +46,8 @@ class ErrorCodes {
     Size codes = 0;  // of a class: the added codes that belong to it
   };
 
-  // A code is its class plus a multiple of `stride`. All lie above the tool interface's classes and within
-  // the standard ABI's MPI_ERR_LASTCODE.
+  // A code with a message is its class plus a multiple of `stride`. All such codes lie above the MPI_T error
+  // classes and below the standard ABI's MPI_ERR_LASTCODE.
   static constexpr int stride = 128;
   static constexpr int first_multiple = 8;
   static constexpr int kept = 128 - first_multiple;

@@ -17,18 +17,18 @@ namespace {
 
 // Errors that belong to no object go to MPI_COMM_SELF. Before MPI 4.0 they went to MPI_COMM_WORLD, and
 // they still do for programs that have given MPI_COMM_SELF no handler.
-Subject* default_subject(State& state) {
+NamedObject* default_object(State& state) {
   return state.self && state.self->errhandler ? state.self.get() : state.world.get();
 }
 
-Subject* subject_named(State& state, HandleKind kind, Handle handle) {
-  if (Object* found = state.table(kind).find(handle)) return static_cast<Subject*>(found);
-  return kind == HandleKind::file ? &state.default_file : default_subject(state);
+NamedObject* object_for(State& state, HandleKind kind, Handle handle) {
+  if (Object* found = state.table(kind).find(handle)) return static_cast<NamedObject*>(found);
+  return kind == HandleKind::file ? &state.default_file : default_object(state);
 }
 
-const ErrhandlerObject* handler_of(State& state, const Subject* subject) {
-  if (!subject) subject = default_subject(state);
-  return subject ? subject->errhandler.get() : nullptr;
+const ErrhandlerObject* handler_of(State& state, const NamedObject* object) {
+  if (!object) object = default_object(state);
+  return object ? object->errhandler.get() : nullptr;
 }
 
 // "CALL: MESSAGE (CLASS)". Without memory for all of that, the message is cut short.
@@ -65,20 +65,20 @@ class ErrorText : Pinned {
   }
 }
 
-// A null subject stands for no object at all.
-void invoke_handler(State& state, Subject* subject, int& code, std::string_view message) {
-  if (!subject) subject = default_subject(state);
-  if (errors_end_job(state, subject)) end_job_for_error(state, message);
-  const Ref<ErrhandlerObject> handler = subject->errhandler;
-  const Handle handle = subject->handle() ? subject->handle() : abi.encoding(subject->handle_kind).null;
+// A null `object` selects the default handler.
+void invoke_handler(State& state, NamedObject* object, int& code, std::string_view message) {
+  if (!object) object = default_object(state);
+  if (errors_end_job(state, object)) end_job_for_error(state, message);
+  const Ref<ErrhandlerObject> handler = object->errhandler;
+  const Handle handle = object->handle() ? object->handle() : abi.encoding(object->handle_kind).null;
   // C++ programs throw from their handlers, and expect to catch that around the MPI call.
   if (handler->function.call) state.call_unlocked([&] { handler->function.call(handle, code); });
 }
 
 }  // namespace
 
-void ErrhandlerObject::check_serves(HandleKind subject_kind) const {
-  if (!is_predefined() && function.serves != subject_kind)
+void ErrhandlerObject::check_serves(HandleKind object_kind) const {
+  if (!is_predefined() && function.serves != object_kind)
     fail(ErrorClass::arg, "errhandler was made for another kind of object");
 }
 
@@ -108,13 +108,13 @@ int error_code_for(State& state, const Error& error) {
   return state.error_codes.remember(error.error_class(), ErrorText("", error).view());
 }
 
-bool errors_end_job(State& state, const Subject* subject) {
-  const ErrhandlerObject* handler = handler_of(state, subject);
+bool errors_end_job(State& state, const NamedObject* object) {
+  const ErrhandlerObject* handler = handler_of(state, object);
   return !handler || handler->handle() == abi.errors_are_fatal || handler->handle() == abi.errors_abort;
 }
 
 int raise_error(State& state, const char* call, const std::exception& caught, HandleKind kind,
-                Handle subject) {
+                Handle object) {
   const auto* failure = dynamic_cast<const Failure*>(&caught);
   if (failure && failure->is_from_program) {
     int code = *failure->code;
@@ -125,15 +125,15 @@ int raise_error(State& state, const char* call, const std::exception& caught, Ha
   const ErrorText text(call, error);
   int code = failure && failure->code ? *failure->code
                                       : state.error_codes.remember(error.error_class(), text.view());
-  Subject* owner = failure && failure->owner ? failure->owner.get() : subject_named(state, kind, subject);
+  NamedObject* owner = failure && failure->owner ? failure->owner.get() : object_for(state, kind, object);
   invoke_handler(state, owner, code, text.view());
   return code;
 }
 
 int raise_with_lock(State& state, const char* call, const std::exception& caught, HandleKind kind,
-                    Handle subject) {
-  const AnytimeEntry entry(state, call, nullptr);
-  return raise_error(state, call, caught, kind, subject);
+                    Handle object) {
+  const AnytimeEntryGuard entry(state, call, nullptr);
+  return raise_error(state, call, caught, kind, object);
 }
 
 void abort_job(State& state, int exit_status, std::string_view message) {

@@ -1,4 +1,4 @@
-// From an exception to the user's error handler.
+// Turns an exception that reaches an entry point into an error code and a call of the error handler.
 #pragma once
 
 #include <exception>
@@ -9,23 +9,23 @@
 
 namespace weft::api {
 
-// An error that says more than the entry point could tell by itself.
+// An Error that also chooses the error handler or the error code.
 class Failure : public Error {
  public:
   explicit Failure(const Error& error) : Error(error) {}
 
-  Ref<Subject> owner;            // whose handler to invoke, if not that of the call's own subject
-  std::optional<int> code;       // what to return, if a function of the user's chose it
+  Ref<NamedObject> owner;        // whose handler to invoke, if not that of the call's own object
+  std::optional<int> code;       // the code to return, if a user's callback chose it
   bool is_from_program = false;  // raised by MPI_*_call_errhandler, which itself succeeds
 };
 
-// Throws unless `code`, which `function` of the user's returned, is MPI_SUCCESS.
+// Throws unless `code`, which the user's callback named `function` returned, is MPI_SUCCESS.
 void check_user_code(int code, const char* function);
 
 // Sends the errors of `action` to the handler of `owner`, which need not have a handle yet.
 template <class Action>
-auto on_behalf_of(Subject& owner, const Action& action) {
-  const Ref<Subject> kept(&owner);
+auto with_errhandler_of(NamedObject& owner, const Action& action) {
+  const Ref<NamedObject> kept(&owner);
   try {
     return action();
   } catch (const Failure&) {
@@ -37,15 +37,15 @@ auto on_behalf_of(Subject& owner, const Action& action) {
   }
 }
 
-// Invokes the handler of `subject`, or the default one if that is no valid handle. Returns the error code.
-// They must be called while `caught` is being handled, and need no memory.
+// Both invoke the error handler of `object`, or the default one if `object` is no valid handle, and return
+// the error code. They must be called while `caught` is being handled, and work without memory.
 [[gnu::cold]] int raise_error(State& state, const char* call, const std::exception& caught, HandleKind kind,
-                              Handle subject);
+                              Handle object);
 [[gnu::cold]] int raise_with_lock(State& state, const char* call, const std::exception& caught,
-                                  HandleKind kind, Handle subject);
-bool errors_end_job(State& state, const Subject* subject);
+                                  HandleKind kind, Handle object);
+bool errors_end_job(State& state, const NamedObject* object);
 
-// A code of the error's class that remembers its message.
+// A new error code of the error's class, for which MPI_Error_string returns the error's message.
 int error_code_for(State& state, const Error& error);
 
 [[noreturn]] void abort_job(State& state, int exit_status, std::string_view message);

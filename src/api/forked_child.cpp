@@ -55,7 +55,7 @@ class ChildGuard final : public CallObserver {
 void on_child_exit(int status, void*) {
   guard.exit_status = status;
   // Handlers that ask MPI_Finalized then skip their MPI calls.
-  if (auto& phase = current_state().world_phase; phase == State::WorldPhase::alive)
+  if (auto& phase = current_state().world_phase; phase == State::WorldPhase::initialized)
     phase = State::WorldPhase::finalized;
 }
 

@@ -1,24 +1,26 @@
-// The requests that the user holds. They come and go with every message, so they lie in the table itself.
+// The table behind MPI_Request handles. Requests are made and freed with every message, so they are stored in
+// the table itself and not as separate objects.
 #pragma once
 
+#include <cassert>
 #include <memory>
 #include <vector>
 
-#include "api/subject.hpp"
+#include "api/named_object.hpp"
 #include "p2p/request.hpp"
 
 namespace weft::api {
 
-// The description of an operation that MPI_Start begins again and again.
+// The arguments of a persistent request, from which each MPI_Start begins a new operation.
 class Persistent {
  public:
   virtual ~Persistent() = default;
 
-  // Null if the operation is complete at once. It must not wait.
+  // Returns null if the operation completes at once. Must not block.
   virtual RequestPtr start() = 0;
 };
 
-// The table may grow whenever the lock is let go, so a reference to a slot must not be kept over a wait.
+// Keep no reference to a slot across a wait: another thread may grow the table meanwhile.
 struct RequestSlot {
   enum class Use : std::uint8_t { none, plain, inactive, started, generalized };
 
@@ -26,7 +28,7 @@ struct RequestSlot {
   bool is_done() const { return !work || work->is_done(); }
 
   RequestPtr work;  // null if the operation was complete at once
-  Ref<Subject> owner;
+  Ref<NamedObject> owner;
   std::unique_ptr<Persistent> persistent;
   std::uint32_t next_unused = 0;
   Use use = Use::none;
@@ -36,7 +38,7 @@ class RequestTable : Pinned {
  public:
   RequestTable();
 
-  // Stands for every operation that was complete at once, and is never freed.
+  // The one handle, never freed, for all operations that completed as they started.
   Handle complete() const { return first_; }
 
   RequestSlot* find(Handle handle) {
@@ -45,20 +47,22 @@ class RequestTable : Pinned {
   }
   RequestSlot& at(Handle handle) { return slots_[handle - first_]; }
 
-  Handle add(RequestSlot::Use use, Subject* owner) {
+  Handle add(RequestSlot::Use use, NamedObject* owner) {
     if (first_unused_ == 0) [[unlikely]]
       grow();
     const std::uint32_t index = first_unused_;
     RequestSlot& slot = slots_[index];
     first_unused_ = slot.next_unused;
+    assert(slot.use == RequestSlot::Use::none && !slot.work && !slot.owner);
     slot.use = use;
-    std::construct_at(&slot.owner, owner);  // it is null, which an assignment would test
+    std::construct_at(&slot.owner, owner);  // `owner` is null, and an assignment would test that
     return first_ + index;
   }
 
-  // The work must be done or gone, and `persistent` null.
+  // The slot's `work` must be complete or null, and its `persistent` null.
   void remove(Handle handle) {
     RequestSlot& slot = at(handle);
+    assert(handle != complete() && slot.use != RequestSlot::Use::none && !slot.persistent);
     slot.use = RequestSlot::Use::none;
     slot.next_unused = first_unused_;
     first_unused_ = static_cast<std::uint32_t>(handle - first_);

@@ -19,8 +19,8 @@ namespace weft::api {
 namespace {
 
 template <std::size_t... kinds>
-std::array<Table, handle_kind_count> make_tables(std::index_sequence<kinds...>) {
-  return {Table(static_cast<HandleKind>(kinds))...};
+std::array<HandleTable, handle_kind_count> make_tables(std::index_sequence<kinds...>) {
+  return {HandleTable(static_cast<HandleKind>(kinds))...};
 }
 
 os::Scheduler& system_scheduler() {
@@ -28,7 +28,7 @@ os::Scheduler& system_scheduler() {
   return *scheduler;
 }
 
-// A bad value is the same mistake on every rank, so it goes through the launcher, which shows it once.
+// Every rank would report the same bad setting, so the error goes through the launcher, which prints it once.
 Settings read_settings() {
   try {
     return Settings::read(environ);
@@ -49,17 +49,17 @@ std::unique_ptr<Process> join_launched_job() {
 
 int exit_status = 0;
 
-// glibc gives the status as a second argument. Unlike on_exit, this registration ends with the library.
+// glibc passes the exit status to __cxa_atexit handlers as a second argument.
 void remember_exit_status() {
   void (*const remember)(void*, int) = [](void*, int status) { exit_status = status; };
   __cxxabiv1::__cxa_atexit(reinterpret_cast<void (*)(void*)>(reinterpret_cast<void (*)()>(remember)), nullptr,
                            &__dso_handle);
 }
 
-// It runs after the program's own exit handlers and destructors, any of which may call MPI_Finalize.
+// Runs after the program's exit handlers and destructors, any of which may call MPI_Finalize.
 [[gnu::destructor]] void notice_early_exit() {
   State& state = current_state();
-  if (state.world_phase == State::WorldPhase::alive) state.process().watch().on_early_exit(exit_status);
+  if (state.world_phase == State::WorldPhase::initialized) state.process().watch().on_early_exit(exit_status);
 }
 
 [[noreturn]] void exit_without_memory() {
@@ -85,10 +85,10 @@ State* make_state() {
 // Never destroyed, because programs call MPI from exit handlers and destructors.
 State* running_state = make_state();
 
-State::State(Origin origin)
-    : origin_(origin ? origin : join_launched_job),
+State::State(ProcessFactory make_process)
+    : make_process_(make_process ? make_process : join_launched_job),
       tables_(make_tables(std::make_index_sequence<handle_kind_count>())) {
-  Table& handlers = table(HandleKind::errhandler);
+  HandleTable& handlers = table(HandleKind::errhandler);
   for (const Handle handle : {abi.errors_are_fatal, abi.errors_abort, abi.errors_return})
     handlers.predefine(handle, make_ref<ErrhandlerObject>());
   default_file.retain();  // it is a member, which no Ref may delete
@@ -103,9 +103,9 @@ void State::start_process() {
   if (owned_process_)
     owned_process_->resume();
   else
-    owned_process_ = origin_();
+    owned_process_ = make_process_();
   owned_process_->progress().enter("MPI_Init", nullptr);
-  if (part<ToolInterface>().wants_threads) owned_process_->progress().allow_threads();
+  if (subsystem<ToolInterface>().wants_threads) owned_process_->progress().allow_threads();
   if (!owned_process_->bootstrap().is_supervised()) remember_exit_status();
   holds_new_process_ = true;
   main_thread = std::this_thread::get_id();
@@ -113,20 +113,20 @@ void State::start_process() {
 }
 
 void State::end_process() {
-  attachment.flush();
-  for (std::size_t i = parts_.size(); i-- > 0;) parts_[i].second->finalize(*this);
+  attached.flush();
+  for (std::size_t i = subsystems_.size(); i-- > 0;) subsystems_[i].second->finalize(*this);
   process().finalize();
   process_ = nullptr;
 }
 
-Part* State::find_part(const void* identity) {
-  for (const auto& known : parts_)
+Subsystem* State::find_subsystem(const void* identity) {
+  for (const auto& known : subsystems_)
     if (known.first == identity) return known.second.get();
   return nullptr;
 }
 
-Part& State::add_part(const void* identity, std::unique_ptr<Part> part) {
-  return *parts_.emplace_back(identity, std::move(part)).second;
+Subsystem& State::add_subsystem(const void* identity, std::unique_ptr<Subsystem> made) {
+  return *subsystems_.emplace_back(identity, std::move(made)).second;
 }
 
 }  // namespace weft::api

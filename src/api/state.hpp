@@ -1,5 +1,5 @@
-// All that the API keeps for one process. Entry points reach it through one pointer, which a simulation
-// changes as it switches between processes.
+// The API's state for one process. Entry points reach it through one pointer, which the simulator changes
+// when it switches between processes.
 #pragma once
 
 #include <array>
@@ -16,48 +16,47 @@
 
 namespace weft::api {
 
-// What one chapter keeps per process.
-class Part : Pinned {
+// Per-process state that only some calls need, such as attribute keys. It is made on first use.
+class Subsystem : Pinned {
  public:
-  virtual ~Part() = default;
+  virtual ~Subsystem() = default;
 
-  // Just before the process ends, while it can still communicate. The newest part comes first.
+  // Called at the end of MPI, newest subsystem first, while the process can still communicate.
   virtual void finalize(State&) {}
 };
 
 class State : Pinned {
  public:
-  enum class WorldPhase : std::uint8_t { unborn, alive, finalized };
+  enum class WorldPhase : std::uint8_t { uninitialized, initialized, finalized };
 
-  // Where the process comes from, if not from a launcher.
-  using Origin = std::unique_ptr<Process> (*)();
+  // Makes the Process; the default joins the launcher's job.
+  using ProcessFactory = std::unique_ptr<Process> (*)();
 
-  explicit State(Origin origin = nullptr);
+  explicit State(ProcessFactory make_process = nullptr);
 
   bool is_running() const { return process_.load(std::memory_order_acquire) != nullptr; }
-  // These need is_running(), which holds in every body that is not marked `anytime`.
+  // These four need is_running(), which holds in every body that spec/calls does not mark `anytime`.
   Process& process() { return *owned_process_; }
   Endpoint& endpoint() { return process().endpoint(); }
   Progress& progress() { return process().progress(); }
   Messenger& messenger() { return process().messenger(); }
 
-  // For `anytime` bodies. It joins the job unless that has been done, and the call then holds the process
-  // lock until it returns.
+  // For `anytime` bodies: joins the job unless the process is running. The current call then holds the
+  // process lock until it returns.
   void start_process();
-  // Collective over the job, and final.
+  // Collective over the job.
   void end_process();
 
-  Table& table(HandleKind kind) { return tables_[static_cast<int>(kind)]; }
+  HandleTable& table(HandleKind kind) { return tables_[static_cast<int>(kind)]; }
 
-  // Made on first use.
   template <class Derived>
-  Derived& part() {
+  Derived& subsystem() {
     static constexpr char identity = 0;
-    Part* found = find_part(&identity);
-    return static_cast<Derived&>(found ? *found : add_part(&identity, std::make_unique<Derived>()));
+    Subsystem* found = find_subsystem(&identity);
+    return static_cast<Derived&>(found ? *found : add_subsystem(&identity, std::make_unique<Derived>()));
   }
 
-  // Runs a function of the user's, without the process lock.
+  // Calls one of the user's callbacks with the process lock released.
   template <class Function>
   auto call_unlocked(const Function& function) {
     if (!is_running()) return function();
@@ -75,30 +74,30 @@ class State : Pinned {
   }
 
  private:
-  friend class AnytimeEntry;
-  friend class Entry;
+  friend class AnytimeEntryGuard;
+  friend class EntryGuard;
 
   [[noreturn, gnu::cold]] static void fail_for_user_exception();
-  Part* find_part(const void* identity);
-  Part& add_part(const void* identity, std::unique_ptr<Part> part);
+  Subsystem* find_subsystem(const void* identity);
+  Subsystem& add_subsystem(const void* identity, std::unique_ptr<Subsystem> made);
 
   std::atomic<Process*> process_ = nullptr;
   std::unique_ptr<Process> owned_process_;
-  const Origin origin_;
-  std::recursive_mutex idle_mutex_;  // stands in for the process lock while there is no process
+  const ProcessFactory make_process_;
+  std::recursive_mutex idle_mutex_;  // replaces the process lock while the process is not running
   bool holds_new_process_ = false;
-  std::array<Table, handle_kind_count> tables_;
-  std::vector<std::pair<const void*, std::unique_ptr<Part>>> parts_;
+  std::array<HandleTable, handle_kind_count> tables_;
+  std::vector<std::pair<const void*, std::unique_ptr<Subsystem>>> subsystems_;
 
  public:
   Ref<CommObject> world, self;  // null outside MPI_Init and MPI_Finalize
   RequestTable requests;
   ErrorCodes error_codes;
-  Attachment attachment;
-  Subject default_file{HandleKind::file};  // holds the error handler of MPI_FILE_NULL
+  AttachedBuffer attached;
+  NamedObject default_file{HandleKind::file};  // holds the error handler of MPI_FILE_NULL
   const Info no_hints;
 
-  std::atomic<WorldPhase> world_phase = WorldPhase::unborn;
+  std::atomic<WorldPhase> world_phase = WorldPhase::uninitialized;
   int open_sessions = 0;  // MPI_Finalize leaves the process running for them
   int thread_level = 0;   // of the world model, as the ABI numbers it
   std::thread::id main_thread;

@@ -22,7 +22,7 @@ struct ControlVariable {
 struct PerformanceVariable {
   const char* name;
   const char* description;
-  bool is_counter;  // counts up from when its handle was made; the others are levels
+  bool is_counter;  // a counter starts at 0 when its handle is made; any other variable is a level
   Size (*measure)(Process&);
 
   int variable_class() const { return is_counter ? abi.t_pvar_class_counter : abi.t_pvar_class_level; }
@@ -32,7 +32,7 @@ struct PerformanceVariable {
 std::vector<ControlVariable> control_variables(const Settings& settings);
 std::span<const PerformanceVariable> performance_variables();
 
-struct ToolInterface final : Part {
+struct ToolInterface final : Subsystem {
   struct Reading {
     const PerformanceVariable* variable;
     Size origin;
@@ -47,10 +47,10 @@ struct ToolInterface final : Part {
   std::map<Handle, Session> sessions;
 };
 
-// The error code that `action` returns for the interface, if that is initialized.
+// Returns the error code of `action`, or MPI_T_ERR_NOT_INITIALIZED.
 template <class Action>
 int with_tools(State& state, const Action& action) {
-  ToolInterface& tools = state.part<ToolInterface>();
+  ToolInterface& tools = state.subsystem<ToolInterface>();
   return tools.initializations > 0 ? action(tools) : abi.t_err_not_initialized;
 }
 

@@ -1,3 +1,4 @@
+// A memcpy that makes no call for the few bytes that most messages hold.
 #pragma once
 
 #include <cstring>
@@ -6,7 +7,7 @@
 
 namespace weft {
 
-// memcpy without the call for the few bytes that most messages hold. Null is fine where `size` is 0.
+// Null pointers are allowed if `size` is 0.
 inline void copy_bytes(std::byte* to, const std::byte* from, Size size) {
   const auto copy_both_ends = [&]<Size width>() {
     std::memcpy(to, from, width);

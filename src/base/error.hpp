@@ -1,5 +1,5 @@
-// An error is a class from the standard and a sentence for the user. It is thrown where it is found and
-// caught at the entry point, so the paths that succeed carry no checks of return values.
+// An Error is one of the standard's error classes and a message for the user. It is thrown where the fault is
+// found and caught at the MPI entry point, so code that succeeds checks no return values.
 #pragma once
 
 #include <fmt/core.h>
@@ -10,7 +10,7 @@
 
 namespace weft {
 
-// In the order of the standard ABI. api/ numbers them for the caller.
+// In the order of the standard ABI. api/error_classes.hpp gives each its number in the caller's ABI.
 // clang-format off
 enum class ErrorClass : int {
   success, buffer, count, type, tag, comm, rank, request, root, group, op, topology, dims, arg, unknown,
@@ -38,15 +38,15 @@ class Error : public std::exception {
 [[noreturn, gnu::cold]] void throw_error(ErrorClass, fmt::string_view format, fmt::format_args);
 [[noreturn, gnu::cold]] void throw_system_error(fmt::string_view format, fmt::format_args);
 
-// Say what went wrong, with which value and, where there is one, the remedy. The entry point adds the
-// rank and the call.
+// Throws an Error. The message should say what went wrong, with which value, and any remedy. The entry point
+// adds the rank and the name of the call.
 template <class... Args>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(ErrorClass error_class, fmt::format_string<Args...> format,
                                                  Args... args) {
   throw_error(error_class, format, fmt::make_format_args(args...));
 }
 
-// For a system call that just failed: appends errno in words.
+// Throws an Error for a system call that has just failed, with the text of errno appended.
 template <class... Args>
 [[noreturn, gnu::cold, gnu::noinline]] void fail_system(fmt::format_string<Args...> format, Args... args) {
   throw_system_error(format, fmt::make_format_args(args...));

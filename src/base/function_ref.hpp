@@ -1,5 +1,4 @@
-// A callable passed down by reference, without the allocation of std::function. It must not be stored
-// beyond the life of what it refers to.
+// A reference to a callable, which must outlive it. Unlike std::function, it never allocates.
 #pragma once
 
 #include <type_traits>

@@ -1,16 +1,20 @@
-// A doubly linked list whose links live in the elements, so that queueing allocates nothing.
+// An intrusive doubly linked list: the links are in the elements, so queueing allocates nothing.
 #pragma once
+
+#include <cassert>
 
 #include "base/types.hpp"
 
 namespace weft {
 
-// Derive from one Hook for each list that an element can be in at the same time; `Tag` tells them apart.
+// The links of an element. Derive from one Hook for each list that the element can be in at the same time;
+// `Tag` tells the hooks apart.
 template <class Tag = void>
 class Hook : Pinned {
  public:
   bool is_linked() const { return next_ != nullptr; }
   void unlink() {
+    assert(is_linked());
     previous_->next_ = next_;
     next_->previous_ = previous_;
     next_ = nullptr;
@@ -63,11 +67,12 @@ class List : Pinned {
   static bool holds(const T& element) { return static_cast<const Node&>(element).is_linked(); }
 
  private:
-  static void insert_after(Node& place, Node& node) {
-    node.previous_ = &place;
-    node.next_ = place.next_;
-    place.next_->previous_ = &node;
-    place.next_ = &node;
+  static void insert_after(Node& previous, Node& node) {
+    assert(!node.is_linked());
+    node.previous_ = &previous;
+    node.next_ = previous.next_;
+    previous.next_->previous_ = &node;
+    previous.next_ = &node;
   }
 
   mutable Node ends_;

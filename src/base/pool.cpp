@@ -13,19 +13,19 @@ void Pool::keep_large_blocks(std::size_t bytes) {
   most_large_bytes_ = recycles ? bytes : 0;
 }
 
-Pool::Block* Pool::make(std::size_t shelf) {
-  const std::size_t size = (shelf + 1) * step;
+Pool::BlockHeader* Pool::allocate_block(std::size_t size_class) {
+  const std::size_t size = (size_class + 1) * granule;
   for (auto kept = large_.end(); size >= shortest_large_block && kept != large_.begin();) {
-    Block* block = *--kept;
+    BlockHeader* block = *--kept;
     if (block->size() < size || block->size() > 2 * size) continue;
     large_.erase(kept);
     large_bytes_ -= block->size();
     return block;
   }
-  return new (::operator new(size)) Block{{this}, shelf};
+  return new (::operator new(size)) BlockHeader{{this}, size_class};
 }
 
-void Pool::put_aside(Block* block) {
+void Pool::keep_or_free(BlockHeader* block) {
   if (block->size() < shortest_large_block || block->size() > most_large_bytes_)
     return ::operator delete(block);
   large_bytes_ += block->size();

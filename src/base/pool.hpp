@@ -1,5 +1,5 @@
-// Recycles the blocks that come and go with every call: requests, unexpected messages, coroutine frames and
-// scratch memory. One per process, guarded by the process lock.
+// An allocator with a free list for each size class, for requests, unexpected messages, coroutine frames and
+// scratch memory. Each process has one, guarded by the process lock.
 #pragma once
 
 #include <array>
@@ -16,54 +16,55 @@ class Pool : Pinned {
  public:
   Pool() = default;
   ~Pool() {
-    for (Shelf& shelf : shelves_)
-      while (shelf.top) ::operator delete(shelf.pop());
-    for (Block* block : large_) ::operator delete(block);
+    for (FreeList& list : free_lists_)
+      while (list.top) ::operator delete(list.pop());
+    for (BlockHeader* block : large_) ::operator delete(block);
   }
 
-  // The C library gives large blocks back to the kernel, so that each use would pay for its page faults
-  // again. From now on the latest are kept, up to `bytes` in all.
+  // Makes the pool keep the most recently freed large blocks, up to `bytes` in all. malloc would return them
+  // to the kernel, and each use would then pay for its page faults again.
   void keep_large_blocks(std::size_t bytes);
 
   void* allocate(std::size_t size) {
-    const std::size_t index = shelf_for(size);
-    if (index < shelves_.size() && shelves_[index].top) return shelves_[index].pop() + 1;
-    return make(index) + 1;
+    const std::size_t index = size_class_of(size);
+    if (index < free_lists_.size() && free_lists_[index].top) return free_lists_[index].pop() + 1;
+    return allocate_block(index) + 1;
   }
 
-  // A block knows its pool and its size.
+  // Static, because the header in front of `memory` names its pool and its size class.
   static void release(void* memory) {
-    Block* block = static_cast<Block*>(memory) - 1;
+    BlockHeader* block = static_cast<BlockHeader*>(memory) - 1;
     Pool& pool = *block->pool;
-    if (recycles && block->shelf < pool.shelves_.size() && pool.shelves_[block->shelf].count < most_kept)
-      pool.shelves_[block->shelf].push(block);
+    if (recycles && block->size_class < pool.free_lists_.size() &&
+        pool.free_lists_[block->size_class].count < most_kept)
+      pool.free_lists_[block->size_class].push(block);
     else
-      pool.put_aside(block);
+      pool.keep_or_free(block);
   }
 
  private:
-  struct Block {
+  struct BlockHeader {
     union {
-      Pool* pool;   // while in use
-      Block* next;  // while shelved
+      Pool* pool;         // while in use
+      BlockHeader* next;  // while in a free list
     };
-    std::size_t shelf;
+    std::size_t size_class;
 
-    std::size_t size() const { return (shelf + 1) * step; }
+    std::size_t size() const { return (size_class + 1) * granule; }
   };
 
-  struct Shelf {
+  struct FreeList {
     Pool* pool;
-    Block* top = nullptr;
+    BlockHeader* top = nullptr;
     std::size_t count = 0;
 
-    void push(Block* block) {
+    void push(BlockHeader* block) {
       block->next = top;
       top = block;
       ++count;
     }
-    Block* pop() {
-      Block* block = top;
+    BlockHeader* pop() {
+      BlockHeader* block = top;
       top = block->next;
       --count;
       block->pool = pool;
@@ -71,7 +72,7 @@ class Pool : Pinned {
     }
   };
 
-  static constexpr std::size_t step = 64;
+  static constexpr std::size_t granule = 64;
   static constexpr std::size_t most_kept = 8192;
 #ifdef WEFT_SANITIZED
   static constexpr bool recycles = false;  // recycling would hide a use after free
@@ -79,17 +80,19 @@ class Pool : Pinned {
   static constexpr bool recycles = true;
 #endif
 
-  static constexpr std::size_t shelf_for(std::size_t size) { return (size + sizeof(Block) - 1) / step; }
+  static constexpr std::size_t size_class_of(std::size_t size) {
+    return (size + sizeof(BlockHeader) - 1) / granule;
+  }
 
-  Block* make(std::size_t shelf);
-  void put_aside(Block* block);
+  BlockHeader* allocate_block(std::size_t size_class);
+  void keep_or_free(BlockHeader* block);
 
-  std::array<Shelf, 16> shelves_ = [this] {
-    std::array<Shelf, 16> empty;
+  std::array<FreeList, 16> free_lists_ = [this] {
+    std::array<FreeList, 16> empty;
     empty.fill({this});
     return empty;
   }();
-  std::vector<Block*> large_;  // the oldest first
+  std::vector<BlockHeader*> large_;  // the oldest first
   std::size_t large_bytes_ = 0;
   std::size_t most_large_bytes_ = 0;
 };
@@ -101,7 +104,7 @@ struct Pooled {
   static void operator delete(void* memory) { Pool::release(memory); }
 };
 
-// For a standard container. One without a pool must stay empty.
+// Lets a standard container allocate from a Pool. A container whose `pool` is null must stay empty.
 template <class T>
 struct PoolAllocator {
   using value_type = T;

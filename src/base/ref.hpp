@@ -1,7 +1,8 @@
-// Shared ownership with a plain counter in the object. The process lock guards the count, so a request
-// that keeps its datatype and communicator alive pays no atomic operation.
+// Intrusive reference counting. The process lock guards the counts, so a request keeps its datatype and
+// communicator alive without an atomic operation.
 #pragma once
 
+#include <cassert>
 #include <cstddef>
 #include <cstdint>
 #include <utility>
@@ -12,14 +13,17 @@ namespace weft {
 
 class Counted : Pinned {
  public:
-  // Predefined objects are never counted, so all processes of a simulation can share them.
+  // Marks a predefined object. Its count never changes, so all processes of a simulation can share it.
   struct Immortal {};
 
   void retain() const {
     if (references_ != immortal) ++references_;
   }
   // True if that was the last reference.
-  bool release() const { return references_ != immortal && --references_ == 0; }
+  bool release() const {
+    assert(references_ != 0);
+    return references_ != immortal && --references_ == 0;
+  }
   bool has_one_reference() const { return references_ == 1; }
 
  protected:

@@ -12,7 +12,7 @@
 
 namespace weft {
 
-// The kinds of value. Each has the type of its field and reads it from text.
+// The kinds of setting. Each gives the type of its field in Settings, and parses a value from text.
 namespace setting {
 
 // Thrown by a parser, which does not know the setting's name.

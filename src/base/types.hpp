@@ -1,4 +1,4 @@
-// The vocabulary that every room shares: sizes, bytes and process ids.
+// The basic types that every layer uses: sizes, spans of bytes and process ids.
 #pragma once
 
 #include <compare>
@@ -19,10 +19,10 @@ inline constexpr Size MiB = 1024 * KiB;
 inline constexpr Size GiB = 1024 * MiB;
 inline constexpr Size cache_line = 64;
 
-// Random, so that jobs started apart can meet through spawn, connect and accept.
+// Random, so that separately started jobs have different ids when they connect to each other.
 enum class JobId : std::uint32_t {};
 
-// No job is privileged: a process is its job and its rank there.
+// Identifies a process across all jobs.
 struct ProcessId {
   JobId job{};
   std::int32_t rank = 0;
@@ -49,14 +49,14 @@ inline MutableBytes mutable_bytes_at(void* start, Size size) {
 constexpr Size divide_up(Size value, Size divisor) { return (value + divisor - 1) / divisor; }
 constexpr Size round_up(Size value, Size multiple) { return divide_up(value, multiple) * multiple; }
 
-// Spreads every input bit over the whole word, and maps no two inputs to one output.
+// A bijective hash of one word.
 constexpr std::uint64_t scramble(std::uint64_t word) {
   word = (word ^ word >> 30) * 0xbf58476d1ce4e5b9U;
   word = (word ^ word >> 27) * 0x94d049bb133111ebU;
   return word ^ word >> 31;
 }
 
-// The base of objects that others point to.
+// A base class that forbids copying and moving, for objects that others point to.
 class Pinned {
  public:
   Pinned(const Pinned&) = delete;

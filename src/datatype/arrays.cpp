@@ -1,5 +1,5 @@
-// Subarrays and distributed arrays. Both are built outwards from the dimension that varies fastest: each
-// step picks some of the rows that the step before described.
+// Subarrays and distributed arrays. Both are built one dimension at a time, from the one that varies fastest.
+// A "row" is the type built so far, and each dimension selects some of its rows.
 #include <algorithm>
 #include <utility>
 #include <vector>
@@ -12,14 +12,14 @@
 namespace weft::types {
 namespace {
 
-// Of `size` rows, blocks of `length` that begin at `first` and then every `period`.
+// Out of `size` rows, the blocks of `length` rows that start at `first`, `first + period` and so on.
 struct Selection {
   Size size, first, length, period;
 };
 
-TypeRef select_rows(Recipe recipe, const Selection& rows, const Datatype& row) {
+TypeRef select_rows(ConstructorCall constructor, const Selection& rows, const Datatype& row) {
   const Size extent = checked_multiply(rows.size, row.extent());
-  TypeBuilder builder(std::move(recipe));
+  TypeBuilder builder(std::move(constructor));
   if (rows.first < rows.size) {
     const Size periods = (rows.size - rows.first) / rows.period;
     const Size rest = (rows.size - rows.first) % rows.period;
@@ -31,15 +31,16 @@ TypeRef select_rows(Recipe recipe, const Selection& rows, const Datatype& row) {
   return builder.resize(0, extent).finish();
 }
 
-TypeRef select_array(Recipe recipe, std::vector<Selection> dimensions, Order order, const Datatype& old) {
+TypeRef select_array(ConstructorCall constructor, std::vector<Selection> dimensions, Order order,
+                     const Datatype& old) {
   if (dimensions.empty()) fail(ErrorClass::dims, "an array needs at least one dimension");
   if (order == Order::c) std::reverse(dimensions.begin(), dimensions.end());
-  recipe.numbers.push_back(static_cast<Size>(order));
-  recipe.types.emplace_back(&old);
+  constructor.numbers.push_back(static_cast<Size>(order));
+  constructor.types.emplace_back(&old);
   TypeRef row(&old);
   for (std::size_t inner = 0; inner + 1 < dimensions.size(); ++inner)
     row = select_rows({}, dimensions[inner], *row);
-  return select_rows(std::move(recipe), dimensions.back(), *row);
+  return select_rows(std::move(constructor), dimensions.back(), *row);
 }
 
 Selection share_of(const Distribution& dimension, Size coordinate, std::size_t index) {
@@ -57,19 +58,19 @@ Selection share_of(const Distribution& dimension, Size coordinate, std::size_t i
   return {dimension.size, coordinate * length, length, period};
 }
 
-Recipe darray_recipe(Size processes, Size rank, std::span<const Distribution> dimensions) {
-  Recipe recipe{Combiner::darray, {processes, rank, std::ssize(dimensions)}};
-  for (const Distribution& each : dimensions) recipe.numbers.push_back(each.size);
-  for (const Distribution& each : dimensions) recipe.numbers.push_back(static_cast<Size>(each.kind));
+ConstructorCall darray_recipe(Size processes, Size rank, std::span<const Distribution> dimensions) {
+  ConstructorCall constructor{Combiner::darray, {processes, rank, std::ssize(dimensions)}};
+  for (const Distribution& each : dimensions) constructor.numbers.push_back(each.size);
+  for (const Distribution& each : dimensions) constructor.numbers.push_back(static_cast<Size>(each.kind));
   for (const Distribution& each : dimensions)
-    recipe.numbers.push_back(each.block.value_or(Recipe::unspecified));
-  for (const Distribution& each : dimensions) recipe.numbers.push_back(each.processes);
-  return recipe;
+    constructor.numbers.push_back(each.block.value_or(ConstructorCall::unspecified));
+  for (const Distribution& each : dimensions) constructor.numbers.push_back(each.processes);
+  return constructor;
 }
 
 }  // namespace
 
-TypeRef subarray(Sizes sizes, Sizes subsizes, Sizes starts, Order order, const Datatype& old) {
+TypeRef subarray(SizeSpan sizes, SizeSpan subsizes, SizeSpan starts, Order order, const Datatype& old) {
   std::vector<Selection> dimensions;
   for (std::size_t at = 0; at < sizes.size(); ++at) {
     if (sizes[at] < 0 || subsizes[at] < 0 || starts[at] < 0 || subsizes[at] > sizes[at] - starts[at])
@@ -77,10 +78,10 @@ TypeRef subarray(Sizes sizes, Sizes subsizes, Sizes starts, Order order, const D
            subsizes[at], starts[at], sizes[at]);
     dimensions.push_back({sizes[at], starts[at], subsizes[at], std::max<Size>(sizes[at], 1)});
   }
-  Recipe recipe{Combiner::subarray, {std::ssize(sizes)}};
-  for (const Sizes numbers : {sizes, subsizes, starts})
-    recipe.numbers.insert(recipe.numbers.end(), numbers.begin(), numbers.end());
-  return select_array(std::move(recipe), std::move(dimensions), order, old);
+  ConstructorCall constructor{Combiner::subarray, {std::ssize(sizes)}};
+  for (const SizeSpan numbers : {sizes, subsizes, starts})
+    constructor.numbers.insert(constructor.numbers.end(), numbers.begin(), numbers.end());
+  return select_array(std::move(constructor), std::move(dimensions), order, old);
 }
 
 TypeRef darray(Size processes, Size rank, std::span<const Distribution> dimensions, Order order,

@@ -20,11 +20,11 @@ Size checked_distance(Size from, Size to) {
 
 }  // namespace
 
-TypeBuilder::TypeBuilder(Recipe recipe) : type_(new Datatype) {
-  type_->storage_ = new Datatype::Storage{std::move(recipe)};
+TypeBuilder::TypeBuilder(ConstructorCall constructor) : type_(new Datatype) {
+  type_->owned_ = new Datatype::OwnedData{std::move(constructor)};
 }
 
-void TypeBuilder::Bound::offer(Size position, bool position_is_marker, bool wants_least) {
+void TypeBuilder::Bound::extend(Size position, bool position_is_marker, bool wants_least) {
   if (is_marker && !position_is_marker) return;
   if (!value || is_marker != position_is_marker || (position < *value) == wants_least) value = position;
   is_marker = position_is_marker;
@@ -41,16 +41,16 @@ TypeBuilder& TypeBuilder::add(const Datatype& old, Size displacement, Size lengt
       checked_add(displacement, checked_add(std::min<Size>(along, 0), std::min<Size>(across, 0)));
   const Size most =
       checked_add(displacement, checked_add(std::max<Size>(along, 0), std::max<Size>(across, 0)));
-  lower_.offer(checked_add(least, old.lower_bound_), old.has_lower_marker_, true);
-  upper_.offer(checked_add(most, old.lower_bound_ + old.extent_), old.has_upper_marker_, false);
+  lower_.extend(checked_add(least, old.lower_bound_), old.has_lower_marker_, true);
+  upper_.extend(checked_add(most, old.lower_bound_ + old.extent_), old.has_upper_marker_, false);
   if (old.size_ == 0) return *this;
 
-  true_lower_.offer(checked_add(least, old.true_lower_bound_), false, true);
-  true_upper_.offer(checked_add(most, old.true_lower_bound_ + old.true_extent_), false, false);
+  true_lower_.extend(checked_add(least, old.true_lower_bound_), false, true);
+  true_upper_.extend(checked_add(most, old.true_lower_bound_ + old.true_extent_), false, false);
   type_->true_extent_ = checked_distance(*true_lower_.value, *true_upper_.value);
   add_member(old, checked_multiply(count, length));
 
-  LayoutBuilder& layouts = type_->storage_->layouts;
+  LayoutBuilder& layouts = type_->owned_->layouts;
   Layout placed = old.layout_;
   placed.offset += displacement;
   layouts.append(layouts.repeat(layouts.repeat(placed, length, old.extent_), count, stride));
@@ -59,12 +59,12 @@ TypeBuilder& TypeBuilder::add(const Datatype& old, Size displacement, Size lengt
 
 void TypeBuilder::add_member(const Datatype& old, Size count) {
   type_->size_ = checked_add(type_->size_, checked_multiply(count, old.size_));
-  std::vector<Datatype::Member>& members = type_->storage_->members;
+  std::vector<Datatype::Member>& members = type_->owned_->members;
   if (!members.empty() && members.back().type == &old) {
     members.back().count += count;
   } else {
     members.push_back({count, &old});
-    if (!old.is_predefined()) type_->storage_->parents.emplace_back(&old);
+    if (!old.is_predefined()) type_->owned_->parents.emplace_back(&old);
     type_->alignment_ = std::max(type_->alignment_, old.alignment_);
   }
 }
@@ -86,24 +86,22 @@ TypeBuilder& TypeBuilder::reinterpret(const Datatype& basic) {
   if (type_->size_ == 0) return *this;
   if (basic.size_ == 0 || type_->size_ % basic.size_ != 0)
     fail(ErrorClass::type, "{} bytes are no whole number of {}", type_->size_, facts_of(basic.id()).name);
-  type_->storage_->members = {{type_->size_ / basic.size_, &basic}};
+  type_->owned_->members = {{type_->size_ / basic.size_, &basic}};
   return *this;
 }
 
 void TypeBuilder::sum_up_members() {
   Datatype& type = *type_;
-  type.members_ = type.storage_->members;
+  type.members_ = type.owned_->members;
   // An empty type still has the basic type of its parent, so that an operation accepts it.
   if (!type.members_.empty())
     type.basic_ = type.members_[0].type->basic_;
-  else if (!type.storage_->recipe.types.empty())
-    type.basic_ = type.storage_->recipe.types[0]->basic_;
+  else if (!type.owned_->constructor.types.empty())
+    type.basic_ = type.owned_->constructor.types[0]->basic_;
   for (const Datatype::Member& member : type.members_) {
     if (member.type->basic_ != type.basic_) type.basic_ = nullptr;
     type.elements_ += member.count * member.type->elements_;
     type.external32_size_ += member.count * member.type->external32_size_;
-    type.signature_ = type.signature_.then(member.type->signature(member.count));
-    type.is_untyped_ |= member.type->is_untyped_;
   }
 }
 
@@ -115,7 +113,7 @@ TypeRef TypeBuilder::finish() {
   type.has_lower_marker_ = lower_.is_marker;
   type.has_upper_marker_ = upper_.is_marker;
   type.true_lower_bound_ = true_lower_.value.value_or(0);
-  type.layout_ = type.storage_->layouts.finish();
+  type.layout_ = type.owned_->layouts.finish();
   type.is_contiguous_ = type.layout_.is_run();
   type.is_dense_ = type.is_contiguous_ && (type.extent_ == type.size_ || type.size_ == 0);
   return type_;

@@ -1,5 +1,5 @@
-// Makes a derived datatype from placed copies of others. The bounds follow the standard's definitions; all
-// overflow is caught here, so nothing that later walks the type has to check.
+// Builds a derived datatype from copies of other types at given displacements. The bounds follow the
+// standard's definitions. All overflow is caught here, so code that later walks the type need not check.
 #pragma once
 
 #include <optional>
@@ -12,21 +12,21 @@
 
 namespace weft {
 
-struct Datatype::Storage {
-  Recipe recipe;
+struct Datatype::OwnedData {
+  ConstructorCall constructor;
   LayoutBuilder layouts;
   std::vector<Member> members;
-  std::vector<TypeRef> parents;  // which own the parts that the layout shares with them
-  Storage* next_to_free = nullptr;
+  std::vector<TypeRef> parents;  // they own the Parts that this type's layout shares with theirs
+  OwnedData* next_to_free = nullptr;
 };
 
 class TypeBuilder {
  public:
-  explicit TypeBuilder(Recipe = {});
+  explicit TypeBuilder(ConstructorCall = {});
 
-  // `count` groups, `stride` bytes apart, of `length` consecutive elements.
+  // Adds `count` blocks, `stride` bytes apart, each of `length` consecutive elements.
   TypeBuilder& add(const Datatype&, Size displacement, Size length = 1, Size count = 1, Size stride = 0);
-  // Replaces the bounds, and any markers, of what was added.
+  // Sets explicit bounds, as MPI_Type_create_resized does.
   TypeBuilder& resize(Size lower_bound, Size extent);
   // Rounds the extent up as a C compiler does for a struct.
   TypeBuilder& pad();
@@ -36,12 +36,12 @@ class TypeBuilder {
   TypeRef finish();
 
  private:
-  // The least or the greatest of some positions. Markers, once there are any, outrank data.
+  // A lower or an upper bound. An explicit one (an lb or ub marker) overrides those of the data.
   struct Bound {
     std::optional<Size> value;
     bool is_marker = false;
 
-    void offer(Size position, bool position_is_marker, bool wants_least);
+    void extend(Size position, bool position_is_marker, bool wants_least);
   };
 
   void add_member(const Datatype&, Size count);

@@ -1,4 +1,4 @@
-// Copies many short runs without calling memcpy for each.
+// Copy kernels for many short runs (contiguous ranges of bytes), which avoid a call of memcpy for each.
 #pragma once
 
 #include <cstring>
@@ -28,7 +28,7 @@ struct LongCopy {
   void operator()(std::byte* to, const std::byte* from) const { std::memcpy(to, from, length); }
 };
 
-// Calls `loop` with the best of these for runs of `length` > 0, so that the choice is made once.
+// Calls `loop` with the best kernel for runs of `length` > 0 bytes, so that the choice is made once.
 template <class Loop>
 [[gnu::always_inline]] inline void with_copy_kernel(Size length, Loop loop) {
   if (length == 8) return loop(ExactCopy<8>{});

@@ -24,32 +24,33 @@ std::byte* pointer_to(Address address) { return reinterpret_cast<std::byte*>(add
 enum class Direction { pack, unpack };
 
 template <Direction direction>
-class Mover : public Walker<Mover<direction>> {
+class Packer : public Walker<Packer<direction>> {
  public:
-  explicit Mover(const std::byte* packed) : packed_(reinterpret_cast<Address>(packed)) {}
+  explicit Packer(const std::byte* packed) : packed_(reinterpret_cast<Address>(packed)) {}
 
   void runs(Address first, Size length, Size count, Size stride) {
     move_strided(first, stride, packed_, length, length, count);
     packed_ += length * count;
   }
 
-  // An array of small structs goes field by field, a tile at a time, so that each field gets its kernel.
+  // An array of small structs is copied field by field, 64 structs at a time, so that each field gets the
+  // kernel for its length.
   void whole_blocks(const Layout& layout, Address block, Size count) {
     const Parts& parts = *layout.parts;
     if (count < 4 || !parts.nested.empty() || layout.length > 256)
-      return Walker<Mover>::whole_blocks(layout, block, count);
+      return Walker<Packer>::whole_blocks(layout, block, count);
     constexpr Size tile = 64;
     for (; count > 0; count -= tile, block += Address(tile) * layout.stride) {
       const Size rows = std::min(count, tile);
-      for (std::size_t part = 0; part < parts.places.size(); ++part)
-        move_strided(block + parts.places[part].offset, layout.stride, packed_ + parts.start_of(part),
+      for (std::size_t part = 0; part < parts.positions.size(); ++part)
+        move_strided(block + parts.positions[part].offset, layout.stride, packed_ + parts.start_of(part),
                      layout.length, parts[part].length, rows);
       packed_ += rows * layout.length;
     }
   }
 
   void whole_parts(const Parts& parts, Address block, std::size_t first, std::size_t end) {
-    if (!parts.nested.empty()) return Walker<Mover>::whole_parts(parts, block, first, end);
+    if (!parts.nested.empty()) return Walker<Packer>::whole_parts(parts, block, first, end);
     move_listed(parts, block, first, end, packed_);
     packed_ += parts.start_of(end) - parts.start_of(first);
   }
@@ -73,27 +74,27 @@ class Mover : public Walker<Mover<direction>> {
 
   [[gnu::noinline]] static void move_listed(const Parts& parts, Address block, std::size_t first,
                                             std::size_t end, Address packed) {
-    const std::span<const Parts::Place> places = parts.places.subspan(first, end - first);
+    const std::span<const Parts::Position> positions = parts.positions.subspan(first, end - first);
     if (const Size length = parts.run_length; length > 0)
       return with_copy_kernel(length, [=](auto copy_run) mutable {
-        for (const Parts::Place& place : places) {
-          move_run(copy_run, block + place.offset, packed);
+        for (const Parts::Position& position : positions) {
+          move_run(copy_run, block + position.offset, packed);
           packed += length;
         }
       });
     Size start = parts.start_of(first);
     packed -= start;
-    for (const Parts::Place place : places) {
-      with_copy_kernel(place.end - start,
-                       [=](auto copy_run) { move_run(copy_run, block + place.offset, packed + start); });
-      start = place.end;
+    for (const Parts::Position position : positions) {
+      with_copy_kernel(position.end - start,
+                       [=](auto copy_run) { move_run(copy_run, block + position.offset, packed + start); });
+      start = position.end;
     }
   }
 
   Address packed_;
 };
 
-// Holds each run back until it has seen that the next does not continue it.
+// Reports runs to `visit`, with adjacent ones joined.
 class RunJoiner : public Walker<RunJoiner> {
  public:
   explicit RunJoiner(FunctionRef<void(std::byte*, Size)> visit) : visit_(visit) {}
@@ -124,14 +125,14 @@ class RunJoiner : public Walker<RunJoiner> {
 void Buffer::gather(Size offset, std::byte* to, Size length) const {
   assert(offset >= 0 && offset + length <= size());
   if (length > 0)
-    Mover<Direction::pack>(to).walk(*BufferLayout(*this), reinterpret_cast<Address>(base), offset, length);
+    Packer<Direction::pack>(to).walk(*BufferLayout(*this), reinterpret_cast<Address>(base), offset, length);
 }
 
 void Buffer::scatter(Size offset, const std::byte* from, Size length) const {
   assert(offset >= 0 && offset + length <= size());
   if (length > 0)
-    Mover<Direction::unpack>(from).walk(*BufferLayout(*this), reinterpret_cast<Address>(base), offset,
-                                        length);
+    Packer<Direction::unpack>(from).walk(*BufferLayout(*this), reinterpret_cast<Address>(base), offset,
+                                         length);
 }
 
 void Cursor::for_each_run(Size size, FunctionRef<void(std::byte*, Size)> visit) {

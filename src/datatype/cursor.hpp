@@ -1,5 +1,5 @@
 // A position in the packed bytes of a buffer, for copying them piece by piece. Each call looks the position
-// up in the datatype's layout, so making a cursor and seeking cost nothing, and a copy can start at any byte.
+// up in the datatype's layout, so making a cursor costs nothing, and a copy can start at any byte.
 #pragma once
 
 #include "base/function_ref.hpp"
@@ -15,7 +15,6 @@ class Cursor {
 
   Size offset() const { return offset_; }
   Size remaining() const { return buffer_.size() - offset_; }
-  void seek(Size offset) { offset_ = offset; }
 
   void pack(std::byte* to, Size size) {
     buffer_.copy_out(offset_, to, size);

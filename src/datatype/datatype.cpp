@@ -11,21 +11,21 @@
 namespace weft {
 
 // A loop, because destructors that call one another would overflow the stack on a long chain of types.
-void Datatype::free_storage() {
-  for (Storage* pending = storage_; pending;) {
-    const std::unique_ptr<Storage> storage(std::exchange(pending, pending->next_to_free));
-    for (std::vector<TypeRef>* references : {&storage->recipe.types, &storage->parents})
+void Datatype::free_owned_data() {
+  for (OwnedData* pending = owned_; pending;) {
+    const std::unique_ptr<OwnedData> owned(std::exchange(pending, pending->next_to_free));
+    for (std::vector<TypeRef>* references : {&owned->constructor.types, &owned->parents})
       for (TypeRef& parent : *references) {
-        if (parent->has_one_reference() && parent->storage_) {
-          parent->storage_->next_to_free = pending;
-          pending = std::exchange(parent->storage_, nullptr);
+        if (parent->has_one_reference() && parent->owned_) {
+          parent->owned_->next_to_free = pending;
+          pending = std::exchange(parent->owned_, nullptr);
         }
         parent = nullptr;
       }
   }
 }
 
-const Recipe* Datatype::recipe() const { return storage_ ? &storage_->recipe : nullptr; }
+const ConstructorCall* Datatype::constructor() const { return owned_ ? &owned_->constructor : nullptr; }
 
 Datatype::Footprint Datatype::footprint(Size count) const {
   if (count == 0 || size_ == 0) return {};

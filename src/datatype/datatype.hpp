@@ -1,5 +1,5 @@
-// A datatype: its bounds, its layout in memory and its sequence of basic types. Derived ones come from
-// constructors.hpp and never change afterwards. Names and attributes are api/'s.
+// A datatype: its bounds, its layout in memory and its sequence of basic types. Derived types are made by
+// constructors.hpp and never change afterwards. Names and attributes are kept in api/.
 #pragma once
 
 #include <cstdint>
@@ -10,15 +10,14 @@
 #include "base/types.hpp"
 #include "datatype/layout.hpp"
 #include "datatype/predefined.hpp"
-#include "datatype/signature.hpp"
 
 namespace weft {
 
-struct Recipe;
+struct ConstructorCall;
 
 class Datatype : public Counted {
  public:
-  // The sequence of basic types is that of each member in turn, `count` times.
+  // One piece of the type signature: `count` elements of `type`.
   struct Member {
     Size count;
     const Datatype* type;
@@ -31,7 +30,7 @@ class Datatype : public Counted {
   };
 
   constexpr ~Datatype() {
-    if (storage_) free_storage();
+    if (owned_) free_owned_data();
   }
 
   static const Datatype& predefined(TypeId id);
@@ -47,9 +46,9 @@ class Datatype : public Counted {
   // The memory that `count` elements touch, which is also what a scratch copy of them needs.
   Footprint footprint(Size count) const;
 
-  // One element is one run of memory, in packing order.
+  // True if one element is one contiguous range of memory, in packing order.
   bool is_contiguous() const { return is_contiguous_; }
-  // Any number of elements is one run.
+  // True if any number of consecutive elements is one contiguous range.
   bool is_dense() const { return is_dense_; }
   bool is_committed() const { return is_committed_; }
   void commit() const {
@@ -58,34 +57,31 @@ class Datatype : public Counted {
 
   bool is_predefined() const { return id_ != TypeId::derived; }
   TypeId id() const { return id_; }
-  // The one predefined type that this is made of, counting a pair as one; null if there are several.
+  // The only predefined type in the signature (MPI_2INT counts as one); null if there are several.
   const Datatype* basic() const { return basic_; }
 
   const Layout& layout() const { return layout_; }
   // Empty for scalars.
   std::span<const Member> members() const { return members_; }
-  Signature signature(Size count = 1) const { return signature_.times(count); }
-  // Holds MPI_BYTE or MPI_PACKED, so its signature says nothing about what it may match.
-  bool is_untyped() const { return is_untyped_; }
 
-  // The basic elements in so many packed bytes; nothing if those end inside one.
+  // The number of basic elements in `bytes` packed bytes; nothing if the bytes end inside an element.
   std::optional<Size> elements_in(Size bytes) const;
   Size bytes_in(Size elements) const;
 
-  // The arguments that it was made from; null for predefined types.
-  const Recipe* recipe() const;
+  // Null for predefined types.
+  const ConstructorCall* constructor() const;
 
-  // For api/, which must find the handle of a derived type to call a user's function.
+  // The user's handle for a derived type, or 0. api/ passes it to the user's callbacks.
   mutable std::uintptr_t handle = 0;
 
  private:
   friend class TypeBuilder;
   friend struct PredefinedType;
-  struct Storage;
+  struct OwnedData;
 
   Datatype() = default;
   explicit constexpr Datatype(TypeId);
-  void free_storage();
+  void free_owned_data();
 
   Size size_ = 0;
   Size extent_ = 0;
@@ -93,7 +89,6 @@ class Datatype : public Counted {
   bool is_contiguous_ = true;
   bool is_dense_ = true;
   mutable bool is_committed_ = false;
-  bool is_untyped_ = false;
   bool has_lower_marker_ = false;
   bool has_upper_marker_ = false;
   TypeId id_ = TypeId::derived;
@@ -105,12 +100,11 @@ class Datatype : public Counted {
   Size external32_size_ = 0;
   Size elements_ = 0;
   Size alignment_ = 1;
-  Signature signature_;
   std::span<const Member> members_;
-  mutable Storage* storage_ = nullptr;  // free_storage() takes it from a type that is about to go
+  mutable OwnedData* owned_ = nullptr;  // null for a predefined type, and while the type is being freed
 };
 
-// Initialised by the compiler, so they serve in any constructor or exit handler.
+// The predefined types are constant-initialised, so static constructors and exit handlers can use them.
 struct PredefinedType {
   constexpr PredefinedType(TypeId);
   Datatype type;

@@ -18,7 +18,7 @@ constexpr Size conversion_piece = 4 * KiB;
 
 // Numbers of one kind; a complex value counts as two.
 struct NumberRun {
-  Representation representation;
+  NumberFormat format;
   Size native_size, external_size, count;
 };
 
@@ -26,11 +26,11 @@ bool is_made_of_one_scalar(const Datatype& type) { return type.basic() && type.b
 
 void for_each_run_of_scalars(const Datatype& type, Size count, FunctionRef<void(const NumberRun&)> visit) {
   const TypeFacts& facts = facts_of(type.basic()->id());
-  const Size native_size = size_of(facts.representation);
+  const Size native_size = size_of(facts.format);
   const Size external_size = facts.external_size / (type.basic()->size() / native_size);
   const Size most = conversion_piece / native_size;
   for (Size left = count * type.size() / native_size; left > 0; left -= most)
-    visit({facts.representation, native_size, external_size, std::min(left, most)});
+    visit({facts.format, native_size, external_size, std::min(left, most)});
 }
 
 // Visits the numbers of `count` elements in packing order, at most conversion_piece bytes at a time.
@@ -52,8 +52,7 @@ void for_each_number_run(const Datatype& type, Size count, FunctionRef<void(cons
 // Where the external form is shorter, it keeps the least significant bytes, as the standard says.
 void encode_numbers(const NumberRun& run, std::byte* native, std::byte* external) {
   for (Size at = 0; at < run.count; ++at, native += run.native_size, external += run.external_size) {
-    if (run.representation == Representation::long_double)
-      store_number<Quad>(native, load_number<long double>(native));
+    if (run.format == NumberFormat::long_double) store_number<Quad>(native, load_number<long double>(native));
     std::reverse_copy(native, native + run.external_size, external);
   }
 }
@@ -61,10 +60,10 @@ void encode_numbers(const NumberRun& run, std::byte* native, std::byte* external
 void decode_numbers(const NumberRun& run, const std::byte* external, std::byte* native) {
   for (Size at = 0; at < run.count; ++at, native += run.native_size, external += run.external_size) {
     std::reverse_copy(external, external + run.external_size, native);
-    const bool is_negative = run.representation == Representation::i64 && external[0] >= std::byte{0x80};
+    const bool is_negative = run.format == NumberFormat::i64 && external[0] >= std::byte{0x80};
     std::fill(native + run.external_size, native + run.native_size,
               is_negative ? std::byte{0xff} : std::byte{0});
-    if (run.representation == Representation::long_double)
+    if (run.format == NumberFormat::long_double)
       store_number<long double>(native, static_cast<long double>(load_number<Quad>(native)));
   }
 }

@@ -39,9 +39,10 @@ TypeRef floating_kind(Combiner combiner, std::optional<int> precision, std::opti
   if (precision.value_or(0) >= 0 && range.value_or(0) >= 0)
     for (const RealKind& kind : real_kinds)
       if (precision.value_or(0) <= kind.precision && range.value_or(0) <= kind.range)
-        return parameterised(combiner,
-                             {precision.value_or(Recipe::unspecified), range.value_or(Recipe::unspecified)},
-                             combiner == Combiner::f90_real ? kind.real : kind.complex);
+        return parameterised(
+            combiner,
+            {precision.value_or(ConstructorCall::unspecified), range.value_or(ConstructorCall::unspecified)},
+            combiner == Combiner::f90_real ? kind.real : kind.complex);
   fail(ErrorClass::arg,
        "no floating-point kind has {} digits and an exponent range of {}; the limits are 33 and 4931",
        precision.value_or(0), range.value_or(0));

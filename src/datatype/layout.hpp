@@ -1,4 +1,5 @@
-// Where the packed bytes of a datatype lie in memory, with the types forgotten and strides merged.
+// A layout says where the packed bytes of a datatype lie in memory. It forgets the basic types, and merges
+// strides where it can. A "run" is a contiguous range of bytes.
 #pragma once
 
 #include <span>
@@ -9,8 +10,8 @@ namespace weft {
 
 struct Parts;
 
-// `count` blocks, `stride` apart, with the first packed byte at `offset`. A block packs to `length` bytes,
-// and is one run of memory unless it has parts.
+// `count` blocks, `stride` bytes apart, with the first packed byte at `offset`. Each block holds `length`
+// packed bytes, and is one run unless `parts` describes its inside.
 struct Layout {
   Size offset = 0;
   Size length = 0;
@@ -21,7 +22,7 @@ struct Layout {
   constexpr Size size() const { return count * length; }
   constexpr bool is_run() const { return count == 1 && !parts; }
 
-  // Becomes `times` copies of itself, `apart` bytes apart, unless that needs another level of nesting.
+  // Repeats this layout `times` times, `apart` bytes apart. False if that needs another level of nesting.
   constexpr bool try_repeat(Size times, Size apart) {
     Size period = 0;
     if (times == 1) return true;
@@ -41,24 +42,25 @@ struct Layout {
 
 // The inside of a block, in packing order. No part is empty.
 struct Parts {
-  struct Place {
+  struct Position {
     Size offset;  // from the first packed byte of the block
     Size end;     // packed bytes of the block up to the end of this part
   };
 
-  std::span<const Place> places;
-  // One for each place, or none if all parts are runs, which keeps long index lists small.
+  std::span<const Position> positions;
+  // The layout of each part; empty if all parts are runs, which keeps long index lists small.
   std::span<const Layout> nested = {};
   // Nonzero if all parts are runs of this length.
   Size run_length = 0;
   // The levels of Parts from here down, this one included.
   Size depth = 1;
 
-  Size start_of(std::size_t part) const { return part == 0 ? 0 : places[part - 1].end; }
+  Size start_of(std::size_t part) const { return part == 0 ? 0 : positions[part - 1].end; }
   // The part that holds packed byte `byte` of the block; one past the last if there is none.
   std::size_t part_at(Size byte) const;
   Layout operator[](std::size_t part) const {
-    return nested.empty() ? Layout{places[part].offset, places[part].end - start_of(part)} : nested[part];
+    return nested.empty() ? Layout{positions[part].offset, positions[part].end - start_of(part)}
+                          : nested[part];
   }
 };
 

@@ -6,8 +6,7 @@
 namespace weft {
 namespace {
 
-// A layout of this few pieces is spelt out where it is used, so that its runs can join their neighbours
-// and be copied by the flat kernels.
+// A layout of at most this many runs is flattened into its parent, where they can join their neighbours.
 constexpr Size few_pieces = 4;
 
 Layout shifted(Layout layout, Size distance) {
@@ -51,8 +50,8 @@ void LayoutBuilder::append_to(std::vector<Layout>& list, const Layout& layout) {
     for (Size block = 0; block < layout.count; ++block)
       append_to(list, {layout.offset + block * layout.stride, layout.length});
   } else if (layout.count == 1 && layout.parts->nested.empty() &&
-             std::ssize(layout.parts->places) <= few_pieces) {
-    for (std::size_t part = 0; part < layout.parts->places.size(); ++part)
+             std::ssize(layout.parts->positions) <= few_pieces) {
+    for (std::size_t part = 0; part < layout.parts->positions.size(); ++part)
       append_to(list, shifted((*layout.parts)[part], layout.offset));
   } else {
     list.push_back(layout);
@@ -72,17 +71,17 @@ Layout LayoutBuilder::as_one_block(const std::vector<Layout>& list) {
   const bool is_flat =
       std::all_of(list.begin(), list.end(), [](const Layout& part) { return part.is_run(); });
   OwnedParts& owned = owned_.emplace_front();
-  owned.places.reserve(list.size());
+  owned.positions.reserve(list.size());
   Size size = 0, depth = 1;
   Size run_length = is_flat ? first.length : 0;
   for (const Layout& part : list) {
     size += part.size();
-    owned.places.push_back({part.offset - first.offset, size});
+    owned.positions.push_back({part.offset - first.offset, size});
     if (!is_flat) owned.nested.push_back(shifted(part, -first.offset));
     if (part.parts) depth = std::max(depth, part.parts->depth + 1);
     if (part.length != run_length) run_length = 0;
   }
-  owned.parts = {owned.places, owned.nested, run_length, depth};
+  owned.parts = {owned.positions, owned.nested, run_length, depth};
   return {first.offset, size, 1, 0, &owned.parts};
 }
 

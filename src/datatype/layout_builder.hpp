@@ -1,5 +1,5 @@
-// Composes layouts, and brings each into its simplest form: neighbouring runs are joined, strides that
-// continue one another are merged, and an index list with a constant step becomes a stride.
+// Composes layouts in their simplest form: adjacent runs are joined, strides that continue one another are
+// merged, and an evenly spaced index list becomes a stride.
 #pragma once
 
 #include <forward_list>
@@ -16,12 +16,12 @@ class LayoutBuilder {
   Layout repeat(Layout, Size count, Size stride);
 
   void append(const Layout&);
-  // All that was appended, in order.
+  // The layout of everything appended, in order.
   Layout finish();
 
  private:
   struct OwnedParts {
-    std::vector<Parts::Place> places;
+    std::vector<Parts::Position> positions;
     std::vector<Layout> nested;
     Parts parts;
   };

@@ -1,4 +1,4 @@
-// Numbers in memory of any alignment, including the kinds that C++20 has no type for.
+// Loads and stores of unaligned numbers, including the formats that C++20 has no type for.
 #pragma once
 
 #include <algorithm>
@@ -27,9 +27,9 @@ struct Half {
   std::uint16_t bits;
 };
 
-constexpr Size size_of(Representation representation) {
-  using enum Representation;
-  switch (representation) {
+constexpr Size size_of(NumberFormat format) {
+  using enum NumberFormat;
+  switch (format) {
     case i8:
     case u8: return 1;
     case i16:

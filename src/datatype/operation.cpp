@@ -1,6 +1,7 @@
 #include "datatype/operation.hpp"
 
 #include <algorithm>
+#include <cassert>
 #include <cstdlib>
 #include <vector>
 
@@ -13,7 +14,7 @@ namespace weft {
 constexpr Operation::Operation(OpId id)
     : Counted(Immortal{}), id_(id), is_commutative_(id != OpId::replace && id != OpId::no_op) {}
 
-// Initialised by the compiler and never destroyed.
+// A union, so that the constant-initialised operation is never destroyed.
 union PredefinedOperation {
   constexpr PredefinedOperation(OpId id) : operation(id) {}
   ~PredefinedOperation() {}
@@ -27,7 +28,7 @@ constinit const PredefinedOperation predefined_operations[predefined_op_count] =
     {OpId::sum},  {OpId::prod}, {OpId::min},  {OpId::max},    {OpId::land},   {OpId::lor},     {OpId::lxor},
     {OpId::band}, {OpId::bor},  {OpId::bxor}, {OpId::minloc}, {OpId::maxloc}, {OpId::replace}, {OpId::no_op}};
 
-// Values that do not lie packed are combined in pieces of at most this size.
+// Operands that cannot be reduced in place are packed and reduced in pieces of at most this size.
 constexpr Size staging_size = 4 * KiB;
 
 Size staged_piece(Size remaining, const Datatype& basic) {
@@ -77,6 +78,7 @@ void Operation::check(const Datatype& type) const {
 
 void Operation::apply(const Buffer& left, const Buffer& right, const Buffer& out) const {
   const Size size = out.size();
+  assert(left.size() == size && right.size() == size && accepts(*out.type));
   if (id_ == OpId::user) {
     if (out.count > 0) apply_user(left, right, out);
   } else if (id_ == OpId::replace || id_ == OpId::no_op) {
@@ -97,7 +99,7 @@ void Operation::apply_user(Buffer left, const Buffer& right, const Buffer& out) 
   const Datatype& type = *out.type;
   std::vector<std::byte> saved;
   if (out.base == left.base) {
-    // Whole extents, aligned like the original, since the function may assign structs with their padding.
+    // Saves the left operand with margins and its alignment, since the function may copy struct padding.
     const Datatype::Footprint footprint = type.footprint(out.count);
     const Size margin = round_up(std::min(std::abs(type.extent()), 4 * KiB), cache_line);
     saved.resize(footprint.size + 2 * margin + cache_line);

@@ -31,7 +31,7 @@ class Operation : public Counted {
 
   // A predefined operation also accepts derived types that are made of one type that it accepts.
   bool accepts(const Datatype&) const;
-  // Throws ErrorClass::op unless it does. The calls below assume that it passed.
+  // Throws ErrorClass::op unless accepts() is true. apply() and accumulate() assume that it is.
   void check(const Datatype&) const;
 
   // out = left op right, for buffers of one count and datatype. `out` may be the same buffer as an operand,
@@ -47,8 +47,8 @@ class Operation : public Counted {
     apply(in, inout, inout, count, type);
   }
 
-  // For one-sided calls, with predefined operations only: combines `size` packed bytes into those of
-  // `target` from `offset` on. Both are multiples of target.type->basic()->size().
+  // For one-sided calls, with predefined operations only: combines `size` bytes at `packed` into the packed
+  // bytes of `target`, from `offset` on. Both numbers are multiples of the size of the target's basic type.
   void accumulate(const std::byte* packed, const Buffer& target, Size offset, Size size) const;
 
  protected:

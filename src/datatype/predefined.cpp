@@ -10,19 +10,19 @@ namespace {
 
 constexpr Size scalar_size(TypeId id) {
   const TypeFacts& facts = facts_of(id);
-  return size_of(facts.representation) * (facts.family == Family::complex ? 2 : 1);
+  return size_of(facts.format) * (facts.family == Family::complex ? 2 : 1);
 }
 
-constexpr Size scalar_alignment(TypeId id) { return std::max<Size>(1, size_of(facts_of(id).representation)); }
+constexpr Size scalar_alignment(TypeId id) { return std::max<Size>(1, size_of(facts_of(id).format)); }
 
-// What a pair type points to.
+// The members and the layout of a pair type such as MPI_DOUBLE_INT.
 template <TypeId id>
-struct PairInside {
+struct PairData {
   static constexpr TypeId value = facts_of(id).value, index = facts_of(id).index;
   static constexpr Size value_size = scalar_size(value);
-  static constexpr Parts::Place places[] = {
+  static constexpr Parts::Position positions[] = {
       {0, value_size}, {round_up(value_size, scalar_alignment(index)), value_size + scalar_size(index)}};
-  static constexpr Parts parts{places};
+  static constexpr Parts parts{positions};
   static constexpr Datatype::Member members[] = {{1, &predefined_types[static_cast<int>(value)].type},
                                                  {1, &predefined_types[static_cast<int>(index)].type}};
 };
@@ -34,7 +34,7 @@ struct PairLinks {
 
 constexpr PairLinks pair_links[] = {
 #define WEFT_SCALAR(...) {},
-#define WEFT_PAIR(id, ...) {&PairInside<TypeId::id>::parts, PairInside<TypeId::id>::members},
+#define WEFT_PAIR(id, ...) {&PairData<TypeId::id>::parts, PairData<TypeId::id>::members},
 #include "datatype/predefined.def"
 #undef WEFT_SCALAR
 #undef WEFT_PAIR
@@ -46,27 +46,23 @@ constexpr Datatype::Datatype(TypeId id) : Counted(Immortal{}), is_committed_(tru
   const TypeFacts& facts = facts_of(id);
   if (facts.family == Family::pair) {
     const PairLinks& links = pair_links[static_cast<int>(id)];
-    size_ = links.parts->places[1].end;
-    true_extent_ = links.parts->places[1].offset + scalar_size(facts.index);
+    size_ = links.parts->positions[1].end;
+    true_extent_ = links.parts->positions[1].offset + scalar_size(facts.index);
     alignment_ = std::max(scalar_alignment(facts.value), scalar_alignment(facts.index));
     external32_size_ = facts_of(facts.value).external_size + facts_of(facts.index).external_size;
     elements_ = 2;
     members_ = links.members;
-    signature_ = Signature::of_basic(static_cast<int>(facts.value))
-                     .then(Signature::of_basic(static_cast<int>(facts.index)));
     if (true_extent_ != size_) layout_.parts = links.parts;
   } else if (facts.family != Family::marker) {
     size_ = true_extent_ = scalar_size(id);
     alignment_ = scalar_alignment(id);
     external32_size_ = facts.external_size;
     elements_ = 1;
-    signature_ = Signature::of_basic(static_cast<int>(id));
   }
   layout_.length = size_;
   extent_ = round_up(true_extent_, alignment_);
   is_contiguous_ = true_extent_ == size_;
   is_dense_ = extent_ == size_;
-  is_untyped_ = id == TypeId::mpi_byte || id == TypeId::mpi_packed;
   has_lower_marker_ = id == TypeId::mpi_lb;
   has_upper_marker_ = id == TypeId::mpi_ub;
 }

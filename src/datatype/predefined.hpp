@@ -1,4 +1,4 @@
-// The names of the predefined datatypes, and what their values are.
+// The ids of the predefined datatypes, and the kind of value that each holds.
 #pragma once
 
 #include <cstdint>
@@ -31,9 +31,9 @@ enum class Family : std::uint8_t {
   marker
 };
 
-// How a number lies in memory. A complex value is two of them.
+// The binary format of a number. A complex value is two numbers.
 // clang-format off
-enum class Representation : std::uint8_t {
+enum class NumberFormat : std::uint8_t {
   i8, i16, i32, i64, i128, u8, u16, u32, u64, f16, f32, f64, f128, long_double, none,
   plain_char = static_cast<char>(-1) < 0 ? i8 : u8,
 };
@@ -42,20 +42,20 @@ enum class Representation : std::uint8_t {
 struct TypeFacts {
   const char* name;
   Family family;
-  Representation representation;
+  NumberFormat format;
   Size external_size;
   TypeId value = TypeId::derived, index = TypeId::derived;  // of a pair
 };
 
 inline constexpr TypeFacts type_facts[] = {
-#define WEFT_SCALAR(id, name, family, representation, external_size) \
-  {name, Family::family, Representation::representation, external_size},
+#define WEFT_SCALAR(id, name, family, format, external_size) \
+  {name, Family::family, NumberFormat::format, external_size},
 #define WEFT_PAIR(id, name, value, index) \
-  {name, Family::pair, Representation::none, 0, TypeId::value, TypeId::index},
+  {name, Family::pair, NumberFormat::none, 0, TypeId::value, TypeId::index},
 #include "datatype/predefined.def"
 #undef WEFT_SCALAR
 #undef WEFT_PAIR
-    {"a derived datatype", Family::opaque, Representation::none, 0},
+    {"a derived datatype", Family::opaque, NumberFormat::none, 0},
 };
 
 constexpr const TypeFacts& facts_of(TypeId id) { return type_facts[static_cast<int>(id)]; }

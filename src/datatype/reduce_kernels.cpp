@@ -9,8 +9,8 @@
 namespace weft {
 namespace {
 
-// Each rule is written once, for one number or a vector of them, so that both give the same bits. Vectors
-// go by reference, because their calling convention differs between instruction sets.
+// Each operation is written once, for both a number and a vector of numbers, so that both give the same bits.
+// Vectors are passed by reference, because their calling convention differs between instruction sets.
 template <OpId op, bool is_floating, class V>
 [[gnu::always_inline]] inline void combine(const V& a, const V& b, V& out) {
   if constexpr (op == OpId::sum || op == OpId::prod) {
@@ -86,9 +86,8 @@ void multiply_complex(const std::byte* left, const std::byte* right, std::byte* 
     const auto a = load_number<T>(left + real), b = load_number<T>(left + imaginary);
     const auto c = load_number<T>(right + real), d = load_number<T>(right + imaginary);
     // Which of several NaNs survives depends on how the compiler vectorises, so all become the same one.
-    const auto settled = [](auto part) {
-      return part == part ? part : decltype(part)(NAN);
-    };  // NOLINT(misc-redundant-expression)
+    // NOLINTNEXTLINE(misc-redundant-expression)
+    const auto settled = [](auto part) { return part == part ? part : decltype(part)(NAN); };
     store_number<T>(out + real, settled(a * c - b * d));
     store_number<T>(out + imaginary, settled(a * d + b * c));
   }
@@ -124,29 +123,29 @@ struct KernelRow {
   }
 };
 
-template <Representation representation>
+template <NumberFormat format>
 constexpr auto number_of() {
-  using enum Representation;
+  using enum NumberFormat;
   // clang-format off
-  if constexpr (representation == i8) return std::int8_t{};
-  else if constexpr (representation == i16) return std::int16_t{};
-  else if constexpr (representation == i32) return std::int32_t{};
-  else if constexpr (representation == i64) return std::int64_t{};
-  else if constexpr (representation == i128) return __int128_t{};
-  else if constexpr (representation == u16) return std::uint16_t{};
-  else if constexpr (representation == u32) return std::uint32_t{};
-  else if constexpr (representation == u64) return std::uint64_t{};
-  else if constexpr (representation == f16) return Half{};
-  else if constexpr (representation == f32) return float{};
-  else if constexpr (representation == f64) return double{};
-  else if constexpr (representation == f128) return Quad{};
-  else if constexpr (representation == long_double) return 0.0L;
+  if constexpr (format == i8) return std::int8_t{};
+  else if constexpr (format == i16) return std::int16_t{};
+  else if constexpr (format == i32) return std::int32_t{};
+  else if constexpr (format == i64) return std::int64_t{};
+  else if constexpr (format == i128) return __int128_t{};
+  else if constexpr (format == u16) return std::uint16_t{};
+  else if constexpr (format == u32) return std::uint32_t{};
+  else if constexpr (format == u64) return std::uint64_t{};
+  else if constexpr (format == f16) return Half{};
+  else if constexpr (format == f32) return float{};
+  else if constexpr (format == f64) return double{};
+  else if constexpr (format == f128) return Quad{};
+  else if constexpr (format == long_double) return 0.0L;
   else return std::uint8_t{};
   // clang-format on
 }
 
 template <TypeId id>
-using NumberOf = decltype(number_of<facts_of(id).representation>());
+using NumberOf = decltype(number_of<facts_of(id).format>());
 
 // Signed integers are added and multiplied as unsigned ones, which wrap.
 template <class T>
@@ -177,10 +176,10 @@ constexpr KernelRow kernels_for() {
 }
 
 // Types with the same arithmetic share a row, which keeps the table that the loader must relocate small.
-template <Family family, Representation representation>
+template <Family family, NumberFormat format>
 constexpr TypeId first_like() {
   int index = 0;
-  while (type_facts[index].family != family || type_facts[index].representation != representation) ++index;
+  while (type_facts[index].family != family || type_facts[index].format != format) ++index;
   return TypeId(index);
 }
 
@@ -188,8 +187,8 @@ template <TypeId id>
 constexpr KernelRow kernel_row = kernels_for<id>();
 
 constexpr const KernelRow* kernel_rows[] = {
-#define WEFT_SCALAR(id, name, family, representation, ...) \
-  &kernel_row<first_like<Family::family, Representation::representation>()>,
+#define WEFT_SCALAR(id, name, family, format, ...) \
+  &kernel_row<first_like<Family::family, NumberFormat::format>()>,
 #define WEFT_PAIR(id, ...) &kernel_row<TypeId::id>,
 #include "datatype/predefined.def"
 #undef WEFT_SCALAR

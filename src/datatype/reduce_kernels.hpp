@@ -19,7 +19,7 @@ inline VectorWidth widest_vectors() {
   return VectorWidth::baseline;
 }
 
-// Null where the operation is not defined for the type, and for those that do no arithmetic.
+// Null if the operation is not defined for the type, and for MPI_REPLACE, MPI_NO_OP and users' operations.
 ReduceKernel find_kernel(OpId, TypeId, VectorWidth = widest_vectors());
 
 }  // namespace weft

@@ -50,8 +50,8 @@ class LayoutWriter {
 
  private:
   void put_list(const Parts& parts) {
-    put({parts.nested.empty() ? of_runs : of_layouts, std::ssize(parts.places)});
-    for (std::size_t part = 0; part < parts.places.size(); ++part) {
+    put({parts.nested.empty() ? of_runs : of_layouts, std::ssize(parts.positions)});
+    for (std::size_t part = 0; part < parts.positions.size(); ++part) {
       if (parts.nested.empty())
         put({parts[part].offset, parts[part].length});
       else

@@ -1,7 +1,8 @@
-// The one traversal of a layout: it cuts a range of packed bytes into the largest regular pieces.
+// The traversal of a layout, which cuts a range of packed bytes into the largest strided pieces.
 #pragma once
 
 #include <algorithm>
+#include <cassert>
 #include <cstdint>
 #include <vector>
 
@@ -27,18 +28,18 @@ class BufferLayout : Pinned {
 
  private:
   Layout element_, whole_;
-  Parts::Place place_{0, element_.size()};
-  Parts parts_{{&place_, 1}, {&element_, 1}, 0, element_.parts ? element_.parts->depth + 1 : 1};
+  Parts::Position position_{0, element_.size()};
+  Parts parts_{{&position_, 1}, {&element_, 1}, 0, element_.parts ? element_.parts->depth + 1 : 1};
 };
 
-// `Self` derives from this and has
-//   void runs(Address first, Size length, Size count, Size stride)
-// and may hide whole_blocks() and whole_parts() with faster ones.
+// `Self` derives from this class and defines `void runs(Address first, Size length, Size count, Size
+// stride)`. It may also replace whole_blocks() and whole_parts() with faster versions.
 template <class Self>
 class Walker {
  public:
   // Visits `size` > 0 packed bytes of `layout`, from byte `from` on.
   void walk(const Layout& layout, Address base, Size from, Size size) {
+    assert(from >= 0 && size > 0 && from + size <= layout.size());
     if (is_deep(layout)) [[unlikely]]
       return walk_deep({layout, base, from, size});
     const Size first = from < layout.length ? 0 : from / layout.length;
@@ -57,10 +58,10 @@ class Walker {
   }
 
  protected:
-  // `count` blocks that have parts.
+  // Visits `count` whole blocks of a layout that has parts.
   void whole_blocks(const Layout& layout, Address block, Size count) {
     for (; count > 0; --count, block += layout.stride)
-      self().whole_parts(*layout.parts, block, 0, layout.parts->places.size());
+      self().whole_parts(*layout.parts, block, 0, layout.parts->positions.size());
   }
 
   void whole_parts(const Parts& parts, Address block, std::size_t first, std::size_t end) {
@@ -71,7 +72,7 @@ class Walker {
   }
 
  private:
-  struct Range {
+  struct PendingRange {
     Layout layout;
     Address base;
     Size from, size;
@@ -81,8 +82,8 @@ class Walker {
   static bool is_deep(const Layout& layout) { return layout.parts && layout.parts->depth > 32; }
 
   // Takes the outer levels apart with a stack on the heap, one part at a time.
-  [[gnu::noinline]] void walk_deep(const Range& whole) {
-    for (std::vector<Range> stack{whole}; !stack.empty();) {
+  [[gnu::noinline]] void walk_deep(const PendingRange& whole) {
+    for (std::vector<PendingRange> stack{whole}; !stack.empty();) {
       const auto [layout, base, from, size] = stack.back();
       stack.pop_back();
       if (!is_deep(layout)) {
@@ -92,7 +93,7 @@ class Walker {
       const Parts& parts = *layout.parts;
       const Size inside = from % layout.length;
       const std::size_t part = parts.part_at(inside);
-      const Size head = std::min(size, parts.places[part].end - inside);
+      const Size head = std::min(size, parts.positions[part].end - inside);
       if (head < size) stack.push_back({layout, base, from + head, size - head});
       const Address block = base + layout.offset + Address(from / layout.length) * layout.stride;
       stack.push_back({parts[part], block, inside - parts.start_of(part), head});
@@ -116,7 +117,7 @@ class Walker {
     const Size inside = from - parts.start_of(first);
     if (first == last) return walk(parts[first], block, inside, size);
     if (inside > 0) {
-      walk(parts[first], block, inside, parts.places[first].end - from);
+      walk(parts[first], block, inside, parts.positions[first].end - from);
       ++first;
     }
     self().whole_parts(parts, block, first, last);

@@ -1,7 +1,6 @@
 #include "fortran/arguments.hpp"
 
-// The common blocks of spec/fortran/sentinels.in. They have the names that programs built for MPICH give
-// them. A program's own copy takes the place of these.
+// The common blocks of spec/fortran/sentinels.in, under MPICH's names. A program's own override these.
 #pragma GCC visibility push(default)
 extern "C" {
 struct SingleSentinels {
@@ -17,7 +16,7 @@ alignas(64) int mpifcmb5_;      // MPI_UNWEIGHTED
 alignas(64) int mpifcmb9_;      // MPI_WEIGHTS_EMPTY
 alignas(64) int mpifcmba_;      // MPI_BUFFER_AUTOMATIC
 
-// MPICH's mpi_f08 has a second set.
+// MPICH's mpi_f08 has its own variables for the same special addresses.
 #ifdef MPI_ABI_VERSION
 #define WEFT_OR_MPICH_F08(address, name) false
 #else
@@ -35,7 +34,7 @@ MPI_F08_status* const MPI_F08_STATUS_IGNORE = &MPIR_F08_MPI_STATUS_IGNORE_OBJ;
 MPI_F08_status* const MPI_F08_STATUSES_IGNORE = &MPIR_F08_MPI_STATUSES_IGNORE_OBJ;
 #endif
 
-// The compiler cannot see that this does nothing, which is its purpose.
+// MPI_F_sync_reg does nothing, but the caller's compiler must assume that it changes the buffer.
 void pmpi_f_sync_reg_(void*) {}
 WEFT_ALIAS(mpi_f_sync_reg_, pmpi_f_sync_reg_)
 WEFT_ALIAS(mpi_f_sync_reg__, pmpi_f_sync_reg_)
@@ -55,7 +54,7 @@ void* as_buffer(void* address) {
   return address;
 }
 
-// Programs mix up the two constants, which in C are the same.
+// Accepts both MPI_STATUS_IGNORE and MPI_STATUSES_IGNORE, which programs mix up because they are equal in C.
 MPI_Status* as_status(int* status) {
   const bool is_ignored = status == mpipriv1_.status_ignore || status == mpipriv2_.statuses_ignore ||
                           WEFT_OR_MPICH_F08(status, MPIR_F08_MPI_STATUS_IGNORE_OBJ) ||
@@ -83,8 +82,8 @@ bool is_no_arguments(const char* strings) {
          WEFT_OR_MPICH_F08(strings, __mpi_f08_link_constants_MOD_mpi_argvs_null);
 }
 
-void name_automatic_buffer(void* place) {
-  void*& address = *static_cast<void**>(place);
+void name_automatic_buffer(void* pointer) {
+  void*& address = *static_cast<void**>(pointer);
   if (address == MPI_BUFFER_AUTOMATIC) address = &mpifcmba_;
 }
 
@@ -96,7 +95,7 @@ void count_from_one(int code, int* indices, const int* count) {
     if (indices[i] != MPI_UNDEFINED) ++indices[i];
 }
 
-int neighbor_count(int fortran_comm, Side side) {
+int neighbor_count(int fortran_comm, Neighbors side) {
   const auto comm = widen<MPI_Comm>(fortran_comm);
   int topology = MPI_UNDEFINED, count = 0, other = 0, is_weighted = 0;
   if (comm != MPI_COMM_NULL) PMPI_Topo_test(comm, &topology);
@@ -110,7 +109,7 @@ int neighbor_count(int fortran_comm, Side side) {
     return count;
   }
   if (topology == MPI_DIST_GRAPH) PMPI_Dist_graph_neighbors_count(comm, &count, &other, &is_weighted);
-  return side == Side::receive ? count : other;
+  return side == Neighbors::receive ? count : other;
 }
 
 int peer_count(int fortran_comm, void* buffer) {

@@ -1,5 +1,5 @@
-// Fortran's numbers, handles and special addresses, as the C calls want them. This folder is a client of
-// mpi.h and of nothing else in Weft, and is compiled once for each ABI.
+// Converts Fortran's integers, handles and special addresses for the C calls. This folder uses mpi.h and
+// nothing else of Weft, and is compiled once for each ABI.
 #pragma once
 
 #pragma GCC visibility push(default)
@@ -32,34 +32,34 @@ int narrow(C value) {
     return static_cast<int>(value);
 }
 
-// Stands in for a Fortran integer until the end of the expression, and then updates it. One that is also
-// an input may be a constant, and is written only if it has changed.
+// A C variable that stands in for a Fortran integer, and is copied back at the end of the full expression. An
+// input may be a constant, so it is copied back only if it has changed.
 template <class C, bool is_input>
-class Place {
+class IntegerProxy {
  public:
-  explicit Place(int* place) : place_(place), value_(widen<C>(*place)) {}
-  Place(const Place&) = delete;
-  ~Place() {
-    if (!is_input || value_ != widen<C>(*place_)) *place_ = narrow(value_);
+  explicit IntegerProxy(int* pointer) : pointer_(pointer), value_(widen<C>(*pointer)) {}
+  IntegerProxy(const IntegerProxy&) = delete;
+  ~IntegerProxy() {
+    if (!is_input || value_ != widen<C>(*pointer_)) *pointer_ = narrow(value_);
   }
 
   operator C*() { return &value_; }
 
  private:
-  int* place_;
+  int* pointer_;
   C value_;
 };
 
 // The same for an array.
 template <class C, bool is_written>
-class Widened {
+class ArrayProxy {
  public:
-  [[gnu::noinline]] Widened(int* array, MPI_Count length) : array_(array), length_(length) {
+  [[gnu::noinline]] ArrayProxy(int* array, MPI_Count length) : array_(array), length_(length) {
     if (length > inline_length) values_ = new C[length];
     for (MPI_Count i = 0; i < length; ++i) values_[i] = widen<C>(array[i]);
   }
-  Widened(const Widened&) = delete;
-  [[gnu::noinline]] ~Widened() {
+  ArrayProxy(const ArrayProxy&) = delete;
+  [[gnu::noinline]] ~ArrayProxy() {
     for (MPI_Count i = 0; is_written && i < length_; ++i) array_[i] = narrow(values_[i]);
     if (values_ != few_) delete[] values_;
   }
@@ -76,9 +76,9 @@ class Widened {
 };
 
 template <bool is_written>
-class Widened<int, is_written> {
+class ArrayProxy<int, is_written> {
  public:
-  Widened(int* array, MPI_Count) : array_(array) {}
+  ArrayProxy(int* array, MPI_Count) : array_(array) {}
   operator int*() { return array_; }
 
  private:
@@ -86,7 +86,7 @@ class Widened<int, is_written> {
 };
 
 // gfortran's description of an array, unchanged since GCC 8. A scalar has rank 0.
-struct Descriptor {
+struct ArrayDescriptor {
   struct Dimension {
     std::ptrdiff_t stride, lower, upper;
   };
@@ -101,24 +101,24 @@ struct Descriptor {
   Dimension dimensions[15];
 };
 
-// Each gives the C constant for a Fortran one, and anything else as it is.
+// Each maps Fortran's special addresses, such as MPI_IN_PLACE, to C's, and leaves others unchanged.
 void* as_buffer(void* address);
 MPI_Status* as_status(int* status);
 int* as_weights(int* weights);
 int* as_errcodes(int* codes);
 bool is_no_arguments(const char* strings);
 
-// For the address that detaching a buffer has left at `place`.
-void name_automatic_buffer(void* place);
+// Replaces C's MPI_BUFFER_AUTOMATIC, which MPI_Buffer_detach has stored at `pointer`, by Fortran's.
+void name_automatic_buffer(void* pointer);
 
-// `count` is null for a single index.
+// Turns the indices that MPI_Waitany and the like return into Fortran's. `count` is null for a single index.
 void count_from_one(int code, int* indices, const int* count);
 
-// The lengths of arrays that C never needs to be told.
-enum class Side { send, receive };
-int neighbor_count(int comm, Side side);
+// These find the lengths of arrays that must be converted, where the call has no argument for the length.
+enum class Neighbors { send, receive };
+int neighbor_count(int comm, Neighbors side);
 int peer_count(int comm, void* buffer);
-inline int peer_count(int comm, const Descriptor* buffer) { return peer_count(comm, buffer->base); }
+inline int peer_count(int comm, const ArrayDescriptor* buffer) { return peer_count(comm, buffer->base); }
 int at_root(int count, int root, int comm);
 
 }  // namespace weft::fortran

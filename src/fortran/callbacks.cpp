@@ -58,15 +58,15 @@ WEFT_ALIAS(__mpi_f08_callbacks_MOD_mpi_conversion_fn_null_c, mpi_conversion_fn_n
 namespace weft::fortran {
 namespace {
 
-struct Kept {
+struct CallbackStore {
   std::mutex mutex;
   std::set<Closure> closures;
   std::unordered_set<void*> boxes;
 };
 
 // Never destroyed, as a program may finalize MPI while it exits.
-Kept& kept() {
-  static Kept& all = *new Kept;
+CallbackStore& store() {
+  static CallbackStore& all = *new CallbackStore;
   return all;
 }
 
@@ -77,7 +77,7 @@ bool points_to_int(int key) {
   return false;
 }
 
-// Other libraries hand these procedures the user's own variable, and programs count on seeing a change.
+// Other MPIs pass these procedures the user's own extra_state variable, so changes are written back.
 template <class... Arguments>
 int call_for_request(RequestClosure& closure, Procedure procedure, Arguments*... arguments) {
   MPI_Aint extra_state = closure.extra_state;
@@ -88,24 +88,24 @@ int call_for_request(RequestClosure& closure, Procedure procedure, Arguments*...
 
 }  // namespace
 
-void* keep(const Closure& closure) {
-  const std::lock_guard lock(kept().mutex);
-  return const_cast<Closure*>(&*kept().closures.insert(closure).first);
+void* intern(const Closure& closure) {
+  const std::lock_guard lock(store().mutex);
+  return const_cast<Closure*>(&*store().closures.insert(closure).first);
 }
 
 void* box(MPI_Aint value) {
-  const std::lock_guard lock(kept().mutex);
-  return *kept().boxes.insert(new MPI_Aint(value)).first;
+  const std::lock_guard lock(store().mutex);
+  return *store().boxes.insert(new MPI_Aint(value)).first;
 }
 
 bool is_box(void* attribute) {
-  const std::lock_guard lock(kept().mutex);
-  return kept().boxes.contains(attribute);
+  const std::lock_guard lock(store().mutex);
+  return store().boxes.contains(attribute);
 }
 
 void drop_box(void* attribute) {
-  const std::lock_guard lock(kept().mutex);
-  if (kept().boxes.erase(attribute)) delete static_cast<MPI_Aint*>(attribute);
+  const std::lock_guard lock(store().mutex);
+  if (store().boxes.erase(attribute)) delete static_cast<MPI_Aint*>(attribute);
 }
 
 MPI_Aint attribute_value(int key, void* attribute) {

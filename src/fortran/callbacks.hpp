@@ -11,8 +11,7 @@ namespace weft::fortran {
 
 using Procedure = void (*)();
 
-// A procedure that gets a handle by address finds its integer at the start of the C handle, and C finds an
-// int at the start of a box.
+// Fortran reads a C handle's first four bytes as its integer, and C may read an int from a boxed attribute.
 static_assert(std::endian::native == std::endian::little);
 
 template <class Function>
@@ -28,7 +27,7 @@ int call(Procedure procedure, Arguments*... arguments) {
   return ierror;
 }
 
-// What C gets as extra_state. The procedures are in the order of the call's arguments.
+// The extra_state that the C library gets. The procedures are in the order of the call's arguments.
 struct Closure {
   std::array<Procedure, 3> procedures;
   MPI_Aint extra_state;
@@ -36,10 +35,12 @@ struct Closure {
   bool operator<(const Closure& other) const { return std::memcmp(this, &other, sizeof other) < 0; }
 };
 
-// For ever, as nothing tells when a key has gone. Equal closures are kept once.
-void* keep(const Closure& closure);
+// Returns a permanent copy, since this layer cannot tell when a key's last attribute is gone. Equal closures
+// share one.
+void* intern(const Closure& closure);
 
-// The standard has C see an attribute that Fortran set as a pointer to it, so such values are put in boxes.
+// C must see an attribute that Fortran set as a pointer to its value. A "box" is the heap memory that holds
+// the value.
 void* box(MPI_Aint value);
 // Does nothing if `attribute` is not a box.
 void drop_box(void* attribute);
@@ -85,11 +86,11 @@ Function* conversion(Procedure procedure) {
 
 int measure_extent(MPI_Datatype datatype, MPI_Aint* extent, void* state);
 
-// Of one generalized request; free_request deletes it.
+// The extra_state of one generalized request; free_request() deletes it.
 struct RequestClosure {
   Procedure query, free, cancel;
   MPI_Aint extra_state;
-  MPI_Aint* variable;  // that extra_state came from
+  MPI_Aint* variable;  // the user's variable from which extra_state was read
 };
 
 int query_request(void* state, MPI_Status* status);

@@ -1,4 +1,4 @@
-// Contiguous copies of array sections, and the requests that still use some.
+// Contiguous copies of array sections. A nonblocking or persistent call leaves its copies with its request.
 #pragma once
 
 #include <atomic>
@@ -10,18 +10,18 @@
 
 namespace weft::fortran {
 
-struct Copy {
+struct SectionCopy {
   Shape shape;
   std::unique_ptr<std::byte[]> bytes;
-  bool is_written;  // by the call
+  bool is_written;  // true for a buffer that the call writes to
 
   void fill() const { shape.gather(bytes.get()); }
-  void empty() const {
+  void write_back() const {
     if (is_written) shape.scatter(bytes.get());
   }
 };
 
-// Nearly always false, and then a call pays for nothing else in this file.
+// Nearly always false, and then a call skips everything else in this file.
 extern std::atomic<bool> any_request_has_copies;
 
 struct RequestCopies;
@@ -33,7 +33,7 @@ class PendingCopies {
  public:
   bool empty() const { return entry_.empty(); }
   // Returns the copy's bytes.
-  void* add(Copy copy);
+  void* add(SectionCopy copy);
   void give_to(int request, bool is_persistent);
   // Does nothing after give_to().
   void write_back() const;
@@ -44,23 +44,24 @@ class PendingCopies {
 
 void drop_copies(int request);
 
-// For a new request. An earlier one with its handle may have been completed from C.
+// Called for each new request: an earlier request with the same handle may have been completed from C,
+// leaving its copies here.
 inline void forget_copies(int code, const int* request) {
   if (any_request_has_copies.load(std::memory_order_relaxed) && code == MPI_SUCCESS) drop_copies(*request);
 }
 
 // What a call does with the requests given to it.
-enum class Requests { examined, started, abandoned };
+enum class RequestAction { examined, started, freed };
 
-// Brackets such a call. It fills the copies of requests that start, and empties those of requests that end.
-class CopyWatch {
+// Lives for such a call. Fills the copies of requests that start, and writes back those that complete.
+class CopySync {
  public:
-  CopyWatch(int* requests, int count, Requests what) {
+  CopySync(int* requests, int count, RequestAction what) {
     if (any_request_has_copies.load(std::memory_order_relaxed)) [[unlikely]]
       begin(requests, count, what);
   }
-  CopyWatch(const CopyWatch&) = delete;
-  ~CopyWatch() {
+  CopySync(const CopySync&) = delete;
+  ~CopySync() {
     if (watched_) [[unlikely]]
       end();
   }
@@ -68,7 +69,7 @@ class CopyWatch {
  private:
   struct Watched;
 
-  void begin(int* requests, int count, Requests what);
+  void begin(int* requests, int count, RequestAction what);
   void end();
 
   std::vector<Watched>* watched_ = nullptr;  // a plain pointer keeps the inline code short

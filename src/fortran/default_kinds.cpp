@@ -75,7 +75,7 @@ bool is_check_wanted() {
 }
 
 // The bytes of one number, or of half a complex one; 0 if the buffer is not of numbers or logicals.
-std::size_t number_size(const Descriptor* buffer) {
+std::size_t number_size(const ArrayDescriptor* buffer) {
   enum { integer = 1, complex = 4 };  // gfortran's codes, with logical and real between them
   if (!buffer || buffer->type < integer || buffer->type > complex) return 0;
   return buffer->element_size / (buffer->type == complex ? 2 : 1);
@@ -129,7 +129,7 @@ const Caller* Caller::examine(const void* address) {
   return caller;
 }
 
-void Caller::check(int datatype, const Descriptor* buffer) const {
+void Caller::check(int datatype, const ArrayDescriptor* buffer) const {
   const auto type = widen<MPI_Datatype>(datatype);
   if (datatype == 0 || type == MPI_DATATYPE_NULL || (buffer && as_buffer(buffer->base) == MPI_IN_PLACE))
     return;

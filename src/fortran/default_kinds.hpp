@@ -26,7 +26,7 @@ class Caller {
   }
 
   // Each throws a Refusal. A descriptor, which only mpi_f08 has, tells the buffer's real kind.
-  void check(int datatype, const Descriptor* buffer = nullptr) const;
+  void check(int datatype, const ArrayDescriptor* buffer = nullptr) const;
   void check_each(const int* datatypes, int count) const;
 
  private:

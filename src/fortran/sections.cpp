@@ -14,15 +14,17 @@ namespace {
 
 }  // namespace
 
-struct Sections::Work {
+struct Sections::Temporaries {
   std::vector<MPI_Datatype> types;
   PendingCopies pending;
 };
 
-Sections::Work& Sections::work() { return *(work_ ? work_ : work_ = new Work); }
+Sections::Temporaries& Sections::temporaries() {
+  return *(temporaries_ ? temporaries_ : temporaries_ = new Temporaries);
+}
 
-Sections::Data Sections::describe(const Descriptor& array, Dummy dummy, MPI_Count count, int fortran_type,
-                                  bool may_copy) {
+Sections::Data Sections::describe(const ArrayDescriptor& array, Dummy dummy, MPI_Count count,
+                                  int fortran_type, bool may_copy) {
   const auto type = widen<MPI_Datatype>(fortran_type);
   const Data given{as_buffer(array.base), count, type};
   if (is_contiguous(array) || count <= 0 || type == MPI_DATATYPE_NULL) [[likely]]
@@ -36,35 +38,35 @@ Sections::Data Sections::describe(const Descriptor& array, Dummy dummy, MPI_Coun
       std::max<MPI_Count>(last_start, 0) > shape.bytes() - first - width)
     refuse(dummy, "and the count and the datatype reach beyond it");
   if (extent > 0 && first + width <= extent && shape.run() % extent == 0 && width > 0)
-    return {array.base, 1, work().types.emplace_back(shape.describe(count, type, extent))};
+    return {array.base, 1, temporaries().types.emplace_back(shape.describe(count, type, extent))};
   if (may_copy) return {gather(array, dummy), count, type};
   refuse(dummy, "and an item of the datatype straddles a gap, which this call cannot handle");
 }
 
-// A buffer that is only written is filled too, as the call may leave parts of it alone.
-void* Sections::gather(const Descriptor& array, Dummy dummy) {
+// A receive buffer is copied in too, because the call may leave parts of it unchanged.
+void* Sections::gather(const ArrayDescriptor& array, Dummy dummy) {
   if (is_contiguous(array)) [[likely]]
     return as_buffer(array.base);
-  Copy copy{Shape(array), nullptr, dummy.is_written};
+  SectionCopy copy{Shape(array), nullptr, dummy.is_written};
   copy.bytes.reset(new std::byte[copy.shape.bytes()]);
   copy.fill();
-  return work().pending.add(std::move(copy));
+  return temporaries().pending.add(std::move(copy));
 }
 
-void* Sections::whole(const Descriptor& array, Dummy dummy) {
+void* Sections::whole(const ArrayDescriptor& array, Dummy dummy) {
   if (!is_contiguous(array)) refuse(dummy, "but must be contiguous");
   return as_buffer(array.base);
 }
 
 void Sections::leave_copies(int code, const int* request, bool is_persistent) {
-  if (work_ && !work_->pending.empty() && code == MPI_SUCCESS)
-    work_->pending.give_to(*request, is_persistent);
+  if (temporaries_ && !temporaries_->pending.empty() && code == MPI_SUCCESS)
+    temporaries_->pending.give_to(*request, is_persistent);
 }
 
 void Sections::finish() {
-  work_->pending.write_back();
-  for (MPI_Datatype& type : work_->types) PMPI_Type_free(&type);
-  delete work_;
+  temporaries_->pending.write_back();
+  for (MPI_Datatype& type : temporaries_->types) PMPI_Type_free(&type);
+  delete temporaries_;
 }
 
 }  // namespace weft::fortran

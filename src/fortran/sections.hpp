@@ -1,5 +1,5 @@
-// The buffers of one mpi_f08 call. A section with gaps behaves as if its elements were side by side: it
-// becomes a datatype where that is possible, which costs no copy, and is copied otherwise.
+// The buffers of one mpi_f08 call. An array section with gaps must behave as if its elements were contiguous.
+// It is described by a datatype where possible, and copied otherwise.
 #pragma once
 
 #include "fortran/copies.hpp"
@@ -21,25 +21,25 @@ class Sections {
   Sections() = default;
   Sections(const Sections&) = delete;
   ~Sections() {
-    if (work_) [[unlikely]]
+    if (temporaries_) [[unlikely]]
       finish();
   }
 
   // Each of these three throws a Refusal if the call cannot take the section.
-  Data describe(const Descriptor& array, Dummy dummy, MPI_Count count, int type, bool may_copy);
-  void* gather(const Descriptor& array, Dummy dummy);
-  // For memory that the library keeps, and so must be contiguous.
-  void* whole(const Descriptor& array, Dummy dummy);
+  Data describe(const ArrayDescriptor& array, Dummy dummy, MPI_Count count, int type, bool may_copy);
+  void* gather(const ArrayDescriptor& array, Dummy dummy);
+  // For memory that the library keeps using, which must be contiguous.
+  void* whole(const ArrayDescriptor& array, Dummy dummy);
 
   void leave_copies(int code, const int* request, bool is_persistent);
 
  private:
-  struct Work;
+  struct Temporaries;
 
-  Work& work();
+  Temporaries& temporaries();
   void finish();
 
-  Work* work_ = nullptr;
+  Temporaries* temporaries_ = nullptr;
 };
 
 }  // namespace weft::fortran

@@ -6,17 +6,19 @@
 namespace weft::fortran {
 namespace {
 
-MPI_Count length_of(const Descriptor::Dimension& dimension) { return dimension.upper - dimension.lower + 1; }
+MPI_Count length_of(const ArrayDescriptor::Dimension& dimension) {
+  return dimension.upper - dimension.lower + 1;
+}
 
 // gfortran leaves the span out of some descriptors that have no use for it.
-MPI_Count byte_stride(const Descriptor& array, int dimension) {
+MPI_Count byte_stride(const ArrayDescriptor& array, int dimension) {
   return array.dimensions[dimension].stride * std::max<MPI_Count>(array.span, array.element_size);
 }
 
 }  // namespace
 
-// An array of assumed size has no positive length in its last dimension, and so passes as well.
-bool is_contiguous(const Descriptor& array) {
+// An assumed-size array has no positive length in its last dimension, and so counts as contiguous.
+bool is_contiguous(const ArrayDescriptor& array) {
   bool has_gaps = false;
   MPI_Count bytes = array.element_size;
   for (int i = 0; i < array.rank; ++i) {
@@ -28,7 +30,8 @@ bool is_contiguous(const Descriptor& array) {
   return !has_gaps || bytes == 0;
 }
 
-Shape::Shape(const Descriptor& array) : base_(static_cast<std::byte*>(array.base)), run_(array.element_size) {
+Shape::Shape(const ArrayDescriptor& array)
+    : base_(static_cast<std::byte*>(array.base)), run_(array.element_size) {
   for (int i = 0; i < array.rank; ++i) {
     const Dimension next{length_of(array.dimensions[i]), byte_stride(array, i)};
     if (dimensions_.empty() && next.stride == run_)
@@ -64,8 +67,8 @@ void Shape::scatter(const std::byte* from) const {
   each_run(dimensions_.size(), base_, copy);
 }
 
-// The count may end in the middle of any dimension. It is then some whole slices of the outermost one, some
-// of the next, and so on, like the digits of a number.
+// `count` may end in the middle of any dimension. The type is then some whole slices of the outermost
+// dimension, some of the next, and so on.
 MPI_Datatype Shape::describe(MPI_Count count, MPI_Datatype type, MPI_Count extent) const {
   struct Level {
     MPI_Datatype slice;

@@ -1,4 +1,4 @@
-// Where the bytes of an array section lie.
+// The memory layout of a Fortran array section.
 #pragma once
 
 #include <vector>
@@ -7,12 +7,12 @@
 
 namespace weft::fortran {
 
-bool is_contiguous(const Descriptor& array);
+bool is_contiguous(const ArrayDescriptor& array);
 
 // Contiguous runs of equal length, repeated along each dimension.
 class Shape {
  public:
-  explicit Shape(const Descriptor& array);
+  explicit Shape(const ArrayDescriptor& array);
 
   MPI_Count run() const { return run_; }
   MPI_Count bytes() const;

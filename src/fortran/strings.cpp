@@ -16,7 +16,7 @@ std::string trimmed(const char* text, std::size_t length) {
   return without_padding(text + blanks, length - blanks);
 }
 
-// The C string starts without a zero, so one shows that it was written.
+// `c_text_` starts without a null character, so finding one shows that the call wrote to it.
 OutString::OutString(char* text, std::size_t length, std::size_t c_length)
     : text_(text), length_(length), c_text_(std::max(length + 1, c_length), ' ') {}
 
@@ -26,15 +26,16 @@ OutString::~OutString() {
     const std::size_t copied = c_text_.copy(text_, std::min(written, length_));
     std::fill(text_ + copied, text_ + length_, ' ');
   }
-  if (room_ && (written != std::string::npos || c_room_ != room_given_)) *room_ = c_room_ - 1;
+  if (capacity_ && (written != std::string::npos || c_capacity_ != capacity_given_))
+    *capacity_ = c_capacity_ - 1;
 }
 
 int OutString::at_most(int wanted) const { return static_cast<int>(std::min<long>(wanted, length_)); }
 
-int* OutString::room(int* length) {
-  room_ = length;
-  c_room_ = room_given_ = *length > 0 ? at_most(*length) + 1 : *length;
-  return &c_room_;
+int* OutString::capacity(int* length) {
+  capacity_ = length;
+  c_capacity_ = capacity_given_ = *length > 0 ? at_most(*length) + 1 : *length;
+  return &c_capacity_;
 }
 
 void OutString::measure(int* length) const {

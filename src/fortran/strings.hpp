@@ -1,4 +1,4 @@
-// Fortran's strings have a length and are padded with blanks; those of C end in a zero.
+// Converts between Fortran's strings, which have a length and are padded with blanks, and C's.
 #pragma once
 
 #include <cstddef>
@@ -10,32 +10,32 @@ namespace weft::fortran {
 std::string without_padding(const char* text, std::size_t length);
 std::string trimmed(const char* text, std::size_t length);
 
-// A C string for a call to fill. If the call does so, it ends up in the Fortran string.
+// A C string for a call to fill. If the call does, the destructor copies the text to the Fortran string.
 class OutString {
  public:
-  // `c_length` is what the C call may write whatever the Fortran string holds.
+  // The C call may write `c_length` characters, however short the Fortran string is.
   OutString(char* text, std::size_t length, std::size_t c_length);
   OutString(const OutString&) = delete;
   ~OutString();
 
   char* get() { return c_text_.data(); }
   int at_most(int wanted) const;
-  // For a length that goes in and comes out, and that in C counts the zero.
-  int* room(int* length);
+  // Converts an in-out length argument, which in C counts the terminating null character.
+  int* capacity(int* length);
   void measure(int* length) const;
 
  private:
   char* text_;
   std::size_t length_;
   std::string c_text_;
-  int* room_ = nullptr;
-  int room_given_ = 0, c_room_ = 0;
+  int* capacity_ = nullptr;
+  int capacity_given_ = 0, c_capacity_ = 0;
 };
 
 // An array of strings as a list that ends in a null pointer.
 class Strings {
  public:
-  // Up to the first blank one; MPI_ARGV_NULL has none.
+  // Takes the strings up to the first blank one; MPI_ARGV_NULL has none.
   Strings(const char* first, std::size_t length) : Strings(first, length, until_blank, 1) {}
   Strings(const char* first, std::size_t length, int count)
       : Strings(first, length, count > 0 ? count : 0, 1) {}

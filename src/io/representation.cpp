@@ -52,14 +52,14 @@ TypeRef Representation::stored_form(const Datatype& whole) const {
   std::unordered_map<const Datatype*, TypeRef> forms;
   const auto for_each_argument = [](const Datatype& type, const auto& visit) {
     if (!type.is_predefined())
-      for (const TypeRef& old : type.recipe()->types) visit(old.get());
+      for (const TypeRef& old : type.constructor()->types) visit(old.get());
   };
   return bottom_up(whole, forms, for_each_argument, [&](const Datatype& type) {
     if (type.is_predefined() && type.size() == 0) return TypeRef(&type);
     std::vector<const Datatype*> olds;
     for_each_argument(type, [&](const Datatype* old) { olds.push_back(forms.at(old).get()); });
     return olds.empty() ? types::contiguous(measure(type, 1).stored, Datatype::byte())
-                        : types::remake(*type.recipe(), olds);
+                        : types::remake(*type.constructor(), olds);
   });
 }
 

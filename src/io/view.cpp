@@ -40,7 +40,7 @@ RunOrder order_of(const Layout& layout) {
   RunOrder block{0, 0, layout.length, 1};
   if (layout.parts) {
     block = {};
-    for (std::size_t part = 0; part < layout.parts->places.size(); ++part)
+    for (std::size_t part = 0; part < layout.parts->positions.size(); ++part)
       block.append(order_of((*layout.parts)[part]));
   }
   RunOrder all = block;

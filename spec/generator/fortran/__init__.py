@@ -9,7 +9,7 @@ from . import calls, entries, modules
 
 
 def files(folder: Path, constants: list[Constant], functions: list[Function]) -> Iterator[tuple[str, str]]:
-    """The name and the text of each. `functions` are those that have a body."""
+    """Yields the name and the text of each generated file. `functions` are those that have a body."""
     all_calls = calls.read(folder / "differences.txt", functions)
     for abi in ABIS:
         yield f"{abi.name}/fortran.cpp", entries.text(abi, all_calls)

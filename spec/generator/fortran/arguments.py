@@ -1,15 +1,15 @@
-"""For each C parameter: its Fortran declaration, and the C++ that turns the one into the other."""
+"""For each C parameter: its Fortran declaration, and the C++ that converts the Fortran argument for C."""
 from dataclasses import dataclass, field
 from typing import Optional
 
 from ..abi import HANDLE_TYPES
 from ..rows import TableError
 from .callbacks import ADDRESS, CALLBACKS, COUNT
-from .calls import Call, Slot
+from .calls import Call, CParameter
 
 NUMBERS = {"int": "integer", "MPI_Aint": ADDRESS, "MPI_Count": COUNT, "MPI_Offset": "integer(kind=MPI_OFFSET_KIND)",
            "double": "real(kind=8)"}
-DESCRIPTOR = "const Descriptor*"
+DESCRIPTOR = "const ArrayDescriptor*"
 # Kinds whose count applies to each rank's share, or to two buffers, so that no datatype can stand for a section.
 COLLECTIVE = ("lazy_data", "data_pair", "v_data", "w_data", "wide_w_data")
 
@@ -26,131 +26,131 @@ class Argument:
     after: list[str] = field(default_factory=list)  # these may read `code`
 
 
-def number(call: Call, slot: Slot) -> Argument:
-    name, is_narrow = slot.name, slot.base == "MPI_Aint" and "removed" in call.roles
-    by_address = slot.is_pointer or slot.is_array
-    argument = Argument(f"{slot.base}*", name if by_address else f"*{name}",
-                        "logical" if slot.kind == "bool" else NUMBERS[slot.base], "(*)" * slot.is_array, slot.intent)
+def number(call: Call, param: CParameter) -> Argument:
+    name, is_narrow = param.name, param.base == "MPI_Aint" and "removed" in call.roles
+    by_address = param.is_pointer or param.is_array
+    argument = Argument(f"{param.base}*", name if by_address else f"*{name}",
+                        "logical" if param.kind == "bool" else NUMBERS[param.base], "(*)" * param.is_array, param.intent)
     if is_narrow:
-        argument.c_type, argument.passed = "int*", converted(call, slot)
-    elif slot.kind == "range":
+        argument.c_type, argument.passed = "int*", converted(call, param)
+    elif param.kind == "range":
         argument.shape, argument.passed = "(3, *)", f"reinterpret_cast<int(*)[3]>({name})"
-    elif slot.kind == "index" and slot.intent == "out":
-        count = call.after(slot, -1).name if slot.is_array else "nullptr"
+    elif param.kind == "index" and param.intent == "out":
+        count = call.after(param, -1).name if param.is_array else "nullptr"
         argument.after = [f"count_from_one(code, {name}, {count});"]
-    elif role := min(slot.roles & {"weights", "errcodes"}, default=""):
-        argument.passed, argument.intent = f"as_{role}({name})", "in" * slot.is_const
-    elif "attribute_key" in slot.roles:
+    elif role := min(param.roles & {"weights", "errcodes"}, default=""):
+        argument.passed, argument.intent = f"as_{role}({name})", "in" * param.is_const
+    elif "attribute_key" in param.roles:
         argument.passed = f"as_key(*{name})"
-    elif "string_room" in slot.roles:
-        text = call.after(slot).name
-        argument.passed = f"{text}_.room({name})" if slot.is_pointer else f"{text}_.at_most(*{name})"
-    elif slot.kind == "text":
-        argument.after = [f"{call.after(slot, -1).name}_.measure({name});"]
+    elif "string_capacity" in param.roles:
+        text = call.after(param).name
+        argument.passed = f"{text}_.capacity({name})" if param.is_pointer else f"{text}_.at_most(*{name})"
+    elif param.kind == "text":
+        argument.after = [f"{call.after(param, -1).name}_.measure({name});"]
     return argument
 
 
-def array_length(call: Call, slot: Slot) -> str:
-    if slot.kind == "requests":
-        return f"*{slot.parameter.names[0]}"
-    if slot.kind.endswith("w_data"):
-        buffer = call.after(slot, -3)
-        if slot.kind == "wide_w_data":
-            return f"neighbor_count(*comm, Side::{'send' if buffer.is_const else 'receive'})"
+def array_length(call: Call, param: CParameter) -> str:
+    if param.kind == "requests":
+        return f"*{param.parameter.names[0]}"
+    if param.kind.endswith("w_data"):
+        buffer = call.after(param, -3)
+        if param.kind == "wide_w_data":
+            return f"neighbor_count(*comm, Neighbors::{'send' if buffer.is_const else 'receive'})"
         return f"peer_count(*comm, {buffer.name})"
-    return "at_root(*count, *root, *comm)" if slot.parameter.length == "*" else f"*{slot.parameter.length}"
+    return "at_root(*count, *root, *comm)" if param.parameter.length == "*" else f"*{param.parameter.length}"
 
 
-def converted(call: Call, slot: Slot) -> str:
-    """Between the integers of Fortran and a wider C type."""
-    if slot.is_array:
-        return f"Widened<{slot.base}, {str(not slot.is_const).lower()}>({slot.name}, {array_length(call, slot)})"
-    if slot.is_pointer:
-        return f"Place<{slot.base}, {str(slot.intent != 'out').lower()}>({slot.name})"
-    return f"widen<{slot.base}>(*{slot.name})"
+def converted(call: Call, param: CParameter) -> str:
+    """The C++ that converts between default Fortran integers and a wider C type."""
+    if param.is_array:
+        return f"ArrayProxy<{param.base}, {str(not param.is_const).lower()}>({param.name}, {array_length(call, param)})"
+    if param.is_pointer:
+        return f"IntegerProxy<{param.base}, {str(param.intent != 'out').lower()}>({param.name})"
+    return f"widen<{param.base}>(*{param.name})"
 
 
-def handle(call: Call, slot: Slot, f08: bool) -> Argument:
-    argument = Argument("int*", converted(call, slot), f"type({slot.base})" if f08 else "integer",
-                        "(*)" * slot.is_array, slot.intent)
-    if slot.base == "MPI_Request" and slot.intent == "out":
-        is_persistent = str("persistent" in slot.roles).lower()
-        argument.after = [f"forget_copies(code, {slot.name});"]
-        if f08 and any(is_choice(other) for other in call.slots):
-            argument.after.append(f"sections.leave_copies(code, {slot.name}, {is_persistent});")
-    elif slot.base == "MPI_Request":
-        what = min(slot.roles & {"started", "abandoned"}, default="examined")
-        count = array_length(call, slot) if slot.is_array else "1"
-        argument.before = [f"const CopyWatch watch({slot.name}, {count}, Requests::{what});"]
+def handle(call: Call, param: CParameter, f08: bool) -> Argument:
+    argument = Argument("int*", converted(call, param), f"type({param.base})" if f08 else "integer",
+                        "(*)" * param.is_array, param.intent)
+    if param.base == "MPI_Request" and param.intent == "out":
+        is_persistent = str("persistent" in param.roles).lower()
+        argument.after = [f"forget_copies(code, {param.name});"]
+        if f08 and any(is_choice(other) for other in call.params):
+            argument.after.append(f"sections.leave_copies(code, {param.name}, {is_persistent});")
+    elif param.base == "MPI_Request":
+        what = min(param.roles & {"started", "freed"}, default="examined")
+        count = array_length(call, param) if param.is_array else "1"
+        argument.before = [f"const CopySync sync({param.name}, {count}, RequestAction::{what});"]
     return argument
 
 
-def status(slot: Slot, f08: bool) -> Argument:
-    is_typed = slot.base == "MPI_F08_status" or (f08 and slot.base == "MPI_Status")
-    bounds = ["MPI_STATUS_SIZE"] * (not is_typed) + ["*"] * slot.is_array
-    passed = slot.name if slot.base == "MPI_Fint" else f"as_status({slot.name})"
+def status(param: CParameter, f08: bool) -> Argument:
+    is_typed = param.base == "MPI_F08_status" or (f08 and param.base == "MPI_Status")
+    bounds = ["MPI_STATUS_SIZE"] * (not is_typed) + ["*"] * param.is_array
+    passed = param.name if param.base == "MPI_Fint" else f"as_status({param.name})"
     # MPI_STATUS_IGNORE may be given twice, and some calls leave a field as it is.
     return Argument("int*", passed, "type(MPI_Status)" if is_typed else "integer",
-                    f"({', '.join(bounds)})" if bounds else "", "in" * slot.is_const)
+                    f"({', '.join(bounds)})" if bounds else "", "in" * param.is_const)
 
 
-def string(call: Call, slot: Slot) -> Argument:
-    name = slot.name
+def string(call: Call, param: CParameter) -> Argument:
+    name = param.name
     both = f"{name}, {name}_length"
     argument = Argument("char*", f"{name}_.get()", "character(len=*)", intent="in", has_length=True)
-    if slot.kind == "arguments" and slot.parameter.length:
+    if param.kind == "arguments" and param.parameter.length:
         argument.shape = "(count, *)"
-        argument.passed = f"ArgumentLists({both}, {array_length(call, slot)}).get()"
-    elif slot.kind == "arguments":
+        argument.passed = f"ArgumentLists({both}, {array_length(call, param)}).get()"
+    elif param.kind == "arguments":
         argument.shape = "(*)"
-        count = ", at_root(*count, *root, *comm)" * ("commands" in slot.roles)
+        count = ", at_root(*count, *root, *comm)" * ("commands" in param.roles)
         argument.passed = f"Strings({both}{count}).get()"
-    elif slot.is_const:
-        argument.passed = f"{'without_padding' if 'verbatim' in slot.roles else 'trimmed'}({both}).c_str()"
+    elif param.is_const:
+        argument.passed = f"{'without_padding' if 'verbatim' in param.roles else 'trimmed'}({both}).c_str()"
     else:
-        room = slot.parameter.length.replace("*", "0")
-        argument.before = [f"OutString {name}_({both}, {room});"]
-        argument.intent = "out" if room != "0" else ""
+        capacity = param.parameter.length.replace("*", "0")
+        argument.before = [f"OutString {name}_({both}, {capacity});"]
+        argument.intent = "out" if capacity != "0" else ""
     return argument
 
 
-def is_choice(slot: Slot) -> bool:
-    is_other = slot.roles & {"logical", "attribute", "extra_state", "request_state"}
-    return slot.base == "void" and not is_other and slot.parameter.kind.name != "out pointer"
+def is_choice(param: CParameter) -> bool:
+    is_other = param.roles & {"logical", "attribute", "extra_state", "request_state"}
+    return param.base == "void" and not is_other and param.parameter.kind.name != "out pointer"
 
 
-def is_described(call: Call, slot: Slot) -> bool:
-    """A datatype can stand for its array section, and then replaces the count and the datatype given."""
-    return slot.kind == "data" or (slot.kind == "lazy_data" and call.ends_unseen)
+def is_described(call: Call, param: CParameter) -> bool:
+    """True if an array section in this buffer can be passed as a derived datatype, without a copy."""
+    return param.kind == "data" or (param.kind == "lazy_data" and call.has_no_request)
 
 
-def choice(call: Call, slot: Slot, f08: bool) -> Argument:
-    name = slot.name
-    is_brief = not call.find("MPI_Request") and not call.ends_unseen and slot.kind != "buffer"
+def choice(call: Call, param: CParameter, f08: bool) -> Argument:
+    name = param.name
+    is_brief = not call.find("MPI_Request") and not call.has_no_request and param.kind != "buffer"
     # Without `target`, gfortran assumes that no later call touches the buffer.
     attributes = "" if is_brief else ", target, asynchronous"
-    intent = "in" if slot.is_const and "address_only" not in slot.roles else ""
+    intent = "in" if param.is_const and "address_only" not in param.roles else ""
     if not f08:
         return Argument("void*", f"as_buffer({name})", "type(*)" + attributes, "(*)", intent)
-    use = f'{{"{name}", {str(not slot.is_const).lower()}}}'
-    if is_described(call, slot):
-        _, count, datatype = slot.parameter.names
-        may_copy = str(not call.ends_unseen).lower()
+    use = f'{{"{name}", {str(not param.is_const).lower()}}}'
+    if is_described(call, param):
+        _, count, datatype = param.parameter.names
+        may_copy = str(not call.has_no_request).lower()
         value, passed = f"sections.describe(*{name}, {use}, *{count}, *{datatype}, {may_copy})", f"{name}_.base"
-    elif "address_only" in slot.roles:
+    elif "address_only" in param.roles:
         value, passed = f"as_buffer({name}->base)", f"{name}_"
     else:
-        way = "gather" if slot.kind in COLLECTIVE or "copied" in slot.roles else "whole"
+        way = "gather" if param.kind in COLLECTIVE or "copied" in param.roles else "whole"
         value, passed = f"sections.{way}(*{name}, {use})", f"{name}_"
     return Argument(DESCRIPTOR, passed, "type(*)" + attributes, "(..)", intent,
                     before=[f"const auto {name}_ = {value};"])
 
 
-def attribute(call: Call, slot: Slot) -> Argument:
-    name, word = slot.name, "int" if call.is_old else "MPI_Aint"
+def attribute(call: Call, param: CParameter) -> Argument:
+    name, word = param.name, "int" if call.is_old else "MPI_Aint"
     argument = Argument(f"{word}*", f"{name}_", NUMBERS[word], intent="in")
-    if slot.parameter.kind.name == "out pointer":
-        key, flag = call.after(slot, -1).name, call.after(slot).name
+    if param.parameter.kind.name == "out pointer":
+        key, flag = call.after(param, -1).name, call.after(param).name
         argument.passed, argument.intent, argument.before = f"&{name}_", "", [f"void* {name}_ = nullptr;"]
         argument.after = [f"if (code == MPI_SUCCESS && *{flag}) "
                           f"*{name} = static_cast<{word}>(attribute_value(as_key(*{key}), {name}_));"]
@@ -160,62 +160,62 @@ def attribute(call: Call, slot: Slot) -> Argument:
     return argument
 
 
-def pointer(call: Call, slot: Slot, f08: bool) -> Argument:
-    name = slot.name
-    if is_choice(slot):
-        return choice(call, slot, f08)
-    if "logical" in slot.roles:
+def pointer(call: Call, param: CParameter, f08: bool) -> Argument:
+    name = param.name
+    if is_choice(param):
+        return choice(call, param, f08)
+    if "logical" in param.roles:
         return Argument("void*", name, "logical")
-    if "attribute" in slot.roles:
-        return attribute(call, slot)
-    if slot.roles & {"extra_state", "request_state"}:
+    if "attribute" in param.roles:
+        return attribute(call, param)
+    if param.roles & {"extra_state", "request_state"}:
         word = "int" if call.is_old else "MPI_Aint"
-        procedures = ", ".join(other.name for other in call.slots if other.base in CALLBACKS)
-        if "request_state" in slot.roles:
+        procedures = ", ".join(other.name for other in call.params if other.base in CALLBACKS)
+        if "request_state" in param.roles:
             return Argument("MPI_Aint*", f"new RequestClosure{{{procedures}, *{name}, {name}}}", ADDRESS + ", target")
-        return Argument(f"{word}*", f"keep({{{{{procedures}}}, *{name}}})", NUMBERS[word], intent="in")
-    if "detached" in slot.roles and not f08:
+        return Argument(f"{word}*", f"intern({{{{{procedures}}}, *{name}}})", NUMBERS[word], intent="in")
+    if "detached" in param.roles and not f08:
         return Argument("void*", f"&{name}_", "type(*)", "(*)", before=[f"void* {name}_ = {name};"])
-    after = [f"if (code == MPI_SUCCESS) name_automatic_buffer({name});"] * ("detached" in slot.roles)
+    after = [f"if (code == MPI_SUCCESS) name_automatic_buffer({name});"] * ("detached" in param.roles)
     return Argument("void*", name, "type(c_ptr)" if f08 else ADDRESS, intent="out", after=after)
 
 
-def callback(call: Call, slot: Slot, f08: bool) -> Argument:
-    position = [other for other in call.slots if other.base in CALLBACKS].index(slot)
-    passed = CALLBACKS[slot.base].trampoline.format(type=slot.base, name=slot.name, position=position)
-    return Argument("Procedure", passed, f"procedure({slot.base})" if f08 else "external")
+def callback(call: Call, param: CParameter, f08: bool) -> Argument:
+    position = [other for other in call.params if other.base in CALLBACKS].index(param)
+    passed = CALLBACKS[param.base].trampoline.format(type=param.base, name=param.name, position=position)
+    return Argument("Procedure", passed, f"procedure({param.base})" if f08 else "external")
 
 
-def described_part(call: Call, slot: Slot) -> Optional[str]:
+def described_part(call: Call, param: CParameter) -> Optional[str]:
     """What is passed for the count or the datatype of a described section."""
-    buffer = next(other for other in call.slots if other.parameter is slot.parameter)
-    if buffer is slot or not is_described(call, buffer):
+    buffer = next(other for other in call.params if other.parameter is param.parameter)
+    if buffer is param or not is_described(call, buffer):
         return None
-    return f"{buffer.name}_.type" if slot.base == "MPI_Datatype" else f"{slot.base}({buffer.name}_.count)"
+    return f"{buffer.name}_.type" if param.base == "MPI_Datatype" else f"{param.base}({buffer.name}_.count)"
 
 
-def translate(call: Call, slot: Slot, f08: bool) -> Argument:
-    if "dropped" in slot.roles:
+def translate(call: Call, param: CParameter, f08: bool) -> Argument:
+    if "dropped" in param.roles:
         return Argument("", "{}")
-    if slot.base in CALLBACKS:
-        return callback(call, slot, f08)
-    if slot.base == "void":
-        return pointer(call, slot, f08)
-    if slot.base == "char":
-        return string(call, slot)
-    if slot.kind.endswith("status"):
-        return status(slot, f08)
-    if slot.base not in HANDLE_TYPES and slot.base not in NUMBERS:
-        raise TableError(f"{call.function.c_name}: Fortran has no form of {slot.base}; see spec/fortran")
-    argument = handle(call, slot, f08) if slot.base in HANDLE_TYPES else number(call, slot)
-    argument.passed = (f08 and described_part(call, slot)) or argument.passed
+    if param.base in CALLBACKS:
+        return callback(call, param, f08)
+    if param.base == "void":
+        return pointer(call, param, f08)
+    if param.base == "char":
+        return string(call, param)
+    if param.kind.endswith("status"):
+        return status(param, f08)
+    if param.base not in HANDLE_TYPES and param.base not in NUMBERS:
+        raise TableError(f"{call.function.c_name}: Fortran has no form of {param.base}; see spec/fortran")
+    argument = handle(call, param, f08) if param.base in HANDLE_TYPES else number(call, param)
+    argument.passed = (f08 and described_part(call, param)) or argument.passed
     return argument
 
 
 def arguments_of(call: Call, f08: bool) -> dict[str, Argument]:
-    return {slot.name: translate(call, slot, f08) for slot in call.slots}
+    return {param.name: translate(call, param, f08) for param in call.params}
 
 
 def f08_name(call: Call) -> str:
     """The specific name that the standard gives it, by which a tool can intercept it."""
-    return call.function.c_name + ("_f08ts" if any(map(is_choice, call.slots)) else "_f08")
+    return call.function.c_name + ("_f08ts" if any(map(is_choice, call.params)) else "_f08")

@@ -12,7 +12,7 @@ DECLARATION = re.compile(r"(?P<const>const )?(?P<base>\w+) (?P<stars>\**)\{\}(?P
 
 
 @dataclass(frozen=True)
-class Slot:
+class CParameter:
     """One C parameter."""
     name: str
     base: str  # the C type without const, stars and brackets
@@ -20,7 +20,7 @@ class Slot:
     is_array: bool
     is_const: bool
     roles: frozenset[str]
-    parameter: Parameter  # which may cover its neighbours too
+    parameter: Parameter  # the row's parameter, which may cover several C parameters
 
     @property
     def kind(self) -> str:
@@ -36,14 +36,14 @@ class Slot:
 @dataclass(frozen=True)
 class Call:
     function: Function
-    slots: tuple[Slot, ...]
+    params: tuple[CParameter, ...]
     roles: frozenset[str]
 
-    def find(self, base: str, intent: str = "") -> Optional[Slot]:
-        return next((slot for slot in self.slots if slot.base == base and intent in ("", slot.intent)), None)
+    def find(self, base: str, intent: str = "") -> Optional[CParameter]:
+        return next((param for param in self.params if param.base == base and intent in ("", param.intent)), None)
 
-    def after(self, slot: Slot, distance: int = 1) -> Slot:
-        return self.slots[self.slots.index(slot) + distance]
+    def after(self, param: CParameter, distance: int = 1) -> CParameter:
+        return self.params[self.params.index(param) + distance]
 
     @property
     def is_old(self) -> bool:
@@ -54,8 +54,8 @@ class Call:
         return not self.function.result and "no_ierror" not in self.roles
 
     @property
-    def ends_unseen(self) -> bool:
-        """It goes on after it returns, and no request tells for how long."""
+    def has_no_request(self) -> bool:
+        """The operation continues after the call returns, and no request tells when it ends."""
         goes_on = self.find("MPI_Win") or (self.find("MPI_File") and not self.find("MPI_Status"))
         return bool(goes_on) and not self.find("MPI_Request")
 
@@ -81,8 +81,8 @@ def read_roles(path: Path, names: set[str]) -> dict[str, set[str]]:
     return roles
 
 
-def slots_of(function: Function, roles: dict[str, set[str]]) -> tuple[Slot, ...]:
-    return tuple(Slot(name, found["base"], bool(found["stars"]), bool(found["brackets"]), bool(found["const"]),
+def c_parameters_of(function: Function, roles: dict[str, set[str]]) -> tuple[CParameter, ...]:
+    return tuple(CParameter(name, found["base"], bool(found["stars"]), bool(found["brackets"]), bool(found["const"]),
                       frozenset(roles[f"{short_name(function)}.{name}"]), parameter)
                  for parameter in function.parameters
                  for name, declaration in zip(parameter.names, parameter.kind.declarations(function.large))
@@ -94,5 +94,5 @@ def read(path: Path, functions: list[Function]) -> list[Call]:
     names |= {f"{short_name(function)}.{name}" for function in functions
               for parameter in function.parameters for name in parameter.names}
     roles = read_roles(path, names)
-    return [Call(function, slots_of(function, roles), frozenset(roles[short_name(function)]))
+    return [Call(function, c_parameters_of(function, roles), frozenset(roles[short_name(function)]))
             for function in functions if "absent" not in roles[short_name(function)]]

@@ -4,32 +4,32 @@ from .arguments import DESCRIPTOR, array_length, arguments_of, f08_name, is_choi
 from .calls import Call
 
 
-def blamed(call: Call) -> str:
-    subject = next((slot for slot in call.slots if slot.parameter.kind.subject), None)
-    if not subject:
+def errhandler_call(call: Call) -> str:
+    owner = next((param for param in call.params if param.parameter.kind.owner), None)
+    if not owner:
         return "PMPI_Comm_call_errhandler, MPI_COMM_SELF"
-    return f"P{subject.base}_call_errhandler, widen<{subject.base}>(*{subject.name})"
+    return f"P{owner.base}_call_errhandler, widen<{owner.base}>(*{owner.name})"
 
 
 def kind_checks(call: Call, f08: bool) -> list[str]:
     """For the datatypes that describe a buffer or go into a new datatype. Queries about a datatype are free."""
-    if not any(map(is_choice, call.slots)) and not call.find("MPI_Datatype", "out"):
+    if not any(map(is_choice, call.params)) and not call.find("MPI_Datatype", "out"):
         return []
     checks = []
-    for slot in call.slots:
-        if slot.base != "MPI_Datatype" or slot.intent != "in":
+    for param in call.params:
+        if param.base != "MPI_Datatype" or param.intent != "in":
             continue
-        buffers = [other.name for other in call.slots if f08 and other.parameter is slot.parameter and is_choice(other)]
-        if slot.is_array:
-            checks.append(f"caller->check_each({slot.name}, int({array_length(call, slot)}));")
+        buffers = [other.name for other in call.params if f08 and other.parameter is param.parameter and is_choice(other)]
+        if param.is_array:
+            checks.append(f"caller->check_each({param.name}, int({array_length(call, param)}));")
         else:
-            checks += [f"caller->check(*{slot.name}, {buffer});" for buffer in buffers or ["nullptr"]]
+            checks += [f"caller->check(*{param.name}, {buffer});" for buffer in buffers or ["nullptr"]]
     return ["if (const Caller* caller = Caller::with_changed_kinds(__builtin_return_address(0))) [[unlikely]] {",
             *(f"  {check}" for check in checks), "}"] if checks else []
 
 
 def definition(call: Call, f08: bool) -> str:
-    """With {} for its name."""
+    """The C++ definition of an entry point, with {} in place of its name."""
     function, arguments = call.function, arguments_of(call, f08)
     parameters = [f"{argument.c_type} {name}" for name, argument in arguments.items() if argument.c_type]
     parameters += ["int* ierror"] * call.has_ierror
@@ -42,7 +42,7 @@ def definition(call: Call, f08: bool) -> str:
     if call.has_ierror:
         lines = [*kind_checks(call, f08), *lines, f"const int code = {made};", *after, "if (ierror) *ierror = code;"]
         lines = ["try {", *(f"  {line}" for line in lines), "} catch (...) {",
-                 f'  raise_refusal("{function.c_name}", {blamed(call)}, ierror);', "}"]
+                 f'  raise_refusal("{function.c_name}", {errhandler_call(call)}, ierror);', "}"]
     else:
         lines.append(f"return {made};" if function.result else f"{made};")
     body = "".join(f"  {line}\n" for line in lines)
@@ -54,7 +54,7 @@ def f77_symbols(call: Call) -> list[str]:
     if call.function.large:
         return []
     names = [call.function.c_name.lower()]
-    if any(slot.parameter.kind.name == "out pointer" and not slot.roles for slot in call.slots):
+    if any(param.parameter.kind.name == "out pointer" and not param.roles for param in call.params):
         names.append(names[0] + "_cptr")
     return [prefix + name + suffix for name in names for suffix in ("_", "__") for prefix in ("p", "")]
 
@@ -71,7 +71,7 @@ def f08_symbols(call: Call, abi: Abi) -> list[str]:
 
 
 def definitions(call: Call, abi: Abi) -> str:
-    """One serves all three bindings unless their arguments differ in binary form."""
+    """One definition serves all three bindings, unless their arguments differ in binary form."""
     symbols_by_text: dict[str, list[str]] = {}
     for f08, symbols in ((False, f77_symbols(call)), (True, f08_symbols(call, abi))):
         if symbols:

@@ -23,7 +23,7 @@ def block(heading: str, lines: list[str]) -> str:
 
 
 def declarations_of(name: str, argument: Argument, f08: bool) -> list[str]:
-    # The module mpi promises less, as old programs keep values in what the standard calls outputs.
+    # The module mpi omits intent(out), because old programs count on outputs keeping their values.
     intent = f", intent({argument.intent})" if argument.intent == "in" or (f08 and argument.intent) else ""
     is_unchecked = not f08 and argument.declared.startswith("type(*)")
     directives = [f"!GCC$ ATTRIBUTES NO_ARG_CHECK :: {name}"] * is_unchecked
@@ -39,7 +39,7 @@ def specific(name: str, call: Call, arguments: dict[str, Argument], f08: bool) -
 
 
 def generic(name: str, specifics: dict[str, list[str]]) -> str:
-    """With its PMPI_ twin."""
+    """A generic interface and its PMPI_ twin."""
     return (block(f"interface {name}", [line for lines in specifics.values() for line in lines])
             + "".join(f"  procedure({each}) :: P{each}\n" for each in specifics)
             + block(f"interface P{name}", [f"procedure P{each}" for each in specifics]))
@@ -61,18 +61,18 @@ def mpi(calls: list[Call]) -> str:
 
 def default_integers(call: Call) -> list[bool]:
     """All other integers have 64 bits, so only these let a compiler tell a call from its large-count twin."""
-    return [slot.base == "int" for slot in call.slots]
+    return [param.base == "int" for param in call.params]
 
 
 def generic_name(call: Call, by_name: dict[str, Call]) -> str:
-    """Empty for a large-count twin that adds nothing."""
+    """Empty for a large-count twin whose Fortran interface equals the ordinary one."""
     name = call.function.c_name
     if not call.function.large:
         return name
     small = name.removesuffix("_c")
     if default_integers(call) != default_integers(by_name[small]):
         return small
-    return name if any(slot.base in CALLBACKS for slot in call.slots) else ""
+    return name if any(param.base in CALLBACKS for param in call.params) else ""
 
 
 def mpi_f08(calls: list[Call]) -> str:

@@ -14,7 +14,7 @@ KINDS = {"MPI_ADDRESS_KIND": 8, "MPI_OFFSET_KIND": 8, "MPI_COUNT_KIND": 8, "MPI_
 REMOVED_COMBINERS = {f"MPI_COMBINER_{name}_INTEGER": -number
                      for number, name in enumerate(("HVECTOR", "HINDEXED", "STRUCT"), 1)}
 COMPARISONS = {"eq": "==", "ne": "/="}
-# Of the argument of MPI_Sizeof.
+# The types that MPI_Sizeof accepts.
 SIZED_TYPES = ["character(len=*)", *(f"{name}({kind})" for name in ("integer", "logical") for kind in (1, 2, 4, 8, 16)),
                *(f"{name}({kind})" for name in ("real", "complex") for kind in (4, 8, "selected_real_kind(30)"))]
 

@@ -11,16 +11,16 @@ def object_kinds(name: str, plain: str = "") -> list[Kind]:
     """`plain` renames the input kind, for handles whose bodies mostly want something else than the object."""
     c_type, cpp_type = c_type_of(name), f"{name.capitalize()}Object"
     headers = f"{HEADER} api/objects/{name}.hpp"
-    subject = name if name in HAVE_HANDLERS else ""
-    return [Kind(plain or name, c_type + " {}", f"decode::object<{cpp_type}>(state, {{0}})", headers, name, subject),
+    owner = name if name in HAVE_HANDLERS else ""
+    return [Kind(plain or name, c_type + " {}", f"decode::object<{cpp_type}>(state, {{0}})", headers, name, owner),
             Kind(f"out {name}", c_type + " *{}", f"Out<{cpp_type}>(state, {{0}})", headers),
-            Kind(f"inout {name}", c_type + " *{}", f"InOut<{cpp_type}>(state, {{0}})", headers, name, subject)]
+            Kind(f"inout {name}", c_type + " *{}", f"InOut<{cpp_type}>(state, {{0}})", headers, name, owner)]
 
 
 KINDS = [
     *(Kind(f"raw_{name}", c_type_of(name) + " {}", "{0}", names=name) for name in HANDLE_KINDS),
     *(kind for name in (*HAVE_HANDLERS, "group", "errhandler", "message") for kind in object_kinds(name)),
-    *(Kind(f"any_{name}", c_type_of(name) + " {}", f"decode::subject(state, HandleKind::{name}, {{0}})", HEADER,
+    *(Kind(f"any_{name}", c_type_of(name) + " {}", f"decode::named_object(state, HandleKind::{name}, {{0}})", HEADER,
            name, name) for name in ("win", "file", "session")),
     *(Kind(f"named_{name}", c_type_of(name) + " {}", f"decode::name(state, HandleKind::{name}, {{0}})", HEADER,
            name) for name in ("comm", "win", "datatype")),

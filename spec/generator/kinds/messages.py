@@ -4,13 +4,13 @@ from ..kind import Kind
 RANKS = "api/kinds/ranks.hpp"
 REQUESTS = "api/kinds/requests.hpp"
 STATUSES = "api/kinds/statuses.hpp"
-OUT_REQUEST = "OutRequest(state, {%d}, {subject})"
+OUT_REQUEST = "OutRequest(state, {%d}, {owner})"
 SEVERAL = "Requests(state, {1}, decode::natural({0}, ErrorClass::count), Requests::%s)"
 
 KINDS = [
-    Kind("dest", "int {}", "decode::destination({subject}, {0})", RANKS),
-    Kind("source", "int {}", "decode::source({subject}, {0})", RANKS),
-    Kind("root", "int {}", "decode::root({subject}, {0})", RANKS),
+    Kind("dest", "int {}", "decode::destination({owner}, {0})", RANKS),
+    Kind("source", "int {}", "decode::source({owner}, {0})", RANKS),
+    Kind("root", "int {}", "decode::root({owner}, {0})", RANKS),
     Kind("tag", "int {}", "decode::tag({0})", RANKS),
     Kind("any_tag", "int {}", "decode::tag_or_any({0})", RANKS, "tag"),
 

@@ -4,8 +4,8 @@ from ..kind import Kind
 HEADER = "api/kinds/one_sided.hpp"
 
 KINDS = [
-    Kind("target", "int {}", "decode::target({subject}, {0})", HEADER, "target_rank"),
+    Kind("target", "int {}", "decode::target({owner}, {0})", HEADER, "target_rank"),
     Kind("place", "int {}; MPI_Aint {}; int|MPI_Count {}; MPI_Datatype {}",
-         "decode::place(state, {subject}, {0}, {1.raw}, {2}, {3})", HEADER,
+         "decode::place(state, {owner}, {0}, {1.raw}, {2}, {3})", HEADER,
          "target_rank target_disp target_count target_datatype"),
 ]

@@ -6,7 +6,7 @@
 
 namespace weft::api {
 
-// It outlives MPI_*_free_keyval for as long as an attribute uses it.
+// An attribute key. It outlives MPI_*_free_keyval for as long as an attribute uses it.
 struct Keyval {
   AttributeFunctions functions;
   void* extra_state;
@@ -26,7 +26,7 @@ bool is_predefined_key(HandleKind kind, int key) {
                                                abi.lastusedcode, abi.universe_size});
 }
 
-class Keyvals final : public Part {
+class Keyvals final : public Subsystem {
  public:
   // Keys are not reused until the numbers run out, so that a freed key is recognised.
   int add(Keyval keyval) {
@@ -60,7 +60,7 @@ class Keyvals final : public Part {
 };
 
 // The predefined attributes of communicators.
-class Surroundings final : public Part {
+class CommAttributes final : public Subsystem {
  public:
   int* find(State& state, int key) {
     if (key == abi.tag_ub) return &largest_tag_;
@@ -80,41 +80,41 @@ class Surroundings final : public Part {
 };
 
 // Newest first, which is the order in which attributes are deleted.
-Attribute* find_attribute(Subject& subject, int key) {
-  for (auto attribute = subject.attributes.rbegin(); attribute != subject.attributes.rend(); ++attribute)
+Attribute* find_attribute(NamedObject& object, int key) {
+  for (auto attribute = object.attributes.rbegin(); attribute != object.attributes.rend(); ++attribute)
     if (attribute->key == key) return &*attribute;
   return nullptr;
 }
 
-void add_attribute(Subject& subject, const Attribute& attribute) {
-  subject.attributes.push_back(attribute);
+void add_attribute(NamedObject& object, const Attribute& attribute) {
+  object.attributes.push_back(attribute);
   ++attribute.keyval->attributes;
 }
 
-// The user's functions may change the attributes, so they work on copies.
-int call_delete_function(State& state, const Subject& subject, Attribute attribute) {
+// Takes `attribute` by value and copies the key, because the user's callback may delete either.
+int call_delete_function(State& state, const NamedObject& object, Attribute attribute) {
   const Keyval keyval = *attribute.keyval;
   if (!keyval.functions.erase) return abi.success;
   return state.call_user([&] {
-    return keyval.functions.erase(subject.handle(), attribute.key, attribute.value, keyval.extra_state);
+    return keyval.functions.erase(object.handle(), attribute.key, attribute.value, keyval.extra_state);
   });
 }
 
-void remove_attribute(State& state, Subject& subject, int key) {
-  const Attribute* attribute = find_attribute(subject, key);
+void remove_attribute(State& state, NamedObject& object, int key) {
+  const Attribute* attribute = find_attribute(object, key);
   if (!attribute) return;
   if (attribute->keyval) --attribute->keyval->attributes;
-  subject.attributes.erase(subject.attributes.begin() + (attribute - subject.attributes.data()));
-  state.part<Keyvals>().drop_if_unused(key);
+  object.attributes.erase(object.attributes.begin() + (attribute - object.attributes.data()));
+  state.subsystem<Keyvals>().drop_if_unused(key);
 }
 
-void delete_attribute(State& state, Subject& subject, Attribute attribute) {
+void delete_attribute(State& state, NamedObject& object, Attribute attribute) {
   if (attribute.keyval)
-    check_user_code(call_delete_function(state, subject, attribute), "attribute's delete function");
-  remove_attribute(state, subject, attribute.key);
+    check_user_code(call_delete_function(state, object, attribute), "attribute's delete function");
+  remove_attribute(state, object, attribute.key);
 }
 
-void copy_attribute(State& state, const Subject& from, Attribute attribute, Subject& to) {
+void copy_attribute(State& state, const NamedObject& from, Attribute attribute, NamedObject& to) {
   if (!attribute.keyval || !attribute.keyval->functions.copy) return;
   const Keyval keyval = *attribute.keyval;
   void* copy = nullptr;
@@ -125,27 +125,27 @@ void copy_attribute(State& state, const Subject& from, Attribute attribute, Subj
   });
   check_user_code(code, "attribute's copy function");
   if (keep)
-    add_attribute(to, {attribute.key, copy, &state.part<Keyvals>().at(to.handle_kind, attribute.key)});
+    add_attribute(to, {attribute.key, copy, &state.subsystem<Keyvals>().at(to.handle_kind, attribute.key)});
 }
 
 // The object may have no handle yet, and the delete functions need one.
-void undo_copies(State& state, Subject& subject) {
-  Table& table = state.table(subject.handle_kind);
-  table.claim(subject);
-  while (!subject.attributes.empty()) {
-    const Attribute last = subject.attributes.back();
+void undo_copies(State& state, NamedObject& object) {
+  HandleTable& table = state.table(object.handle_kind);
+  table.acquire(object);
+  while (!object.attributes.empty()) {
+    const Attribute last = object.attributes.back();
     try {
-      call_delete_function(state, subject, last);
+      call_delete_function(state, object, last);
     } catch (const Error&) {  // the caller reports why the copy failed
     }
-    remove_attribute(state, subject, last.key);
+    remove_attribute(state, object, last.key);
   }
-  table.release(subject);
+  table.release(object);
 }
 
 }  // namespace
 
-void copy_attributes(State& state, Subject& from, Subject& to) {
+void copy_attributes(State& state, NamedObject& from, NamedObject& to) {
   to.attributes.reserve(from.attributes.size());  // so that no value that was copied gets lost
   try {
     for (std::size_t i = 0; i < from.attributes.size(); ++i)
@@ -156,54 +156,54 @@ void copy_attributes(State& state, Subject& from, Subject& to) {
   }
 }
 
-void delete_attributes(State& state, Subject& subject) {
-  while (!subject.attributes.empty()) delete_attribute(state, subject, subject.attributes.back());
+void delete_attributes(State& state, NamedObject& object) {
+  while (!object.attributes.empty()) delete_attribute(state, object, object.attributes.back());
 }
 
 namespace calls {
 
 void create_keyval(State& state, const AttributeFunctions& functions, int& key, void* extra_state) {
-  key = state.part<Keyvals>().add({functions, extra_state});
+  key = state.subsystem<Keyvals>().add({functions, extra_state});
 }
 
 void free_keyval(State& state, HandleKind kind, int& key) {
-  Keyvals& keyvals = state.part<Keyvals>();
+  Keyvals& keyvals = state.subsystem<Keyvals>();
   keyvals.at(kind, key).is_freed = true;
   keyvals.drop_if_unused(std::exchange(key, abi.keyval_invalid));
 }
 
-void set_attr(State& state, Subject& subject, int key, void* value) {
-  Keyvals& keyvals = state.part<Keyvals>();
-  keyvals.at(subject.handle_kind, key);
-  if (const Attribute* old = find_attribute(subject, key))
-    check_user_code(call_delete_function(state, subject, *old), "attribute's delete function");
-  if (Attribute* old = find_attribute(subject, key))
+void set_attr(State& state, NamedObject& object, int key, void* value) {
+  Keyvals& keyvals = state.subsystem<Keyvals>();
+  keyvals.at(object.handle_kind, key);
+  if (const Attribute* old = find_attribute(object, key))
+    check_user_code(call_delete_function(state, object, *old), "attribute's delete function");
+  if (Attribute* old = find_attribute(object, key))
     old->value = value;
   else
-    add_attribute(subject, {key, value, &keyvals.at(subject.handle_kind, key)});
+    add_attribute(object, {key, value, &keyvals.at(object.handle_kind, key)});
 }
 
-void get_attr(State& state, Subject& subject, int key, void*& value, int& found) {
-  const Attribute* attribute = find_attribute(subject, key);
+void get_attr(State& state, NamedObject& object, int key, void*& value, int& found) {
+  const Attribute* attribute = find_attribute(object, key);
   found = attribute != nullptr;
   if (attribute) {
     value = attribute->value;
-  } else if (!is_predefined_key(subject.handle_kind, key)) {
-    state.part<Keyvals>().at(subject.handle_kind, key);
-  } else if (int* predefined = state.part<Surroundings>().find(state, key)) {
+  } else if (!is_predefined_key(object.handle_kind, key)) {
+    state.subsystem<Keyvals>().at(object.handle_kind, key);
+  } else if (int* predefined = state.subsystem<CommAttributes>().find(state, key)) {
     value = predefined;
     found = true;
   }
 }
 
-void delete_attr(State& state, Subject& subject, int key) {
-  state.part<Keyvals>().at(subject.handle_kind, key);
-  if (const Attribute* attribute = find_attribute(subject, key)) delete_attribute(state, subject, *attribute);
+void delete_attr(State& state, NamedObject& object, int key) {
+  state.subsystem<Keyvals>().at(object.handle_kind, key);
+  if (const Attribute* attribute = find_attribute(object, key)) delete_attribute(state, object, *attribute);
 }
 
-void set_name(State&, Subject& subject, std::string_view name) {
+void set_name(State&, NamedObject& object, std::string_view name) {
   name = name.substr(0, abi.max_object_name - 1);
-  subject.name() = name.substr(0, name.find_last_not_of(' ') + 1);
+  object.name() = name.substr(0, name.find_last_not_of(' ') + 1);
 }
 
 void get_name(State&, std::string_view name, OutString copy) { copy = name; }

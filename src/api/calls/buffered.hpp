@@ -5,7 +5,7 @@
 
 namespace weft::api {
 
-// The nearest one that is attached.
+// The buffer attached to the communicator, or else to its session, or else to the process.
 BufferedSends& buffered_sends_of(State& state, CommObject& comm);
 
 namespace calls {
@@ -15,11 +15,11 @@ void buffer_detach(State&, void*& address, const OutSize& size);
 void buffer_flush(State&);
 void buffer_iflush(State&, OutRequest request);
 
-// `sender` is a communicator or a session.
-void attach_buffer(State&, Subject& sender, void* address, Size size);
-void detach_buffer(State&, Subject& sender, void*& address, const OutSize& size);
-void flush_buffer(State&, Subject& sender);
-void iflush_buffer(State&, Subject& sender, OutRequest request);
+// `scope` is a communicator or a session.
+void attach_buffer(State&, NamedObject& scope, void* address, Size size);
+void detach_buffer(State&, NamedObject& scope, void*& address, const OutSize& size);
+void flush_buffer(State&, NamedObject& scope);
+void iflush_buffer(State&, NamedObject& scope, OutRequest request);
 
 }  // namespace calls
 }  // namespace weft::api

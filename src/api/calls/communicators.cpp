@@ -24,7 +24,7 @@ void create_parentless(State& state, Arg<Handle> group, Arg<Handle> info, Arg<Ha
                        Arg<void*> output, FunctionRef<CommunicatorRef(const GroupRef&)> create) {
   const Ref<CommObject> placeholder = make_ref<CommObject>(Ref(&state.process().self()));
   placeholder->errhandler = decode::errhandler_for(state, HandleKind::comm, errhandler);
-  on_behalf_of(*placeholder, [&] {
+  with_errhandler_of(*placeholder, [&] {
     const Out<CommObject> made(state, output);
     const Ref<GroupObject> members(&decode::object<GroupObject>(state, group));
     const Info& hints = decode::info(state, info);
@@ -75,7 +75,7 @@ void comm_get_info(State&, CommObject& comm, Out<InfoObject> info) {
 void comm_free(State&, InOut<CommObject> comm) {
   if (is_forked_child()) return;
   comm.reject_predefined();
-  comm->attachment.flush();
+  comm->attached.flush();
   comm.free();
 }
 

@@ -14,7 +14,7 @@ constexpr int none_active = -2;
 
 bool is_pending(const RequestSlot* slot) { return slot && !slot->is_done(); }
 
-// What the pending ones of some requests are waiting for.
+// Tells the deadlock detector what the pending requests of an array wait for.
 class AwaitedRequests final : public Waitable {
  public:
   AwaitedRequests(const Requests& requests, bool any_suffices)
@@ -27,7 +27,7 @@ class AwaitedRequests final : public Waitable {
       if (!is_pending(slot)) continue;
       WaitRecord own;
       slot->work->describe(own);
-      // One request that may end by itself is enough to end the wait.
+      // A request that needs no other rank can end a wait for any, so the wait needs none either.
       if (own.needs.empty() && any_suffices_) return record.needs.clear();
       if (any_suffices_ || !own.any_suffices)
         record.needs.insert(record.needs.end(), own.needs.begin(), own.needs.end());
@@ -64,7 +64,7 @@ void set_empty(UserStatus status) {
   if (failure) throw Failure(*failure);
 }
 
-// For a request that is not pending. Throws the error that it ended in.
+// For a request that is not pending: fills its status, frees it if the call does, and throws its error.
 [[gnu::always_inline]] inline void finish(State& state, const Requests& requests, int index,
                                           const RequestSlot* slot, UserStatus status) {
   const bool is_common =
@@ -75,13 +75,14 @@ void set_empty(UserStatus status) {
   requests.remove(index);
 }
 
-// Calls that finish several requests give each error to its status, and raise MPI_ERR_IN_STATUS at the end.
-class SeveralOutcomes {
+// For the calls that complete several requests: puts each error in its status, and raises MPI_ERR_IN_STATUS
+// at the end.
+class StatusCollector {
  public:
-  SeveralOutcomes(State& state, const Requests& requests, UserStatus statuses)
+  StatusCollector(State& state, const Requests& requests, UserStatus statuses)
       : state_(state), requests_(requests), statuses_(statuses) {}
 
-  // Into the next status.
+  // Completes request `index` into the next status.
   [[gnu::always_inline]] void take(int index, const RequestSlot* slot) {
     try {
       finish(state_, requests_, index, slot, statuses_[count_]);
@@ -98,12 +99,12 @@ class SeveralOutcomes {
   }
 
  private:
-  void set_error(int place, int code) const {
-    if (!statuses_.is_ignored()) statuses_[place].field(StatusField::error) = code;
+  void set_error(int position, int code) const {
+    if (!statuses_.is_ignored()) statuses_[position].field(StatusField::error) = code;
   }
 
   [[gnu::cold, gnu::noinline]] void note(const Failure& failure, int index) {
-    // Nobody would read the statuses, and the other requests might never end.
+    // A fatal error is raised at once, because the other requests might never complete.
     if (errors_end_job(state_, failure.owner.get())) throw failure;
     set_error(count_, failure.code ? *failure.code : error_code_for(state_, failure));
     if (first_) return;
@@ -120,7 +121,7 @@ class SeveralOutcomes {
   std::unique_ptr<Failure> first_;
 };
 
-// An index, none_done or none_active.
+// Returns the index of the first complete request, none_done or none_active.
 int first_done(const Requests& requests) {
   int result = none_active;
   for (int i = 0; i < requests.size(); ++i) {
@@ -155,14 +156,14 @@ void finish_some(State& state, const Requests& requests, int found, int& count, 
                  UserStatus statuses) {
   count = found == none_active ? abi.undefined : 0;
   if (found < 0) return;
-  SeveralOutcomes outcomes(state, requests, statuses);
+  StatusCollector collector(state, requests, statuses);
   for (int i = found; i < requests.size(); ++i) {
     const RequestSlot* slot = requests.find(i);
     if (!slot || !slot->is_active() || !slot->is_done()) continue;
     indices[count++] = i;
-    outcomes.take(i, slot);
+    collector.take(i, slot);
   }
-  outcomes.raise_if_any_failed();
+  collector.raise_if_any_failed();
 }
 
 }  // namespace
@@ -182,7 +183,7 @@ void waitany(State& state, const Requests& requests, int& index, UserStatus stat
 
 void waitall(State& state, const Requests& requests, UserStatus statuses) {
   const AwaitedRequests awaited(requests, false);
-  SeveralOutcomes outcomes(state, requests, statuses);
+  StatusCollector collector(state, requests, statuses);
   const bool only_frees = statuses.is_ignored() && requests.is_consumed();
   for (int i = 0; (i = only_frees ? requests.remove_finished(i) : i) < requests.size(); ++i) {
     const RequestSlot* slot = requests.find(i);
@@ -190,12 +191,12 @@ void waitall(State& state, const Requests& requests, UserStatus statuses) {
       state.progress().wait_until(awaited, [work = slot->work.get()] { return work->is_done(); });
       slot = requests.find(i);
     }
-    outcomes.take(i, slot);
+    collector.take(i, slot);
   }
-  outcomes.raise_if_any_failed();
+  collector.raise_if_any_failed();
 }
 
-// It polls even if a request is done already, so that a busy sender cannot starve the others.
+// Polls even if a request is already complete, so that a busy sender cannot starve the others.
 void waitsome(State& state, const Requests& requests, int& count, std::span<int> indices,
               UserStatus statuses) {
   state.progress().poll();

@@ -1,4 +1,4 @@
-// The wait and test families. MPI_Request_get_status and its kin are the tests that consume nothing.
+// The wait and test calls. MPI_Request_get_status and its variants are tests that do not free the request.
 #pragma once
 
 #include "api/body.hpp"

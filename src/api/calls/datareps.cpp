@@ -36,8 +36,8 @@ class UserRepresentation final : public io::Representation {
           ErrorClass::value_too_large,
           "{} values are too many for a conversion function of '{}'; register it with MPI_Register_datarep_c",
           amount.elements, name);
-    const LentType lent(state_, *user.type);
-    check(state_.call_user([&] { return function(user.base, lent.handle(), amount.elements, stored, 0); }));
+    const ScopedTypeHandle scoped(state_, *user.type);
+    check(state_.call_user([&] { return function(user.base, scoped.handle(), amount.elements, stored, 0); }));
     return true;
   }
 
@@ -60,7 +60,7 @@ class UserRepresentation final : public io::Representation {
   const DatarepFunctions functions_;
 };
 
-struct Representations final : Part {
+struct Representations final : Subsystem {
   // "internal" may be any format that all of this library's processes can read.
   // Other MPIs also accept the names in capitals.
   std::map<std::string, io::RepresentationRef, std::less<>> by_name{
@@ -71,7 +71,7 @@ struct Representations final : Part {
 }  // namespace
 
 io::RepresentationRef find_representation(State& state, std::string_view name) {
-  const auto& known = state.part<Representations>().by_name;
+  const auto& known = state.subsystem<Representations>().by_name;
   const auto found = known.find(name);
   if (found == known.end())
     fail(ErrorClass::unsupported_datarep,
@@ -83,7 +83,7 @@ void calls::register_datarep(State& state, std::string_view name, const DatarepF
   if (name.empty() || std::ssize(name) >= abi.max_datarep_string)
     fail(ErrorClass::arg, "datarep has {} characters, but must have 1 to {}", name.size(),
          abi.max_datarep_string - 1);
-  if (!state.part<Representations>()
+  if (!state.subsystem<Representations>()
            .by_name.emplace(name, make_ref<UserRepresentation>(state, name, functions))
            .second)
     fail(ErrorClass::dup_datarep, "there is a representation named '{}' already", name);

@@ -44,7 +44,7 @@ void init(State& state) {
 }
 
 void init_thread(State& state, int required, int& provided) {
-  if (state.world_phase == Phase::alive) fail(ErrorClass::other, "MPI is initialized already");
+  if (state.world_phase == Phase::initialized) fail(ErrorClass::other, "MPI is initialized already");
   if (state.world_phase == Phase::finalized)
     fail(ErrorClass::other, "MPI cannot be initialized after MPI_Finalize");
   provided = thread_level_for(required);
@@ -56,18 +56,18 @@ void init_thread(State& state, int required, int& provided) {
   state.world = predefine_comm(state, abi.comm_world, state.process().world(), "MPI_COMM_WORLD");
   state.self = predefine_comm(state, abi.comm_self, state.process().self(), "MPI_COMM_SELF");
   decode::object<InfoObject>(state, {abi.info_env, "info"}).info = describe_start(state);
-  state.world_phase = Phase::alive;
+  state.world_phase = Phase::initialized;
   state.process().wait_for_start();
 }
 
 void finalize(State& state) {
   if (is_forked_child()) return state.world_phase.store(Phase::finalized);
-  if (state.world_phase == Phase::unborn) fail(ErrorClass::other, "MPI_Init has not been called");
+  if (state.world_phase == Phase::uninitialized) fail(ErrorClass::other, "MPI_Init has not been called");
   if (state.world_phase == Phase::finalized) fail(ErrorClass::other, "MPI is finalized already");
   // Libraries clean up in these callbacks, and all of MPI must still work there.
   delete_attributes(state, *state.self);
   delete_attributes(state, *state.world);
-  state.attachment.flush();
+  state.attached.flush();
   if (state.open_sessions == 0)
     state.end_process();
   else
@@ -77,7 +77,7 @@ void finalize(State& state) {
   state.world_phase = Phase::finalized;
 }
 
-void initialized(State& state, int& flag) { flag = state.world_phase != Phase::unborn; }
+void initialized(State& state, int& flag) { flag = state.world_phase != Phase::uninitialized; }
 void finalized(State& state, int& flag) { flag = state.world_phase == Phase::finalized; }
 
 // The whole job ends, whatever the communicator. Signal handlers call this, so it takes no lock and allocates

@@ -17,24 +17,24 @@ void create_errhandler(State&, const ErrorFunction& function, Out<ErrhandlerObje
   errhandler = made;
 }
 
-void set_errhandler(State&, Subject& subject, ErrhandlerObject& errhandler) {
-  errhandler.check_serves(subject.handle_kind);
-  subject.errhandler = Ref(&errhandler);
+void set_errhandler(State&, NamedObject& object, ErrhandlerObject& errhandler) {
+  errhandler.check_serves(object.handle_kind);
+  object.errhandler = Ref(&errhandler);
 }
 
-void get_errhandler(State&, Subject& subject, Out<ErrhandlerObject> errhandler) {
-  if (subject.errhandler)
-    errhandler = subject.errhandler;
+void get_errhandler(State&, NamedObject& object, Out<ErrhandlerObject> errhandler) {
+  if (object.errhandler)
+    errhandler = object.errhandler;
   else
     errhandler.write(abi.errors_are_fatal);
 }
 
 // The entry point invokes the handler, outside its `try`, so that what the handler throws reaches the
 // program.
-void call_errhandler(State& state, Subject& subject, int code) {
+void call_errhandler(State& state, NamedObject& object, int code) {
   Failure failure(Error(ErrorClass::other, fmt::format("the program raised error {}: {}", code,
                                                        state.error_codes.text_of(code))));
-  failure.owner = Ref(&subject);
+  failure.owner = Ref(&object);
   failure.code = code;
   failure.is_from_program = true;
   throw failure;

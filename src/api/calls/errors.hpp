@@ -6,9 +6,9 @@
 namespace weft::api::calls {
 
 void create_errhandler(State&, const ErrorFunction& function, Out<ErrhandlerObject> errhandler);
-void set_errhandler(State&, Subject& subject, ErrhandlerObject& errhandler);
-void get_errhandler(State&, Subject& subject, Out<ErrhandlerObject> errhandler);
-void call_errhandler(State&, Subject& subject, int code);
+void set_errhandler(State&, NamedObject& object, ErrhandlerObject& errhandler);
+void get_errhandler(State&, NamedObject& object, Out<ErrhandlerObject> errhandler);
+void call_errhandler(State&, NamedObject& object, int code);
 void errhandler_free(State&, const InOut<ErrhandlerObject>& errhandler);
 
 void error_class(State&, int code, int& class_number);

@@ -61,7 +61,7 @@ void file_close(State&, InOut<FileObject> file) {
   io::DeferredError deferred;
   deferred.attempt([&] { file->engine->close(); });
   file.free();
-  on_behalf_of(*file, [&] { deferred.throw_if_failed(); });
+  with_errhandler_of(*file, [&] { deferred.throw_if_failed(); });
 }
 
 void file_delete(State& state, std::string_view name, const Info&) {

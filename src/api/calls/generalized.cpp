@@ -12,7 +12,7 @@ struct GeneralizedRequest final : Request {
   void describe(WaitRecord&) const override {}
 
   const RequestFunctions functions;
-  bool is_freed = false;  // by the program, which has yet to complete it
+  bool is_freed = false;  // by MPI_Request_free, before MPI_Grequest_complete
 };
 
 GeneralizedRequest& generalized_at(const Requests& requests, int index = 0) {

@@ -6,7 +6,7 @@
 
 namespace weft::api {
 
-// What the calls on any request do with a generalized one.
+// What the wait, cancel and free calls do with a generalized request.
 void finish_generalized(State& state, const Requests& requests, int index, UserStatus status);
 void cancel_generalized(State& state, const Requests& request);
 void free_generalized(State& state, const Requests& request);

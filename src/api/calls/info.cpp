@@ -12,7 +12,7 @@
 namespace weft::api {
 namespace {
 
-// The words, each followed by a null character; cut off after what two values can hold.
+// The command's words, each followed by a null character, cut to the length of two info values.
 std::string own_command_line() {
   std::string text(2 * abi.max_info_val, '\0');
   const os::Descriptor file(::open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC));
@@ -62,7 +62,7 @@ namespace calls {
 
 void info_create(State&, Out<InfoObject> made) { made = make_ref<InfoObject>(); }
 
-// Without what only MPI_Init knows, since every call must give the same answer.
+// Leaves out the keys that only MPI_Init can know, since the standard wants the same answer from every call.
 void info_create_env(State&, int, char**, Out<InfoObject> made) {
   made = make_ref<InfoObject>(describe_program());
 }
@@ -93,10 +93,10 @@ void info_get_string(State&, const InfoObject& object, std::string_view key, int
 
 void info_get(State&, const InfoObject& object, std::string_view key, int most, Arg<char*> value,
               int& found) {
-  const OutString place(value, Size{most} + 1);
+  const OutString output(value, Size{most} + 1);
   const std::optional<std::string_view> text = object.info.get(key);
   found = text.has_value();
-  if (text) place = *text;
+  if (text) output = *text;
 }
 
 void info_get_valuelen(State&, const InfoObject& object, std::string_view key, int& length, int& found) {

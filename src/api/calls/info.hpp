@@ -5,7 +5,7 @@
 
 namespace weft::api {
 
-// What MPI_INFO_ENV holds.
+// The contents of MPI_INFO_ENV.
 Info describe_start(State& state);
 
 namespace calls {

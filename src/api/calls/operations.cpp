@@ -13,12 +13,12 @@ class UserOperation final : public Operation {
 
  private:
   void call(const void* in, void* inout, Size count, const Datatype& type) const override {
-    const LentType lent(state_, type);
+    const ScopedTypeHandle scoped(state_, type);
     for (Size done = 0; done < count; done += std::min(count - done, function_.most))
       state_.call_user([&] {
         const Size skip = done * type.extent();
         function_.call(Buffer::displace(in, skip), Buffer::displace(inout, skip),
-                       std::min(count - done, function_.most), lent.handle());
+                       std::min(count - done, function_.most), scoped.handle());
       });
   }
 
@@ -44,7 +44,7 @@ void reduce_local(State& state, const DataPair& data, const Operation& op) {
   if (in.base && in.base == inout.base && in.size() > 0)
     fail(ErrorClass::buffer, "inbuf and inoutbuf are the same buffer");
   const OperationRef kept(&op);
-  op.apply(in.base, inout.base, in.count, *in.type);
+  op.apply(in, inout, inout);
 }
 
 }  // namespace weft::api::calls

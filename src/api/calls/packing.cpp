@@ -1,7 +1,6 @@
 #include "api/calls/packing.hpp"
 
 #include "base/checked.hpp"
-#include "datatype/cursor.hpp"
 #include "datatype/external32.hpp"
 
 namespace weft::api::calls {
@@ -30,11 +29,11 @@ Size external_size(std::string_view representation, Size count, const Datatype& 
 }  // namespace
 
 void pack(State&, const Buffer& from, void* to, Size capacity, const OutSize& position, CommObject&) {
-  Cursor(from).pack(take_packed({to, "outbuf"}, capacity, position, from.size()), from.size());
+  from.copy_out(0, take_packed({to, "outbuf"}, capacity, position, from.size()), from.size());
 }
 
 void unpack(State&, const void* from, Size capacity, const OutSize& position, const Buffer& to, CommObject&) {
-  Cursor(to).unpack(take_packed({from, "inbuf"}, capacity, position, to.size()), to.size());
+  to.copy_in(0, take_packed({from, "inbuf"}, capacity, position, to.size()), to.size());
 }
 
 void pack_size(State&, Size count, const Datatype& type, CommObject&, const OutSize& size) {

@@ -27,7 +27,7 @@ void with_partitions(Requests request, FunctionRef<void(Partitioned&)> action) {
   const RequestSlot& slot = request.at(0);
   const auto* found = dynamic_cast<const PartitionedRequest*>(slot.persistent.get());
   if (!found) fail(ErrorClass::request, "the request is not from MPI_Psend_init or MPI_Precv_init");
-  on_behalf_of(*slot.owner, [&] { action(*found->engine); });
+  with_errhandler_of(*slot.owner, [&] { action(*found->engine); });
 }
 
 }  // namespace

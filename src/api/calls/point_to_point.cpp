@@ -196,7 +196,7 @@ void improbe(State& state, int source, int tag, CommObject& comm, int& found, Ou
 void mrecv(State& state, const Buffer& into, const InOut<MessageObject>& message, UserStatus status) {
   const auto receive = [&] { finish_receive(state, *start_matched_receive(state, into, message), status); };
   if (message->comm)
-    on_behalf_of(*message->comm, receive);
+    with_errhandler_of(*message->comm, receive);
   else
     receive();
 }

@@ -18,7 +18,7 @@ namespace {
 
 // A spawned job may run on after MPI_Finalize, but is ended when this process exits. So an exit handler waits
 // for the spawned jobs, and exits with the status of one that failed.
-struct WaitForSpawnedJobs final : Part {
+struct WaitForSpawnedJobs final : Subsystem {
   void finalize(State& state) override {
     spawned_jobs = &state.process().dynamic_processes().spawned_jobs;
     std::atexit(run);
@@ -27,7 +27,7 @@ struct WaitForSpawnedJobs final : Part {
   static void run() {
     if (is_forked_child()) return;
     std::fflush(nullptr);
-    if (const auto failure = current_state().part<WaitForSpawnedJobs>().spawned_jobs->wait_for_all()) {
+    if (const auto failure = current_state().subsystem<WaitForSpawnedJobs>().spawned_jobs->wait_for_all()) {
       say(failure->message);
       ::_exit(failure->exit_status);
     }
@@ -36,7 +36,7 @@ struct WaitForSpawnedJobs final : Part {
   SpawnedJobs* spawned_jobs = nullptr;
 };
 
-struct Parents final : Part {
+struct Parents final : Subsystem {
   Ref<CommObject> object;
 };
 
@@ -61,7 +61,7 @@ void spawn_programs(State& state, FunctionRef<std::vector<SpawnCommand>()> read,
     if (asked == 0 || asked > INT_MAX)
       fail(ErrorClass::arg, "cannot spawn {} processes", std::exchange(asked, 0));
     if (error_codes) std::fill_n(error_codes, asked, abi.err_spawn);
-    state.part<WaitForSpawnedJobs>();
+    state.subsystem<WaitForSpawnedJobs>();
     return programs;
   };
   const CommunicatorRef children = state.process().dynamic_processes().spawn(comm.intra(), root, checked);
@@ -106,8 +106,8 @@ void comm_spawn_multiple(State& state, int count, char** commands, char*** argum
 
 // Every call gives the same handle, until the user frees it.
 void comm_get_parent(State& state, Out<CommObject> parent) {
-  Ref<CommObject>& object = state.part<Parents>().object;
-  if (object && object->claims() > 0) parent.write(object->handle());
+  Ref<CommObject>& object = state.subsystem<Parents>().object;
+  if (object && object->user_references() > 0) parent.write(object->handle());
   if (object || !state.process().parents()) return;
   object = make_ref<CommObject>(state.process().parents());
   parent = object;
@@ -142,7 +142,7 @@ void comm_join(State& state, int socket, Out<CommObject> made) {
 void comm_disconnect(State&, InOut<CommObject> comm) {
   if (is_forked_child()) return;
   comm.reject_predefined();
-  comm->attachment.flush();
+  comm->attached.flush();
   comm->engine->next_bootstrap_collective().barrier();
   comm.free();
 }

@@ -21,7 +21,7 @@ class FreedPersistent final : public Request::Listener {
 
   void on_done(Request&) override { delete this; }
 
-  Ref<Subject> owner_;
+  Ref<NamedObject> owner_;
   std::unique_ptr<Persistent> description_;
   RequestPtr work_;
 };
@@ -40,8 +40,8 @@ void start(const Requests& requests, int index) {
 
 void startall(State&, const Requests& requests) {
   for (int i = 0; i < requests.size(); ++i) {
-    if (Subject* owner = requests.at(i).owner.get())
-      on_behalf_of(*owner, [&] { start(requests, i); });
+    if (NamedObject* owner = requests.at(i).owner.get())
+      with_errhandler_of(*owner, [&] { start(requests, i); });
     else
       start(requests, i);
   }

@@ -35,16 +35,16 @@ Ref<const Group> process_set(State& state, std::string_view name) {
 }
 
 bool is_in_use(const State& state) {
-  return state.open_sessions > 0 || state.world_phase == State::WorldPhase::alive;
+  return state.open_sessions > 0 || state.world_phase == State::WorldPhase::initialized;
 }
 
-struct EndAtExit final : Part {
+struct EndAtExit final : Subsystem {
   EndAtExit() { std::atexit(run); }
 
   static void run() {
     if (is_forked_child()) return;
     State& state = current_state();
-    const AnytimeEntry entry(state, "MPI_Session_finalize", nullptr);
+    const AnytimeEntryGuard entry(state, "MPI_Session_finalize", nullptr);
     if (!state.is_running() || is_in_use(state)) return;
     try {
       state.process().leave_without_waiting();
@@ -71,13 +71,13 @@ namespace calls {
 void session_init(State& state, Arg<Handle> info, Arg<Handle> errhandler, Arg<void*> made) {
   const auto session = make_ref<SessionObject>();
   session->errhandler = decode::errhandler_for(state, HandleKind::session, errhandler);
-  on_behalf_of(*session, [&] {
+  with_errhandler_of(*session, [&] {
     const Out<SessionObject> output(state, made);
     session->thread_level = wanted_thread_level(decode::info(state, info));
     state.start_process();
     // Two sessions that are each single-threaded may still be used from different threads.
     if (session->thread_level == thread_multiple || is_in_use(state)) state.progress().allow_threads();
-    state.part<EndAtExit>();
+    state.subsystem<EndAtExit>();
     state.process().watch().allow_early_exits();
     ++state.open_sessions;
     output = session;
@@ -86,7 +86,7 @@ void session_init(State& state, Arg<Handle> info, Arg<Handle> errhandler, Arg<vo
 
 void session_finalize(State& state, InOut<SessionObject> session) {
   if (is_forked_child()) return;
-  session->attachment.flush();
+  session->attached.flush();
   session.free();
   --state.open_sessions;
   if (!is_in_use(state)) state.messenger().drain();
@@ -117,7 +117,7 @@ void session_get_pset_info(State& state, SessionObject&, std::string_view name, 
 
 void group_from_session_pset(State& state, SessionObject& session, std::string_view name,
                              Out<GroupObject> group) {
-  give_group(group, process_set(state, name), Ref<Sender>(&session));
+  give_group(group, process_set(state, name), Ref<BsendScope>(&session));
 }
 
 }  // namespace calls

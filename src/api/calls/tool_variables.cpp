@@ -64,7 +64,7 @@ int list_indices(Size count, int most, Arg<int*> indices) {
 }  // namespace
 
 int t_init_thread(State& state, int required, MaybeOut provided) {
-  ToolInterface& tools = state.part<ToolInterface>();
+  ToolInterface& tools = state.subsystem<ToolInterface>();
   try {
     if (tools.initializations == 0)
       tools.controls =
@@ -223,7 +223,7 @@ int t_pvar_read(State& state, Handle session, Handle handle, void* value) {
 
 int refuse_pvar_change(State& state, int error, Handle session, Handle handle, const void* value) {
   return with_session(state, session, [&](ToolInterface&, ToolInterface::Session& readings) {
-    // The calls that take this handle pass over the variables that they cannot change.
+    // With MPI_T_PVAR_ALL_HANDLES, variables that cannot be changed are skipped.
     if (handle == abi.t_pvar_all_handles && !value) return abi.success;
     return readings.contains(handle) ? error : abi.t_err_invalid_handle;
   });

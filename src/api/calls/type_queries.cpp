@@ -10,7 +10,7 @@
 namespace weft::api::calls {
 namespace {
 
-// A recipe's numbers, in the arrays where the standard wants them and with the constants of the ABI.
+// A constructor's arguments, split into the arrays of MPI_Type_get_contents, with the constants of the ABI.
 struct TypeContents {
   explicit TypeContents(const Datatype& type);
 
@@ -29,51 +29,52 @@ int combiner_constant(Combiner combiner) {
   return constants[static_cast<int>(combiner)];
 }
 
-std::vector<Size> numbers_in_abi(const Recipe& recipe) {
-  std::vector<Size> numbers = recipe.numbers;
-  if (recipe.combiner == Combiner::subarray || recipe.combiner == Combiner::darray)
+std::vector<Size> numbers_in_abi(const ConstructorCall& constructor) {
+  std::vector<Size> numbers = constructor.numbers;
+  if (constructor.combiner == Combiner::subarray || constructor.combiner == Combiner::darray)
     numbers.back() = types::Order(numbers.back()) == types::Order::c ? abi.order_c : abi.order_fortran;
-  if (recipe.combiner == Combiner::darray) {
+  if (constructor.combiner == Combiner::darray) {
     const int kinds[] = {abi.distribute_none, abi.distribute_block, abi.distribute_cyclic};
     const Size dimensions = numbers[2];
     for (Size at = 3 + dimensions; at < 3 + 2 * dimensions; ++at) {
       numbers[at] = kinds[numbers[at]];
-      if (Size& block = numbers[at + dimensions]; block == Recipe::unspecified)
+      if (Size& block = numbers[at + dimensions]; block == ConstructorCall::unspecified)
         block = abi.distribute_dflt_darg;
     }
   }
-  if (recipe.combiner == Combiner::f90_real || recipe.combiner == Combiner::f90_complex)
+  if (constructor.combiner == Combiner::f90_real || constructor.combiner == Combiner::f90_complex)
     for (Size& number : numbers)
-      if (number == Recipe::unspecified) number = abi.undefined;
+      if (number == ConstructorCall::unspecified) number = abi.undefined;
   return numbers;
 }
 
-// The stretch of the numbers that are not ints: addresses or, from a large-count call, large counts.
-std::pair<Size, Size> wide_numbers(const Recipe& recipe) {
-  const Size all = std::ssize(recipe.numbers);
-  if (recipe.has_large_counts) {
-    if (recipe.combiner == Combiner::subarray) return {1, all - 1};
-    if (recipe.combiner == Combiner::darray) return {3, 3 + recipe.numbers[2]};
+// The range of `numbers` that are not ints: addresses or, from a large-count call, large counts.
+std::pair<Size, Size> wide_numbers(const ConstructorCall& constructor) {
+  const Size all = std::ssize(constructor.numbers);
+  if (constructor.has_large_counts) {
+    if (constructor.combiner == Combiner::subarray) return {1, all - 1};
+    if (constructor.combiner == Combiner::darray) return {3, 3 + constructor.numbers[2]};
     return {0, all};
   }
-  switch (recipe.combiner) {
+  switch (constructor.combiner) {
     case Combiner::resized: return {0, all};
     case Combiner::hvector:
     case Combiner::hindexed_block: return {2, all};
     case Combiner::hindexed:
-    case Combiner::struct_: return {1 + recipe.numbers[0], all};
+    case Combiner::struct_: return {1 + constructor.numbers[0], all};
     default: return {0, 0};
   }
 }
 
 TypeContents::TypeContents(const Datatype& type) {
-  const Recipe* recipe = type.recipe();
-  if (!recipe) return;
-  combiner = combiner_constant(recipe->combiner);
-  types = recipe->combiner == Combiner::dup ? std::vector{types::original_of(*recipe)} : recipe->types;
-  integers = numbers_in_abi(*recipe);
-  const auto [first, end] = wide_numbers(*recipe);
-  (recipe->has_large_counts ? large_counts : addresses)
+  const ConstructorCall* constructor = type.constructor();
+  if (!constructor) return;
+  combiner = combiner_constant(constructor->combiner);
+  types = constructor->combiner == Combiner::dup ? std::vector{types::original_of(*constructor)}
+                                                 : constructor->types;
+  integers = numbers_in_abi(*constructor);
+  const auto [first, end] = wide_numbers(*constructor);
+  (constructor->has_large_counts ? large_counts : addresses)
       .assign(integers.begin() + first, integers.begin() + end);
   integers.erase(integers.begin() + first, integers.begin() + end);
 }
@@ -85,9 +86,9 @@ TypeContents small_contents(const Datatype& type) {
   return contents;
 }
 
-void require_room(const char* name, Size room, std::size_t needed) {
-  if (room < static_cast<Size>(needed))
-    fail(ErrorClass::arg, "{} is {}, but the datatype has {}; MPI_Type_get_envelope tells", name, room,
+void require_capacity(const char* name, Size capacity, std::size_t needed) {
+  if (capacity < static_cast<Size>(needed))
+    fail(ErrorClass::arg, "{} is {}, but the datatype has {}; MPI_Type_get_envelope tells", name, capacity,
          needed);
 }
 
@@ -95,9 +96,9 @@ void write_contents(const TypeContents& contents, std::span<int> integers, OutSi
                     OutTypes types) {
   if (contents.combiner == abi.combiner_named)
     fail(ErrorClass::type, "datatype is predefined, and so has no contents");
-  require_room("max_integers", std::ssize(integers), contents.integers.size());
-  require_room("max_addresses", addresses.size(), contents.addresses.size());
-  require_room("max_datatypes", types.size(), contents.types.size());
+  require_capacity("max_integers", std::ssize(integers), contents.integers.size());
+  require_capacity("max_addresses", addresses.size(), contents.addresses.size());
+  require_capacity("max_datatypes", types.size(), contents.types.size());
   for (std::size_t at = 0; at < contents.integers.size(); ++at)
     integers[at] = narrow<int>(contents.integers[at]);
   for (Size at = 0; at < std::ssize(contents.addresses); ++at) addresses[at] = contents.addresses[at];
@@ -151,7 +152,7 @@ void type_get_contents(State&, const Datatype& type, int, int, int, std::span<in
 void type_get_large_contents(State&, const Datatype& type, Size, Size, Size, Size, std::span<int> integers,
                              OutSizes addresses, OutSizes large_counts, OutTypes types) {
   const TypeContents contents(type);
-  require_room("max_large_counts", large_counts.size(), contents.large_counts.size());
+  require_capacity("max_large_counts", large_counts.size(), contents.large_counts.size());
   write_contents(contents, integers, addresses, types);
   for (Size at = 0; at < std::ssize(contents.large_counts); ++at)
     large_counts[at] = contents.large_counts[at];

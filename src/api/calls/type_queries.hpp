@@ -1,4 +1,4 @@
-// Asking about datatypes, addresses and how much a status counts.
+// Queries of datatypes and addresses, and the element counts of a status.
 #pragma once
 
 #include "api/body.hpp"

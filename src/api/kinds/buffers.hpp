@@ -8,7 +8,7 @@
 namespace weft::api {
 namespace decode {
 
-// All checks but those of the count and of the handle.
+// Checks that the datatype is committed, the size fits 64 bits and the address is usable.
 void check_data(const void* base, Size count, const Datatype& type, const char* base_name,
                 const char* type_name);
 
@@ -36,7 +36,7 @@ inline void*& pointer_at(Arg<void*> given) {
 
 }  // namespace decode
 
-// Data that matters only on some ranks, or that may be MPI_IN_PLACE. Nothing is checked until asked.
+// A buffer argument that is significant only on some ranks, or may be MPI_IN_PLACE. Only checked() checks it.
 struct LazyData {
   Arg<const void*> base;
   Arg<Size> count;
@@ -52,7 +52,7 @@ struct DataPair {
   LazyData output;
 };
 
-// Of the collectives that end in v and w; as lazy as LazyData.
+// The buffer arguments of the v and w collectives. decode::blocks() checks them.
 struct VData {
   Arg<const void*> base;
   Counts counts;

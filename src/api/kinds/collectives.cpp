@@ -26,7 +26,7 @@ namespace weft::api {
   coll::Blocks list(state.endpoint().pool, count);
   for (int index = 0; index < count; ++index) {
     const Size elements = data.counts[index];
-    if (elements == 0) {  // programs leave its type null
+    if (elements == 0) {  // programs leave the datatype of an empty block null
       list.append({});
       continue;
     }

@@ -34,7 +34,7 @@ template <class Collective>
 
 namespace decode {
 
-// An intercommunicator has no calls in place.
+// MPI_IN_PLACE is not allowed on an intercommunicator.
 template <class Lazy>
 bool is_in_place(const CommObject& comm, const Lazy& data) {
   return data.is_in_place() && !comm.engine->is_inter();
@@ -53,7 +53,7 @@ inline Buffer first_block(State& state, const LazyData& data, int blocks) {
 coll::Blocks blocks(State& state, const VData& data, int count);
 coll::Blocks blocks(State& state, const WData& data, int count);
 
-inline bool start_alike(const Buffer& send, const Buffer& receive) {
+inline bool have_same_address(const Buffer& send, const Buffer& receive) {
   return send.type && receive.type && send.address() == receive.address() && send.size() > 0 &&
          receive.size() > 0;
 }
@@ -61,7 +61,7 @@ inline bool start_alike(const Buffer& send, const Buffer& receive) {
 [[noreturn, gnu::cold]] void reject_alias();
 
 inline void check_distinct(const Buffer& send, const Buffer& receive) {
-  if (start_alike(send, receive)) [[unlikely]]
+  if (have_same_address(send, receive)) [[unlikely]]
     reject_alias();
 }
 

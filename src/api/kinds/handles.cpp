@@ -4,17 +4,17 @@
 
 namespace weft::api {
 
-Subject& decode::subject(State& state, HandleKind kind, Arg<Handle> given) {
+NamedObject& decode::named_object(State& state, HandleKind kind, Arg<Handle> given) {
   if (kind == HandleKind::datatype) return datatype_object(state, given);
   if (kind == HandleKind::file && given.value == abi.file_null) return state.default_file;
   Object* found = state.table(kind).find(given.value);
   if (!found) reject_handle(kind, given.name, given.value);
-  return static_cast<Subject&>(*found);
+  return static_cast<NamedObject&>(*found);
 }
 
 std::string_view decode::name(State& state, HandleKind kind, Arg<Handle> given) {
   if (given.value == abi.encoding(kind).null) return name_of_null(kind);
-  return subject(state, kind, given).name();
+  return named_object(state, kind, given).name();
 }
 
 }  // namespace weft::api

@@ -38,7 +38,7 @@ inline Size count(Arg<Size> given) {
 
 }  // namespace decode
 
-// An input array of either width.
+// An input array of int or of 64-bit integers.
 class Sizes {
  public:
   template <class T>
@@ -87,40 +87,40 @@ class Counts : private Sizes {
   [[noreturn, gnu::cold]] void reject(Size index, Size value) const;
 };
 
-// An output, or an input and output, of either width. Programs ask for sizes in inner loops, so it is inline
-// and goes by reference: copying one that has just been built stalls the processor.
+// An output or in-out argument that is an int or a 64-bit integer. Programs query sizes in inner loops, so it
+// is inline and passed by reference: copying one that was just built stalls the processor.
 class OutSize {
  public:
   template <class T>
-  explicit OutSize(Arg<T*> place) : OutSize(place, sizeof(T) == sizeof(Size), 0) {}
+  explicit OutSize(Arg<T*> pointer) : OutSize(pointer, sizeof(T) == sizeof(Size), 0) {}
 
   Size get() const {
-    if (!is_wide_) return *static_cast<int*>(place_.value);
+    if (!is_wide_) return *static_cast<int*>(pointer_.value);
     Size value = 0;
-    std::memcpy(&value, place_.value, sizeof value);
+    std::memcpy(&value, pointer_.value, sizeof value);
     return value;
   }
   bool holds(Size value) const { return is_wide_ || value == static_cast<int>(value); }
   // Throws if the value does not fit.
   void operator=(Size value) const {
-    if (!holds(value)) reject_too_large(place_.name, value);
+    if (!holds(value)) reject_too_large(pointer_.name, value);
     if (is_wide_)
-      std::memcpy(place_.value, &value, sizeof value);
+      std::memcpy(pointer_.value, &value, sizeof value);
     else
-      *static_cast<int*>(place_.value) = static_cast<int>(value);
+      *static_cast<int*>(pointer_.value) = static_cast<int>(value);
   }
   void set_or_undefined(Size value) const { *this = holds(value) ? value : abi.undefined; }
 
  private:
   friend class OutSizes;
 
-  OutSize(Arg<void*> array, bool is_wide, Size index) : place_(array), is_wide_(is_wide) {
+  OutSize(Arg<void*> array, bool is_wide, Size index) : pointer_(array), is_wide_(is_wide) {
     if (!array.value) reject_null(array.name);
-    place_.value = static_cast<std::byte*>(array.value) + index * (is_wide ? sizeof(Size) : sizeof(int));
+    pointer_.value = static_cast<std::byte*>(array.value) + index * (is_wide ? sizeof(Size) : sizeof(int));
   }
   [[noreturn, gnu::cold]] static void reject_too_large(const char* name, Size value);
 
-  Arg<void*> place_;
+  Arg<void*> pointer_;
   bool is_wide_;
 };
 

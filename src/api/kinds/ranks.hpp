@@ -25,7 +25,7 @@ inline int source(const CommObject& comm, Arg<int> given) {
   return given.value == abi.any_source ? any_source : destination(comm, given);
 }
 
-// On an intercommunicator, it may also give own_root or no_process.
+// On an intercommunicator, the result may also be own_root or no_process.
 int root(const CommObject& comm, Arg<int> given);
 
 // MPI_TAG_UB is the largest int.

@@ -11,27 +11,28 @@ namespace weft::api {
 
 class OutRequest {
  public:
-  // The owner's error handler gets the errors that the request ends in. It is the call's subject.
-  OutRequest(State& state, Arg<void*> place, Subject* owner)
-      : requests_(state.requests), place_(place.value), owner_(owner) {
-    if (!place_) [[unlikely]]
-      reject_null(place.name);
+  // If the request fails, the error goes to the handler of `owner`: the call's communicator, window or file.
+  OutRequest(State& state, Arg<void*> pointer, NamedObject* owner)
+      : requests_(state.requests), pointer_(pointer.value), owner_(owner) {
+    if (!pointer_) [[unlikely]]
+      reject_null(pointer.name);
   }
-  OutRequest(State& state, Arg<void*> place, Subject& owner) : OutRequest(state, place, &owner) {}
+  OutRequest(State& state, Arg<void*> pointer, NamedObject& owner) : OutRequest(state, pointer, &owner) {}
 
-  void set_owner(Subject* owner) { owner_ = owner; }
+  void set_owner(NamedObject* owner) { owner_ = owner; }
 
-  // Null stands for an operation that is complete already.
+  // A null `work` is an operation that has already completed.
   void operator=(RequestPtr work) const {
     if (!work) return write(requests_.complete());
     RequestSlot& slot = add(RequestSlot::Use::plain);
-    std::construct_at(&slot.work, std::move(work));  // it is null, which an assignment would test
+    std::construct_at(&slot.work, std::move(work));  // `slot.work` is null, and an assignment would test that
   }
 
   void set_persistent(std::unique_ptr<Persistent> description) const {
     add(RequestSlot::Use::inactive).persistent = std::move(description);
   }
-  // `start` is called by each MPI_Start, and returns a RequestPtr. It must hold Refs to what it needs.
+  // Makes a persistent request. Each MPI_Start calls `start`, which returns a RequestPtr and must hold Refs
+  // to all that it uses.
   template <class Start>
   void on_each_start(Start start) const {
     struct Repeated final : Persistent {
@@ -53,21 +54,21 @@ class OutRequest {
   friend class Form;
 
   explicit OutRequest(State& state) : requests_(state.requests) {}
-  void write(Handle handle) const { abi.encoding(HandleKind::request).write(place_, 0, handle); }
+  void write(Handle handle) const { abi.encoding(HandleKind::request).write(pointer_, 0, handle); }
 
   RequestTable& requests_;
-  void* place_ = nullptr;
-  Subject* owner_ = nullptr;
+  void* pointer_ = nullptr;
+  NamedObject* owner_ = nullptr;
 };
 
-// Which of its three calls a collective's body is serving.
+// Tells a collective's body whether it was called in the blocking, nonblocking or persistent form.
 class Form {
  public:
   static Form blocking(State& state) { return {Mode::blocking, state.no_hints, OutRequest(state)}; }
-  static Form nonblocking(State& state, OutRequest place) {
-    return {Mode::nonblocking, state.no_hints, place};
+  static Form nonblocking(State& state, OutRequest pointer) {
+    return {Mode::nonblocking, state.no_hints, pointer};
   }
-  static Form persistent(const Info& info, OutRequest place) { return {Mode::persistent, info, place}; }
+  static Form persistent(const Info& info, OutRequest pointer) { return {Mode::persistent, info, pointer}; }
 
   enum class Mode : std::uint8_t { blocking, nonblocking, persistent };
 
@@ -106,12 +107,12 @@ class Requests {
     return *slot;
   }
 
-  // Frees a request whose work is done or gone.
+  // Frees a request whose operation is complete or has been detached.
   void remove(int index) const {
     if (handle(index) != table_.complete()) table_.remove(handle(index));
     set_null(index);
   }
-  // Frees plain requests that have ended well, from `first` on, and returns the index of the first other.
+  // Frees plain requests that succeeded, from `first` on. Returns the index of the first other request.
   int remove_finished(int first) const;
   void set_null(int index) const {
     abi.encoding(HandleKind::request).write(const_cast<void*>(array_.value), index, abi.request_null);

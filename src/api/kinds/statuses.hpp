@@ -14,12 +14,12 @@ class UserStatus {
   explicit UserStatus(void* status) : words_(static_cast<int*>(status)) {}
 
   bool is_ignored() const { return !words_; }
-  // Does nothing if the status is ignored. It leaves MPI_ERROR alone, as the standard wants.
+  // Does nothing if the status is ignored. Leaves MPI_ERROR unchanged, as the standard requires.
   void operator=(const Status& status) const {
     if (words_) write(status);
   }
 
-  // The rest is for a status that is not ignored.
+  // These need a status that is not ignored.
   int& field(StatusField which) const { return words_[abi.status.public_fields + static_cast<int>(which)]; }
   Size bytes() const { return static_cast<Size>(private_bits() >> 1); }
   bool is_cancelled() const { return private_bits() & 1; }
@@ -27,7 +27,7 @@ class UserStatus {
   void set_cancelled(bool cancelled) const { set_private(bytes(), cancelled); }
   int* words() const { return words_; }
 
-  // In an array of statuses.
+  // An element of the array that starts at this status.
   UserStatus operator[](Size index) const {
     return UserStatus(words_ ? words_ + index * abi.status.size : nullptr);
   }

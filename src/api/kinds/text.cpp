@@ -28,19 +28,19 @@ std::string_view decode::info_value(Arg<const char*> given) {
   return limited_string(given, abi.max_info_val, ErrorClass::info_value);
 }
 
-OutString::OutString(Arg<char*> place, Size capacity, int* length)
-    : place_(&decode::pointee(place)), capacity_(capacity), length_(length) {}
+OutString::OutString(Arg<char*> pointer, Size capacity, int* length)
+    : pointer_(&decode::pointee(pointer)), capacity_(capacity), length_(length) {}
 
 void OutString::operator=(std::string_view text) const {
-  const std::size_t copied = text.copy(place_, capacity_ - 1);
-  place_[copied] = '\0';
+  const std::size_t copied = text.copy(pointer_, capacity_ - 1);
+  pointer_[copied] = '\0';
   if (length_) *length_ = static_cast<int>(copied);
 }
 
-void copy_and_measure(std::string_view text, Arg<char*> place, int& length) {
+void copy_and_measure(std::string_view text, Arg<char*> pointer, int& length) {
   if (length < 0)
-    fail(ErrorClass::arg, "the length of {} is {}, but must not be negative", place.name, length);
-  if (length > 0) OutString(place, length) = text;
+    fail(ErrorClass::arg, "the length of {} is {}, but must not be negative", pointer.name, length);
+  if (length > 0) OutString(pointer, length) = text;
   length = static_cast<int>(text.size() + 1);
 }
 

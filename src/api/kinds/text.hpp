@@ -17,19 +17,19 @@ std::string_view info_value(Arg<const char*> given);
 class OutString {
  public:
   // `capacity` counts the closing null character.
-  OutString(Arg<char*> place, Size capacity, int* length = nullptr);
+  OutString(Arg<char*> pointer, Size capacity, int* length = nullptr);
 
   // Cuts off what does not fit.
   void operator=(std::string_view text) const;
 
  private:
-  char* place_;
+  char* pointer_;
   Size capacity_;
   int* length_;
 };
 
-// The convention of newer calls: `length` comes in as the capacity, which may be 0, and goes out as the
-// capacity that the whole text needs.
-void copy_and_measure(std::string_view text, Arg<char*> place, int& length);
+// Returns a string as MPI_Info_get_string does: `length` holds the capacity, which may be 0, and is set to
+// the capacity that the whole text needs.
+void copy_and_measure(std::string_view text, Arg<char*> pointer, int& length);
 
 }  // namespace weft::api

@@ -7,31 +7,31 @@
 
 namespace weft::api {
 
-// An integer or a handle.
+// An optional output that is an integer or a handle.
 class MaybeOut {
  public:
   template <class T>
-  explicit MaybeOut(T* place) : place_(place), encoding_{0, 0, sizeof(T)} {}
+  explicit MaybeOut(T* pointer) : pointer_(pointer), encoding_{0, 0, sizeof(T)} {}
 
-  explicit operator bool() const { return place_ != nullptr; }
-  Handle get() const { return place_ ? encoding_.read(place_) : 0; }
+  explicit operator bool() const { return pointer_ != nullptr; }
+  Handle get() const { return pointer_ ? encoding_.read(pointer_) : 0; }
   void operator=(Handle value) const {
-    if (place_) encoding_.write(place_, 0, value);
+    if (pointer_) encoding_.write(pointer_, 0, value);
   }
 
  private:
-  void* place_;
+  void* pointer_;
   HandleEncoding encoding_;
 };
 
-// `length` comes in as the capacity, and goes out as the capacity that the whole text needs.
+// An optional output string, with `length` as in copy_and_measure().
 struct ToolText {
-  char* place;
+  char* pointer;
   int* length;
 
   void operator=(std::string_view text) const {
     if (!length) return;
-    if (place && *length > 0) OutString({place, "name"}, *length) = text;
+    if (pointer && *length > 0) OutString({pointer, "name"}, *length) = text;
     *length = static_cast<int>(text.size() + 1);
   }
 };

@@ -7,7 +7,7 @@
 namespace weft::api {
 namespace {
 
-// The promises that a program may make. Weft is as fast without them, so they are only remembered.
+// The standard's communicator assertions. Weft would gain nothing from them, so it only stores them.
 constexpr std::string_view comm_assertions[] = {
     "mpi_assert_no_any_tag",
     "mpi_assert_no_any_source",

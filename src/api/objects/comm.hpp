@@ -1,18 +1,19 @@
+// The object behind an MPI_Comm.
 #pragma once
 
 #include <utility>
 
+#include "api/objects/bsend_scope.hpp"
 #include "api/objects/info.hpp"
-#include "api/objects/sender.hpp"
 #include "comm/communicator.hpp"
 
 namespace weft::api {
 
-struct CommObject final : Sender {
+struct CommObject final : BsendScope {
   static constexpr HandleKind kind = HandleKind::comm;
 
-  explicit CommObject(CommunicatorRef communicator) : Sender(kind), engine(std::move(communicator)) {}
-  // Inherits the error handler and the session.
+  explicit CommObject(CommunicatorRef communicator) : BsendScope(kind), engine(std::move(communicator)) {}
+  // Inherits the parent's error handler and session.
   CommObject(CommunicatorRef communicator, const CommObject& parent) : CommObject(std::move(communicator)) {
     errhandler = parent.errhandler;
     session = parent.session;
@@ -20,10 +21,10 @@ struct CommObject final : Sender {
 
   std::string& name() override { return engine->name; }
 
-  // The object for a communicator that was made from this one; null if that is.
+  // Wraps a communicator that was made from this one. Returns null if `communicator` is null.
   Ref<CommObject> child(CommunicatorRef communicator, const Info& info = {}) const;
 
-  // The engine's communicator. Each throws if it is of the other kind.
+  // Both return `engine`, and throw unless it is an intracommunicator or an intercommunicator respectively.
   Communicator& intra() const;
   Communicator& inter() const;
 
@@ -32,7 +33,7 @@ struct CommObject final : Sender {
   Info hints_in_use() const;
 
   const CommunicatorRef engine;
-  Ref<Sender> session;  // null in the world model
+  Ref<BsendScope> session;  // null in the world model
   Info hints;
 };
 

@@ -4,7 +4,7 @@ namespace weft::api {
 namespace {
 
 DatatypeObject& predefined_object(State& state, TypeId id) {
-  Table& table = state.table(HandleKind::datatype);
+  HandleTable& table = state.table(HandleKind::datatype);
   if (Object* known = table.find(type_handles.of(id))) return static_cast<DatatypeObject&>(*known);
   const auto made = make_ref<DatatypeObject>(Datatype::predefined(id));
   made->name() = facts_of(id).name;
@@ -18,12 +18,12 @@ DatatypeObject::~DatatypeObject() {
   if (!engine->is_predefined() && static_cast<Handle>(engine->handle) == handle()) engine->handle = 0;
 }
 
-DatatypeObject& publish(State& state, const Datatype& type) {
+DatatypeObject& acquire_handle(State& state, const Datatype& type) {
   if (type.is_predefined()) return predefined_object(state, type.id());
-  Table& table = state.table(HandleKind::datatype);
+  HandleTable& table = state.table(HandleKind::datatype);
   Ref<DatatypeObject> object(static_cast<DatatypeObject*>(table.find(static_cast<Handle>(type.handle))));
   if (!object) object = make_ref<DatatypeObject>(type);
-  type.handle = static_cast<std::uintptr_t>(table.claim(*object));
+  type.handle = static_cast<std::uintptr_t>(table.acquire(*object));
   return *object;
 }
 
@@ -39,19 +39,19 @@ DatatypeObject& decode::datatype_object(State& state, Arg<Handle> given) {
   return type.is_predefined() ? predefined_object(state, type.id()) : object<DatatypeObject>(state, given);
 }
 
-InOut<DatatypeObject> decode::inout_datatype(State& state, Arg<void*> place) {
-  datatype_object(state, Handles(HandleKind::datatype, place)[0]);
-  return {state, place};
+InOut<DatatypeObject> decode::inout_datatype(State& state, Arg<void*> pointer) {
+  datatype_object(state, Handles(HandleKind::datatype, pointer)[0]);
+  return {state, pointer};
 }
 
-OutType::OutType(State& state, Arg<void*> place, Size index)
-    : state_(state), array_(place.value), index_(index) {
-  if (!array_) reject_null(place.name);
+OutType::OutType(State& state, Arg<void*> pointer, Size index)
+    : state_(state), array_(pointer.value), index_(index) {
+  if (!array_) reject_null(pointer.name);
   abi.encoding(HandleKind::datatype).write(array_, index_, abi.datatype_null);
 }
 
 DatatypeObject& OutType::set(const Datatype& type) const {
-  DatatypeObject& object = publish(state_, type);
+  DatatypeObject& object = acquire_handle(state_, type);
   abi.encoding(HandleKind::datatype).write(array_, index_, object.handle());
   return object;
 }

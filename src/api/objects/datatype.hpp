@@ -1,4 +1,4 @@
-// Datatypes as arguments. Bodies mostly see the engine's Datatype, and its handle is looked after here.
+// Datatypes as arguments. Most bodies see only the engine's Datatype, and these classes manage its handle.
 #pragma once
 
 #include "api/kinds/handles.hpp"
@@ -6,24 +6,25 @@
 
 namespace weft::api {
 
-// A predefined type gets one only when its name or its attributes are asked for.
-struct DatatypeObject final : Subject {
+// A predefined type gets a DatatypeObject only when its name or its attributes are used.
+struct DatatypeObject final : NamedObject {
   static constexpr HandleKind kind = HandleKind::datatype;
 
-  explicit DatatypeObject(const Datatype& type) : Subject(kind), engine(&type) {}
+  explicit DatatypeObject(const Datatype& type) : NamedObject(kind), engine(&type) {}
   ~DatatypeObject() override;
 
   const TypeRef engine;
 };
 
-// Gives the user a handle to `type`: the one that it has already, if any, which must then be freed once more.
-DatatypeObject& publish(State& state, const Datatype& type);
+// Gives the user a reference to `type`, which the user must free. A type that has a handle keeps it.
+DatatypeObject& acquire_handle(State& state, const Datatype& type);
 
-// A handle for the length of a callback. The program may have freed its own by then.
-class LentType : Pinned {
+// A handle for passing a datatype to a callback, since the program may have freed its own handle.
+class ScopedTypeHandle : Pinned {
  public:
-  LentType(State& state, const Datatype& type) : state_(state), object_(publish(state, type)) {}
-  ~LentType() { state_.table(HandleKind::datatype).release(object_); }
+  ScopedTypeHandle(State& state, const Datatype& type)
+      : state_(state), object_(acquire_handle(state, type)) {}
+  ~ScopedTypeHandle() { state_.table(HandleKind::datatype).release(object_); }
 
   DatatypeObject& object() const { return object_; }
   Handle handle() const { return object_.handle(); }
@@ -45,13 +46,13 @@ inline const Datatype& datatype(State& state, Arg<Handle> given) {
 }
 
 DatatypeObject& datatype_object(State& state, Arg<Handle> given);
-InOut<DatatypeObject> inout_datatype(State& state, Arg<void*> place);
+InOut<DatatypeObject> inout_datatype(State& state, Arg<void*> pointer);
 
 }  // namespace decode
 
 class OutType {
  public:
-  OutType(State& state, Arg<void*> place, Size index = 0);
+  OutType(State& state, Arg<void*> pointer, Size index = 0);
 
   // Returns the object, for its attributes.
   DatatypeObject& set(const Datatype& type) const;
@@ -64,7 +65,7 @@ class OutType {
   Size index_;
 };
 
-// Decodes and checks on access.
+// An input array of datatypes, each decoded and checked on access.
 class Types {
  public:
   Types(State& state, Arg<const void*> array, Size length = unknown_length)

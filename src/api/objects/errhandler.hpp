@@ -1,22 +1,23 @@
+// The object behind an MPI_Errhandler.
 #pragma once
 
 #include <functional>
 
-#include "api/table.hpp"
+#include "api/handle_table.hpp"
 
 namespace weft::api {
 
 struct ErrorFunction {
   HandleKind serves;
-  std::function<void(Handle subject, int& error_code)> call;
+  std::function<void(Handle object, int& error_code)> call;
 };
 
 // A predefined handler has no function, and is known by its handle.
 struct ErrhandlerObject final : Object {
   static constexpr HandleKind kind = HandleKind::errhandler;
 
-  // Throws unless it may be set on this kind of object.
-  void check_serves(HandleKind subject_kind) const;
+  // Throws unless this handler was made for `object_kind`, or is predefined.
+  void check_serves(HandleKind object_kind) const;
 
   ErrorFunction function;
 };

@@ -1,3 +1,4 @@
+// The object behind an MPI_File.
 #pragma once
 
 #include <functional>
@@ -5,13 +6,13 @@
 #include <optional>
 #include <string>
 
-#include "api/objects/sender.hpp"
-#include "api/subject.hpp"
+#include "api/named_object.hpp"
+#include "api/objects/bsend_scope.hpp"
 #include "io/file.hpp"
 
 namespace weft::api {
 
-struct FileObject final : Subject {
+struct FileObject final : NamedObject {
   static constexpr HandleKind kind = HandleKind::file;
 
   // A split collective does all its work when it begins.
@@ -21,11 +22,11 @@ struct FileObject final : Subject {
     Status status;
   };
 
-  FileObject() : Subject(kind) {}
+  FileObject() : NamedObject(kind) {}
 
   std::unique_ptr<io::File> engine;
   int amode = 0;
-  Ref<Sender> session;  // null in the world model
+  Ref<BsendScope> session;  // null in the world model
   std::string datarep = "native";
   std::optional<Split> split;
 };

@@ -1,8 +1,9 @@
+// The object behind an MPI_Group.
 #pragma once
 
 #include <utility>
 
-#include "api/objects/sender.hpp"
+#include "api/objects/bsend_scope.hpp"
 #include "p2p/group.hpp"
 
 namespace weft::api {
@@ -13,7 +14,7 @@ struct GroupObject final : Object {
   explicit GroupObject(Ref<const Group> group) : engine(std::move(group)) {}
 
   const Ref<const Group> engine;
-  Ref<Sender> session;  // null in the world model
+  Ref<BsendScope> session;  // null in the world model
 };
 
 }  // namespace weft::api

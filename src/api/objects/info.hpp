@@ -1,3 +1,4 @@
+// Info objects, and hints in general.
 #pragma once
 
 #include <optional>
@@ -7,7 +8,7 @@
 #include <vector>
 
 #include "api/argument.hpp"
-#include "api/table.hpp"
+#include "api/handle_table.hpp"
 
 namespace weft::api {
 
@@ -19,7 +20,7 @@ class Info {
   using Item = std::pair<std::string, std::string>;
 
   std::optional<std::string_view> get(std::string_view key) const;
-  // "true" or "false"; any other value gives `fallback`, since hints may be ignored.
+  // Reads "true" or "false". Any other value gives `fallback`, since a hint may be ignored.
   bool flag(std::string_view key, bool fallback = false) const;
   void set(std::string_view key, std::string_view value);
   // False if there is no such key.

@@ -1,3 +1,4 @@
+// The object behind an MPI_Message, the result of a matched probe.
 #pragma once
 
 #include "api/objects/comm.hpp"
@@ -5,7 +6,7 @@
 
 namespace weft::api {
 
-// The result of a matched probe. MPI_MESSAGE_NO_PROC has neither member.
+// Both members are null for MPI_MESSAGE_NO_PROC.
 struct MessageObject final : Object {
   static constexpr HandleKind kind = HandleKind::message;
 

@@ -1,3 +1,4 @@
+// The object behind a user's MPI_Op.
 #pragma once
 
 #include <functional>
@@ -14,7 +15,7 @@ struct UserFunction {
   Size most;  // elements in one call
 };
 
-// Only the user's operations have one.
+// Predefined operations have no OpObject.
 struct OpObject final : Object {
   static constexpr HandleKind kind = HandleKind::op;
 

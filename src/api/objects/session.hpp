@@ -1,17 +1,18 @@
+// The object behind an MPI_Session.
 #pragma once
 
 #include <string_view>
 
-#include "api/objects/sender.hpp"
+#include "api/objects/bsend_scope.hpp"
 
 namespace weft::api {
 
-struct SessionObject final : Sender {
+struct SessionObject final : BsendScope {
   static constexpr HandleKind kind = HandleKind::session;
 
-  SessionObject() : Sender(kind) {}
+  SessionObject() : BsendScope(kind) {}
 
-  std::string_view thread_level;  // as the info key has it
+  std::string_view thread_level;  // the value of the info key thread_level
 };
 
 }  // namespace weft::api

@@ -8,7 +8,7 @@
 namespace weft::api {
 namespace {
 
-struct OneSided final : Part {
+struct OneSided final : Subsystem {
   rma::Windows windows;
 };
 
@@ -41,8 +41,9 @@ bool is_valid_window_hint(std::string_view key, std::string_view value) {
 
 WinObject::WinObject(State& state, CommObject& comm, rma::Flavor flavor, const rma::Part& own,
                      const Info& given)
-    : Subject(kind),
-      engine(state.part<OneSided>().windows, *comm.engine, flavor, own, given.flag("alloc_shared_noncontig")),
+    : NamedObject(kind),
+      engine(state.subsystem<OneSided>().windows, *comm.engine, flavor, own,
+             given.flag("alloc_shared_noncontig")),
       session(comm.session),
       size_(own.size),
       unit_(own.unit <= INT_MAX ? static_cast<int>(own.unit) : abi.undefined),

@@ -1,3 +1,4 @@
+// The object behind an MPI_Win.
 #pragma once
 
 #include <string>
@@ -8,18 +9,18 @@
 
 namespace weft::api {
 
-struct WinObject final : Subject {
+struct WinObject final : NamedObject {
   static constexpr HandleKind kind = HandleKind::win;
 
   // Collective.
   WinObject(State& state, CommObject& comm, rma::Flavor flavor, const rma::Part& own, const Info& given);
 
   std::string& name() override { return engine.communicator().name; }
-  // Keeps those of the standard's hints that may still change, if their values are valid.
+  // Stores the standard's hints that may change after creation, if their values are valid.
   void take_hints(const Info& given);
 
   rma::Window engine;
-  const Ref<Sender> session;  // null in the world model
+  const Ref<BsendScope> session;  // null in the world model
   Info hints;
 
  private:

@@ -12,8 +12,8 @@ namespace weft::api::trampolines {
 template <class C>
 ErrorFunction error_function(HandleKind serves, Arg<void (*)(C*, int*, ...)> given) {
   if (!given.value) reject_null(given.name);
-  return {serves, [function = given.value](Handle subject, int& code) {
-            C handle = to_abi<C>(subject);
+  return {serves, [function = given.value](Handle object, int& code) {
+            C handle = to_abi<C>(object);
             function(&handle, &code);
           }};
 }
@@ -29,14 +29,14 @@ AttributeFunctions attribute_functions(HandleKind serves, int (*copy)(C, int, vo
       return MPI_SUCCESS;
     };
   } else if (copy) {
-    functions.copy = [copy](Handle subject, int key, void* extra_state, void* value, void*& copied,
+    functions.copy = [copy](Handle object, int key, void* extra_state, void* value, void*& copied,
                             int& keep) {
-      return copy(to_abi<C>(subject), key, extra_state, value, &copied, &keep);
+      return copy(to_abi<C>(object), key, extra_state, value, &copied, &keep);
     };
   }
   if (erase) {
-    functions.erase = [erase](Handle subject, int key, void* value, void* extra_state) {
-      return erase(to_abi<C>(subject), key, value, extra_state);
+    functions.erase = [erase](Handle object, int key, void* value, void* extra_state) {
+      return erase(to_abi<C>(object), key, value, extra_state);
     };
   }
   return functions;

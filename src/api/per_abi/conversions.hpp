@@ -1,4 +1,4 @@
-// Between the C types of mpi.h and those that bodies use.
+// Conversions between the C types of mpi.h and the types that bodies use.
 #pragma once
 
 #include <type_traits>
@@ -21,7 +21,7 @@ C to_abi(Value value) {
     return static_cast<C>(value);
 }
 
-// The handle of a call's subject, whether that came by value or by address.
+// The handle whose error handler serves a call, whether it was passed by value or by address.
 template <class Given>
 Handle peek_handle(Given given) {
   if constexpr (std::is_same_v<Given, MPI_Comm*> || std::is_same_v<Given, MPI_Win*> ||

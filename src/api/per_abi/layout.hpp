@@ -1,4 +1,4 @@
-// The one place that includes mpi.h. What includes this file is compiled once for each ABI.
+// The only file of api/ that includes mpi.h. Whatever includes it is compiled once for each ABI.
 #pragma once
 
 #pragma GCC visibility push(default)

@@ -1,7 +1,6 @@
 #include <gtest/gtest.h>
 
 #include <cstring>
-#include <set>
 
 #include "base/error.hpp"
 #include "datatype/cursor.hpp"
@@ -65,17 +64,14 @@ TEST(RandomTypes, HaveTheBoundsAndElementsOfTheirTypeMaps) {
     const auto is_gap = [](Size a, Size b) { return b != a + 1; };
     EXPECT_EQ(type.is_contiguous(), std::adjacent_find(one.begin(), one.end(), is_gap) == one.end());
 
-    Signature signature;
     Size elements = std::ssize(map.entries), bytes = type.size();
     for (const model::Entry& entry : map.entries) {
       const Datatype& basic = Datatype::predefined(entry.type);
-      signature = signature.then(basic.signature());
       ASSERT_TRUE(type.elements_in(bytes) == elements && type.bytes_in(elements) == bytes);
       ASSERT_EQ(type.elements_in(bytes + 1).has_value(), basic.size() == 1);
       bytes += basic.size();
       ++elements;
     }
-    EXPECT_EQ(type.signature(3).hash(), signature.then(signature).then(signature).hash());
   });
 }
 
@@ -116,8 +112,8 @@ TEST(RandomTypes, SurviveSerialisingRemakingAndExternal32) {
     std::vector<std::byte> description, packed(sample.places.size());
     serialise(type, description);
     std::vector<const Datatype*> olds;
-    for (const TypeRef& old : type.recipe()->types) olds.push_back(old.get());
-    for (const TypeRef& twin : {deserialise(description), types::remake(*type.recipe(), olds)}) {
+    for (const TypeRef& old : type.constructor()->types) olds.push_back(old.get());
+    for (const TypeRef& twin : {deserialise(description), types::remake(*type.constructor(), olds)}) {
       ASSERT_EQ(twin->size(), type.size());
       EXPECT_EQ(twin->footprint(sample.count).first, sample.footprint.first);
       EXPECT_EQ(twin->footprint(sample.count).size, sample.footprint.size);
@@ -184,14 +180,6 @@ TEST(Layouts, RefuseWhatLeaves64Bits) {
   EXPECT_THROW(types::hvector(3, 1, INT64_MAX / 2, int_type), Error);
   EXPECT_THROW(types::resized(int_type, INT64_MAX, 1), Error);
   EXPECT_THROW(types::contiguous(4, *types::hvector(INT64_MAX / 8, 1, 0, int_type)), Error);
-}
-
-TEST(Signatures, TellOrderAndCountApart) {
-  const Signature a = int_type.signature(), b = double_type.signature();
-  const std::set<std::uint64_t> hashes = {a.hash(), b.hash(), a.then(b).hash(), b.then(a).hash(),
-                                          a.times(2).hash()};
-  EXPECT_EQ(hashes.size(), 5U);
-  EXPECT_EQ(Datatype::predefined(TypeId::mpi_2int).signature(500).hash(), a.times(1000).hash());
 }
 
 TEST(External32, NarrowsLongsAndWidensLongDoubles) {

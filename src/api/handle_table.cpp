@@ -1,4 +1,6 @@
-#include "api/table.hpp"
+#include "api/handle_table.hpp"
+
+#include <cassert>
 
 #include "base/error.hpp"
 
@@ -13,10 +15,10 @@ Object::~Object() {
   if (table_) table_->unused_.push_back(static_cast<std::uint32_t>(handle_ - table_->first_));
 }
 
-// Objects report to `unused_` as they go.
-Table::~Table() { slots_.clear(); }
+// ~Object() writes to `unused_`, so the objects must go first.
+HandleTable::~HandleTable() { slots_.clear(); }
 
-Handle Table::claim(Object& object) {
+Handle HandleTable::acquire(Object& object) {
   if (object.is_predefined_) return object.handle_;
   if (!object.table_) {
     if (unused_.empty()) {
@@ -30,28 +32,29 @@ Handle Table::claim(Object& object) {
     object.handle_ = first_ + unused_.back();
     unused_.pop_back();
   }
-  if (object.claims_++ == 0) slots_[object.handle_ - first_] = Ref<Object>(&object);
+  if (object.user_references_++ == 0) slots_[object.handle_ - first_] = Ref<Object>(&object);
   return object.handle_;
 }
 
-void Table::release(Object& object) {
-  if (!object.is_predefined_ && --object.claims_ == 0) slots_[object.handle_ - first_] = nullptr;
+void HandleTable::release(Object& object) {
+  assert(object.is_predefined_ || (object.table_ == this && object.user_references_ > 0));
+  if (!object.is_predefined_ && --object.user_references_ == 0) slots_[object.handle_ - first_] = nullptr;
 }
 
-void Table::predefine(Handle handle, const Ref<Object>& object) {
+void HandleTable::predefine(Handle handle, const Ref<Object>& object) {
   object->handle_ = handle;
   object->is_predefined_ = true;
   predefined_.push_back(object);
 }
 
-std::vector<Ref<Object>> Table::claimed() const {
+std::vector<Ref<Object>> HandleTable::held_by_user() const {
   std::vector<Ref<Object>> all;
   for (const Ref<Object>& object : slots_)
     if (object) all.push_back(object);
   return all;
 }
 
-Object* Table::find_predefined(Handle handle) const {
+Object* HandleTable::find_predefined(Handle handle) const {
   for (const Ref<Object>& object : predefined_)
     if (object->handle_ == handle) return object.get();
   return nullptr;

@@ -1,4 +1,4 @@
-// The objects that handles name, and the tables that find them.
+// The objects behind handles, and the table that maps each kind of handle to its objects.
 #pragma once
 
 #include <cstdint>
@@ -9,25 +9,25 @@
 
 namespace weft::api {
 
-class Table;
+class HandleTable;
 
-// It lives while the user holds a handle to it or anything holds a Ref, and keeps one handle all that time.
-// A derived class says which table is its own with `static constexpr HandleKind kind`.
+// An object lives while the user holds its handle or Weft holds a Ref to it, and its handle never changes. A
+// derived class names its table with `static constexpr HandleKind kind`.
 class Object : public Counted {
  public:
   virtual ~Object();
 
   Handle handle() const { return handle_; }
   bool is_predefined() const { return is_predefined_; }
-  // How many more times the user may free it.
-  int claims() const { return claims_; }
+  // How many times the user has been given the handle and has not freed it.
+  int user_references() const { return user_references_; }
 
  private:
-  friend class Table;
+  friend class HandleTable;
 
-  Table* table_ = nullptr;
+  HandleTable* table_ = nullptr;
   Handle handle_ = 0;
-  int claims_ = 0;
+  int user_references_ = 0;
   bool is_predefined_ = false;
 };
 
@@ -35,10 +35,10 @@ class Object : public Counted {
 inline constexpr std::size_t most_handles = std::size_t{1} << 26;
 [[noreturn, gnu::cold]] void reject_one_more_handle();
 
-class Table : Pinned {
+class HandleTable : Pinned {
  public:
-  explicit Table(HandleKind kind) : first_(abi.encoding(kind).first) {}
-  ~Table();
+  explicit HandleTable(HandleKind kind) : first_(abi.encoding(kind).first) {}
+  ~HandleTable();
 
   // Null unless the user holds this handle.
   Object* find(Handle handle) const {
@@ -46,15 +46,15 @@ class Table : Pinned {
     return index < slots_.size() ? slots_[index].get() : find_predefined(handle);
   }
 
-  // Gives the user a handle, which is then the user's to free.
-  Handle claim(Object& object);
+  // Gives the user a reference to `object`, which the user must free.
+  Handle acquire(Object& object);
   void release(Object& object);
 
   void predefine(Handle handle, const Ref<Object>& object);
   void forget_predefined() { predefined_.clear(); }
 
-  // What the user holds, apart from predefined objects.
-  std::vector<Ref<Object>> claimed() const;
+  // The objects to which the user holds handles, apart from predefined ones.
+  std::vector<Ref<Object>> held_by_user() const;
 
  private:
   friend class Object;
