@@ -85,9 +85,8 @@ struct Buffer {
     return reinterpret_cast<std::byte*>(reinterpret_cast<std::uintptr_t>(base) + offset);
   }
 
-  std::byte* start() const { return first_byte(); }
-
  private:
+  // Private, so that no caller can get a pointer to the data without asking host_bytes().
   std::byte* first_byte() const { return displace(base, type->true_lower_bound()); }
   void gather(Size offset, std::byte* to, Size length) const;
   void scatter(Size offset, const std::byte* from, Size length) const;

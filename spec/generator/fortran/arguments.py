@@ -30,7 +30,8 @@ def number(call: Call, param: CParameter) -> Argument:
     name, is_narrow = param.name, param.base == "MPI_Aint" and "removed" in call.roles
     by_address = param.is_pointer or param.is_array
     argument = Argument(f"{param.base}*", name if by_address else f"*{name}",
-                        "logical" if param.kind == "bool" else NUMBERS[param.base], "(*)" * param.is_array, param.intent)
+                        "logical" if param.kind == "bool" else NUMBERS[param.base], "(*)" * param.is_array,
+                        param.intent)
     if is_narrow:
         argument.c_type, argument.passed = "int*", converted(call, param)
     elif param.kind == "range":

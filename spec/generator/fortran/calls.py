@@ -83,7 +83,7 @@ def read_roles(path: Path, names: set[str]) -> dict[str, set[str]]:
 
 def c_parameters_of(function: Function, roles: dict[str, set[str]]) -> tuple[CParameter, ...]:
     return tuple(CParameter(name, found["base"], bool(found["stars"]), bool(found["brackets"]), bool(found["const"]),
-                      frozenset(roles[f"{short_name(function)}.{name}"]), parameter)
+                            frozenset(roles[f"{short_name(function)}.{name}"]), parameter)
                  for parameter in function.parameters
                  for name, declaration in zip(parameter.names, parameter.kind.declarations(function.large))
                  if (found := DECLARATION.fullmatch(declaration)))

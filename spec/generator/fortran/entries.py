@@ -19,7 +19,8 @@ def kind_checks(call: Call, f08: bool) -> list[str]:
     for param in call.params:
         if param.base != "MPI_Datatype" or param.intent != "in":
             continue
-        buffers = [other.name for other in call.params if f08 and other.parameter is param.parameter and is_choice(other)]
+        buffers = [other.name for other in call.params
+                   if f08 and other.parameter is param.parameter and is_choice(other)]
         if param.is_array:
             checks.append(f"caller->check_each({param.name}, int({array_length(call, param)}));")
         else:
