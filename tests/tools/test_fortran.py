@@ -58,6 +58,12 @@ def test_fixed_form_with_c_and_a_tool(weft, tmp_path, c, fortran, knows_ignore):
     assert output_of(weft, 1, program) == ["T", "T", "1", knows_ignore]
 
 
+def test_fortran_values_under_a_c_key_are_freed(weft, tmp_path):
+    assert weft.run("mpicc", "-w", "-c", SOURCES / "c_key.c", cwd=tmp_path).stderr == ""
+    program = compile_with(weft, "mpifort", tmp_path, SOURCES / "c_key.f90", "c_key.o")
+    assert output_of(weft, 1, program) == ["T", "T", "T"]
+
+
 @pytest.mark.parametrize("uses, declares", [("use mpi", ""), ("use mpi_f08", ""), ("", "include 'mpif.h'")])
 def test_a_strict_compiler_accepts_each_binding(weft, tmp_path, uses, declares):
     (tmp_path / "empty.f90").write_text(f"{uses}\nimplicit none\n{declares}\nprint *, MPI_VERSION\nend\n")

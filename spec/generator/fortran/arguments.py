@@ -43,6 +43,8 @@ def number(call: Call, param: CParameter) -> Argument:
         argument.passed, argument.intent = f"as_{role}({name})", "in" * param.is_const
     elif "attribute_key" in param.roles:
         argument.passed = f"as_key(*{name})"
+    elif "new_key" in param.roles:
+        argument.after = [f"if (code == MPI_SUCCESS) note_fortran_key(*{name});"]
     elif "string_capacity" in param.roles:
         text = call.after(param).name
         argument.passed = f"{text}_.capacity({name})" if param.is_pointer else f"{text}_.at_most(*{name})"
@@ -156,8 +158,12 @@ def attribute(call: Call, param: CParameter) -> Argument:
         argument.after = [f"if (code == MPI_SUCCESS && *{flag}) "
                           f"*{name} = static_cast<{word}>(attribute_value(as_key(*{key}), {name}_));"]
     else:
-        argument.before = [f"void* {name}_ = box(*{name});"]
-        argument.after = [f"if (code != MPI_SUCCESS) drop_box({name}_);"]
+        owner, key = call.after(param, -2), call.after(param, -1)
+        prefix = "P" + owner.base.replace("Datatype", "Type")
+        functions = ", ".join(f"{prefix}_{each}" for each in ("create_keyval", "get_attr", "set_attr", "delete_attr"))
+        argument.before = [f"const AttributeBox<{owner.base}, {functions}> {name}_(*{owner.name}, *{key.name}, "
+                           f"*{name});"]
+        argument.passed, argument.after = f"{name}_.get()", [f"{name}_.finish(code);"]
     return argument
 
 

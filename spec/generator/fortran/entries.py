@@ -84,6 +84,6 @@ def definitions(call: Call, abi: Abi) -> str:
 def text(abi: Abi, calls: list[Call]) -> str:
     code = "\n".join(definitions(call, abi) for call in calls if call.function.is_declared_in(abi))
     includes = "".join(f'#include "fortran/{name}.hpp"\n'
-                       for name in ("callbacks", "default_kinds", "refusal", "sections", "strings"))
+                       for name in ("attribute_box", "default_kinds", "refusal", "sections", "strings"))
     return (f"// {BANNER}\n{includes}\nusing namespace weft::fortran;\n\n#pragma GCC visibility push(default)\n"
             f'extern "C" {{\n\n{code}\n}}\n#pragma GCC visibility pop\n')
