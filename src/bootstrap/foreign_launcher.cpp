@@ -143,7 +143,7 @@ class ForeignRank final : public Bootstrap {
     os::CpuSet cpus = os::CpuSet::allowed();
     std::vector<os::Descriptor> local_ranks;
     while (std::ssize(local_ranks) < count) {
-      if (auto connection = listener.accept(os::Wait::yes)) {
+      if (auto connection = listener.accept(os::Blocking::yes)) {
         cpus |= os::CpuSet::parse(connection->request.field("cpus"));
         local_ranks.push_back(std::move(connection->socket));
       }

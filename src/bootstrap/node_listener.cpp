@@ -31,8 +31,8 @@ NodeListener::NodeListener(std::string secret)
   if (!socket_) fail(ErrorClass::other, "the local socket {} is taken", name_);
 }
 
-std::optional<NodeListener::Connection> NodeListener::accept(os::Wait wait) {
-  auto received = os::receive_with_descriptor(socket_.get(), wait);
+std::optional<NodeListener::Connection> NodeListener::accept(os::Blocking blocking) {
+  auto received = os::receive_with_descriptor(socket_.get(), blocking);
   if (!received || !received->enclosed) return std::nullopt;
   pmi::Line line(std::move(received->bytes));
   if (secret_.empty() ? !is_from_this_user(received->enclosed)

@@ -28,7 +28,7 @@ class NodeListener {
   const std::string& name() const { return name_; }
   int descriptor() const { return socket_.get(); }
   // Reads one datagram. Nothing if there was none, or its sender is refused.
-  std::optional<Connection> accept(os::Wait wait);
+  std::optional<Connection> accept(os::Blocking blocking);
 
  private:
   std::string secret_;

@@ -35,7 +35,7 @@ Line Client::receive(std::string_view reply) {
       if (line->command() == reply) return std::move(*line);
       fail(ErrorClass::other, "the launcher answered '{:.200}' where PMI has {}", line->text(), reply);
     }
-    os::Received received = *os::receive_with_descriptor(socket_.get(), os::Wait::yes);
+    os::Received received = *os::receive_with_descriptor(socket_.get(), os::Blocking::yes);
     if (received.bytes.empty()) fail(ErrorClass::other, "the launcher closed its connection to this process");
     if (received.enclosed) enclosed_ = std::move(received.enclosed);
     reader_.add(received.bytes);

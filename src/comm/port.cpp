@@ -63,7 +63,7 @@ int await_connection(Endpoint& endpoint, int socket) {
 os::Descriptor connect_socket(Endpoint& endpoint, const tcp::TcpAddress& address) {
   const tcp::TcpAddress own{.stack = tcp::network_stack()};
   std::string attempts;
-  for (const os::Endpoint& path :
+  for (const os::SocketAddress& path :
        tcp::paths_between(own, os::list_interfaces(endpoint.settings.ifaces), address)) {
     os::Descriptor socket = os::start_connect(path);
     const int error = socket ? await_connection(endpoint, socket.get()) : errno;

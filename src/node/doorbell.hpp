@@ -10,6 +10,9 @@
 // that may be woken in this way starts the thread.
 #pragma once
 
+#include <sys/socket.h>
+#include <sys/un.h>
+
 #include <atomic>
 #include <cstdint>
 #include <memory>
@@ -25,16 +28,15 @@ class Doorbell : Pinned {
   // One for each rank, in shared memory; all zeros at first.
   struct alignas(cache_line) Record {
     std::atomic<std::uint32_t> asleep;
-    std::atomic<std::uint32_t> relayed_rings;      // the futex
+    std::atomic<std::uint32_t> relayed_wakeups;    // the futex
     std::atomic<std::uint64_t> network_namespace;  // 0 until the rank has started
-    std::uint32_t name_size;
-    char name[24];  // of the socket
+    socklen_t address_size;
+    sockaddr_un address;  // of the socket
   };
 
   Doorbell(std::span<Record> records, int own_index);
   ~Doorbell();
 
-  void ring_if_asleep(int index) { ring_if_asleep(records_[index]); }
   void ring_if_asleep(Record& sleeper) {
     std::atomic_signal_fence(std::memory_order_seq_cst);
     if (sleeper.asleep.load(std::memory_order_relaxed)) [[unlikely]]
@@ -44,7 +46,7 @@ class Doorbell : Pinned {
 
   // Raises the `asleep` flag. The caller must look for work once more before it sleeps.
   void listen(Wakeup& wakeup);
-  // Discards the rings that have arrived.
+  // Discards the datagrams that have arrived.
   void drain();
   // Ends the relay thread, if there is one. `listen` starts it again.
   void stop_relay();
@@ -56,11 +58,12 @@ class Doorbell : Pinned {
   // False if no socket can be had now.
   bool open_socket();
   bool needs_relay();
+  // False if the thread cannot be started now.
   bool start_relay();
 
   const std::span<Record> records_;
   Record& own_;
-  std::size_t known_near_ = 0;  // this many of the first records are in this rank's network namespace
+  std::size_t known_reachable_ = 0;  // this many of the first records are in this rank's network namespace
   os::Descriptor socket_;
   std::unique_ptr<Relay> relay_;
 };

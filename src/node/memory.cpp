@@ -22,15 +22,10 @@ Size node_file_limit() {
   return static_cast<Size>(std::min<rlim_t>(limit.rlim_cur, largest_node_file));
 }
 
-bool fallocate_fully(int file, int mode, Size offset, Size size) {
-  while (::fallocate(file, mode, offset, size) != 0)
-    if (errno != EINTR) return false;
-  return true;
-}
-
 // Unlike ftruncate, this cannot shrink a file that another rank has grown meanwhile.
 void grow_node_file(int file, Size size) {
-  if (!fallocate_fully(file, 0, size - 1, 1)) fail_system("cannot grow the node's shared memory");
+  if (TEMP_FAILURE_RETRY(::fallocate(file, 0, size - 1, 1)) != 0)
+    fail_system("cannot grow the node's shared memory");
 }
 
 os::Mapping map_fixed_part(int file, Size size) {
@@ -62,10 +57,6 @@ NodeMemory::NodeMemory(const Identity& identity, const NodePolicy& policy, const
       doorbell_(std::span(reinterpret_cast<Doorbell::Record*>(echoes_ + local_count_), local_count_),
                 local_index_) {
   register_rank_process(file_.get(), local_index_);
-  check_policies_agree();
-}
-
-void NodeMemory::check_policies_agree() const {
   const std::uint64_t own = policy_.agreement_hash();
   if (std::uint64_t first = 0; !header().policy_hash.compare_exchange_strong(first, own) && first != own)
     fail(ErrorClass::other, "the coll_* values in WEFT_NODE_TUNING differ between the ranks on {}",
@@ -123,16 +114,13 @@ SharedBlock NodeMemory::allocate(Size size) {
   return block;
 }
 
-os::Mapping NodeMemory::map(const SharedBlock& block) const {
-  return {file_.get(), block.offset, block.size};
-}
-
 void NodeMemory::discard(const SharedBlock& block) const {
   const Size granule = header().granule_size;
   assert(granule > 0 && (block.offset - fixed_part_.size()) % granule == 0);
   const Size count = divide_up(block.size, granule);
   // Pages that could not be freed are not zeroed either, so they must not be allocated again.
-  if (fallocate_fully(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, block.offset, count * granule))
+  constexpr int punch = FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE;
+  if (TEMP_FAILURE_RETRY(::fallocate(file_.get(), punch, block.offset, count * granule)) == 0)
     header().granules.release((block.offset - fixed_part_.size()) / granule, count);
 }
 

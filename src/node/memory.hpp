@@ -1,9 +1,9 @@
 // The memory that a job's ranks on one node share: one sparse memfd.
 //
-// The file begins with a fixed part, which every rank maps: the status pages, each rank's echo and doorbell,
-// a header for the whole node, and the transport's area. Behind that, any rank can allocate blocks, for
-// windows and shared collective segments. A block is named by its offset, so a rank shares one by sending a
-// number.
+// The file begins with a fixed part, which every rank maps: the status pages, each rank's doorbell and its
+// echo (see distance_probe.hpp), a header for the whole node, and the transport's area. Behind that, any rank
+// can allocate blocks, for windows and shared collective segments. A block is named by its offset, so a rank
+// shares one by sending a number.
 #pragma once
 
 #include <atomic>
@@ -47,13 +47,13 @@ class NodeMemory : Pinned {
   // Whole pages, zeroed. They take up memory once they are touched.
   SharedBlock allocate(Size size);
   // Any rank may map any block, or any whole pages of one.
-  os::Mapping map(const SharedBlock& block) const;
+  os::Mapping map(const SharedBlock& block) const { return {file_.get(), block.offset, block.size}; }
   // Frees the pages, and the offsets for another block. Exactly one rank calls it, whichever that is, and no
   // rank may touch the block afterwards.
   void discard(const SharedBlock& block) const;
 
   // Call after a store that the rank may be waiting for. It costs one load unless the rank sleeps.
-  void wake(int local_index) { doorbell_.ring_if_asleep(local_index); }
+  void wake(int local_index) { doorbell_.ring_if_asleep(doorbell_.record(local_index)); }
 
   // True if `peer` is on this node and far from this rank, for a payload of `size` bytes that is about to be
   // written. See distance_probe.hpp.
@@ -91,7 +91,6 @@ class NodeMemory : Pinned {
   };
 
   NodeHeader& header() const { return reinterpret_cast<NodeHeader*>(transport_area())[-1]; }
-  void check_policies_agree() const;
 
   const Identity& identity_;
   const NodePolicy& policy_;

@@ -13,23 +13,11 @@
 namespace weft {
 namespace {
 
-using tunable::never;
+constexpr Size never = NodePolicy::never;
 
-// One row of policy.def.
-struct PolicyField {
-  std::string_view name;
-  tunable::Range range;
-  std::string_view help;
-  Size (*get)(const NodePolicy&);
-  void (*set)(NodePolicy&, Size);  // null if the field is fixed
-};
-
-constexpr PolicyField policy_fields[] = {
-#define WEFT_TUNABLE(field, kind, value, help)                                                 \
-  {#field, tunable::kind, help, [](const NodePolicy& policy) -> Size { return policy.field; }, \
-   [](NodePolicy& policy, Size given) { policy.field = static_cast<decltype(policy.field)>(given); }},
-#define WEFT_FIXED(field, value, help) \
-  {#field, tunable::Range(), help, [](const NodePolicy&) { return NodePolicy::field; }, nullptr},
+constexpr NodePolicy::Field policy_fields[] = {
+#define WEFT_TUNABLE(field, value, least, most, help) {#field, help, least, most, &NodePolicy::field},
+#define WEFT_FIXED(field, value, help) {#field, help, value, value, nullptr},
 #include "node/policy.def"
 #undef WEFT_TUNABLE
 #undef WEFT_FIXED
@@ -60,7 +48,7 @@ void apply_preset(NodePolicy& policy) {
   if (policy.preset == "xeon") policy.prefetched_write_min = 4 * KiB;
   if (policy.preset == "zen4" || policy.preset == "zen5") {
     policy.prefetched_write_min = 0;
-    policy.exclusive_reads = policy.uncached_stores = true;
+    policy.exclusive_reads = policy.uncached_stores = 1;
   }
   if (policy.preset == "zen4") {
     policy.far_latency = 65;
@@ -74,11 +62,6 @@ void apply_preset(NodePolicy& policy) {
   }
 }
 
-std::string range_in_words(const tunable::Range& range) {
-  if (range.most == never) return fmt::format("{} or more, or never", range.least);
-  return fmt::format("{} {} {}", range.least, range.most == range.least + 1 ? "or" : "to", range.most);
-}
-
 std::optional<Size> parse_tunable(std::string_view text) try {
   return text == "never" ? never : setting::ByteCount{0, never}.parse(text);
 } catch (const setting::BadValue&) {
@@ -87,8 +70,8 @@ std::optional<Size> parse_tunable(std::string_view text) try {
 
 [[noreturn]] void reject_field_name(std::string_view name) {
   std::vector<std::string_view> names;
-  for (const PolicyField& field : policy_fields)
-    if (field.set) names.push_back(field.name);
+  for (const NodePolicy::Field& field : policy_fields)
+    if (field.member) names.push_back(field.name);
   const auto nearest = nearest_word(name, names);
   fail(ErrorClass::other, "WEFT_NODE_TUNING names '{}', which cannot be tuned; {}", name,
        nearest ? fmt::format("did you mean {}?", *nearest) : "`weft info` lists the names");
@@ -99,13 +82,13 @@ void apply_overrides(NodePolicy& policy, const Settings& settings) {
     const std::size_t equals = std::min(item.find('='), item.size());
     const std::string_view name = trim(item.substr(0, equals));
     const std::string_view text = trim(item.substr(std::min(equals + 1, item.size())));
-    const auto* field = std::ranges::find(policy_fields, name, &PolicyField::name);
-    if (field == std::end(policy_fields) || !field->set) reject_field_name(name);
+    const auto* field = std::ranges::find(policy_fields, name, &NodePolicy::Field::name);
+    if (field == std::end(policy_fields) || !field->member) reject_field_name(name);
     const std::optional<Size> value = parse_tunable(text);
-    if (!value || *value < field->range.least || *value > field->range.most)
+    if (!value || *value < field->least || *value > field->most)
       fail(ErrorClass::other, "{} in WEFT_NODE_TUNING is '{}', but must be {}", name, text,
-           range_in_words(field->range));
-    field->set(policy, *value);
+           field->range_in_words());
+    policy.*field->member = *value;
   }
 }
 
@@ -128,17 +111,18 @@ NodePolicy NodePolicy::choose(const Settings& settings, int ranks_per_core) {
 
 std::uint64_t NodePolicy::agreement_hash() const {
   std::uint64_t hash = 0;
-  for (const PolicyField& field : policy_fields)
-    if (field.name.starts_with("coll_")) hash = scramble(hash + static_cast<std::uint64_t>(field.get(*this)));
+  for (const Field& field : policy_fields)
+    if (field.name.starts_with("coll_"))
+      hash = scramble(hash + static_cast<std::uint64_t>(field.value_in(*this)));
   return hash | 1;
 }
 
-std::vector<NodePolicy::Field> NodePolicy::describe() const {
-  std::vector<Field> fields;
-  for (const PolicyField& field : policy_fields)
-    fields.push_back(
-        {field.name, field.get(*this), field.set ? range_in_words(field.range) : "", field.help});
-  return fields;
+std::span<const NodePolicy::Field> NodePolicy::fields() { return policy_fields; }
+
+std::string NodePolicy::Field::range_in_words() const {
+  if (!member) return "fixed";
+  if (most == never) return fmt::format("{} or more, or never", least);
+  return fmt::format("{} {} {}", least, most == least + 1 ? "or" : "to", most);
 }
 
 }  // namespace weft

@@ -3,35 +3,18 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "base/settings.hpp"
 #include "base/types.hpp"
 
 namespace weft {
 
-// The kinds of value that a tunable field can have.
-namespace tunable {
-
-// A threshold that is never reached.
-inline constexpr Size never = INT64_MAX;
-
-struct Range {
-  using Value = Size;
-  constexpr explicit Range(Size lowest = 0, Size highest = never) : least(lowest), most(highest) {}
-  Size least, most;
-};
-struct Switch : Range {
-  using Value = bool;
-  constexpr Switch() : Range(0, 1) {}
-};
-
-}  // namespace tunable
-
 struct NodePolicy {
-  static constexpr Size never = tunable::never;
+  // A threshold that is never reached.
+  static constexpr Size never = INT64_MAX;
 
   // Starts from the preset that WEFT_NODE_POLICY names, or else this processor's, and applies
   // WEFT_NODE_TUNING. A bad override throws an Error.
@@ -43,16 +26,19 @@ struct NodePolicy {
   // A nonzero hash of the fields on which the ranks of a node must agree.
   std::uint64_t agreement_hash() const;
 
+  // One row of policy.def. A fixed field has no `member`, and its value is `least`.
   struct Field {
-    std::string_view name;
-    Size value;
-    std::string takes;  // the allowed values in words; empty if the field is fixed
-    std::string_view help;
+    std::string_view name, help;
+    Size least, most;
+    Size NodePolicy::*member;
+
+    Size value_in(const NodePolicy& policy) const { return member ? policy.*member : least; }
+    std::string range_in_words() const;
   };
-  std::vector<Field> describe() const;
+  static std::span<const Field> fields();
 
   std::string_view preset = "generic";
-#define WEFT_TUNABLE(field, kind, value, help) decltype(tunable::kind)::Value field = value;
+#define WEFT_TUNABLE(field, value, least, most, help) Size field = value;
 #define WEFT_FIXED(field, value, help) static constexpr Size field = value;
 #include "node/policy.def"
 #undef WEFT_TUNABLE

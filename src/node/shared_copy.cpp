@@ -54,16 +54,22 @@ void finish_uncached_stores() {}
 // Removes the line from the other cores' caches, at the price of its first byte.
 void dirty_line(std::byte* line) { *static_cast<volatile std::byte*>(line) = std::byte{}; }
 
+// Copies the bytes from offset `at` to the end.
 void copy_rest(std::byte* to, const std::byte* from, Size at, Size size) {
   if (at < size) std::memcpy(to + at, from + at, size - at);
 }
 
-// No kernel prefetches beyond the end of its buffer, which would take lines from the core that works there.
-WEFT_VECTOR_CODE void write_with_prefetch(std::byte* to, const std::byte* from, Size size, Size ahead) {
+// Prefetches `ahead` bytes in advance: the target for a write to shared memory, the source for a read. It
+// stops at the end of the buffer, so as not to take lines from the core that works behind it.
+template <bool is_write>
+WEFT_VECTOR_CODE void copy_with_prefetch(std::byte* to, const std::byte* from, Size size, Size ahead) {
+  const auto prefetch = [=](Size at) {
+    is_write ? os::prefetch_for_writing(to + at) : __builtin_prefetch(from + at, 0, 2);
+  };
   Size at = 0;
-  for (; at < std::min(size, ahead); at += cache_line) os::prefetch_for_writing(to + at);
+  for (; at < std::min(size, ahead); at += cache_line) prefetch(at);
   for (at = 0; at + cache_line <= size; at += cache_line) {
-    if (ahead < size - at) os::prefetch_for_writing(to + at + ahead);
+    if (ahead < size - at) prefetch(at + ahead);
     copy_line(to + at, from + at);
   }
   copy_rest(to, from, at, size);
@@ -99,16 +105,6 @@ WEFT_VECTOR_CODE void read_string(std::byte* to, const std::byte* from, Size siz
   copy_rest(to, from, at, size);
 }
 
-WEFT_VECTOR_CODE void read_with_prefetch(std::byte* to, const std::byte* from, Size size, Size ahead) {
-  Size at = 0;
-  for (; at < std::min(size, ahead); at += cache_line) __builtin_prefetch(from + at, 0, 2);
-  for (at = 0; at + cache_line <= size; at += cache_line) {
-    if (ahead < size - at) __builtin_prefetch(from + at + ahead, 0, 2);
-    copy_line(to + at, from + at);
-  }
-  copy_rest(to, from, at, size);
-}
-
 }  // namespace
 
 void copy_to_shared(const NodePolicy& policy, std::byte* to, const std::byte* from, Size size,
@@ -116,7 +112,7 @@ void copy_to_shared(const NodePolicy& policy, std::byte* to, const std::byte* fr
   if (stores == Stores::string) return move_string(to, from, size);
   if (stores == Stores::uncached) return copy_uncached(policy, to, from, size);
   if (size < policy.prefetched_write_min || !can_run_vector_code()) return copy_rest(to, from, 0, size);
-  write_with_prefetch(to, from, size, policy.write_prefetch_distance);
+  copy_with_prefetch<true>(to, from, size, policy.write_prefetch_distance);
 }
 
 void copy_from_shared(const NodePolicy& policy, std::byte* to, std::byte* from, Size size, Stores stores) {
@@ -129,13 +125,13 @@ void stream_from_shared(const NodePolicy& policy, std::byte* to, std::byte* from
   switch (stores) {
     case Stores::plain: return read_exclusively<true>(to, from, size, policy.target_prefetch_distance);
     case Stores::string: return read_string(to, from, size);
-    case Stores::uncached: return read_with_prefetch(to, from, size, policy.source_prefetch_distance);
+    case Stores::uncached: return copy_with_prefetch<false>(to, from, size, policy.source_prefetch_distance);
   }
 }
 
 void copy_uncached(const NodePolicy& policy, std::byte* to, const std::byte* from, Size size) {
-  policy.uncached_stores&& can_run_vector_code() ? write_uncached(to, from, size)
-                                                 : copy_rest(to, from, 0, size);
+  if (!policy.uncached_stores || !can_run_vector_code()) return copy_rest(to, from, 0, size);
+  write_uncached(to, from, size);
 }
 
 ExclusiveRead::ExclusiveRead(const NodePolicy& policy, std::byte* start, Size size)

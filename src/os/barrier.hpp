@@ -3,6 +3,7 @@
 
 namespace weft::os {
 
+// True if this processor never lets a load pass an earlier load.
 #if defined(__x86_64__)
 inline constexpr bool keeps_loads_in_order = true;
 #else

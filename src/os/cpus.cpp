@@ -9,7 +9,7 @@
 namespace weft::os {
 namespace {
 
-// "QUOTA PERIOD" as whole cores. The quota is "max" or -1 where there is none.
+// A CPU quota for each period, in whole cores. The quota is "max" or -1 where there is none.
 std::optional<Size> cores_in_quota(std::string_view quota, std::string_view period) {
   const auto allowed = parse_integer(trim(quota));
   const auto per = parse_integer(trim(period));

@@ -17,12 +17,10 @@ std::optional<std::string> read_file(const std::string& path, Size limit) {
   std::string content;
   std::array<char, 4 * KiB> piece;
   while (std::ssize(content) <= limit) {
-    const ssize_t got = ::read(file.get(), piece.data(), piece.size());
+    const ssize_t got = TEMP_FAILURE_RETRY(::read(file.get(), piece.data(), piece.size()));
+    if (got < 0) return std::nullopt;
     if (got == 0) return content;
-    if (got > 0)
-      content.append(piece.data(), got);
-    else if (errno != EINTR)
-      return std::nullopt;
+    content.append(piece.data(), got);
   }
   errno = EFBIG;
   return std::nullopt;
@@ -30,11 +28,9 @@ std::optional<std::string> read_file(const std::string& path, Size limit) {
 
 bool write_all(int descriptor, std::string_view bytes) {
   while (!bytes.empty()) {
-    const ssize_t written = ::write(descriptor, bytes.data(), bytes.size());
-    if (written >= 0)
-      bytes.remove_prefix(written);
-    else if (errno != EINTR)
-      return false;
+    const ssize_t written = TEMP_FAILURE_RETRY(::write(descriptor, bytes.data(), bytes.size()));
+    if (written < 0) return false;
+    bytes.remove_prefix(written);
   }
   return true;
 }

@@ -1,4 +1,4 @@
-// Finds Weft's programs from inside the library.
+// Finds Weft's installation, from inside the library or one of its programs.
 #pragma once
 
 #include <string>
@@ -8,5 +8,7 @@ namespace weft::os {
 
 // The path of a program in bin/ of the installation that this library was loaded from. Throws if it is gone.
 std::string installed_program(std::string_view name);
+// The folder above the bin/ that holds the running program, wherever it has been moved or linked from.
+std::string prefix_of_this_program();
 
 }  // namespace weft::os

@@ -91,7 +91,7 @@ std::vector<Interface> list_interfaces(std::span<const std::string> wanted) {
   return chosen;
 }
 
-std::vector<IpAddress> rank_addresses(std::span<const IpAddress> remote, std::span<const Interface> own) {
+std::vector<IpAddress> addresses_to_try(std::span<const IpAddress> remote, std::span<const Interface> own) {
   std::vector<IpAddress> near, routed;
   for (const IpAddress& address : remote) {
     if (has_address(own, address)) continue;

@@ -23,6 +23,6 @@ std::vector<Interface> list_interfaces(std::span<const std::string> wanted = {})
 
 // The addresses of another host in the order to try them: those on a subnet of `own` first, and none that
 // this host has too, as with a container bridge.
-std::vector<IpAddress> rank_addresses(std::span<const IpAddress> remote, std::span<const Interface> own);
+std::vector<IpAddress> addresses_to_try(std::span<const IpAddress> remote, std::span<const Interface> own);
 
 }  // namespace weft::os

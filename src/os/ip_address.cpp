@@ -54,7 +54,7 @@ std::string IpAddress::text() const {
                  : ::inet_ntop(AF_INET6, octets.data(), text, sizeof text);
 }
 
-std::string Endpoint::text() const {
+std::string SocketAddress::text() const {
   return address.is_v4() ? fmt::format("{}:{}", address.text(), port)
                          : fmt::format("[{}]:{}", address.text(), port);
 }

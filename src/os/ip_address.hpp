@@ -28,7 +28,7 @@ struct IpAddress {
   bool operator==(const IpAddress&) const = default;
 };
 
-struct Endpoint {
+struct SocketAddress {
   IpAddress address;
   std::uint16_t port = 0;
 

@@ -92,25 +92,23 @@ bool send_with_descriptor(int socket, std::string_view bytes, int enclosed) {
   while (!bytes.empty()) {
     MessageHeader message(bytes.data(), bytes.size());
     message.enclose(enclosed);
-    if (const ssize_t sent = ::sendmsg(socket, &message.header, MSG_NOSIGNAL); sent >= 0) {
-      bytes.remove_prefix(sent);
-      enclosed = -1;
-    } else if (errno != EINTR) {
-      return false;
-    }
+    const ssize_t sent = TEMP_FAILURE_RETRY(::sendmsg(socket, &message.header, MSG_NOSIGNAL));
+    if (sent < 0) return false;
+    bytes.remove_prefix(sent);
+    enclosed = -1;
   }
   return true;
 }
 
-std::optional<Received> receive_with_descriptor(int socket, Wait wait) {
+std::optional<Received> receive_with_descriptor(int socket, Blocking blocking) {
   std::array<char, 4 * KiB> bytes;
   for (;;) {
     MessageHeader message(bytes.data(), bytes.size());
     const ssize_t got =
-        ::recvmsg(socket, &message.header, MSG_CMSG_CLOEXEC | (wait == Wait::no ? MSG_DONTWAIT : 0));
+        ::recvmsg(socket, &message.header, MSG_CMSG_CLOEXEC | (blocking == Blocking::no ? MSG_DONTWAIT : 0));
     if (got >= 0) return Received{std::string(bytes.data(), got), message.enclosed()};
     if (errno != EAGAIN && errno != EINTR) return Received{};
-    if (wait == Wait::no) return std::nullopt;
+    if (blocking == Blocking::no) return std::nullopt;
     pollfd readable{socket, POLLIN, 0};  // an inherited socket may be non-blocking
     ::poll(&readable, 1, -1);
   }

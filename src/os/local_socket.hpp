@@ -28,9 +28,9 @@ struct Received {
   Descriptor enclosed;
 };
 
-enum class Wait { no, yes };
+enum class Blocking { no, yes };
 
-// At most 4 KiB at a time. Nothing if none has come and `wait` is no.
-std::optional<Received> receive_with_descriptor(int socket, Wait wait);
+// At most 4 KiB at a time. Nothing if none has come and `blocking` is no.
+std::optional<Received> receive_with_descriptor(int socket, Blocking blocking);
 
 }  // namespace weft::os

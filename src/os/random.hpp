@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sys/random.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <string>
@@ -13,8 +14,7 @@ namespace weft::os {
 // Good enough for secrets. At most 256 bytes, up to which getrandom() is never short.
 inline std::string random_bytes(std::size_t count) {
   std::string bytes(count, '\0');
-  while (::getrandom(bytes.data(), count, 0) < 0)
-    if (errno != EINTR) fail_system("cannot get random bytes");
+  if (TEMP_FAILURE_RETRY(::getrandom(bytes.data(), count, 0)) < 0) fail_system("cannot get random bytes");
   return bytes;
 }
 

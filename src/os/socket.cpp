@@ -19,14 +19,14 @@ namespace {
 
 constexpr int socket_flags = SOCK_NONBLOCK | SOCK_CLOEXEC;
 
-union SocketAddress {
+union RawAddress {
   sockaddr_in6 v6;
   sockaddr_in v4;
   sockaddr any;
 };
 
-SocketAddress socket_address(const Endpoint& endpoint) {
-  SocketAddress address{};
+RawAddress raw_address(const SocketAddress& endpoint) {
+  RawAddress address{};
   const auto& octets = endpoint.address.octets;
   if (endpoint.address.is_v4()) {
     address.v4 = {AF_INET, htons(endpoint.port)};
@@ -38,13 +38,13 @@ SocketAddress socket_address(const Endpoint& endpoint) {
   return address;
 }
 
-std::optional<Endpoint> endpoint_by(int (*query)(int, sockaddr*, socklen_t*), int socket) {
-  SocketAddress address{};
+std::optional<SocketAddress> endpoint_by(int (*query)(int, sockaddr*, socklen_t*), int socket) {
+  RawAddress address{};
   socklen_t length = sizeof address;
   if (query(socket, &address.any, &length) != 0) return std::nullopt;
   const auto ip = IpAddress::of(&address.any);
   if (!ip) return std::nullopt;
-  return Endpoint{*ip, ntohs(address.v4.sin_port)};
+  return SocketAddress{*ip, ntohs(address.v4.sin_port)};
 }
 
 // A rank may have more peers than the usual soft limit of 1024 allows. The limit is raised only when it
@@ -71,13 +71,13 @@ Descriptor socket_for(const IpAddress& address) {
 }
 
 // Empty if the port is taken.
-Descriptor listen_at(const Endpoint& endpoint) {
+Descriptor listen_at(const SocketAddress& endpoint) {
   Descriptor socket = socket_for(endpoint.address);
   if (!socket) fail_system("cannot make a socket for {}", endpoint.text());
   set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1);
   set_option(socket.get(), IPPROTO_IP, IP_FREEBIND, 1);  // a new IPv6 address is tentative for a while
   if (!endpoint.address.is_v4()) set_option(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, 1);
-  const SocketAddress address = socket_address(endpoint);
+  const RawAddress address = raw_address(endpoint);
   if (::bind(socket.get(), &address.any, sizeof address) == 0 &&
       ::listen(socket.get(), std::numeric_limits<int>::max()) == 0)
     return socket;
@@ -141,12 +141,12 @@ Descriptor accept_connection(int listening_socket) {
   return open_socket([&] { return ::accept4(listening_socket, nullptr, nullptr, socket_flags); });
 }
 
-Descriptor start_connect(const Endpoint& remote) {
+Descriptor start_connect(const SocketAddress& remote) {
   Descriptor socket = socket_for(remote.address);
   if (!socket) return socket;
   // Without this, the ephemeral port of this end could keep a later listener from binding that port.
   set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1);
-  const SocketAddress address = socket_address(remote);
+  const RawAddress address = raw_address(remote);
   if (::connect(socket.get(), &address.any, sizeof address) == 0 || errno == EINPROGRESS || errno == EINTR)
     return socket;
   return {};
@@ -171,7 +171,7 @@ void set_option(int socket, int level, int name, int value) {
   ::setsockopt(socket, level, name, &value, sizeof value);
 }
 
-std::optional<Endpoint> local_endpoint(int socket) { return endpoint_by(::getsockname, socket); }
-std::optional<Endpoint> remote_endpoint(int socket) { return endpoint_by(::getpeername, socket); }
+std::optional<SocketAddress> local_endpoint(int socket) { return endpoint_by(::getsockname, socket); }
+std::optional<SocketAddress> remote_endpoint(int socket) { return endpoint_by(::getpeername, socket); }
 
 }  // namespace weft::os

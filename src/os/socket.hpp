@@ -27,7 +27,7 @@ Descriptor accept_connection(int listening_socket);
 
 // Empty, with errno set, if it failed at once. Otherwise the socket becomes writable when the attempt has
 // ended, and connect_error() then gives 0 or the errno.
-Descriptor start_connect(const Endpoint& remote);
+Descriptor start_connect(const SocketAddress& remote);
 int connect_error(int socket);
 
 // The kernel then breaks an idle connection whose other host has not answered for about `seconds`.
@@ -36,7 +36,7 @@ void keep_alive(int socket, int seconds);
 // For options that only tune: a refusal is ignored.
 void set_option(int socket, int level, int name, int value);
 
-std::optional<Endpoint> local_endpoint(int socket);
-std::optional<Endpoint> remote_endpoint(int socket);
+std::optional<SocketAddress> local_endpoint(int socket);
+std::optional<SocketAddress> remote_endpoint(int socket);
 
 }  // namespace weft::os

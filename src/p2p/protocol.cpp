@@ -7,7 +7,7 @@ Protocol choose_protocol(const Limits& limits, const NodePolicy& policy, Size si
   if (sender.may_buffer && fits_eager(limits, size, sender.is_contiguous))
     return sender.has_credit ? Protocol::eager : Protocol::deferred_eager;
   if (!sender.is_contiguous || !receiver.is_contiguous) return Protocol::stream;
-  if (size <= limits.eager && size < policy.single_copy_offer_min) return Protocol::stream;
+  if (size <= limits.eager && size < policy.single_copy_short_min) return Protocol::stream;
 
   // With a core at each end, the two copies of a stream run side by side. They beat a single copy if the
   // sender has the data cached, and lose to it if the cores are far apart and the receiver is sending too.

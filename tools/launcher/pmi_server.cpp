@@ -61,7 +61,7 @@ const MpiState& PmiServer::read_pending(int local_rank) {
 }
 
 void PmiServer::accept() {
-  while (auto connection = listener_.accept(os::Wait::no)) {
+  while (auto connection = listener_.accept(os::Blocking::no)) {
     const int rank = connection->request.number("rank", 0, plan_.placement.rank_count() - 1);
     if (plan_.placement.node_of(rank) != node_) continue;
     const int local = plan_.placement.local_index(rank);
@@ -128,7 +128,7 @@ void PmiServer::warn_of_other_library(int rank) {
 // False if there was nothing to read.
 bool PmiServer::read(Client& client, Session& session) {
   const auto received =
-      session.socket ? os::receive_with_descriptor(session.socket.get(), os::Wait::no) : std::nullopt;
+      session.socket ? os::receive_with_descriptor(session.socket.get(), os::Blocking::no) : std::nullopt;
   if (!received) return false;
   if (received->bytes.empty()) {
     // A Weft rank does not use its PMI_FD, so closing that one means nothing.

@@ -41,7 +41,7 @@ std::optional<std::string> try_decrypt(Cipher& cipher, std::string_view frame) {
 
 // A relay's attempt to reach the front end at one address.
 struct Attempt {
-  os::Endpoint remote;
+  os::SocketAddress remote;
   Cipher cipher;
   os::Descriptor socket;
   std::string received;
@@ -72,7 +72,7 @@ std::vector<Attempt> start_attempts(std::span<const std::string> address, const 
   std::vector<os::IpAddress> offered;
   for (const std::string& text : address.subspan(2))
     if (const auto parsed = os::IpAddress::parse(text)) offered.push_back(*parsed);
-  std::vector<os::IpAddress> addresses = os::rank_addresses(offered, os::list_interfaces());
+  std::vector<os::IpAddress> addresses = os::addresses_to_try(offered, os::list_interfaces());
   if (addresses.empty()) addresses = {os::IpAddress::loopback()};  // the front end is on this host
 
   std::vector<Attempt> attempts;

@@ -7,7 +7,7 @@
 #include <cstdlib>
 
 #include "base/error.hpp"
-#include "os/program_prefix.hpp"
+#include "os/installation.hpp"
 #include "weft/subcommand.hpp"
 
 namespace weft::tool {

@@ -8,7 +8,7 @@
 
 #include "base/error.hpp"
 #include "os/exit_status.hpp"
-#include "os/program_prefix.hpp"
+#include "os/installation.hpp"
 #include "watch/failure/node_monitor.hpp"
 #include "weft/subcommand.hpp"
 

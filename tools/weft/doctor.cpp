@@ -9,7 +9,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "os/program_prefix.hpp"
+#include "os/installation.hpp"
 #include "weft/doctor/results.hpp"
 #include "weft/shell.hpp"
 #include "weft/subcommand.hpp"

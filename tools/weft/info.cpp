@@ -12,7 +12,7 @@
 #include "base/text.hpp"
 #include "node/policy.hpp"
 #include "node/topology.hpp"
-#include "os/program_prefix.hpp"
+#include "os/installation.hpp"
 #include "weft/host_info.hpp"
 #include "weft/subcommand.hpp"
 #include "weft/verbs_json.hpp"
@@ -97,9 +97,9 @@ void print_topology() {
 
 void print_node_policy(const NodePolicy& policy) {
   std::cout << fmt::format("\nInside a node, Weft uses the {} preset, with these values:\n", policy.preset);
-  for (const NodePolicy::Field& field : policy.describe())
-    std::cout << fmt::format("    {:28}{}{}\n", field.name, tunable_text(field.value),
-                             field.takes.empty() ? " (fixed)" : "");
+  for (const NodePolicy::Field& field : NodePolicy::fields())
+    std::cout << fmt::format("    {:28}{}{}\n", field.name, tunable_text(field.value_in(policy)),
+                             field.member ? "" : " (fixed)");
 }
 
 void print_info_as_text() {
@@ -144,8 +144,10 @@ void print_info_as_json() {
   }
   if (const auto policy = try_node_policy()) {
     Json& shown = info["node_policy"] = {{"preset", policy->preset}};
-    for (const NodePolicy::Field& field : policy->describe())
-      shown[std::string(field.name)] = field.value == NodePolicy::never ? Json("never") : Json(field.value);
+    for (const NodePolicy::Field& field : NodePolicy::fields()) {
+      const Size value = field.value_in(*policy);
+      shown[std::string(field.name)] = value == NodePolicy::never ? Json("never") : Json(value);
+    }
   }
   std::cout << info.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
 }
@@ -159,23 +161,21 @@ std::string markdown_cell(std::string_view text) {
 void print_presets_as_markdown() {
   std::cout << "\n## Sizes and thresholds inside a node\n\n"
                "`WEFT_NODE_POLICY` picks a column of this table, and `WEFT_NODE_TUNING` overrides its rows. "
-               "Sizes are "
-               "in bytes. The values are those for a core for each rank; "
+               "Sizes are in bytes. The values are those for a core for each rank; "
                "`WEFT_NODE_TUNING=ranks_per_core=4 weft info` shows those for an oversubscribed node. "
                "All ranks of a job need the same `coll_*` values.\n\n"
                "| name | zen4 | zen5 | xeon | generic | takes | meaning |\n|---|---|---|---|---|---|---|\n";
-  std::vector<std::vector<NodePolicy::Field>> presets;
+  std::vector<NodePolicy> presets;
   Settings settings = Settings::defaults();
   for (const char* name : {"zen4", "zen5", "xeon", "generic"}) {
     settings.node_policy = name;
-    presets.push_back(NodePolicy::choose(settings, 1).describe());
+    presets.push_back(NodePolicy::choose(settings, 1));
   }
-  for (std::size_t row = 0; row < presets[0].size(); ++row) {
-    const NodePolicy::Field& field = presets[0][row];
+  for (const NodePolicy::Field& field : NodePolicy::fields()) {
     std::cout << fmt::format("| `{}` ", field.name);
-    for (const auto& preset : presets) std::cout << fmt::format("| {} ", tunable_text(preset[row].value));
-    std::cout << fmt::format("| {} | {} |\n", field.takes.empty() ? "fixed" : field.takes,
-                             markdown_cell(field.help));
+    for (const auto& preset : presets)
+      std::cout << fmt::format("| {} ", tunable_text(field.value_in(preset)));
+    std::cout << fmt::format("| {} | {} |\n", field.range_in_words(), markdown_cell(field.help));
   }
 }
 

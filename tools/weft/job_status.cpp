@@ -15,7 +15,7 @@
 #include "bootstrap/pmi_wire.hpp"
 #include "node/rank_process.hpp"
 #include "os/files.hpp"
-#include "os/program_prefix.hpp"
+#include "os/installation.hpp"
 #include "os/random.hpp"
 #include "watch/status/job_info.hpp"
 #include "watch/status/page.hpp"

@@ -8,7 +8,7 @@
 #include <memory>
 
 #include "bootstrap/pmi_wire.hpp"
-#include "os/program_prefix.hpp"
+#include "os/installation.hpp"
 #include "sim/plan.hpp"
 #include "weft/subcommand.hpp"
 

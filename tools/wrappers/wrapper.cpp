@@ -11,7 +11,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "os/program_prefix.hpp"
+#include "os/installation.hpp"
 
 namespace weft::wrappers {
 namespace {

@@ -170,7 +170,7 @@ bool OfiEndpoint::prepare_to_sleep(Wakeup& wakeup) {
   // No descriptor signals that a refused operation could start, and not every provider's signals a new
   // connection.
   const bool must_poll = readiness != 0 || !refused_.empty();
-  wakeup.limit = std::min(wakeup.limit, must_poll ? os::millisecond : 20 * os::millisecond);
+  wakeup.sleep_at_most(must_poll ? os::millisecond : 20 * os::millisecond);
   is_asleep_ = true;
   return true;
 }

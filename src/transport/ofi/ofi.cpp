@@ -129,7 +129,7 @@ bool OfiTransport::prepare_to_sleep(Wakeup& wakeup) {
     for (auto& entry : peers_) entry.second.link.check_progress();
   }
   // A provider that moves transfers in software may need calls at both ends, and not say so.
-  if (exposures_ > 0 || !shared_.transfers.empty()) wakeup.limit = std::min(wakeup.limit, os::millisecond);
+  if (exposures_ > 0 || !shared_.transfers.empty()) wakeup.sleep_at_most(os::millisecond);
   return shared_.endpoint.prepare_to_sleep(wakeup);
 }
 

@@ -67,7 +67,7 @@ class HeldBounceBuffers {
   bool may_add() const { return added_ < wanted_ && !pool_.is_empty(); }
 
   BounceBufferPool& pool_;
-  const int share_;
+  const int share_;  // the most buffers that this rank adds to the pair's
   int wanted_ = 0, added_ = 0;
   int held_count_ = 0;
   Size last_read_ = 0;

@@ -19,8 +19,7 @@ bool copy_across(CopyDirection direction, pid_t pid, MutableBytes local, std::ui
   while (!local.empty()) {
     const iovec here{local.data(), local.size()};
     const iovec there{reinterpret_cast<void*>(address), local.size()};
-    const ssize_t moved = call(pid, &here, 1, &there, 1, 0);
-    if (moved < 0 && errno == EINTR) continue;
+    const ssize_t moved = TEMP_FAILURE_RETRY(call(pid, &here, 1, &there, 1, 0));
     if (moved <= 0) return false;
     local = local.subspan(moved);
     address += moved;

@@ -13,7 +13,6 @@
 
 namespace weft::shm {
 
-inline constexpr int most_private_rings = NodePolicy::private_rings;
 inline constexpr int most_local_ranks = UINT16_MAX;
 
 class AreaLayout {
@@ -52,7 +51,7 @@ class AreaLayout {
     std::atomic<int> rings_claimed;
   };
 
-  static int private_rings_for(int ranks) { return std::min(ranks - 1, most_private_rings); }
+  static int private_rings_for(int ranks) { return std::min<int>(ranks - 1, NodePolicy::private_rings); }
   static Size rank_area_size(int private_rings) {
     return sizeof(RingCounter) + (1 + private_rings) * sizeof(Ring);
   }

@@ -8,9 +8,6 @@
 namespace weft::shm {
 namespace {
 
-constexpr std::uint32_t slot_prefetch_distance = NodePolicy::slot_prefetch_distance;
-constexpr Size rewind_interval = NodePolicy::ring_rewind_interval;
-
 // The bytes of a payload that are handed to the reader at a time. Steps are larger for rep movsb, which is
 // slow to start, and for uncached stores, which end in a costly fence.
 Size step_for(const NodePolicy& policy, Size size, Stores stores) {
@@ -35,7 +32,7 @@ inline RingSlot& ShmLink::slot_for(std::uint32_t position) {
   carrier_ = nullptr;
   if (!is_private_) return ring_->slot_at(position);
   if (RingSlot* slot = ping_pong.take()) return *slot;
-  os::prefetch_for_writing(&ring_->slot_at(position + slot_prefetch_distance));
+  os::prefetch_for_writing(&ring_->slot_at(position + std::uint32_t{NodePolicy::slot_prefetch_distance}));
   return ring_->slot_at(position);
 }
 
@@ -47,7 +44,7 @@ inline void ShmLink::publish(RingSlot& slot, std::uint32_t position, const Heade
   slot.header.words[1] = words[1];
   slot.header.words[2] = words[2];
   slot.size = size;
-  slot.stamp.store({RingPosition{position, 0}.sequence(), sender_}, std::memory_order_release);
+  slot.stamp.store(RingPosition{position, 0}.stamp_for(sender_), std::memory_order_release);
 }
 
 inline void ShmLink::after_send(Size size) {
@@ -153,7 +150,7 @@ void ShmLink::commit(const Header& header, Size size) {
 bool ShmLink::is_busy(Size size) const {
   return messages_ >= context_.policy.private_ring_after ||
          (bytes_ + size >= context_.policy.large_payload &&
-          context_.memory.local_count() - 1 <= most_private_rings);
+          context_.memory.local_count() - 1 <= NodePolicy::private_rings);
 }
 
 bool ShmLink::claim(Size size) {
@@ -193,10 +190,11 @@ void ShmLink::note_freed(RingPosition freed) {
 }
 
 // Starts the next lap early if the ring is empty. Going round the whole ring would cost page faults and cache
-// for each peer. The check fetches a line from the reader, so it is made once in `rewind_interval` bytes.
+// for each peer. The check fetches a line from the reader, so it is made once in `interval` bytes.
 void ShmLink::rewind_if_empty(Size size) {
+  constexpr Size interval = NodePolicy::ring_rewind_interval;
   const std::uint32_t used = next_.byte_offset % ring_bytes;
-  if (used < rewind_interval / 2 || used % rewind_interval + size < rewind_interval) return;
+  if (used < interval / 2 || used % interval + size < interval) return;
   const RingPosition freed = ring_->freed.load(std::memory_order_acquire);
   if (freed.slot != next_.slot) return;
   // The reader learns of the jump from the next payload's slot. Claiming space for that payload cannot fail.

@@ -49,7 +49,7 @@ class ShmLink final : public Link, public Hook<> {
 
   PingPong ping_pong;
   HeldBounceBuffers bounce_buffers;
-  BounceBuffer buffer_being_read{};
+  BounceBuffer buffer_being_read{};  // during Sink::on_message, the one that holds the payload, if any
 
  private:
   RingSlot& slot_for(std::uint32_t position);

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <bit>
+#include <utility>
 
 #include "transport/shm/ring.hpp"
 
@@ -27,18 +28,13 @@ class PingPong {
 
   bool is_held() const { return held_ != nullptr; }
   // Gives the slot up for one message. Null if the peer has it, so that the message must go in the ring.
-  RingSlot* take() {
-    RingSlot* slot = held_;
-    if (!slot) return nullptr;
-    await(*slot);
-    return slot;
-  }
+  RingSlot* take() { return held_ ? awaited_ = std::exchange(held_, nullptr) : nullptr; }
 
+  // The slot, if the peer has put the message with this stamp in it.
   RingSlot* arrived(Stamp wanted) const {
-    const auto is_wanted = [&](Stamp stamp) {
-      return std::bit_cast<std::uint32_t>(stamp) == std::bit_cast<std::uint32_t>(wanted);
-    };
-    return awaited_ && is_wanted(awaited_->stamp.load(std::memory_order_acquire)) ? awaited_ : nullptr;
+    if (!awaited_) return nullptr;
+    const auto found = std::bit_cast<std::uint32_t>(awaited_->stamp.load(std::memory_order_acquire));
+    return found == std::bit_cast<std::uint32_t>(wanted) ? awaited_ : nullptr;
   }
   const RingSlot* awaited() const { return awaited_; }
 

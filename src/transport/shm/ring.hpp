@@ -74,7 +74,9 @@ struct alignas(8) RingPosition {
   std::uint32_t slot;
   std::uint32_t byte_offset;
 
-  std::uint16_t sequence() const { return static_cast<std::uint16_t>(slot + 1); }
+  Stamp stamp_for(int sender) const {
+    return {static_cast<std::uint16_t>(slot + 1), static_cast<std::uint16_t>(sender)};
+  }
 
   // A payload is contiguous, so one that does not fit before the end of the array starts the next lap.
   std::uint32_t payload_begin(Size size) const {
@@ -93,11 +95,10 @@ struct alignas(8) RingPosition {
 };
 
 struct Ring {
-  alignas(
-      line_pair) std::atomic<RingPosition> claimed;  // how far the writers have come; only in a shared ring
-  alignas(line_pair) std::atomic<RingPosition> freed;
-  std::atomic<std::uint32_t> blocked_writer;  // local index + 1 of a writer that waits for space
-  alignas(line_pair) RingSlot ping_pong;      // see ping_pong.hpp
+  alignas(line_pair) std::atomic<RingPosition> claimed;  // by the writers; only in a shared ring
+  alignas(line_pair) std::atomic<RingPosition> freed;    // by the reader
+  std::atomic<std::uint32_t> blocked_writer;             // local index + 1 of a writer that waits for space
+  alignas(line_pair) RingSlot ping_pong;                 // see ping_pong.hpp
   alignas(line_pair) RingSlot slots[slot_count];
   std::byte payloads[ring_bytes];
 

@@ -12,13 +12,6 @@ namespace {
 // A reader wakes only the last writer that found its shared ring full. The others look again this often.
 constexpr os::Nanoseconds shared_ring_retry = 4 * os::millisecond;
 
-Limits limits_for(const NodePolicy& policy) {
-  return {.eager = policy.eager_limit,
-          .message = policy.fragment_size,
-          .direct = policy.single_copy_min,
-          .copies_by_cpu = true};
-}
-
 struct RingReader {
   Ring* ring = nullptr;
   RingPosition next{};
@@ -39,10 +32,7 @@ struct RingReader {
     if (has_piggyback()) return carrier;
     RingSlot* slot = &ring->slot_at(next.slot);
     if (slot->stamp.load(std::memory_order_acquire).sender == 0)
-      slot =
-          from
-              ? from->ping_pong.arrived({next.sequence(), static_cast<std::uint16_t>(from->peer_index() + 1)})
-              : nullptr;
+      slot = from ? from->ping_pong.arrived(next.stamp_for(from->peer_index() + 1)) : nullptr;
     // A message may have been piggybacked since the first check, and it comes before the one in `slot`.
     return slot && has_piggyback() ? carrier : slot;
   }
@@ -59,7 +49,10 @@ class ShmTransport final : public Transport {
                  {memory.transport_area(), memory.local_count()},
                  settings.shm_cma,
                  BounceBufferPool(memory.local_index())},
-        limits_(limits_for(memory.policy())) {
+        limits_{.eager = memory.policy().eager_limit,
+                .message = memory.policy().fragment_size,
+                .direct = memory.policy().single_copy_min,
+                .copies_by_cpu = true} {
     readers_[0].ring = &context_.layout.shared_ring(memory.local_index());
   }
 
@@ -84,7 +77,7 @@ class ShmTransport final : public Transport {
     context_.memory.doorbell().listen(wakeup);
     for (const ShmLink& link : context_.blocked) {
       if (link.has_space()) return false;
-      if (!link.has_private_ring()) wakeup.limit = std::min(wakeup.limit, shared_ring_retry);
+      if (!link.has_private_ring()) wakeup.sleep_at_most(shared_ring_retry);
     }
     return context_.finished.empty() &&
            std::none_of(readers_.begin(), readers_.begin() + reader_count_, has_work);
@@ -131,8 +124,10 @@ class ShmTransport final : public Transport {
       continue;
     if (taken == 0) return false;
     ring.freed.store(reader.next, std::memory_order_release);
-    if (const std::uint32_t writer = ring.blocked_writer.load(std::memory_order_relaxed)) [[unlikely]]
-      wake_writer(reader, static_cast<int>(writer) - 1);
+    if (const std::uint32_t writer = ring.blocked_writer.load(std::memory_order_relaxed)) [[unlikely]] {
+      if (!reader.from) ring.blocked_writer.store(0, std::memory_order_relaxed);
+      context_.memory.wake(static_cast<int>(writer) - 1);
+    }
     return true;
   }
 
@@ -201,6 +196,7 @@ class ShmTransport final : public Transport {
     reader.is_receiving = false;
     reader.next = reader.next.after(buffer == BounceBuffer::none ? size : 0);
     sink.on_message(from, slot.header, bytes_at(has_target ? reader.target : payload, size));
+    // ShmLink::keep_payload clears `buffer_being_read` if the sink keeps the payload.
     if (!has_target && std::exchange(from.buffer_being_read, BounceBuffer::none) != buffer)
       reading.cancel();
     else
@@ -225,11 +221,6 @@ class ShmTransport final : public Transport {
     reader.copied = filled;
   }
 
-  void wake_writer(RingReader& reader, int writer) {
-    if (!reader.from) reader.ring->blocked_writer.store(0, std::memory_order_relaxed);
-    context_.memory.wake(writer);
-  }
-
   [[gnu::noinline]] bool report_link_events(Sink& sink) {
     bool worked = context_.finished.report();
     // The links are collected first, because the sink may block any link again.
@@ -245,7 +236,7 @@ class ShmTransport final : public Transport {
   }
 
   int reader_count_ = 1;
-  std::array<RingReader, 1 + most_private_rings> readers_;
+  std::array<RingReader, 1 + NodePolicy::private_rings> readers_;
   LinkContext context_;
   const Limits limits_;
   bool allows_attach_ = false;

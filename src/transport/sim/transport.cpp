@@ -220,7 +220,7 @@ void SimTransport::report_space(Sink& sink) {
 
 bool SimTransport::prepare_to_sleep(Wakeup& wakeup) {
   const os::Nanoseconds wait = own_port_.inbox.next_time() - fabric_.host.now();
-  wakeup.limit = std::min(wakeup.limit, wait);
+  wakeup.sleep_at_most(wait);
   return wait > 0;
 }
 

@@ -44,10 +44,10 @@ std::string network_stack() {
   return fmt::format("{:x}", keyed_hash(key_from(boot.value_or("")), bytes_of(space.st_ino)));
 }
 
-std::vector<os::Endpoint> paths_between(const TcpAddress& own, std::span<const os::Interface> interfaces,
-                                        const TcpAddress& remote) {
-  std::vector<os::Endpoint> paths;
-  for (const os::IpAddress& ip : os::rank_addresses(remote.addresses, interfaces))
+std::vector<os::SocketAddress> paths_between(const TcpAddress& own, std::span<const os::Interface> interfaces,
+                                             const TcpAddress& remote) {
+  std::vector<os::SocketAddress> paths;
+  for (const os::IpAddress& ip : os::addresses_to_try(remote.addresses, interfaces))
     paths.push_back({ip, remote.port});
   // The loopback comes last: virtual machines restored from one snapshot share a boot id, but no loopback.
   if (remote.stack == own.stack) paths.push_back({os::IpAddress::loopback(), remote.port});

@@ -25,7 +25,7 @@ struct TcpAddress {
 std::string network_stack();
 
 // The IP addresses and port at which to try `remote`, best first.
-std::vector<os::Endpoint> paths_between(const TcpAddress& own, std::span<const os::Interface> interfaces,
-                                        const TcpAddress& remote);
+std::vector<os::SocketAddress> paths_between(const TcpAddress& own, std::span<const os::Interface> interfaces,
+                                             const TcpAddress& remote);
 
 }  // namespace weft::tcp

@@ -37,7 +37,7 @@ Connector::Connector(const ConnectTarget& target, const ProcessName& self, const
       settings_(settings),
       deadline_(now + settings.tcp_connect_timeout * os::second) {
   const os::Nanoseconds stagger = std::min(head_start, (deadline_ - now) / (2 * std::ssize(target.paths)));
-  for (const os::Endpoint& path : target.paths)
+  for (const os::SocketAddress& path : target.paths)
     attempts_.push_back({path, now + stagger * std::ssize(attempts_)});
 }
 

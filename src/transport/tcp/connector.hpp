@@ -19,7 +19,7 @@ namespace weft::tcp {
 struct ConnectTarget {
   ProcessName peer;
   HashKey key;
-  std::vector<os::Endpoint> paths;
+  std::vector<os::SocketAddress> paths;
 };
 
 // "rank 0 on node1 cannot connect to rank 1 on node2 over TCP"
@@ -46,7 +46,7 @@ class Connector {
   enum class Stage : std::uint8_t { due, connecting, hello_sent, responded, failed };
 
   struct Attempt {
-    os::Endpoint path;
+    os::SocketAddress path;
     os::Nanoseconds start_at = 0;
     Stage stage = Stage::due;
     std::optional<Handshake> handshake;

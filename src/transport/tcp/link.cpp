@@ -125,7 +125,7 @@ void TcpLink::on_connect_result(const ConnectionThread::ConnectResult& result) {
   state_ = State::connected;
   socket_ = result.socket;
   remote_ = result.peer;
-  remote_end_ = os::remote_endpoint(socket_).value_or(os::Endpoint());
+  remote_end_ = os::remote_endpoint(socket_).value_or(os::SocketAddress());
   address_.reset();
   const auto own_end = os::local_endpoint(socket_);
   for (const os::Interface& interface : shared_.interfaces)

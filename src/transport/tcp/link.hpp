@@ -71,7 +71,7 @@ class TcpLink final : public Link, public Hook<>, FrameReader::Receiver {
   std::optional<Error> failure_;                 // not yet reported
   std::optional<TcpAddress> address_;
   ProcessName remote_;
-  os::Endpoint remote_end_;
+  os::SocketAddress remote_end_;
   Traffic traffic_;
 };
 

@@ -133,7 +133,7 @@ bool TcpTransport::prepare_to_sleep(Wakeup& wakeup) {
   wakeup.descriptors.push_back(shared_.connection_thread.result_event());
   readers_.add_to(wakeup);
   // close() waits for TCP's ACK, which makes no descriptor readable.
-  if (closing_) wakeup.limit = std::min(wakeup.limit, os::millisecond);
+  if (closing_) wakeup.sleep_at_most(os::millisecond);
   return true;
 }
 

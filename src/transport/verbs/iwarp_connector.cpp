@@ -103,7 +103,7 @@ std::uint16_t IwarpConnector::port() const { return ntohs(rdma().get_src_port(li
 
 int IwarpConnector::descriptor() const { return channel_->fd; }
 
-void IwarpConnector::connect(Connection& connection, const os::Endpoint& to) {
+void IwarpConnector::connect(Connection& connection, const os::SocketAddress& to) {
   connection.id = make_id(channel_.get(), &connection);
   if (rdma().resolve_addr(connection.id.get(), SocketAddress(address_, 0).get(),
                           SocketAddress(to.address, to.port).get(), resolve_milliseconds) != 0)

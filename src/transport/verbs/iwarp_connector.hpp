@@ -39,7 +39,7 @@ class IwarpConnector : Pinned {
   std::uint16_t port() const;
   int descriptor() const;
 
-  void connect(Connection& connection, const os::Endpoint& to);
+  void connect(Connection& connection, const os::SocketAddress& to);
   void expect(Connection& connection) { expected_.push_back(connection); }
   // Handles librdmacm's events. True if there were any.
   bool poll();

@@ -173,7 +173,7 @@ bool Rail::prepare_to_sleep(Wakeup& wakeup) {
   wakeup.descriptors.push_back(channel->fd);
   wakeup.descriptors.push_back(port.context->async_fd);
   if (connector) wakeup.descriptors.push_back(connector->descriptor());
-  if (is_draining() || !armed_) wakeup.limit = std::min(wakeup.limit, drain_limit / 4);
+  if (is_draining() || !armed_) wakeup.sleep_at_most(drain_limit / 4);
   return true;
 }
 

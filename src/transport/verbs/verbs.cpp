@@ -183,7 +183,7 @@ void VerbsTransport::report_small_limit() {
 bool VerbsTransport::prepare_to_sleep(Wakeup& wakeup) {
   // The control connections come first, because their woke() is called in any case.
   if (!shared_.control.prepare_to_sleep(wakeup) || shared_.needs_advance) return false;
-  if (!links_.empty()) wakeup.limit = std::min(wakeup.limit, tick);
+  if (!links_.empty()) wakeup.sleep_at_most(tick);
   return std::all_of(shared_.rails.begin(), shared_.rails.end(),
                      [&](const auto& rail) { return rail->prepare_to_sleep(wakeup); });
 }

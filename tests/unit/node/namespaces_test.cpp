@@ -59,7 +59,7 @@ TEST(Doorbell, wakes_a_rank_in_another_network_namespace) {
   for (int round = 0; round < 200; ++round) {
     Doorbell& sleeper = round % 2 ? *inside : outside;
     const Wakeup wakeup = go_to_sleep(sleeper);
-    (round % 2 ? outside : *inside).ring_if_asleep(round % 2);
+    (round % 2 ? outside : *inside).ring_if_asleep(records[round % 2]);
     ASSERT_TRUE(is_woken(wakeup));
     if (round % 7 == 0) sleeper.stop_relay();
   }
@@ -73,7 +73,7 @@ TEST(Doorbell, works_for_a_rank_that_has_no_descriptor_left) {
   {
     const WithoutDescriptors limit;
     EXPECT_EQ(go_to_sleep(poor).limit, os::millisecond);
-    poor.ring_if_asleep(0);
+    poor.ring_if_asleep(records[0]);
   }
   EXPECT_TRUE(is_woken(go_to_sleep(sleeper)));
 }

@@ -200,7 +200,7 @@ TEST(TcpPaths, ASharedSubnetComesFirstAndASharedAddressNever) {
   const tcp::TcpAddress remote{
       9, "there", "b", {ip("172.17.0.1"), ip("10.0.2.2"), ip("fd00::2"), ip("10.0.0.2")}};
   std::string paths;
-  for (const os::Endpoint& path :
+  for (const os::SocketAddress& path :
        tcp::paths_between({8, "here"}, own, *tcp::TcpAddress::decode(remote.encode())))
     paths += path.text() + " ";
   EXPECT_EQ(paths, "[fd00::2]:9 10.0.0.2:9 10.0.2.2:9 ");
