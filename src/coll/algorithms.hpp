@@ -27,12 +27,15 @@ Steps reduce_scatter(Context context, Slices input, Buffer result, const Operati
 // As `done_up_to`: not even empty blocks are left out.
 inline constexpr Size all_blocks = -1;
 
-// Receives a block from each rank but `except`, a bounded number at a time. Meanwhile it copies `own` to the
-// block of `except`, unless `own` is in place.
+// The peer for a block that neither side transfers if it is empty.
+inline int unless_empty(const Buffer& block, int rank) { return block.size() > 0 ? rank : no_process; }
+
+// Receives the blocks that are not empty from all ranks but `except`, a bounded number at a time. Meanwhile
+// it copies `own` to the block of `except`, unless `own` is in place.
 template <class BlockList>
 Steps receive_blocks(Context context, const BlockList& blocks, int except, Buffer own = in_place) {
   for (int rank = 0; rank < context.size; ++rank) {
-    if (rank != except) context.as_one_of_many().receive_block(rank, blocks[rank]);
+    if (rank != except && blocks[rank].size() > 0) context.as_one_of_many().receive_block(rank, blocks[rank]);
     co_await context.await_window();
   }
   if (own.type) context.copy_while_polling(own, blocks[except]);
@@ -42,7 +45,7 @@ Steps receive_blocks(Context context, const BlockList& blocks, int except, Buffe
 // The reverse of receive_blocks. It leaves out the blocks of up to `done_up_to` bytes.
 template <class BlockList>
 Steps send_blocks(Context context, const BlockList& blocks, int except, Buffer own = in_place,
-                  Size done_up_to = all_blocks) {
+                  Size done_up_to = 0) {
   for (int rank = 0; rank < context.size; ++rank) {
     if (rank == except || blocks[rank].size() <= done_up_to) continue;
     context.as_one_of_many().send(rank, blocks[rank]);

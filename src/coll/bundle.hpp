@@ -67,6 +67,12 @@ class RecordReader {
   Bytes rest_;
 };
 
+// Copies the data of a record from rank `sender` into its block, after checking the sizes.
+inline void store_record(const Context& context, int sender, Bytes record, const Buffer& block) {
+  context.check_block(sender, std::ssize(record), block.size());
+  block.copy_in(0, record.data(), std::ssize(record));
+}
+
 // Receives a bundle of unknown size. A short one is a single message; a long one follows a size header.
 class IncomingBundle {
  public:
@@ -118,8 +124,12 @@ inline void send_bundle(const Context& context, int to, Bytes bundle) {
 
 // The most that a sender with blocks of `bytes` bundles; negative if it bundles none.
 inline Size largest_bundled(CollectiveTeam& team, Kind kind, Size bytes) {
-  if (kind == Kind::gatherv || kind == Kind::scatterv || team.is_inter()) return 2 * KiB;
-  return choose(team, kind, bytes) == Algorithm::tree ? 8 * KiB : -1;
+  if (kind == Kind::gatherv || kind == Kind::scatterv) return 2 * KiB;
+  return team.is_inter() || choose(team, kind, bytes) == Algorithm::tree ? 8 * KiB : -1;
 }
+
+// Up a binomial tree: each rank appends its children's bundles to its own record, and starts to send the
+// result to its parent. `bundle` is left with that result.
+Steps gather_bundles(Context context, Buffer own, Size largest, int root, Bytes* bundle);
 
 }  // namespace weft::coll

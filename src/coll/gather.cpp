@@ -8,27 +8,6 @@
 namespace weft::coll {
 namespace {
 
-// Up a binomial tree: each rank appends its children's bundles to its own record, and starts to send the
-// result to its parent. `bundle` is left with that result.
-Steps gather_bundles(Context context, Buffer own, Size largest, int root, Bytes* bundle) {
-  const Binomial tree(context, root);
-  const auto children = static_cast<int>(std::bit_width(static_cast<unsigned>(tree.span - 1)));
-  IncomingBundle* const incoming = children > 0 ? incoming_bundles(context, children) : nullptr;
-  for (int child = 0; child < children; ++child) incoming[child].start(context, context.after(1 << child));
-  co_await context.finish();
-
-  Size used = RecordWriter::size_of(own, largest), total = used;
-  for (int child = 0; child < children; ++child) total += incoming[child].size();
-  IncomingBundle::announce(context, tree.parent, total);
-  std::byte* const records = context.table<std::byte>(total);
-  for (int child = 0; child < children; used += incoming[child++].size())
-    incoming[child].move_to(context, context.after(1 << child), records + used);
-  RecordWriter(records).write(own, largest);
-  co_await context.finish();
-  context.send(tree.parent, Buffer::of_bytes(records, total));
-  *bundle = bytes_at(records, total);
-}
-
 // At the root: stores the records, of which the first is from rank `first`, and starts to receive the blocks
 // that are left out, but for that of `except`.
 Steps store_records(Context context, Bytes bundle, const Blocks& blocks, int first, int except) {
@@ -52,7 +31,7 @@ Steps gather_blocks(Context context, Kind kind, Buffer own, BlockList blocks, in
   const bool is_root = context.rank == root;
   if (choose(context.team, kind) != Algorithm::tree) {
     if (is_root) co_await receive_blocks(context, blocks, root, own);
-    if (!is_root) co_await context.put(root, own);
+    if (!is_root) co_await context.put(unless_empty(own, root), own);
     co_return;
   }
   const Size largest = is_root ? -1 : largest_bundled(context.team, kind, own.size());
@@ -68,6 +47,25 @@ Steps gather_blocks(Context context, Kind kind, Buffer own, BlockList blocks, in
 }
 
 }  // namespace
+
+Steps gather_bundles(Context context, Buffer own, Size largest, int root, Bytes* bundle) {
+  const Binomial tree(context, root);
+  const auto children = static_cast<int>(std::bit_width(static_cast<unsigned>(tree.span - 1)));
+  IncomingBundle* const incoming = children > 0 ? incoming_bundles(context, children) : nullptr;
+  for (int child = 0; child < children; ++child) incoming[child].start(context, context.after(1 << child));
+  co_await context.finish();
+
+  Size used = RecordWriter::size_of(own, largest), total = used;
+  for (int child = 0; child < children; ++child) total += incoming[child].size();
+  IncomingBundle::announce(context, tree.parent, total);
+  std::byte* const records = context.table<std::byte>(total);
+  for (int child = 0; child < children; used += incoming[child++].size())
+    incoming[child].move_to(context, context.after(1 << child), records + used);
+  RecordWriter(records).write(own, largest);
+  co_await context.finish();
+  context.send(tree.parent, Buffer::of_bytes(records, total));
+  *bundle = bytes_at(records, total);
+}
 
 Steps gather(Context context, Buffer own, Buffer first_block, int root) {
   return gather_blocks(context, Kind::gather, own, Blocks::uniform(first_block), root);

@@ -1,7 +1,11 @@
 // Collectives on intercommunicators. Rank 0 of each group is its leader and exchanges data with the other
 // group. The rest is a collective within the group.
+#include <algorithm>
+#include <optional>
+
 #include "base/error.hpp"
 #include "coll/algorithms.hpp"
+#include "coll/bundle.hpp"
 
 namespace weft::coll {
 namespace {
@@ -15,37 +19,65 @@ Buffer leaders_scratch(const Context& context, Size count, const Datatype& type 
   return context.scratch(context.rank == 0 ? count : 0, type);
 }
 
-// The blocks go straight to the other group's rank 0, which broadcasts their sizes and then their packed
-// bytes in one message. `BlockList` is Blocks, or a reference to it.
+// The leaders swap their groups' bundles, and the blocks that are left out go straight to the other group's
+// leader. Each leader then broadcasts a table of the blocks' sizes, followed by their packed bytes. If all
+// sizes are equal, the table is one negative entry, ~size. `BlockList` is Blocks, or a reference to it.
 template <class BlockList>
-Steps allgather_between(Context context, Buffer own, BlockList blocks) {
-  const Size table_size = context.size * Size{sizeof(Size)};
+Steps allgather_between(Context context, Kind gather_kind, Buffer own, BlockList blocks) {
+  const Size largest = largest_bundled(context.team, gather_kind, own.size());
+  Bytes ours;
+  co_await gather_bundles(own_side(context), own, largest, 0, &ours);
   const Size* const firsts =
       running_totals(context, context.size, [&](int rank) { return blocks[rank].size(); });
-  const Buffer message = context.scratch(table_size + firsts[context.size]);
-  Size* const sizes = static_cast<Size*>(message.base);
+  const Size most_bundled = std::min(firsts[context.size], context.size * largest);
+  const Buffer theirs = leaders_scratch(context, context.size * RecordWriter::header_size + most_bundled);
+  Arrival bundle;
+  context.send(if_leader(context, 0), Buffer::of_bytes(ours.data(), std::ssize(ours)));
+  context.receive_up_to(if_leader(context, 0), theirs, bundle);
+  co_await context.finish();
+  if (own.size() > largest) context.send(0, own);
+
+  constexpr Size entry_size = sizeof(Size);
+  const Size table_size = context.size * entry_size;
+  Buffer message = context.scratch(table_size + firsts[context.size]);
+  Size* sizes = static_cast<Size*>(message.base);
   Size bytes = table_size;
-  context.send(0, own);
   if (context.rank == 0) {
+    const Slices places{message.elements(table_size, firsts[context.size]), context.size, firsts};
     Arrival* const arrivals = context.table<Arrival>(context.size);
+    RecordReader records(bytes_at(theirs.base, bundle.bytes));
     for (int rank = 0; rank < context.size; ++rank) {
-      context.receive_up_to(rank, message.elements(table_size + firsts[rank], blocks[rank].size()),
-                            arrivals[rank]);
-      co_await context.await_window();
+      if (const std::optional<Bytes> record = records.read()) {
+        store_record(context, rank, *record, places[rank]);
+        arrivals[rank] = {std::ssize(*record)};
+      } else {
+        context.as_one_of_many().receive_up_to(rank, places[rank], arrivals[rank]);
+        co_await context.await_window();
+      }
     }
     co_await context.finish();
     for (int rank = 0; rank < context.size; bytes += sizes[rank++]) {
       sizes[rank] = arrivals[rank].bytes;
-      if (const Size at = table_size + firsts[rank]; at != bytes)
-        copy(message.elements(at, sizes[rank]), message.elements(bytes, sizes[rank]), sizes[rank]);
+      if (table_size + firsts[rank] != bytes)
+        copy(places[rank], message.elements(bytes, sizes[rank]), sizes[rank]);
+    }
+    if (std::count(sizes, sizes + context.size, sizes[0]) == context.size) {
+      sizes += context.size - 1;
+      sizes[0] = ~sizes[0];
+      bytes -= table_size - entry_size;
+      message = Buffer::of_bytes(sizes, bytes);
     }
   }
   co_await broadcast_up_to(own_side(context), message, 0, bytes, &bytes);
   co_await context.finish();
-  bytes = table_size;
-  for (int rank = 0; rank < context.size; bytes += sizes[rank++]) {
-    context.check_block(rank, sizes[rank], blocks[rank].size());
-    copy(message.elements(bytes, sizes[rank]), blocks[rank], sizes[rank]);
+
+  const bool are_equal = sizes[0] < 0;
+  Size at = are_equal ? entry_size : table_size;
+  for (int rank = 0; rank < context.size; ++rank) {
+    const Size sent = are_equal ? ~sizes[0] : sizes[rank];
+    context.check_block(rank, sent, blocks[rank].size());
+    copy(message.elements(at, sent), blocks[rank], sent);
+    at += sent;
   }
 }
 
@@ -77,20 +109,20 @@ Steps between(Context context, const Broadcast& call) {
 
 Steps between(Context context, const Gatherv& call) {
   if (call.root == this_root) co_await receive_blocks(context, call.receive, no_process);
-  if (call.root >= 0) co_await context.put(call.root, call.send);
+  if (call.root >= 0) co_await context.put(unless_empty(call.send, call.root), call.send);
 }
 
 Steps between(Context context, const Scatterv& call) {
   if (call.root == this_root) co_await send_blocks(context, call.send, no_process);
-  if (call.root >= 0) co_await get_block(context, call.root, call.receive);
+  if (call.root >= 0) co_await get_block(context, unless_empty(call.receive, call.root), call.receive);
 }
 
 Steps between(Context context, const Allgather& call) {
-  return allgather_between(context, call.send, Blocks::uniform(call.receive));
+  return allgather_between(context, Kind::gather, call.send, Blocks::uniform(call.receive));
 }
 
 Steps between(Context context, const Allgatherv& call) {
-  return allgather_between<const Blocks&>(context, call.send, call.receive);
+  return allgather_between<const Blocks&>(context, Kind::gatherv, call.send, call.receive);
 }
 
 Steps between(Context context, const Reduce& call) {
@@ -116,7 +148,7 @@ Steps between(Context context, const ReduceScatter& call) {
     side.copy(theirs[0], call.receive);
     co_await send_blocks(side, theirs, 0);
   } else {
-    co_await side.get(0, call.receive);
+    co_await side.get(unless_empty(call.receive, 0), call.receive);
   }
 }
 

@@ -102,6 +102,12 @@ void on_other_block_size(const Partner& partner, const ActiveCall& active, Size 
       sent, capacity));
 }
 
+void on_other_vector_size(const Partner& partner, const ActiveCall& active) {
+  report_mismatch(partner.caller, active, ErrorClass::truncate,
+                  fmt::format("this rank called {}, but {} gave another amount of data",
+                              active.signature.describe(), describe(partner)));
+}
+
 void on_other_sequence_number(const Partner& partner, const ActiveCall& active) {
   partner.caller.calls().has_diverged = true;
   fail(ErrorClass::not_same,

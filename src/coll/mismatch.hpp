@@ -22,6 +22,8 @@ inline constexpr Size too_many_bytes = INT64_MAX;
 // For a block in a buffer of the user's. In a call that only moves data, a short block draws only a warning.
 [[gnu::cold]] void on_other_block_size(const Partner& partner, const ActiveCall& active, Size sent,
                                        Size capacity);
+// The partner's vector in shared memory has another size than this rank's.
+[[gnu::cold]] void on_other_vector_size(const Partner& partner, const ActiveCall& active);
 // The partner's data in shared memory belongs to another call.
 [[noreturn, gnu::cold]] void on_other_sequence_number(const Partner& partner, const ActiveCall& active);
 // Called by the sender of a block for which the partner has a count of 0, and so does not look.

@@ -46,7 +46,7 @@ Steps reduce_by_splitting(Context context, Buffer input, Buffer result, const Op
   if (context.rank == root)
     co_await receive_blocks(context, results, root);
   else
-    co_await context.put(root, own);
+    co_await context.put(unless_empty(own, root), own);
 }
 
 // Inside each node, then among the leaders, and last from its leader to the root.

@@ -63,14 +63,15 @@ template <class BlockList>
 Steps scatter_blocks(Context context, Kind kind, BlockList blocks, Buffer own, int root) {
   const bool has_tree = choose(context.team, kind) == Algorithm::tree;
   if (context.rank == root) {
-    const Size largest = has_tree ? largest_bundled(context.team, kind, blocks[root].size()) : all_blocks;
+    const Size without_tree = kind == Kind::scatterv ? 0 : all_blocks;
+    const Size largest = has_tree ? largest_bundled(context.team, kind, blocks[root].size()) : without_tree;
     if (has_tree)
       pass_down(context, Binomial(context, root), make_bundle(context, blocks, largest, root, root));
     co_await send_blocks(context, blocks, root, own, largest);
   } else if (has_tree) {
     co_await receive_along_tree(context, context, own, root, root);
   } else {
-    co_await get_block(context, root, own);
+    co_await get_block(context, unless_empty(own, root), own);
   }
 }
 

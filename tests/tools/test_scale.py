@@ -60,6 +60,11 @@ def test_a_rank_costs_no_more_in_a_larger_job(weft, tmp_path, case, ranks):
         assert large["connections"][1] <= 3 * math.log2(ranks)
 
 
+@pytest.mark.parametrize("case, ranks", [("inter_allgather", 256), ("sparse", 64)])
+def test_no_rank_connects_to_all_for_small_or_empty_blocks(weft, case, ranks):
+    assert stats(weft, ranks, case)["connections"][1] <= 3 * math.log2(ranks)
+
+
 def test_a_deadlock_of_10000_ranks_fits_one_screen(weft):
     done = weft.sim("-n", 10_000, weft.program("crowd"), "deadlock")
     lines = done.stderr.splitlines()

@@ -131,7 +131,7 @@ bool run_shared(CollectiveTeam& team, ActiveCall& active, const Barrier&) {
   if (algorithm == Algorithm::none) return false;
   Segment& segment = *team.segment();
   if (team.size() == 2) {
-    segment.exchange();
+    segment.exchange(0);
     return true;
   }
   segment.arrive();

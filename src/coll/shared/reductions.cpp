@@ -39,9 +39,9 @@ void write_values(Segment& segment, std::byte* space, const Buffer& values) {
     move_values(values, values_at(space, values));
 }
 
-void publish_values(Segment& segment, const Buffer& values) {
+void publish_values(Segment& segment, const Buffer& values, Size total) {
   write_values(segment, segment.open(bytes_in_memory(values)), values);
-  segment.publish();
+  segment.publish(total);
 }
 
 Buffer published_by(const Segment& segment, int rank, const Buffer& like) {
@@ -129,25 +129,30 @@ class ReductionChunk {
   Size cell_size_;
 };
 
+// One step, for a vector or a fragment of it. `total` counts the bytes from `input` to the end of the vector.
+void reduce_in_one_step(Segment& segment, const Buffer& input, const Buffer& result, const Operation& op,
+                        int root, Size total) {
+  if (root == segment.rank)
+    segment.arrive(total);
+  else
+    publish_values(segment, input, total);
+  if (root != all_ranks && root != segment.rank) return;
+  segment.await_all(total);
+  const auto reading = segment.reading(segment.rank == 0 ? 1 : 0, bytes_in_memory(input));
+  combine_all(segment, op, result,
+              [&](int rank) { return rank == segment.rank ? input : published_by(segment, rank, input); });
+}
+
 }  // namespace
 
 void segment_reduce_flat(Segment& segment, const Buffer& input, const Buffer& result, const Operation& op,
                          int root) {
-  if (root == all_ranks && segment.can_exchange(bytes_in_memory(input))) {
-    move_values(input, values_at(segment.open_exchange(), input));
-    const Buffer other = values_at(segment.exchange(), input);
-    return segment.active().apply(op, segment.rank == 0 ? input : other, segment.rank == 0 ? other : input,
-                                  result);
-  }
-  if (root == segment.rank)
-    segment.arrive();
-  else
-    publish_values(segment, input);
-  if (root != all_ranks && root != segment.rank) return;
-  segment.await_all();
-  const auto reading = segment.reading(segment.rank == 0 ? 1 : 0, bytes_in_memory(input));
-  combine_all(segment, op, result,
-              [&](int rank) { return rank == segment.rank ? input : published_by(segment, rank, input); });
+  const Size bytes = bytes_in_memory(input);
+  if (root != all_ranks || !segment.can_exchange(bytes))
+    return reduce_in_one_step(segment, input, result, op, root, bytes);
+  move_values(input, values_at(segment.open_exchange(), input));
+  const Buffer other = values_at(segment.exchange(bytes), input);
+  segment.active().apply(op, segment.rank == 0 ? input : other, segment.rank == 0 ? other : input, result);
 }
 
 void segment_reduce_pipelined(Segment& segment, const Buffer& input, const Buffer& result,
@@ -155,7 +160,8 @@ void segment_reduce_pipelined(Segment& segment, const Buffer& input, const Buffe
   const Size most = Segment::buffer_capacity / 2 / input.type->extent();
   for (Size first = 0; first < input.count; first += most) {
     const Size count = std::min(most, input.count - first);
-    segment_reduce_flat(segment, input.elements(first, count), result.elements(first, count), op, root);
+    reduce_in_one_step(segment, input.elements(first, count), result.elements(first, count), op, root,
+                       (input.count - first) * input.type->extent());
   }
 }
 
@@ -170,17 +176,17 @@ void segment_reduce_sliced(Segment& segment, const Buffer& input, const Buffer& 
     if (previous) previous->reduce_own_slice(op, wants_result);
     if (const Size count = std::min(most, input.count - first); count > 0)
       written.emplace(segment, input.elements(first, count), result.elements(first, count)).write_input();
-    segment.arrive();
-    segment.await_all();
+    segment.arrive(bytes_in_memory(input));
+    segment.await_all(bytes_in_memory(input));
     if (previous && wants_result) previous->read_other_results(root != all_ranks || segment.size == 2);
   }
 }
 
 void segment_reduce_scatter_flat(Segment& segment, const Slices& input, const Buffer& result,
                                  const Operation& op) {
-  publish_values(segment, input.whole);
+  publish_values(segment, input.whole, bytes_in_memory(input.whole));
   const Size first = input.first(segment.rank);
-  segment.await_all();
+  segment.await_all(bytes_in_memory(input.whole));
   combine_all(segment, op, result, [&](int rank) {
     return published_by(segment, rank, input.whole).elements(first, result.count);
   });
@@ -205,8 +211,8 @@ void segment_reduce_scatter_in_rounds(Segment& segment, const Slices& input, con
       if (values.count > 0 && (slice != segment.rank || is_in_place))
         write_values(segment, buffer + slice * cell_size, values);
     }
-    segment.publish();
-    segment.await_all();
+    segment.publish(bytes_in_memory(input.whole));
+    segment.await_all(bytes_in_memory(input.whole));
     const Buffer out = fragment(result, first);
     combine_all(segment, op, out, [&](int rank) {
       if (rank == segment.rank && !is_in_place) return fragment(input[rank], first);
@@ -217,8 +223,8 @@ void segment_reduce_scatter_in_rounds(Segment& segment, const Slices& input, con
 
 void segment_scan_flat(Segment& segment, const Buffer& input, const Buffer& result, const Operation& op,
                        bool is_exclusive) {
-  publish_values(segment, input);
-  segment.await_lower();
+  publish_values(segment, input, bytes_in_memory(input));
+  segment.await_lower(bytes_in_memory(input));
   std::optional<Buffer> so_far = is_exclusive ? std::nullopt : std::optional(input);
   for (int width = 1; width <= segment.rank; width *= 2) {
     const Buffer earlier = combine_up_to(segment, op, input, segment.rank - width, width, 0);
@@ -236,14 +242,15 @@ void segment_scan_pipelined(Segment& segment, const Buffer& input, const Buffer&
   for (Size first = 0; first < input.count; first += most) {
     const Size count = std::min(most, input.count - first);
     const Buffer own = input.elements(first, count), out = result.elements(first, count);
+    const Size total = (input.count - first) * input.type->extent();
     std::byte* space = segment.open(is_last ? 0 : bytes_in_memory(own));
     const Buffer earlier =
-        is_first ? own : values_at(segment.read_ahead(segment.rank - 1, bytes_in_memory(own)), own);
+        is_first ? own : values_at(segment.read_ahead(segment.rank - 1, bytes_in_memory(own), total), own);
     if (is_first)
       write_values(segment, space, own);
     else if (!is_last)
       segment.active().apply(op, earlier, own, values_at(space, own));
-    segment.publish();
+    segment.publish(total);
 
     if (is_exclusive) {
       if (!is_first) move_values(earlier, out);

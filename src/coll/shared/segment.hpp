@@ -80,16 +80,18 @@ class Segment final : Waitable, Pinned {
   }
   void publish() { publish(opened_bytes_); }
   // Takes a step without data.
-  void arrive() {
+  void arrive(Size total = 0) {
     open(0);
-    publish();
+    publish(total);
   }
 
-  // These wait until ranks have published the current step, and check their signatures.
-  void await_one(int writer) { await(writer, writer + 1, step_); }
-  void await_lower() { await(0, rank, step_); }
-  void await_all() {
-    await(0, size, step_);
+  // These wait until ranks have published the current step, and check their signatures. A reduction also
+  // gives the `total` that all must have published, because a signature has only a short hash of the size.
+  static constexpr Size any_total = -1;
+  void await_one(int writer) { await(writer, writer + 1, step_, any_total); }
+  void await_lower(Size total) { await(0, rank, step_, total); }
+  void await_all(Size total = any_total) {
+    await(0, size, step_, total);
     all_reached_ = step_;
   }
   // For a caller that has just awaited a writer which had seen all ranks publish the previous step.
@@ -100,8 +102,8 @@ class Segment final : Waitable, Pinned {
   const std::byte* read(int writer, Size bytes) const { return data_of(writer, step_, bytes); }
   // For a pipeline, between `open` and `publish`: awaits and reads another rank's data of the step that is
   // open.
-  const std::byte* read_ahead(int writer, Size bytes) {
-    await(writer, writer + 1, step_ + 1);
+  const std::byte* read_ahead(int writer, Size bytes, Size total) {
+    await(writer, writer + 1, step_ + 1, total);
     return data_of(writer, step_ + 1, bytes);
   }
   // To hold while reading. With two ranks, its destructor overwrites the writer's data buffer, which is safe
@@ -117,9 +119,10 @@ class Segment final : Waitable, Pinned {
   // other rank's data.
   bool can_exchange(Size bytes) const { return size == 2 && bytes <= inline_capacity; }
   std::byte* open_exchange() const { return ping_pong_slot(rank, exchanges_ + 1).data; }
-  const std::byte* exchange() {
-    assert(size == 2);
+  const std::byte* exchange(Size bytes) {
+    assert(can_exchange(bytes));
     ++exchanges_;
+    ping_pong_slot(rank, exchanges_).short_total = static_cast<std::uint8_t>(bytes);
     ping_pong_slot(rank, exchanges_).publish(*active_, exchanges_);
     memory_.wake(others_.front());
     const int other = 1 - rank;
@@ -127,7 +130,7 @@ class Segment final : Waitable, Pinned {
     team_.endpoint.progress.wait_until(Awaited({Need::Kind::arrival, &here_, other, active_->sequence}), [&] {
       return theirs.step.load(std::memory_order_acquire) == static_cast<std::uint16_t>(exchanges_);
     });
-    check_call(other, theirs);
+    check_call(other, theirs, bytes);
     return theirs.data;
   }
 
@@ -249,15 +252,17 @@ class Segment final : Waitable, Pinned {
       return awaited_.first == awaited_.end;
     });
   }
-  void await(int first, int end, Step step) {
+  void await(int first, int end, Step step, Size total) {
     wait_for_writers(first, end, step);
-    for (int writer = first; writer < end; ++writer) check_call(writer, slot(writer, step));
+    for (int writer = first; writer < end; ++writer) check_call(writer, slot(writer, step), total);
   }
   // Ranks whose earlier calls failed or differed may have taken different numbers of steps.
-  void check_call(int writer, const ControlSlot& published) const {
+  void check_call(int writer, const ControlSlot& published, Size total) const {
     check_signature({team_, here_, writer}, *active_, published.signature);
     if (published.sequence != static_cast<std::uint8_t>(active_->sequence)) [[unlikely]]
       on_other_sequence_number({team_, here_, writer}, *active_);
+    if (total != any_total && published.total() != total) [[unlikely]]
+      on_other_vector_size({team_, here_, writer}, *active_);
   }
   [[gnu::cold]] void report_block(int writer, Size sent, Size capacity) const;
   void await_slow_readers();

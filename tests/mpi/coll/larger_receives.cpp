@@ -93,7 +93,8 @@ void try_one(const Trial<int>& trial, Call call, const Dice& dice) {
   enum { exact, same_receives, any } const variety = static_cast<decltype(variety)>(dice.roll(3, 0));
   const int most = dice.roll(static_cast<int>(std::size(counts)) - 1, 1) + 1;
   // A rank that has nothing to send or receive may take no part in these calls, and nobody may wait for it.
-  const int least = call == bcast || call == gather || call == alltoallv || call == alltoallw ? 1 : 0;
+  const int least =
+      call == bcast || to_root || call == scatterv || call == alltoallv || call == alltoallw ? 1 : 0;
   const auto sent = [&](int from, int to) {
     if (variety == exact || dice.roll(2, 2, from) == 0) return counts[most];
     return counts[least + dice.roll(most + 1 - least, 3, from, sends_alike ? 0 : to)];

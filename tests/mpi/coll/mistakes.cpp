@@ -87,6 +87,34 @@ TEST(different_sizes) {
   });
 }
 
+// Sizes that differ by a Fibonacci number of bytes have the same hash in a signature.
+TEST(different_sizes_with_the_same_hash) {
+  using Reduction = int (*)(const void*, void*, int, MPI_Datatype, MPI_Op, MPI_Comm);
+  const Reduction reduce = [](const void* from, void* to, int count, MPI_Datatype type, MPI_Op op,
+                              MPI_Comm comm) { return MPI_Reduce(from, to, count, type, op, 1, comm); };
+  for (const Reduction call :
+       {reduce, Reduction{MPI_Allreduce}, Reduction{MPI_Scan}, Reduction{MPI_Reduce_scatter_block}}) {
+    for (const int least : {100, 5000}) {
+      on_new_and_used([&](MPI_Comm comm) {
+        std::vector<unsigned char> from(12000), to(12000);
+        const int count = least + (test::rank == 0 ? 987 : 0);
+        const int error = call(from.data(), to.data(), count, MPI_UNSIGNED_CHAR, MPI_SUM, comm);
+        if (test::rank == 1) CHECK_ERROR(error, MPI_ERR_TRUNCATE);
+      });
+    }
+  }
+}
+
+TEST(a_constructor_is_not_called_a_barrier) {
+  on_new_and_used([](MPI_Comm comm) {
+    MPI_Comm copy = MPI_COMM_NULL;
+    const int error =
+        test::rank == 0 ? MPI_Comm_dup(comm, &copy) : MPI_Allreduce(in, out, 1, MPI_INT, MPI_SUM, comm);
+    CHECK_ERROR(error, MPI_ERR_NOT_SAME);
+    CHECK(says(error, "MPI_Comm_dup") && !says(error, "MPI_Barrier"));
+  });
+}
+
 TEST(different_sizes_of_listed_blocks) {
   on_new_and_used([](MPI_Comm comm) {
     const int expected[] = {1, test::rank == 0 ? 1 : 2}, places[] = {0, 8};

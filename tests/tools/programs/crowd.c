@@ -1,6 +1,6 @@
 /* What large jobs do. Each case checks its results, and rank 0 prints "ok" last.
  *
- *   crowd basics | split | communicators | windows | file NAME | deadlock */
+ *   crowd basics | split | communicators | inter_allgather | sparse | windows | file NAME | deadlock */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -50,11 +50,16 @@ static void split(void) {
   use_and_free(part, (size - 1 - rank) / 2, ranks_that_leave(rank % 2, 2));
 }
 
-static void intercommunicator(void) {
+static void intercommunicator(int with_allgather) {
   MPI_Comm half, both, merged;
   const int is_upper = rank >= size / 2;
   MPI_Comm_split(WORLD, is_upper, 0, &half);
   MPI_Intercomm_create(half, 0, WORLD, is_upper ? 0 : size / 2, 0, &both);
+  int remote, *all = malloc(size * sizeof *all);
+  MPI_Comm_remote_size(both, &remote);
+  if (with_allgather) MPI_Allgather(&rank, 1, MPI_INT, all, 1, MPI_INT, both);
+  for (int i = 0; with_allgather && i < remote; i++) REQUIRE(all[i] == (is_upper ? i : size / 2 + i));
+  free(all);
   MPI_Intercomm_merge(both, is_upper, &merged);
   use_and_free(merged, rank, size);
   MPI_Comm_free(&both);
@@ -83,7 +88,19 @@ static void communicators(void) {
   use_and_free(made, rank, size);
   MPI_Dist_graph_create(WORLD, 1, &rank, &one, &next, &one, MPI_INFO_NULL, 0, &made);
   use_and_free(made, rank, size);
-  intercommunicator();
+  intercommunicator(0);
+}
+
+/* Only rank 1 has a block for the root, and gets it back. */
+static void sparse(void) {
+  int *counts = calloc(size, sizeof *counts), *places = calloc(size, sizeof *places), own = rank, at_root = 0;
+  counts[1] = 1;
+  MPI_Gatherv(&own, counts[rank], MPI_INT, &at_root, counts, places, MPI_INT, 0, WORLD);
+  at_root += 10;
+  MPI_Scatterv(&at_root, counts, places, MPI_INT, &own, counts[rank], MPI_INT, 0, WORLD);
+  REQUIRE(own == (rank == 1 ? 11 : rank));
+  free(counts);
+  free(places);
 }
 
 static void pass_on(MPI_Win win, const int* memory) {
@@ -141,6 +158,10 @@ int main(int argc, char** argv) {
     split();
   else if (!strcmp(name, "communicators"))
     communicators();
+  else if (!strcmp(name, "inter_allgather"))
+    intercommunicator(1);
+  else if (!strcmp(name, "sparse"))
+    sparse();
   else if (!strcmp(name, "windows"))
     windows();
   else if (!strcmp(name, "file") && argc > 2)
