@@ -42,7 +42,13 @@ class ForeignRank final : public Bootstrap {
     identity_ = {.self = {{}, own_rank}, .size = size, .app_number = app_number, .host = host_name()};
     const auto placement = launcher_->placement();
     identity_.placement = placement ? *placement : compare_host_names();
-    connect_local_ranks();
+    try {
+      connect_local_ranks();
+    } catch (const Error& error) {
+      // srun would leave the other ranks waiting for this one.
+      say(error.message());
+      abort_explained(1);
+    }
   }
 
   const Identity& identity() const override { return identity_; }
@@ -160,8 +166,8 @@ class ForeignRank final : public Bootstrap {
     const os::Descriptor listener = os::connect_local(listener_name_);
     if (!listener)
       fail(ErrorClass::other,
-           "rank {} cannot reach rank {}, which the launcher put on the same node; ranks of one node must "
-           "share a network namespace",
+           "rank {} cannot reach rank {}, which the launcher put on the same node. Under this launcher, a "
+           "node's ranks must share a network namespace; under Weft's mpiexec they need not",
            rank(), leader);
     pmi::Client client(connect_to_listener(listener.get(), "", "cpus=" + os::CpuSet::allowed().list()));
     const pmi::Line reply = client.receive("accepted");

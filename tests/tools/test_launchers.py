@@ -86,6 +86,10 @@ def test_slurm(weft, launched, slurm, tmp_path):
         done = run("srun", f"--mpi={plugin}", "-N", 2, "-n", 4, launched, "abort", 3)
         assert done.returncode != 0 and "MPI_Abort" in done.stderr
 
+    # Rank 0 waits for rank 1, so the step ends only if rank 1 asks Slurm to end it.
+    done = run("srun", "--mpi=pmi2", "-N", 1, "-n", 2, "/usr/bin/unshare", "--net", launched)
+    assert done.returncode != 0 and "must share a network namespace" in done.stderr
+
     done = run("srun", "--mpi=none", "-n", 2, launched)
     assert done.returncode != 0 and "--mpi=pmi2" in done.stderr and not done.stdout
 
