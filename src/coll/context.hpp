@@ -66,6 +66,8 @@ class Context {
   void send_size_header(int to, Size bytes) const;
   // Adds any other request, which may be null, to the transfers that `finish` awaits.
   void include(RequestPtr request) const;
+  // Ends the operation with `error` at its next pause. A Listener may call it.
+  void interrupt(const Error& error) const;
 
   struct [[nodiscard]] Pause {
     Execution& execution;

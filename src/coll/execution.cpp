@@ -254,6 +254,11 @@ void Context::receive_up_to(int from, const Buffer& into, Arrival& arrival) cons
   execution_.start_receive(*this, from, into, Execution::Check::any_size, &arrival);
 }
 
+void Context::interrupt(const Error& error) const {
+  execution_.set_error(error);
+  if (execution_.is_paused_) team.endpoint.progress.schedule(execution_);
+}
+
 void Context::include(RequestPtr request) const {
   execution_.track(std::move(request), Execution::Check::error_only);
 }

@@ -134,9 +134,18 @@ Steps move_own_data(Context context, const TwoPhaseExchange* exchange, std::byte
 
 }  // namespace
 
-// If exchange_in_two_phases throws, the aggregator's request is still pending and must not be destroyed.
-struct AbandonedOnError : Pinned {
-  ~AbandonedOnError() { Request::abandon(std::move(request)); }
+// This rank's aggregator, which runs beside exchange_in_two_phases. If it fails, that must fail too, or it
+// would wait for the aggregator's replies. If that throws, the aggregator is still pending and must not be
+// destroyed.
+struct RunningAggregator final : Request::Listener, Pinned {
+  explicit RunningAggregator(Context caller) : context(caller) {}
+  ~RunningAggregator() { Request::abandon(std::move(request)); }
+
+  void on_done(Request& done) override {
+    if (done.error()) context.interrupt(*done.error());
+  }
+
+  Context context;
   RequestPtr request;
 };
 
@@ -160,9 +169,13 @@ RequestPtr TwoPhaseExchange::receive(int rank, int tag, const Buffer& into) cons
 }
 
 Steps exchange_in_two_phases(Context context, TwoPhaseExchange* exchange) {
-  AbandonedOnError aggregator;
+  RunningAggregator aggregator(context);
   const std::optional<int> index = exchange->aggregators->rank_of(context.team.endpoint.identity.self);
   if (index) aggregator.request = start_aggregating(*exchange, *index);
+  if (aggregator.request) {
+    aggregator.request->throw_if_failed();
+    aggregator.request->notify(aggregator);
+  }
   // The large allocations come before the reduction, so that a failure can still cancel the exchange.
   Access& access = *exchange->access;
   OutgoingRequests requests;

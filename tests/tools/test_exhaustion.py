@@ -9,7 +9,7 @@ import re
 import pytest
 
 RANKS = 3
-CAUSE = re.compile(r"memory|Too many open files")
+CAUSE = re.compile(r"memory|MPI_ERR_NO_MEM|Too many open files")
 FAULT = re.compile(r"WRONG|terminate|SIG[A-Z]+|signal|[Aa]ssertion|timeout|time limit|deadlock")
 
 
