@@ -104,10 +104,12 @@ void Messenger::dispatch(Peer& from, const Header& header, Bytes payload) {
     case MessageKind::deferred_data:
     case MessageKind::fin_ack:
     case MessageKind::cancel:
+    case MessageKind::keep:
     case MessageKind::revoke: return receiver_.on_message(from, message, payload);
     case MessageKind::cts:
     case MessageKind::fin:
     case MessageKind::cancelled:
+    case MessageKind::unmatched:
     case MessageKind::matched: return sender_.on_message(from, message, payload);
     case MessageKind::window:
     case MessageKind::watch:

@@ -86,15 +86,22 @@ Message* Messenger::find_unexpected(const Pattern& pattern) {
   return unexpected_.find(pattern);
 }
 
+// As find_unexpected, but waits for the sender's decision if the message is being cancelled.
+Message* Messenger::find_decided(const Pattern& pattern) {
+  Message* message = find_unexpected(pattern);
+  if (message && message->rendezvous && RendezvousReceiver::is_undecided(*message)) [[unlikely]]
+    poll_until([&] {
+      return !(message = unexpected_.find(pattern)) || !RendezvousReceiver::is_undecided(*message);
+    });
+  return message;
+}
+
 void Messenger::match_or_post(ReceiveRequest& request) {
   if (request.pattern.source == no_process) {
     request.status.source = no_process;
     request.complete();
-  } else if (Message* message = find_unexpected(request.pattern)) {
-    const bool is_cancellable = message->rendezvous && RendezvousReceiver::is_cancellable(*message);
+  } else if (Message* message = find_decided(request.pattern)) {
     deliver(request, *unexpected_.take(*message));
-    // A copy by the CPU has been made by now. The poll sends its FIN before the program can leave MPI.
-    if (is_cancellable) poll_without_throwing();
   } else if (const Error* failure = failure_of(*request.team, request.pattern.source)) {
     request.set_error(*failure);
     request.complete();
@@ -156,14 +163,18 @@ Message& Messenger::probe(const Address& from) {
   for (;;) {
     progress_.wait_until(Awaited({Need::Kind::message, &from.team, from.rank, from.tag}),
                          [&] { return unexpected_.find(pattern) || failure_of(from.team, from.rank); });
-    if (Message* message = find_unexpected(pattern)) return *message;
+    if (Message* message = find_decided(pattern)) return *message;
     if (const Error* failure = failure_of(from.team, from.rank)) throw Error(*failure);
   }
 }
 
 Message* Messenger::try_probe(const Address& from) {
   const Pattern pattern = from.pattern();
-  return progress_.test([&] { return unexpected_.find(pattern); }) ? find_unexpected(pattern) : nullptr;
+  Message* message =
+      progress_.test([&] { return unexpected_.find(pattern); }) ? find_unexpected(pattern) : nullptr;
+  if (!message || !message->rendezvous || !RendezvousReceiver::is_undecided(*message)) return message;
+  progress_.poll();
+  return nullptr;
 }
 
 void Messenger::cancel(SendRequest& request) noexcept {
@@ -217,7 +228,7 @@ void Messenger::poll_until(FunctionRef<bool()> done) noexcept {
     if (!poll_without_throwing() && !done()) endpoint_.scheduler.sleep({}, 100 * os::microsecond);
 }
 
-void Messenger::drain() {
+void Messenger::drain(bool precedes_final_barrier) {
   class OpenTransfers final : public Waitable {
    public:
     explicit OpenTransfers(const Messenger& messenger) : messenger_(messenger) {}
@@ -229,8 +240,11 @@ void Messenger::drain() {
    private:
     const Messenger& messenger_;
   };
-  progress_.wait_until(OpenTransfers(*this),
-                       [&] { return sender_.is_idle() && receiver_.is_idle() && !peers_.has_backlog(); });
+  progress_.wait_until(OpenTransfers(*this), [&] {
+    const bool is_all_sent =
+        precedes_final_barrier ? sender_.has_only_unmatched_detached() : sender_.is_idle();
+    return is_all_sent && receiver_.is_idle() && !peers_.has_backlog();
+  });
 }
 
 }  // namespace weft

@@ -81,7 +81,10 @@ class Messenger final : public Sink, Task {
   // A wait for destructors. It runs no tasks and keeps the lock, so `done` must depend on messages only.
   void poll_until(FunctionRef<bool()> done) noexcept;
   // Waits until no transfer is under way, including those of abandoned requests.
-  void drain();
+  // A send whose cancel failed may never be received, so it does not count before the final barrier.
+  void drain(bool precedes_final_barrier = false);
+  // After the final barrier: gives up the sends whose cancel failed and that nobody has received.
+  void drop_unreceived_sends() { sender_.revoke_unmatched_detached(); }
   // At the end: cancels the receives that are still posted, and withdraws all exposed memory.
   void cancel_receives();
 
@@ -125,6 +128,7 @@ class Messenger final : public Sink, Task {
 
   void match_or_post(ReceiveRequest& request);
   Message* find_unexpected(const Pattern& pattern);
+  Message* find_decided(const Pattern& pattern);
   void deliver(ReceiveRequest& request, const Message& message) noexcept;
   inline void deliver_eager(ReceiveRequest& request, Peer& from, const Status& message,
                             const std::byte* data);

@@ -77,7 +77,7 @@ class Peer : Pinned {
   List<RendezvousSend, Peer> deferred_sends;  // waiting for credit, the oldest first
   int unanswered_cancels = 0;
   os::Nanoseconds silent_since = 0;  // since when the peer has answered none of them
-  os::Nanoseconds lease_end = 0;     // the peer cannot revoke a send before this time
+  os::Nanoseconds lease_end = 0;     // the peer keeps its exposed send buffers until this time
 
   bool is_filling_buffer = false;  // the link is writing a fragment or a Service's payload in place
   bool has_unhandled_loss = false;

@@ -8,8 +8,8 @@
 
 namespace weft {
 
-// One message, from its RTS to its last byte. As a Completion and an Outgoing it is the read and its FIN.
-class RendezvousReceive final : public Pooled, Completion, Outgoing {
+// One message, from its RTS to its last byte. As a Completion it is the read.
+class RendezvousReceive final : public Pooled, Completion {
  public:
   RendezvousReceive(RendezvousReceiver& owner, Peer& from, const Rts& announcement)
       : peer(from), rts(announcement), owner_(owner) {}
@@ -20,6 +20,7 @@ class RendezvousReceive final : public Pooled, Completion, Outgoing {
   }
 
   bool has_data() const { return has_data_; }
+  bool is_undecided() const { return is_undecided_ && !peer.failure; }
 
   void wait_in_queue(Message& queued) {
     message_ = &queued;
@@ -30,7 +31,7 @@ class RendezvousReceive final : public Pooled, Completion, Outgoing {
   void on_claimed() {
     message_ = nullptr;
     is_claimed_ = true;
-    if (rts.is_cancellable && !has_data_) send(MessageKind::matched);
+    if (rts.is_revocable) send(MessageKind::matched);
   }
 
   // `may_be_stale` is false if the link has been polled since the RTS arrived, so a cancel would be known.
@@ -48,7 +49,8 @@ class RendezvousReceive final : public Pooled, Completion, Outgoing {
     if (peer.failure) return on_failure(false);
     if (is_revoked_) return end_if_done();
     if (missing_ == 0) {
-      awaits_ack_ = rts.is_cancellable;
+      // The acknowledgement shows that the send was not revoked, since a revoke would arrive first.
+      awaits_ack_ = rts.is_revocable || is_undecided_;
       send(MessageKind::fin, rts.size, awaits_ack_);
       return end_if_done();
     }
@@ -59,8 +61,12 @@ class RendezvousReceive final : public Pooled, Completion, Outgoing {
   void on_message(const ControlHeader& header, Bytes payload) {
     switch (header.kind) {
       case MessageKind::deferred_data: return on_deferred_data(payload);
-      case MessageKind::cancel: return on_cancel();
-      case MessageKind::revoke: is_revoked_ = true; break;
+      case MessageKind::cancel: return on_cancel(header.flag);
+      case MessageKind::keep: is_undecided_ = false; return;
+      case MessageKind::revoke:
+        if (message_) return drop();
+        is_revoked_ = true;
+        break;
       case MessageKind::fin_ack: awaits_ack_ = false; break;
       case MessageKind::written: count_arrived(header.amount); break;
       default:
@@ -94,7 +100,7 @@ class RendezvousReceive final : public Pooled, Completion, Outgoing {
   ReceiveRequest* request = nullptr;
 
  private:
-  enum class Reading : std::uint8_t { nothing, cancel_count, data, sending_fin };
+  enum class Reading : std::uint8_t { nothing, cancel_count, data };
 
   Endpoint& endpoint() const { return owner_.endpoint_; }
   void send(MessageKind kind, Size amount = 0, bool flag = false) {
@@ -108,26 +114,27 @@ class RendezvousReceive final : public Pooled, Completion, Outgoing {
   void start_transfer(bool may_be_stale) {
     const Buffer& into = request->buffer;
     const ReceiveSide own{into.host_bytes().has_value(), !owner_.sender_.is_idle(), request->is_one_of_many};
-    const Protocol protocol =
-        rts.memory.address == 0 || is_contested_
-            ? Protocol::stream
-            : choose_protocol(peer.link.limits, endpoint().node_policy, missing_, rts.sender, own);
+    Protocol protocol = choose_protocol(peer.link.limits, endpoint().node_policy, missing_, rts.sender, own);
+    if (is_contested_ || (rts.memory.address == 0 && !rts.is_revocable)) protocol = Protocol::stream;
+    if (rts.is_revocable && protocol != Protocol::stream) protocol = Protocol::put;
     if (protocol == Protocol::put || protocol == Protocol::split_copy)
       endpoint().peers.try_or_lose(peer,
                                    [&] { key_ = peer.transport.expose(*into.host_bytes(0, missing_)); });
     else if (protocol != Protocol::get)
       return send_cts(0, missing_);
 
+    if (!key_ && rts.is_revocable) return send_cts(0, missing_);
     read_size_ = !key_ ? missing_ : protocol == Protocol::put ? 0 : round_up(missing_ / 2, 4 * KiB);
     if (key_) send_cts(read_size_, missing_ - read_size_, {into.address(), *key_});
     if (read_size_ == 0) return;
-    // A revoked or detached send has withdrawn its buffer, and reading that can break the link.
+    // A detached send has withdrawn its buffer, and reading that can break the link.
     may_be_stale && !has_lease() ? read_cancel_count() : read_data();
   }
 
-  // A read needs no help from the sender, who may have revoked the send meanwhile. A sender revokes only
+  // A read needs no help from the sender, who may have detached the send meanwhile. A sender does that only
   // after its count of unanswered cancels has been above 0 for `cancel_timeout`. So reading a count of 0
-  // gives a lease: for half of that time all reads are valid, and the other half lets their FINs arrive.
+  // gives a lease: all reads that end within that time are valid. Half of it is left for the clocks to
+  // differ.
   bool has_lease() const { return !rts.is_cancellable || endpoint().scheduler.now() < peer.lease_end; }
 
   void read_cancel_count() {
@@ -155,23 +162,7 @@ class RendezvousReceive final : public Pooled, Completion, Outgoing {
     if (was_count && !has_read_) return read_data();
     has_read_ = true;
     if (!was_count && !has_lease()) return read_cancel_count();
-    reading_ = Reading::sending_fin;
-    endpoint().peers.send(peer, *this);
-  }
-
-  // A FIN that leaves without a lease may come too late. The acknowledgement shows that it did not, since a
-  // revoke would arrive first.
-  bool needs_ack() const { return rts.is_cancellable && (is_contested_ || !has_lease()); }
-
-  Sent push(Link& link) override {
-    awaits_ack_ = needs_ack();
-    return link.try_send(control(MessageKind::fin, rts.id, read_size_, awaits_ack_), {});
-  }
-
-  void on_dequeued(const Error* failure) override {
-    reading_ = Reading::nothing;
-    if (failure) return on_failure(true);
-    if (!awaits_ack_ && (awaits_ack_ = needs_ack())) send(MessageKind::fin, 0, true);
+    send(MessageKind::fin, read_size_);
     missing_ -= std::exchange(read_size_, 0);
     end_if_done();
   }
@@ -199,20 +190,25 @@ class RendezvousReceive final : public Pooled, Completion, Outgoing {
   void deliver_deferred(const std::byte* data) {
     request->buffer.copy_in(0, data, std::exchange(missing_, 0));
     owner_.flow_control_.on_consumed(peer, rts.size);
-    awaits_ack_ = false;
     end_if_done();
   }
 
-  void on_cancel() {
+  void on_cancel(bool sender_decides) {
+    is_contested_ = true;
     if (!message_) {
-      is_contested_ = true;
       // The answer lets the sender withdraw its buffer, so it waits for a read that is under way.
       if (reading_ != Reading::data) send(MessageKind::matched, 0, true);
       return;
     }
+    is_undecided_ = sender_decides;
+    send(sender_decides ? MessageKind::unmatched : MessageKind::cancelled);
+    if (!sender_decides) drop();
+  }
+
+  // Deletes the unexpected message, and this object.
+  void drop() {
     owner_.unexpected_.take(*message_);
     end_deferral();
-    send(MessageKind::cancelled);
     owner_.receives_.erase({peer.id().key(), rts.id});
   }
 
@@ -239,7 +235,8 @@ class RendezvousReceive final : public Pooled, Completion, Outgoing {
   bool has_read_ = false;
   bool awaits_ack_ = false;
   bool is_claimed_ = false;    // by a matched probe
-  bool is_contested_ = false;  // a cancel came after the match, so the send buffer may change at any time
+  bool is_contested_ = false;  // a cancel has come, so the send buffer may change at any time
+  bool is_undecided_ = false;
   bool is_revoked_ = false;
 };
 
@@ -272,6 +269,10 @@ void RendezvousReceiver::match(const Message& message, ReceiveRequest& request) 
 
 bool RendezvousReceiver::is_cancellable(const Message& message) {
   return message.rendezvous && message.rendezvous->rts.is_cancellable && !message.rendezvous->has_data();
+}
+
+bool RendezvousReceiver::is_undecided(const Message& message) {
+  return message.rendezvous && message.rendezvous->is_undecided();
 }
 
 RendezvousReceive* RendezvousReceiver::find(const Peer& from, TransferId id) const {

@@ -26,6 +26,8 @@ class RendezvousReceiver : Pinned {
   static void match(const Message& message, ReceiveRequest& request) noexcept;
   // True if the sender of this unexpected message might have cancelled it.
   static bool is_cancellable(const Message& message);
+  // True while its sender decides whether a cancel succeeds. The message must not be matched meanwhile.
+  static bool is_undecided(const Message& message);
 
   void on_message(Peer& from, const ControlHeader& header, Bytes payload);
   // Where a fragment of `size` bytes belongs, or null if it has to be unpacked.

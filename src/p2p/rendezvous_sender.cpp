@@ -50,7 +50,7 @@ class RendezvousSend final : public Pooled,
     if ((is_matched_ || is_undeferred_) && !may_be_read()) return detach();
     if (peer.unanswered_cancels++ == 0) peer.silent_since = owner_.endpoint_.scheduler.now();
     ++owner_.unanswered_cancels_;
-    peers().send(peer, control(MessageKind::cancel, rts.id));
+    peers().send(peer, control(MessageKind::cancel, rts.id, 0, may_detach_unmatched()));
     // Only the receiver of a cancellable send checks that what it has read is still valid.
     if (key_ && !rts.is_cancellable) return;
     owner_.cancelling_.push_back(*this);
@@ -58,14 +58,22 @@ class RendezvousSend final : public Pooled,
   }
 
   void on_cancel_timeout() {
-    if (is_matched_) return on_reads_void();
+    if (!is_matched_ && !may_detach_unmatched()) return revoke();
+    on_reads_void();
+    if (is_unmatched_detached()) peers().send(peer, control(MessageKind::keep, rts.id));
+  }
+
+  bool is_unmatched_detached() const { return !request && !is_matched_ && !is_undeferred_; }
+
+  void revoke() {
     peers().send(peer, control(MessageKind::revoke, rts.id));
-    end_as_cancelled();
+    request ? end_as_cancelled() : count_sent(unsent_);
   }
 
   void on_message(const ControlHeader& header, Bytes payload) {
     if (is_undeferred_) return;  // the data is on its way, and answers whatever crossed it
     if (header.kind == MessageKind::cancelled) return end_as_cancelled();
+    if (header.kind == MessageKind::unmatched) return request ? revoke() : void();
     is_matched_ = true;
     if (header.kind == MessageKind::matched) return header.flag ? on_reads_void() : detach();
 
@@ -140,6 +148,7 @@ class RendezvousSend final : public Pooled,
 
   Peers& peers() const { return owner_.endpoint_.peers; }
   bool is_queued() const { return peer.backlog.holds(*this); }
+  bool may_detach_unmatched() const { return rts.is_cancellable && !rts.is_revocable; }
   bool may_be_read() const { return key_ && unclaimed_ > 0 && !are_reads_void_; }
 
   // The receiver can unpack a fragment only when it is whole, so small ones keep both cores busy.
@@ -237,13 +246,15 @@ RendezvousSender::~RendezvousSender() = default;
 void RendezvousSender::start(SendRequest& request, Protocol protocol, const SendSide& side) {
   assert(protocol != Protocol::eager);
   Peer& peer = *request.peer;
-  // A process answers its own cancel in the next poll, so that send is never revoked.
+  // A process answers its own cancel in the next poll, so that cancel needs no timeout.
   const bool is_cancellable = request.options.is_cancellable && peer.id() != endpoint_.identity.self;
-  const Rts rts{TransferId{++last_id_}, request.buffer.size(), side, is_cancellable};
+  const bool is_revocable = is_cancellable && request.mode == SendMode::synchronous;
+  const Rts rts{TransferId{++last_id_}, request.buffer.size(), side, is_cancellable, is_revocable};
   std::unique_ptr<RendezvousSend> made(new (endpoint_.pool) RendezvousSend(*this, request, rts));
   RendezvousSend& send = *(sends_[rts.id] = std::move(made));
   try {
-    if (protocol != Protocol::deferred_eager && protocol != Protocol::stream) send.expose();
+    // A revocable send is never read, so that no byte of it can arrive without this process.
+    if (!is_revocable && protocol != Protocol::deferred_eager && protocol != Protocol::stream) send.expose();
   } catch (const std::exception&) {
     // The receiver then asks for a stream.
   }
@@ -304,7 +315,8 @@ void RendezvousSender::count_answers(Peer& from, int answers) {
 
 // A message about a send that has ended is normal: it has crossed a revoke, or deferred data.
 void RendezvousSender::on_message(Peer& from, const ControlHeader& header, Bytes payload) {
-  if (header.kind == MessageKind::cancelled || (header.kind == MessageKind::matched && header.flag))
+  if (header.kind == MessageKind::cancelled || header.kind == MessageKind::unmatched ||
+      (header.kind == MessageKind::matched && header.flag))
     count_answers(from, 1);
   if (header.kind == MessageKind::fin && header.flag)
     endpoint_.peers.send(from, control(MessageKind::fin_ack, header.id));
@@ -321,6 +333,18 @@ void RendezvousSender::on_failure(Peer& lost) noexcept {
   count_answers(lost, lost.unanswered_cancels);
   for (auto next = sends_.begin(); next != sends_.end();)
     if (RendezvousSend& send = *(next++)->second; &send.peer == &lost) send.on_failure();
+}
+
+bool RendezvousSender::has_only_unmatched_detached() const {
+  return std::ranges::all_of(sends_, [](const auto& entry) { return entry.second->is_unmatched_detached(); });
+}
+
+// A process of another job is not in the final barrier, and may still post its receive.
+void RendezvousSender::revoke_unmatched_detached() {
+  for (auto next = sends_.begin(); next != sends_.end();)
+    if (RendezvousSend& send = *(next++)->second;
+        send.is_unmatched_detached() && send.peer.id().job == endpoint_.identity.self.job)
+      send.revoke();
 }
 
 void RendezvousSender::describe(WaitRecord& record) const {

@@ -4,8 +4,9 @@
 // or with a CTS, which the sender answers by a write or a stream. The send is complete when all bytes are.
 //
 // MPI_Wait after MPI_Cancel must not depend on the receiver. So if a cancel is not answered in
-// `cancel_timeout`, the sender revokes the send, and the receiver undoes its match if it has made one. A send
-// that is too far on to be cancelled is detached: it continues from a copy, and its request completes.
+// `cancel_timeout`, a standard send is detached: the cancel fails, the send continues from a copy, and its
+// request completes. A synchronous send may not complete unmatched, so it is revoked: it is cancelled, and
+// the receiver undoes its match if it has made one.
 #pragma once
 
 #include <memory>
@@ -35,6 +36,9 @@ class RendezvousSender final : Task {
   void on_failure(Peer& lost) noexcept;
 
   bool is_idle() const { return sends_.empty(); }
+  // A detached send that is unmatched may never be received, so MPI_Finalize must not wait for it.
+  bool has_only_unmatched_detached() const;
+  void revoke_unmatched_detached();
   void describe(WaitRecord& record) const;
   void list_transfers(std::vector<const Transfer*>& all) const;
   // Withdraws the memory that stays exposed between sends. Only when idle.

@@ -28,13 +28,15 @@ enum class MessageKind : std::uint32_t {
   written,        // `amount` bytes have been written into the receive buffer
   deferred_data,  // the payload is the whole message, whose RTS was sent for lack of credit
   fin_ack,        // answers a FIN that has `flag` set
-  cancel,         // drop the RTS if it is unmatched
-  revoke,         // the cancel was not answered in time, so the send is cancelled even if it is matched
+  cancel,         // drop the RTS if it is unmatched; if `flag` is set, only say so and await a decision
+  revoke,         // the send is cancelled
+  keep,           // the cancel was not answered in time and has failed, so the message is to be delivered
 
   // Rendezvous, from the receiver.
   cts,        // clear to send `amount` bytes; the payload is a Cts
   fin,        // `amount` bytes have been read, or are not wanted
   cancelled,  // answers a cancel: the RTS is dropped
+  unmatched,  // answers a cancel: the RTS will not be matched until `revoke` or `keep` comes
   matched,    // the RTS is matched; `flag` is set if this answers a cancel
 
   // Passed to a Service, which defines the rest of the header.
@@ -71,7 +73,7 @@ struct Rts {
   Size size;
   SendSide sender;
   bool is_cancellable = false;
-  bool unused = false;
+  bool is_revocable = false;  // cancellable and synchronous: the sender may cancel it even after a match
   RemoteMemory memory{};
   RemoteMemory cancel_count{};  // if cancellable and `memory` is given; see RendezvousReceive::has_lease
 };

@@ -72,7 +72,7 @@ void Process::wait_for_job() {
 }
 
 void Process::pass_final_barrier() {
-  messenger().drain();
+  messenger().drain(/*precedes_final_barrier=*/true);
   // In a context of its own, so that it never pairs with a collective that only some ranks called.
   const ContextId context = derive_context(world_->context, ContextPurpose::finalize);
   BootstrapCollective job(endpoint_, world_->group, world_->rank, context, "MPI_COMM_WORLD");
@@ -86,6 +86,7 @@ void Process::pass_final_barrier() {
 void Process::finalize() {
   if (waits_for_job_) pass_final_barrier();
   if (dynamic_processes_) dynamic_processes_->close();
+  if (waits_for_job_) messenger().drop_unreceived_sends();
   messenger().drain();
   watch_->stop_querying(false);
   progress().stop_service_thread();

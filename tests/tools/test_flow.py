@@ -56,15 +56,16 @@ def test_messages_cost_little_more_once_the_budget_has_run_out(weft):
 
 
 @NETWORKS
-def test_a_cancel_completes_while_the_receiver_is_outside_mpi(weft, tmp_path, env):
-    run(weft, 2, "absent_at_cancel", env={**env, "FLAGS": str(tmp_path)})
+@pytest.mark.parametrize("case", ["absent_at_cancel", "failed_cancel"])
+def test_a_cancel_completes_while_the_receiver_is_outside_mpi(weft, tmp_path, case, env):
+    run(weft, 2, case, env={**env, "FLAGS": str(tmp_path)})
 
 
 @pytest.mark.skipif(not ctypes.util.find_library("fabric"), reason="needs libfabric")
 def test_the_buffer_of_a_cancelled_send_is_not_read(weft, tmp_path):
     """libfabric breaks the connection at a read of memory that has been withdrawn."""
-    run(weft, 2, "absent_at_cancel", env={"WEFT_TRANSPORTS": "ofi", "WEFT_OFI_PROVIDER": "tcp", "WEFT_IFACES": "lo",
-                                          "ASAN_OPTIONS": "detect_leaks=0", "FLAGS": str(tmp_path)})
+    run(weft, 2, "failed_cancel", env={"WEFT_TRANSPORTS": "ofi", "WEFT_OFI_PROVIDER": "tcp", "WEFT_IFACES": "lo",
+                                       "ASAN_OPTIONS": "detect_leaks=0", "FLAGS": str(tmp_path)})
 
 
 @NETWORKS
@@ -88,6 +89,11 @@ def test_locks_over_messages_exclude_each_other_and_never_deadlock(weft):
 @NETWORKS
 def test_writers_in_rank_order_do_not_deadlock_with_lock_all(weft, env):
     run(weft, 3, "random_locks", 1000, 20, env=env)
+
+
+@NETWORKS
+def test_locks_are_granted_while_a_rank_is_outside_mpi(weft, tmp_path, env):
+    run(weft, 3, "absent_at_lock", env={**env, "FLAGS": str(tmp_path)})
 
 
 @NETWORKS

@@ -152,6 +152,37 @@ static void absent_at_cancel(void) {
   }
 }
 
+/* Rank 0 cancels a large standard send while rank 1 stays outside MPI, and then reuses the buffer. The cancel
+ * fails, and the message keeps its place before a later one. Nobody receives the last message. */
+static void failed_cancel(void) {
+  enum { POSTED, UNEXPECTED, NEVER_RECEIVED };
+  for (int state = POSTED; state <= NEVER_RECEIVED; state++) {
+    MPI_Request requests[2];
+    int later = rank == 0 ? 7 : 0;
+    if (rank == 1 && state == POSTED) MPI_Irecv(in, LARGE, MPI_BYTE, 0, 5, WORLD, &requests[0]);
+    if (rank == 1 && state == POSTED) MPI_Irecv(&later, 1, MPI_INT, 0, 5, WORLD, &requests[1]);
+    MPI_Barrier(WORLD);
+    if (rank == 0) {
+      await_flag(2 * state);
+      MPI_Isend(memset(out, 1, LARGE), LARGE, MPI_BYTE, 1, 5, WORLD, &requests[0]);
+      if (state != NEVER_RECEIVED) MPI_Send(&later, 1, MPI_INT, 1, 5, WORLD);
+      MPI_Cancel(&requests[0]);
+      REQUIRE(!was_cancelled(&requests[0]));
+      memset(out, 2, LARGE);
+      raise_flag(2 * state + 1);
+    } else {
+      raise_flag(2 * state);
+      await_flag(2 * state + 1);
+      if (state == POSTED) MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    }
+    MPI_Barrier(WORLD);
+    if (rank == 0 || state == NEVER_RECEIVED) continue;
+    if (state == UNEXPECTED) receive_filled(LARGE, 1, 0, 5);
+    if (state == UNEXPECTED) MPI_Recv(&later, 1, MPI_INT, 0, 5, WORLD, MPI_STATUS_IGNORE);
+    REQUIRE(is_filled(in, LARGE, 1) && later == 7);
+  }
+}
+
 /* Both ranks pause at random, for up to `first` microseconds, around a cancel and the receive that it races.
  */
 static void racing_cancels(void) {
@@ -233,6 +264,26 @@ static void random_locks(void) {
   MPI_Win_free(&win);
 }
 
+/* Ranks 0 and 1 take each kind of lock while rank 2 stays outside MPI. */
+static void absent_at_lock(void) {
+  int* own;
+  MPI_Win win;
+  MPI_Win_allocate(sizeof *own, sizeof *own, MPI_INFO_NULL, WORLD, &own, &win);
+  if (rank == 2) raise_flag(2);
+  for (int other = 0; other < 2 && rank == 2; other++) await_flag(other);
+  if (rank < 2) await_flag(2);
+  for (int round = 0; round < 6 && rank < 2; round++) {
+    MPI_Win_lock_all(0, win);
+    MPI_Put(&round, 1, MPI_INT, round % 3, 0, 1, MPI_INT, win);
+    MPI_Win_unlock_all(win);
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, round % 3, 0, win);
+    MPI_Put(&round, 1, MPI_INT, round % 3, 0, 1, MPI_INT, win);
+    MPI_Win_unlock(round % 3, win);
+  }
+  if (rank < 2) raise_flag(rank);
+  MPI_Win_free(&win);
+}
+
 /* Rank 0 holds a read lock until rank 2 has had one too, although rank 1 has asked to write before that. */
 static void reader_passes_writer(void) {
   int* own;
@@ -259,9 +310,9 @@ int main(int argc, char** argv) {
   const struct {
     const char* name;
     void (*run)(void);
-  } cases[] = {CASE(head_to_head), CASE(absent_receiver),  CASE(turns),
-               CASE(flood),        CASE(absent_at_cancel), CASE(racing_cancels),
-               CASE(cancel_many),  CASE(random_locks),     CASE(reader_passes_writer)};
+  } cases[] = {CASE(head_to_head),         CASE(absent_receiver), CASE(turns),         CASE(flood),
+               CASE(absent_at_cancel),     CASE(racing_cancels),  CASE(cancel_many),   CASE(random_locks),
+               CASE(reader_passes_writer), CASE(failed_cancel),   CASE(absent_at_lock)};
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(WORLD, &rank);
   MPI_Comm_size(WORLD, &size);
