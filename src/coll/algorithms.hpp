@@ -13,8 +13,6 @@ Steps broadcast(Context context, Buffer data, int root);
 // Only the root knows the size: it sends the first `bytes` of `data`. The others ignore `bytes`, and learn
 // the size in `received`. If that is null, `data` is the user's, and a short block draws a warning.
 Steps broadcast_up_to(Context context, Buffer data, int root, Size bytes, Size* received = nullptr);
-// In place, `own` is the root's block of the result.
-Steps gather(Context context, Buffer own, Buffer first_block, int root);
 // Each rank starts with its own slice. Rank `has_all`, if any, starts with all of them, and its buffer is
 // only read.
 Steps allgather(Context context, Slices slices, int has_all = no_process);
@@ -30,12 +28,16 @@ inline constexpr Size all_blocks = -1;
 // The peer for a block that neither side transfers if it is empty.
 inline int unless_empty(const Buffer& block, int rank) { return block.size() > 0 ? rank : no_process; }
 
-// Receives the blocks that are not empty from all ranks but `except`, a bounded number at a time. Meanwhile
-// it copies `own` to the block of `except`, unless `own` is in place.
-template <class BlockList>
-Steps receive_blocks(Context context, const BlockList& blocks, int except, Buffer own = in_place) {
+inline bool has_data(int, const Buffer& block) { return block.size() > 0; }
+
+// Receives the blocks for which `is_sent(rank, block)` holds from all ranks but `except`, a bounded number at
+// a time. Meanwhile it copies `own` to the block of `except`, unless `own` is in place.
+template <class BlockList, class IsSent = decltype(&has_data)>
+Steps receive_blocks(Context context, const BlockList& blocks, int except, Buffer own = in_place,
+                     IsSent is_sent = has_data) {
   for (int rank = 0; rank < context.size; ++rank) {
-    if (rank != except && blocks[rank].size() > 0) context.as_one_of_many().receive_block(rank, blocks[rank]);
+    if (rank != except && is_sent(rank, blocks[rank]))
+      context.as_one_of_many().receive_block(rank, blocks[rank]);
     co_await context.await_window();
   }
   if (own.type) context.copy_while_polling(own, blocks[except]);
@@ -55,12 +57,6 @@ Steps send_blocks(Context context, const BlockList& blocks, int except, Buffer o
   co_await context.finish();
 }
 
-// Context::get for a block of the user's.
-inline Context::Pause get_block(const Context& context, int from, const Buffer& into) {
-  context.receive_block(from, into);
-  return context.finish();
-}
-
 // An all-to-all of the blocks that are larger than `done_up_to`, also on an intercommunicator.
 // No receive is started for a rank whose entry in `has_arrived` is true by then.
 Steps exchange_blocks(Context context, const Blocks& send, const Blocks& receive, Size done_up_to,
@@ -77,13 +73,6 @@ Buffer input_of(const Reduction& call) {
 
 // The slices of a reduce-scatter among `ranks`.
 Slices input_of(const Context& context, const ReduceScatter& call, int ranks);
-
-// clang-format off
-#define WEFT_FOR_EACH_COLLECTIVE(X) \
-  X(Barrier) X(Broadcast) X(Gather) X(Gatherv) X(Scatter) \
-  X(Scatterv) X(Allgather) X(Allgatherv) X(Alltoall) X(Alltoallv) \
-  X(Reduce) X(Allreduce) X(ReduceScatter) X(Scan) X(NeighborExchange)
-// clang-format on
 
 #define WEFT_DECLARE_STEPS(Collective)                   \
   Steps within(Context context, const Collective& call); \

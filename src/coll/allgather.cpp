@@ -53,10 +53,12 @@ Steps swap_own_blocks(Context context, Buffer own, Buffer own_place, Buffer othe
   co_await context.finish();
 }
 
-// The Fallback of both calls. `BlockList` is Blocks, or a reference to it.
-template <class BlockList>
-Steps allgather_after_mismatch(Context context, const HeldBuffer& send, BlockList blocks) {
-  const Blocks own = Blocks::repeated(own_block(send, blocks, context.rank));
+// The Fallback of both calls.
+template <class Collective>
+Steps allgather_after_mismatch(Context context, const void* arguments) {
+  const Collective& call = *static_cast<const Collective*>(arguments);
+  const Blocks own = Blocks::repeated(own_block(call, context.rank));
+  decltype(auto) blocks = blocks_of(call.receive);
   co_await Context::exchange_after_mismatch(context, own, blocks);
 }
 
@@ -64,7 +66,8 @@ Steps allgather_after_mismatch(Context context, const HeldBuffer& send, BlockLis
 // node.
 Steps allgather_by_nodes(Context context, const Nodes& nodes, Slices slices) {
   const Context here = context.among(nodes.here());
-  co_await gather(here, slices[context.rank], slices[context.rank], 0);
+  const Gather to_leader{slices[context.rank], slices[context.rank], 0};
+  co_await within(here, to_leader);
   if (const CollectiveTeam* leaders = nodes.leaders()) {
     Size* const firsts = context.table<Size>(leaders->size() + 1);
     for (int node = 0; node < leaders->size(); ++node)
@@ -78,7 +81,8 @@ Steps allgather_by_nodes(Context context, const Nodes& nodes, Slices slices) {
 
 // Blocks may lie anywhere, so they are packed side by side first.
 Steps allgatherv_by_dissemination(Context context, const Blocks& blocks) {
-  const Slices packed = packed_slices(context, context.size, [&](int rank) { return blocks[rank].size(); });
+  const Size* firsts = running_totals(context, context.size, [&](int rank) { return blocks[rank].size(); });
+  const Slices packed{context.scratch(firsts[context.size]), context.size, firsts};
   context.copy(blocks[context.rank], packed[context.rank]);
   co_await allgather_by_dissemination(context, packed, no_process);
   for (int rank = 0; rank < context.size; ++rank)
@@ -95,13 +99,10 @@ Steps allgather(Context context, Slices slices, int has_all) {
 
 Steps within(Context context, const Allgather& call) {
   const Slices slices = slices_like(call.receive, context.size);
-  const Buffer own = own_block(call.send, Blocks::uniform(call.receive), context.rank);
+  const Buffer own = own_block(call, context.rank);
   if (context.size == 2) return swap_own_blocks(context, own, slices[context.rank], slices[1 - context.rank]);
   context.copy(own, slices[context.rank]);
-  const Fallback fallback = [](Context again, const void* arguments) {
-    const auto& [send, receive] = *static_cast<const Allgather*>(arguments);
-    return allgather_after_mismatch(again, send, Blocks::uniform(receive));
-  };
+  const Fallback fallback = allgather_after_mismatch<Allgather>;
   if (!context.assume_equal_sizes(own.size(), own.size() == call.receive.size(), fallback, &call)) return {};
   switch (choose(context.team, Kind::allgather, call.receive.size())) {
     case Algorithm::nodes: return allgather_by_nodes(context, *context.team.nodes(), slices);
@@ -111,7 +112,7 @@ Steps within(Context context, const Allgather& call) {
 }
 
 Steps within(Context context, const Allgatherv& call) {
-  const Buffer own = own_block(call.send, call.receive, context.rank), own_place = call.receive[context.rank];
+  const Buffer own = own_block(call, context.rank), own_place = call.receive[context.rank];
   Size bytes = 0;
   std::uint64_t sizes = 0;
   bool has_empty = false;
@@ -125,10 +126,7 @@ Steps within(Context context, const Allgatherv& call) {
     return swap_own_blocks(context, own, own_place, call.receive[1 - context.rank]);
   context.copy(own, own_place);
   if (bytes == 0) return {};
-  const Fallback fallback = [](Context again, const void* arguments) {
-    const auto& [send, receive] = *static_cast<const Allgatherv*>(arguments);
-    return allgather_after_mismatch<const Blocks&>(again, send, receive);
-  };
+  const Fallback fallback = allgather_after_mismatch<Allgatherv>;
   if (!context.assume_equal_sizes(sizes, own.size() == own_place.size(), fallback, &call)) return {};
   if (choose(context.team, Kind::allgatherv, bytes / context.size) == Algorithm::ring)
     return has_empty ? allgatherv_by_sparse_ring(context, call.receive)

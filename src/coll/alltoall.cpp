@@ -1,9 +1,11 @@
 // MPI_Alltoall, MPI_Alltoallv and MPI_Alltoallw by messages.
 #include <cstdint>
 #include <cstring>
+#include <optional>
 
 #include "base/copy_bytes.hpp"
 #include "coll/algorithms.hpp"
+#include "coll/bundle.hpp"
 #include "coll/mismatch.hpp"
 #include "coll/nodes.hpp"
 #include "coll/selection.hpp"
@@ -83,34 +85,31 @@ Steps rotate_cells(Context context, std::byte* cells, Size width) {
 }
 
 // Moves the blocks that fit in `width` bytes, but for this rank's own. If blocks differ in size,
-// `has_arrived` is not null and is filled in, and each cell begins with the size of its block.
+// `has_arrived` is not null and is filled in, and each cell holds a record of bundle.hpp.
 Steps exchange_small_blocks(Context context, const Blocks& send, const Blocks& receive, Size width,
                             bool* has_arrived) {
-  constexpr std::uint16_t left_out = UINT16_MAX;
-  const Size header_size = has_arrived ? sizeof left_out : 0, cell_size = header_size + width;
+  const Size cell_size = (has_arrived ? RecordWriter::header_size : 0) + width;
   std::byte* const cells = context.table<std::byte>(context.size * cell_size);
   if (has_arrived) std::memset(cells, 0, context.size * cell_size);
   for (int cell = 1, to = context.rank; cell < context.size; ++cell) {
     if (++to == context.size) to = 0;
-    const Buffer block = send[to];
-    const std::uint16_t header = block.size() <= width ? static_cast<std::uint16_t>(block.size()) : left_out;
-    if (has_arrived) std::memcpy(cells + cell * cell_size, &header, sizeof header);
-    if (block.size() <= width) block.copy_out(0, cells + cell * cell_size + header_size, block.size());
+    if (has_arrived)
+      RecordWriter(cells + cell * cell_size).write(send[to], width);
+    else
+      send[to].copy_out(0, cells + cell * cell_size, width);
   }
   co_await rotate_cells(context, cells, cell_size);
   for (int cell = 1, from = context.rank; cell < context.size; ++cell) {
     if (--from < 0) from = context.size - 1;
     const Buffer block = receive[from];
-    Size bytes = width;
-    if (has_arrived) {
-      std::uint16_t header = 0;
-      std::memcpy(&header, cells + cell * cell_size, sizeof header);
-      has_arrived[from] = header != left_out;
-      if (header == left_out && block.size() > width) continue;
-      bytes = header == left_out ? too_many_bytes : header;
-      context.check_block(from, bytes, block.size());
+    if (!has_arrived) {
+      block.copy_in(0, cells + cell * cell_size, width);
+      continue;
     }
-    block.copy_in(0, cells + cell * cell_size + header_size, bytes);
+    const std::optional<Bytes> record = RecordReader(bytes_at(cells + cell * cell_size, cell_size)).read();
+    has_arrived[from] = record.has_value();
+    if (record) store_record(context, from, *record, block);
+    if (!record && block.size() <= width) context.check_block(from, too_many_bytes, block.size());
   }
 }
 

@@ -63,9 +63,14 @@ class Blocks {
   std::vector<HeldBuffer, PoolAllocator<HeldBuffer>> listed_;
 };
 
-// What `rank` sends in a gather or allgather. In place, that is its own block of `blocks`.
-inline Buffer own_block(const HeldBuffer& send, const Blocks& blocks, int rank) {
-  return send.is_in_place() ? blocks[rank] : static_cast<const Buffer&>(send);
+// An argument with a block for each rank: the first block in a plain call, or the list in a v form.
+inline Blocks blocks_of(const Buffer& first) { return Blocks::uniform(first); }
+inline const Blocks& blocks_of(const Blocks& listed) { return listed; }
+
+// What `rank` sends in a gather or allgather. In place, that is its own block of the result.
+template <class Gathering>
+Buffer own_block(const Gathering& call, int rank) {
+  return call.send.is_in_place() ? blocks_of(call.receive)[rank] : static_cast<const Buffer&>(call.send);
 }
 
 }  // namespace weft::coll

@@ -1,20 +1,10 @@
 // MPI_Bcast by messages.
-#include <optional>
-
 #include "coll/algorithms.hpp"
 #include "coll/nodes.hpp"
 #include "coll/selection.hpp"
 
 namespace weft::coll {
 namespace {
-
-// Down a binomial tree. The child with the largest subtree takes longest, so it is served first.
-Steps broadcast_by_tree(Context context, Buffer data, int root) {
-  const Binomial tree(context, root);
-  co_await context.get(tree.parent, data);
-  for (int child = tree.farthest_child(); child > 0; child /= 2) context.send(context.after(child), data);
-  co_await context.finish();
-}
 
 // Van de Geijn: scatter the slices down the tree, then allgather them. No rank sends more than twice the
 // data. The cuts are in packed bytes, since ranks may describe the data with different types.
@@ -37,8 +27,9 @@ Steps broadcast_by_splitting(Context context, Buffer data, Size size, int root) 
   if (!is_packed && context.rank != root) copy(bytes, data, size);
 }
 
-// The root alone chooses the algorithm. Both begin with a message down the same tree: the data itself, or a
-// size header if the data is split. The header lands in `data`, where the data then overwrites it.
+// The root alone chooses the algorithm. Both begin with a message down a binomial tree: the data itself, or a
+// size header if the data is split. The header lands in `data`, where the data then overwrites it. The child
+// with the largest subtree takes longest, so it is served first.
 Steps broadcast_as_root_chooses(Context context, Buffer data, int root, Size bytes, Size* received) {
   const Binomial tree(context, root);
   Arrival first{bytes};
@@ -92,7 +83,7 @@ Steps broadcast(Context context, Buffer data, int root) {
     case Algorithm::nodes:
       return broadcast_by_nodes(context, *context.team.nodes(), data, root, data.size(), nullptr);
     case Algorithm::split: return broadcast_by_splitting(context, data, data.size(), root);
-    default: return broadcast_by_tree(context, data, root);
+    default: return broadcast_as_root_chooses(context, data, root, data.size(), nullptr);
   }
 }
 

@@ -9,7 +9,6 @@
 #include <cstdint>
 #include <cstring>
 #include <iterator>
-#include <new>
 #include <optional>
 
 #include "base/error.hpp"
@@ -85,7 +84,7 @@ class IncomingBundle {
 
   void start(const Context& context, int from) { context.receive_up_to(from, Buffer::of(first_), arrival_); }
 
-  // The rest is for after Context::finish.
+  // `size` and `move_to` need the first message, so they are for after Context::finish.
   Size size() const {
     Size bytes = arrival_.bytes;
     if (arrival_.is_size_header) std::memcpy(&bytes, first_, sizeof bytes);
@@ -98,29 +97,19 @@ class IncomingBundle {
     else
       std::memcpy(to, first_, arrival_.bytes);
   }
-  // The same where any place will do.
-  Bytes take(const Context& context, int from) const {
-    if (!arrival_.is_size_header) return bytes_at(first_, size());
-    std::byte* const to = context.table<std::byte>(size());
-    move_to(context, from, to);
-    return bytes_at(to, size());
-  }
 
  private:
   Arrival arrival_;
-  std::byte first_[most_without_header];
+  std::byte first_[most_without_header];  // the first message
 };
-
-inline IncomingBundle* incoming_bundles(const Context& context, int count) {
-  IncomingBundle* const bundles = context.table<IncomingBundle>(count);
-  for (int index = 0; index < count; ++index) new (bundles + index) IncomingBundle;
-  return bundles;
-}
 
 inline void send_bundle(const Context& context, int to, Bytes bundle) {
   IncomingBundle::announce(context, to, std::ssize(bundle));
   context.send(to, Buffer::of_bytes(bundle.data(), std::ssize(bundle)));
 }
+
+// Leaves the whole bundle in `bundle`, in scratch memory.
+Steps receive_bundle(Context context, int from, Bytes* bundle);
 
 // The most that a sender with blocks of `bytes` bundles; negative if it bundles none.
 inline Size largest_bundled(CollectiveTeam& team, Kind kind, Size bytes) {

@@ -78,7 +78,7 @@ template <class Collective>
     return false;
 }
 
-// A nonblocking call. The base `NumberedCall` comes first, so that it outlives the execution.
+// A nonblocking call. The base `ActiveCall` comes first, so that it outlives the execution.
 class Nonblocking : protected ActiveCall, public Execution {
  public:
   Nonblocking(CollectiveTeam& team, const ActiveCall& active) : ActiveCall(active), Execution(team, *this) {

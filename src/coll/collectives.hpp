@@ -100,6 +100,13 @@ struct NeighborExchange {
   bool is_grid = false;
 };
 
+// clang-format off
+#define WEFT_FOR_EACH_COLLECTIVE(X) \
+  X(Barrier) X(Broadcast) X(Gather) X(Gatherv) X(Scatter) \
+  X(Scatterv) X(Allgather) X(Allgatherv) X(Alltoall) X(Alltoallv) \
+  X(Reduce) X(Allreduce) X(ReduceScatter) X(Scan) X(NeighborExchange)
+// clang-format on
+
 // Returns when this rank's part is done.
 template <class Collective>
 void run(CollectiveTeam& team, const Collective& call);

@@ -84,6 +84,10 @@ class Context {
   // Shorthands: start one transfer or two, and finish.
   Pause put(int to, const Buffer& data) const;
   Pause get(int from, const Buffer& into) const;
+  Pause get_block(int from, const Buffer& into) const {
+    receive_block(from, into);
+    return finish();
+  }
   Pause exchange(int to, const Buffer& data, int from, const Buffer& into) const;
 
   // Applies the rule of receive_block to a block from `sender` that came another way.
@@ -104,9 +108,7 @@ class Context {
   }
 
   // The first `bytes` packed bytes of `data`, which are copied to scratch memory unless they are one run.
-  Buffer prefix(const Buffer& data, Size bytes) const {
-    return bytes == data.size() ? data : cut(data, bytes);
-  }
+  Buffer prefix(const Buffer& data, Size bytes) const;
 
   // out = own op other, or other op own. `out` may be either of them.
   void combine(const Operation& op, const Buffer& own, const Buffer& other, bool own_is_left,
@@ -140,7 +142,6 @@ class Context {
   static Steps discard_messages(Context context, Size senders);
   void send_flagged(int to, const Buffer& data, PackedSignature::Flag flag) const;
   void report_block(int sender, Size bytes, Size capacity) const;
-  Buffer cut(const Buffer& data, Size bytes) const;
 
   Execution& execution_;
   bool is_one_of_many_ = false;

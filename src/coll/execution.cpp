@@ -314,7 +314,8 @@ Buffer Context::scratch(Size count, const Datatype& type) const {
   return {Buffer::displace(execution_.scratch_ + 1, -first), count, &type};
 }
 
-Buffer Context::cut(const Buffer& data, Size bytes) const {
+Buffer Context::prefix(const Buffer& data, Size bytes) const {
+  if (bytes == data.size()) return data;
   if (data.is_contiguous()) return data.as_bytes().elements(0, bytes);
   const Buffer packed = scratch(bytes);
   weft::copy(data, packed, bytes);

@@ -1,5 +1,7 @@
 // MPI_Gather and MPI_Gatherv by messages.
 #include <bit>
+#include <memory>
+#include <new>
 
 #include "coll/algorithms.hpp"
 #include "coll/bundle.hpp"
@@ -14,20 +16,20 @@ Steps store_records(Context context, Bytes bundle, const Blocks& blocks, int fir
   RecordReader records(bundle);
   for (int index = 0, from = first; index < context.size;
        ++index, from = from + 1 < context.size ? from + 1 : 0) {
-    const Buffer block = blocks[from];
     if (const std::optional<Bytes> record = records.read()) {
-      context.check_block(from, std::ssize(*record), block.size());
-      block.copy_in(0, record->data(), std::ssize(*record));
+      store_record(context, from, *record, blocks[from]);
     } else if (from != except) {
-      context.as_one_of_many().receive_block(from, block);
+      context.as_one_of_many().receive_block(from, blocks[from]);
       co_await context.await_window();
     }
   }
 }
 
-// `BlockList` is Blocks, or a reference to it.
-template <class BlockList>
-Steps gather_blocks(Context context, Kind kind, Buffer own, BlockList blocks, int root) {
+template <class Collective>
+Steps gather_blocks(Context context, Kind kind, const Collective& call) {
+  const int root = call.root;
+  const Buffer own = own_block(call, root);
+  decltype(auto) blocks = blocks_of(call.receive);
   const bool is_root = context.rank == root;
   if (choose(context.team, kind) != Algorithm::tree) {
     if (is_root) co_await receive_blocks(context, blocks, root, own);
@@ -51,7 +53,8 @@ Steps gather_blocks(Context context, Kind kind, Buffer own, BlockList blocks, in
 Steps gather_bundles(Context context, Buffer own, Size largest, int root, Bytes* bundle) {
   const Binomial tree(context, root);
   const auto children = static_cast<int>(std::bit_width(static_cast<unsigned>(tree.span - 1)));
-  IncomingBundle* const incoming = children > 0 ? incoming_bundles(context, children) : nullptr;
+  IncomingBundle* const incoming = children > 0 ? context.table<IncomingBundle>(children) : nullptr;
+  std::uninitialized_default_construct_n(incoming, children);
   for (int child = 0; child < children; ++child) incoming[child].start(context, context.after(1 << child));
   co_await context.finish();
 
@@ -67,29 +70,24 @@ Steps gather_bundles(Context context, Buffer own, Size largest, int root, Bytes*
   *bundle = bytes_at(records, total);
 }
 
-Steps gather(Context context, Buffer own, Buffer first_block, int root) {
-  return gather_blocks(context, Kind::gather, own, Blocks::uniform(first_block), root);
+Steps receive_bundle(Context context, int from, Bytes* bundle) {
+  IncomingBundle& incoming = *new (context.table<IncomingBundle>(1)) IncomingBundle;
+  incoming.start(context, from);
+  co_await context.finish();
+  std::byte* const records = context.table<std::byte>(incoming.size());
+  incoming.move_to(context, from, records);
+  *bundle = bytes_at(records, incoming.size());
+  co_await context.finish();
 }
 
-Steps within(Context context, const Gather& call) {
-  const Buffer own = own_block(call.send, Blocks::uniform(call.receive), call.root);
-  return gather(context, own, call.receive, call.root);
-}
-
-Steps within(Context context, const Gatherv& call) {
-  const Buffer own = own_block(call.send, call.receive, call.root);
-  return gather_blocks<const Blocks&>(context, Kind::gatherv, own, call.receive, call.root);
-}
+Steps within(Context context, const Gather& call) { return gather_blocks(context, Kind::gather, call); }
+Steps within(Context context, const Gatherv& call) { return gather_blocks(context, Kind::gatherv, call); }
 
 // The senders' rank 0 is the top of their tree, and passes its bundle on to the root.
 Steps between(Context context, const Gather& call) {
   Bytes bundle;
   if (call.root == this_root) {
-    IncomingBundle& incoming = *incoming_bundles(context, 1);
-    incoming.start(context, 0);
-    co_await context.finish();
-    bundle = incoming.take(context, 0);
-    co_await context.finish();
+    co_await receive_bundle(context, 0, &bundle);
     const Blocks blocks = Blocks::uniform(call.receive);
     co_await store_records(context, bundle, blocks, 0, no_process);
   } else if (call.root >= 0) {

@@ -21,9 +21,11 @@ Buffer leaders_scratch(const Context& context, Size count, const Datatype& type 
 
 // The leaders swap their groups' bundles, and the blocks that are left out go straight to the other group's
 // leader. Each leader then broadcasts a table of the blocks' sizes, followed by their packed bytes. If all
-// sizes are equal, the table is one negative entry, ~size. `BlockList` is Blocks, or a reference to it.
-template <class BlockList>
-Steps allgather_between(Context context, Kind gather_kind, Buffer own, BlockList blocks) {
+// sizes are equal, the table is one negative entry, ~size.
+template <class Collective>
+Steps allgather_between(Context context, Kind gather_kind, const Collective& call) {
+  const Buffer own = call.send;
+  decltype(auto) blocks = blocks_of(call.receive);
   const Size largest = largest_bundled(context.team, gather_kind, own.size());
   Bytes ours;
   co_await gather_bundles(own_side(context), own, largest, 0, &ours);
@@ -114,15 +116,14 @@ Steps between(Context context, const Gatherv& call) {
 
 Steps between(Context context, const Scatterv& call) {
   if (call.root == this_root) co_await send_blocks(context, call.send, no_process);
-  if (call.root >= 0) co_await get_block(context, unless_empty(call.receive, call.root), call.receive);
+  if (call.root >= 0) co_await context.get_block(unless_empty(call.receive, call.root), call.receive);
 }
 
 Steps between(Context context, const Allgather& call) {
-  return allgather_between(context, Kind::gather, call.send, Blocks::uniform(call.receive));
+  return allgather_between(context, Kind::gather, call);
 }
-
 Steps between(Context context, const Allgatherv& call) {
-  return allgather_between<const Blocks&>(context, Kind::gatherv, call.send, call.receive);
+  return allgather_between(context, Kind::gatherv, call);
 }
 
 Steps between(Context context, const Reduce& call) {

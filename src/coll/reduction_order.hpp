@@ -1,9 +1,9 @@
 // The one order in which reductions combine the ranks' values, whatever the algorithm.
 //
 // The lowest ranks pair up until a power of two of "virtual ranks" is left, each of which stands for one rank
-// or two. Virtual ranks then combine as a balanced tree, neighbours first: six ranks give ((0 1) (2 3)) (4
-// 5). The lower rank is always the left operand, so operations need not commute, and all algorithms give the
-// same bits.
+// or two. Virtual ranks then combine as a balanced tree, neighbours first, so six ranks give
+// ((0 1) (2 3)) (4 5). The lower rank is always the left operand, so operations need not commute, and all
+// algorithms give the same bits.
 #pragma once
 
 #include <bit>

@@ -42,25 +42,20 @@ std::optional<Bytes> pass_down(const Context& context, const Binomial& tree, Byt
 // root.
 Steps receive_along_tree(Context context, Context side, Buffer own, int top, int root) {
   const Binomial tree(side, top);
-  const Context& above = side.rank == top ? context : side;
-  const int parent = side.rank == top ? root : tree.parent;
-  IncomingBundle& incoming = *incoming_bundles(context, 1);
-  incoming.start(above, parent);
-  co_await context.finish();
-  const Bytes bundle = incoming.take(above, parent);
-  co_await context.finish();
-  if (const std::optional<Bytes> record = pass_down(side, tree, bundle)) {
-    context.check_block(root, std::ssize(*record), own.size());
-    own.copy_in(0, record->data(), std::ssize(*record));
-  } else {
+  Bytes bundle;
+  co_await receive_bundle(side.rank == top ? context : side, side.rank == top ? root : tree.parent, &bundle);
+  if (const std::optional<Bytes> record = pass_down(side, tree, bundle))
+    store_record(context, root, *record, own);
+  else
     context.receive_block(root, own);
-  }
   co_await context.finish();
 }
 
-// `BlockList` is Blocks, or a reference to it.
-template <class BlockList>
-Steps scatter_blocks(Context context, Kind kind, BlockList blocks, Buffer own, int root) {
+template <class Collective>
+Steps scatter_blocks(Context context, Kind kind, const Collective& call) {
+  const int root = call.root;
+  const Buffer own = call.receive;
+  decltype(auto) blocks = blocks_of(call.send);
   const bool has_tree = choose(context.team, kind) == Algorithm::tree;
   if (context.rank == root) {
     const Size without_tree = kind == Kind::scatterv ? 0 : all_blocks;
@@ -71,19 +66,14 @@ Steps scatter_blocks(Context context, Kind kind, BlockList blocks, Buffer own, i
   } else if (has_tree) {
     co_await receive_along_tree(context, context, own, root, root);
   } else {
-    co_await get_block(context, unless_empty(own, root), own);
+    co_await context.get_block(unless_empty(own, root), own);
   }
 }
 
 }  // namespace
 
-Steps within(Context context, const Scatter& call) {
-  return scatter_blocks(context, Kind::scatter, Blocks::uniform(call.send), call.receive, call.root);
-}
-
-Steps within(Context context, const Scatterv& call) {
-  return scatter_blocks<const Blocks&>(context, Kind::scatterv, call.send, call.receive, call.root);
-}
+Steps within(Context context, const Scatter& call) { return scatter_blocks(context, Kind::scatter, call); }
+Steps within(Context context, const Scatterv& call) { return scatter_blocks(context, Kind::scatterv, call); }
 
 // The receivers' rank 0 is the top of their tree.
 Steps between(Context context, const Scatter& call) {

@@ -31,7 +31,7 @@ std::span<const Rule> rules_for(Kind kind) {
 
 bool is_named(const CollectiveTeam& team, const Rule& rule) {
   const std::vector<std::string>& names = team.endpoint.settings.coll_algorithms;
-  return std::find(names.begin(), names.end(), rule.name) != names.end();
+  return std::ranges::find(names, rule.name) != names.end();
 }
 
 }  // namespace
@@ -54,9 +54,7 @@ Algorithm choose(CollectiveTeam& team, Kind kind, Size bytes, const Operation* o
 }
 
 bool is_forced(const CollectiveTeam& team, Kind kind) {
-  const std::span<const Rule> candidates = rules_for(kind);
-  return std::any_of(candidates.begin(), candidates.end(),
-                     [&](const Rule& rule) { return is_named(team, rule); });
+  return std::ranges::any_of(rules_for(kind), [&](const Rule& rule) { return is_named(team, rule); });
 }
 
 }  // namespace weft::coll

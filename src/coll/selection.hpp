@@ -131,8 +131,7 @@ inline constexpr Rule rules[] = {
   {Kind::alltoallv,      direct,          "alltoallv:direct",         always, always},
 
   // Slices share out the work at the price of more copies, which pays only with more than two cores at work.
-  {Kind::reduce,         shared_pipeline, "",                         WHEN(s.ranks == 2 || s.is_oversubscribed), never},
-  {Kind::reduce,         shared_sliced,   "",                         WHEN(s.from_others() > s.policy.coll_sliced_reduce_min), never},
+  {Kind::reduce,         shared_sliced,   "",                         WHEN(s.ranks > 2 && !s.is_oversubscribed && s.from_others() > s.policy.coll_sliced_reduce_min), never},
   {Kind::reduce,         shared_flat,     "",                         always, never},
   {Kind::reduce,         nodes,           "reduce:nodes",             never, WHEN(s.slice() < 16 * KiB && (s.ranks > 64 || s.bytes < 8 * KiB))},
   {Kind::reduce,         split,           "reduce:split",             WHEN(s.ranks > 2 && s.bytes >= 64 * KiB && s.slice() >= 16),

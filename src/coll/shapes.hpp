@@ -45,13 +45,6 @@ const Size* running_totals(const Context& context, int parts, const SizeOf& size
   return totals;
 }
 
-// Scratch memory for the packed bytes of `parts` blocks.
-template <class SizeOf>
-Slices packed_slices(const Context& context, int parts, const SizeOf& size_of) {
-  const Size* firsts = running_totals(context, parts, size_of);
-  return {context.scratch(firsts[parts]), parts, firsts};
-}
-
 // A rank's position in a binomial tree. Its subtree is the `span` ranks from itself on, round the ring. Its
 // children are at the distances 1, 2, 4 and so on.
 struct Binomial {

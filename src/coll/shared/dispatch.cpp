@@ -64,12 +64,11 @@ void run_among_leaders(CollectiveTeam& team, ActiveCall& active, FunctionRef<Ste
 void reduce_on_node(Algorithm algorithm, Segment& segment, const Buffer& input, const Buffer& result,
                     const Operation& op, int root) {
   if (algorithm == Algorithm::shared_flat) return segment_reduce_flat(segment, input, result, op, root);
-  if (algorithm == Algorithm::shared_sliced) return segment_reduce_sliced(segment, input, result, op, root);
-  segment_reduce_pipelined(segment, input, result, op, root);
+  segment_reduce_sliced(segment, input, result, op, root);
 }
 
 Steps send_one(Context context, int to, Buffer data) { co_await context.put(to, data); }
-Steps receive_one(Context context, int from, Buffer into) { co_await get_block(context, from, into); }
+Steps receive_one(Context context, int from, Buffer into) { co_await context.get_block(from, into); }
 
 // One stage of a broadcast, in which `root` sends `bytes`. Returns how many bytes this rank has then. Only
 // between two ranks is there a size above which the data goes as a message.
@@ -85,28 +84,16 @@ Size broadcast_on_node(CollectiveTeam& team, Segment& segment, const Buffer& dat
   return std::min(bytes, data.size());
 }
 
-// At the root of a gather: receives the blocks of which only the size was published.
-Steps receive_large_blocks(Context context, const Segment& segment, Buffer own, const Blocks& blocks,
-                           Size largest) {
-  for (int from = 0; from < context.size; ++from) {
-    if (from != context.rank && segment.total_of(from) > largest)
-      context.as_one_of_many().receive_block(from, blocks[from]);
-    co_await context.await_window();
-  }
-  if (own.type) context.copy_while_polling(own, blocks[context.rank]);
-  co_await context.finish();
-}
-
 // The root copies a small block of its own while the others publish, and a large one while they send.
 void gather_on_node(CollectiveTeam& team, Segment& segment, Buffer own, const Blocks& blocks, int root,
                     Size largest) {
   const bool is_root = segment.rank == root;
   if (is_root && own.type && own.size() <= Segment::buffer_capacity)
     segment.copy_own(std::exchange(own, in_place), blocks[root]);
+  const auto is_large = [&](int from, const Buffer&) { return segment.total_of(from) > largest; };
   if (gather_small_blocks(segment, own, blocks, largest, root))
     Execution(team, segment.active()).run_to_end([&](Context context) {
-      return is_root ? receive_large_blocks(context, segment, own, blocks, largest)
-                     : send_one(context, root, own);
+      return is_root ? receive_blocks(context, blocks, root, own, is_large) : send_one(context, root, own);
     });
   else if (is_root && own.type)
     segment.copy_own(own, blocks[root]);
@@ -194,9 +181,7 @@ bool run_shared(CollectiveTeam& team, ActiveCall& active, const Scatterv& call) 
 
 bool run_shared(CollectiveTeam& team, ActiveCall& active, const Allgather& call) {
   const auto [segment, largest] = begin_movement<Kind::allgather>(team, active);
-  if (!segment) return false;
-  const Blocks blocks = Blocks::uniform(call.receive);
-  return segment_allgather(*segment, own_block(call.send, blocks, team.rank), blocks, largest);
+  return segment && segment_allgather(*segment, own_block(call, team.rank), blocks_of(call.receive), largest);
 }
 
 bool run_shared(CollectiveTeam& team, ActiveCall& active, const Allgatherv& call) {
@@ -205,7 +190,7 @@ bool run_shared(CollectiveTeam& team, ActiveCall& active, const Allgatherv& call
   int first_with_data = 0;
   while (first_with_data < segment->size && call.receive[first_with_data].size() == 0) ++first_with_data;
   return first_with_data < segment->size &&
-         segment_allgather(*segment, own_block(call.send, call.receive, team.rank), call.receive, largest);
+         segment_allgather(*segment, own_block(call, team.rank), call.receive, largest);
 }
 
 bool run_shared(CollectiveTeam& team, ActiveCall& active, const Alltoall& call) {
@@ -294,5 +279,7 @@ bool run_shared(CollectiveTeam& team, ActiveCall& active, const Scan& call) {
   scan(*team.segment(), input_of(call), call.receive, *call.op, call.is_exclusive);
   return true;
 }
+
+bool run_shared(CollectiveTeam&, ActiveCall&, const NeighborExchange&) { return false; }
 
 }  // namespace weft::coll

@@ -7,17 +7,13 @@ namespace weft::coll {
 namespace {
 
 // Publishes as much as a data buffer holds of the first `bytes` of `data`, from `offset` on. The total that
-// goes with it is all that is left to send.
-void publish_from(Segment& segment, const Buffer& data, Size bytes, Size offset) {
+// goes with it is all that is left to send. Above `largest` bytes the data comes as a message, and only the
+// total is published.
+void publish_from(Segment& segment, const Buffer& data, Size bytes, Size offset, Size largest) {
+  if (bytes > largest) return segment.arrive(bytes);
   const Size left = std::max<Size>(bytes - offset, 0), part = std::min(left, Segment::buffer_capacity);
   segment.pack(segment.open(part), data, std::min(offset, bytes), part);
   segment.publish(left);
-}
-
-// Tells the readers the size of a block that will come as a message.
-void publish_size_only(Segment& segment, Size bytes) {
-  segment.open(0);
-  segment.publish(bytes);
 }
 
 // The reading side of publish_from.
@@ -47,24 +43,18 @@ Size segment_broadcast(Segment& segment, const Buffer& data, Size bytes, int roo
       if (bytes > largest) break;
       if (offset == 0) segment.accept(root, bytes, data.size());
       copy_from(segment, root, data, offset);
-    } else if (bytes <= largest) {
-      publish_from(segment, data, bytes, offset);
     } else {
-      publish_size_only(segment, bytes);
-      break;
+      publish_from(segment, data, bytes, offset, largest);
     }
     offset += Segment::buffer_capacity;
-  } while (offset < bytes);
+  } while (offset < bytes && bytes <= largest);
   return bytes;
 }
 
 bool segment_allgather(Segment& segment, const Buffer& own, const Blocks& blocks, Size largest) {
-  if (own.size() > largest) {
-    publish_size_only(segment, own.size());
-    return false;
-  }
   for (Size offset = 0;; offset += Segment::buffer_capacity) {
-    publish_from(segment, own, own.size(), offset);
+    publish_from(segment, own, own.size(), offset, largest);
+    if (own.size() > largest) return false;
     if (offset == 0) segment.copy_own(own, blocks[segment.rank]);
     segment.await_all();
     Size most_left = own.size() - offset;
@@ -83,10 +73,7 @@ bool segment_allgather(Segment& segment, const Buffer& own, const Blocks& blocks
 
 bool gather_small_blocks(Segment& segment, const Buffer& own, const Blocks& blocks, Size largest, int root) {
   if (segment.rank != root) {
-    if (own.size() <= largest)
-      publish_from(segment, own, own.size(), 0);
-    else
-      publish_size_only(segment, own.size());
+    publish_from(segment, own, own.size(), 0, largest);
     return own.size() > largest;
   }
   segment.arrive();
@@ -114,7 +101,7 @@ bool segment_scatter(Segment& segment, const Buffer& first_block, const Buffer& 
   }
   const Size each = segment.rank == root ? first_block.size() : size_of_each(segment, root, own.size());
   if (each > largest) {
-    if (segment.rank == root) publish_size_only(segment, each * others);
+    if (segment.rank == root) segment.arrive(each * others);
     return false;
   }
   const int most =
@@ -145,7 +132,7 @@ bool segment_alltoall(Segment& segment, const Buffer& first_sent, const Buffer& 
   const int others = segment.size - 1;
   const Size bytes = first_sent.size() * others;
   if (first_sent.size() > largest) {
-    publish_size_only(segment, bytes);
+    segment.arrive(bytes);
     return false;
   }
   // All blocks but this rank's own, as the two runs that they are.

@@ -129,39 +129,31 @@ class ReductionChunk {
   Size cell_size_;
 };
 
-// One step, for a vector or a fragment of it. `total` counts the bytes from `input` to the end of the vector.
-void reduce_in_one_step(Segment& segment, const Buffer& input, const Buffer& result, const Operation& op,
-                        int root, Size total) {
-  if (root == segment.rank)
-    segment.arrive(total);
-  else
-    publish_values(segment, input, total);
-  if (root != all_ranks && root != segment.rank) return;
-  segment.await_all(total);
-  const auto reading = segment.reading(segment.rank == 0 ? 1 : 0, bytes_in_memory(input));
-  combine_all(segment, op, result,
-              [&](int rank) { return rank == segment.rank ? input : published_by(segment, rank, input); });
-}
-
 }  // namespace
 
 void segment_reduce_flat(Segment& segment, const Buffer& input, const Buffer& result, const Operation& op,
                          int root) {
+  constexpr Size fragment = Segment::buffer_capacity / 2;
   const Size bytes = bytes_in_memory(input);
-  if (root != all_ranks || !segment.can_exchange(bytes))
-    return reduce_in_one_step(segment, input, result, op, root, bytes);
-  move_values(input, values_at(segment.open_exchange(), input));
-  const Buffer other = values_at(segment.exchange(bytes), input);
-  segment.active().apply(op, segment.rank == 0 ? input : other, segment.rank == 0 ? other : input, result);
-}
-
-void segment_reduce_pipelined(Segment& segment, const Buffer& input, const Buffer& result,
-                              const Operation& op, int root) {
-  const Size most = Segment::buffer_capacity / 2 / input.type->extent();
+  if (root == all_ranks && segment.can_exchange(bytes)) {
+    move_values(input, values_at(segment.open_exchange(), input));
+    const Buffer other = values_at(segment.exchange(bytes), input);
+    return segment.active().apply(op, segment.rank == 0 ? input : other, segment.rank == 0 ? other : input,
+                                  result);
+  }
+  const Size most = bytes <= fragment ? input.count : fragment / input.type->extent();
   for (Size first = 0; first < input.count; first += most) {
-    const Size count = std::min(most, input.count - first);
-    reduce_in_one_step(segment, input.elements(first, count), result.elements(first, count), op, root,
-                       (input.count - first) * input.type->extent());
+    const Buffer own = input.elements(first, std::min(most, input.count - first));
+    const Size left = (input.count - first) * input.type->extent();
+    if (root == segment.rank)
+      segment.arrive(left);
+    else
+      publish_values(segment, own, left);
+    if (root != all_ranks && root != segment.rank) continue;
+    segment.await_all(left);
+    const auto reading = segment.reading(segment.rank == 0 ? 1 : 0, bytes_in_memory(own));
+    combine_all(segment, op, result.elements(first, own.count),
+                [&](int rank) { return rank == segment.rank ? own : published_by(segment, rank, own); });
   }
 }
 

@@ -79,7 +79,7 @@ class Segment final : Waitable, Pinned {
     prefetch_next();
   }
   void publish() { publish(opened_bytes_); }
-  // Takes a step without data.
+  // Takes a step without data. `total` is as for `publish`.
   void arrive(Size total = 0) {
     open(0);
     publish(total);

@@ -40,16 +40,15 @@ inline bool has_common_layout(const Buffer& vector) {
   return vector.type->is_predefined() && vector.size() > 0;
 }
 
-// Reductions combine in the order of reduction_order.hpp. A `flat` one takes one step, so the vector must fit
-// in a data buffer. Each rank that wants the result computes all of it.
+// Reductions combine in the order of reduction_order.hpp. In this one, each rank that wants the result
+// computes all of it, one fragment in each step. A root reduces one fragment while the others publish the
+// next.
 void segment_reduce_flat(Segment& segment, const Buffer& input, const Buffer& result, const Operation& op,
                          int root);
-// The root reduces one fragment of the vector while the others publish the next.
-void segment_reduce_pipelined(Segment& segment, const Buffer& input, const Buffer& result,
-                              const Operation& op, int root);
 // Each rank reduces one slice of the vector.
 void segment_reduce_sliced(Segment& segment, const Buffer& input, const Buffer& result, const Operation& op,
                            int root);
+// One step, so the input must fit in a data buffer.
 void segment_reduce_scatter_flat(Segment& segment, const Slices& input, const Buffer& result,
                                  const Operation& op);
 // In place, `result` is the front of the input.
