@@ -10,7 +10,7 @@ namespace weft {
 
 class NodeMemory;
 
-// A collective call that this process has failed because another made it differently.
+// A collective call that failed here because its arguments differ from those of another rank.
 struct Dispute {
   ContextId context;  // of the collective team
   int sequence;

@@ -32,7 +32,7 @@ class FlowControl final : public StallObserver, Pinned {
     if (from.owed >= from.return_at) [[unlikely]]
       return_credit(from);
   }
-  // Such a message begins and ends a wait for its receive.
+  // A message that used credit enters and leaves the unexpected queue.
   static void hold(Peer& from, Size bytes) { from.account.held += cost_of(bytes); }
   static void unhold(Peer& from, Size bytes) { from.account.held -= cost_of(bytes); }
   // The RTS of a deferred message has come. Unless it matched at once, it needs credit until end_deferral.
@@ -69,8 +69,7 @@ class FlowControl final : public StallObserver, Pinned {
   Size granted_ = 0;
   int open_recalls_ = 0;
   List<CreditAccount, WaitingForCredit> waiting_;
-  List<CreditAccount, Recallable>
-      recallable_;  // may have been granted credit that they do not use; by `credited_at`
+  List<CreditAccount, Recallable> recallable_;  // may hold unused grants; sorted by `credited_at`
 };
 
 }  // namespace weft

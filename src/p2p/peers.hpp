@@ -131,7 +131,8 @@ class Peers : Pinned {
   // A peer is lost when its link fails, or when a message to or from it had to be dropped. This only records
   // the loss and calls `on_loss`. Messenger::handle_losses later ends the requests that involve the peer.
   void lose(Peer& peer, ErrorPtr why) noexcept;
-  // Runs `work` on behalf of the peer, where no caller could take an exception. One loses the peer.
+  // Runs `work` on behalf of the peer, where no caller could take an exception. If it throws, the peer is
+  // lost.
   template <class Work>
   void try_or_lose(Peer& peer, const Work& work) noexcept {
     try {

@@ -14,7 +14,7 @@ class RendezvousReceive final : public Pooled, Completion {
   RendezvousReceive(RendezvousReceiver& owner, Peer& from, const Rts& announcement)
       : peer(from), rts(announcement), owner_(owner) {}
 
-  // Such a sender uses an RTS only for lack of credit.
+  // True if the message came as an RTS only for lack of credit.
   bool is_deferred() const {
     return rts.sender.may_buffer && fits_eager(peer.link.limits, rts.size, rts.sender.is_contiguous);
   }

@@ -34,7 +34,8 @@ class RendezvousReceiver : Pinned {
   std::byte* receive_buffer(Peer& from, const ControlHeader& fragment, Size size);
   void on_failure(Peer& lost, bool is_link_up) noexcept;
 
-  // True once for the buffer of the latest receive, as when a tree or a pipeline sends a message on.
+  // True if `data` is the buffer of the latest receive, as in a tree or a pipeline. A second call gives
+  // false.
   bool was_just_received(const Buffer& data) { return std::exchange(last_received_, nullptr) == data.base; }
 
   // These three cover the transfers that have a receive.

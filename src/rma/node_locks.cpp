@@ -82,8 +82,7 @@ void NodeLocks::wake_waiters(const LockWords& words) const {
   for (int index = 0; index < node.local_count(); ++index) node.wake(index);
 }
 
-// lock_all never waits while it holds a lock, or it could deadlock with a rank that takes two exclusive
-// locks.
+// lock_all never waits while it holds a lock, or it could deadlock with a rank that takes two exclusively.
 void NodeLocks::lock_all() {
   int first = 0;
   while (first + 1 < team_.size() && !has_waiters(shared_locks_[first].lock)) ++first;

@@ -9,8 +9,7 @@ SpinlockUser::SpinlockUser(const Endpoint& endpoint)
     : endpoint_(endpoint),
       own_word_(endpoint.identity.placement.local_index(endpoint.identity.self.rank) + 1) {}
 
-// This does not use the wait loop, because it also runs inside a poll. The holder needs nothing from this
-// rank.
+// Spins without the wait loop, because it also runs inside a poll. The holder needs nothing from this rank.
 void SpinlockUser::wait_for(Spinlock& spinlock) const {
   constexpr int spins = 128;
   constexpr os::Nanoseconds check_holder_after = 2 * os::second;

@@ -1,5 +1,4 @@
-// The target's side of the accesses that arrive as messages. It runs inside a poll, on whichever thread
-// polls.
+// The target's side of the accesses that arrive as messages. It runs inside a poll, on any thread.
 #pragma once
 
 #include <vector>

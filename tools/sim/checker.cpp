@@ -6,15 +6,15 @@ namespace weft::sim {
 namespace {
 
 template <class... Args>
-void require(bool holds, fmt::format_string<Args...> breach, Args... args) {
-  if (!holds) throw_error(ErrorClass::intern, breach, fmt::make_format_args(args...));
+void require(bool holds, fmt::format_string<Args...> violation, Args... args) {
+  if (!holds) throw_error(ErrorClass::intern, violation, fmt::make_format_args(args...));
 }
 
 }  // namespace
 
 void Checker::on_sent(Packet& message, const Endpoint& sender) {
   const int from = message.from, to = message.to;
-  Ledger& out = ledger(from, to);
+  Counts& out = counts(from, to);
   ++out.sent;
   const auto header = std::bit_cast<ControlHeader>(message.header);
   switch (header.kind) {
@@ -26,7 +26,7 @@ void Checker::on_sent(Packet& message, const Endpoint& sender) {
       return;
     case MessageKind::release: out.spent += header.amount; return;
     case MessageKind::credit: {
-      Ledger& in = ledger(to, from);
+      Counts& in = counts(to, from);
       in.returned += header.amount;
       return require((granted_[from] += in.update_granted()) <= sender.settings.unexpected_limit,
                      "rank {} granted more credit than its budget", from);
@@ -61,19 +61,19 @@ void Checker::supersede(int sender, TransferId id) {
 }
 
 void Checker::on_delivered(const Packet& message) {
-  Ledger& in = ledger(message.from, message.to);
+  Counts& in = counts(message.from, message.to);
   require(message.number == in.delivered++, "a message from rank {} reached rank {} out of order",
           message.from, message.to);
   const auto header = std::bit_cast<ControlHeader>(message.header);
   if (header.kind == MessageKind::eager || header.kind == MessageKind::deferred_data)
     in.arrived += FlowControl::cost_of(message.size);
   if (header.kind == MessageKind::release) in.arrived += header.amount;
-  if (header.kind == MessageKind::credit) ledger(message.to, message.from).regained += header.amount;
+  if (header.kind == MessageKind::credit) counts(message.to, message.from).regained += header.amount;
   granted_[message.to] += in.update_granted();
 }
 
 void Checker::on_dropped(const Packet& message) {
-  ++ledger(message.from, message.to).dropped;
+  ++counts(message.from, message.to).dropped;
   if (kind_of(message.header) == MessageKind::eager)
     note_unreceived(message.from, message.to, std::bit_cast<Envelope>(message.header).tag);
 }
@@ -89,18 +89,18 @@ std::string Checker::audit(int ranks, FunctionRef<Endpoint*(int)> endpoint_of) {
     for (const Message* message : endpoint_of(rank)->messenger.unexpected_messages())
       note_unreceived(message->sender->id().rank, rank, message->pattern.tag);
   }
-  for (const auto& [pair, books] : ledgers_) {
+  for (const auto& [pair, totals] : counts_) {
     const int from = static_cast<int>(pair >> 32), to = static_cast<int>(pair & INT32_MAX);
-    require(books.sent == books.delivered + books.dropped, "a message from rank {} to rank {} got lost", from,
-            to);
-    if (books.delivered == 0) continue;
+    require(totals.sent == totals.delivered + totals.dropped, "a message from rank {} to rank {} got lost",
+            from, to);
+    if (totals.delivered == 0) continue;
     Endpoint &sender = *endpoint_of(from), &receiver = *endpoint_of(to);
     require(sender.peers.at(receiver.identity.self).credit ==
-                sender.peers.allowance() - books.spent + books.regained,
+                sender.peers.allowance() - totals.spent + totals.regained,
             "rank {} has leaked credit for rank {}", from, to);
     const Peer& source = receiver.peers.at(sender.identity.self);
     require(source.account.window - source.account.held - source.owed ==
-                sender.peers.allowance() - books.arrived + books.returned,
+                sender.peers.allowance() - totals.arrived + totals.returned,
             "rank {} did not receive each small message from rank {} exactly once", to, from);
   }
   if (!unclaimed_.empty())

@@ -1,5 +1,5 @@
-// Keeps its own books of all that crosses the fabric, and holds the library to them. A breach is a fault of
-// Weft's, never of the program's, and throws an Error.
+// Counts all messages and credit that cross the simulated fabric, and checks the protocols' invariants
+// against those counts. A violation is a fault of Weft's, never of the program's, and throws an Error.
 #pragma once
 
 #include <algorithm>
@@ -26,9 +26,9 @@ class Checker {
 
  private:
   // One direction between two ranks.
-  struct Ledger {
+  struct Counts {
     Size sent = 0, delivered = 0, dropped = 0;
-    // Credit, in the order in which it goes round.
+    // Credit: spent by the sender, arrived at the receiver, returned by it, and regained by the sender.
     Size spent = 0, arrived = 0, returned = 0, regained = 0;
     Size granted = 0;  // unspent credit beyond the allowance
 
@@ -39,15 +39,15 @@ class Checker {
     }
   };
 
-  Ledger& ledger(int from, int to) { return ledgers_[Size{from} << 32 | to]; }
+  Counts& counts(int from, int to) { return counts_[Size{from} << 32 | to]; }
   void claim(int sender, TransferId id, std::optional<Size> bytes);
   void supersede(int sender, TransferId id);
   void note_unreceived(int from, int to, int tag);
 
-  std::unordered_map<Size, Ledger> ledgers_;
+  std::unordered_map<Size, Counts> counts_;
   std::unordered_map<int, Size> granted_;  // by each receiver
-  std::map<std::pair<int, TransferId>, Size>
-      unclaimed_;                                    // of each RTS, the bytes that no CTS or FIN has named
+  // By sender and id. Of each RTS, the bytes that no CTS or FIN has named.
+  std::map<std::pair<int, TransferId>, Size> unclaimed_;
   std::set<std::pair<int, TransferId>> superseded_;  // by deferred data or a revoke, which a CTS may cross
   Size unreceived_ = 0;
   std::string first_unreceived_;
