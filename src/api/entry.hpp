@@ -5,7 +5,7 @@
 
 namespace weft::api {
 
-class EntryGuard : Pinned {
+class EntryGuard : NonMovable {
  public:
   EntryGuard(State& state, const char* call, const void* site) : progress_(progress_of(state, call)) {
     progress_.enter(call, site);
@@ -26,7 +26,7 @@ class EntryGuard : Pinned {
 };
 
 // For the calls that are allowed before MPI_Init and after MPI_Finalize.
-class AnytimeEntryGuard : Pinned {
+class AnytimeEntryGuard : NonMovable {
  public:
   AnytimeEntryGuard(State& state, const char* call, const void* site);
   ~AnytimeEntryGuard();

@@ -32,7 +32,7 @@ const ErrhandlerObject* handler_of(State& state, const NamedObject* object) {
 }
 
 // "CALL: MESSAGE (CLASS)". Without memory for all of that, the message is cut short.
-class ErrorText : Pinned {
+class ErrorText : NonMovable {
  public:
   ErrorText(std::string_view call, const Error& error) {
     const char* colon = call.empty() ? "" : ": ";

@@ -35,7 +35,7 @@ class Object : public Counted {
 inline constexpr std::size_t most_handles = std::size_t{1} << 26;
 [[noreturn, gnu::cold]] void reject_one_more_handle();
 
-class HandleTable : Pinned {
+class HandleTable : NonMovable {
  public:
   explicit HandleTable(HandleKind kind) : first_(abi.encoding(kind).first) {}
   ~HandleTable();

@@ -34,7 +34,7 @@ struct RequestSlot {
   Use use = Use::none;
 };
 
-class RequestTable : Pinned {
+class RequestTable : NonMovable {
  public:
   RequestTable();
 

@@ -17,7 +17,7 @@
 namespace weft::api {
 
 // Per-process state that only some calls need, such as attribute keys. It is made on first use.
-class Subsystem : Pinned {
+class Subsystem : NonMovable {
  public:
   virtual ~Subsystem() = default;
 
@@ -25,7 +25,7 @@ class Subsystem : Pinned {
   virtual void finalize(State&) {}
 };
 
-class State : Pinned {
+class State : NonMovable {
  public:
   enum class WorldPhase : std::uint8_t { uninitialized, initialized, finalized };
 

@@ -10,7 +10,7 @@ namespace weft {
 // The links of an element. Derive from one Hook for each list that the element can be in at the same time;
 // `Tag` tells the hooks apart.
 template <class Tag = void>
-class Hook : Pinned {
+class Hook : NonMovable {
  public:
   bool is_linked() const { return next_ != nullptr; }
   void unlink() {
@@ -30,7 +30,7 @@ class Hook : Pinned {
 
 // Does not own its elements.
 template <class T, class Tag = void>
-class List : Pinned {
+class List : NonMovable {
   using Node = Hook<Tag>;
 
  public:

@@ -12,7 +12,7 @@
 
 namespace weft {
 
-class Pool : Pinned {
+class Pool : NonMovable {
  public:
   Pool() = default;
   ~Pool() {

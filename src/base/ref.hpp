@@ -11,7 +11,7 @@
 
 namespace weft {
 
-class Counted : Pinned {
+class Counted : NonMovable {
  public:
   // Marks a predefined object. Its count never changes, so all processes of a simulation can share it.
   struct Immortal {};

@@ -26,7 +26,7 @@ struct Identity {
 // A node's shared memory begins with one watch::StatusPage of this size for each of its ranks.
 inline constexpr Size status_page_size = 16 * KiB;
 
-class Bootstrap : Pinned {
+class Bootstrap : NonMovable {
  public:
   virtual ~Bootstrap() = default;
 

@@ -11,7 +11,7 @@
 
 namespace weft {
 
-class ForeignLauncher : Pinned {
+class ForeignLauncher : NonMovable {
  public:
   struct RankInfo {
     int rank = 0;

@@ -20,7 +20,7 @@ struct ConnectArguments {
   double timeout;  // in seconds
 };
 
-class DynamicProcesses : Pinned {
+class DynamicProcesses : NonMovable {
  public:
   DynamicProcesses(Endpoint& endpoint, AddressBook& address_book);
 

@@ -59,7 +59,7 @@ std::vector<std::string> launcher_command(std::span<const SpawnCommand> programs
 }
 
 // While alive, adds the parent process's CPUs to this thread's, so the new job is not bound like this rank.
-class WidenedAffinity : Pinned {
+class WidenedAffinity : NonMovable {
  public:
   WidenedAffinity() {
     os::CpuSet wider = os::CpuSet::allowed_for(::getppid());

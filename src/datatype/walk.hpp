@@ -16,7 +16,7 @@ namespace weft {
 using Address = std::uintptr_t;
 
 // The layout of a whole buffer, made without allocating.
-class BufferLayout : Pinned {
+class BufferLayout : NonMovable {
  public:
   explicit BufferLayout(const Buffer& buffer) : element_(buffer.type->layout()), whole_(element_) {
     if (whole_.try_repeat(buffer.count, buffer.type->extent())) return;

@@ -28,7 +28,7 @@ enum class Whence : std::uint8_t { start, current, end };
 
 // Offsets count the view's etypes. A DeferredError parameter holds what the caller found wrong with this
 // rank's arguments; the call then fails on all ranks, instead of leaving the others waiting.
-class File : Pinned {
+class File : NonMovable {
  public:
   // Collective.
   File(Communicator&, std::string_view name, const OpenMode&, const HintList&, DeferredError);

@@ -16,7 +16,7 @@ namespace weft::io {
 class SharedPointerServer final : Request::Listener {
  public:
   // Locks the offsets from `first` to `end` against conflicting locks of any rank or thread.
-  class Lock : weft::Pinned {
+  class Lock : weft::NonMovable {
    public:
     Lock(SharedPointerServer& server, Size first, Size end, bool is_exclusive);
     ~Lock() { server_.unlock(reply_tag_); }

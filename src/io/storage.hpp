@@ -16,7 +16,7 @@
 
 namespace weft::io {
 
-class Storage : Pinned {
+class Storage : NonMovable {
  public:
   // What rank 0 tells the other ranks about the file that it has opened.
   struct RootFile {

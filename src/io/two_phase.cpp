@@ -137,7 +137,7 @@ Steps move_own_data(Context context, const TwoPhaseExchange* exchange, std::byte
 // This rank's aggregator, which runs beside exchange_in_two_phases. If it fails, that must fail too, or it
 // would wait for the aggregator's replies. If that throws, the aggregator is still pending and must not be
 // destroyed.
-struct RunningAggregator final : Request::Listener, Pinned {
+struct RunningAggregator final : Request::Listener, NonMovable {
   explicit RunningAggregator(Context caller) : context(caller) {}
   ~RunningAggregator() { Request::abandon(std::move(request)); }
 

@@ -41,7 +41,7 @@ void wake_relay(Doorbell::Record& sleeper) {
 
 }  // namespace
 
-class Doorbell::Relay : Pinned {
+class Doorbell::Relay : NonMovable {
  public:
   Relay(Record& own, const os::Descriptor& socket)
       : own_(own), thread_(os::start_background_thread("doorbell", [this, &socket] { run(socket); })) {}

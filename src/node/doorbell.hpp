@@ -23,7 +23,7 @@
 
 namespace weft {
 
-class Doorbell : Pinned {
+class Doorbell : NonMovable {
  public:
   // One for each rank, in shared memory; all zeros at first.
   struct alignas(cache_line) Record {

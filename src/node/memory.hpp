@@ -27,7 +27,7 @@ struct SharedBlock {
   Size size = 0;
 };
 
-class NodeMemory : Pinned {
+class NodeMemory : NonMovable {
  public:
   // `transport_size` is the size of the transport's area. No rank waits for another here.
   NodeMemory(const Identity& identity, const NodePolicy& policy, const os::Scheduler& clock,
@@ -111,7 +111,7 @@ class NodeMemory : Pinned {
 
 // While one lives, large payloads from the node's other ranks are received with uncached stores. A collective
 // holds one if it moves more data than the caches can hold.
-class CacheBypass : Pinned {
+class CacheBypass : NonMovable {
  public:
   // Does nothing if `memory` is null or the bypass is not wanted.
   CacheBypass(NodeMemory* memory, bool is_wanted) : memory_(is_wanted ? memory : nullptr) {

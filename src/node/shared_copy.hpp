@@ -43,7 +43,7 @@ void copy_uncached(const NodePolicy& policy, std::byte* to, const std::byte* fro
 
 // Makes any other reading of a buffer, such as unpacking or reducing, an exclusive read. The constructor
 // prefetches a small buffer, and the destructor overwrites one byte of each line.
-class ExclusiveRead : Pinned {
+class ExclusiveRead : NonMovable {
  public:
   ExclusiveRead(const NodePolicy& policy, std::byte* start, Size size);
   ~ExclusiveRead();

@@ -27,7 +27,7 @@ struct AbstractAddress {
 };
 
 // The header of a message with space for one descriptor.
-struct MessageHeader : Pinned {
+struct MessageHeader : NonMovable {
   iovec data;
   alignas(cmsghdr) char control[CMSG_SPACE(sizeof(int))]{};
   msghdr header{

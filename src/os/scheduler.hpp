@@ -13,7 +13,7 @@ inline constexpr Nanoseconds microsecond = 1000;
 inline constexpr Nanoseconds millisecond = 1000 * microsecond;
 inline constexpr Nanoseconds second = 1000 * millisecond;
 
-class Scheduler : Pinned {
+class Scheduler : NonMovable {
  public:
   virtual ~Scheduler() = default;
 

@@ -19,7 +19,7 @@ namespace weft::os {
 inline constexpr std::string_view thread_prefix = "weft/";
 
 // Blocks all signals in this thread. Threads that start meanwhile keep that mask, and no call gets EINTR.
-class SignalsBlocked : Pinned {
+class SignalsBlocked : NonMovable {
  public:
   SignalsBlocked() {
     sigset_t all;

@@ -9,7 +9,7 @@
 
 namespace weft {
 
-class BufferedSends : Pinned {
+class BufferedSends : NonMovable {
  public:
   static constexpr Size unlimited = INT64_MAX;  // MPI_BUFFER_AUTOMATIC
 

@@ -17,7 +17,7 @@ struct Dispute {
   std::string words;  // of the error
 };
 
-class Endpoint : Pinned {
+class Endpoint : NonMovable {
  public:
   Endpoint(const Settings& chosen, const Identity& who, os::Scheduler& clock, Router& router);
 

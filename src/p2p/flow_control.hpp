@@ -14,7 +14,7 @@
 
 namespace weft {
 
-class FlowControl final : public StallObserver, Pinned {
+class FlowControl final : public StallObserver, NonMovable {
  public:
   explicit FlowControl(Endpoint& endpoint);
 

@@ -51,7 +51,7 @@ struct CreditAccount : Hook<struct WaitingForCredit>, Hook<struct Recallable> {
   bool is_written_off = false;  // only `held` counts against the budget
 };
 
-class Peer : Pinned {
+class Peer : NonMovable {
  public:
   Peer(Route route, Size allowance)
       : link(route.link),
@@ -100,7 +100,7 @@ class Router {
 // Sends `size` packed bytes of `buffer` from `offset` on as one message.
 Sent send_packed(Link& link, const Header& header, const Buffer& buffer, Size offset, Size size);
 
-class Peers : Pinned {
+class Peers : NonMovable {
  public:
   Peers(Router& router, Pool& pool, JobId own_job, int job_size, Size unexpected_limit);
 

@@ -70,7 +70,7 @@ class CallObserver {
   ~CallObserver() = default;
 };
 
-class Progress : Pinned {
+class Progress : NonMovable {
  public:
   Progress(os::Scheduler& scheduler, Sink& sink, const os::CpuShare& share);
 
@@ -109,7 +109,7 @@ class Progress : Pinned {
   void set_watchdog_task(const Task& task) { watchdog_task_ = &task; }
 
   // Releases the lock for the length of a user callback or a long system call.
-  class Unlocked : Pinned {
+  class Unlocked : NonMovable {
    public:
     explicit Unlocked(Progress& progress) : progress_(progress) { progress_.unlock(); }
     ~Unlocked() { progress_.lock(); }

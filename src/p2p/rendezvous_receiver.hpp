@@ -13,7 +13,7 @@
 
 namespace weft {
 
-class RendezvousReceiver : Pinned {
+class RendezvousReceiver : NonMovable {
  public:
   RendezvousReceiver(Endpoint& endpoint, UnexpectedQueue& unexpected, FlowControl& flow_control,
                      const RendezvousSender& sender);

@@ -27,7 +27,7 @@ using ErrorPtr = std::unique_ptr<const Error, DeleteError>;
 // Points to out_of_memory() if the copy fails.
 ErrorPtr copy_of(const Error& error) noexcept;
 
-class Request : public Pooled, public Waitable, Pinned {
+class Request : public Pooled, public Waitable, NonMovable {
  public:
   class Listener {
    public:

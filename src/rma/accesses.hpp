@@ -21,7 +21,7 @@ struct TargetBuffer {
   const Datatype* type;
 };
 
-class Accesses : Pinned {
+class Accesses : NonMovable {
  public:
   Accesses(const Team& team, Flavor flavor, Epochs& epochs, OriginEngine& engine, const Regions& regions,
            const SpinlockUser& spinlocks)

@@ -12,7 +12,7 @@
 
 namespace weft::rma {
 
-class AllToAllFence final : Waitable, Pinned {
+class AllToAllFence final : Waitable, NonMovable {
  public:
   // With more ranks, the messages cost more than the flush that they save.
   static constexpr int max_ranks = 4;

@@ -17,7 +17,7 @@
 
 namespace weft::rma {
 
-class Epochs : Pinned {
+class Epochs : NonMovable {
  public:
   Epochs(CollectiveTeam& team, Flavor flavor, const WindowMemory& memory, Targets& targets,
          OriginEngine& engine);

@@ -21,7 +21,7 @@ namespace weft::rma {
 // How long a rank that could share a lock with its holders gives way to ranks that could not.
 inline constexpr os::Nanoseconds give_way_time = 20 * os::millisecond;
 
-class LockArbiter : Pinned {
+class LockArbiter : NonMovable {
  public:
   enum Mode : std::uint8_t { lock_all, exclusive };
 

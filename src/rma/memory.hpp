@@ -31,7 +31,7 @@ struct View {
   Spinlock* spinlock = nullptr;
 };
 
-class WindowMemory : Pinned {
+class WindowMemory : NonMovable {
  public:
   // Collective. `own.base` counts only for Flavor::create.
   WindowMemory(CollectiveTeam& team, Flavor flavor, const Part& own, bool may_leave_gaps);

@@ -15,7 +15,7 @@
 
 namespace weft::rma {
 
-class OriginEngine : Pinned {
+class OriginEngine : NonMovable {
  public:
   explicit OriginEngine(const Team& team) : team_(team) {}
   ~OriginEngine();

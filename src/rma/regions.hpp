@@ -13,7 +13,7 @@
 
 namespace weft::rma {
 
-class Regions : Pinned {
+class Regions : NonMovable {
  public:
   void attach(std::uint64_t address, Size size);
   void detach(std::uint64_t address);

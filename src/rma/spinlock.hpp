@@ -23,7 +23,7 @@ class SpinlockUser {
   explicit SpinlockUser(const Endpoint& endpoint);
 
   // Holds a spinlock while it lives. `spinlock` is null for memory that only its owner touches.
-  class Hold : Pinned {
+  class Hold : NonMovable {
    public:
     Hold(const SpinlockUser& user, Spinlock* spinlock) : spinlock_(spinlock) {
       if (spinlock && !user.try_take(*spinlock)) [[unlikely]]

@@ -9,7 +9,7 @@
 
 namespace weft::rma {
 
-class TargetEngine : Pinned {
+class TargetEngine : NonMovable {
  public:
   TargetEngine(const Team& team, const WindowMemory& memory, Regions& regions, const SpinlockUser& spinlocks)
       : team_(team), memory_(memory), regions_(regions), spinlocks_(spinlocks) {}

@@ -25,7 +25,7 @@ struct Target {
   MemoryInfo info;
 };
 
-class Targets : Pinned {
+class Targets : NonMovable {
  public:
   Targets(const Team& team, Flavor flavor, WindowMemory& memory, OriginEngine& engine)
       : team_(team), flavor_(flavor), memory_(memory), origin_engine_(engine) {}

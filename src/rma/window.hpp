@@ -15,7 +15,7 @@ namespace weft::rma {
 class Window;
 
 // All windows of a process. It passes each incoming message to its window.
-class Windows final : public Service, Pinned {
+class Windows final : public Service, NonMovable {
  public:
   void add(Window& window);
   void remove(Window& window);
@@ -31,7 +31,7 @@ class Windows final : public Service, Pinned {
   Window* recent_ = nullptr;
 };
 
-class Window : Pinned {
+class Window : NonMovable {
  public:
   // Collective. `own.base` counts only for Flavor::create.
   Window(Windows& windows, Communicator& parent, Flavor flavor, const Part& own, bool may_leave_gaps);

@@ -140,13 +140,12 @@ std::optional<std::string> Network::address_of(ProcessId process, std::string_vi
 }
 
 // Allocates nothing, since memory may be what has run out.
-void Network::end_job_for_exception(std::string_view part) {
+void Network::abort_job(std::string_view part) {
   std::array<char, 1 * KiB> text;
   const auto written =
       fmt::format_to_n(text.data(), text.size(), "rank {} on {} cannot go on: {} failed: {}",
                        identity().self.rank, identity().host, part, current_error().message());
   bootstrap_.abort(1, {text.data(), written.out});
-  std::abort();  // GCC ignores [[noreturn]] on a virtual function
 }
 
 std::string Network::endpoint_address() {

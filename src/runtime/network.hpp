@@ -12,7 +12,7 @@ namespace weft {
 
 class BootstrapCollective;
 
-class Network final : public Router, public TransportContext, StallObserver, Pinned {
+class Network final : public Router, public TransportContext, StallObserver, NonMovable {
  public:
   Network(const Settings& settings, Bootstrap& bootstrap, os::Scheduler& scheduler);
   ~Network();
@@ -43,7 +43,7 @@ class Network final : public Router, public TransportContext, StallObserver, Pin
   os::Scheduler& scheduler() override { return scheduler_; }
   std::optional<std::string> secret_of(JobId job) override;
   std::optional<std::string> address_of(ProcessId process, std::string_view transport) override;
-  [[noreturn]] void end_job_for_exception(std::string_view part) override;
+  void abort_job(std::string_view part) override;
 
  private:
   void open_shared_memory();

@@ -16,7 +16,7 @@ class Profiler;
 class Watchdog;
 }  // namespace watch
 
-class Process final : public AddressBook, StallObserver, Pinned {
+class Process final : public AddressBook, StallObserver, NonMovable {
  public:
   // If `only_transport` is given, as by the simulator, it carries everything and no other is opened.
   Process(Settings settings, std::unique_ptr<Bootstrap> bootstrap, os::Scheduler& scheduler,

@@ -60,7 +60,7 @@ struct RemoteKey {
 };
 
 // The connection to one peer. Its transport owns it and keeps it to the end.
-class Link : Pinned {
+class Link : NonMovable {
  public:
   Link(ProcessId remote, const Limits& offered) : peer(remote), limits(offered) {}
   virtual ~Link() = default;
@@ -131,7 +131,7 @@ struct Traffic {
   Size bytes = 0;
 };
 
-class Transport : Pinned {
+class Transport : NonMovable {
  public:
   virtual ~Transport() = default;
 

@@ -12,7 +12,7 @@
 
 namespace weft::watch {
 
-class Watchdog final : StallObserver, Pinned {
+class Watchdog final : StallObserver, NonMovable {
  public:
   // Must be constructed before the network is opened, so that no query is missed.
   Watchdog(Endpoint& endpoint, Bootstrap& bootstrap);

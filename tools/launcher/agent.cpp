@@ -34,7 +34,7 @@ constexpr Nanoseconds same_signal_window = 2 * os::second;
 
 enum class SignalRoute { front_end, slurm_through_launcher, slurm_to_all_processes };
 
-class Agent : Pinned {
+class Agent : NonMovable {
  public:
   Agent(const Plan& plan, int node, Link uplink)
       : plan_(plan),

@@ -11,7 +11,7 @@
 
 namespace weft::launcher {
 
-class Console : Pinned {
+class Console : NonMovable {
  public:
   explicit Console(const std::string& tag);
 

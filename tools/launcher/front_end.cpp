@@ -31,7 +31,7 @@ constexpr Nanoseconds stop_note_delay = 3 * os::second;
 // The exit status after --timeout, as in timeout(1).
 constexpr int timeout_status = 124;
 
-class FrontEnd : Pinned {
+class FrontEnd : NonMovable {
  public:
   explicit FrontEnd(const Job& job) : job_(job), plan_(job.plan) {}
 

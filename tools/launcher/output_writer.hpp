@@ -14,7 +14,7 @@
 
 namespace weft::launcher {
 
-class OutputWriter : Pinned {
+class OutputWriter : NonMovable {
  public:
   // Never blocks. The bytes of all calls are written in order.
   void write(int descriptor, std::string_view bytes);

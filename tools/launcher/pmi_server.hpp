@@ -24,7 +24,7 @@ struct MpiState {
   Nanoseconds disconnected_at = never;  // when its connection closed while it was in MPI
 };
 
-class PmiServer : Pinned {
+class PmiServer : NonMovable {
  public:
   // `report` takes messages for the front end.
   PmiServer(const Plan& plan, int node, Receiver report);

@@ -19,7 +19,7 @@ struct StartFailure {
   std::string text;
 };
 
-class Ranks : Pinned {
+class Ranks : NonMovable {
  public:
   Ranks(const Plan& plan, int node, Link& uplink);
 

@@ -17,7 +17,7 @@
 namespace weft::launcher {
 namespace {
 
-class Relay : Pinned {
+class Relay : NonMovable {
  public:
   Relay(Link uplink, std::span<const int> descriptors)
       : uplink_(std::move(uplink)), descriptors_(descriptors) {}
@@ -73,7 +73,7 @@ class Relay : Pinned {
     node_ = message.node;
     if (node_ < 0 || message.value <= node_ || message.value > std::ssize(plan_.hosts))
       fail(ErrorClass::other, "the job has no nodes {} to {}", node_, message.value);
-    subtree_.emplace(plan_, [this](const Message& message) { uplink_.send(message); });
+    subtree_.emplace(plan_, [this](const Message& upward) { uplink_.send(upward); });
     subtree_->start_agent(node_, descriptors_);
     subtree_->start_relays(node_ + 1, message.value);
   }

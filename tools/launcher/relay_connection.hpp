@@ -22,7 +22,7 @@
 namespace weft::launcher {
 
 // The front end's side.
-class RelayListener : Pinned {
+class RelayListener : NonMovable {
  public:
   // Expects one relay from each of `hosts`. `srun_output` is the pipe on which they print their keys.
   RelayListener(const Settings& settings, const std::vector<std::string>& hosts, os::Descriptor srun_output);

@@ -14,7 +14,7 @@
 namespace weft::launcher {
 
 // One srun that starts a relay on each host. ssh may be forbidden there, and would escape Slurm's accounting.
-class SlurmStep : Pinned {
+class SlurmStep : NonMovable {
  public:
   explicit SlurmStep(const Job& job);
   // Waits for srun, which ends when the relays have.
@@ -38,7 +38,7 @@ class SlurmStep : Pinned {
 // Slurm sends the signals of `sbatch --signal` and `scancel --signal` to job steps only, and ranks that
 // mpiexec forks itself are in none. This step has one task, which reports each signal that it gets. It starts
 // after a delay, so that short jobs neither wait for srun nor load Slurm's controller.
-class SignalStep : Pinned {
+class SignalStep : NonMovable {
  public:
   explicit SignalStep(const Plan& plan) : plan_(plan) {}
   ~SignalStep();

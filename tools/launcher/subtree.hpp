@@ -18,7 +18,7 @@ namespace weft::launcher {
 // The first line that a relay prints under ssh. Both ends must be the same version.
 inline constexpr std::string_view relay_banner = "\nweft relay " WEFT_VERSION "\n";
 
-class Subtree : Pinned {
+class Subtree : NonMovable {
  public:
   // `receive` gets the messages from below, and one of Kind::failed for each branch that is lost.
   Subtree(const Plan& plan, Receiver receive);

@@ -8,7 +8,7 @@
 
 namespace weft::sim {
 
-class Fibers : Pinned {
+class Fibers : NonMovable {
  public:
   Fibers(int count, Size stack_size, void (*body)());
 

@@ -9,7 +9,7 @@
 
 namespace weft::sim {
 
-class Globals : Pinned {
+class Globals : NonMovable {
  public:
   // Every rank starts with what the ranges hold now.
   Globals(const std::vector<MutableBytes>& ranges, int ranks);

@@ -14,7 +14,7 @@ struct MemoryUsage {
 };
 
 // Within this scope, operator new charges `usage`, or nothing if that is null.
-class ChargeScope : Pinned {
+class ChargeScope : NonMovable {
  public:
   explicit ChargeScope(MemoryUsage* usage);
   ~ChargeScope();

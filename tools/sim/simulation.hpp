@@ -14,7 +14,7 @@
 
 namespace weft::sim {
 
-class Simulation final : Host, Pinned {
+class Simulation final : Host, NonMovable {
  public:
   // `ended_by_kill` is set if the job fails only because the plan had a rank killed.
   Simulation(const Plan& plan, const Program& program, bool& ended_by_kill);

@@ -20,7 +20,7 @@ struct DatatypeObject final : NamedObject {
 DatatypeObject& acquire_handle(State& state, const Datatype& type);
 
 // A handle for passing a datatype to a callback, since the program may have freed its own handle.
-class ScopedTypeHandle : Pinned {
+class ScopedTypeHandle : NonMovable {
  public:
   ScopedTypeHandle(State& state, const Datatype& type)
       : state_(state), object_(acquire_handle(state, type)) {}

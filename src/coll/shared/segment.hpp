@@ -30,7 +30,7 @@
 
 namespace weft::coll {
 
-class Segment final : Waitable, Pinned {
+class Segment final : Waitable, NonMovable {
  public:
   static constexpr Size inline_capacity = 56;
   static constexpr Size buffer_capacity = NodePolicy::coll_buffer_size;

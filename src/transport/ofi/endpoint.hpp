@@ -27,7 +27,7 @@ struct Registration {
   std::uint64_t base = 0;  // what a peer subtracts from an address in the memory
 };
 
-class OfiEndpoint : Pinned {
+class OfiEndpoint : NonMovable {
  public:
   explicit OfiEndpoint(TransportContext& context);
   ~OfiEndpoint();

@@ -34,7 +34,7 @@ Info choose_provider(const Library& library, const Settings& settings);
 std::string name_of(const fi_info& info);
 
 // Restores the program's signal handlers, since the PSM libraries install their own as they load.
-class SignalHandlersKept : Pinned {
+class SignalHandlersKept : NonMovable {
  public:
   SignalHandlersKept();
   ~SignalHandlersKept();

@@ -12,7 +12,7 @@ namespace weft::ofi {
 class OfiLink;
 
 // The state that all links of one ofi transport share.
-struct SharedState : Pinned {
+struct SharedState : NonMovable {
   explicit SharedState(TransportContext& given) : context(given), endpoint(given) {}
 
   // The provider, the host and the name of the endpoint, one to a line.

@@ -41,7 +41,7 @@ struct Resources {
   Size transfer_ids = INT64_MAX;
 };
 
-class Fabric : Pinned {
+class Fabric : NonMovable {
  public:
   enum class Liveness : std::uint8_t { running, closed, dead };
 

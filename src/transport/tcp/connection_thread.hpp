@@ -17,7 +17,7 @@
 
 namespace weft::tcp {
 
-class ConnectionThread : Pinned {
+class ConnectionThread : NonMovable {
  public:
   struct ConnectResult {
     ProcessName peer;

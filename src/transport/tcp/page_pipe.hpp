@@ -13,7 +13,7 @@
 
 namespace weft::tcp {
 
-class PagePipe : Pinned {
+class PagePipe : NonMovable {
  public:
   // True if the pipe was free. Only the thread that got true may call release() and send().
   bool claim();

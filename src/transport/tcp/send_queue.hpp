@@ -13,7 +13,7 @@
 
 namespace weft::tcp {
 
-class SendQueue : Pinned {
+class SendQueue : NonMovable {
  public:
   enum class Put : std::uint8_t {
     refused,

@@ -13,7 +13,7 @@ namespace weft::tcp {
 
 class TcpLink;
 
-struct SharedState : Pinned {
+struct SharedState : NonMovable {
   // Large enough for many small messages in one read, or a whole large one.
   static constexpr Size read_size = link_limits.message + 4 * KiB;
 

@@ -21,7 +21,7 @@ struct PoolBuffer {
   inline void release();
 };
 
-class BufferPool : Pinned {
+class BufferPool : NonMovable {
  public:
   // The pool starts empty. Without a `domain` its memory is not registered, which is enough for data that is
   // posted inline.

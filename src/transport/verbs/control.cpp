@@ -105,11 +105,6 @@ bool Control::has_exited(ProcessId peer) const {
          static_cast<const tcp::TcpLink*>(found->second.link)->has_peer_exited();
 }
 
-void Control::end_job_for_exception(std::string_view part) {
-  context_.end_job_for_exception(part);
-  std::abort();  // GCC ignores [[noreturn]] on a virtual function
-}
-
 void Control::on_message(Link& from, const Header& header, Bytes payload) {
   channels_.try_emplace(from.peer.key(), Channel{&from});
   const ControlMessage message = message_of(header);

@@ -40,7 +40,7 @@ inline std::string_view text_of(Bytes bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
-class Control final : TransportContext, Sink, Pinned {
+class Control final : TransportContext, Sink, NonMovable {
  public:
   class Handler {
    public:
@@ -88,7 +88,7 @@ class Control final : TransportContext, Sink, Pinned {
   const Identity& identity() const override { return context_.identity(); }
   os::Scheduler& scheduler() override { return context_.scheduler(); }
   std::optional<std::string> secret_of(JobId job) override { return context_.secret_of(job); }
-  [[noreturn]] void end_job_for_exception(std::string_view part) override;
+  void abort_job(std::string_view part) override { context_.abort_job(part); }
   std::optional<std::string> address_of(ProcessId process, std::string_view transport) override;
 
   void on_message(Link& from, const Header& header, Bytes payload) override;

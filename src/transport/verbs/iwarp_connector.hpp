@@ -18,7 +18,7 @@ struct DestroyCmObject {
   void operator()(rdma_event_channel* channel) const;
 };
 
-class IwarpConnector : Pinned {
+class IwarpConnector : NonMovable {
  public:
   // One end of one connection.
   struct Connection : Hook<> {

@@ -40,7 +40,7 @@ class LaneOwner : public QueuePair::Owner {
 // "rank 3 on node1"
 std::string name_process(ProcessId process, const VerbsAddress& address);
 
-class Lane : Pinned {
+class Lane : NonMovable {
  public:
   Lane(SharedState& shared, LaneOwner& owner, std::uint32_t index, const Path& path);
 

@@ -35,7 +35,7 @@ struct Piece {
   std::uint32_t remote_key = 0;
 };
 
-class QueuePair : Pinned {
+class QueuePair : NonMovable {
  public:
   class Owner {
    public:

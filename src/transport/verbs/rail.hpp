@@ -42,7 +42,7 @@ class PostBatch {
   void post();
   bool is_held() const { return holds_ > 0; }
 
-  class Hold : Pinned {
+  class Hold : NonMovable {
    public:
     explicit Hold(PostBatch& batch) : batch_(batch) { ++batch_.holds_; }
     ~Hold() {
@@ -61,7 +61,7 @@ class PostBatch {
   std::array<ibv_sge, 16> pieces_{};
 };
 
-class Rail : Pinned {
+class Rail : NonMovable {
  public:
   // Throws if a resource cannot be created.
   Rail(RdmaPort& port, const Settings& settings, const Budget& budget, PostBatch& batch);

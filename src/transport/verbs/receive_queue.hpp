@@ -7,7 +7,7 @@
 
 namespace weft::verbs {
 
-class ReceiveQueue : Pinned {
+class ReceiveQueue : NonMovable {
  public:
   // Makes a shared queue, which starts with part of its `capacity`.
   ReceiveQueue(ibv_pd& domain, Size frame_size, Size capacity);

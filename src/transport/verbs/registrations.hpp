@@ -27,7 +27,7 @@ struct Region : Counted, Hook<> {
 // The part of `key` for the peer's rail of this index; nothing if the memory is not registered there.
 std::optional<std::uint32_t> key_for_rail(const RemoteKey& key, std::size_t rail);
 
-class Registrations : Pinned {
+class Registrations : NonMovable {
  public:
   Registrations(const TransportContext& context, const std::vector<std::unique_ptr<Rail>>& rails)
       : rails_(rails), capacity_(context.settings().verbs_cache) {}

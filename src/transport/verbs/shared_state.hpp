@@ -15,7 +15,7 @@ inline constexpr int ticks_a_second = os::second / tick;
 
 class VerbsLink;
 
-struct SharedState : Pinned {
+struct SharedState : NonMovable {
   SharedState(TransportContext& given, Control::Handler& handler, std::vector<RdmaPort> found)
       : context(given), settings(given.settings()), ports(std::move(found)), control(given, handler, ports) {}
 

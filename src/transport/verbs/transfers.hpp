@@ -9,7 +9,7 @@
 
 namespace weft::verbs {
 
-class Transfers : Pinned {
+class Transfers : NonMovable {
  public:
   Transfers(SharedState& shared, std::deque<Lane>& lanes) : shared_(shared), lanes_(lanes) {}
 

@@ -20,7 +20,7 @@ struct PageRange {
   bool overlaps(const PageRange& other) const { return start < other.end && other.start < end; }
 };
 
-class UnmapWatch : Pinned {
+class UnmapWatch : NonMovable {
  public:
   // Null if the kernel does not offer this or fails a test of it.
   static std::unique_ptr<UnmapWatch> start();

@@ -25,7 +25,7 @@ inline constexpr int largest_job_without_priorities = 16;
 // The search for a deadlock starts after this much idle time.
 inline constexpr os::Nanoseconds suspicious_idle_time = 1250 * os::millisecond;
 
-class DeadlockDetector : Pinned {
+class DeadlockDetector : NonMovable {
  public:
   DeadlockDetector(Endpoint& endpoint, QueryService& queries) : endpoint_(endpoint), queries_(queries) {}
 

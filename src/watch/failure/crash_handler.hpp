@@ -14,7 +14,7 @@
 namespace weft::watch {
 
 // A process has at most one. It takes only the signals that the program does not handle itself.
-class CrashHandler : Pinned {
+class CrashHandler : NonMovable {
  public:
   CrashHandler(const StatusPages& pages, int local_index, int status_file);
   ~CrashHandler();

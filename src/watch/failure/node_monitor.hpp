@@ -9,7 +9,7 @@
 
 namespace weft::watch {
 
-class NodeMonitor : Pinned {
+class NodeMonitor : NonMovable {
  public:
   explicit NodeMonitor(const Bootstrap& bootstrap);
 

@@ -11,7 +11,7 @@
 
 namespace weft::watch {
 
-class Profiler final : CallObserver, Pinned {
+class Profiler final : CallObserver, NonMovable {
  public:
   explicit Profiler(Endpoint& endpoint);
 

@@ -28,7 +28,7 @@ struct GatherRequest {
   Size sequence = 0;
 };
 
-class StateGather : Pinned {
+class StateGather : NonMovable {
  public:
   using OnDone = std::function<void(ReportTable&)>;
 

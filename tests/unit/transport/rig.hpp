@@ -102,7 +102,7 @@ class Member final : public TransportContext, public Sink {
   std::unique_ptr<Transport> transport;  // null once the rank is gone
 };
 
-class Job : Pinned {
+class Job : NonMovable {
  public:
   Job(const Subject& subject, int ranks);
 

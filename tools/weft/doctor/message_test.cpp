@@ -14,7 +14,7 @@ namespace {
 
 constexpr Size large_message = 64 * KiB;
 
-class TestEndpoint : public TransportContext, public Sink, Pinned {
+class TestEndpoint : public TransportContext, public Sink, NonMovable {
  public:
   TestEndpoint(const PathTest& test, const std::string& name) : test_(test) {
     std::string why_not;

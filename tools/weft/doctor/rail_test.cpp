@@ -15,7 +15,7 @@ constexpr Size least_packet = 256;
 constexpr Size idle_receive_buffers = 4;
 
 // One end of one connection.
-class RailEnd final : public verbs::QueuePair::Owner, Completion, Pinned {
+class RailEnd final : public verbs::QueuePair::Owner, Completion, NonMovable {
  public:
   RailEnd(verbs::Rail& rail, const verbs::Path& path, int partner, verbs::PortAddress remote, bool sends,
           Size most_mtu)
@@ -95,7 +95,7 @@ class RailEnd final : public verbs::QueuePair::Owner, Completion, Pinned {
   Size trying_ = 0;
 };
 
-class RailTest : Pinned {
+class RailTest : NonMovable {
  public:
   explicit RailTest(const PathTest& test) : test_(test) {}
   ~RailTest() {
