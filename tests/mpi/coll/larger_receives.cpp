@@ -90,7 +90,8 @@ void try_one(const Trial<int>& trial, Call call, const Dice& dice) {
       call == gather || call == allgather || call == alltoall || call == neighbor_allgather;
 
   // All ranks give the same counts, all give the same larger receive count, or each gives its own.
-  enum { exact, same_receives, any } const variety = static_cast<decltype(variety)>(dice.roll(3, 0));
+  enum Variety { exact, same_receives, any };
+  const auto variety = static_cast<Variety>(dice.roll(3, 0));
   const int most = dice.roll(static_cast<int>(std::size(counts)) - 1, 1) + 1;
   // A rank that has nothing to send or receive may take no part in these calls, and nobody may wait for it.
   const int least =
