@@ -51,6 +51,8 @@ def statements(function: Function) -> list[str]:
     if function.result:
         return [*lines, f"return to_abi<{function.result_type}>({call});"]
     if "tool" in function.flags:
+        if "anytime" not in function.flags:
+            lines.insert(0, "if (tools_of(state).initializations == 0) return MPI_T_ERR_NOT_INITIALIZED;")
         return [*lines, f"return {call};"]
     return [*lines, f"{call};", "return MPI_SUCCESS;"]
 

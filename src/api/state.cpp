@@ -105,7 +105,7 @@ void State::start_process() {
   else
     owned_process_ = make_process_();
   owned_process_->progress().enter("MPI_Init", nullptr);
-  if (subsystem<ToolInterface>().wants_threads) owned_process_->progress().allow_threads();
+  if (tools_of(*this).wants_threads) owned_process_->progress().allow_threads();
   if (!owned_process_->bootstrap().is_supervised()) remember_exit_status();
   holds_new_process_ = true;
   main_thread = std::this_thread::get_id();

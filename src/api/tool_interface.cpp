@@ -3,11 +3,6 @@
 namespace weft::api {
 namespace {
 
-struct TypedBytes {
-  TypeId type;
-  std::string bytes;
-};
-
 template <class T>
 TypedBytes number_as(TypeId type, T value) {
   return {type, std::string(reinterpret_cast<const char*>(&value), sizeof value)};
@@ -24,10 +19,6 @@ TypedBytes encode_setting(const std::vector<std::string>& items) {
   return encode_setting(text);
 }
 
-ControlVariable control_variable(const char* name, const char* help, TypedBytes value) {
-  return {name, help, value.type, std::move(value.bytes)};
-}
-
 template <Size Traffic::*field>
 Size total_traffic(Process& process) {
   Size total = 0;
@@ -42,8 +33,7 @@ Size count_unexpected(Process& process) { return std::ssize(process.messenger().
 
 std::vector<ControlVariable> control_variables(const Settings& settings) {
   return {
-#define WEFT_SETTING(field, name, kind, fallback, help) \
-  control_variable(name, help, encode_setting(settings.field)),
+#define WEFT_SETTING(field, name, kind, fallback, help) {name, help, encode_setting(settings.field)},
 #include "base/settings.def"
 #undef WEFT_SETTING
   };

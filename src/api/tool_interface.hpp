@@ -10,13 +10,17 @@
 
 namespace weft::api {
 
+struct TypedBytes {
+  TypeId type;
+  std::string bytes;
+};
+
 struct ControlVariable {
   std::string name;
   std::string description;
-  TypeId type;
-  std::string bytes;  // its value
+  TypedBytes value;
 
-  int count() const { return type == TypeId::mpi_char ? static_cast<int>(bytes.size()) : 1; }
+  int count() const { return value.type == TypeId::mpi_char ? static_cast<int>(value.bytes.size()) : 1; }
 };
 
 struct PerformanceVariable {
@@ -35,7 +39,7 @@ std::span<const PerformanceVariable> performance_variables();
 struct ToolInterface final : Subsystem {
   struct Reading {
     const PerformanceVariable* variable;
-    Size origin;
+    Size origin;  // the count when the handle was made; 0 for a level
   };
   using Session = std::map<Handle, Reading>;
 
@@ -47,11 +51,6 @@ struct ToolInterface final : Subsystem {
   std::map<Handle, Session> sessions;
 };
 
-// Returns the error code of `action`, or MPI_T_ERR_NOT_INITIALIZED.
-template <class Action>
-int with_tools(State& state, const Action& action) {
-  ToolInterface& tools = state.subsystem<ToolInterface>();
-  return tools.initializations > 0 ? action(tools) : abi.t_err_not_initialized;
-}
+inline ToolInterface& tools_of(State& state) { return state.subsystem<ToolInterface>(); }
 
 }  // namespace weft::api

@@ -7,23 +7,22 @@
 #include <numeric>
 
 #include "api/calls/environment.hpp"
-#include "api/tool_interface.hpp"
 
 namespace weft::api::calls {
 namespace {
 
 constexpr std::string_view category_name = "weft";
 
-int give(MaybeOut place, Size value) {
+int output(MaybeOut place, Size value) {
   place = value;
   return place ? abi.success : abi.t_err_invalid;
 }
 
 template <class Variables, class Matches>
-int give_index(const Variables& variables, Arg<const char*> name, MaybeOut index, const Matches& matches) {
+int output_index(const Variables& variables, Arg<const char*> name, MaybeOut index, const Matches& matches) {
   if (!name.value) return abi.t_err_invalid;
   for (Size i = 0; i < std::ssize(variables); ++i)
-    if (std::string_view(variables[i].name) == name.value && matches(variables[i])) return give(index, i);
+    if (std::string_view(variables[i].name) == name.value && matches(variables[i])) return output(index, i);
   return abi.t_err_invalid_name;
 }
 
@@ -34,28 +33,21 @@ bool is_index(const Variables& variables, int index) {
 
 template <class Action>
 int with_control(State& state, Handle handle, const Action& action) {
-  return with_tools(state, [&](ToolInterface& tools) {
-    const auto found = tools.control_handles.find(handle);
-    return found == tools.control_handles.end() ? abi.t_err_invalid_handle
-                                                : action(tools, tools.controls[found->second]);
-  });
+  ToolInterface& tools = tools_of(state);
+  const auto found = tools.control_handles.find(handle);
+  return found == tools.control_handles.end() ? abi.t_err_invalid_handle
+                                              : action(tools, tools.controls[found->second]);
 }
 
 template <class Action>
 int with_session(State& state, Handle handle, const Action& action) {
-  return with_tools(state, [&](ToolInterface& tools) {
-    const auto found = tools.sessions.find(handle);
-    return found == tools.sessions.end() ? abi.t_err_invalid_session : action(tools, found->second);
-  });
+  ToolInterface& tools = tools_of(state);
+  const auto found = tools.sessions.find(handle);
+  return found == tools.sessions.end() ? abi.t_err_invalid_session : action(tools, found->second);
 }
 
-template <class Action>
-int with_category(State& state, int index, const Action& action) {
-  return with_tools(
-      state, [&](ToolInterface& tools) { return index == 0 ? action(tools) : abi.t_err_invalid_index; });
-}
-
-int list_indices(Size count, int most, Arg<int*> indices) {
+int list_members(int category, Size count, int most, Arg<int*> indices) {
+  if (category != 0) return abi.t_err_invalid_index;
   if (most < 0 || (most > 0 && !indices.value)) return abi.t_err_invalid;
   std::iota(indices.value, indices.value + std::min<Size>(count, most), 0);
   return abi.success;
@@ -64,7 +56,7 @@ int list_indices(Size count, int most, Arg<int*> indices) {
 }  // namespace
 
 int t_init_thread(State& state, int required, MaybeOut provided) {
-  ToolInterface& tools = state.subsystem<ToolInterface>();
+  ToolInterface& tools = tools_of(state);
   try {
     if (tools.initializations == 0)
       tools.controls =
@@ -82,61 +74,56 @@ int t_init_thread(State& state, int required, MaybeOut provided) {
 }
 
 int t_finalize(State& state) {
-  return with_tools(state, [](ToolInterface& tools) {
-    if (--tools.initializations > 0) return abi.success;
-    tools.control_handles.clear();
-    tools.sessions.clear();
-    return abi.success;
-  });
+  ToolInterface& tools = tools_of(state);
+  if (--tools.initializations > 0) return abi.success;
+  tools.control_handles.clear();
+  tools.sessions.clear();
+  return abi.success;
 }
 
 int t_cvar_get_num(State& state, MaybeOut count) {
-  return with_tools(state, [&](ToolInterface& tools) { return give(count, std::ssize(tools.controls)); });
+  return output(count, std::ssize(tools_of(state).controls));
 }
 
 int t_cvar_get_index(State& state, Arg<const char*> name, MaybeOut index) {
-  return with_tools(state, [&](ToolInterface& tools) {
-    return give_index(tools.controls, name, index, [](const ControlVariable&) { return true; });
-  });
+  return output_index(tools_of(state).controls, name, index, [](const ControlVariable&) { return true; });
 }
 
 int t_cvar_get_info(State& state, int index, ToolText name, MaybeOut verbosity, MaybeOut type,
                     MaybeOut enumeration, ToolText description, MaybeOut binding, MaybeOut scope) {
-  return with_tools(state, [&](ToolInterface& tools) {
-    if (!is_index(tools.controls, index)) return abi.t_err_invalid_index;
-    const ControlVariable& variable = tools.controls[index];
-    name = variable.name;
-    verbosity = abi.t_verbosity_user_basic;
-    type = type_handles.of(variable.type);
-    enumeration = abi.t_enum_null;
-    description = variable.description;
-    binding = abi.t_bind_no_object;
-    scope = abi.t_scope_constant;
-    return abi.success;
-  });
+  ToolInterface& tools = tools_of(state);
+  if (!is_index(tools.controls, index)) return abi.t_err_invalid_index;
+  const ControlVariable& variable = tools.controls[index];
+  name = variable.name;
+  verbosity = abi.t_verbosity_user_basic;
+  type = type_handles.of(variable.value.type);
+  enumeration = abi.t_enum_null;
+  description = variable.description;
+  binding = abi.t_bind_no_object;
+  scope = abi.t_scope_constant;
+  return abi.success;
 }
 
 int t_cvar_handle_alloc(State& state, int index, void*, MaybeOut handle, MaybeOut count) {
-  return with_tools(state, [&](ToolInterface& tools) {
-    if (!is_index(tools.controls, index)) return abi.t_err_invalid_index;
-    if (!handle) return abi.t_err_invalid;
-    count = tools.controls[index].count();
-    tools.control_handles[tools.next_handle] = index;
-    return give(handle, tools.next_handle++);
-  });
+  ToolInterface& tools = tools_of(state);
+  if (!is_index(tools.controls, index)) return abi.t_err_invalid_index;
+  if (!handle) return abi.t_err_invalid;
+  count = tools.controls[index].count();
+  tools.control_handles[tools.next_handle] = index;
+  return output(handle, tools.next_handle++);
 }
 
 int t_cvar_handle_free(State& state, MaybeOut handle) {
   return with_control(state, handle.get(), [&](ToolInterface& tools, const ControlVariable&) {
     tools.control_handles.erase(handle.get());
-    return give(handle, abi.t_cvar_handle_null);
+    return output(handle, abi.t_cvar_handle_null);
   });
 }
 
 int t_cvar_read(State& state, Handle handle, void* value) {
   return with_control(state, handle, [&](ToolInterface&, const ControlVariable& variable) {
     if (!value) return abi.t_err_invalid;
-    variable.bytes.copy(static_cast<char*>(value), variable.bytes.size());
+    variable.value.bytes.copy(static_cast<char*>(value), variable.value.bytes.size());
     return abi.success;
   });
 }
@@ -146,49 +133,42 @@ int t_cvar_write(State& state, Handle handle, const void*) {
                       [](ToolInterface&, const ControlVariable&) { return abi.t_err_cvar_set_never; });
 }
 
-int t_pvar_get_num(State& state, MaybeOut count) {
-  return with_tools(state, [&](ToolInterface&) { return give(count, std::ssize(performance_variables())); });
-}
+int t_pvar_get_num(State&, MaybeOut count) { return output(count, std::ssize(performance_variables())); }
 
-int t_pvar_get_index(State& state, Arg<const char*> name, int variable_class, MaybeOut index) {
-  return with_tools(state, [&](ToolInterface&) {
-    return give_index(performance_variables(), name, index, [&](const PerformanceVariable& variable) {
-      return variable.variable_class() == variable_class;
-    });
+int t_pvar_get_index(State&, Arg<const char*> name, int variable_class, MaybeOut index) {
+  return output_index(performance_variables(), name, index, [&](const PerformanceVariable& variable) {
+    return variable.variable_class() == variable_class;
   });
 }
 
-int t_pvar_get_info(State& state, int index, ToolText name, MaybeOut verbosity, MaybeOut variable_class,
+int t_pvar_get_info(State&, int index, ToolText name, MaybeOut verbosity, MaybeOut variable_class,
                     MaybeOut type, MaybeOut enumeration, ToolText description, MaybeOut binding,
                     MaybeOut is_read_only, MaybeOut is_continuous, MaybeOut is_atomic) {
-  return with_tools(state, [&](ToolInterface&) {
-    if (!is_index(performance_variables(), index)) return abi.t_err_invalid_index;
-    const PerformanceVariable& variable = performance_variables()[index];
-    name = variable.name;
-    verbosity = abi.t_verbosity_user_basic;
-    variable_class = variable.variable_class();
-    type = type_handles.of(TypeId::mpi_unsigned_long_long);
-    enumeration = abi.t_enum_null;
-    description = variable.description;
-    binding = abi.t_bind_no_object;
-    is_read_only = true;
-    is_continuous = true;
-    is_atomic = false;
-    return abi.success;
-  });
+  if (!is_index(performance_variables(), index)) return abi.t_err_invalid_index;
+  const PerformanceVariable& variable = performance_variables()[index];
+  name = variable.name;
+  verbosity = abi.t_verbosity_user_basic;
+  variable_class = variable.variable_class();
+  type = type_handles.of(TypeId::mpi_unsigned_long_long);
+  enumeration = abi.t_enum_null;
+  description = variable.description;
+  binding = abi.t_bind_no_object;
+  is_read_only = true;
+  is_continuous = true;
+  is_atomic = false;
+  return abi.success;
 }
 
 int t_pvar_session_create(State& state, MaybeOut session) {
-  return with_tools(state, [&](ToolInterface& tools) {
-    if (session) tools.sessions[tools.next_handle] = {};
-    return give(session, tools.next_handle++);
-  });
+  ToolInterface& tools = tools_of(state);
+  if (session) tools.sessions[tools.next_handle] = {};
+  return output(session, tools.next_handle++);
 }
 
 int t_pvar_session_free(State& state, MaybeOut session) {
   return with_session(state, session.get(), [&](ToolInterface& tools, ToolInterface::Session&) {
     tools.sessions.erase(session.get());
-    return give(session, abi.t_pvar_session_null);
+    return output(session, abi.t_pvar_session_null);
   });
 }
 
@@ -199,13 +179,13 @@ int t_pvar_handle_alloc(State& state, Handle session, int index, void*, MaybeOut
     const PerformanceVariable& variable = performance_variables()[index];
     readings[tools.next_handle] = {&variable, variable.is_counter ? variable.value(state) : 0};
     count = 1;
-    return give(handle, tools.next_handle++);
+    return output(handle, tools.next_handle++);
   });
 }
 
 int t_pvar_handle_free(State& state, Handle session, MaybeOut handle) {
   return with_session(state, session, [&](ToolInterface&, ToolInterface::Session& readings) {
-    return readings.erase(handle.get()) ? give(handle, abi.t_pvar_handle_null) : abi.t_err_invalid_handle;
+    return readings.erase(handle.get()) ? output(handle, abi.t_pvar_handle_null) : abi.t_err_invalid_handle;
   });
 }
 
@@ -229,54 +209,37 @@ int refuse_pvar_change(State& state, int error, Handle session, Handle handle, c
   });
 }
 
-int t_category_get_num(State& state, MaybeOut count) {
-  return with_tools(state, [&](ToolInterface&) { return give(count, 1); });
-}
-
-int t_category_get_index(State& state, Arg<const char*> name, MaybeOut index) {
-  return with_tools(state, [&](ToolInterface&) {
-    return name.value && name.value == category_name ? give(index, 0) : abi.t_err_invalid_name;
-  });
+int t_category_get_index(State&, Arg<const char*> name, MaybeOut index) {
+  return name.value && name.value == category_name ? output(index, 0) : abi.t_err_invalid_name;
 }
 
 int t_category_get_info(State& state, int index, ToolText name, ToolText description, MaybeOut controls,
                         MaybeOut counters, MaybeOut categories) {
-  return with_category(state, index, [&](ToolInterface& tools) {
-    name = category_name;
-    description = "The settings and counters of Weft.";
-    controls = std::ssize(tools.controls);
-    counters = std::ssize(performance_variables());
-    categories = 0;
-    return abi.success;
-  });
+  if (index != 0) return abi.t_err_invalid_index;
+  name = category_name;
+  description = "The settings and counters of Weft.";
+  controls = std::ssize(tools_of(state).controls);
+  counters = std::ssize(performance_variables());
+  categories = 0;
+  return abi.success;
 }
 
-int t_category_get_num_events(State& state, int index, MaybeOut count) {
-  return with_category(state, index, [&](ToolInterface&) { return give(count, 0); });
+int t_category_get_num_events(State&, int index, MaybeOut count) {
+  return index == 0 ? output(count, 0) : abi.t_err_invalid_index;
 }
 
 int t_category_get_cvars(State& state, int index, int most, Arg<int*> indices) {
-  return with_category(state, index, [&](ToolInterface& tools) {
-    return list_indices(std::ssize(tools.controls), most, indices);
-  });
+  return list_members(index, std::ssize(tools_of(state).controls), most, indices);
 }
 
-int t_category_get_pvars(State& state, int index, int most, Arg<int*> indices) {
-  return with_category(state, index, [&](ToolInterface&) {
-    return list_indices(std::ssize(performance_variables()), most, indices);
-  });
+int t_category_get_pvars(State&, int index, int most, Arg<int*> indices) {
+  return list_members(index, std::ssize(performance_variables()), most, indices);
 }
 
-int list_no_members(State& state, int index, int most, Arg<int*> indices) {
-  return with_category(state, index, [&](ToolInterface&) { return list_indices(0, most, indices); });
+int list_no_members(State&, int index, int most, Arg<int*> indices) {
+  return list_members(index, 0, most, indices);
 }
 
-int count_none(State& state, MaybeOut count) {
-  return with_tools(state, [&](ToolInterface&) { return give(count, 0); });
-}
-
-int refuse_lookup(State& state, int error) {
-  return with_tools(state, [&](ToolInterface&) { return error; });
-}
+int fixed_count(State&, int value, MaybeOut count) { return output(count, value); }
 
 }  // namespace weft::api::calls

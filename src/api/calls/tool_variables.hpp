@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/kinds/tools.hpp"
-#include "api/state.hpp"
+#include "api/tool_interface.hpp"
 
 namespace weft::api::calls {
 
@@ -31,7 +31,6 @@ int t_pvar_read(State&, Handle session, Handle handle, void* value);
 // Every variable is continuous and read-only, so each way of changing one is refused with its own error.
 int refuse_pvar_change(State&, int error, Handle session, Handle handle, const void* value = nullptr);
 
-int t_category_get_num(State&, MaybeOut count);
 int t_category_get_index(State&, Arg<const char*> name, MaybeOut index);
 int t_category_get_info(State&, int index, ToolText name, ToolText description, MaybeOut controls,
                         MaybeOut counters, MaybeOut categories);
@@ -40,12 +39,11 @@ int t_category_get_cvars(State&, int index, int most, Arg<int*> indices);
 int t_category_get_pvars(State&, int index, int most, Arg<int*> indices);
 int list_no_members(State&, int index, int most, Arg<int*> indices);
 
-// Weft has no events, sources or enumerations, and its category never changes.
-int count_none(State&, MaybeOut count);
-int refuse_lookup(State&, int error);
-template <class First, class... Others>
-int refuse_lookup(State& state, int error, const First&, const Others&...) {
-  return refuse_lookup(state, error);
+// Weft has no events, sources or enumerations, and one category that never changes.
+int fixed_count(State&, int value, MaybeOut count);
+template <class... Arguments>
+int refuse_lookup(State&, int error, const Arguments&...) {
+  return error;
 }
 
 }  // namespace weft::api::calls
