@@ -92,19 +92,10 @@ Message* look_for_message(State& state, int source, int tag, CommObject& comm, i
   return message;
 }
 
-class NoProcessReceive final : public Request {
- public:
-  NoProcessReceive() {
-    status = status_of_no_process;
-    complete();
-  }
-  void describe(WaitRecord&) const override {}
-};
-
 RequestPtr start_matched_receive(State& state, const Buffer& into, const InOut<MessageObject>& message) {
   RequestPtr request = message->comm ? state.messenger().start_receive(*message->comm->engine,
                                                                        std::move(message->message), into)
-                                     : RequestPtr(new (state.endpoint().pool) NoProcessReceive);
+                                     : completed_request(state, status_of_no_process);
   message.free();
   return request;
 }

@@ -2,6 +2,16 @@
 
 namespace weft::api {
 
+RequestPtr completed_request(State& state, const Status& status) {
+  struct Completed final : Request {
+    void describe(WaitRecord&) const override {}
+  };
+  RequestPtr request(new (state.endpoint().pool) Completed);
+  request->status = status;
+  request->complete();
+  return request;
+}
+
 void Requests::reject(int index) const {
   const std::string name = length_ > 1 ? fmt::format("{}[{}]", array_.name, index) : array_.name;
   reject_handle(HandleKind::request, name.c_str(), handle(index));

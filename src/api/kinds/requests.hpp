@@ -9,6 +9,9 @@
 
 namespace weft::api {
 
+// A request that is already complete. Unlike a null RequestPtr, it carries a status.
+RequestPtr completed_request(State& state, const Status& status);
+
 class OutRequest {
  public:
   // If the request fails, the error goes to the handler of `owner`: the call's communicator, window or file.
