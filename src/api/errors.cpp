@@ -26,11 +26,6 @@ NamedObject* object_for(State& state, HandleKind kind, Handle handle) {
   return kind == HandleKind::file ? &state.default_file : default_object(state);
 }
 
-const ErrhandlerObject* handler_of(State& state, const NamedObject* object) {
-  if (!object) object = default_object(state);
-  return object ? object->errhandler.get() : nullptr;
-}
-
 // "CALL: MESSAGE (CLASS)". Without memory for all of that, the message is cut short.
 class ErrorText : NonMovable {
  public:
@@ -109,7 +104,8 @@ int error_code_for(State& state, const Error& error) {
 }
 
 bool errors_end_job(State& state, const NamedObject* object) {
-  const ErrhandlerObject* handler = handler_of(state, object);
+  if (!object) object = default_object(state);
+  const ErrhandlerObject* handler = object ? object->errhandler.get() : nullptr;
   return !handler || handler->handle() == abi.errors_are_fatal || handler->handle() == abi.errors_abort;
 }
 

@@ -47,13 +47,6 @@ void HandleTable::predefine(Handle handle, const Ref<Object>& object) {
   predefined_.push_back(object);
 }
 
-std::vector<Ref<Object>> HandleTable::held_by_user() const {
-  std::vector<Ref<Object>> all;
-  for (const Ref<Object>& object : slots_)
-    if (object) all.push_back(object);
-  return all;
-}
-
 Object* HandleTable::find_predefined(Handle handle) const {
   for (const Ref<Object>& object : predefined_)
     if (object->handle_ == handle) return object.get();

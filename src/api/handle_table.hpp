@@ -53,9 +53,6 @@ class HandleTable : NonMovable {
   void predefine(Handle handle, const Ref<Object>& object);
   void forget_predefined() { predefined_.clear(); }
 
-  // The objects to which the user holds handles, apart from predefined ones.
-  std::vector<Ref<Object>> held_by_user() const;
-
  private:
   friend class Object;
 

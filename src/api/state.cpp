@@ -93,7 +93,7 @@ State::State(ProcessFactory make_process)
     handlers.predefine(handle, make_ref<ErrhandlerObject>());
   default_file.retain();  // it is a member, which no Ref may delete
   default_file.errhandler = Ref(static_cast<ErrhandlerObject*>(handlers.find(abi.errors_return)));
-  table(HandleKind::group).predefine(abi.group_empty, make_ref<GroupObject>(make_ref<Group>()));
+  table(HandleKind::group).predefine(abi.group_empty, make_ref<GroupObject>(make_ref<Group>(), nullptr));
   table(HandleKind::message).predefine(abi.message_no_proc, make_ref<MessageObject>());
   table(HandleKind::info).predefine(abi.info_env, make_ref<InfoObject>());
 }

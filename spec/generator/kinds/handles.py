@@ -36,6 +36,6 @@ KINDS = [
     Kind("datatype_object", "MPI_Datatype {}", "decode::datatype_object(state, {0})", TYPES, "datatype"),
     Kind("out datatype", "MPI_Datatype *{}", "OutType(state, {0})", TYPES),
     Kind("inout datatype", "MPI_Datatype *{}", "decode::inout_datatype(state, {0})", TYPES),
-    Kind("datatype[]", "const MPI_Datatype {}[]", "Types(state, {0}, {length})", TYPES),
+    Kind("datatype[]", "const MPI_Datatype {}[]", "Types(state, {0})", TYPES),
     Kind("out datatype[]", "MPI_Datatype {}[]", "OutTypes(state, {0}, {length})", TYPES),
 ]

@@ -21,7 +21,7 @@ KINDS = [
     Kind("inout requests", "int {}; MPI_Request {}[]", SEVERAL % "consume", REQUESTS),
 
     Kind("blocking_form", "", "Form::blocking(state)", REQUESTS),
-    Kind("nonblocking_form", "MPI_Request *{}", f"Form::nonblocking(state, {OUT_REQUEST % 0})", REQUESTS, "request"),
+    Kind("nonblocking_form", "MPI_Request *{}", f"Form::nonblocking({OUT_REQUEST % 0})", REQUESTS, "request"),
     Kind("persistent_form", "MPI_Info {}; MPI_Request *{}",
          f"Form::persistent(decode::info(state, {{0}}), {OUT_REQUEST % 1})", REQUESTS, "info request"),
 

@@ -23,8 +23,7 @@ void allreduce(State&, const DataPair&, const Operation&, CommObject&, const For
 void reduce_scatter_block(State&, const DataPair&, const Operation&, CommObject&, const Form&);
 void reduce_scatter(State&, const void* send, void* receive, const Counts&, const Datatype&, const Operation&,
                     CommObject&, const Form&);
-void scan(State&, const DataPair&, const Operation&, CommObject&, const Form&);
-void exscan(State&, const DataPair&, const Operation&, CommObject&, const Form&);
+void scan(State&, bool is_exclusive, const DataPair&, const Operation&, CommObject&, const Form&);
 
 void neighbor_allgather(State&, const LazyData& send, const LazyData& receive, CommObject&, const Form&);
 void neighbor_allgatherv(State&, const LazyData& send, const VData& receive, CommObject&, const Form&);

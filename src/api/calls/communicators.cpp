@@ -3,8 +3,11 @@
 #include <algorithm>
 
 #include "api/calls/groups.hpp"
+#include "api/calls/sessions.hpp"
 #include "api/forked_child.hpp"
 #include "comm/creation.hpp"
+#include "comm/groups.hpp"
+#include "comm/hardware.hpp"
 #include "comm/intercomm.hpp"
 #include "comm/split.hpp"
 
@@ -37,6 +40,19 @@ Ref<CommObject> duplicate(State& state, CommObject& comm, const Info& info) {
   Ref<CommObject> copy = comm.child(comm.engine->duplicate(), info);
   copy_attributes(state, comm, *copy);
   return copy;
+}
+
+constexpr std::string_view resource_key = "mpi_hw_resource_type";
+
+std::optional<Size> colour_for(State& state, int split_type, const Info& info) {
+  if (split_type == abi.undefined) return std::nullopt;
+  if (split_type == abi.comm_type_shared) return shared_memory_colour(state.endpoint());
+  if (split_type != abi.comm_type_hw_guided && split_type != abi.comm_type_resource_guided)
+    reject_constant("split_type", split_type, ErrorClass::arg);
+  if (const auto type = info.get(resource_key)) return hardware_colour(state.endpoint(), *type);
+  if (split_type == abi.comm_type_hw_guided) return std::nullopt;
+  const GroupRef set = find_process_set(state, info.get("mpi_pset_name").value_or(""));
+  return set ? std::optional(static_cast<Size>(fingerprint(*set) >> 1)) : std::nullopt;
 }
 
 }  // namespace
@@ -117,6 +133,24 @@ void comm_split(State&, CommObject& comm, int colour, int key, Out<CommObject> m
   if (colour < 0 && colour != abi.undefined)
     fail(ErrorClass::arg, "color is {}, but must be MPI_UNDEFINED or not negative", colour);
   made = comm.child(split(*comm.engine, colour < 0 ? std::nullopt : std::optional<Size>(colour), key));
+}
+
+void comm_split_type(State& state, CommObject& comm, int split_type, int key, Arg<Handle> info,
+                     Out<CommObject> made) {
+  const Info& hints = decode::info(state, info);
+  std::string type(hints.get(resource_key).value_or(""));
+  Ref<CommObject> part;
+  if (split_type == abi.comm_type_hw_unguided) {
+    HardwareSplit found = split_by_largest_resource(*comm.engine, key);
+    type = std::move(found.type);
+    part = comm.child(found.communicator, hints);
+    if (part && info.value != abi.info_null)
+      decode::object<InfoObject>(state, info).info.set(resource_key, type);
+  } else {
+    part = comm.child(split(*comm.engine, colour_for(state, split_type, hints), key), hints);
+  }
+  if (part && !type.empty() && split_type != abi.comm_type_shared) part->hints.set(resource_key, type);
+  made = part;
 }
 
 void intercomm_create(State& state, CommObject& local, int leader, Arg<Handle> peers, int remote_leader,

@@ -26,6 +26,8 @@ void comm_create_group(State&, CommObject& comm, GroupObject& group, int tag, Ou
 void comm_create_from_group(State&, Arg<Handle> group, Arg<const char*> tag, Arg<Handle> info,
                             Arg<Handle> errhandler, Arg<void*> made);
 void comm_split(State&, CommObject& comm, int colour, int key, Out<CommObject> made);
+void comm_split_type(State&, CommObject& comm, int split_type, int key, Arg<Handle> info,
+                     Out<CommObject> made);
 
 void intercomm_create(State&, CommObject& local, int leader, Arg<Handle> peers, int remote_leader, int tag,
                       Out<CommObject> made);

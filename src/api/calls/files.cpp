@@ -73,9 +73,7 @@ void file_preallocate(State&, FileObject& file, Size size) { file.engine->preall
 void file_get_size(State&, FileObject& file, const OutSize& size) { size = file.engine->size(); }
 
 void file_get_group(State&, FileObject& file, Out<GroupObject> out) {
-  const auto group = make_ref<GroupObject>(file.engine->group());
-  group->session = file.session;
-  out = group;
+  out = make_ref<GroupObject>(file.engine->group(), file.session);
 }
 
 void file_get_amode(State&, FileObject& file, int& amode) { amode = file.amode; }

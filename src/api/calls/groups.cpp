@@ -8,9 +8,7 @@ namespace weft::api {
 
 void give_group(Out<GroupObject> output, Ref<const Group> group, const Ref<BsendScope>& session) {
   if (group->size() == 0) return output.write(abi.group_empty);
-  const auto object = make_ref<GroupObject>(std::move(group));
-  object->session = session;
-  output = object;
+  output = make_ref<GroupObject>(std::move(group), session);
 }
 
 namespace calls {

@@ -32,18 +32,6 @@ Operands input_only(State& state, const DataPair& data) {
   return {input, {nullptr, input.count, input.type}};
 }
 
-void scan_of_kind(State& state, const DataPair& data, const Operation& op, CommObject& comm, const Form& form,
-                  bool is_exclusive) {
-  if (comm.engine->is_inter())
-    fail(ErrorClass::comm, "{} is an intercommunicator, on which scans are not defined",
-         comm.engine->label());
-  const bool has_no_result = is_exclusive && comm.engine->rank == 0 && !data.input.is_in_place() &&
-                             data.input.base.value != data.output.base.value;
-  const Operands operands = has_no_result ? input_only(state, data) : both_operands(state, comm, data);
-  perform(comm, form,
-          coll::Scan{operands.send, operands.receive, checked_for(op, *operands.receive.type), is_exclusive});
-}
-
 // `total` is the number of elements in the input.
 void scatter_reduction(const void* send, const Buffer& receive, Size total, std::vector<Size> counts,
                        const Operation& op, CommObject& comm, const Form& form) {
@@ -94,12 +82,16 @@ void reduce_scatter(State&, const void* send, void* receive, const Counts& given
   scatter_reduction(send, own, total, std::move(counts), op, comm, form);
 }
 
-void scan(State& state, const DataPair& data, const Operation& op, CommObject& comm, const Form& form) {
-  scan_of_kind(state, data, op, comm, form, false);
-}
-
-void exscan(State& state, const DataPair& data, const Operation& op, CommObject& comm, const Form& form) {
-  scan_of_kind(state, data, op, comm, form, true);
+void scan(State& state, bool is_exclusive, const DataPair& data, const Operation& op, CommObject& comm,
+          const Form& form) {
+  if (comm.engine->is_inter())
+    fail(ErrorClass::comm, "{} is an intercommunicator, on which scans are not defined",
+         comm.engine->label());
+  const bool has_no_result = is_exclusive && comm.engine->rank == 0 && !data.input.is_in_place() &&
+                             data.input.base.value != data.output.base.value;
+  const Operands operands = has_no_result ? input_only(state, data) : both_operands(state, comm, data);
+  perform(comm, form,
+          coll::Scan{operands.send, operands.receive, checked_for(op, *operands.receive.type), is_exclusive});
 }
 
 }  // namespace weft::api::calls

@@ -5,8 +5,6 @@
 namespace weft::api::calls {
 namespace {
 
-using Reach = rma::Epochs::Reach;
-
 void check_window_size(Size size) {
   if (size < 0) reject_negative("size", size, ErrorClass::size);
 }
@@ -71,9 +69,7 @@ void win_free(State& state, const InOut<WinObject>& win) {
 }
 
 void win_get_group(State&, WinObject& win, Out<GroupObject> group) {
-  const auto made = make_ref<GroupObject>(win.engine.communicator().group);
-  made->session = win.session;
-  group = made;
+  group = make_ref<GroupObject>(win.engine.communicator().group, win.session);
 }
 
 void win_set_info(State&, WinObject& win, const Info& hints) { win.take_hints(hints); }
@@ -118,12 +114,7 @@ void win_lock_all(State&, int assertions, WinObject& win) {
 
 void win_unlock_all(State&, WinObject& win) { win.engine.epochs().unlock_all(); }
 
-void win_flush_local(State&, int rank, WinObject& win) {
-  if (rank != no_process) win.engine.epochs().flush(rank, Reach::origin);
-}
-
-void win_flush_all(State&, WinObject& win) { win.engine.epochs().flush_all(Reach::target); }
-void win_flush_local_all(State&, WinObject& win) { win.engine.epochs().flush_all(Reach::origin); }
+void win_flush_all(State&, rma::Epochs::Reach reach, WinObject& win) { win.engine.epochs().flush_all(reach); }
 void win_sync(State&, WinObject& win) { win.engine.epochs().sync(); }
 
 }  // namespace weft::api::calls

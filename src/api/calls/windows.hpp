@@ -28,12 +28,10 @@ void win_lock(State&, int lock_type, int rank, int assertions, WinObject&);
 void win_unlock(State&, int rank, WinObject&);
 void win_lock_all(State&, int assertions, WinObject&);
 void win_unlock_all(State&, WinObject&);
-inline void win_flush(State&, int rank, WinObject& win) {
-  if (rank != no_process) win.engine.epochs().flush(rank, rma::Epochs::Reach::target);
+inline void win_flush(State&, rma::Epochs::Reach reach, int rank, WinObject& win) {
+  if (rank != no_process) win.engine.epochs().flush(rank, reach);
 }
-void win_flush_all(State&, WinObject&);
-void win_flush_local(State&, int rank, WinObject&);
-void win_flush_local_all(State&, WinObject&);
+void win_flush_all(State&, rma::Epochs::Reach, WinObject&);
 void win_sync(State&, WinObject&);
 
 }  // namespace weft::api::calls

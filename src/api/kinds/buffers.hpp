@@ -58,8 +58,6 @@ struct VData {
   Counts counts;
   Sizes displacements;
   Arg<Handle> type;
-
-  bool is_in_place() const { return is(base.value, abi.in_place); }
 };
 
 struct WData {
@@ -67,8 +65,6 @@ struct WData {
   Counts counts;
   Sizes displacements;
   Types types;
-
-  bool is_in_place() const { return is(base.value, abi.in_place); }
 };
 
 }  // namespace weft::api

@@ -1,7 +1,5 @@
 #include "api/kinds/collectives.hpp"
 
-#include "base/checked.hpp"
-
 namespace weft::api {
 
 [[gnu::flatten]] coll::Blocks decode::blocks(State& state, const VData& data, int count) {

@@ -37,7 +37,7 @@ namespace decode {
 // MPI_IN_PLACE is not allowed on an intercommunicator.
 template <class Lazy>
 bool is_in_place(const CommObject& comm, const Lazy& data) {
-  return data.is_in_place() && !comm.engine->is_inter();
+  return is(data.base.value, abi.in_place) && !comm.engine->is_inter();
 }
 
 inline Buffer data_or_in_place(State& state, const CommObject& comm, const LazyData& data) {
@@ -53,15 +53,11 @@ inline Buffer first_block(State& state, const LazyData& data, int blocks) {
 coll::Blocks blocks(State& state, const VData& data, int count);
 coll::Blocks blocks(State& state, const WData& data, int count);
 
-inline bool have_same_address(const Buffer& send, const Buffer& receive) {
-  return send.type && receive.type && send.address() == receive.address() && send.size() > 0 &&
-         receive.size() > 0;
-}
-
 [[noreturn, gnu::cold]] void reject_alias();
 
 inline void check_distinct(const Buffer& send, const Buffer& receive) {
-  if (have_same_address(send, receive)) [[unlikely]]
+  if (send.type && receive.type && send.address() == receive.address() && send.size() > 0 &&
+      receive.size() > 0) [[unlikely]]
     reject_alias();
 }
 

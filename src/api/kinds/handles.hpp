@@ -1,7 +1,6 @@
 // Handles as arguments.
 #pragma once
 
-#include <cstddef>
 #include <string_view>
 
 #include "api/argument.hpp"

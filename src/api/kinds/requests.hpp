@@ -67,16 +67,14 @@ class OutRequest {
 // Tells a collective's body whether it was called in the blocking, nonblocking or persistent form.
 class Form {
  public:
-  static Form blocking(State& state) { return {Mode::blocking, state.no_hints, OutRequest(state)}; }
-  static Form nonblocking(State& state, OutRequest pointer) {
-    return {Mode::nonblocking, state.no_hints, pointer};
-  }
-  static Form persistent(const Info& info, OutRequest pointer) { return {Mode::persistent, info, pointer}; }
+  static Form blocking(State& state) { return {Mode::blocking, OutRequest(state)}; }
+  static Form nonblocking(OutRequest pointer) { return {Mode::nonblocking, pointer}; }
+  // The entry point checks the info argument, but no hint affects a collective.
+  static Form persistent(const Info&, OutRequest pointer) { return {Mode::persistent, pointer}; }
 
   enum class Mode : std::uint8_t { blocking, nonblocking, persistent };
 
   Mode mode;
-  const Info& hints;
   OutRequest request;  // unless blocking
 };
 

@@ -20,7 +20,9 @@ constexpr std::string_view comm_assertions[] = {
 
 Ref<CommObject> CommObject::child(CommunicatorRef communicator, const Info& info) const {
   if (!communicator) return nullptr;
-  auto made = make_ref<CommObject>(std::move(communicator), *this);
+  auto made = make_ref<CommObject>(std::move(communicator));
+  made->errhandler = errhandler;
+  made->session = session;
   made->take_hints(info);
   return made;
 }
@@ -51,14 +53,11 @@ Info CommObject::hints_in_use() const {
   return used;
 }
 
-namespace decode {
-
-Ref<ErrhandlerObject> errhandler_for(State& state, HandleKind kind, Arg<Handle> given) {
+Ref<ErrhandlerObject> decode::errhandler_for(State& state, HandleKind kind, Arg<Handle> given) {
   if (given.value == abi.errhandler_null) return nullptr;
   auto& handler = object<ErrhandlerObject>(state, given);
   handler.check_serves(kind);
   return Ref(&handler);
 }
 
-}  // namespace decode
 }  // namespace weft::api

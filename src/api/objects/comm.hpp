@@ -13,15 +13,11 @@ struct CommObject final : BsendScope {
   static constexpr HandleKind kind = HandleKind::comm;
 
   explicit CommObject(CommunicatorRef communicator) : BsendScope(kind), engine(std::move(communicator)) {}
-  // Inherits the parent's error handler and session.
-  CommObject(CommunicatorRef communicator, const CommObject& parent) : CommObject(std::move(communicator)) {
-    errhandler = parent.errhandler;
-    session = parent.session;
-  }
 
   std::string& name() override { return engine->name; }
 
-  // Wraps a communicator that was made from this one. Returns null if `communicator` is null.
+  // Wraps a communicator that was made from this one, and inherits the error handler and session. Returns
+  // null if `communicator` is null.
   Ref<CommObject> child(CommunicatorRef communicator, const Info& info = {}) const;
 
   // Both return `engine`, and throw unless it is an intracommunicator or an intercommunicator respectively.

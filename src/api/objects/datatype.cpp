@@ -50,10 +50,8 @@ OutType::OutType(State& state, Arg<void*> pointer, Size index)
   abi.encoding(HandleKind::datatype).write(array_, index_, abi.datatype_null);
 }
 
-DatatypeObject& OutType::set(const Datatype& type) const {
-  DatatypeObject& object = acquire_handle(state_, type);
-  abi.encoding(HandleKind::datatype).write(array_, index_, object.handle());
-  return object;
+void OutType::operator=(const Datatype& type) const {
+  abi.encoding(HandleKind::datatype).write(array_, index_, acquire_handle(state_, type).handle());
 }
 
 }  // namespace weft::api

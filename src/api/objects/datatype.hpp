@@ -54,10 +54,8 @@ class OutType {
  public:
   OutType(State& state, Arg<void*> pointer, Size index = 0);
 
-  // Returns the object, for its attributes.
-  DatatypeObject& set(const Datatype& type) const;
-  void operator=(const Datatype& type) const { set(type); }
-  void operator=(const TypeRef& type) const { set(*type); }
+  void operator=(const Datatype& type) const;
+  void operator=(const TypeRef& type) const { *this = *type; }
 
  private:
   State& state_;
@@ -68,16 +66,13 @@ class OutType {
 // An input array of datatypes, each decoded and checked on access.
 class Types {
  public:
-  Types(State& state, Arg<const void*> array, Size length = unknown_length)
-      : state_(state), handles_(HandleKind::datatype, array), length_(length) {}
+  Types(State& state, Arg<const void*> array) : state_(state), handles_(HandleKind::datatype, array) {}
 
-  Size size() const { return length_; }
   const Datatype& operator[](Size index) const { return decode::datatype(state_, handles_[index]); }
 
  private:
   State& state_;
   Handles handles_;
-  Size length_;
 };
 
 class OutTypes {

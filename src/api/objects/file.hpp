@@ -6,7 +6,6 @@
 #include <optional>
 #include <string>
 
-#include "api/named_object.hpp"
 #include "api/objects/bsend_scope.hpp"
 #include "io/file.hpp"
 

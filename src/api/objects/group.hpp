@@ -11,10 +11,11 @@ namespace weft::api {
 struct GroupObject final : Object {
   static constexpr HandleKind kind = HandleKind::group;
 
-  explicit GroupObject(Ref<const Group> group) : engine(std::move(group)) {}
+  GroupObject(Ref<const Group> group, Ref<BsendScope> owner)
+      : engine(std::move(group)), session(std::move(owner)) {}
 
   const Ref<const Group> engine;
-  Ref<BsendScope> session;  // null in the world model
+  const Ref<BsendScope> session;  // null in the world model
 };
 
 }  // namespace weft::api

@@ -61,7 +61,7 @@ WinObject::WinObject(State& state, CommObject& comm, rma::Flavor flavor, const r
   hints.set("mpi_accumulate_granularity", "0");
   hints.set("same_size", "false");
   hints.set("same_disp_unit", "false");
-  hints.set("mpi_memory_alloc_kinds", "mpi,system");
+  hints.set("mpi_memory_alloc_kinds", memory_kinds);
   if (flavor == rma::Flavor::shared || flavor == rma::Flavor::allocate) {
     const bool has_gaps = given.flag("alloc_shared_noncontig") || flavor == rma::Flavor::allocate;
     hints.set("alloc_shared_noncontig", has_gaps ? "true" : "false");
