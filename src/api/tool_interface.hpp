@@ -16,8 +16,8 @@ struct TypedBytes {
 };
 
 struct ControlVariable {
-  std::string name;
-  std::string description;
+  const char* name;
+  const char* description;
   TypedBytes value;
 
   int count() const { return value.type == TypeId::mpi_char ? static_cast<int>(value.bytes.size()) : 1; }
