@@ -55,8 +55,8 @@ set(mpich_folder ${PROJECT_BINARY_DIR}/lib/weft/mpich)
 add_mpi_library(mpi_mpich ${generated}/mpich ${mpich_sources} per_abi/mpich_extras.cpp)
 set_target_properties(mpi_mpich PROPERTIES OUTPUT_NAME mpi SOVERSION 12 LIBRARY_OUTPUT_DIRECTORY ${mpich_folder})
 
-# Another name for one of MPICH's libraries. A preloaded library answers only to its own soname, and one process
-# may ask for both, so this one is empty and leads to the other.
+# Another name for one of MPICH's libraries. A preloaded library matches only its own soname, and one process
+# may load both names, so this is an empty library that depends on the real one.
 function(add_mpich_name name target)
   set(empty ${PROJECT_BINARY_DIR}/generated/empty.c)
   set(library ${PROJECT_BINARY_DIR}/lib/weft/mpich/${name})

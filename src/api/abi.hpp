@@ -62,8 +62,9 @@ inline bool is(const void* address, std::intptr_t constant) {
   return reinterpret_cast<std::intptr_t>(address) == constant;
 }
 
-// Maps between the handles and the ids of the predefined datatypes, or of the predefined operations. In both
-// ABIs nearly all differ in the low byte, so guess() and one comparison decode them; find() decodes the rest.
+// Maps between the handles and the engine's ids of the predefined datatypes, or of the predefined operations.
+// In both ABIs nearly every such handle has a unique low byte, so guess() and one comparison decode it.
+// find() decodes the rest.
 template <class Id, int count>
 class EngineHandles {
  public:

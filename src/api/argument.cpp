@@ -3,14 +3,14 @@
 namespace weft::api {
 namespace {
 
-struct KindWords {
+struct KindNames {
   const char* noun;
   const char* null;
   ErrorClass error_class;
 };
 
-const KindWords& words_for(HandleKind kind) {
-  static constexpr std::array<KindWords, handle_kind_count> all = {{
+const KindNames& names_for(HandleKind kind) {
+  static constexpr std::array<KindNames, handle_kind_count> all = {{
       {"communicator", "MPI_COMM_NULL", ErrorClass::comm},
       {"group", "MPI_GROUP_NULL", ErrorClass::group},
       {"datatype", "MPI_DATATYPE_NULL", ErrorClass::type},
@@ -28,8 +28,8 @@ const KindWords& words_for(HandleKind kind) {
 
 }  // namespace
 
-const char* name_of_null(HandleKind kind) { return words_for(kind).null; }
-ErrorClass error_class_of(HandleKind kind) { return words_for(kind).error_class; }
+const char* name_of_null(HandleKind kind) { return names_for(kind).null; }
+ErrorClass error_class_of(HandleKind kind) { return names_for(kind).error_class; }
 
 void reject_null(const char* name, ErrorClass error_class) {
   fail(error_class, "{} is a null pointer", name);
@@ -40,14 +40,14 @@ void reject_negative(const char* name, Size value, ErrorClass error_class) {
 }
 
 void reject_handle(HandleKind kind, const char* name, Handle value) {
-  const KindWords& words = words_for(kind);
-  if (value == abi.encoding(kind).null) fail(words.error_class, "{} is {}", name, words.null);
+  const KindNames& names = names_for(kind);
+  if (value == abi.encoding(kind).null) fail(names.error_class, "{} is {}", name, names.null);
   if (kind == HandleKind::comm && (value == abi.comm_world || value == abi.comm_self))
-    fail(words.error_class, "{} is {}, which exists only between MPI_Init and MPI_Finalize", name,
+    fail(names.error_class, "{} is {}, which exists only between MPI_Init and MPI_Finalize", name,
          value == abi.comm_world ? "MPI_COMM_WORLD" : "MPI_COMM_SELF");
   const auto bits = value == static_cast<int>(value) ? static_cast<std::uint32_t>(value) : value;
-  fail(words.error_class, "{} is {:#x}, which names no {}: it was never set, or has been freed", name,
-       static_cast<std::uint64_t>(bits), words.noun);
+  fail(names.error_class, "{} is {:#x}, which names no {}: it was never set, or has been freed", name,
+       static_cast<std::uint64_t>(bits), names.noun);
 }
 
 void reject_constant(const char* name, int value, ErrorClass error_class) {

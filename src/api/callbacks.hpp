@@ -7,9 +7,9 @@
 
 namespace weft::api {
 
-// An empty function stands for the predefined one that does nothing.
+// The callbacks of an attribute key. An empty one stands for MPI_*_NULL_COPY_FN or MPI_*_NULL_DELETE_FN.
 struct AttributeFunctions {
-  HandleKind serves;
+  HandleKind object_kind;
   std::function<int(Handle object, int key, void* extra_state, void* value, void*& copy, int& keep)> copy;
   std::function<int(Handle object, int key, void* value, void* extra_state)> erase;
 };

@@ -15,9 +15,10 @@
 
 namespace weft::api {
 
-// Making, classifying and describing a code work without memory, since the error may be that there is none.
+// remember(), class_of() and text_of() must work when the heap is exhausted, since that may be the error.
 class ErrorCodes {
  public:
+  // Returns a new code that stands for `message`.
   int remember(ErrorClass error_class, std::string_view message);
 
   // Nothing if the number is no error code.

@@ -26,7 +26,7 @@ NamedObject* object_for(State& state, HandleKind kind, Handle handle) {
   return kind == HandleKind::file ? &state.default_file : default_object(state);
 }
 
-// "CALL: MESSAGE (CLASS)". Without memory for all of that, the message is cut short.
+// "CALL: MESSAGE (CLASS)". If the heap is exhausted, the message is truncated to fit `short_`.
 class ErrorText : NonMovable {
  public:
   ErrorText(std::string_view call, const Error& error) {
@@ -35,8 +35,9 @@ class ErrorText : NonMovable {
     try {
       text_ = whole_ = fmt::format("{}{}{} ({})", call, colon, error.message(), name);
     } catch (const std::bad_alloc&) {
-      text_ = {cut_,
-               fmt::format_to_n(cut_, sizeof cut_, "{}{}{:.300} ({})", call, colon, error.what(), name).out};
+      text_ = {
+          short_,
+          fmt::format_to_n(short_, sizeof short_, "{}{}{:.300} ({})", call, colon, error.what(), name).out};
     }
   }
 
@@ -44,7 +45,7 @@ class ErrorText : NonMovable {
 
  private:
   std::string whole_;
-  char cut_[400];
+  char short_[400];
   std::string_view text_;
 };
 
@@ -54,7 +55,7 @@ class ErrorText : NonMovable {
   try {
     state.process().watch().fail_job(fmt::format("rank {}: {}", rank, message));
   } catch (const std::exception&) {
-    // Finding the source line takes memory and descriptors, which may be what has run out.
+    // Finding the source line needs memory and file descriptors, which may be what has run out.
     char line[500];
     abort_job(state, 1, {line, fmt::format_to_n(line, sizeof line, "rank {}: {}", rank, message).out});
   }
@@ -72,8 +73,8 @@ void invoke_handler(State& state, NamedObject* object, int& code, std::string_vi
 
 }  // namespace
 
-void ErrhandlerObject::check_serves(HandleKind object_kind) const {
-  if (!is_predefined() && function.serves != object_kind)
+void ErrhandlerObject::check_kind(HandleKind object_kind) const {
+  if (!is_predefined() && function.object_kind != object_kind)
     fail(ErrorClass::arg, "errhandler was made for another kind of object");
 }
 

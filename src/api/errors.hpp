@@ -38,11 +38,13 @@ auto with_errhandler_of(NamedObject& owner, const Action& action) {
 }
 
 // Both invoke the error handler of `object`, or the default one if `object` is no valid handle, and return
-// the error code. They must be called while `caught` is being handled, and work without memory.
+// the error code. They must be called while `caught` is being handled, and work when out of memory.
 [[gnu::cold]] int raise_error(State& state, const char* call, const std::exception& caught, HandleKind kind,
                               Handle object);
+// For `lockless` calls, which do not hold the process lock.
 [[gnu::cold]] int raise_with_lock(State& state, const char* call, const std::exception& caught,
                                   HandleKind kind, Handle object);
+// True if the handler is MPI_ERRORS_ARE_FATAL or MPI_ERRORS_ABORT. A null `object` selects the default one.
 bool errors_end_job(State& state, const NamedObject* object);
 
 // A new error code of the error's class, for which MPI_Error_string returns the error's message.

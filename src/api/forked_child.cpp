@@ -12,7 +12,7 @@
 namespace weft::api {
 namespace {
 
-// The beginnings of the names of calls that, in a child, change nothing outside the calling process.
+// Name prefixes of the calls that a forked child may make, because there they affect no other process.
 constexpr std::string_view private_calls[] = {"MPI_Finalize",
                                               "MPI_Session_finalize",
                                               "MPI_Comm_rank",
@@ -54,7 +54,7 @@ class ChildGuard final : public CallObserver {
 
 void on_child_exit(int status, void*) {
   guard.exit_status = status;
-  // Handlers that ask MPI_Finalized then skip their MPI calls.
+  // Exit handlers that test MPI_Finalized will then skip their MPI calls.
   if (auto& phase = current_state().world_phase; phase == State::WorldPhase::initialized)
     phase = State::WorldPhase::finalized;
 }

@@ -2,7 +2,7 @@
 //
 // The child shares the rank's sockets and shared memory, and inherits the program's exit handlers and
 // destructors. So in the child the calls that finalize, or that free a communicator, window, file or name, do
-// nothing. After exit(), a handler is abandoned at its first other call that could reach the job.
+// nothing. After exit(), any other call that could reach the job ends the exit handler that made it.
 #pragma once
 
 namespace weft::api {

@@ -6,9 +6,9 @@
 
 namespace weft::api {
 
-void reject_one_more_handle() {
+void reject_out_of_handles() {
   fail(ErrorClass::no_mem, "all {} handles of this kind are in use; the program probably fails to free them",
-       most_handles);
+       max_handles);
 }
 
 Object::~Object() {
@@ -22,7 +22,7 @@ Handle HandleTable::acquire(Object& object) {
   if (object.is_predefined_) return object.handle_;
   if (!object.table_) {
     if (unused_.empty()) {
-      if (slots_.size() == most_handles) reject_one_more_handle();
+      if (slots_.size() == max_handles) reject_out_of_handles();
       // ~Object() must be able to give every index back without allocating.
       if (unused_.capacity() <= slots_.size()) unused_.reserve(2 * slots_.size() + 8);
       slots_.emplace_back();

@@ -32,8 +32,8 @@ class Object : public Counted {
 };
 
 // Both ABIs have 26 bits for the index.
-inline constexpr std::size_t most_handles = std::size_t{1} << 26;
-[[noreturn, gnu::cold]] void reject_one_more_handle();
+inline constexpr std::size_t max_handles = std::size_t{1} << 26;
+[[noreturn, gnu::cold]] void reject_out_of_handles();
 
 class HandleTable : NonMovable {
  public:

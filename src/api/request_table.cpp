@@ -7,7 +7,7 @@ RequestTable::RequestTable() : first_(abi.encoding(HandleKind::request).first), 
 }
 
 void RequestTable::grow() {
-  if (slots_.size() == most_handles) reject_one_more_handle();
+  if (slots_.size() == max_handles) reject_out_of_handles();
   slots_.emplace_back();
   first_unused_ = static_cast<std::uint32_t>(slots_.size() - 1);
 }

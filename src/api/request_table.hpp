@@ -22,13 +22,14 @@ class Persistent {
 
 // Keep no reference to a slot across a wait: another thread may grow the table meanwhile.
 struct RequestSlot {
+  // `plain` is an ordinary nonblocking operation. A persistent request is `inactive` or `started`.
   enum class Use : std::uint8_t { none, plain, inactive, started, generalized };
 
   bool is_active() const { return use != Use::inactive; }
   bool is_done() const { return !work || work->is_done(); }
 
-  RequestPtr work;  // null if the operation was complete at once
-  Ref<NamedObject> owner;
+  RequestPtr work;         // null if the operation was complete at once
+  Ref<NamedObject> owner;  // whose error handler gets the errors
   std::unique_ptr<Persistent> persistent;
   std::uint32_t next_unused = 0;
   Use use = Use::none;

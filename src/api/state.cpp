@@ -67,8 +67,8 @@ void remember_exit_status() {
   ::_exit(1);
 }
 
-// Runs while the library is loaded, before Weft's private C++ runtime sets aside memory for exceptions. If
-// that fails too, the runtime calls terminate in place of the next throw.
+// Runs at load time, before Weft's private C++ runtime has allocated its emergency pool for exceptions, so a
+// failed `new` cannot throw yet. If the pool cannot be allocated either, a later throw calls std::terminate.
 State* make_state() {
   static const std::terminate_handler terminate = std::set_terminate([] {
     if (errno == ENOMEM && !std::current_exception()) exit_without_memory();

@@ -44,7 +44,7 @@ class State : NonMovable {
   // For `anytime` bodies: joins the job unless the process is running. The current call then holds the
   // process lock until it returns.
   void start_process();
-  // Collective over the job.
+  // Finalizes the subsystems and the process. Collective over the job.
   void end_process();
 
   HandleTable& table(HandleKind kind) { return tables_[static_cast<int>(kind)]; }
@@ -85,7 +85,7 @@ class State : NonMovable {
   std::unique_ptr<Process> owned_process_;
   const ProcessFactory make_process_;
   std::recursive_mutex idle_mutex_;  // replaces the process lock while the process is not running
-  bool holds_new_process_ = false;
+  bool holds_new_process_ = false;   // start_process() took the process lock; AnytimeEntryGuard releases it
   std::array<HandleTable, handle_kind_count> tables_;
   std::vector<std::pair<const void*, std::unique_ptr<Subsystem>>> subsystems_;
 

@@ -12,7 +12,7 @@ function(add_fortran_library target c_library)
               shape.cpp strings.cpp ${ARGN})
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(${target} PRIVATE ${c_library} weft_private_runtime)
-  # Not -Bsymbolic: a program's common blocks, and its addresses of callbacks, must win.
+  # Not -Bsymbolic: a program's common blocks and callback addresses must override the library's.
   target_link_options(${target} PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
                       LINKER:--no-undefined LINKER:--hash-style=gnu)
   set_target_properties(${target} PROPERTIES INSTALL_RPATH $ORIGIN LINK_DEPENDS

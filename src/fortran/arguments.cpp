@@ -27,7 +27,8 @@ char __mpi_f08_link_constants_MOD_mpi_argv_null, __mpi_f08_link_constants_MOD_mp
 int __mpi_f08_link_constants_MOD_mpi_buffer_automatic, __mpi_f08_link_constants_MOD_mpi_errcodes_ignore;
 int __mpi_f08_link_constants_MOD_mpi_unweighted, __mpi_f08_link_constants_MOD_mpi_weights_empty;
 
-// For C code that is handed a Fortran status. This library comes before the C one, so these replace its own.
+// For C code that is handed a Fortran status. These override the definitions in the C library, which is
+// loaded later.
 MPI_Fint* const MPI_F_STATUS_IGNORE = mpipriv1_.status_ignore;
 MPI_Fint* const MPI_F_STATUSES_IGNORE = mpipriv2_.statuses_ignore;
 MPI_F08_status* const MPI_F08_STATUS_IGNORE = &MPIR_F08_MPI_STATUS_IGNORE_OBJ;
@@ -82,7 +83,7 @@ bool is_no_arguments(const char* strings) {
          WEFT_OR_MPICH_F08(strings, __mpi_f08_link_constants_MOD_mpi_argvs_null);
 }
 
-void name_automatic_buffer(void* pointer) {
+void translate_automatic_buffer(void* pointer) {
   void*& address = *static_cast<void**>(pointer);
   if (address == MPI_BUFFER_AUTOMATIC) address = &mpifcmba_;
 }

@@ -15,7 +15,7 @@
 
 namespace weft::fortran {
 
-// A handle is the same number in both languages.
+// A handle is the same number in both languages. widen() converts it to C, and narrow() to Fortran.
 template <class C>
 C widen(int value) {
   if constexpr (std::is_pointer_v<C>)
@@ -50,7 +50,7 @@ class IntegerProxy {
   C value_;
 };
 
-// The same for an array.
+// A C array that stands in for an array of Fortran integers.
 template <class C, bool is_written>
 class ArrayProxy {
  public:
@@ -61,7 +61,7 @@ class ArrayProxy {
   ArrayProxy(const ArrayProxy&) = delete;
   [[gnu::noinline]] ~ArrayProxy() {
     for (MPI_Count i = 0; is_written && i < length_; ++i) array_[i] = narrow(values_[i]);
-    if (values_ != few_) delete[] values_;
+    if (values_ != inline_values_) delete[] values_;
   }
 
   operator C*() { return values_; }
@@ -71,8 +71,8 @@ class ArrayProxy {
 
   int* array_;
   MPI_Count length_;
-  C few_[inline_length];
-  C* values_ = few_;
+  C inline_values_[inline_length];
+  C* values_ = inline_values_;
 };
 
 template <bool is_written>
@@ -85,7 +85,7 @@ class ArrayProxy<int, is_written> {
   int* array_;
 };
 
-// gfortran's description of an array, unchanged since GCC 8. A scalar has rank 0.
+// gfortran's array descriptor, unchanged since GCC 8. A scalar has rank 0.
 struct ArrayDescriptor {
   struct Dimension {
     std::ptrdiff_t stride, lower, upper;
@@ -109,9 +109,9 @@ int* as_errcodes(int* codes);
 bool is_no_arguments(const char* strings);
 
 // Replaces C's MPI_BUFFER_AUTOMATIC, which MPI_Buffer_detach has stored at `pointer`, by Fortran's.
-void name_automatic_buffer(void* pointer);
+void translate_automatic_buffer(void* pointer);
 
-// Turns the indices that MPI_Waitany and the like return into Fortran's. `count` is null for a single index.
+// Makes the indices that MPI_Waitany and the like return 1-based. `count` is null for a single index.
 void count_from_one(int code, int* indices, const int* count);
 
 // These find the lengths of arrays that must be converted, where the call has no argument for the length.

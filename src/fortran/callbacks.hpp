@@ -19,7 +19,7 @@ Function* as_c_function(Procedure procedure) {
   return reinterpret_cast<Function*>(procedure);
 }
 
-// Passes the arguments by address, with an ierror after them, which it returns.
+// Calls a Fortran procedure with the arguments and a trailing ierror, and returns the ierror.
 template <class... Arguments>
 int call(Procedure procedure, Arguments*... arguments) {
   int ierror = MPI_SUCCESS;
@@ -47,6 +47,7 @@ void drop_box(void* attribute);
 bool is_box(void* attribute);
 MPI_Aint attribute_value(int key, void* attribute);
 
+// Converts a Fortran attribute key to C.
 int as_key(int key);
 
 template <class Handle, class Word>

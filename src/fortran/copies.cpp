@@ -44,7 +44,8 @@ void write_back_copies(RequestCopies& entry) {
   for (const SectionCopy& copy : entry.copies) copy.write_back();
 }
 
-// Only a request can tell when its copy may go. So the request is kept, and the C call gets another to free.
+// A send's copy must live until its request completes. So the request is kept, and MPI_Request_free gets a
+// completed generalized request instead.
 void keep_freed_send(int& request, const std::shared_ptr<RequestCopies>& entry) {
   for (const SectionCopy& copy : entry->copies)
     if (copy.is_written)
@@ -83,7 +84,7 @@ void* PendingCopies::add(SectionCopy copy) {
   return entry_.begin()->second->copies.emplace_back(std::move(copy)).bytes.get();
 }
 
-void PendingCopies::give_to(int request, bool is_persistent) {
+void PendingCopies::attach_to(int request, bool is_persistent) {
   auto node = entry_.extract(entry_.begin());
   node.key() = request;
   node.mapped()->is_active = !is_persistent;

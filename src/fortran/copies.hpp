@@ -1,4 +1,4 @@
-// Contiguous copies of array sections. A nonblocking or persistent call leaves its copies with its request.
+// Contiguous copies of array sections. A nonblocking or persistent call attaches its copies to its request.
 #pragma once
 
 #include <atomic>
@@ -27,15 +27,15 @@ extern std::atomic<bool> any_request_has_copies;
 struct RequestCopies;
 using CopiesByRequest = std::map<int, std::shared_ptr<RequestCopies>>;
 
-// The copies of one call. It allocates in add(), because give_to() comes after the operation has started, and
-// must not fail.
+// The copies of one call. It allocates in add(), because attach_to() comes after the operation has started,
+// and must not fail.
 class PendingCopies {
  public:
   bool empty() const { return entry_.empty(); }
   // Returns the copy's bytes.
   void* add(SectionCopy copy);
-  void give_to(int request, bool is_persistent);
-  // Does nothing after give_to().
+  void attach_to(int request, bool is_persistent);
+  // Does nothing after attach_to().
   void write_back() const;
 
  private:
@@ -53,7 +53,8 @@ inline void forget_copies(int code, const int* request) {
 // What a call does with the requests given to it.
 enum class RequestAction { examined, started, freed };
 
-// Lives for such a call. Fills the copies of requests that start, and writes back those that complete.
+// Wraps a call that takes requests. Fills the copies of those that start, and writes back the copies of those
+// that complete.
 class CopySync {
  public:
   CopySync(int* requests, int count, RequestAction what) {

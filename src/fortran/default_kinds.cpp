@@ -18,12 +18,12 @@ namespace weft::fortran {
 namespace {
 
 struct KindOption {
-  const char* start;  // of the option's name
-  std::size_t size;   // that Weft gives the numbers in `datatypes`
+  const char* prefix;  // of the compiler option
+  std::size_t size;    // the bytes that Weft assumes for one number of `datatypes`
   std::array<MPI_Datatype, 5> datatypes;
 };
 
-// The last row holds unless -fdefault-double-8 is given too.
+// The last row applies unless -fdefault-double-8 is given too.
 const KindOption kind_options[] = {
     {"-fdefault-integer-8", 4, {MPI_INTEGER, MPI_2INTEGER, MPI_LOGICAL}},
     {"-finteger-4-integer-8", 4, {MPI_INTEGER, MPI_2INTEGER, MPI_INTEGER4}},
@@ -61,7 +61,7 @@ std::string recorded_options(const char* path) {
   return "";
 }
 
-bool is_check_wanted() {
+bool is_check_enabled() {
   int provided = 0, index = 0, count = 0, is_wanted = 1;
   MPI_T_cvar_handle setting;
   if (PMPI_T_init_thread(MPI_THREAD_SINGLE, &provided) != MPI_SUCCESS) return true;
@@ -103,7 +103,7 @@ const Caller* Caller::examine(const void* address) {
     const char* path;
   };
   const auto number = reinterpret_cast<std::uintptr_t>(address);
-  Search search{number, number & ~std::uintptr_t{4095}, 4096, nullptr};  // stays so for generated code
+  Search search{number, number & ~std::uintptr_t{4095}, 4096, nullptr};  // one page, if no module matches
   const auto visit = [](dl_phdr_info* module, std::size_t, void* data) {
     Search& found = *static_cast<Search*>(data);
     for (const auto& segment : std::span(module->dlpi_phdr, module->dlpi_phnum)) {
@@ -122,9 +122,9 @@ const Caller* Caller::examine(const void* address) {
   caller->start_ = search.start;
   caller->size_ = search.size;
   for (std::size_t row = 0; row < std::size(kind_options); ++row)
-    if (has(kind_options[row].start) && !(row == wide_double_row && has("-fdefault-double-8")))
+    if (has(kind_options[row].prefix) && !(row == wide_double_row && has("-fdefault-double-8")))
       caller->options_ |= 1U << row;
-  if (caller->options_ != 0 && !is_check_wanted()) caller->options_ = 0;
+  if (caller->options_ != 0 && !is_check_enabled()) caller->options_ = 0;
   while (!newest_.compare_exchange_weak(caller->older_, caller)) continue;
   return caller;
 }
@@ -145,8 +145,8 @@ void Caller::check(int datatype, const ArrayDescriptor* buffer) const {
     throw Refusal{
         MPI_ERR_TYPE,
         std::string(name) + " stands for numbers of " + std::to_string(option.size) +
-            " bytes, but the compiler option " + option.start +
-            (std::string_view(option.start).ends_with('-') ? "N" : "") +
+            " bytes, but the compiler option " + option.prefix +
+            (std::string_view(option.prefix).ends_with('-') ? "N" : "") +
             " gives that Fortran type another size. Pass a datatype of the variables' real size, such as "
             "MPI_REAL8 or MPI_INTEGER8. If the sizes do agree, set WEFT_CHECK_FORTRAN_KINDS=0"};
   }

@@ -1,8 +1,9 @@
 // Refuses datatypes whose Fortran type has another size in the caller, such as MPI_REAL in code that was
 // compiled with -fdefault-real-8.
 //
-// A module cannot see how its user is compiled. So mpifort and pkg-config add -frecord-gcc-switches, and the
-// options are read from the file of the executable or shared library that makes the call.
+// A Fortran module cannot see the options of the code that uses it. So mpifort and pkg-config add
+// -frecord-gcc-switches, and the options are read from the file of the executable or shared library that
+// makes the call.
 #pragma once
 
 #include <atomic>

@@ -1,9 +1,9 @@
-// The procedures inside MPICH's modules that programs built with them call, under gfortran's names.
+// The procedures of MPICH's Fortran modules that prebuilt programs call, under gfortran's mangled names.
 #include "fortran/arguments.hpp"
 
 namespace {
 
-void give_size(int bytes, int* size, int* ierror) {
+void output_size(int bytes, int* size, int* ierror) {
   *size = bytes;
   if (ierror) *ierror = MPI_SUCCESS;
 }
@@ -35,12 +35,12 @@ WEFT_COMPARISONS(errhandler)
 WEFT_COMPARISONS(request)
 WEFT_COMPARISONS(message)
 
-void size_1(void*, int* size, int* ierror) noexcept { give_size(1, size, ierror); }
-void size_2(void*, int* size, int* ierror) noexcept { give_size(2, size, ierror); }
-void size_4(void*, int* size, int* ierror) noexcept { give_size(4, size, ierror); }
-void size_8(void*, int* size, int* ierror) noexcept { give_size(8, size, ierror); }
-void size_16(void*, int* size, int* ierror) noexcept { give_size(16, size, ierror); }
-void size_32(void*, int* size, int* ierror) noexcept { give_size(32, size, ierror); }
+void size_1(void*, int* size, int* ierror) noexcept { output_size(1, size, ierror); }
+void size_2(void*, int* size, int* ierror) noexcept { output_size(2, size, ierror); }
+void size_4(void*, int* size, int* ierror) noexcept { output_size(4, size, ierror); }
+void size_8(void*, int* size, int* ierror) noexcept { output_size(8, size, ierror); }
+void size_16(void*, int* size, int* ierror) noexcept { output_size(16, size, ierror); }
+void size_32(void*, int* size, int* ierror) noexcept { output_size(32, size, ierror); }
 
 #define WEFT_SIZEOF(type, bytes)                                \
   WEFT_ALIAS(__mpi_sizeofs_MOD_mpi_sizeof_##type, size_##bytes) \
@@ -64,7 +64,7 @@ void __mpi_f08_types_MOD_mpi_status_f2f08(const MPI_Status* from, MPI_Status* to
 }
 WEFT_ALIAS(__mpi_f08_types_MOD_mpi_status_f082f, __mpi_f08_types_MOD_mpi_status_f2f08)
 
-// Tools call this to have MPICH look up the addresses of the common blocks. The loader has done that.
+// Tools call this to have MPICH look up the addresses of the common blocks. Here the loader resolves them.
 void mpirinitf_() {}
 }
 #pragma GCC visibility pop

@@ -13,7 +13,7 @@ struct Refusal {
   std::string reason;
 };
 
-// The error code for the Refusal or std::bad_alloc being handled. Any other exception is thrown on.
+// The error code for the Refusal or std::bad_alloc being handled. Any other exception is rethrown.
 [[gnu::cold]] int code_of_refusal(const char* call);
 
 // Gives that code to the error handler of `object`, and to the caller.

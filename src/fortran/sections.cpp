@@ -58,9 +58,9 @@ void* Sections::whole(const ArrayDescriptor& array, Dummy dummy) {
   return as_buffer(array.base);
 }
 
-void Sections::leave_copies(int code, const int* request, bool is_persistent) {
+void Sections::attach_copies(int code, const int* request, bool is_persistent) {
   if (temporaries_ && !temporaries_->pending.empty() && code == MPI_SUCCESS)
-    temporaries_->pending.give_to(*request, is_persistent);
+    temporaries_->pending.attach_to(*request, is_persistent);
 }
 
 void Sections::finish() {

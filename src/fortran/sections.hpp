@@ -8,6 +8,7 @@ namespace weft::fortran {
 
 class Sections {
  public:
+  // The dummy argument that receives the section.
   struct Dummy {
     const char* name;
     bool is_written;
@@ -31,7 +32,8 @@ class Sections {
   // For memory that the library keeps using, which must be contiguous.
   void* whole(const ArrayDescriptor& array, Dummy dummy);
 
-  void leave_copies(int code, const int* request, bool is_persistent);
+  // Hands the copies over to the new request, if `code` says that the call succeeded.
+  void attach_copies(int code, const int* request, bool is_persistent);
 
  private:
   struct Temporaries;

@@ -22,6 +22,7 @@ class OutString {
   int at_most(int wanted) const;
   // Converts an in-out length argument, which in C counts the terminating null character.
   int* capacity(int* length);
+  // Limits the length that the C call returned to that of the Fortran string.
   void measure(int* length) const;
 
  private:

@@ -80,7 +80,7 @@ def handle(call: Call, param: CParameter, f08: bool) -> Argument:
         is_persistent = str("persistent" in param.roles).lower()
         argument.after = [f"forget_copies(code, {param.name});"]
         if f08 and any(is_choice(other) for other in call.params):
-            argument.after.append(f"sections.leave_copies(code, {param.name}, {is_persistent});")
+            argument.after.append(f"sections.attach_copies(code, {param.name}, {is_persistent});")
     elif param.base == "MPI_Request":
         what = min(param.roles & {"started", "freed"}, default="examined")
         count = array_length(call, param) if param.is_array else "1"
@@ -183,7 +183,7 @@ def pointer(call: Call, param: CParameter, f08: bool) -> Argument:
         return Argument(f"{word}*", f"intern({{{{{procedures}}}, *{name}}})", NUMBERS[word], intent="in")
     if "detached" in param.roles and not f08:
         return Argument("void*", f"&{name}_", "type(*)", "(*)", before=[f"void* {name}_ = {name};"])
-    after = [f"if (code == MPI_SUCCESS) name_automatic_buffer({name});"] * ("detached" in param.roles)
+    after = [f"if (code == MPI_SUCCESS) translate_automatic_buffer({name});"] * ("detached" in param.roles)
     return Argument("void*", name, "type(c_ptr)" if f08 else ADDRESS, intent="out", after=after)
 
 

@@ -14,10 +14,10 @@ KINDS = [
     Kind("tag", "int {}", "decode::tag({0})", RANKS),
     Kind("any_tag", "int {}", "decode::tag_or_any({0})", RANKS, "tag"),
 
-    Kind("request", "MPI_Request {}", 'Requests(state, Arg(&{0.raw}, "{0.raw}"), 1, Requests::look)', REQUESTS),
+    Kind("request", "MPI_Request {}", 'Requests(state, Arg(&{0.raw}, "{0.raw}"), 1, Requests::inspect)', REQUESTS),
     Kind("inout request", "MPI_Request *{}", "Requests(state, {0}, 1, Requests::consume)", REQUESTS),
     Kind("out request", "MPI_Request *{}", OUT_REQUEST % 0, REQUESTS),
-    Kind("requests", "int {}; const MPI_Request {}[]", SEVERAL % "look", REQUESTS),
+    Kind("requests", "int {}; const MPI_Request {}[]", SEVERAL % "inspect", REQUESTS),
     Kind("inout requests", "int {}; MPI_Request {}[]", SEVERAL % "consume", REQUESTS),
 
     Kind("blocking_form", "", "Form::blocking(state)", REQUESTS),

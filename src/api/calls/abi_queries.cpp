@@ -9,7 +9,7 @@
 namespace weft::api::calls {
 namespace {
 
-[[noreturn]] void refuse_other_fortran() {
+[[noreturn]] void reject_fortran_change() {
   fail(ErrorClass::abi, "Weft's Fortran types are fixed; MPI_Abi_get_fortran_info describes them");
 }
 
@@ -45,7 +45,7 @@ void abi_get_fortran_info(State&, Out<InfoObject> made) {
   made = make_ref<InfoObject>(info);
 }
 
-void abi_set_fortran_info(State&, const Info&) { refuse_other_fortran(); }
+void abi_set_fortran_info(State&, const Info&) { reject_fortran_change(); }
 
 void abi_get_fortran_booleans(State&, int size, void* true_value, void* false_value, int& is_set) {
   if (size > 16 || !std::has_single_bit(static_cast<unsigned>(size)) || size < 0)
@@ -58,7 +58,7 @@ void abi_get_fortran_booleans(State&, int size, void* true_value, void* false_va
   is_set = true;
 }
 
-void abi_set_fortran_booleans(State&, int, void*, void*) { refuse_other_fortran(); }
+void abi_set_fortran_booleans(State&, int, void*, void*) { reject_fortran_change(); }
 
 void copy_status(State&, UserStatus from, UserStatus to) {
   std::copy_n(from.words(), abi.status.size, to.words());

@@ -22,51 +22,51 @@ bool is_comparable(const Datatype& type) {
 
 }  // namespace
 
-void put(State&, const Buffer& origin, const rma::TargetBuffer& place, WinObject& win) {
-  win.engine.accesses().put(origin, place, nullptr);
+void put(State&, const Buffer& origin, const rma::TargetBuffer& target, WinObject& win) {
+  win.engine.accesses().put(origin, target, nullptr);
 }
 
-void rput(State&, const Buffer& origin, const rma::TargetBuffer& place, WinObject& win, OutRequest request) {
+void rput(State&, const Buffer& origin, const rma::TargetBuffer& target, WinObject& win, OutRequest request) {
   rma::Accesses& accesses = win.engine.accesses();
   request = accesses.with_request(
-      place.rank, [&](rma::CompletionCounter* counter) { accesses.put(origin, place, counter); });
+      target.rank, [&](rma::CompletionCounter* counter) { accesses.put(origin, target, counter); });
 }
 
-void get(State&, const Buffer& origin, const rma::TargetBuffer& place, WinObject& win) {
-  win.engine.accesses().get(origin, place, nullptr);
+void get(State&, const Buffer& origin, const rma::TargetBuffer& target, WinObject& win) {
+  win.engine.accesses().get(origin, target, nullptr);
 }
 
-void rget(State&, const Buffer& origin, const rma::TargetBuffer& place, WinObject& win, OutRequest request) {
+void rget(State&, const Buffer& origin, const rma::TargetBuffer& target, WinObject& win, OutRequest request) {
   rma::Accesses& accesses = win.engine.accesses();
   request = accesses.with_request(
-      place.rank, [&](rma::CompletionCounter* counter) { accesses.get(origin, place, counter); });
+      target.rank, [&](rma::CompletionCounter* counter) { accesses.get(origin, target, counter); });
 }
 
-void accumulate(State&, const Buffer& origin, const rma::TargetBuffer& place, const Operation& op,
+void accumulate(State&, const Buffer& origin, const rma::TargetBuffer& target, const Operation& op,
                 WinObject& win) {
   check_accumulating_op(op);
-  win.engine.accesses().accumulate(origin, nullptr, place, op, nullptr);
+  win.engine.accesses().accumulate(origin, nullptr, target, op, nullptr);
 }
 
 // The operand of an accumulate has been copied when the call returns.
-void raccumulate(State& state, const Buffer& origin, const rma::TargetBuffer& place, const Operation& op,
+void raccumulate(State& state, const Buffer& origin, const rma::TargetBuffer& target, const Operation& op,
                  WinObject& win, OutRequest request) {
-  accumulate(state, origin, place, op, win);
+  accumulate(state, origin, target, op, win);
   request = nullptr;
 }
 
 void get_accumulate(State& state, const LazyData& origin, const Buffer& result,
-                    const rma::TargetBuffer& place, const Operation& op, WinObject& win) {
-  win.engine.accesses().accumulate(operand_of(state, origin, op), &result, place, op, nullptr);
+                    const rma::TargetBuffer& target, const Operation& op, WinObject& win) {
+  win.engine.accesses().accumulate(operand_of(state, origin, op), &result, target, op, nullptr);
 }
 
 void rget_accumulate(State& state, const LazyData& origin, const Buffer& result,
-                     const rma::TargetBuffer& place, const Operation& op, WinObject& win,
+                     const rma::TargetBuffer& target, const Operation& op, WinObject& win,
                      OutRequest request) {
   const Buffer operand = operand_of(state, origin, op);
   rma::Accesses& accesses = win.engine.accesses();
-  request = accesses.with_request(place.rank, [&](rma::CompletionCounter* counter) {
-    accesses.accumulate(operand, &result, place, op, counter);
+  request = accesses.with_request(target.rank, [&](rma::CompletionCounter* counter) {
+    accesses.accumulate(operand, &result, target, op, counter);
   });
 }
 

@@ -31,7 +31,7 @@ void get_accumulate(State&, const LazyData& origin, const Buffer& result, const 
                     const Operation&, WinObject&);
 void rget_accumulate(State&, const LazyData& origin, const Buffer& result, const rma::TargetBuffer&,
                      const Operation&, WinObject&, OutRequest);
-// Inline, so that it becomes one function together with its entry point.
+// Inline, so that it is compiled into its entry point.
 inline void fetch_and_op(State&, const void* origin, void* result, const Datatype& type, int rank,
                          Size displacement, const Operation& op, WinObject& win) {
   check_fetching_op(op);

@@ -41,7 +41,7 @@ class Keyvals final : public Subsystem {
     const auto found = all_.find(key);
     if (found == all_.end())
       fail(ErrorClass::keyval, "the key is {}, which was never made or has been freed", key);
-    if (found->second.functions.serves != kind)
+    if (found->second.functions.object_kind != kind)
       fail(ErrorClass::keyval, "the key is {}, which was made for another kind of object", key);
     return found->second;
   }
@@ -79,7 +79,7 @@ class CommAttributes final : public Subsystem {
   int wtime_is_global_ = 0;
 };
 
-// Newest first, which is the order in which attributes are deleted.
+// Searches newest first, because attributes are deleted in that order.
 Attribute* find_attribute(NamedObject& object, int key) {
   for (auto attribute = object.attributes.rbegin(); attribute != object.attributes.rend(); ++attribute)
     if (attribute->key == key) return &*attribute;
@@ -91,7 +91,7 @@ void add_attribute(NamedObject& object, const Attribute& attribute) {
   ++attribute.keyval->attributes;
 }
 
-// Takes `attribute` by value and copies the key, because the user's callback may delete either.
+// Takes `attribute` by value and copies its Keyval, because the user's callback may delete either.
 int call_delete_function(State& state, const NamedObject& object, Attribute attribute) {
   const Keyval keyval = *attribute.keyval;
   if (!keyval.functions.erase) return abi.success;
@@ -146,7 +146,7 @@ void undo_copies(State& state, NamedObject& object) {
 }  // namespace
 
 void copy_attributes(State& state, NamedObject& from, NamedObject& to) {
-  to.attributes.reserve(from.attributes.size());  // so that no value that was copied gets lost
+  to.attributes.reserve(from.attributes.size());  // so that storing a copied value cannot fail
   try {
     for (std::size_t i = 0; i < from.attributes.size(); ++i)
       copy_attribute(state, from, from.attributes[i], to);

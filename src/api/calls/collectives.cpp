@@ -28,6 +28,7 @@ void check_own_block(const CommObject& comm, const Buffer& single, const coll::B
   if (!comm.engine->is_inter()) decode::check_distinct(single, all[comm.engine->rank]);
 }
 
+// `Listed` is VData or WData.
 template <class Listed>
 void alltoall_listed(State& state, const Listed& send, const Listed& receive, CommObject& comm,
                      const Form& form) {

@@ -62,7 +62,7 @@ void comm_size(State&, CommObject& comm, int& size) { size = comm.engine->local_
 void comm_rank(State&, CommObject& comm, int& rank) { rank = comm.engine->rank; }
 
 void comm_group(State&, CommObject& comm, Out<GroupObject> group) {
-  give_group(group, comm.engine->local_group, comm.session);
+  output_group(group, comm.engine->local_group, comm.session);
 }
 
 void comm_compare(State&, CommObject& a, CommObject& b, int& result) {
@@ -79,10 +79,10 @@ void comm_test_inter(State&, CommObject& comm, int& flag) { flag = comm.engine->
 void comm_remote_size(State&, CommObject& comm, int& size) { size = comm.inter().size(); }
 
 void comm_remote_group(State&, CommObject& comm, Out<GroupObject> group) {
-  give_group(group, comm.inter().group, comm.session);
+  output_group(group, comm.inter().group, comm.session);
 }
 
-void comm_set_info(State&, CommObject& comm, const Info& info) { comm.take_hints(info); }
+void comm_set_info(State&, CommObject& comm, const Info& info) { comm.apply_hints(info); }
 
 void comm_get_info(State&, CommObject& comm, Out<InfoObject> info) {
   info = make_ref<InfoObject>(comm.hints_in_use());

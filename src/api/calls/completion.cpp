@@ -27,7 +27,7 @@ class AwaitedRequests final : public Waitable {
       if (!is_pending(slot)) continue;
       WaitRecord own;
       slot->work->describe(own);
-      // A request that needs no other rank can end a wait for any, so the wait needs none either.
+      // If one request suffices and this one depends on no other rank, the wait cannot deadlock.
       if (own.needs.empty() && any_suffices_) return record.needs.clear();
       if (any_suffices_ || !own.any_suffices)
         record.needs.insert(record.needs.end(), own.needs.begin(), own.needs.end());

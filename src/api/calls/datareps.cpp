@@ -31,7 +31,7 @@ class UserRepresentation final : public io::Representation {
            "the representation '{}' has no conversion function, but stores {} bytes as {}", name,
            amount.native, amount.stored);
     if (!function) return false;
-    if (amount.elements > functions_.most)
+    if (amount.elements > functions_.max_count)
       fail(
           ErrorClass::value_too_large,
           "{} values are too many for a conversion function of '{}'; register it with MPI_Register_datarep_c",

@@ -25,9 +25,10 @@ Ref<CommObject> predefine_comm(State& state, Handle handle, Communicator& engine
   return object;
 }
 
-Size alignment_asked(const Info& hints) {
-  const Size asked = parse_integer(hints.get("mpi_minimum_memory_alignment").value_or("")).value_or(0);
-  return asked > cache_line && std::has_single_bit(static_cast<std::uint64_t>(asked)) ? asked : cache_line;
+Size requested_alignment(const Info& hints) {
+  const Size requested = parse_integer(hints.get("mpi_minimum_memory_alignment").value_or("")).value_or(0);
+  return requested > cache_line && std::has_single_bit(static_cast<std::uint64_t>(requested)) ? requested
+                                                                                              : cache_line;
 }
 
 }  // namespace
@@ -55,7 +56,7 @@ void init_thread(State& state, int required, int& provided) {
   state.main_thread = std::this_thread::get_id();
   state.world = predefine_comm(state, abi.comm_world, state.process().world(), "MPI_COMM_WORLD");
   state.self = predefine_comm(state, abi.comm_self, state.process().self(), "MPI_COMM_SELF");
-  decode::object<InfoObject>(state, {abi.info_env, "info"}).info = describe_start(state);
+  decode::object<InfoObject>(state, {abi.info_env, "info"}).info = environment_info(state);
   state.world_phase = Phase::initialized;
   state.process().wait_for_start();
 }
@@ -129,7 +130,7 @@ double wtick(State&) { return 1.0 / os::second; }
 // and each block would cost a mapping in every rank that touched it.
 void alloc_mem(State&, Size size, const Info& hints, void*& base) {
   if (size < 0) reject_negative("size", size, ErrorClass::arg);
-  if (::posix_memalign(&base, alignment_asked(hints), std::max<Size>(size, 1)) != 0)
+  if (::posix_memalign(&base, requested_alignment(hints), std::max<Size>(size, 1)) != 0)
     fail(ErrorClass::no_mem, "size is {} bytes, which this process cannot get", size);
 }
 

@@ -18,7 +18,7 @@ void create_errhandler(State&, const ErrorFunction& function, Out<ErrhandlerObje
 }
 
 void set_errhandler(State&, NamedObject& object, ErrhandlerObject& errhandler) {
-  errhandler.check_serves(object.handle_kind);
+  errhandler.check_kind(object.handle_kind);
   object.errhandler = Ref(&errhandler);
 }
 

@@ -1,4 +1,4 @@
-// Extensions of MPICH. Weft works on host memory only, and says so.
+// MPICH's MPIX_ extensions. The GPU queries answer no, because Weft works on host memory only.
 #pragma once
 
 #include "api/body.hpp"
@@ -6,7 +6,7 @@
 namespace weft::api::calls {
 
 template <class... Arguments>
-void not_offered(State&, const Arguments&...) {
+void unsupported(State&, const Arguments&...) {
   fail(ErrorClass::unsupported_operation, "Weft does not offer this extension of MPICH");
 }
 

@@ -6,7 +6,7 @@
 
 namespace weft::api {
 
-void give_group(Out<GroupObject> output, Ref<const Group> group, const Ref<BsendScope>& session) {
+void output_group(Out<GroupObject> output, Ref<const Group> group, const Ref<BsendScope>& session) {
   if (group->size() == 0) return output.write(abi.group_empty);
   output = make_ref<GroupObject>(std::move(group), session);
 }
@@ -54,31 +54,31 @@ void group_compare(State&, GroupObject& a, GroupObject& b, int& result) {
 }
 
 void group_union(State&, GroupObject& a, GroupObject& b, Out<GroupObject> made) {
-  give_group(made, unite(*a.engine, *b.engine), a.session ? a.session : b.session);
+  output_group(made, unite(*a.engine, *b.engine), a.session ? a.session : b.session);
 }
 
 void group_intersection(State&, GroupObject& a, GroupObject& b, Out<GroupObject> made) {
-  give_group(made, intersect(*a.engine, *b.engine), a.session);
+  output_group(made, intersect(*a.engine, *b.engine), a.session);
 }
 
 void group_difference(State&, GroupObject& a, GroupObject& b, Out<GroupObject> made) {
-  give_group(made, subtract(*a.engine, *b.engine), a.session);
+  output_group(made, subtract(*a.engine, *b.engine), a.session);
 }
 
 void group_incl(State&, GroupObject& group, int, std::span<const int> ranks, Out<GroupObject> made) {
-  give_group(made, include(*group.engine, as_ranges(ranks)), group.session);
+  output_group(made, include(*group.engine, as_ranges(ranks)), group.session);
 }
 
 void group_excl(State&, GroupObject& group, int, std::span<const int> ranks, Out<GroupObject> made) {
-  give_group(made, exclude(*group.engine, as_ranges(ranks)), group.session);
+  output_group(made, exclude(*group.engine, as_ranges(ranks)), group.session);
 }
 
 void group_range_incl(State&, GroupObject& group, int, std::span<int[3]> ranges, Out<GroupObject> made) {
-  give_group(made, include(*group.engine, as_ranges(ranges)), group.session);
+  output_group(made, include(*group.engine, as_ranges(ranges)), group.session);
 }
 
 void group_range_excl(State&, GroupObject& group, int, std::span<int[3]> ranges, Out<GroupObject> made) {
-  give_group(made, exclude(*group.engine, as_ranges(ranges)), group.session);
+  output_group(made, exclude(*group.engine, as_ranges(ranges)), group.session);
 }
 
 void group_free(State&, InOut<GroupObject> group) { group.free(); }

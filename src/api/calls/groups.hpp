@@ -24,6 +24,6 @@ void group_free(State&, InOut<GroupObject> group);
 namespace weft::api {
 
 // A group without members is MPI_GROUP_EMPTY.
-void give_group(Out<GroupObject> output, Ref<const Group> group, const Ref<BsendScope>& session);
+void output_group(Out<GroupObject> output, Ref<const Group> group, const Ref<BsendScope>& session);
 
 }  // namespace weft::api

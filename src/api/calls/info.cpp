@@ -51,7 +51,7 @@ Info describe_program() {
 
 }  // namespace
 
-Info describe_start(State& state) {
+Info environment_info(State& state) {
   Info info = describe_program();
   info.set("maxprocs", std::to_string(state.process().identity().size));
   info.set("thread_level", name_of_thread_level(state.thread_level));
@@ -91,9 +91,9 @@ void info_get_string(State&, const InfoObject& object, std::string_view key, int
   if (text) copy_and_measure(*text, value, capacity);
 }
 
-void info_get(State&, const InfoObject& object, std::string_view key, int most, Arg<char*> value,
+void info_get(State&, const InfoObject& object, std::string_view key, int max_length, Arg<char*> value,
               int& found) {
-  const OutString output(value, Size{most} + 1);
+  const OutString output(value, Size{max_length} + 1);
   const std::optional<std::string_view> text = object.info.get(key);
   found = text.has_value();
   if (text) output = *text;

@@ -6,7 +6,7 @@
 namespace weft::api {
 
 // The contents of MPI_INFO_ENV.
-Info describe_start(State& state);
+Info environment_info(State& state);
 
 namespace calls {
 
@@ -18,7 +18,8 @@ void info_set(State&, InfoObject& object, std::string_view key, std::string_view
 void info_delete(State&, InfoObject& object, std::string_view key);
 void info_get_string(State&, const InfoObject& object, std::string_view key, int& capacity, Arg<char*> value,
                      int& found);
-void info_get(State&, const InfoObject& object, std::string_view key, int most, Arg<char*> value, int& found);
+void info_get(State&, const InfoObject& object, std::string_view key, int max_length, Arg<char*> value,
+              int& found);
 void info_get_valuelen(State&, const InfoObject& object, std::string_view key, int& length, int& found);
 void info_get_nkeys(State&, const InfoObject& object, int& count);
 void info_get_nthkey(State&, const InfoObject& object, int n, OutString key);

@@ -10,7 +10,7 @@ struct Repeated {
   const LazyData& data;
 };
 
-// A rank without neighbours may pass anything.
+// A rank without neighbours may pass invalid buffer arguments, so they are not checked.
 coll::Blocks neighbors_blocks(State& state, const Repeated& block, int count) {
   return count == 0 ? coll::Blocks() : coll::Blocks::repeated(block.data.checked(state));
 }

@@ -14,11 +14,11 @@ class UserOperation final : public Operation {
  private:
   void call(const void* in, void* inout, Size count, const Datatype& type) const override {
     const ScopedTypeHandle scoped(state_, type);
-    for (Size done = 0; done < count; done += std::min(count - done, function_.most))
+    for (Size done = 0; done < count; done += std::min(count - done, function_.max_count))
       state_.call_user([&] {
         const Size skip = done * type.extent();
         function_.call(Buffer::displace(in, skip), Buffer::displace(inout, skip),
-                       std::min(count - done, function_.most), scoped.handle());
+                       std::min(count - done, function_.max_count), scoped.handle());
       });
   }
 

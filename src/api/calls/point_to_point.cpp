@@ -34,7 +34,7 @@ class SendReceive final : public Request, Request::Listener {
     receive_ = messenger.start_receive(from, into);
     if (send_ && !send_->is_done()) send_->notify(*this);
     if (!receive_->is_done()) receive_->notify(*this);
-    complete_if_both_are();
+    complete_if_both_done();
   }
   ~SendReceive() override {
     if (send_) send_->forget_listener();
@@ -52,9 +52,9 @@ class SendReceive final : public Request, Request::Listener {
   }
 
  private:
-  void on_done(Request&) override { complete_if_both_are(); }
+  void on_done(Request&) override { complete_if_both_done(); }
 
-  void complete_if_both_are() {
+  void complete_if_both_done() {
     if (!receive_->is_done() || (send_ && !send_->is_done())) return;
     status = receive_->status;
     if (receive_->error()) set_error(*receive_->error());
@@ -85,7 +85,7 @@ Message* wait_for_message(State& state, int source, int tag, CommObject& comm) {
   return source == no_process ? nullptr : &state.messenger().probe({*comm.engine, source, tag});
 }
 
-Message* look_for_message(State& state, int source, int tag, CommObject& comm, int& found) {
+Message* poll_for_message(State& state, int source, int tag, CommObject& comm, int& found) {
   Message* message =
       source == no_process ? nullptr : state.messenger().try_probe({*comm.engine, source, tag});
   found = message || source == no_process;
@@ -169,7 +169,7 @@ void probe(State& state, int source, int tag, CommObject& comm, UserStatus statu
 }
 
 void iprobe(State& state, int source, int tag, CommObject& comm, int& found, UserStatus status) {
-  const Message* message = look_for_message(state, source, tag, comm, found);
+  const Message* message = poll_for_message(state, source, tag, comm, found);
   if (found) report_probe(message, status);
 }
 
@@ -180,7 +180,7 @@ void mprobe(State& state, int source, int tag, CommObject& comm, Out<MessageObje
 
 void improbe(State& state, int source, int tag, CommObject& comm, int& found, Out<MessageObject> message,
              UserStatus status) {
-  Message* probed = look_for_message(state, source, tag, comm, found);
+  Message* probed = poll_for_message(state, source, tag, comm, found);
   if (found) claim_probed(state, probed, comm, message, status);
 }
 

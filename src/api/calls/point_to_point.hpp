@@ -7,10 +7,10 @@
 
 namespace weft::api {
 
-// Ready sends are standard ones.
+// The send modes. A ready send is done as a standard send.
 enum class Delivery : std::uint8_t { standard, synchronous, buffered };
 
-// The status is written also if the receive has failed.
+// The status is written even if the receive has failed.
 inline void finish_receive(State& state, const Request& request, UserStatus status) {
   state.progress().wait(request);
   state.progress().note_size(request.status.bytes);

@@ -53,14 +53,14 @@ SpawnCommand read_program(Arg<const char*> command, char** arguments, int count,
 // Only the root knows how many processes were asked for, so on failure only its `error_codes` are filled.
 void spawn_programs(State& state, FunctionRef<std::vector<SpawnCommand>()> read, int root, CommObject& comm,
                     Out<CommObject> made, int* error_codes) {
-  Size asked = 0;
+  Size requested = 0;
   const auto checked = [&] {
     std::vector<SpawnCommand> programs = read();
     std::erase_if(programs, [](const SpawnCommand& program) { return program.count == 0; });
-    for (const SpawnCommand& program : programs) asked += program.count;
-    if (asked == 0 || asked > INT_MAX)
-      fail(ErrorClass::arg, "cannot spawn {} processes", std::exchange(asked, 0));
-    if (error_codes) std::fill_n(error_codes, asked, abi.err_spawn);
+    for (const SpawnCommand& program : programs) requested += program.count;
+    if (requested == 0 || requested > INT_MAX)
+      fail(ErrorClass::arg, "cannot spawn {} processes", std::exchange(requested, 0));
+    if (error_codes) std::fill_n(error_codes, requested, abi.err_spawn);
     state.subsystem<WaitForSpawnedJobs>();
     return programs;
   };

@@ -7,7 +7,7 @@ namespace {
 
 using Use = RequestSlot::Use;
 
-// Keeps a persistent request that was freed while active. Its operation may still refer to its description.
+// Keeps a persistent request that was freed while active, because its operation may still use the Persistent.
 class FreedPersistent final : public Request::Listener {
  public:
   static void adopt(RequestSlot& slot) {
@@ -17,12 +17,12 @@ class FreedPersistent final : public Request::Listener {
 
  private:
   explicit FreedPersistent(RequestSlot& slot)
-      : owner_(slot.owner), description_(std::move(slot.persistent)), work_(std::move(slot.work)) {}
+      : owner_(slot.owner), persistent_(std::move(slot.persistent)), work_(std::move(slot.work)) {}
 
   void on_done(Request&) override { delete this; }
 
   Ref<NamedObject> owner_;
-  std::unique_ptr<Persistent> description_;
+  std::unique_ptr<Persistent> persistent_;
   RequestPtr work_;
 };
 
@@ -51,7 +51,8 @@ void cancel(State& state, const Requests& request) {
   const RequestSlot& slot = request.at(0);
   if (slot.use == Use::generalized) return cancel_generalized(state, request);
   if (!slot.is_done()) slot.work->cancel();
-  // A cancel takes a message and its answer. For a send to self, programs expect the result at once.
+  // Cancelling a send takes a request and a reply, so poll twice: programs expect a send to self to be
+  // cancelled at once.
   for (int message = 0; message < 2 && !request.at(0).is_done(); ++message) state.progress().poll();
 }
 

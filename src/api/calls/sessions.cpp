@@ -34,6 +34,7 @@ Ref<const Group> process_set(State& state, std::string_view name) {
   return group;
 }
 
+// True while the world model or any session is open.
 bool is_in_use(const State& state) {
   return state.open_sessions > 0 || state.world_phase == State::WorldPhase::initialized;
 }
@@ -117,7 +118,7 @@ void session_get_pset_info(State& state, SessionObject&, std::string_view name, 
 
 void group_from_session_pset(State& state, SessionObject& session, std::string_view name,
                              Out<GroupObject> group) {
-  give_group(group, process_set(state, name), Ref<BsendScope>(&session));
+  output_group(group, process_set(state, name), Ref<BsendScope>(&session));
 }
 
 }  // namespace calls

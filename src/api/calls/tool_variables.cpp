@@ -13,9 +13,9 @@ namespace {
 
 constexpr std::string_view category_name = "weft";
 
-int output(MaybeOut place, Size value) {
-  place = value;
-  return place ? abi.success : abi.t_err_invalid;
+int output(MaybeOut out, Size value) {
+  out = value;
+  return out ? abi.success : abi.t_err_invalid;
 }
 
 template <class Variables, class Matches>
@@ -46,10 +46,10 @@ int with_session(State& state, Handle handle, const Action& action) {
   return found == tools.sessions.end() ? abi.t_err_invalid_session : action(tools, found->second);
 }
 
-int list_members(int category, Size count, int most, Arg<int*> indices) {
+int list_members(int category, Size count, int capacity, Arg<int*> indices) {
   if (category != 0) return abi.t_err_invalid_index;
-  if (most < 0 || (most > 0 && !indices.value)) return abi.t_err_invalid;
-  std::iota(indices.value, indices.value + std::min<Size>(count, most), 0);
+  if (capacity < 0 || (capacity > 0 && !indices.value)) return abi.t_err_invalid;
+  std::iota(indices.value, indices.value + std::min<Size>(count, capacity), 0);
   return abi.success;
 }
 
@@ -228,16 +228,16 @@ int t_category_get_num_events(State&, int index, MaybeOut count) {
   return index == 0 ? output(count, 0) : abi.t_err_invalid_index;
 }
 
-int t_category_get_cvars(State& state, int index, int most, Arg<int*> indices) {
-  return list_members(index, std::ssize(tools_of(state).controls), most, indices);
+int t_category_get_cvars(State& state, int index, int capacity, Arg<int*> indices) {
+  return list_members(index, std::ssize(tools_of(state).controls), capacity, indices);
 }
 
-int t_category_get_pvars(State&, int index, int most, Arg<int*> indices) {
-  return list_members(index, std::ssize(performance_variables()), most, indices);
+int t_category_get_pvars(State&, int index, int capacity, Arg<int*> indices) {
+  return list_members(index, std::ssize(performance_variables()), capacity, indices);
 }
 
-int list_no_members(State&, int index, int most, Arg<int*> indices) {
-  return list_members(index, 0, most, indices);
+int list_no_members(State&, int index, int capacity, Arg<int*> indices) {
+  return list_members(index, 0, capacity, indices);
 }
 
 int fixed_count(State&, int value, MaybeOut count) { return output(count, value); }

@@ -35,9 +35,9 @@ int t_category_get_index(State&, Arg<const char*> name, MaybeOut index);
 int t_category_get_info(State&, int index, ToolText name, ToolText description, MaybeOut controls,
                         MaybeOut counters, MaybeOut categories);
 int t_category_get_num_events(State&, int index, MaybeOut count);
-int t_category_get_cvars(State&, int index, int most, Arg<int*> indices);
-int t_category_get_pvars(State&, int index, int most, Arg<int*> indices);
-int list_no_members(State&, int index, int most, Arg<int*> indices);
+int t_category_get_cvars(State&, int index, int capacity, Arg<int*> indices);
+int t_category_get_pvars(State&, int index, int capacity, Arg<int*> indices);
+int list_no_members(State&, int index, int capacity, Arg<int*> indices);
 
 // Weft has no events, sources or enumerations, and one category that never changes.
 int fixed_count(State&, int value, MaybeOut count);

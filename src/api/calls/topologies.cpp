@@ -40,7 +40,7 @@ std::span<int> output_for_axes(const Grid& grid, int maxdims, Arg<int*> array) {
   return decode::array(array, std::ssize(grid.axes));
 }
 
-void copy_what_fits(std::span<const int> from, std::span<int> to) {
+void copy_truncated(std::span<const int> from, std::span<int> to) {
   std::copy_n(from.begin(), std::min(from.size(), to.size()), to.begin());
 }
 
@@ -49,14 +49,14 @@ std::vector<int> read_weights(Arg<const int*> weights, Size count) {
   if (is(weights.value, abi.weights_empty) && count > 0)
     fail(ErrorClass::arg, "{} is MPI_WEIGHTS_EMPTY, but there are {} edges", weights.name, count);
   std::vector<int> read(count, 1);
-  if (!is(weights.value, abi.unweighted)) copy_what_fits(decode::array(weights, count), read);
+  if (!is(weights.value, abi.unweighted)) copy_truncated(decode::array(weights, count), read);
   return read;
 }
 
 void write_weights(const DistributedGraph& graph, std::span<const int> weights, Arg<int*> output,
                    Size capacity) {
   if (!graph.is_weighted || is(output.value, abi.unweighted) || is(output.value, abi.weights_empty)) return;
-  copy_what_fits(weights, decode::array(output, std::min(capacity, std::ssize(weights))));
+  copy_truncated(weights, decode::array(output, std::min(capacity, std::ssize(weights))));
 }
 
 }  // namespace
@@ -108,7 +108,7 @@ void cart_coords(State&, CommObject& comm, int rank, int maxdims, Arg<int*> coor
   const Grid& grid = grid_of(comm);
   if (rank < 0 || rank >= comm.engine->size())
     decode::reject_rank(*comm.engine, "rank", rank, ErrorClass::rank);
-  copy_what_fits(grid.coordinates_of(rank), output_for_axes(grid, maxdims, coords));
+  copy_truncated(grid.coordinates_of(rank), output_for_axes(grid, maxdims, coords));
 }
 
 void cart_shift(State&, CommObject& comm, int direction, int steps, int& source, int& destination) {
@@ -145,8 +145,8 @@ void graphdims_get(State&, CommObject& comm, int& nodes, int& edges) {
 }
 
 void graph_get(State&, CommObject& comm, int, int, std::span<int> ends, std::span<int> edges) {
-  copy_what_fits(graph_of(comm).ends, ends);
-  copy_what_fits(graph_of(comm).edges, edges);
+  copy_truncated(graph_of(comm).ends, ends);
+  copy_truncated(graph_of(comm).edges, edges);
 }
 
 void graph_neighbors_count(State&, CommObject& comm, int rank, int& count) {
@@ -154,7 +154,7 @@ void graph_neighbors_count(State&, CommObject& comm, int rank, int& count) {
 }
 
 void graph_neighbors(State&, CommObject& comm, int rank, int, std::span<int> neighbours) {
-  copy_what_fits(graph_of(comm).neighbours_of(rank), neighbours);
+  copy_truncated(graph_of(comm).neighbours_of(rank), neighbours);
 }
 
 void dist_graph_create(State&, CommObject& comm, int, std::span<const int> sources,
@@ -196,8 +196,8 @@ void dist_graph_neighbors_count(State&, CommObject& comm, int& indegree, int& ou
 void dist_graph_neighbors(State&, CommObject& comm, int, std::span<int> sources, Arg<int*> source_weights,
                           int, std::span<int> destinations, Arg<int*> destination_weights) {
   const DistributedGraph& graph = distributed_graph_of(comm);
-  copy_what_fits(graph.sources, sources);
-  copy_what_fits(graph.destinations, destinations);
+  copy_truncated(graph.sources, sources);
+  copy_truncated(graph.destinations, destinations);
   write_weights(graph, graph.source_weights, source_weights, std::ssize(sources));
   write_weights(graph, graph.destination_weights, destination_weights, std::ssize(destinations));
 }

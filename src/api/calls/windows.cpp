@@ -17,7 +17,7 @@ Ref<WinObject> make_window(State& state, CommObject& comm, rma::Flavor flavor, c
   return make_ref<WinObject>(state, comm, flavor, own, hints);
 }
 
-// Returns false if MPI_MODE_NOCHECK is among them.
+// Rejects assertions that are not `allowed`. Returns false if `given` includes MPI_MODE_NOCHECK.
 bool check_assertions(int given, int allowed) {
   if ((given & ~allowed) != 0)
     fail(ErrorClass::assert_, "assert is {:#x}, of which this call does not take {:#x}", given,
@@ -59,7 +59,7 @@ void win_shared_query(State&, WinObject& win, int rank, const OutSize& size, con
   base = part.base;
 }
 
-// The functions that delete attributes may still use the window.
+// Attributes are deleted before the window closes, because their delete callbacks may still use it.
 void win_free(State& state, const InOut<WinObject>& win) {
   if (is_forked_child()) return;
   win->engine.epochs().check_all_closed();
@@ -72,7 +72,7 @@ void win_get_group(State&, WinObject& win, Out<GroupObject> group) {
   group = make_ref<GroupObject>(win.engine.communicator().group, win.session);
 }
 
-void win_set_info(State&, WinObject& win, const Info& hints) { win.take_hints(hints); }
+void win_set_info(State&, WinObject& win, const Info& hints) { win.apply_hints(hints); }
 
 void win_get_info(State&, WinObject& win, Out<InfoObject> used) { used = make_ref<InfoObject>(win.hints); }
 

@@ -4,7 +4,7 @@
 
 namespace weft::api {
 
-const Datatype& decode::uncommon_data_type(State& state, Handle type, Size count, const char* name) {
+const Datatype& decode::uncommon_buffer_type(State& state, Handle type, Size count, const char* name) {
   return count == 0 && type == abi.datatype_null ? Datatype::byte() : uncommon_datatype(state, type, name);
 }
 

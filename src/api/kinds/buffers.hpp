@@ -12,14 +12,14 @@ namespace decode {
 void check_data(const void* base, Size count, const Datatype& type, const char* base_name,
                 const char* type_name);
 
-// Programs pass MPI_DATATYPE_NULL with a count of 0, and other libraries let them.
-const Datatype& uncommon_data_type(State& state, Handle type, Size count, const char* name);
+// Programs pass MPI_DATATYPE_NULL with a count of 0, which other MPIs accept.
+const Datatype& uncommon_buffer_type(State& state, Handle type, Size count, const char* name);
 
 inline Buffer data(State& state, Arg<const void*> base, Arg<Size> elements, Arg<Handle> type) {
   const auto& row = type_handles.guess(type.value);
   Buffer buffer{const_cast<void*>(base.value), count(elements), &Datatype::predefined(row.id)};
   if (row.handle != type.value) [[unlikely]]
-    buffer.type = &uncommon_data_type(state, type.value, elements.value, type.name);
+    buffer.type = &uncommon_buffer_type(state, type.value, elements.value, type.name);
   // MPI_BOTTOM and both values of MPI_IN_PLACE lie within 2 of address 0.
   const bool is_special = reinterpret_cast<std::uintptr_t>(base.value) + 2 <= 4;
   Size bytes = 0;
@@ -29,7 +29,7 @@ inline Buffer data(State& state, Arg<const void*> base, Arg<Size> elements, Arg<
   return buffer;
 }
 
-// An address that C declares as void* but that is a void**.
+// For an output argument that mpi.h declares as void*, but that is really a void**.
 inline void*& pointer_at(Arg<void*> given) {
   return pointee(Arg(static_cast<void**>(given.value), given.name));
 }

@@ -34,7 +34,7 @@ template <class Collective>
 
 namespace decode {
 
-// MPI_IN_PLACE is not allowed on an intercommunicator.
+// False on an intercommunicator, so that the buffer check rejects MPI_IN_PLACE there.
 template <class Lazy>
 bool is_in_place(const CommObject& comm, const Lazy& data) {
   return is(data.base.value, abi.in_place) && !comm.engine->is_inter();
@@ -47,7 +47,7 @@ inline Buffer data_or_in_place(State& state, const CommObject& comm, const LazyD
 // Decodes the first of `blocks` equal blocks that lie one after the other.
 inline Buffer first_block(State& state, const LazyData& data, int blocks) {
   const Buffer first = data.checked(state);
-  checked_multiply(first.size(), blocks);
+  checked_multiply(first.size(), blocks);  // throws if the total size overflows
   return first;
 }
 coll::Blocks blocks(State& state, const VData& data, int count);

@@ -88,7 +88,7 @@ class Counts : private Sizes {
 };
 
 // An output or in-out argument that is an int or a 64-bit integer. Programs query sizes in inner loops, so it
-// is inline and passed by reference: copying one that was just built stalls the processor.
+// is inline and passed by reference: copying one that was just built causes a store-forwarding stall.
 class OutSize {
  public:
   template <class T>

@@ -17,12 +17,12 @@ inline int target(const WinObject& win, Arg<int> given) {
   return no_process;
 }
 
-inline rma::TargetBuffer place(State& state, const WinObject& win, Arg<int> rank, Size displacement,
-                               Arg<Size> elements, Arg<Handle> type) {
-  const rma::TargetBuffer place{target(win, rank), displacement, count(elements), &datatype(state, type)};
-  if (!place.type->is_committed()) [[unlikely]]
+inline rma::TargetBuffer target_buffer(State& state, const WinObject& win, Arg<int> rank, Size displacement,
+                                       Arg<Size> elements, Arg<Handle> type) {
+  const rma::TargetBuffer buffer{target(win, rank), displacement, count(elements), &datatype(state, type)};
+  if (!buffer.type->is_committed()) [[unlikely]]
     fail(ErrorClass::type, "{} is not committed; call MPI_Type_commit first", type.name);
-  return place;
+  return buffer;
 }
 
 }  // namespace weft::api::decode

@@ -6,7 +6,7 @@
 
 namespace weft::api {
 
-// MPI_ROOT.
+// What a body sees in place of MPI_ROOT.
 inline constexpr int own_root = -4;
 
 namespace decode {
@@ -28,7 +28,7 @@ inline int source(const CommObject& comm, Arg<int> given) {
 // On an intercommunicator, the result may also be own_root or no_process.
 int root(const CommObject& comm, Arg<int> given);
 
-// MPI_TAG_UB is the largest int.
+// There is no upper bound to check, because MPI_TAG_UB is INT_MAX.
 inline int tag(Arg<int> given) {
   if (given.value < 0) [[unlikely]]
     reject_negative(given.name, given.value, ErrorClass::tag);

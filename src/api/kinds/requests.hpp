@@ -31,8 +31,8 @@ class OutRequest {
     std::construct_at(&slot.work, std::move(work));  // `slot.work` is null, and an assignment would test that
   }
 
-  void set_persistent(std::unique_ptr<Persistent> description) const {
-    add(RequestSlot::Use::inactive).persistent = std::move(description);
+  void set_persistent(std::unique_ptr<Persistent> persistent) const {
+    add(RequestSlot::Use::inactive).persistent = std::move(persistent);
   }
   // Makes a persistent request. Each MPI_Start calls `start`, which returns a RequestPtr and must hold Refs
   // to all that it uses.
@@ -82,7 +82,7 @@ class Form {
 class Requests {
  public:
   // Whether completing a request also frees it.
-  enum Access : std::uint8_t { look, consume };
+  enum Access : std::uint8_t { inspect, consume };
 
   Requests(State& state, Arg<const void*> array, int length, Access access)
       : table_(state.requests), array_(array), length_(length), access_(access) {
@@ -113,7 +113,8 @@ class Requests {
     if (handle(index) != table_.complete()) table_.remove(handle(index));
     set_null(index);
   }
-  // Frees plain requests that succeeded, from `first` on. Returns the index of the first other request.
+  // Frees non-persistent requests that have succeeded, from `first` on. Returns the index of the first other
+  // request.
   int remove_finished(int first) const;
   void set_null(int index) const {
     abi.encoding(HandleKind::request).write(const_cast<void*>(array_.value), index, abi.request_null);

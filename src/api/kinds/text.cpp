@@ -5,12 +5,12 @@
 namespace weft::api {
 namespace {
 
-std::string_view limited_string(Arg<const char*> given, int most, ErrorClass error_class) {
+std::string_view limited_string(Arg<const char*> given, int max_length, ErrorClass error_class) {
   if (!given.value) reject_null(given.name, error_class);
-  const std::string_view text(given.value, strnlen(given.value, most + 1));
-  if (std::ssize(text) > most)
+  const std::string_view text(given.value, strnlen(given.value, max_length + 1));
+  if (std::ssize(text) > max_length)
     fail(error_class, "{} is \"{}...\", which is longer than {} characters", given.name, text.substr(0, 32),
-         most);
+         max_length);
   return text;
 }
 

@@ -23,7 +23,7 @@ Ref<CommObject> CommObject::child(CommunicatorRef communicator, const Info& info
   auto made = make_ref<CommObject>(std::move(communicator));
   made->errhandler = errhandler;
   made->session = session;
-  made->take_hints(info);
+  made->apply_hints(info);
   return made;
 }
 
@@ -39,7 +39,7 @@ Communicator& CommObject::inter() const {
   return *engine;
 }
 
-void CommObject::take_hints(const Info& info) {
+void CommObject::apply_hints(const Info& info) {
   if (info.items().empty()) return;
   for (const std::string_view key : comm_assertions)
     hints.set(key, info.flag(key, hints.flag(key)) ? "true" : "false");
@@ -56,7 +56,7 @@ Info CommObject::hints_in_use() const {
 Ref<ErrhandlerObject> decode::errhandler_for(State& state, HandleKind kind, Arg<Handle> given) {
   if (given.value == abi.errhandler_null) return nullptr;
   auto& handler = object<ErrhandlerObject>(state, given);
-  handler.check_serves(kind);
+  handler.check_kind(kind);
   return Ref(&handler);
 }
 

@@ -25,7 +25,7 @@ struct CommObject final : BsendScope {
   Communicator& inter() const;
 
   // Hints that Weft does not know are dropped.
-  void take_hints(const Info& info);
+  void apply_hints(const Info& info);
   Info hints_in_use() const;
 
   const CommunicatorRef engine;

@@ -36,6 +36,7 @@ class ScopedTypeHandle : NonMovable {
 
 namespace decode {
 
+// The slow path of datatype(): derived types, and the predefined ones that guess() misses.
 const Datatype& uncommon_datatype(State& state, Handle value, const char* name);
 
 inline const Datatype& datatype(State& state, Arg<Handle> given) {

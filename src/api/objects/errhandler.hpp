@@ -8,7 +8,7 @@
 namespace weft::api {
 
 struct ErrorFunction {
-  HandleKind serves;
+  HandleKind object_kind;
   std::function<void(Handle object, int& error_code)> call;
 };
 
@@ -17,7 +17,7 @@ struct ErrhandlerObject final : Object {
   static constexpr HandleKind kind = HandleKind::errhandler;
 
   // Throws unless this handler was made for `object_kind`, or is predefined.
-  void check_serves(HandleKind object_kind) const;
+  void check_kind(HandleKind object_kind) const;
 
   ErrorFunction function;
 };

@@ -36,7 +36,7 @@ struct DatarepFunctions {
 
   Conversion read, write;
   std::function<int(Handle datatype, Size& extent)> extent;
-  Size most;  // elements in one conversion
+  Size max_count;  // elements in one conversion
 };
 
 }  // namespace weft::api

@@ -41,7 +41,7 @@ struct InfoObject final : Object {
 };
 
 namespace decode {
-// MPI_INFO_NULL is empty.
+// MPI_INFO_NULL gives an empty Info.
 const Info& info(State& state, Arg<Handle> given);
 }  // namespace decode
 

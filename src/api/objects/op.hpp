@@ -12,7 +12,7 @@ namespace weft::api {
 // An MPI_User_function or its large-count form.
 struct UserFunction {
   std::function<void(const void* in, void* inout, Size count, Handle datatype)> call;
-  Size most;  // elements in one call
+  Size max_count;  // elements in one call
 };
 
 // Predefined operations have no OpObject.

@@ -66,10 +66,10 @@ WinObject::WinObject(State& state, CommObject& comm, rma::Flavor flavor, const r
     const bool has_gaps = given.flag("alloc_shared_noncontig") || flavor == rma::Flavor::allocate;
     hints.set("alloc_shared_noncontig", has_gaps ? "true" : "false");
   }
-  take_hints(given);
+  apply_hints(given);
 }
 
-void WinObject::take_hints(const Info& given) {
+void WinObject::apply_hints(const Info& given) {
   for (const Info::Item& item : given.items())
     if (is_valid_window_hint(item.first, item.second)) hints.set(item.first, item.second);
 }

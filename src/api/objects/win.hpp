@@ -12,12 +12,12 @@ namespace weft::api {
 struct WinObject final : NamedObject {
   static constexpr HandleKind kind = HandleKind::win;
 
-  // Collective.
+  // Collective over `comm`.
   WinObject(State& state, CommObject& comm, rma::Flavor flavor, const rma::Part& own, const Info& given);
 
   std::string& name() override { return engine.communicator().name; }
   // Stores the standard's hints that may change after creation, if their values are valid.
-  void take_hints(const Info& given);
+  void apply_hints(const Info& given);
 
   rma::Window engine;
   const Ref<BsendScope> session;  // null in the world model

@@ -11,18 +11,18 @@
 namespace weft::api::trampolines {
 
 template <class C>
-ErrorFunction error_function(HandleKind serves, Arg<void (*)(C*, int*, ...)> given) {
+ErrorFunction error_function(HandleKind object_kind, Arg<void (*)(C*, int*, ...)> given) {
   if (!given.value) reject_null(given.name);
-  return {serves, [function = given.value](Handle object, int& code) {
+  return {object_kind, [function = given.value](Handle object, int& code) {
             C handle = to_abi<C>(object);
             function(&handle, &code);
           }};
 }
 
 template <class C>
-AttributeFunctions attribute_functions(HandleKind serves, int (*copy)(C, int, void*, void*, void*, int*),
+AttributeFunctions attribute_functions(HandleKind object_kind, int (*copy)(C, int, void*, void*, void*, int*),
                                        int (*erase)(C, int, void*, void*)) {
-  AttributeFunctions functions{serves};
+  AttributeFunctions functions{object_kind};
   if (reinterpret_cast<std::intptr_t>(copy) == reinterpret_cast<std::intptr_t>(MPI_COMM_DUP_FN)) {
     functions.copy = [](Handle, int, void*, void* value, void*& copied, int& keep) {
       copied = value;

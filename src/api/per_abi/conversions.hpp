@@ -21,7 +21,7 @@ C to_abi(Value value) {
     return static_cast<C>(value);
 }
 
-// The handle whose error handler serves a call, whether it was passed by value or by address.
+// The handle whose error handler gets a call's errors, whether it was passed by value or by address.
 template <class Given>
 Handle peek_handle(Given given) {
   if constexpr (std::is_same_v<Given, MPI_Comm*> || std::is_same_v<Given, MPI_Win*> ||
