@@ -7,13 +7,6 @@
 #include "base/text.hpp"
 
 namespace weft::api::calls {
-namespace {
-
-[[noreturn]] void reject_fortran_change() {
-  fail(ErrorClass::abi, "Weft's Fortran types are fixed; MPI_Abi_get_fortran_info describes them");
-}
-
-}  // namespace
 
 void abi_get_version(State&, int& major, int& minor) {
   major = abi.is_standard ? 1 : -1;
@@ -45,8 +38,6 @@ void abi_get_fortran_info(State&, Out<InfoObject> made) {
   made = make_ref<InfoObject>(info);
 }
 
-void abi_set_fortran_info(State&, const Info&) { reject_fortran_change(); }
-
 void abi_get_fortran_booleans(State&, int size, void* true_value, void* false_value, int& is_set) {
   if (size > 16 || !std::has_single_bit(static_cast<unsigned>(size)) || size < 0)
     fail(ErrorClass::arg, "logical_size is {}, but must be 1, 2, 4, 8 or 16", size);
@@ -57,8 +48,6 @@ void abi_get_fortran_booleans(State&, int size, void* true_value, void* false_va
   static_cast<char*>(true_value)[std::endian::native == std::endian::little ? 0 : size - 1] = 1;
   is_set = true;
 }
-
-void abi_set_fortran_booleans(State&, int, void*, void*) { reject_fortran_change(); }
 
 void copy_status(State&, UserStatus from, UserStatus to) {
   std::copy_n(from.words(), abi.status.size, to.words());

@@ -8,9 +8,12 @@ namespace weft::api::calls {
 void abi_get_version(State&, int& major, int& minor);
 void abi_get_info(State&, Out<InfoObject> made);
 void abi_get_fortran_info(State&, Out<InfoObject> made);
-void abi_set_fortran_info(State&, const Info& properties);
 void abi_get_fortran_booleans(State&, int size, void* true_value, void* false_value, int& is_set);
-void abi_set_fortran_booleans(State&, int size, void* true_value, void* false_value);
+
+template <class... Arguments>
+void reject_fortran_change(State&, const Arguments&...) {
+  fail(ErrorClass::abi, "Weft's Fortran types are fixed; MPI_Abi_get_fortran_info describes them");
+}
 
 // In both ABIs, a handle's integer is the handle itself.
 inline Handle handle_to_int(State&, Arg<Handle> handle) { return handle.value; }

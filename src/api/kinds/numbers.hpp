@@ -69,8 +69,6 @@ class Sizes {
 // Sizes that must not be negative.
 class Counts : private Sizes {
  public:
-  using Sizes::name;
-  using Sizes::size;
   using Sizes::Sizes;
 
   Size operator[](Size index) const {
