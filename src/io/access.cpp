@@ -3,8 +3,6 @@
 #include <cassert>
 #include <utility>
 
-#include "io/independent.hpp"
-
 namespace weft::io {
 
 Size Access::measure() {
@@ -30,12 +28,6 @@ Size Access::finish(Size stored_bytes) {
   const Representation::Amount whole = view->representation->measure(*user_.type, user_.count, stored_bytes);
   if (!is_write() && whole.elements > 0) view->representation->decode(converted_.data(), user_, whole);
   return whole.native;
-}
-
-Size Access::transfer_independently(Storage& storage) const {
-  if (!is_write()) return read_independently(storage, region, data);
-  write_independently(storage, region, data);
-  return region.size();
 }
 
 }  // namespace weft::io

@@ -174,8 +174,7 @@ Steps Aggregator::run(Context context, Ref<TwoPhaseExchange> exchange, int index
   while (!self.waiting_.empty()) {
     std::vector<PeerAccess> peers = std::move(self.waiting_.begin()->second);
     self.waiting_.erase(self.waiting_.begin());
-    std::sort(peers.begin(), peers.end(),
-              [](const PeerAccess& a, const PeerAccess& b) { return a.rank < b.rank; });
+    std::ranges::sort(peers, {}, &PeerAccess::rank);
     self.find_bounds(peers);
     if (exchange->access->is_write())
       co_await write_window(context, &self, peers);

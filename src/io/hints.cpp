@@ -2,7 +2,6 @@
 
 #include <strings.h>
 
-#include <algorithm>
 #include <cctype>
 #include <climits>
 #include <cstdlib>

@@ -1,10 +1,10 @@
-#include "io/independent.hpp"
-
+// Independent reads and writes: a rank accesses its own region, with no help from other ranks.
 #include <algorithm>
 #include <memory>
 #include <vector>
 
 #include "datatype/cursor.hpp"
+#include "io/access.hpp"
 
 namespace weft::io {
 namespace {
@@ -72,39 +72,34 @@ Size read_packed(Storage& storage, const FileRegion& region, FileRegion::Slice s
   return sieve.fetch() - slice.from;
 }
 
-void write_packed(Storage& storage, const FileRegion& region, FileRegion::Slice slice,
+// Writes each run with its own system call. Data sieving (read, modify, write back) would be faster, but
+// without locks it would undo concurrent writes to the gaps between the runs.
+Size write_packed(Storage& storage, const FileRegion& region, FileRegion::Slice slice,
                   const std::byte* packed) {
   region.for_each_run(slice, [&](Size offset, Size length) {
     storage.write(offset, bytes_at(packed, length));
     packed += length;
   });
-}
-
-auto staging_for(const FileRegion& region) {
-  return std::make_unique_for_overwrite<std::byte[]>(std::min(region.size(), staging_limit));
+  return slice.size;
 }
 
 }  // namespace
 
-void write_independently(Storage& storage, const FileRegion& region, const Buffer& from) {
-  if (const auto run = from.host_bytes()) return write_packed(storage, region, region.all(), run->data());
-  const auto staged = staging_for(region);
-  for (Cursor cursor(from); cursor.offset() < region.size();) {
-    const FileRegion::Slice slice{cursor.offset(), std::min(region.size() - cursor.offset(), staging_limit)};
-    cursor.pack(staged.get(), slice.size);
-    write_packed(storage, region, slice, staged.get());
-  }
-}
+Size Access::transfer_independently(Storage& storage) const {
+  const auto transfer = [&](FileRegion::Slice slice, std::byte* packed) {
+    return is_write() ? write_packed(storage, region, slice, packed)
+                      : read_packed(storage, region, slice, packed);
+  };
+  if (const auto run = data.host_bytes()) return transfer(region.all(), run->data());
 
-Size read_independently(Storage& storage, const FileRegion& region, const Buffer& into) {
-  if (const auto run = into.host_bytes()) return read_packed(storage, region, region.all(), run->data());
-  const auto staged = staging_for(region);
-  Cursor cursor(into);
+  const auto staged = std::make_unique_for_overwrite<std::byte[]>(std::min(region.size(), staging_limit));
+  Cursor cursor(data);
   while (cursor.offset() < region.size()) {
     const FileRegion::Slice slice{cursor.offset(), std::min(region.size() - cursor.offset(), staging_limit)};
-    const Size got = read_packed(storage, region, slice, staged.get());
-    cursor.unpack(staged.get(), got);
-    if (got < slice.size) break;
+    if (is_write()) cursor.pack(staged.get(), slice.size);
+    const Size moved = transfer(slice, staged.get());
+    if (!is_write()) cursor.unpack(staged.get(), moved);
+    if (moved < slice.size) break;
   }
   return cursor.offset();
 }
