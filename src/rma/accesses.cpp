@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 
 #include "base/checked.hpp"
 #include "datatype/cursor.hpp"

@@ -9,8 +9,8 @@ namespace weft::rma {
 bool AllToAllFence::enter(bool has_written) {
   Endpoint& endpoint = team_.endpoint;
   ++entered_;
-  const Header header = to_header(RmaHeader{team_.context, static_cast<std::uint64_t>(team_.rank),
-                                            has_written ? Action::fence_after_writes : Action::fence});
+  const Header header =
+      to_header(header_from(team_, has_written ? Action::fence_after_writes : Action::fence));
   for (int rank = 0; rank < team_.size(); ++rank)
     if (rank != team_.rank) endpoint.peers.send(endpoint.peers.at(*team_.group, rank), header);
 

@@ -95,8 +95,7 @@ void Epochs::poll_once() {
 Peer& Epochs::peer(int rank) const { return team_.endpoint.peers.at(*team_.group, rank); }
 
 void Epochs::signal(Peer& to, Action action) {
-  team_.endpoint.peers.send(
-      to, to_header(RmaHeader{team_.context, static_cast<std::uint64_t>(team_.rank), action}));
+  team_.endpoint.peers.send(to, to_header(header_from(team_, action)));
 }
 
 void Epochs::on_message(Peer& from, const RmaHeader& header) {

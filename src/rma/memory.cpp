@@ -1,7 +1,5 @@
 #include "rma/memory.hpp"
 
-#include <algorithm>
-
 #include "base/checked.hpp"
 #include "coll/collectives.hpp"
 #include "node/memory_on_request.hpp"

@@ -29,19 +29,6 @@ class BlockingCounter final : public CompletionCounter {
 
 Awaited service_from(const Team& team, int rank) { return Awaited({Need::Kind::service, &team, rank}); }
 
-class OldestOperation final : public Waitable {
- public:
-  OldestOperation(const Team& team, const List<PendingOperation, OriginEngine>& operations)
-      : team_(team), operations_(operations) {}
-  void describe(WaitRecord& record) const override {
-    if (!operations_.empty()) service_from(team_, operations_.front().channel.rank).describe(record);
-  }
-
- private:
-  const Team& team_;
-  const List<PendingOperation, OriginEngine>& operations_;
-};
-
 }  // namespace
 
 // A put that is streamed from the user's buffer.
@@ -148,8 +135,10 @@ void OriginEngine::get(Channel& channel, const Slice& into, std::uint64_t addres
 MemoryInfo OriginEngine::locate(Channel& channel, const Run* run, Action purpose) {
   MemoryInfo info;
   BlockingCounter counter;
-  const RmaHeader header =
-      run ? header_with_runs(team_.context, Action::locate, 1) : RmaHeader{team_.context, 0, Action::locate};
+  const RmaHeader header{.window = team_.context,
+                         .address = run ? 1U : 0U,
+                         .action = Action::locate,
+                         .has_run_list = run != nullptr};
   start_request(channel, header, run ? bytes_of(*run) : Bytes(), Slice::of(Buffer::of(info)), &counter);
   counter.decrement();
   const auto has_reply = [&] { return counter.is_zero; };
@@ -177,7 +166,7 @@ void OriginEngine::put_by_messages(Channel& channel, Bytes data, std::uint64_t a
 
 void OriginEngine::get_by_messages(Channel& channel, const Slice& into, std::uint64_t address,
                                    CompletionCounter* counter) {
-  const RmaHeader header = header_with_runs(team_.context, Action::get, 1);
+  const RmaHeader header{.window = team_.context, .address = 1, .action = Action::get, .has_run_list = true};
   start_request(channel, header, bytes_of(Run{address, into.size}), into, counter);
 }
 
@@ -265,7 +254,12 @@ void OriginEngine::wait_for_operations(Channel* channel) {
   if (channel)
     progress.wait_until(service_from(team_, channel->rank), [&] { return is_past(channel->operations); });
   else
-    progress.wait_until(OldestOperation(team_, operations_), [&] { return is_past(operations_); });
+    progress.wait_until(*this, [&] { return is_past(operations_); });
+}
+
+// A wait for the operations of all channels needs the target of the oldest.
+void OriginEngine::describe(WaitRecord& record) const {
+  if (!operations_.empty()) service_from(team_, operations_.front().channel.rank).describe(record);
 }
 
 void OriginEngine::report_errors(Channel* channel) {

@@ -15,7 +15,7 @@
 
 namespace weft::rma {
 
-class OriginEngine : NonMovable {
+class OriginEngine final : Waitable, NonMovable {
  public:
   explicit OriginEngine(const Team& team) : team_(team) {}
   ~OriginEngine();
@@ -70,6 +70,7 @@ class OriginEngine : NonMovable {
   void begin(PendingOperation& operation);
   void finish(PendingOperation& operation, const Error* error);
   void finish_reply(Channel& channel, const Error* error);
+  void describe(WaitRecord& record) const override;
 
   const Team& team_;
   std::unordered_map<int, Channel> channels_;

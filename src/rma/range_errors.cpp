@@ -1,7 +1,5 @@
 #include "rma/range_errors.hpp"
 
-#include <string>
-
 namespace weft::rma {
 namespace {
 

@@ -34,9 +34,9 @@ MutableBytes scratch(std::vector<std::byte>& space, Size size) {
 }  // namespace
 
 std::byte* TargetEngine::receive_buffer(const RmaHeader& header, Size size) const {
-  const bool lands =
+  const bool is_in_place =
       header.action == Action::put && !header.has_run_list && regions_.covers(header.address, size);
-  return lands ? pointer_to(header.address) : nullptr;
+  return is_in_place ? pointer_to(header.address) : nullptr;
 }
 
 void TargetEngine::serve(Peer& origin, const RmaHeader& header, Bytes payload) {
@@ -74,7 +74,7 @@ void TargetEngine::get(Peer& origin, Runs runs) {
     gather(runs, fetched.data());
     return reply(origin, Action::reply, fetched);
   }
-  const RmaHeader header = reply_header(Action::reply);
+  const RmaHeader header = header_from(team_, Action::reply);
   const Bytes data = bytes_at(pointer_to(runs[0].address), runs[0].length);
   if (!send_at_once(origin, header, data))
     team_.endpoint.peers.send(origin, *new (team_.endpoint.pool) StreamedReply(origin.link, header, data));
@@ -138,12 +138,8 @@ void TargetEngine::locate(Peer& origin, Runs runs) {
   reply(origin, Action::reply, bytes_of(info));
 }
 
-RmaHeader TargetEngine::reply_header(Action action) const {
-  return {team_.context, static_cast<std::uint64_t>(team_.rank), action};
-}
-
 void TargetEngine::reply(Peer& origin, Action action, Bytes payload) {
-  team_.endpoint.peers.send(origin, to_header(reply_header(action)), payload);
+  team_.endpoint.peers.send(origin, to_header(header_from(team_, action)), payload);
 }
 
 }  // namespace weft::rma

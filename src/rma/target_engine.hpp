@@ -25,7 +25,6 @@ class TargetEngine : NonMovable {
   void compare_and_swap(Peer& origin, const Run& place, Bytes data);
   void locate(Peer& origin, Runs runs);
   void reply(Peer& origin, Action action, Bytes payload);
-  RmaHeader reply_header(Action action) const;
 
   const Team& team_;
   const WindowMemory& memory_;

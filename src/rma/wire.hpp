@@ -7,6 +7,7 @@
 
 #include "datatype/operation.hpp"
 #include "p2p/peers.hpp"
+#include "p2p/team.hpp"
 #include "p2p/wire.hpp"
 
 namespace weft::rma {
@@ -64,8 +65,9 @@ inline bool send_at_once(Peer& peer, const RmaHeader& header, Bytes payload) {
          peer.link.try_send(to_header(header), payload) == Sent::yes;
 }
 
-inline RmaHeader header_with_runs(ContextId window, Action action, std::size_t runs) {
-  return {window, runs, action, OpId::no_op, TypeId::mpi_byte, true};
+// For the actions whose `address` is the sender's rank.
+inline RmaHeader header_from(const Team& sender, Action action) {
+  return {sender.context, static_cast<std::uint64_t>(sender.rank), action};
 }
 
 // `count` blocks of the target's memory, each of `length` bytes, `stride` bytes apart.
