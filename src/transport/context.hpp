@@ -22,13 +22,13 @@ class TransportContext : public Directory {
   virtual std::optional<std::string> secret_of(JobId job) = 0;
 
   // Called in a `catch` where an exception has cut a transport's work short, perhaps on the transport's own
-  // thread. Messages may be lost or half sent by then, so the job ends with the exception's words.
+  // thread. Messages may be lost or half sent by then, so the job ends with the exception's message.
   [[noreturn]] void end_job_for_exception(std::string_view part) {
     abort_job(part);
     throw;
   }
 
-  // Does the ending. A context that has no job, as in a test or in `weft doctor`, lets the exception go on.
+  // Ends the job. A context without one, as in a test or `weft doctor`, returns, and the exception goes on.
   virtual void abort_job(std::string_view /*part*/) {}
 
  protected:

@@ -12,12 +12,7 @@ class Loopback final : public Transport, public Link {
   explicit Loopback(ProcessId self) : Link(self, {.eager = 64 * KiB, .message = 64 * KiB, .direct = 1}) {}
 
   Sent try_send(const Header& header, Bytes payload) override {
-    const auto size = static_cast<Size>(payload.size());
-    std::byte* space = reserve(size);
-    if (!space) return Sent::full;
-    if (size > 0) std::memcpy(space, payload.data(), size);
-    commit(header, size);
-    return Sent::yes;
+    return reserve_and_commit(*this, header, payload) ? Sent::yes : Sent::full;
   }
 
   std::byte* reserve(Size size) override {

@@ -95,6 +95,16 @@ class Link : NonMovable {
   void* user = nullptr;  // the sink's own record of this peer
 };
 
+// try_send by way of reserve and commit. False if there is no space. A template, so that no call is virtual.
+template <class FinalLink>
+bool reserve_and_commit(FinalLink& link, const Header& header, Bytes payload) {
+  std::byte* space = link.reserve(std::ssize(payload));
+  if (!space) return false;
+  std::copy(payload.begin(), payload.end(), space);
+  link.commit(header, std::ssize(payload));
+  return true;
+}
+
 class Sink {
  public:
   // The payload is valid until this returns.

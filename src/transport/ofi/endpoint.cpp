@@ -5,7 +5,6 @@
 #include <rdma/fi_rma.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "base/keyed_hash.hpp"
 #include "os/random.hpp"

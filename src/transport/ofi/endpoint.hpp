@@ -35,10 +35,13 @@ class OfiEndpoint : NonMovable {
   const fi_info& info() const { return *info_; }
   const std::string& name() const { return name_; }
   std::string error_text(int error) const { return library_.error_text(error); }
-  bool wants_local_registration() const { return has_mode(FI_MR_LOCAL); }
 
   std::optional<fi_addr_t> resolve(std::string_view peer_name);
   std::optional<Registration> register_memory(Bytes memory, std::uint64_t access);
+  // For memory that no peer accesses. The Registration is empty if the provider needs none.
+  std::optional<Registration> register_local(Bytes memory, std::uint64_t access) {
+    return has_mode(FI_MR_LOCAL) ? register_memory(memory, access) : Registration();
+  }
   void deregister(std::uint64_t id);
 
   // Queues the operation if the provider refuses it. Those for one destination start in order.

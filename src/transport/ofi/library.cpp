@@ -36,9 +36,8 @@ bool is_allowed(const fi_info& offer, const Settings& settings) {
       (format != FI_SOCKADDR && format != FI_SOCKADDR_IN && format != FI_SOCKADDR_IN6))
     return true;
   const auto address = os::IpAddress::of(static_cast<const sockaddr*>(offer.src_addr));
-  const auto allowed = os::list_interfaces(settings.ifaces);
-  return std::any_of(allowed.begin(), allowed.end(),
-                     [&](const os::Interface& interface) { return interface.address == address; });
+  return std::ranges::any_of(os::list_interfaces(settings.ifaces),
+                             [&](const os::Interface& interface) { return interface.address == address; });
 }
 
 }  // namespace

@@ -46,11 +46,8 @@ bool OfiLink::set_address(std::string_view address, std::uint64_t token) {
 }
 
 Sent OfiLink::try_send(const Header& header, Bytes payload) {
-  std::byte* destination = reserve(std::ssize(payload));
-  if (!destination) return failed_ ? Sent::failed : Sent::full;
-  std::copy(payload.begin(), payload.end(), destination);
-  commit(header, std::ssize(payload));
-  return Sent::yes;
+  if (reserve_and_commit(*this, header, payload)) return Sent::yes;
+  return failed_ ? Sent::failed : Sent::full;
 }
 
 std::byte* OfiLink::reserve(Size) try {

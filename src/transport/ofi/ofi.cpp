@@ -159,33 +159,31 @@ bool OfiTransport::close() try {
 
 bool has_fabric_adapter() {
   const auto driven_by = [](const char* driver) {
-    const auto entries = os::list_folder(fmt::format("/sys/bus/pci/drivers/{}", driver));
     // A device that the driver has taken appears there by its PCI address.
-    return std::any_of(entries.begin(), entries.end(),
-                       [](const std::string& entry) { return entry.find(':') != std::string::npos; });
+    return std::ranges::any_of(os::list_folder(fmt::format("/sys/bus/pci/drivers/{}", driver)),
+                               [](const std::string& entry) { return entry.find(':') != std::string::npos; });
   };
   return driven_by("hfi1") || driven_by("ib_qib") || driven_by("efa") ||
          !os::list_folder("/sys/class/cxi").empty();
 }
 
-bool is_asked_for(const Settings& settings) {
-  return !settings.ofi_provider.empty() ||
-         std::all_of(settings.transports.begin(), settings.transports.end(),
-                     [](const std::string& name) { return name == "ofi" || name == "shm"; });
+bool is_needed(const Settings& settings) {
+  const auto is_ofi_or_shm = [](const std::string& name) { return name == "ofi" || name == "shm"; };
+  return !settings.ofi_provider.empty() || std::ranges::all_of(settings.transports, is_ofi_or_shm) ||
+         has_fabric_adapter();
 }
 
 }  // namespace
 }  // namespace weft::ofi
 
 std::string weft::describe_ofi(const Settings& settings) {
-  if (!ofi::is_asked_for(settings) && !ofi::has_fabric_adapter())
-    fail(ErrorClass::other, "{}", ofi::not_needed);
+  if (!ofi::is_needed(settings)) fail(ErrorClass::other, "{}", ofi::not_needed);
   const ofi::SignalHandlersKept kept;
   return ofi::name_of(*ofi::choose_provider(ofi::Library(), settings));
 }
 
 std::unique_ptr<weft::Transport> weft::open_ofi(TransportContext& context, std::string& why_not) {
-  if (!ofi::is_asked_for(context.settings()) && !ofi::has_fabric_adapter()) {
+  if (!ofi::is_needed(context.settings())) {
     why_not = ofi::not_needed;
     return nullptr;
   }

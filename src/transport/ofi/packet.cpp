@@ -13,10 +13,8 @@ Operation* PacketPool::take(OfiEndpoint& endpoint) {
 void PacketPool::grow(OfiEndpoint& endpoint) {
   constexpr Size packets = 32;
   auto slab = std::make_unique_for_overwrite<std::byte[]>(packets * PacketHead::most_bytes);
-  std::optional<Registration> registration = Registration();
-  if (endpoint.wants_local_registration())
-    registration =
-        endpoint.register_memory(bytes_at(slab.get(), packets * PacketHead::most_bytes), FI_SEND | FI_RECV);
+  const Bytes memory = bytes_at(slab.get(), packets * PacketHead::most_bytes);
+  const auto registration = endpoint.register_local(memory, FI_SEND | FI_RECV);
   if (!registration) return;
   for (Size i = 0; i < packets; ++i) {
     operations_.push_back(

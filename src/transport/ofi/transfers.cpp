@@ -5,6 +5,7 @@
 namespace weft::ofi {
 namespace {
 
+// The words of a RemoteKey.
 enum KeyWord { provider_key, base_address, registration_id };
 
 }  // namespace
@@ -12,11 +13,7 @@ enum KeyWord { provider_key, base_address, registration_id };
 std::optional<RemoteKey> Transfers::expose(OfiEndpoint& endpoint, MutableBytes memory) {
   const auto registration = endpoint.register_memory(memory, FI_REMOTE_READ | FI_REMOTE_WRITE);
   if (!registration) return std::nullopt;
-  RemoteKey key;
-  key.words[provider_key] = registration->key;
-  key.words[base_address] = registration->base;
-  key.words[registration_id] = registration->id;
-  return key;
+  return RemoteKey{{registration->key, registration->base, registration->id}};
 }
 
 void Transfers::withdraw(OfiEndpoint& endpoint, const RemoteKey& key) {
@@ -24,10 +21,8 @@ void Transfers::withdraw(OfiEndpoint& endpoint, const RemoteKey& key) {
 }
 
 bool Transfers::start(OfiEndpoint& endpoint, Operation whole, const RemoteKey& key, Completion& done) {
-  std::optional<Registration> local = Registration();
-  if (endpoint.wants_local_registration())
-    local = endpoint.register_memory({whole.data, whole.size},
-                                     whole.kind == Operation::Kind::read ? FI_READ : FI_WRITE);
+  const auto access = whole.kind == Operation::Kind::read ? FI_READ : FI_WRITE;
+  const auto local = endpoint.register_local({whole.data, whole.size}, access);
   if (!local) return false;
   whole.descriptor = local->descriptor;
   whole.remote_address -= key.words[base_address];

@@ -28,11 +28,8 @@ bool SimLink::on_taken(Size size) {
 }
 
 Sent SimLink::try_send(const Header& header, Bytes payload) {
-  std::byte* place = reserve(std::ssize(payload));
-  if (!place) return is_lost_ ? Sent::failed : Sent::full;
-  std::copy(payload.begin(), payload.end(), place);
-  commit(header, std::ssize(payload));
-  return Sent::yes;
+  if (reserve_and_commit(*this, header, payload)) return Sent::yes;
+  return is_lost_ ? Sent::failed : Sent::full;
 }
 
 std::byte* SimLink::reserve(Size size) {

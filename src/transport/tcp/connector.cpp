@@ -78,8 +78,7 @@ bool Connector::has_failed(os::Nanoseconds now) const {
 }
 
 bool Connector::has(Stage stage) const {
-  return std::any_of(attempts_.begin(), attempts_.end(),
-                     [&](const Attempt& attempt) { return attempt.stage == stage; });
+  return std::ranges::any_of(attempts_, [&](const Attempt& attempt) { return attempt.stage == stage; });
 }
 
 void Connector::start(Attempt& attempt, os::Nanoseconds now) {
@@ -126,9 +125,8 @@ void Connector::fail_attempt(Attempt& attempt, int error, os::Nanoseconds now) {
   attempt.error = error;
   attempt.stage = is_final ? Stage::failed : Stage::due;
   attempt.start_at = now + retry_pause;
-  const auto untried = std::find_if(attempts_.begin(), attempts_.end(), [](const Attempt& other) {
-    return other.stage == Stage::due && other.error == 0;
-  });
+  const auto is_untried = [](const Attempt& other) { return other.stage == Stage::due && other.error == 0; };
+  const auto untried = std::ranges::find_if(attempts_, is_untried);
   if (untried != attempts_.end()) untried->start_at = now;
 }
 

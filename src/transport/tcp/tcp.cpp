@@ -157,8 +157,7 @@ std::vector<Traffic> TcpTransport::traffic() const {
   for (const auto& entry : links_) {
     const Traffic& sent = entry.second.traffic();
     if (sent.messages == 0) continue;
-    auto rail =
-        std::find_if(rails.begin(), rails.end(), [&](const Traffic& t) { return t.rail == sent.rail; });
+    auto rail = std::ranges::find(rails, sent.rail, &Traffic::rail);
     if (rail == rails.end()) rail = rails.insert(rail, {sent.rail});
     rail->messages += sent.messages;
     rail->bytes += sent.bytes;

@@ -1,7 +1,7 @@
 #include "transport/verbs/control.hpp"
 
 #include <algorithm>
-#include <cstdlib>
+#include <bit>
 
 #include "os/interfaces.hpp"
 #include "transport/tcp/link.hpp"
@@ -12,17 +12,6 @@ namespace {
 
 // print_once() sends its text up a tree to rank 0, and each rank forwards a topic only once.
 constexpr int notice_fan_in = 32;
-
-Header header_of(const ControlMessage& message) {
-  return {{static_cast<std::uint64_t>(message.kind), std::uint64_t{message.lane} << 32 | message.attempt,
-           message.has_worked}};
-}
-
-ControlMessage message_of(const Header& header) {
-  return {static_cast<ControlMessage::Kind>(header.words[0]),
-          static_cast<std::uint32_t>(header.words[1] >> 32), static_cast<std::uint32_t>(header.words[1]),
-          header.words[2] != 0};
-}
 
 bool is_on_a_rail(const os::Interface& interface, const std::vector<RdmaPort>& ports) {
   for (const RdmaPort& port : ports)
@@ -66,7 +55,7 @@ void Control::send(ProcessId to, const ControlMessage& message, Bytes payload) {
   is_active_ = true;
   Channel& channel = channel_to(to);
   if (!channel.link) return;
-  const Header header = header_of(message);
+  const auto header = std::bit_cast<Header>(message);
   if (!channel.backlog.empty() || channel.link->try_send(header, payload) == Sent::full)
     channel.backlog.push_back({header, {payload.begin(), payload.end()}});
 }
@@ -89,9 +78,8 @@ bool Control::poll() {
 
 bool Control::close() {
   is_closing_ = true;
-  return std::all_of(channels_.begin(), channels_.end(),
-                     [](auto& channel) { return channel.second.backlog.empty(); }) &&
-         tcp_->close();
+  const auto is_backlogged = [](const auto& channel) { return !channel.second.backlog.empty(); };
+  return std::ranges::none_of(channels_, is_backlogged) && tcp_->close();
 }
 
 void Control::reopen() {
@@ -107,7 +95,7 @@ bool Control::has_exited(ProcessId peer) const {
 
 void Control::on_message(Link& from, const Header& header, Bytes payload) {
   channels_.try_emplace(from.peer.key(), Channel{&from});
-  const ControlMessage message = message_of(header);
+  const auto message = std::bit_cast<ControlMessage>(header);
   if (message.kind != ControlMessage::Kind::notice)
     return handler_.on_control_message(from.peer, message, payload);
   const std::string_view both = text_of(payload);

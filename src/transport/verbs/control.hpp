@@ -15,8 +15,9 @@ namespace weft::verbs {
 
 inline constexpr std::string_view transport_name = "verbs";
 
+// Sent as the Header of a TCP message.
 struct ControlMessage {
-  enum class Kind : std::uint32_t {
+  enum class Kind : std::uint64_t {
     hello,            // asks the initiator to connect, and withdraws `closing`
     connect_request,  // QueuePairInfo, from the initiator
     connect_reply,    // QueuePairInfo, from the responder, which is now ready to receive
@@ -32,8 +33,8 @@ struct ControlMessage {
 
   Kind kind = Kind::hello;
   std::uint32_t lane = 0;
-  std::uint32_t attempt = 0;  // which queue pair of that lane
-  bool has_worked = false;    // with `broken`: the queue pair had carried data
+  std::uint32_t attempt = 0;     // which queue pair of that lane
+  std::uint64_t has_worked = 0;  // with `broken`: the queue pair had carried data
 };
 
 inline std::string_view text_of(Bytes bytes) {

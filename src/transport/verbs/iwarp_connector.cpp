@@ -60,13 +60,11 @@ std::unique_ptr<rdma_cm_id, DestroyCmObject> make_id(rdma_event_channel* channel
 
 // librdmacm did not create the queue pair, so it is given the number.
 rdma_conn_param parameters_of(const IwarpConnector::Connection& connection) {
-  rdma_conn_param parameters{};
-  parameters.private_data = &connection.token;
-  parameters.private_data_len = sizeof connection.token;
-  parameters.responder_resources = connection.reads_in;
-  parameters.initiator_depth = connection.reads_out;
-  parameters.qp_num = connection.pair_number;
-  return parameters;
+  return {.private_data = &connection.token,
+          .private_data_len = sizeof connection.token,
+          .responder_resources = connection.reads_in,
+          .initiator_depth = connection.reads_out,
+          .qp_num = connection.pair_number};
 }
 
 void continue_connecting(IwarpConnector::Connection& connection, rdma_cm_event_type event, int status) {

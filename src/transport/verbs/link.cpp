@@ -47,11 +47,8 @@ Sent VerbsLink::try_send(const Header& header, Bytes payload) {
 }
 
 Sent VerbsLink::send_slow(const Header& header, Bytes payload) {
-  std::byte* destination = reserve(std::ssize(payload));
-  if (!destination) return mode_ == Mode::none ? Sent::failed : Sent::full;
-  std::copy(payload.begin(), payload.end(), destination);
-  commit(header, std::ssize(payload));
-  return Sent::yes;
+  if (reserve_and_commit(*this, header, payload)) return Sent::yes;
+  return mode_ == Mode::none ? Sent::failed : Sent::full;
 }
 
 std::byte* VerbsLink::reserve(Size size) try {

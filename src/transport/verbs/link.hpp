@@ -32,12 +32,8 @@ class VerbsLink final : public Link, public Hook<SharedState>, LaneOwner {
   void set_closed(bool is_closed);
 
  private:
-  enum class Mode : std::uint8_t {
-    unused,
-    rails,
-    tcp,
-    none
-  };  // what carries messages; `none` is a failed link
+  // What carries the messages. `none` is a failed link.
+  enum class Mode : std::uint8_t { unused, rails, tcp, none };
 
   void on_frame(Bytes frame) override;
   void request_advance() override;

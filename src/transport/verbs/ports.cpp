@@ -4,9 +4,7 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <cstring>
-#include <optional>
 
 #include "os/interfaces.hpp"
 
@@ -65,8 +63,7 @@ std::vector<Gid> choose_gids(const RdmaPort& port, Size wanted_index) {
     else if (wanted_index < 0 || entry.gid_index == wanted_index)
       gids.push_back(gid_of(entry, interfaces));
   }
-  std::stable_sort(gids.begin(), gids.end(),
-                   [](auto& a, auto& b) { return affinity(a, a) > affinity(b, b); });
+  std::ranges::stable_sort(gids, {}, [](const Gid& gid) { return -affinity(gid, gid); });
   gids.resize(std::min(gids.size(), technology == Technology::roce ? most_gids : 1));
   return gids;
 }

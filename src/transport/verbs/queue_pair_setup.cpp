@@ -56,8 +56,7 @@ QueuePair::QueuePair(Rail& rail, Owner& owner)
     fail(ErrorClass::no_mem, "the completion queue has no space for one more peer's receive queue");
   create();
 
-  ibv_qp_attr attributes{};
-  attributes.qp_state = IBV_QPS_INIT;
+  ibv_qp_attr attributes{.qp_state = IBV_QPS_INIT};
   attributes.port_num = rail.port.number;
   attributes.qp_access_flags = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE;
   modify(attributes, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS, "ibv_modify_qp to INIT");
@@ -121,8 +120,7 @@ void QueuePair::connect(const Path& path, const PortAddress& remote, const Queue
     return rail_.connector->expect(*iwarp_);
   }
 
-  ibv_qp_attr attributes{};
-  attributes.qp_state = IBV_QPS_RTR;
+  ibv_qp_attr attributes{.qp_state = IBV_QPS_RTR};
   attributes.ah_attr = route_to(rail_, path, remote);
   attributes.path_mtu = static_cast<ibv_mtu>(std::countr_zero(mtu / 128));
   attributes.dest_qp_num = peer_info.pair_number;
@@ -154,8 +152,7 @@ void QueuePair::on_iwarp_event() {
 void QueuePair::stop() {
   if (std::exchange(stopped_, true)) return;
   rail_.batch.post();
-  ibv_qp_attr attributes{};
-  attributes.qp_state = IBV_QPS_ERR;
+  ibv_qp_attr attributes{.qp_state = IBV_QPS_ERR};
   ibv().modify_qp(pair_.get(), &attributes, IBV_QP_STATE);
   iwarp_.reset();
 }

@@ -13,9 +13,7 @@ constexpr std::size_t receive_batch = 16;
 
 ReceiveQueue::ReceiveQueue(ibv_pd& domain, Size frame_size, Size capacity)
     : capacity_(capacity), pool_(&domain, IBV_ACCESS_LOCAL_WRITE, frame_size, 0) {
-  ibv_srq_init_attr wanted{};
-  wanted.attr.max_wr = static_cast<std::uint32_t>(capacity);
-  wanted.attr.max_sge = 1;
+  ibv_srq_init_attr wanted{.attr = {.max_wr = static_cast<std::uint32_t>(capacity), .max_sge = 1}};
   shared_ = own(ibv().create_srq(&domain, &wanted), "ibv_create_srq");
   pool_.require_buffers(std::min(capacity, first_shared_buffers));
   // Only a large queue reposts in batches; a small one cannot spare the buffers that would wait.
@@ -41,8 +39,7 @@ void ReceiveQueue::fill() {
   post_waiting();
   if (pool_.size() == capacity_) return;
   // The limit event comes once for each arming. On an adapter without it, the queue keeps this size.
-  ibv_srq_attr limit{};
-  limit.srq_limit = static_cast<std::uint32_t>(pool_.size() / 4);
+  ibv_srq_attr limit{.srq_limit = static_cast<std::uint32_t>(pool_.size() / 4)};
   ibv().modify_srq(shared_.get(), &limit, IBV_SRQ_LIMIT);
 }
 

@@ -6,7 +6,6 @@
 #include <map>
 #include <memory>
 #include <optional>
-#include <span>
 
 #include "base/list.hpp"
 #include "base/ref.hpp"

@@ -184,8 +184,7 @@ bool VerbsTransport::prepare_to_sleep(Wakeup& wakeup) {
   // The control connections come first, because their woke() is called in any case.
   if (!shared_.control.prepare_to_sleep(wakeup) || shared_.needs_advance) return false;
   if (!links_.empty()) wakeup.sleep_at_most(tick);
-  return std::all_of(shared_.rails.begin(), shared_.rails.end(),
-                     [&](const auto& rail) { return rail->prepare_to_sleep(wakeup); });
+  return std::ranges::all_of(shared_.rails, [&](const auto& rail) { return rail->prepare_to_sleep(wakeup); });
 }
 
 void VerbsTransport::woke() {
