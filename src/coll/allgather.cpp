@@ -31,8 +31,7 @@ Steps allgather_by_ring(Context context, BlockList blocks, int has_all) {
   for (int step = 0; step < context.size - 1; ++step) {
     const Buffer passed = blocks[context.after(step)];
     const Buffer next = blocks[context.after(step + 1)];
-    co_await context.exchange(passed.size() > 0 ? to : no_process, passed,
-                              next.size() > 0 ? from : no_process, next);
+    co_await context.exchange(unless_empty(passed, to), passed, unless_empty(next, from), next);
   }
 }
 

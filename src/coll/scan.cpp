@@ -1,6 +1,5 @@
 // MPI_Scan and MPI_Exscan by messages.
 #include "coll/algorithms.hpp"
-#include "coll/reduction_order.hpp"
 #include "coll/selection.hpp"
 #include "p2p/endpoint.hpp"
 

@@ -1,6 +1,5 @@
 #include "coll/selection.hpp"
 
-#include <algorithm>
 #include <array>
 #include <span>
 #include <string>

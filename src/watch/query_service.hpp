@@ -77,8 +77,7 @@ class QueryService final : Service, Task {
   const QueryHandler on_query_;
   std::uint64_t last_id_ = 0;
   std::map<TransferId, PendingQuery> pending_;
-  std::map<ProcessId, std::string>
-      partial_;  // the pieces so far of a query or reply that needs several messages
+  std::map<ProcessId, std::string> partial_;  // what has arrived of a query or reply of several messages
   std::vector<Received> arrived_;
   bool may_query_ = true;
   bool avoids_new_links_ = false;

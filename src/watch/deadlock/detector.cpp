@@ -52,13 +52,13 @@ bool DeadlockDetector::may_explore(int rank) const {
 std::set<int> DeadlockDetector::ranks_to_query() const {
   const WaitForRecord& own = graph_.at(self());
   std::set<int> found{self()};
-  const auto is_mine = [&](WaitForEdge edge) { return may_explore(edge.rank); };
+  const auto is_explorable = [&](WaitForEdge edge) { return may_explore(edge.rank); };
   for (std::vector<int> pending{self()}; own.idle_time >= suspicious_idle_time && !pending.empty();) {
     const auto wait_for = graph_.find(pending.back());
     pending.pop_back();
     if (wait_for == graph_.end() || wait_for->second.idle_time < suspicious_idle_time / 2) continue;
     const auto follow = [&](const Clause& clause) {
-      if (!std::all_of(clause.begin(), clause.end(), is_mine)) return;
+      if (!std::ranges::all_of(clause, is_explorable)) return;
       for (const WaitForEdge edge : clause)
         if (found.size() < most_explored_ranks && found.insert(edge.rank).second)
           pending.push_back(edge.rank);

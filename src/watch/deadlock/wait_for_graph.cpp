@@ -100,8 +100,7 @@ DeadlockedSet find_deadlocked_set(WaitForGraph graph, int rank) {
   while (std::find(path.begin(), path.end(), rank) == path.end()) {
     path.push_back(rank);
     const Clause& reason = reason_of(rank);
-    const auto other =
-        std::find_if(reason.begin(), reason.end(), [&](WaitForEdge edge) { return edge.rank != rank; });
+    const auto other = std::ranges::find_if(reason, [&](WaitForEdge edge) { return edge.rank != rank; });
     if (other != reason.end()) rank = other->rank;
   }
   path.erase(path.begin(), std::find(path.begin(), path.end(), rank));

@@ -60,8 +60,7 @@ struct BackgroundActivity {
       if (transfer->has_listener()) transfer->describe(triggers);
     }
     is_moving = endpoint.progress.has_tasks() || endpoint.messenger.awaits_recalled_credit() ||
-                std::any_of(all.needs.begin(), all.needs.end(),
-                            [](const Need& need) { return need.kind == Need::Kind::service; });
+                std::ranges::count(all.needs, Need::Kind::service, &Need::kind) > 0;
     digest = scramble(endpoint.progress.events()) + digest_of(all);
 
     const Size allowance = endpoint.peers.allowance();
@@ -141,8 +140,8 @@ Observation WaitInspector::observe() {
     return seen;
   const JobId job = endpoint_.identity.self.job;
   const auto is_ours = [&](const Need& need) { return is_within_job(job, need); };
-  seen.is_blocked = std::all_of(record.needs.begin(), record.needs.end(), is_ours) &&
-                    std::all_of(activity.triggers.needs.begin(), activity.triggers.needs.end(), is_ours);
+  seen.is_blocked =
+      std::ranges::all_of(record.needs, is_ours) && std::ranges::all_of(activity.triggers.needs, is_ours);
   wait_for.clauses = clauses_of(job, record);
   const auto background = activity.congested.size() > most_edges
                               ? std::nullopt

@@ -11,10 +11,9 @@ Profiler::Profiler(Endpoint& endpoint) : endpoint_(endpoint), start_(endpoint.sc
 }
 
 Profiler::OpenCall* Profiler::current() {
-  const auto found = std::find_if(open_calls_.rbegin(), open_calls_.rend(), [](const OpenCall& call) {
-    return call.thread == std::this_thread::get_id();
-  });
-  return found == open_calls_.rend() ? nullptr : &*found;
+  for (auto call = open_calls_.rbegin(); call != open_calls_.rend(); ++call)
+    if (call->thread == std::this_thread::get_id()) return &*call;
+  return nullptr;
 }
 
 const void* Profiler::users_site(const void* site) {
@@ -83,7 +82,8 @@ void Profiler::report(BootstrapCollective& job) {
     total.calls[{call_site.first, site_of(modules, call_site.second)}].add(stats);
     mpi_time += stats.time;
   }
-  total.add_rank(job.rank(), endpoint_.scheduler.now() - start_, mpi_time);
+  const os::Nanoseconds run_time = endpoint_.scheduler.now() - start_;
+  total.totals = {1, run_time, run_time, mpi_time, {mpi_time, job.rank()}, {mpi_time, job.rank()}};
 
   for (int step = 1; step < job.subtree_size(job.rank()); step *= 2) {
     PackBuffer child = job.receive(job.rank() + step);

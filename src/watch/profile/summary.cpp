@@ -18,8 +18,7 @@ constexpr std::size_t awaited_shown = 5;
 template <class Map, class Time>
 auto largest(const Map& map, std::size_t count, const Time& time_of) {
   std::vector<std::pair<typename Map::key_type, typename Map::mapped_type>> entries(map.begin(), map.end());
-  std::stable_sort(entries.begin(), entries.end(),
-                   [&](const auto& a, const auto& b) { return time_of(a.second) > time_of(b.second); });
+  std::ranges::stable_sort(entries, {}, [&](const auto& entry) { return -time_of(entry.second); });
   entries.resize(std::min(entries.size(), count));
   return entries;
 }
@@ -42,10 +41,6 @@ int ProfileSummary::size_class(Size bytes) {
   int found = 0;
   for (Size limit = 64; bytes > limit && found < size_classes - 1; limit *= 16) ++found;
   return found;
-}
-
-void ProfileSummary::add_rank(int rank, os::Nanoseconds run_time, os::Nanoseconds mpi_time) {
-  add({{1, run_time, run_time, mpi_time, {mpi_time, rank}, {mpi_time, rank}}});
 }
 
 void ProfileSummary::add(const ProfileSummary& other) {

@@ -26,7 +26,6 @@ struct ProfileSummary {
   static constexpr int size_classes = 6;
   static int size_class(Size bytes);
 
-  void add_rank(int rank, os::Nanoseconds run_time, os::Nanoseconds mpi_time);
   void add(const ProfileSummary& other);
   void put(PackBuffer& packed) const;
   static ProfileSummary take(PackBuffer& packed);

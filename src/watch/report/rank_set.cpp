@@ -13,8 +13,7 @@ constexpr std::size_t most_ranges_shown = 4;
 }  // namespace
 
 void RankSet::add(Range range) {
-  const auto first = std::partition_point(ranges_.begin(), ranges_.end(),
-                                          [&](const Range& other) { return other.last < range.first - 1; });
+  const auto first = std::ranges::lower_bound(ranges_, range.first - 1, {}, &Range::last);
   auto end = first;
   for (; end != ranges_.end() && end->first - 1 <= range.last; ++end)
     range = {std::min(range.first, end->first), std::max(range.last, end->last)};
@@ -40,8 +39,7 @@ RankSet RankSet::without(const RankSet& other) const {
 }
 
 bool RankSet::contains(int rank) const {
-  return std::any_of(ranges_.begin(), ranges_.end(),
-                     [&](const Range& range) { return range.first <= rank && rank <= range.last; });
+  return std::ranges::any_of(ranges_, [&](Range range) { return range.first <= rank && rank <= range.last; });
 }
 
 Size RankSet::count() const {

@@ -39,8 +39,7 @@ std::vector<const Row*> rows_in_order(const std::vector<Row>& rows, bool hints) 
   std::vector<const Row*> chosen;
   for (const Row& row : rows)
     if ((row.kind == Row::Kind::hint) == hints) chosen.push_back(&row);
-  std::stable_sort(chosen.begin(), chosen.end(),
-                   [](const Row* a, const Row* b) { return a->ranks.first() < b->ranks.first(); });
+  std::ranges::stable_sort(chosen, {}, [](const Row* row) { return row->ranks.first(); });
   return chosen;
 }
 
@@ -62,8 +61,7 @@ std::string Row::words() const {
 }
 
 void ReportTable::add(const Row& row, std::size_t most_rows) {
-  const auto same =
-      std::find_if(rows.begin(), rows.end(), [&](const Row& own) { return key_of(own) == key_of(row); });
+  const auto same = std::ranges::find_if(rows, [&](const Row& own) { return key_of(own) == key_of(row); });
   if (same != rows.end()) return merge(*same, row);
   if (rows.size() < most_rows || row.kind == Row::Kind::no_answer)
     rows.push_back(row);

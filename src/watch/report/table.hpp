@@ -2,8 +2,6 @@
 // grow with the job.
 #pragma once
 
-#include <climits>
-#include <optional>
 #include <string>
 #include <vector>
 
