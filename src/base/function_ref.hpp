@@ -1,7 +1,6 @@
 // A reference to a callable, which must outlive it. Unlike std::function, it never allocates.
 #pragma once
 
-#include <type_traits>
 #include <utility>
 
 namespace weft {

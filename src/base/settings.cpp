@@ -22,8 +22,7 @@ Size within(std::optional<Size> value, Size least, Size most) {
 }
 
 bool is_one_of(std::string_view word, std::string_view words) {
-  const auto allowed = split(words, ',');
-  return std::find(allowed.begin(), allowed.end(), word) != allowed.end();
+  return std::ranges::count(split(words, ','), word) > 0;
 }
 
 std::vector<std::string_view> weft_variables(const char* const* environment) {
@@ -118,7 +117,6 @@ Settings Settings::read(const char* const* environment) {
 #define WEFT_SETTING(field, name, kind, fallback, help) \
   settings.field = read_setting(setting::kind, name, value_of(name, variables, fallback));
 #include "base/settings.def"
-#undef WEFT_SETTING
   return settings;
 }
 
@@ -131,7 +129,6 @@ std::vector<SettingInfo> describe_settings() {
   return {
 #define WEFT_SETTING(field, name, kind, fallback, help) {name, setting::kind.expected(), fallback, help},
 #include "base/settings.def"
-#undef WEFT_SETTING
   };
 }
 
@@ -139,12 +136,11 @@ std::vector<std::string> misspelt_settings(const char* const* environment) {
   static constexpr std::string_view names[] = {
 #define WEFT_SETTING(field, name, kind, fallback, help) name,
 #include "base/settings.def"
-#undef WEFT_SETTING
   };
   std::vector<std::string> notes;
   for (const std::string_view entry : weft_variables(environment)) {
     const std::string_view name = entry.substr(0, entry.find('='));
-    if (std::find(std::begin(names), std::end(names), name) != std::end(names)) continue;
+    if (std::ranges::count(names, name) > 0) continue;
     const auto nearest = nearest_word(name, names);
     notes.push_back(
         fmt::format("{} is not a setting and is ignored; {}", name,

@@ -2,8 +2,6 @@
 // the errors for a bad value or a misspelt name.
 #pragma once
 
-#include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -72,7 +70,6 @@ struct Items {
 struct Settings {
 #define WEFT_SETTING(field, name, kind, fallback, help) decltype(setting::kind)::Value field{};
 #include "base/settings.def"
-#undef WEFT_SETTING
 
   // `environment` is NAME=value strings up to a null pointer. A bad value throws an Error.
   static Settings read(const char* const* environment);

@@ -28,8 +28,7 @@ constexpr std::pair<int, TypeId> integer_kinds[] = {{2, TypeId::mpi_integer1},
                                                     {38, TypeId::mpi_integer16}};
 
 TypeRef parameterised(Combiner combiner, std::vector<Size> numbers, TypeId id) {
-  const Datatype& old = Datatype::predefined(id);
-  TypeRef type = TypeBuilder({combiner, std::move(numbers)}).add(old, 0).finish();
+  TypeRef type = TypeBuilder({combiner, std::move(numbers)}).add(Datatype::predefined(id), 0).finish();
   type->commit();
   return type;
 }

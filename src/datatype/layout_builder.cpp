@@ -37,8 +37,6 @@ Layout LayoutBuilder::repeat(Layout layout, Size count, Size stride) {
   return block;
 }
 
-void LayoutBuilder::append(const Layout& layout) { append_to(sequence_, layout); }
-
 void LayoutBuilder::append_to(std::vector<Layout>& list, const Layout& layout) {
   if (layout.size() == 0) return;
   if (layout.is_run()) {
@@ -68,8 +66,7 @@ Layout LayoutBuilder::finish() {
 
 Layout LayoutBuilder::as_one_block(const std::vector<Layout>& list) {
   const Layout& first = list.front();
-  const bool is_flat =
-      std::all_of(list.begin(), list.end(), [](const Layout& part) { return part.is_run(); });
+  const bool is_flat = std::ranges::all_of(list, &Layout::is_run);
   OwnedParts& owned = owned_.emplace_front();
   owned.positions.reserve(list.size());
   Size size = 0, depth = 1;

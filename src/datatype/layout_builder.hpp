@@ -15,7 +15,7 @@ class LayoutBuilder {
  public:
   Layout repeat(Layout, Size count, Size stride);
 
-  void append(const Layout&);
+  void append(const Layout& layout) { append_to(sequence_, layout); }
   // The layout of everything appended, in order.
   Layout finish();
 

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cfloat>
 #include <cmath>
 #include <cstdint>
 #include <cstring>
+#include <tuple>
 
 #include "base/types.hpp"
 #include "datatype/predefined.hpp"
@@ -27,23 +29,16 @@ struct Half {
   std::uint16_t bits;
 };
 
+// The C++ type of each NumberFormat, in the order of that enumeration. The last stands in for `none`.
+using NumberTypes =
+    std::tuple<std::int8_t, std::int16_t, std::int32_t, std::int64_t, __int128_t, std::uint8_t, std::uint16_t,
+               std::uint32_t, std::uint64_t, Half, float, double, Quad, long double, std::uint8_t>;
+static_assert(std::tuple_size_v<NumberTypes> == static_cast<std::size_t>(NumberFormat::none) + 1);
+
 constexpr Size size_of(NumberFormat format) {
-  using enum NumberFormat;
-  switch (format) {
-    case i8:
-    case u8: return 1;
-    case i16:
-    case u16:
-    case f16: return 2;
-    case i32:
-    case u32:
-    case f32: return 4;
-    case i64:
-    case u64:
-    case f64: return 8;
-    case none: return 0;
-    default: return 16;
-  }
+  constexpr auto sizes =
+      std::apply([](auto... number) { return std::array{sizeof(number)...}; }, NumberTypes());
+  return format == NumberFormat::none ? 0 : static_cast<Size>(sizes[static_cast<int>(format)]);
 }
 
 template <class T>

@@ -37,15 +37,6 @@ class Operation : public Counted {
   // out = left op right, for buffers of one count and datatype. `out` may be the same buffer as an operand,
   // but must not overlap one otherwise.
   void apply(const Buffer& left, const Buffer& right, const Buffer& out) const;
-  // The same for `count` elements of `type` at addresses that are known to be in host memory.
-  void apply(const void* left, const void* right, void* out, Size count, const Datatype& type) const {
-    apply({const_cast<void*>(left), count, &type}, {const_cast<void*>(right), count, &type},
-          {out, count, &type});
-  }
-  // inout = in op inout, as MPI orders it.
-  void apply(const void* in, void* inout, Size count, const Datatype& type) const {
-    apply(in, inout, inout, count, type);
-  }
 
   // For one-sided calls, with predefined operations only: combines `size` bytes at `packed` into the packed
   // bytes of `target`, from `offset` on. Both numbers are multiples of the size of the target's basic type.

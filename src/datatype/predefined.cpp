@@ -36,8 +36,6 @@ constexpr PairLinks pair_links[] = {
 #define WEFT_SCALAR(...) {},
 #define WEFT_PAIR(id, ...) {&PairData<TypeId::id>::parts, PairData<TypeId::id>::members},
 #include "datatype/predefined.def"
-#undef WEFT_SCALAR
-#undef WEFT_PAIR
 };
 
 }  // namespace
@@ -73,8 +71,6 @@ constinit const PredefinedType predefined_types[] = {
 #define WEFT_SCALAR(id, ...) {TypeId::id},
 #define WEFT_PAIR(id, ...) {TypeId::id},
 #include "datatype/predefined.def"
-#undef WEFT_SCALAR
-#undef WEFT_PAIR
 };
 
 }  // namespace weft

@@ -11,8 +11,6 @@ enum class TypeId : std::uint8_t {
 #define WEFT_SCALAR(id, ...) id,
 #define WEFT_PAIR(id, ...) id,
 #include "datatype/predefined.def"
-#undef WEFT_SCALAR
-#undef WEFT_PAIR
   derived,
 };
 
@@ -53,8 +51,6 @@ inline constexpr TypeFacts type_facts[] = {
 #define WEFT_PAIR(id, name, value, index) \
   {name, Family::pair, NumberFormat::none, 0, TypeId::value, TypeId::index},
 #include "datatype/predefined.def"
-#undef WEFT_SCALAR
-#undef WEFT_PAIR
     {"a derived datatype", Family::opaque, NumberFormat::none, 0},
 };
 

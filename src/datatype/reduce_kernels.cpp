@@ -123,29 +123,8 @@ struct KernelRow {
   }
 };
 
-template <NumberFormat format>
-constexpr auto number_of() {
-  using enum NumberFormat;
-  // clang-format off
-  if constexpr (format == i8) return std::int8_t{};
-  else if constexpr (format == i16) return std::int16_t{};
-  else if constexpr (format == i32) return std::int32_t{};
-  else if constexpr (format == i64) return std::int64_t{};
-  else if constexpr (format == i128) return __int128_t{};
-  else if constexpr (format == u16) return std::uint16_t{};
-  else if constexpr (format == u32) return std::uint32_t{};
-  else if constexpr (format == u64) return std::uint64_t{};
-  else if constexpr (format == f16) return Half{};
-  else if constexpr (format == f32) return float{};
-  else if constexpr (format == f64) return double{};
-  else if constexpr (format == f128) return Quad{};
-  else if constexpr (format == long_double) return 0.0L;
-  else return std::uint8_t{};
-  // clang-format on
-}
-
 template <TypeId id>
-using NumberOf = decltype(number_of<facts_of(id).format>());
+using NumberOf = std::tuple_element_t<static_cast<std::size_t>(facts_of(id).format), NumberTypes>;
 
 // Signed integers are added and multiplied as unsigned ones, which wrap.
 template <class T>
@@ -191,8 +170,6 @@ constexpr const KernelRow* kernel_rows[] = {
   &kernel_row<first_like<Family::family, NumberFormat::format>()>,
 #define WEFT_PAIR(id, ...) &kernel_row<TypeId::id>,
 #include "datatype/predefined.def"
-#undef WEFT_SCALAR
-#undef WEFT_PAIR
 };
 
 }  // namespace

@@ -19,8 +19,10 @@ template <class T>
 T reduced(OpId op, TypeId id, T left, T right) {
   // Long enough for vectors and a tail.
   std::vector<T> in(67, left), inout(67, right);
-  Operation::predefined(op).check(Datatype::predefined(id));
-  Operation::predefined(op).apply(in.data(), inout.data(), 67, Datatype::predefined(id));
+  const Datatype& type = Datatype::predefined(id);
+  const Buffer result{inout.data(), 67, &type};
+  Operation::predefined(op).check(type);
+  Operation::predefined(op).apply({in.data(), 67, &type}, result, result);
   EXPECT_TRUE(inout.front() == inout.back());
   return inout.front();
 }
@@ -104,7 +106,8 @@ struct Subtract : Operation {
 TEST(Operations, KeepTheOrderOfAUsersOperandsWhereverTheResultGoes) {
   for (int out = 0; out < 3; ++out) {
     int values[] = {10, 3, 0};
-    Subtract().apply(&values[0], &values[1], &values[out], 1, Datatype::predefined(mpi_int));
+    const Buffer all{values, 3, &Datatype::predefined(mpi_int)};
+    Subtract().apply(all.elements(0, 1), all.elements(1, 1), all.elements(out, 1));
     EXPECT_EQ(values[out], 7);
   }
 }
