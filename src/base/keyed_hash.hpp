@@ -17,4 +17,7 @@ std::uint64_t keyed_hash(const HashKey& key, Bytes message);
 // The key for a secret of any length.
 HashKey key_from(std::string_view secret);
 
+// Compares in constant time, so that the time taken does not reveal where the first difference is.
+bool is_same_secret(std::string_view a, std::string_view b);
+
 }  // namespace weft

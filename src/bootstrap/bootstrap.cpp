@@ -73,19 +73,15 @@ void notice_lost_variables() {
 
 // Null for a singleton. The order matters, since one launcher may run inside another's job.
 std::unique_ptr<Bootstrap> join_launcher(const Settings& settings) {
-  std::string_view protocol = settings.bootstrap;
-  if (protocol == "auto") {
-    if (is_set(job_variable::agent)) return join_weft_launcher();
-    if (is_set("PMI_FD") && !is_set("OMPI_COMM_WORLD_SIZE"))
-      protocol = "pmi";
-    else if (is_set("PMIX_NAMESPACE") && is_set("PMIX_RANK"))
-      protocol = "pmix";
-    else
-      refuse_unknown_launch();
-    if (protocol == "auto") notice_lost_variables();
-  }
-  if (protocol == "pmi") return join_foreign_launcher(connect_pmi());
-  if (protocol == "pmix") return join_foreign_launcher(connect_pmix(settings.pmix_library));
+  if (settings.bootstrap == "pmi") return join_foreign_launcher(connect_pmi());
+  if (settings.bootstrap == "pmix") return join_foreign_launcher(connect_pmix(settings.pmix_library));
+  if (settings.bootstrap != "auto") return nullptr;
+  if (is_set(job_variable::agent)) return join_weft_launcher();
+  if (is_set("PMI_FD") && !is_set("OMPI_COMM_WORLD_SIZE")) return join_foreign_launcher(connect_pmi());
+  if (is_set("PMIX_NAMESPACE") && is_set("PMIX_RANK"))
+    return join_foreign_launcher(connect_pmix(settings.pmix_library));
+  refuse_unknown_launch();
+  notice_lost_variables();
   return nullptr;
 }
 

@@ -2,10 +2,10 @@
 
 #include <sys/ioctl.h>
 
-#include <cerrno>
+#include <chrono>
 #include <climits>
 #include <cstdio>
-#include <ctime>
+#include <thread>
 #include <vector>
 
 #include "base/error.hpp"
@@ -18,28 +18,22 @@
 namespace weft {
 namespace {
 
-void pause_for(int milliseconds) {
-  timespec left{milliseconds / 1000, milliseconds % 1000 * 1'000'000L};
-  TEMP_FAILURE_RETRY(::nanosleep(&left, &left));
-}
-
 // Launchers discard unread output when they end a job.
 void wait_until_output_is_read() {
   for (int waited = 0; waited < 500; ++waited) {
-    pause_for(1);
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
     int out = 0, errors = 0;
     ::ioctl(STDOUT_FILENO, FIONREAD, &out);
     ::ioctl(STDERR_FILENO, FIONREAD, &errors);
     if (out <= 0 && errors <= 0) break;
   }
-  pause_for(20);
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));
 }
 
 class ForeignRank final : public Bootstrap {
  public:
   explicit ForeignRank(std::unique_ptr<ForeignLauncher> launcher) : launcher_(std::move(launcher)) {
-    const auto [own_rank, size, app_number] = launcher_->rank_info();
-    identity_ = {.self = {{}, own_rank}, .size = size, .app_number = app_number, .host = host_name()};
+    identity_ = {{{}, launcher_->own_rank}, launcher_->job_size, launcher_->app_number, host_name()};
     const auto placement = launcher_->placement();
     identity_.placement = placement ? *placement : compare_host_names();
     try {
@@ -77,7 +71,7 @@ class ForeignRank final : public Bootstrap {
     if (election_lock && !message.empty())
       say(message);
     else
-      pause_for(2000);
+      std::this_thread::sleep_for(std::chrono::seconds(2));
     abort_explained(exit_status);
   }
   void abort_explained(int exit_status) override {

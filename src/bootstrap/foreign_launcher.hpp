@@ -13,15 +13,8 @@ namespace weft {
 
 class ForeignLauncher : NonMovable {
  public:
-  struct RankInfo {
-    int rank = 0;
-    int size = 1;
-    int app_number = 0;
-  };
-
   virtual ~ForeignLauncher() = default;
 
-  virtual RankInfo rank_info() = 0;
   // Nothing if the launcher does not say which node each rank runs on.
   virtual std::optional<Placement> placement() = 0;
 
@@ -33,6 +26,11 @@ class ForeignLauncher : NonMovable {
 
   // Asks the launcher to end the job. It may return.
   virtual void abort(int exit_status) = 0;
+
+  // Set by the constructor of each launcher.
+  int own_rank = 0;
+  int job_size = 1;
+  int app_number = 0;
 };
 
 // PMI-1 on the inherited PMI_FD: Hydra, and srun --mpi=pmi2.

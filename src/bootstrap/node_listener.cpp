@@ -1,19 +1,15 @@
 #include "bootstrap/node_listener.hpp"
 
-#include <sodium.h>
 #include <sys/socket.h>
 
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/keyed_hash.hpp"
 #include "os/random.hpp"
 
 namespace weft {
 namespace {
-
-bool is_same_secret(std::string_view a, std::string_view b) {
-  return a.size() == b.size() && ::sodium_memcmp(a.data(), b.data(), a.size()) == 0;
-}
 
 bool is_from_this_user(const os::Descriptor& socket) {
   ucred creator{};

@@ -29,28 +29,25 @@ os::Descriptor take_pmi_socket() {
 class PmiLauncher final : public ForeignLauncher {
  public:
   PmiLauncher() {
-    rank_info_.rank = environment_number("PMI_RANK");
-    rank_info_.size = environment_number("PMI_SIZE");
-    if (rank_info_.rank >= rank_info_.size)
-      fail(ErrorClass::other, "the launcher gave PMI_RANK={} in a job of PMI_SIZE={}", rank_info_.rank,
-           rank_info_.size);
+    own_rank = environment_number("PMI_RANK");
+    job_size = environment_number("PMI_SIZE");
+    if (own_rank >= job_size)
+      fail(ErrorClass::other, "the launcher gave PMI_RANK={} in a job of PMI_SIZE={}", own_rank, job_size);
     const pmi::Line response = server_.call("cmd=init pmi_version=1 pmi_subversion=1", "response_to_init");
     if (response.field("rc") != "0")
       fail(ErrorClass::other, "the launcher does not serve PMI-1: {:.200}", response.text());
     const int longest_value = server_.call("cmd=get_maxes", "maxes").number("vallen_max", 16, INT_MAX);
     server_.use_key_value_store(server_.call("cmd=get_my_kvsname", "my_kvsname").field("kvsname"),
                                 std::min(longest_value, longest_safe_value));
-    rank_info_.app_number =
-        std::max(server_.call("cmd=get_appnum", "appnum").number("appnum", -1, INT_MAX), 0);
+    app_number = std::max(server_.call("cmd=get_appnum", "appnum").number("appnum", -1, INT_MAX), 0);
   }
 
-  RankInfo rank_info() override { return rank_info_; }
   std::optional<Placement> placement() override {
-    return Placement::parse(rank_info_.size, server_.get("PMI_process_mapping").value_or(""));
+    return Placement::parse(job_size, server_.get("PMI_process_mapping").value_or(""));
   }
 
   void publish(std::string_view key, std::string_view value) override {
-    server_.publish(rank_info_.rank, key, value);
+    server_.publish(own_rank, key, value);
   }
   void fence() override { server_.fence(); }
   std::optional<std::string> look_up(int rank, std::string_view key) override {
@@ -64,7 +61,6 @@ class PmiLauncher final : public ForeignLauncher {
   static constexpr int longest_safe_value = 640;
 
   pmi::Client server_{take_pmi_socket()};
-  RankInfo rank_info_;
 };
 
 }  // namespace

@@ -73,20 +73,19 @@ class PmixLauncher final : public ForeignLauncher {
     const auto size = number(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE);
     if (!size || self_.rank >= static_cast<pmix_rank_t>(*size))
       fail(ErrorClass::other, "cannot join the job: PMIx does not give its size");
-    rank_info_ = {static_cast<int>(self_.rank), *size, number(self_.rank, PMIX_APPNUM).value_or(0)};
+    own_rank = static_cast<int>(self_.rank);
+    job_size = *size;
+    app_number = number(self_.rank, PMIX_APPNUM).value_or(0);
   }
 
-  RankInfo rank_info() override { return rank_info_; }
-
   std::optional<Placement> placement() override {
-    if (number(PMIX_RANK_WILDCARD, PMIX_LOCAL_SIZE) == rank_info_.size)
-      return Placement(rank_info_.size, {{0, 1, 1}});
+    if (number(PMIX_RANK_WILDCARD, PMIX_LOCAL_SIZE) == job_size) return Placement(job_size, {{0, 1, 1}});
     // Each rank publishes its own node. From PMIx 5, PMIX_HOSTNAME gives a rank its host's name for itself
     // and the launcher's for the others, and Slurm 22.05 has no right PMIX_NODEID for a rank on another node.
     const auto own = number(self_.rank, PMIX_NODEID);
     publish("node", own ? std::to_string(*own) : host_name());
     fence();
-    return Placement::of_hosts(rank_info_.size, [&](int rank) {
+    return Placement::of_hosts(job_size, [&](int rank) {
       auto node = look_up(rank, "node");
       if (!node)
         fail(ErrorClass::other, "rank {} did not say where it runs; does every rank run on Weft?", rank);
@@ -149,7 +148,6 @@ class PmixLauncher final : public ForeignLauncher {
 
   PmixLibrary pmix_;
   pmix_proc_t self_{};
-  RankInfo rank_info_;
 };
 
 }  // namespace

@@ -6,7 +6,6 @@
 #include <cstdio>
 
 #include "base/error.hpp"
-#include "base/text.hpp"
 #include "bootstrap/job_variables.hpp"
 #include "bootstrap/launchers.hpp"
 #include "bootstrap/node_listener.hpp"

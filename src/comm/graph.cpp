@@ -1,7 +1,7 @@
 #include "comm/graph.hpp"
 
 #include <algorithm>
-#include <tuple>
+#include <utility>
 
 #include "base/error.hpp"
 #include "comm/bootstrap_collective.hpp"
@@ -23,11 +23,13 @@ void check_edges(std::span<const Edge> edges, int processes) {
 // An edge of MPI_Dist_graph_create that is being sent to its source or to its destination.
 struct RoutedEdge {
   Edge edge;
-  int declared_by;  // with `number`, gives source and destination the same order of parallel edges
-  int number;
+  int declared_by;  // the rank that passed the edge
+  int number;       // the edge's index in that rank's list
   int is_for_source;
 
   int target() const { return is_for_source ? edge.source : edge.destination; }
+  // Source and destination sort by this, so that they agree on the order of parallel edges.
+  std::pair<int, int> order() const { return {declared_by, number}; }
 };
 
 // Bruck's routing: in step k an edge moves 2^k ranks ahead if bit k is set in its remaining distance. That
@@ -118,9 +120,7 @@ CommunicatorRef create_distributed_graph(Communicator& parent, std::span<const E
   BootstrapCollective ranks = parent.next_bootstrap_collective();
   route_edges(ranks, routed_edges);
 
-  std::sort(routed_edges.begin(), routed_edges.end(), [](const RoutedEdge& a, const RoutedEdge& b) {
-    return std::tie(a.declared_by, a.number) < std::tie(b.declared_by, b.number);
-  });
+  std::ranges::sort(routed_edges, {}, &RoutedEdge::order);
   std::vector<Edge> incoming, outgoing;
   for (const RoutedEdge& routed : routed_edges)
     (routed.is_for_source ? outgoing : incoming).push_back(routed.edge);

@@ -69,8 +69,7 @@ HardwareSplit split_by_largest_resource(Communicator& parent, int key) {
   BootstrapCollective ranks = parent.next_bootstrap_collective();
   // All ranks must try the same types, and their nodes may have different ones, so the list is fixed.
   for (const auto& [name, level] : hardware_types) {
-    const std::optional<Size> colour = hardware_colour(parent.endpoint, name);
-    const CommunicatorRef made = split(parent, colour, key);
+    const CommunicatorRef made = split(parent, hardware_colour(parent.endpoint, name), key);
     if (is_true_anywhere(ranks, made && made->local_size() < parent.local_size()))
       return {made, std::string(hardware_scheme) + name};
   }

@@ -36,8 +36,7 @@ void exchange_addresses(BootstrapCollective& ranks, int leader, LeaderExchange e
   PackBuffer theirs = ranks.run_at_root(leader, [&] { return exchange(ours); });
   while (!theirs.empty()) {
     const auto process = theirs.take<ProcessId>();
-    const std::string address = theirs.take_text();
-    if (process.job != self.job) address_book.add_process(process, address);
+    address_book.add_process(process, theirs.take_text());
   }
 }
 

@@ -41,12 +41,6 @@ tcp::TcpAddress address_in_port_name(std::string_view name) {
   return *address;
 }
 
-// Compares hashes, so that the time taken does not reveal where the first difference is.
-bool is_key(std::string_view presented, std::string_view key) {
-  const auto hash = [&](auto text) { return keyed_hash(key_from(key), std::as_bytes(std::span(text))); };
-  return presented.size() == key.size() && hash(presented) == hash(key);
-}
-
 os::Nanoseconds deadline_after(Endpoint& endpoint, double seconds) {
   return endpoint.scheduler.now() + static_cast<os::Nanoseconds>(std::min(seconds, 1e9) * os::second);
 }
@@ -127,7 +121,7 @@ std::optional<PortConnection> ListeningPort::find_verified_client() {
         ++candidate;
         continue;
       }
-      has_key = is_key(presented->bytes(), key_);
+      has_key = is_same_secret(presented->bytes(), key_);
     } catch (const Error&) {
       has_key = false;  // the client has disconnected, or speaks another protocol
     }

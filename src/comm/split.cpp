@@ -6,11 +6,9 @@
 #include <algorithm>
 #include <cassert>
 #include <map>
-#include <tuple>
 #include <vector>
 
 #include "comm/bootstrap_collective.hpp"
-#include "comm/contexts.hpp"
 
 namespace weft {
 namespace {
@@ -22,6 +20,7 @@ struct SplitEntry {
   Size colour;
   int key;
   int rank;
+  auto operator<=>(const SplitEntry&) const = default;
 };
 
 // The new groups of the ranks of one subtree.
@@ -34,9 +33,7 @@ Assignment assign_groups(const Group& everyone, PackBuffer gathered) {
   std::vector<SplitEntry> entries;
   while (!gathered.empty())
     if (const auto entry = gathered.take<SplitEntry>(); entry.colour != no_colour) entries.push_back(entry);
-  std::sort(entries.begin(), entries.end(), [](const SplitEntry& a, const SplitEntry& b) {
-    return std::tie(a.colour, a.key, a.rank) < std::tie(b.colour, b.key, b.rank);
-  });
+  std::sort(entries.begin(), entries.end());
 
   Assignment assignment{std::vector<int>(everyone.size(), no_group), {}};
   for (auto entry = entries.begin(); entry != entries.end();) {

@@ -111,7 +111,7 @@ int usable_cores(const CpuSet& cpus, const std::string& root) {
     const std::string_view group = line.substr(line.find(':') + 1);
     if (controllers.empty())
       cores = tightest_quota(cores, root + "/sys/fs/cgroup", group, quota_in_unified_group);
-    else if (std::count(controllers.begin(), controllers.end(), "cpu"))
+    else if (std::ranges::count(controllers, "cpu"))
       cores = tightest_quota(cores, root + "/sys/fs/cgroup/cpu", group, quota_in_legacy_group);
   }
   return static_cast<int>(cores);

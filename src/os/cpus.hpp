@@ -3,7 +3,6 @@
 
 #include <sched.h>
 
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>

@@ -64,8 +64,7 @@ bool selects(const std::string& item, const Interface& interface) {
 }
 
 bool has_address(std::span<const Interface> interfaces, const IpAddress& address) {
-  return std::any_of(interfaces.begin(), interfaces.end(),
-                     [&](const Interface& interface) { return interface.address == address; });
+  return std::ranges::count(interfaces, address, &Interface::address) > 0;
 }
 
 [[noreturn]] void fail_to_select(std::span<const std::string> wanted, std::span<const Interface> all) {
@@ -95,7 +94,7 @@ std::vector<IpAddress> addresses_to_try(std::span<const IpAddress> remote, std::
   std::vector<IpAddress> near, routed;
   for (const IpAddress& address : remote) {
     if (has_address(own, address)) continue;
-    const bool is_near = std::any_of(own.begin(), own.end(), [&](const Interface& interface) {
+    const bool is_near = std::ranges::any_of(own, [&](const Interface& interface) {
       return interface.address.shares_prefix(address, interface.prefix);
     });
     (is_near ? near : routed).push_back(address);

@@ -117,7 +117,7 @@ Listener listen_for_peers(const Settings& settings) {
   Listener listener;
   auto& addresses = listener.addresses;
   for (const Interface& interface : list_interfaces(settings.ifaces))
-    if (!interface.is_loopback && std::count(addresses.begin(), addresses.end(), interface.address) == 0)
+    if (!interface.is_loopback && std::ranges::count(addresses, interface.address) == 0)
       addresses.push_back(interface.address);
   addresses.resize(std::min(addresses.size(), Listener::most_addresses));
 

@@ -1,8 +1,6 @@
 #include "runtime/network.hpp"
 
-#include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <cstring>
 
 #include "comm/bootstrap_collective.hpp"

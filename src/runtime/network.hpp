@@ -29,8 +29,7 @@ class Network final : public Router, public TransportContext, StallObserver, Non
   // For WEFT_REPORT: prints this rank's traffic on each transport and rail, once. Rank 0 adds the version.
   void report();
 
-  // For spawn, connect and accept: all that a process of another job needs in order to reach this one.
-  // It holds the job's secret.
+  // As in AddressBook, for spawn, connect and accept.
   std::string endpoint_address();
   void add_process(ProcessId process, std::string_view endpoint_address);
 
