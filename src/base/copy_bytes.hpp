@@ -1,4 +1,4 @@
-// A memcpy that makes no call for the few bytes that most messages hold.
+// A memcpy that copies up to 32 bytes inline, since most messages are that small.
 #pragma once
 
 #include <cstring>
@@ -9,6 +9,7 @@ namespace weft {
 
 // Null pointers are allowed if `size` is 0.
 inline void copy_bytes(std::byte* to, const std::byte* from, Size size) {
+  // Two fixed-size copies, which may overlap, cover any size from `width` to twice that.
   const auto copy_both_ends = [&]<Size width>() {
     std::memcpy(to, from, width);
     std::memcpy(to + size - width, from + size - width, width);
@@ -22,7 +23,7 @@ inline void copy_bytes(std::byte* to, const std::byte* from, Size size) {
   } else if (size >= 4) {
     copy_both_ends.operator()<4>();
   } else {
-    for (Size i = 0; i < (size & 3); ++i) to[i] = from[i];
+    for (Size i = 0; i < (size & 3); ++i) to[i] = from[i];  // the mask tells the compiler that size < 4
   }
 }
 

@@ -52,12 +52,12 @@ template <class... Args>
   throw_system_error(format, fmt::make_format_args(args...));
 }
 
-// The exception being handled, as an Error. Needs no memory: without any, the message is "out of memory".
+// The exception being handled, as an Error. If allocation fails, the message is "out of memory".
 Error current_error() noexcept;
 
 std::string errno_text(int error_number);
 
-// Prints "weft: TEXT" on stderr in one write, so that lines of different ranks stay whole. Needs no memory.
+// Prints "weft: TEXT" on stderr in one write, so that lines of different ranks stay whole. Never allocates.
 void say(std::string_view text) noexcept;
 
 }  // namespace weft

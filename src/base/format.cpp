@@ -4,7 +4,7 @@
 #define FMT_STATIC_THOUSANDS_SEPARATOR ','
 #include <fmt/format-inl.h>
 
-// Without optimisation these are called and not inlined, and the header only declares them to its users.
+// fmt's headers declare these as extern templates, and an unoptimised build calls them.
 namespace fmt::detail {
 template thousands_sep_result<char> thousands_sep_impl<char>(locale_ref);
 template char decimal_point_impl<char>(locale_ref);

@@ -14,7 +14,7 @@ using HashKey = std::array<std::uint64_t, 2>;
 
 std::uint64_t keyed_hash(const HashKey& key, Bytes message);
 
-// The key for a secret of any length.
+// Derives a key from a secret of any length.
 HashKey key_from(std::string_view secret);
 
 // Compares in constant time, so that the time taken does not reveal where the first difference is.

@@ -48,22 +48,23 @@ class List : NonMovable {
     Node* node_;
   };
 
-  List() { ends_.next_ = ends_.previous_ = &ends_; }
+  List() { sentinel_.next_ = sentinel_.previous_ = &sentinel_; }
 
-  bool empty() const { return ends_.next_ == &ends_; }
-  T& front() const { return static_cast<T&>(*ends_.next_); }
-  T& back() const { return static_cast<T&>(*ends_.previous_); }
-  Iterator begin() const { return Iterator(ends_.next_); }
-  Iterator end() const { return Iterator(&ends_); }
+  bool empty() const { return sentinel_.next_ == &sentinel_; }
+  T& front() const { return static_cast<T&>(*sentinel_.next_); }
+  T& back() const { return static_cast<T&>(*sentinel_.previous_); }
+  Iterator begin() const { return Iterator(sentinel_.next_); }
+  Iterator end() const { return Iterator(&sentinel_); }
 
-  void push_back(T& element) { insert_after(*ends_.previous_, element); }
-  void push_front(T& element) { insert_after(ends_, element); }
+  void push_back(T& element) { insert_after(*sentinel_.previous_, element); }
+  void push_front(T& element) { insert_after(sentinel_, element); }
   T& pop_front() {
     T& first = front();
     remove(first);
     return first;
   }
   static void remove(T& element) { static_cast<Node&>(element).unlink(); }
+  // True if `element` is in any list of this `Tag`.
   static bool holds(const T& element) { return static_cast<const Node&>(element).is_linked(); }
 
  private:
@@ -75,7 +76,7 @@ class List : NonMovable {
     previous.next_ = &node;
   }
 
-  mutable Node ends_;
+  mutable Node sentinel_;  // the list is a ring through this node
 };
 
 }  // namespace weft

@@ -36,7 +36,7 @@ class Pool : NonMovable {
     BlockHeader* block = static_cast<BlockHeader*>(memory) - 1;
     Pool& pool = *block->pool;
     if (recycles && block->size_class < pool.free_lists_.size() &&
-        pool.free_lists_[block->size_class].count < most_kept)
+        pool.free_lists_[block->size_class].count < max_free_blocks)
       pool.free_lists_[block->size_class].push(block);
     else
       pool.keep_or_free(block);
@@ -50,11 +50,11 @@ class Pool : NonMovable {
     };
     std::size_t size_class;
 
-    std::size_t size() const { return (size_class + 1) * granule; }
+    std::size_t size() const { return (size_class + 1) * size_step; }
   };
 
   struct FreeList {
-    Pool* pool;
+    Pool* pool;  // pop() writes it back into the header, over `next`
     BlockHeader* top = nullptr;
     std::size_t count = 0;
 
@@ -72,8 +72,8 @@ class Pool : NonMovable {
     }
   };
 
-  static constexpr std::size_t granule = 64;
-  static constexpr std::size_t most_kept = 8192;
+  static constexpr std::size_t size_step = 64;          // between size classes
+  static constexpr std::size_t max_free_blocks = 8192;  // in one free list
 #ifdef WEFT_SANITIZED
   static constexpr bool recycles = false;  // recycling would hide a use after free
 #else
@@ -81,7 +81,7 @@ class Pool : NonMovable {
 #endif
 
   static constexpr std::size_t size_class_of(std::size_t size) {
-    return (size + sizeof(BlockHeader) - 1) / granule;
+    return (size + sizeof(BlockHeader) - 1) / size_step;
   }
 
   BlockHeader* allocate_block(std::size_t size_class);
@@ -92,9 +92,9 @@ class Pool : NonMovable {
     empty.fill({this});
     return empty;
   }();
-  std::vector<BlockHeader*> large_;  // the oldest first
+  std::vector<BlockHeader*> large_;  // freed large blocks, the oldest first
   std::size_t large_bytes_ = 0;
-  std::size_t most_large_bytes_ = 0;
+  std::size_t max_large_bytes_ = 0;
 };
 
 // Objects of a derived class are made with `new (pool) T(...)` and freed with a plain `delete`.

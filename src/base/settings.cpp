@@ -11,7 +11,7 @@ namespace weft {
 namespace {
 
 constexpr std::string_view setting_prefix = "WEFT_";
-// What the launcher tells its ranks; not for users to set.
+// The launcher sets these variables for its ranks. They are not settings.
 constexpr std::string_view job_prefix = "WEFT_JOB_";
 
 using setting::BadValue;

@@ -1,5 +1,5 @@
-// Every WEFT_* variable, declared once. The table feeds this struct, `weft info`, the reference page and
-// the errors for a bad value or a misspelt name.
+// The WEFT_* environment variables. Each is declared once, in settings.def, from which come the fields of
+// Settings, `weft info`, the reference page and the errors for a bad value or a misspelt name.
 #pragma once
 
 #include <string>
@@ -85,7 +85,7 @@ struct SettingInfo {
 
 std::vector<SettingInfo> describe_settings();
 
-// A sentence for each WEFT_* variable that is no setting, with the nearest name that is one.
+// A warning for each WEFT_* variable that is not a setting, with the closest setting's name.
 std::vector<std::string> misspelt_settings(const char* const* environment);
 
 }  // namespace weft

@@ -17,7 +17,7 @@ namespace {
 
 // Launchers read stdout through a pipe, which C buffers in blocks, so a crash would lose whole lines. A
 // stream that the program has made unbuffered stays so.
-void print_by_lines() {
+void line_buffer_stdout() {
   struct stat output {};
   if (::fstat(STDOUT_FILENO, &output) != 0 || S_ISREG(output.st_mode) || ::__fbufsize(stdout) == 1) return;
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
@@ -59,7 +59,7 @@ void refuse_unknown_launch() {
 }
 
 // Detects a rank of Weft's mpiexec under `env -i`: the agent is the parent of its process group's leader.
-void notice_lost_variables() {
+void check_for_lost_variables() {
   const std::string leader = os::read_file(fmt::format("/proc/{}/stat", ::getpgrp())).value_or("");
   const auto fields =
       split(std::string_view(leader).substr(leader.rfind(')') + 1), ' ');  // state, parent, ...
@@ -81,7 +81,7 @@ std::unique_ptr<Bootstrap> join_launcher(const Settings& settings) {
   if (is_set("PMIX_NAMESPACE") && is_set("PMIX_RANK"))
     return join_foreign_launcher(connect_pmix(settings.pmix_library));
   refuse_unknown_launch();
-  notice_lost_variables();
+  check_for_lost_variables();
   return nullptr;
 }
 
@@ -90,7 +90,7 @@ std::unique_ptr<Bootstrap> join_launcher(const Settings& settings) {
 std::unique_ptr<Bootstrap> join_job(const Settings& settings) {
   auto job = join_launcher(settings);
   if (!job) return start_singleton();
-  print_by_lines();
+  line_buffer_stdout();
   return job;
 }
 

@@ -48,7 +48,7 @@ class Bootstrap : NonMovable {
   // Random bytes that only the job's processes know. Valid after fence().
   virtual std::string secret() = 0;
 
-  // Called once, when MPI first ends here. A later session can use look_up() only if is_supervised().
+  // Called once, when this process first finalizes. Later, look_up() works only if is_supervised().
   virtual void finalize() = 0;
 
   // Ends the whole job. The user sees `message`, which may be empty, once however many ranks abort.

@@ -32,8 +32,9 @@ class Client {
   void fence() { call("cmd=barrier_in", "barrier_out"); }
   std::optional<std::string> look_up(int rank, std::string_view key);
 
-  // Asks Weft's agent to end the job, and waits for its permission to exit, lest peers report this process as
-  // lost. False if the agent has gone. Safe in any thread or handler: it allocates and reads nothing.
+  // Asks Weft's agent to end the job, and waits for its permission to exit, so that peers do not report this
+  // process as lost. False if the agent has gone. Safe in any thread or signal handler: it neither allocates
+  // nor consumes input.
   bool abort_and_wait(int exit_status, std::string_view report);
 
   void finalize() { call("cmd=finalize", "finalize_ack"); }

@@ -80,8 +80,9 @@ class PmixLauncher final : public ForeignLauncher {
 
   std::optional<Placement> placement() override {
     if (number(PMIX_RANK_WILDCARD, PMIX_LOCAL_SIZE) == job_size) return Placement(job_size, {{0, 1, 1}});
-    // Each rank publishes its own node. From PMIx 5, PMIX_HOSTNAME gives a rank its host's name for itself
-    // and the launcher's for the others, and Slurm 22.05 has no right PMIX_NODEID for a rank on another node.
+    // Each rank publishes its own node, because PMIx's keys for other ranks are unreliable. From PMIx 5,
+    // PMIX_HOSTNAME is the host's own name for the caller but the launcher's name for other ranks, and
+    // Slurm 22.05 gives a wrong PMIX_NODEID for a rank on another node.
     const auto own = number(self_.rank, PMIX_NODEID);
     publish("node", own ? std::to_string(*own) : host_name());
     fence();

@@ -1,4 +1,4 @@
-// Context ids for fixed purposes. A purpose is a salt from 2^63 on, which next_context() never counts up to.
+// Context ids for fixed purposes. Their salts start at 2^63, so they never equal one of next_context()'s.
 #pragma once
 
 #include <cstdint>

@@ -28,7 +28,7 @@ class DynamicProcesses : NonMovable {
   void close_port(std::string_view name);
 
   // Each is collective over `comm` and returns an intercommunicator. Only the root calls the last parameter,
-  // which decodes the arguments that count only there. An error at the root is thrown on all ranks.
+  // which decodes the arguments significant only at the root. An error there is thrown on all ranks.
   CommunicatorRef accept(Communicator& comm, int root, FunctionRef<std::string()> port);
   CommunicatorRef connect(Communicator& comm, int root, FunctionRef<ConnectArguments()> arguments);
   CommunicatorRef spawn(Communicator& comm, int root, FunctionRef<std::vector<SpawnCommand>()> programs);

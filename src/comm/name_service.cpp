@@ -69,7 +69,7 @@ bool remove_entry(const std::string& path, std::string_view port) {
   return read_port(path) == port && remove_file(path);
 }
 
-// Nobody will replace the entries of a family or an allocation that has crashed.
+// Removes what crashed families and allocations have left, since no later job would overwrite it.
 void remove_stale_entries(const std::string& folder, std::string_view service) {
   const std::string prefix = digest(service) + '.';
   for (const std::string& name : os::list_folder(folder)) {

@@ -58,7 +58,7 @@ Selection share_of(const Distribution& dimension, Size coordinate, std::size_t i
   return {dimension.size, coordinate * length, length, period};
 }
 
-ConstructorCall darray_recipe(Size processes, Size rank, std::span<const Distribution> dimensions) {
+ConstructorCall darray_constructor(Size processes, Size rank, std::span<const Distribution> dimensions) {
   ConstructorCall constructor{Combiner::darray, {processes, rank, std::ssize(dimensions)}};
   for (const Distribution& each : dimensions) constructor.numbers.push_back(each.size);
   for (const Distribution& each : dimensions) constructor.numbers.push_back(static_cast<Size>(each.kind));
@@ -105,7 +105,7 @@ TypeRef darray(Size processes, Size rank, std::span<const Distribution> dimensio
   }
   if (!dimensions.empty() && grid != processes)
     fail(ErrorClass::arg, "the process grid has {} places, but size is {}", grid, processes);
-  return select_array(darray_recipe(processes, rank, dimensions), std::move(selections), order, old);
+  return select_array(darray_constructor(processes, rank, dimensions), std::move(selections), order, old);
 }
 
 }  // namespace weft::types

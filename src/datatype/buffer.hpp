@@ -1,10 +1,10 @@
 // A buffer as MPI describes one: an address, a count and a datatype, and the kind of memory that it is in.
 // Its "packed bytes" are its values in type-map order, without the gaps.
 //
-// The data is reached in these ways only, so that another kind of memory has one place to enter:
+// The data is accessed only in these ways, so that support for device memory would be added only here:
 //   copying     copy_out(), copy_in(), copy(), and Cursor for a sequence of copies
 //   reducing    Operation::apply() and Operation::accumulate()
-//   in place    host_bytes(), which can refuse, so its callers fall back on copying
+//   in place    host_bytes(), which may return nothing; its callers then copy instead
 #pragma once
 
 #include <cassert>
@@ -21,7 +21,7 @@ enum class MemoryKind : std::uint8_t { host };
 
 // Owns nothing. Send buffers use it too, and are then only read.
 struct Buffer {
-  void* base = nullptr;  // what the datatype's displacements count from
+  void* base = nullptr;  // the origin of the datatype's displacements
   Size count = 0;
   const Datatype* type = &Datatype::byte();
   MemoryKind memory = MemoryKind::host;
@@ -44,7 +44,7 @@ struct Buffer {
 
   // The number of packed bytes.
   Size size() const { return count * type->size(); }
-  // True if the packed bytes are one run of memory.
+  // True if the packed bytes are one contiguous range of memory.
   bool is_contiguous() const {
     if (type->is_dense()) [[likely]]
       return true;

@@ -24,9 +24,9 @@ TypeBuilder::TypeBuilder(ConstructorCall constructor) : type_(new Datatype) {
   type_->owned_ = new Datatype::OwnedData{std::move(constructor)};
 }
 
-void TypeBuilder::Bound::extend(Size position, bool position_is_marker, bool wants_least) {
+void TypeBuilder::Bound::extend(Size position, bool position_is_marker, bool is_lower) {
   if (is_marker && !position_is_marker) return;
-  if (!value || is_marker != position_is_marker || (position < *value) == wants_least) value = position;
+  if (!value || is_marker != position_is_marker || (position < *value) == is_lower) value = position;
   is_marker = position_is_marker;
 }
 
@@ -36,6 +36,7 @@ TypeBuilder& TypeBuilder::add(const Datatype& old, Size displacement, Size lengt
   const bool has_markers = old.has_lower_marker_ || old.has_upper_marker_;
   if (count == 0 || length == 0 || (old.size_ == 0 && !has_markers)) return *this;
 
+  // `least` and `most` are the lowest and the highest displacement of any copy of `old`.
   const Size along = checked_multiply(length - 1, old.extent_), across = checked_multiply(count - 1, stride);
   const Size least =
       checked_add(displacement, checked_add(std::min<Size>(along, 0), std::min<Size>(across, 0)));

@@ -16,8 +16,8 @@ struct Datatype::OwnedData {
   ConstructorCall constructor;
   LayoutBuilder layouts;
   std::vector<Member> members;
-  std::vector<TypeRef> parents;  // they own the Parts that this type's layout shares with theirs
-  OwnedData* next_to_free = nullptr;
+  std::vector<TypeRef> parents;       // keeps alive the types whose Parts this type's layout points to
+  OwnedData* next_to_free = nullptr;  // the work list of free_owned_data()
 };
 
 class TypeBuilder {
@@ -41,7 +41,7 @@ class TypeBuilder {
     std::optional<Size> value;
     bool is_marker = false;
 
-    void extend(Size position, bool position_is_marker, bool wants_least);
+    void extend(Size position, bool position_is_marker, bool is_lower);
   };
 
   void add_member(const Datatype&, Size count);

@@ -26,8 +26,8 @@ struct ConstructorCall {
   // The integer arguments, in the standard's order. Enumerations have this file's values, not the ABI's.
   std::vector<Size> numbers;
   std::vector<TypeRef> types;
-  // Of a duplicate: how many more duplicates lay between it and types[0]. They are not kept, so that a
-  // program that duplicates again and again needs no more memory.
+  // For MPI_Type_dup: the number of intermediate duplicates between this type and types[0]. They are not
+  // kept alive, so a long chain of duplicates takes constant memory.
   Size skipped_duplicates = 0;
   // Set by api/ if the call was the large-count (_c) form.
   mutable bool has_large_counts = false;
@@ -38,7 +38,7 @@ namespace types {
 using SizeSpan = std::span<const Size>;
 
 TypeRef dup(const Datatype&);
-// The type that was duplicated, made again if it was skipped.
+// The argument of an MPI_Type_dup call. It is rebuilt if it is one of the `skipped_duplicates`.
 TypeRef original_of(const ConstructorCall& duplicate);
 TypeRef contiguous(Size count, const Datatype&);
 TypeRef vector(Size count, Size length, Size stride, const Datatype&);

@@ -32,7 +32,7 @@ Datatype::Footprint Datatype::footprint(Size count) const {
   const Size reach = checked_multiply(count - 1, std::abs(extent_));
   const Size first = checked_add(true_lower_bound_, extent_ < 0 ? -reach : 0);
   const Size size = checked_add(true_extent_, reach);
-  checked_add(first, size);
+  checked_add(first, size);  // only to check that the end fits
   return {first, size};
 }
 

@@ -61,11 +61,12 @@ class Datatype : public Counted {
   const Datatype* basic() const { return basic_; }
 
   const Layout& layout() const { return layout_; }
-  // Empty for scalars.
+  // The type signature, one level deep. Empty for scalars.
   std::span<const Member> members() const { return members_; }
 
   // The number of basic elements in `bytes` packed bytes; nothing if the bytes end inside an element.
   std::optional<Size> elements_in(Size bytes) const;
+  // The inverse of elements_in().
   Size bytes_in(Size elements) const;
 
   // Null for predefined types.
@@ -98,7 +99,7 @@ class Datatype : public Counted {
   Size lower_bound_ = 0;
   Size true_extent_ = 0;
   Size external32_size_ = 0;
-  Size elements_ = 0;
+  Size elements_ = 0;  // basic elements in the signature
   Size alignment_ = 1;
   std::span<const Member> members_;
   mutable OwnedData* owned_ = nullptr;  // null for a predefined type, and while the type is being freed

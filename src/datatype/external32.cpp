@@ -16,7 +16,7 @@ static_assert(std::endian::native == std::endian::little);
 
 constexpr Size conversion_piece = 4 * KiB;
 
-// Numbers of one kind; a complex value counts as two.
+// Consecutive numbers of one format; a complex value counts as two.
 struct NumberRun {
   NumberFormat format;
   Size native_size, external_size, count;
@@ -70,7 +70,7 @@ void decode_numbers(const NumberRun& run, const std::byte* external, std::byte* 
 
 }  // namespace
 
-// Both copy many runs at a time, because each copy must first find its place in the layout.
+// Packing and unpacking stage many runs at a time, because each copy must first seek in the layout.
 void pack_external32(const Buffer& from, std::byte* to) {
   std::byte native[conversion_piece];
   Size done = 0, staged_from = 0, staged_until = 0;

@@ -1,5 +1,5 @@
-// A layout says where the packed bytes of a datatype lie in memory. It forgets the basic types, and merges
-// strides where it can. A "run" is a contiguous range of bytes.
+// A layout says where the packed bytes of a datatype lie in memory. It does not record the basic types, and
+// merges strides where it can. A "run" is a contiguous range of bytes.
 #pragma once
 
 #include <span>
@@ -11,7 +11,7 @@ namespace weft {
 struct Parts;
 
 // `count` blocks, `stride` bytes apart, with the first packed byte at `offset`. Each block holds `length`
-// packed bytes, and is one run unless `parts` describes its inside.
+// packed bytes, and is one run unless `parts` divides it.
 struct Layout {
   Size offset = 0;
   Size length = 0;
@@ -40,7 +40,7 @@ struct Layout {
   }
 };
 
-// The inside of a block, in packing order. No part is empty.
+// The parts of a block that is not one run, in packing order. No part is empty.
 struct Parts {
   struct Position {
     Size offset;  // from the first packed byte of the block
@@ -52,7 +52,7 @@ struct Parts {
   std::span<const Layout> nested = {};
   // Nonzero if all parts are runs of this length.
   Size run_length = 0;
-  // The levels of Parts from here down, this one included.
+  // The nesting depth: 1 if no part has Parts of its own.
   Size depth = 1;
 
   Size start_of(std::size_t part) const { return part == 0 ? 0 : positions[part - 1].end; }

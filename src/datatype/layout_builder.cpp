@@ -7,21 +7,21 @@ namespace weft {
 namespace {
 
 // A layout of at most this many runs is flattened into its parent, where they can join their neighbours.
-constexpr Size few_pieces = 4;
+constexpr Size max_flattened_runs = 4;
 
 Layout shifted(Layout layout, Size distance) {
   layout.offset += distance;
   return layout;
 }
 
-bool have_one_shape(const Layout& a, const Layout& b) {
+bool have_same_shape(const Layout& a, const Layout& b) {
   return a.length == b.length && a.count == b.count && a.stride == b.stride && a.parts == b.parts;
 }
 
 bool is_evenly_spaced(const std::vector<Layout>& list) {
   const Size step = list[1].offset - list[0].offset;
   return std::adjacent_find(list.begin(), list.end(), [&](const Layout& a, const Layout& b) {
-           return !have_one_shape(a, b) || b.offset - a.offset != step;
+           return !have_same_shape(a, b) || b.offset - a.offset != step;
          }) == list.end();
 }
 
@@ -44,11 +44,11 @@ void LayoutBuilder::append_to(std::vector<Layout>& list, const Layout& layout) {
       list.back().length += layout.length;
     else
       list.push_back(layout);
-  } else if (!layout.parts && layout.count <= few_pieces) {
+  } else if (!layout.parts && layout.count <= max_flattened_runs) {
     for (Size block = 0; block < layout.count; ++block)
       append_to(list, {layout.offset + block * layout.stride, layout.length});
   } else if (layout.count == 1 && layout.parts->nested.empty() &&
-             std::ssize(layout.parts->positions) <= few_pieces) {
+             std::ssize(layout.parts->positions) <= max_flattened_runs) {
     for (std::size_t part = 0; part < layout.parts->positions.size(); ++part)
       append_to(list, shifted((*layout.parts)[part], layout.offset));
   } else {

@@ -99,7 +99,8 @@ void Operation::apply_user(Buffer left, const Buffer& right, const Buffer& out) 
   const Datatype& type = *out.type;
   std::vector<std::byte> saved;
   if (out.base == left.base) {
-    // Saves the left operand with margins and its alignment, since the function may copy struct padding.
+    // `out` is about to be overwritten, so the left operand is saved. The copy keeps its alignment and has
+    // a margin on each side, since the user's function may read struct padding.
     const Datatype::Footprint footprint = type.footprint(out.count);
     const Size margin = round_up(std::min(std::abs(type.extent()), 4 * KiB), cache_line);
     saved.resize(footprint.size + 2 * margin + cache_line);

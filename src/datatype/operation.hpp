@@ -1,5 +1,5 @@
 // Reduction operations. A result depends only on the operands and their order: never on alignment, on
-// where a buffer was cut, or on which kernel this CPU runs.
+// how a buffer was segmented, or on which kernel this CPU runs.
 #pragma once
 
 #include <cstdint>

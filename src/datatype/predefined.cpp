@@ -27,12 +27,12 @@ struct PairData {
                                                  {1, &predefined_types[static_cast<int>(index)].type}};
 };
 
-struct PairLinks {
+struct PairShape {
   const Parts* parts = nullptr;
   std::span<const Datatype::Member> members = {};
 };
 
-constexpr PairLinks pair_links[] = {
+constexpr PairShape pair_shapes[] = {
 #define WEFT_SCALAR(...) {},
 #define WEFT_PAIR(id, ...) {&PairData<TypeId::id>::parts, PairData<TypeId::id>::members},
 #include "datatype/predefined.def"
@@ -43,14 +43,14 @@ constexpr PairLinks pair_links[] = {
 constexpr Datatype::Datatype(TypeId id) : Counted(Immortal{}), is_committed_(true), id_(id), basic_(this) {
   const TypeFacts& facts = facts_of(id);
   if (facts.family == Family::pair) {
-    const PairLinks& links = pair_links[static_cast<int>(id)];
-    size_ = links.parts->positions[1].end;
-    true_extent_ = links.parts->positions[1].offset + scalar_size(facts.index);
+    const PairShape& shape = pair_shapes[static_cast<int>(id)];
+    size_ = shape.parts->positions[1].end;
+    true_extent_ = shape.parts->positions[1].offset + scalar_size(facts.index);
     alignment_ = std::max(scalar_alignment(facts.value), scalar_alignment(facts.index));
     external32_size_ = facts_of(facts.value).external_size + facts_of(facts.index).external_size;
     elements_ = 2;
-    members_ = links.members;
-    if (true_extent_ != size_) layout_.parts = links.parts;
+    members_ = shape.members;
+    if (true_extent_ != size_) layout_.parts = shape.parts;
   } else if (facts.family != Family::marker) {
     size_ = true_extent_ = scalar_size(id);
     alignment_ = scalar_alignment(id);

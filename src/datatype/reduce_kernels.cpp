@@ -17,10 +17,10 @@ template <OpId op, bool is_floating, class V>
     if constexpr (op == OpId::sum)
       out = V(a + b);
     else if constexpr (std::is_integral_v<V>)
-      out = V(1U * a * b);
+      out = V(1U * a * b);  // 1U avoids promotion to int, which could overflow
     else
       out = a * b;
-    // Of two NaNs the hardware keeps the first, and the compiler is free to swap them.
+    // If `a` is a NaN, return it. Of two NaNs the hardware keeps the first, but the compiler may swap them.
     if constexpr (is_floating) out = a == a ? out : a;  // NOLINT(misc-redundant-expression)
   }
   if constexpr (op == OpId::min) out = a < b ? a : b;
@@ -87,14 +87,14 @@ void multiply_complex(const std::byte* left, const std::byte* right, std::byte* 
     const auto c = load_number<T>(right + real), d = load_number<T>(right + imaginary);
     // Which of several NaNs survives depends on how the compiler vectorises, so all become the same one.
     // NOLINTNEXTLINE(misc-redundant-expression)
-    const auto settled = [](auto part) { return part == part ? part : decltype(part)(NAN); };
-    store_number<T>(out + real, settled(a * c - b * d));
-    store_number<T>(out + imaginary, settled(a * d + b * c));
+    const auto canonical = [](auto part) { return part == part ? part : decltype(part)(NAN); };
+    store_number<T>(out + real, canonical(a * c - b * d));
+    store_number<T>(out + imaginary, canonical(a * d + b * c));
   }
 }
 
 template <OpId op, class Value, class Index>
-void locate(const std::byte* left, const std::byte* right, std::byte* out, Size size) {
+void reduce_pairs(const std::byte* left, const std::byte* right, std::byte* out, Size size) {
   for (Size at = 0; at < size; at += sizeof(Value) + sizeof(Index)) {
     const Value a = load_number<Value>(left + at), b = load_number<Value>(right + at);
     const Index i = load_number<Index>(left + at + sizeof(Value)),
@@ -148,15 +148,15 @@ constexpr KernelRow kernels_for() {
     row.set(prod, multiply_complex<T>);
   }
   if constexpr (facts.family == Family::pair) {
-    row.set(minloc, locate<minloc, NumberOf<facts.value>, NumberOf<facts.index>>);
-    row.set(maxloc, locate<maxloc, NumberOf<facts.value>, NumberOf<facts.index>>);
+    row.set(minloc, reduce_pairs<minloc, NumberOf<facts.value>, NumberOf<facts.index>>);
+    row.set(maxloc, reduce_pairs<maxloc, NumberOf<facts.value>, NumberOf<facts.index>>);
   }
   return row;
 }
 
 // Types with the same arithmetic share a row, which keeps the table that the loader must relocate small.
 template <Family family, NumberFormat format>
-constexpr TypeId first_like() {
+constexpr TypeId first_type_with() {
   int index = 0;
   while (type_facts[index].family != family || type_facts[index].format != format) ++index;
   return TypeId(index);
@@ -167,7 +167,7 @@ constexpr KernelRow kernel_row = kernels_for<id>();
 
 constexpr const KernelRow* kernel_rows[] = {
 #define WEFT_SCALAR(id, name, family, format, ...) \
-  &kernel_row<first_like<Family::family, NumberFormat::format>()>,
+  &kernel_row<first_type_with<Family::family, NumberFormat::format>()>,
 #define WEFT_PAIR(id, ...) &kernel_row<TypeId::id>,
 #include "datatype/predefined.def"
 };

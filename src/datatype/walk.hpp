@@ -78,10 +78,10 @@ class Walker {
     Size from, size;
   };
 
-  // The recursion below must fit the small stack of a thread or a fiber.
+  // Deeper layouts are not walked by recursion, which must fit the small stack of a thread or a fiber.
   static bool is_deep(const Layout& layout) { return layout.parts && layout.parts->depth > 32; }
 
-  // Takes the outer levels apart with a stack on the heap, one part at a time.
+  // Walks the outer levels one part at a time, with an explicit stack on the heap.
   [[gnu::noinline]] void walk_deep(const PendingRange& whole) {
     for (std::vector<PendingRange> stack{whole}; !stack.empty();) {
       const auto [layout, base, from, size] = stack.back();

@@ -33,7 +33,7 @@ std::vector<Interface> all_interfaces() {
   if (::getifaddrs(&first) != 0) fail_system("cannot list the network interfaces");
   const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> owner(first, ::freeifaddrs);
   const IpAddress link_local{{0xfe, 0x80}};
-  std::multimap<std::pair<Size, bool>, Interface> by_merit;
+  std::multimap<std::pair<Size, bool>, Interface> by_preference;  // fastest first, then IPv4 first
   for (const ifaddrs* entry = first; entry; entry = entry->ifa_next) {
     const auto address = IpAddress::of(entry->ifa_addr);
     const auto mask = IpAddress::of(entry->ifa_netmask);
@@ -41,11 +41,11 @@ std::vector<Interface> all_interfaces() {
     // A routed address may be put on the loopback device, and other hosts can reach that.
     const bool is_loopback = address->shares_prefix(IpAddress::loopback(), IpAddress::v4_prefix + 8) ||
                              address == IpAddress::parse("::1");
-    by_merit.insert({{-speed_of(entry->ifa_name), !address->is_v4()},
-                     {entry->ifa_name, *address, prefix_of(*mask, address->is_v4()), is_loopback}});
+    by_preference.insert({{-speed_of(entry->ifa_name), !address->is_v4()},
+                          {entry->ifa_name, *address, prefix_of(*mask, address->is_v4()), is_loopback}});
   }
   std::vector<Interface> all;
-  for (auto& entry : by_merit) all.push_back(std::move(entry.second));
+  for (auto& entry : by_preference) all.push_back(std::move(entry.second));
   return all;
 }
 

@@ -12,7 +12,7 @@ namespace weft::os {
 
 std::pair<Descriptor, Descriptor> stream_pair();
 
-// Datagram sockets with abstract names: no file stands for them, and they vanish with their owner.
+// Datagram sockets with abstract names: they have no file, and vanish when their owner closes them.
 
 // An empty descriptor if the name is taken.
 Descriptor bind_local(std::string_view name);

@@ -15,7 +15,7 @@
 
 namespace weft::os {
 
-// Starts the names of Weft's threads. A program's threads inherit its file name, which cannot hold a slash.
+// The prefix of Weft's thread names. The program's threads default to its file name, which has no slash.
 inline constexpr std::string_view thread_prefix = "weft/";
 
 // Blocks all signals in this thread. Threads that start meanwhile keep that mask, and no call gets EINTR.

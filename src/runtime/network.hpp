@@ -1,4 +1,5 @@
-// Opens the transports that this job needs, and picks one for each peer. A fabric is any but shm.
+// Opens the transports that this job needs, and picks one for each peer. A "fabric" is any transport
+// other than shm.
 #pragma once
 
 #include <map>
