@@ -35,7 +35,6 @@ std::vector<ControlVariable> control_variables(const Settings& settings) {
   return {
 #define WEFT_SETTING(field, name, kind, fallback, help) {name, help, encode_setting(settings.field)},
 #include "base/settings.def"
-#undef WEFT_SETTING
   };
 }
 

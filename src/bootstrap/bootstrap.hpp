@@ -30,12 +30,12 @@ class Bootstrap : NonMovable {
  public:
   virtual ~Bootstrap() = default;
 
-  virtual const Identity& identity() const = 0;
+  const Identity& identity() const { return identity_; }
 
   // Hands over an empty memfd that all of the job's ranks on this node share. Call it once.
-  virtual os::Descriptor node_memory() = 0;
+  virtual os::Descriptor node_memory() { return std::move(memory_); }
   // The same memfd, borrowed, until node_memory() is called. Negative if there is none.
-  virtual int status_file() const { return -1; }
+  int status_file() const { return memory_.get(); }
   // False if the launcher does not report why a rank died, so that the ranks must do so.
   virtual bool is_supervised() const { return true; }
 
@@ -55,6 +55,10 @@ class Bootstrap : NonMovable {
   [[noreturn]] virtual void abort(int exit_status, std::string_view message) = 0;
   // Like abort(), for a cause that has been printed already. It does not wait for another rank to print.
   virtual void abort_explained(int exit_status) { abort(exit_status, ""); }
+
+ protected:
+  Identity identity_;
+  os::Descriptor memory_;
 };
 
 // Joins the job that this process was started in; without a launcher, that is a job of one.

@@ -45,9 +45,6 @@ class ForeignRank final : public Bootstrap {
     }
   }
 
-  const Identity& identity() const override { return identity_; }
-  os::Descriptor node_memory() override { return std::move(memory_); }
-  int status_file() const override { return memory_.get(); }
   bool is_supervised() const override { return false; }
 
   void publish(std::string_view key, std::string_view value) override { launcher_->publish(key, value); }
@@ -171,10 +168,8 @@ class ForeignRank final : public Bootstrap {
   }
 
   std::unique_ptr<ForeignLauncher> launcher_;
-  Identity identity_;
   std::string node_secret_, listener_name_;
   std::string abort_name_;  // made early, because abort() may have interrupted malloc
-  os::Descriptor memory_;
 };
 
 }  // namespace

@@ -11,9 +11,11 @@ namespace {
 
 class Singleton final : public Bootstrap {
  public:
-  const Identity& identity() const override { return identity_; }
-  os::Descriptor node_memory() override { return std::move(memory_); }
-  int status_file() const override { return memory_.get(); }
+  Singleton() {
+    identity_ = {.self = {random_job_id(), 0}, .host = host_name()};
+    identity_.node_cores = os::usable_cores(os::CpuSet::allowed());
+    memory_ = create_node_memory();
+  }
 
   void publish(std::string_view key, std::string_view value) override { values_[std::string(key)] = value; }
   void fence() override {}
@@ -32,10 +34,6 @@ class Singleton final : public Bootstrap {
   }
 
  private:
-  Identity identity_{.self = {random_job_id(), 0},
-                     .host = host_name(),
-                     .node_cores = os::usable_cores(os::CpuSet::allowed())};
-  os::Descriptor memory_ = create_node_memory();
   std::string secret_ = random_secret();
   std::map<std::string, std::string> values_;
 };

@@ -20,6 +20,7 @@ constexpr std::size_t longest_abort_message = 64 * KiB;
 class WeftRank final : public Bootstrap {
  public:
   WeftRank(pmi::Client agent, const pmi::Line& reply) : agent_(std::move(agent)) {
+    memory_ = agent_.take_enclosed();
     identity_.size = reply.number("size", 1, INT_MAX);
     identity_.self = {static_cast<JobId>(reply.number("job", INT_MIN, INT_MAX)),
                       reply.number("rank", 0, identity_.size - 1)};
@@ -32,13 +33,11 @@ class WeftRank final : public Bootstrap {
     agent_.use_key_value_store("weft", 16 * KiB);
   }
 
-  const Identity& identity() const override { return identity_; }
   os::Descriptor node_memory() override {
     if (!memory_)
       fail(ErrorClass::other, "this node's shared memory did not arrive; is `ulimit -n` too low?");
     return std::move(memory_);
   }
-  int status_file() const override { return memory_.get(); }
 
   void publish(std::string_view key, std::string_view value) override {
     agent_.publish(identity_.self.rank, key, value);
@@ -60,8 +59,6 @@ class WeftRank final : public Bootstrap {
 
  private:
   pmi::Client agent_;
-  os::Descriptor memory_ = agent_.take_enclosed();
-  Identity identity_;
   std::string secret_{environment_text(job_variable::secret)};
 };
 

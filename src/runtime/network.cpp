@@ -1,7 +1,6 @@
 #include "runtime/network.hpp"
 
 #include <array>
-#include <cstring>
 
 #include "comm/bootstrap_collective.hpp"
 #include "transport/loopback.hpp"
@@ -16,21 +15,6 @@ namespace {
 // A lost peer fails the requests that name it. If the program goes on regardless, the job ends once a wait
 // has been idle this long, which gives the launcher time to report the first cause.
 constexpr os::Nanoseconds grace_after_loss = 1 * os::second;
-
-void append_field(std::string& address, std::string_view field) {
-  const auto size = static_cast<std::uint32_t>(field.size());
-  address.append(reinterpret_cast<const char*>(&size), sizeof size).append(field);
-}
-
-std::string take_field(std::string_view& address) {
-  std::uint32_t size = UINT32_MAX;
-  if (address.size() >= sizeof size) std::memcpy(&size, address.data(), sizeof size);
-  if (address.size() < sizeof size + std::size_t{size})
-    fail(ErrorClass::port, "the other job's address is cut short");
-  std::string field(address.substr(sizeof size, size));
-  address.remove_prefix(sizeof size + size);
-  return field;
-}
 
 }  // namespace
 
@@ -156,37 +140,33 @@ std::string Network::endpoint_address() {
   }
   if (fabrics().empty())
     fail(ErrorClass::other, "talking to another job needs tcp or verbs in WEFT_TRANSPORTS{}", open_failures_);
-  std::string address;
-  append_field(address, secrets_[identity().self.job]);
-  return address + fabric_addresses();
+  return std::string(PackBuffer().put_text(secrets_[identity().self.job]).append(fabric_addresses()).bytes());
 }
 
-std::string Network::fabric_addresses() const {
-  std::string fields;
-  for (const Transport* fabric : fabrics()) {
-    append_field(fields, fabric->name());
-    append_field(fields, fabric->address());
-  }
-  return fields;
+PackBuffer Network::fabric_addresses() const {
+  PackBuffer addresses;
+  for (const Transport* fabric : fabrics()) addresses.put_text(fabric->name()).put_text(fabric->address());
+  return addresses;
 }
 
 void Network::add_process(ProcessId process, std::string_view endpoint_address) {
   if (process.job == identity().self.job) return;
-  secrets_[process.job] = take_field(endpoint_address);
-  add_addresses(process, endpoint_address);
+  PackBuffer fields{std::string(endpoint_address)};
+  secrets_[process.job] = fields.take_text();
+  add_addresses(process, std::move(fields));
 }
 
-void Network::add_addresses(ProcessId process, std::string_view fabric_addresses) {
+void Network::add_addresses(ProcessId process, PackBuffer fabric_addresses) {
   while (!fabric_addresses.empty()) {
-    std::string transport = take_field(fabric_addresses);
-    addresses_[{process, std::move(transport)}] = take_field(fabric_addresses);
+    std::string transport = fabric_addresses.take_text();
+    addresses_[{process, std::move(transport)}] = fabric_addresses.take_text();
   }
 }
 
 void Network::exchange_addresses(BootstrapCollective& job) {
-  std::string own;
-  if (!bootstrap_.is_supervised()) append_field(own, fabric_addresses());
-  exchanged_ = job.broadcast(0, job.gather(0, PackBuffer(std::move(own)))).bytes();
+  PackBuffer own;
+  if (!bootstrap_.is_supervised()) own.put_text(fabric_addresses().bytes());
+  exchanged_ = job.broadcast(0, job.gather(0, std::move(own)));
 }
 
 void Network::close() {
@@ -204,11 +184,10 @@ void Network::close() {
 
 void Network::reopen() {
   is_closing_ = false;
-  const std::string exchanged = std::exchange(exchanged_, {});
+  PackBuffer exchanged = std::exchange(exchanged_, {});
   asks_launcher_ = asks_launcher_ && exchanged.empty();
-  int rank = 0;
-  for (std::string_view rest = exchanged; !rest.empty(); ++rank)
-    add_addresses({identity().self.job, rank}, take_field(rest));
+  for (int rank = 0; !exchanged.empty(); ++rank)
+    add_addresses({identity().self.job, rank}, PackBuffer(exchanged.take_text()));
   for (const auto& transport : transports_) transport->reopen();
 }
 

@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "comm/pack_buffer.hpp"
 #include "p2p/endpoint.hpp"
 #include "transport/context.hpp"
 
@@ -50,8 +51,8 @@ class Network final : public Router, public TransportContext, StallObserver, Non
   void open_fabric(std::string_view name);
   void add(std::unique_ptr<Transport> transport);
   std::vector<Transport*> fabrics() const;
-  std::string fabric_addresses() const;
-  void add_addresses(ProcessId process, std::string_view fabric_addresses);
+  PackBuffer fabric_addresses() const;
+  void add_addresses(ProcessId process, PackBuffer fabric_addresses);
   void end_job_if_peer_is_lost();
   void on_stall(const Call& call, const Waitable& what, os::Nanoseconds idle) override;
   void on_service_thread_error() override { end_job_for_exception("the service thread"); }
@@ -68,7 +69,7 @@ class Network final : public Router, public TransportContext, StallObserver, Non
   bool is_closing_ = false;
   std::string open_failures_;  // why allowed transports could not be opened
   std::map<JobId, std::string> secrets_;
-  std::string exchanged_;      // each rank's fabric_addresses() as one field, until reopen() needs them
+  PackBuffer exchanged_;       // each rank's fabric_addresses() as one field, until reopen() needs them
   bool asks_launcher_ = true;  // for the addresses of this job's ranks
   std::map<std::pair<ProcessId, std::string>, std::string> addresses_;  // by process and transport
 };

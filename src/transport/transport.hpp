@@ -62,7 +62,7 @@ struct RemoteKey {
 // The connection to one peer. Its transport owns it and keeps it to the end.
 class Link : NonMovable {
  public:
-  Link(ProcessId remote, const Limits& offered) : peer(remote), limits(offered) {}
+  Link(ProcessId remote, const Limits& link_limits) : peer(remote), limits(link_limits) {}
   virtual ~Link() = default;
 
   // Copies the message, which then arrives without any further call from this process.

@@ -24,11 +24,9 @@ constexpr JobId simulated_job{1};
 
 class SimBootstrap final : public Bootstrap {
  public:
-  explicit SimBootstrap(Identity identity) : identity_(std::move(identity)) {}
+  explicit SimBootstrap(Identity identity) { identity_ = std::move(identity); }
 
-  const Identity& identity() const override { return identity_; }
   // Simulated ranks are addressed by their numbers, so nothing is published.
-  os::Descriptor node_memory() override { return {}; }
   void publish(std::string_view, std::string_view) override {}
   void fence() override {}
   std::optional<std::string> look_up(int, std::string_view) override { return std::nullopt; }
@@ -39,9 +37,6 @@ class SimBootstrap final : public Bootstrap {
     say(message);
     ::_exit(abort_status(exit_status));
   }
-
- private:
-  Identity identity_;
 };
 
 Plan with_chosen_faults(Plan plan, Random& rng) {

@@ -12,7 +12,7 @@ namespace {
 // The oldest interface that has all that is used here.
 constexpr std::uint32_t interface_version = FI_VERSION(1, 9);
 
-Info offers_for(const Library& library, const std::string& provider, std::uint64_t capabilities) {
+Info endpoints_for(const Library& library, const std::string& provider, std::uint64_t capabilities) {
   const Info hints(library.copy_info(nullptr), library.free_info);
   if (!hints) fail(ErrorClass::no_mem, "libfabric is out of memory");
   hints->caps = capabilities;
@@ -24,18 +24,18 @@ Info offers_for(const Library& library, const std::string& provider, std::uint64
   hints->domain_attr->mr_mode =
       FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
   if (!provider.empty()) hints->fabric_attr->prov_name = ::strdup(provider.c_str());
-  fi_info* offers = nullptr;
-  library.get_info(interface_version, nullptr, nullptr, 0, hints.get(), &offers);
-  return {offers, library.free_info};
+  fi_info* found = nullptr;
+  library.get_info(interface_version, nullptr, nullptr, 0, hints.get(), &found);
+  return {found, library.free_info};
 }
 
 // WEFT_IFACES applies only to providers whose addresses are IP addresses.
-bool is_allowed(const fi_info& offer, const Settings& settings) {
-  const auto format = offer.addr_format;
+bool is_allowed(const fi_info& candidate, const Settings& settings) {
+  const auto format = candidate.addr_format;
   if (settings.ifaces.empty() ||
       (format != FI_SOCKADDR && format != FI_SOCKADDR_IN && format != FI_SOCKADDR_IN6))
     return true;
-  const auto address = os::IpAddress::of(static_cast<const sockaddr*>(offer.src_addr));
+  const auto address = os::IpAddress::of(static_cast<const sockaddr*>(candidate.src_addr));
   return std::ranges::any_of(os::list_interfaces(settings.ifaces),
                              [&](const os::Interface& interface) { return interface.address == address; });
 }
@@ -49,9 +49,9 @@ void Library::check(long result, const char* call) const {
 
 Info choose_provider(const Library& library, const Settings& settings) {
   for (const std::uint64_t capabilities : {FI_MSG | FI_RMA | FI_REMOTE_COMM, FI_MSG | FI_REMOTE_COMM}) {
-    const Info offers = offers_for(library, settings.ofi_provider, capabilities);
-    for (const fi_info* offer = offers.get(); offer; offer = offer->next)
-      if (is_allowed(*offer, settings)) return {library.copy_info(offer), library.free_info};
+    const Info found = endpoints_for(library, settings.ofi_provider, capabilities);
+    for (const fi_info* candidate = found.get(); candidate; candidate = candidate->next)
+      if (is_allowed(*candidate, settings)) return {library.copy_info(candidate), library.free_info};
   }
   fail(ErrorClass::other,
        "libfabric has no provider{} with reliable datagrams{}; `fi_info -t FI_EP_RDM` lists them",

@@ -18,8 +18,8 @@ Size step_for(const NodePolicy& policy, Size size, Stores stores) {
 
 }  // namespace
 
-ShmLink::ShmLink(LinkContext& context, int peer_index, const Limits& offered)
-    : Link(context.memory.process_at(peer_index), offered),
+ShmLink::ShmLink(LinkContext& context, int peer_index, const Limits& link_limits)
+    : Link(context.memory.process_at(peer_index), link_limits),
       bounce_buffers(context.pool, context.memory.local_count(), context.policy),
       ring_(&context.layout.shared_ring(peer_index)),
       sender_(static_cast<std::uint16_t>(context.memory.local_index() + 1)),

@@ -25,7 +25,7 @@ struct LinkContext {
 
 class ShmLink final : public Link, public Hook<> {
  public:
-  ShmLink(LinkContext& context, int peer_index, const Limits& offered);
+  ShmLink(LinkContext& context, int peer_index, const Limits& link_limits);
 
   Sent try_send(const Header& header, Bytes payload) override;
   std::byte* reserve(Size size) override;
