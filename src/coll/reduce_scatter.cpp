@@ -9,7 +9,7 @@ namespace {
 // Each rank sends every slice to its owner, who combines them: the least data at any number of ranks.
 Steps reduce_scatter_directly(Context context, Slices input, Buffer result, const Operation& op) {
   const Buffer own = input[context.rank];
-  const int slot_count = own.count > 0 ? context.size + Combination::spares_for(context.size) : 0;
+  const int slot_count = own.count > 0 ? context.size + VirtualRanks(context.size).spares() : 0;
   Buffer* const slots = context.table<Buffer>(slot_count);
   for (int slot = 0; slot < slot_count; ++slot)
     slots[slot] = slot == context.rank ? own : context.scratch(own.count, *own.type);

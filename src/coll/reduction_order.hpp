@@ -9,7 +9,6 @@
 #include <bit>
 #include <cassert>
 
-#include "base/function_ref.hpp"
 #include "coll/call_signature.hpp"
 
 namespace weft::coll {
@@ -23,19 +22,19 @@ struct VirtualRanks {
   int real_rank(int index) const { return index < pairs ? 2 * index : index + pairs; }
   bool is_paired(int rank) const { return rank < 2 * pairs; }
   int levels() const { return std::countr_zero(static_cast<unsigned>(count)); }
+  // How many buffers a Combination needs for partial results.
+  int spares() const { return count + pairs > 2 ? levels() + 1 : 0; }
 
   int count;
   int pairs;
 };
 
-// Combines the values of all ranks, on a rank that can read them all.
+// Combines the values of all ranks, on a rank that can read them all. `value(rank)` and `spare(index)` return
+// buffers like the result.
+template <class Value, class Spare>
 class Combination {
  public:
-  // How many buffers like the result are needed for partial results.
-  static int spares_for(int ranks) { return ranks > 2 ? VirtualRanks(ranks).levels() + 1 : 0; }
-
-  Combination(ActiveCall& active, const Operation& op, FunctionRef<Buffer(int rank)> value,
-              FunctionRef<Buffer(int index)> spare)
+  Combination(ActiveCall& active, const Operation& op, const Value& value, const Spare& spare)
       : active_(active), op_(op), value_(value), spare_(spare) {}
 
   // `result` may be one of the values.
@@ -62,7 +61,8 @@ class Combination {
 
   ActiveCall& active_;
   const Operation& op_;
-  const FunctionRef<Buffer(int)> value_, spare_;
+  const Value& value_;
+  const Spare& spare_;
 };
 
 }  // namespace weft::coll

@@ -35,11 +35,11 @@ Size staged_piece(Size remaining, const Datatype& basic) {
   return remaining <= staging_size ? remaining : staging_size - staging_size % basic.size();
 }
 
-[[gnu::noinline]] void apply_staged(ReduceKernel kernel, Cursor left, Cursor right, Cursor out,
-                                    const Datatype& basic) {
+[[gnu::noinline]] void apply_staged(ReduceKernel kernel, const Buffer& x, const Buffer& y,
+                                    const Buffer& result) {
   std::byte a[staging_size], b[staging_size];
-  while (out.remaining() > 0) {
-    const Size piece = staged_piece(out.remaining(), basic);
+  for (Cursor left(x), right(y), out(result); out.remaining() > 0;) {
+    const Size piece = staged_piece(out.remaining(), *result.type->basic());
     left.pack(a, piece);
     right.pack(b, piece);
     kernel(a, b, b, piece);
@@ -86,11 +86,15 @@ void Operation::apply(const Buffer& left, const Buffer& right, const Buffer& out
       copy(kept, out, size);
   } else if (size > 0) {
     const ReduceKernel kernel = find_kernel(id_, out.type->basic()->id());
-    const auto a = left.host_bytes(), b = right.host_bytes(), result = out.host_bytes();
+    // With the count and type of `out` for all three, the compiler tests the layout only once.
+    const auto bytes_of = [&](const Buffer& x) {
+      return Buffer{x.base, out.count, out.type, x.memory}.host_bytes();
+    };
+    const auto a = bytes_of(left), b = bytes_of(right), result = bytes_of(out);
     if (a && b && result)
       kernel(a->data(), b->data(), result->data(), size);
     else
-      apply_staged(kernel, Cursor(left), Cursor(right), Cursor(out), *out.type->basic());
+      apply_staged(kernel, left, right, out);
   }
 }
 

@@ -49,7 +49,9 @@ inline Status status_of(const Envelope& envelope, Size size) {
 // What sends and receives have in common. It keeps the team and the datatype alive.
 class Transfer : public Request {
  public:
-  Transfer(Team& on, const Buffer& memory) : team(&on), buffer(memory), type_(memory.type) {}
+  // The buffer is copied field by field. GCC copies a whole one through the stack, with loads that stall.
+  Transfer(Team& on, const Buffer& data)
+      : team(&on), buffer{data.base, data.count, data.type, data.memory}, type_(data.type) {}
 
   const Ref<Team> team;
   const Buffer buffer;

@@ -1,7 +1,6 @@
 // Reductions and scans in the shared segment. Their datatypes are predefined.
 #include <algorithm>
 #include <cassert>
-#include <cstring>
 #include <optional>
 #include <utility>
 
@@ -19,9 +18,9 @@ Buffer values_at(const std::byte* start, const Buffer& like) {
 Size bytes_in_memory(const Buffer& values) { return values.count * values.type->extent(); }
 
 // The padding of a pair such as MPI_DOUBLE_INT belongs to the program, and is not copied.
-void move_values(const Buffer& from, const Buffer& to) {
+[[gnu::always_inline]] inline void move_values(const Buffer& from, const Buffer& to) {
   if (const auto source = from.host_bytes(), target = to.host_bytes(); source && target)
-    std::memcpy(target->data(), source->data(), source->size());
+    copy_bytes(target->data(), source->data(), std::ssize(*source));
   else
     copy(from, to, from.size());
 }

@@ -68,7 +68,7 @@ Segment::Segment(CollectiveTeam& team, const CollectiveTeam& here, const SharedB
       mapping_(memory_.map(block)),
       slots_(reinterpret_cast<ControlSlot*>(mapping_.data())),
       buffers_(mapping_.data() + buffers_offset(size)),
-      spares_(new std::byte[Combination::spares_for(size) * buffer_capacity]) {
+      spares_(new std::byte[VirtualRanks(size).spares() * buffer_capacity]) {
   for (int other = 0; other < size; ++other)
     if (other != rank) others_.push_back(memory_.local_index_of(here.group->at(other)).value());
 }
@@ -77,6 +77,13 @@ Segment::Segment(CollectiveTeam& team, const CollectiveTeam& here, const SharedB
 Segment::~Segment() {
   if (is_in_use_ && word(0).fetch_add(1, std::memory_order_acq_rel) + 1 == static_cast<Step>(size))
     memory_.discard(block_);
+}
+
+void Segment::report_other_call(int writer, const ControlSlot& theirs, Size total) const {
+  const Partner partner{team_, here_, writer};
+  check_signature(partner, *active_, theirs.signature);
+  if (theirs.sequence != (active_->sequence & 0xff)) on_other_sequence_number(partner, *active_);
+  if (total != any_total && theirs.total() != total) on_other_vector_size(partner, *active_);
 }
 
 void Segment::report_block(int writer, Size sent, Size capacity) const {

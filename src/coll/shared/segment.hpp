@@ -119,18 +119,18 @@ class Segment final : Waitable, NonMovable {
   // other rank's data.
   bool can_exchange(Size bytes) const { return size == 2 && bytes <= inline_capacity; }
   std::byte* open_exchange() const { return ping_pong_slot(rank, exchanges_ + 1).data; }
-  const std::byte* exchange(Size bytes) {
+  [[gnu::always_inline]] const std::byte* exchange(Size bytes) {
     assert(can_exchange(bytes));
-    ++exchanges_;
-    ping_pong_slot(rank, exchanges_).short_total = static_cast<std::uint8_t>(bytes);
-    ping_pong_slot(rank, exchanges_).publish(*active_, exchanges_);
-    memory_.wake(others_.front());
     const int other = 1 - rank;
-    const ControlSlot& theirs = ping_pong_slot(other, exchanges_);
-    team_.endpoint.progress.wait_until(Awaited({Need::Kind::arrival, &here_, other, active_->sequence}), [&] {
-      return theirs.step.load(std::memory_order_acquire) == static_cast<std::uint16_t>(exchanges_);
-    });
-    check_call(other, theirs, bytes);
+    const auto number = static_cast<std::uint16_t>(++exchanges_);
+    ControlSlot &own = ping_pong_slot(rank, number), &theirs = ping_pong_slot(other, number);
+    own.short_total = static_cast<std::uint8_t>(bytes);
+    own.publish(*active_, number);
+    memory_.wake(others_.front());
+    team_.endpoint.progress.wait_until(Awaited({Need::Kind::arrival, &here_, other, active_->sequence}),
+                                       [&] { return theirs.step.load(std::memory_order_acquire) == number; });
+    if (!is_same_call(theirs) || theirs.short_total != bytes) [[unlikely]]
+      report_other_call(other, theirs, bytes);
     return theirs.data;
   }
 
@@ -254,16 +254,16 @@ class Segment final : Waitable, NonMovable {
   }
   void await(int first, int end, Step step, Size total) {
     wait_for_writers(first, end, step);
-    for (int writer = first; writer < end; ++writer) check_call(writer, slot(writer, step), total);
+    for (int writer = first; writer < end; ++writer)
+      if (const ControlSlot& theirs = slot(writer, step);
+          !is_same_call(theirs) || (total != any_total && theirs.total() != total)) [[unlikely]]
+        report_other_call(writer, theirs, total);
   }
   // Ranks whose earlier calls failed or differed may have taken different numbers of steps.
-  void check_call(int writer, const ControlSlot& published, Size total) const {
-    check_signature({team_, here_, writer}, *active_, published.signature);
-    if (published.sequence != static_cast<std::uint8_t>(active_->sequence)) [[unlikely]]
-      on_other_sequence_number({team_, here_, writer}, *active_);
-    if (total != any_total && published.total() != total) [[unlikely]]
-      on_other_vector_size({team_, here_, writer}, *active_);
+  bool is_same_call(const ControlSlot& theirs) const {
+    return theirs.signature == active_->packed && theirs.sequence == (active_->sequence & 0xff);
   }
+  [[gnu::cold]] void report_other_call(int writer, const ControlSlot& theirs, Size total) const;
   [[gnu::cold]] void report_block(int writer, Size sent, Size capacity) const;
   void await_slow_readers();
   void describe(WaitRecord& record) const override;
