@@ -158,10 +158,10 @@ def attribute(call: Call, param: CParameter) -> Argument:
         argument.after = [f"if (code == MPI_SUCCESS && *{flag}) "
                           f"*{name} = static_cast<{word}>(attribute_value(as_key(*{key}), {name}_));"]
     else:
-        owner, key = call.after(param, -2), call.after(param, -1)
+        owner, key = call.after(param, -2), call.after(param, -1).name
         prefix = "P" + owner.base.replace("Datatype", "Type")
         functions = ", ".join(f"{prefix}_{each}" for each in ("create_keyval", "get_attr", "set_attr", "delete_attr"))
-        argument.before = [f"const AttributeBox<{owner.base}, {functions}> {name}_(*{owner.name}, *{key.name}, "
+        argument.before = [f"const AttributeBox<{owner.base}, {functions}> {name}_(*{owner.name}, *{key}, "
                            f"*{name});"]
         argument.passed, argument.after = f"{name}_.get()", [f"{name}_.finish(code);"]
     return argument
