@@ -90,10 +90,10 @@ Steps exchange_small_blocks(Context context, const Blocks& send, const Blocks& r
                             bool* has_arrived) {
   const Size cell_size = (has_arrived ? RecordWriter::header_size : 0) + width;
   std::byte* const cells = context.table<std::byte>(context.size * cell_size);
-  if (has_arrived) std::memset(cells, 0, context.size * cell_size);
+  if (has_arrived != nullptr) std::memset(cells, 0, context.size * cell_size);
   for (int cell = 1, to = context.rank; cell < context.size; ++cell) {
     if (++to == context.size) to = 0;
-    if (has_arrived)
+    if (has_arrived != nullptr)
       RecordWriter(cells + cell * cell_size).write(send[to], width);
     else
       send[to].copy_out(0, cells + cell * cell_size, width);

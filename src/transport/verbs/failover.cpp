@@ -37,6 +37,7 @@ void VerbsLink::check_for_exit() {
 void VerbsLink::on_tick() {
   check_for_exit();
   for (Lane& lane : lanes_) lane.on_tick();
+  ++silent_ticks_;
   if (ticks_without_rails_ < 0 || mode_ == Mode::none) return;
   ++ticks_without_rails_;
   request_advance();
@@ -95,7 +96,8 @@ Error VerbsLink::explain_failure() const {
             text + fmt::format("  Rank {} does not answer over TCP, by which RDMA connections are set up: {}",
                                peer.rank, tcp_failure->message())};
 
-  text += peer_has_answered_
+  // A peer that gave up the last rail itself may be too busy reporting that to answer the ping.
+  text += silent_ticks_ <= ticks_without_rails_ + 1
               ? fmt::format("  Rank {} is alive: it answers over TCP.\n", peer.rank)
               : fmt::format("  Rank {} has not answered over TCP within {} s; it may be busy outside MPI.\n",
                             peer.rank, pong_seconds);

@@ -142,6 +142,7 @@ void VerbsLink::on_frame(Bytes frame) {
 
 void VerbsLink::on_control_message(const ControlMessage& message, Bytes payload) {
   request_advance();
+  silent_ticks_ = 0;
   switch (message.kind) {
     case ControlMessage::Kind::ping: return shared_.control.send(peer, {ControlMessage::Kind::pong});
     case ControlMessage::Kind::pong:

@@ -71,6 +71,7 @@ class VerbsLink final : public Link, public Hook<SharedState>, LaneOwner {
   std::deque<FrameCopy> to_resend_;
 
   int ticks_without_rails_ = -1;  // counts while the ping before a fatal report is unanswered
+  Size silent_ticks_ = 0;         // since the peer's last message over TCP
   bool peer_has_answered_ = false;
   bool sent_closing_ = false;
 };

@@ -110,6 +110,7 @@ void* malloc(size_t bytes) {
 }
 #endif
 
+/* NOLINTNEXTLINE(bugprone-signal-handler): programs do this, and it is what is tested */
 static void abort_job(int signal) { (void)signal, MPI_Abort(WORLD, 42); }
 
 static void abort_in_handler(void) {
