@@ -64,6 +64,7 @@ void on_fork_in_child() {
   State& state = current_state();
   if (!state.is_running()) return;
   state.progress().reset_after_fork();
+  state.endpoint().progress_thread.forget();
   state.progress().observe_calls(guard);
   ::on_exit(on_child_exit, nullptr);  // registered last, so it runs before all inherited handlers
 }

@@ -78,6 +78,14 @@ template <class Collective>
     return false;
 }
 
+template <class Collective>
+bool calls_user_code(const Collective& call) {
+  if constexpr (requires { call.op; })
+    return !call.op->is_predefined();
+  else
+    return false;
+}
+
 // A nonblocking call. The base `ActiveCall` comes first, so that it outlives the execution.
 class Nonblocking : protected ActiveCall, public Execution {
  public:
@@ -122,6 +130,7 @@ RequestPtr start(CollectiveTeam& team, Collective call) {
   const ActiveCall active = begin_call(team, call);
   std::unique_ptr<Started<Collective>> request(new (team.endpoint.pool)
                                                    Started<Collective>(team, active, std::move(call)));
+  request->allow_in_background(calls_user_code(request->call));
   request->start([&](Context context) { return steps(context, request->call); });
   return request;
 }
@@ -130,9 +139,10 @@ void run_composite(CollectiveTeam& team, FunctionRef<Steps(Context)> make) {
   Nonblocking(team, team.calls().begin({Kind::composite})).run_to_end(make);
 }
 
-RequestPtr start_composite(CollectiveTeam& team, FunctionRef<Steps(Context)> make) {
+RequestPtr start_composite(CollectiveTeam& team, bool calls_user_code, FunctionRef<Steps(Context)> make) {
   std::unique_ptr<Execution> request(new (team.endpoint.pool)
                                          Nonblocking(team, team.calls().begin({Kind::composite})));
+  request->allow_in_background(calls_user_code);
   request->start(make);
   return request;
 }

@@ -7,7 +7,8 @@
 //     context.include(start_something_else());
 //     co_await context.finish();
 //   }
-//   RequestPtr request = start_composite(team, [&](Context context) { return agree(context, &flag); });
+//   RequestPtr request = start_composite(team, false, [&](Context context) { return agree(context, &flag);
+//   });
 //
 // All messages of one operation have one tag, so two ranks must send and receive in the same order.
 #pragma once
@@ -154,7 +155,7 @@ Steps steps(Context context, const Collective& call);
 
 // Start or run an operation made of several collectives. It counts as one call on the team. `make` is called
 // at once, and must not be a coroutine itself.
-RequestPtr start_composite(CollectiveTeam& team, FunctionRef<Steps(Context)> make);
+RequestPtr start_composite(CollectiveTeam& team, bool calls_user_code, FunctionRef<Steps(Context)> make);
 void run_composite(CollectiveTeam& team, FunctionRef<Steps(Context)> make);
 
 }  // namespace weft::coll

@@ -79,6 +79,13 @@ void Execution::start(FunctionRef<Steps(Context)> make) {
   run();
 }
 
+void Execution::allow_in_background(bool calls_user_code) {
+  Endpoint& endpoint = team_->endpoint;
+  is_nonblocking_ = true;
+  may_run_in_background_ = !calls_user_code || endpoint.progress.has_concurrent_callers();
+  if (active_.signature.op != OpId::no_op) endpoint.progress_thread.adopt_floating_point_mode();
+}
+
 void Execution::wait() {
   team_->endpoint.progress.wait(*this);
   throw_if_failed();
@@ -226,9 +233,10 @@ Context Context::moving(Size bytes) const {
 [[gnu::flatten]] void Context::send(int to, const Buffer& data) const {
   const ActiveCall& call = execution_.active_;
   const bool is_reduction = call.signature.op != OpId::no_op;
-  include(team.endpoint.messenger.start_send(
-      {team, to, call.sequence, call.packed}, data,
-      {.is_one_of_many = is_one_of_many_, .is_just_written = is_reduction}));
+  include(team.endpoint.messenger.start_send({team, to, call.sequence, call.packed}, data,
+                                             {.is_one_of_many = is_one_of_many_,
+                                              .is_just_written = is_reduction,
+                                              .is_nonblocking = execution_.is_nonblocking_}));
 }
 
 void Context::send_flagged(int to, const Buffer& data, PackedSignature::Flag flag) const {

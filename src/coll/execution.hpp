@@ -32,6 +32,9 @@ class Execution : public Request, Task {
 
   void describe(WaitRecord& record) const override;
 
+  // Lets the progress thread run the steps. Called before `start`.
+  void allow_in_background(bool calls_user_code);
+
  protected:
   // The execution is a whole nonblocking call, so a deferred exception becomes the error of its request.
   bool raises_deferred_ = false;
@@ -52,6 +55,7 @@ class Execution : public Request, Task {
   };
 
   void run() override;
+  bool may_run_in_background() const override { return may_run_in_background_; }
   bool must_stop() const { return error() || must_fall_back_; }
   void start_receive(const Context& context, int from, const Buffer& into, Check check,
                      Arrival* arrival = nullptr);
@@ -70,6 +74,8 @@ class Execution : public Request, Task {
   int pending_count_ = 0;
   int most_pending_ = 0;  // the algorithm resumes when no more than this many are left
   bool is_paused_ = false;
+  bool is_nonblocking_ = false;
+  bool may_run_in_background_ = false;
   Scratch* scratch_ = nullptr;
 
   // See fallback.cpp.

@@ -157,7 +157,9 @@ class PartitionedSend final : public PartitionedBase {
     if (!activation_) fail(ErrorClass::request, "the request has not been started");
     if (is_ready_[partition]) fail(ErrorClass::arg, "partition {} has been marked ready already", partition);
     const Buffer data = buffer_.elements(partition * count_each_, count_each_);
-    RequestPtr transfer = endpoint_.messenger.start_send({*data_team_, peer_, partition}, data);
+    RequestPtr transfer =
+        endpoint_.messenger.start_send({*data_team_, peer_, partition}, data, {.is_nonblocking = true});
+    if (transfer) endpoint_.progress_thread.expect_work();
     is_ready_[partition] = true;
     track(partition, std::move(transfer));
   }
@@ -197,6 +199,7 @@ class PartitionedReceive final : public PartitionedBase, Task {
   }
 
  private:
+  bool may_run_in_background() const override { return true; }
   void run() override {
     setup_->waiting_task = nullptr;
     const Size partitions = setup_->parameters.partitions;

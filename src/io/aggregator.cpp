@@ -187,7 +187,7 @@ Steps Aggregator::run(Context context, Ref<TwoPhaseExchange> exchange, int index
 }  // namespace
 
 RequestPtr start_aggregating(TwoPhaseExchange& exchange, int index) {
-  return coll::start_composite(*exchange.file->self_team, [&](Context context) {
+  return coll::start_composite(*exchange.file->self_team, /*calls_user_code=*/false, [&](Context context) {
     return Aggregator::run(context, Ref<TwoPhaseExchange>(&exchange), index);
   });
 }

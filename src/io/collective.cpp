@@ -134,14 +134,17 @@ Steps agree_on_result(Context context, Ref<Access> access, Size bytes) {
 
 RequestPtr start_collective(FileContext& file, Access& access) {
   const int tags = file.next_tags();
-  return coll::start_composite(*file.team, [&](Context context) {
-    return access_collectively(context, Ref<FileContext>(&file), Ref<Access>(&access), file.hints, tags);
-  });
+  const Representation* format = access.view->representation.get();
+  return coll::start_composite(
+      *file.team, /*calls_user_code=*/format && format->is_users(), [&](Context context) {
+        return access_collectively(context, Ref<FileContext>(&file), Ref<Access>(&access), file.hints, tags);
+      });
 }
 
 RequestPtr start_agreement(FileContext& file, Access& access, Size bytes) {
-  return coll::start_composite(
-      *file.team, [&](Context context) { return agree_on_result(context, Ref<Access>(&access), bytes); });
+  return coll::start_composite(*file.team, /*calls_user_code=*/false, [&](Context context) {
+    return agree_on_result(context, Ref<Access>(&access), bytes);
+  });
 }
 
 }  // namespace weft::io

@@ -30,6 +30,7 @@ class Representation : public Counted {
   // Measures `count` elements, or as many of their leading basic values as fit in `limit` bytes of a file.
   Amount measure(const Datatype&, Size count, Size limit = INT64_MAX) const;
 
+  virtual bool is_users() const { return false; }
   virtual void encode(const Buffer& from, std::byte* to, const Amount&) const = 0;
   virtual void decode(const std::byte* from, const Buffer& to, const Amount&) const = 0;
 

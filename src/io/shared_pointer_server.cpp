@@ -30,7 +30,6 @@ SharedPointerServer::~SharedPointerServer() {
   // A command is one eager message, so a pending receive is unmatched, and cancelling ends it at once.
   if (receive_ && !receive_->is_done()) receive_->cancel();
   if (team_->rank == 0 && block_.size > 0) team_->endpoint.node_memory->discard(block_);
-  if (uses_service_thread_) team_->endpoint.progress.release_service_thread();
 }
 
 SharedBlock SharedPointerServer::publish_pointer(bool is_on_one_node) {
@@ -93,9 +92,7 @@ void SharedPointerServer::unlock(int reply_tag) noexcept {
 }
 
 void SharedPointerServer::serve_in_background() {
-  if (team_->rank != 0 || team_->size() == 1 || uses_service_thread_) return;
-  team_->endpoint.progress.start_service_thread();
-  uses_service_thread_ = true;
+  if (team_->rank == 0 && team_->size() > 1 && !server_) server_.emplace(team_->endpoint.progress_thread);
 }
 
 void SharedPointerServer::post_receive() {
@@ -106,7 +103,7 @@ void SharedPointerServer::post_receive() {
   } while (serve_incoming());
 }
 
-// Commands are served here, inside the transport's poll, because the service thread runs no tasks.
+// Commands are served here, inside the transport's poll, so that a reply never waits for a task.
 void SharedPointerServer::on_done(Request&) {
   if (serve_incoming()) post_receive();
 }

@@ -1,6 +1,7 @@
 // The shared file pointer, and the byte-range locks of atomic mode. Rank 0 holds both and serves the other
-// ranks' commands, so neither needs file locks or a hidden file. Its service thread replies while the program
-// computes. On one node the pointer is in shared memory instead, and only atomic mode needs the thread.
+// ranks' commands, so neither needs file locks or a hidden file. Its progress thread replies while the
+// program computes. On one node the pointer is in shared memory instead, and only atomic mode needs the
+// thread.
 #pragma once
 
 #include <atomic>
@@ -68,7 +69,7 @@ class SharedPointerServer final : Request::Listener {
 
   const Ref<Team> team_;
   int last_reply_tag_ = 0;
-  bool uses_service_thread_ = false;
+  std::optional<ProgressThread::Server> server_;
 
   SharedBlock block_;
   os::Mapping mapping_;  // of `block_`, made on first use

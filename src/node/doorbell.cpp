@@ -87,8 +87,9 @@ bool Doorbell::open_socket() {
   return true;
 }
 
-void Doorbell::ring(Record& sleeper) {
-  if (!sleeper.asleep.exchange(0, std::memory_order_acquire)) return;
+void Doorbell::ring(Record& sleeper, bool is_quiet) {
+  if (is_quiet && sleeper.asleep.load(std::memory_order_relaxed) == progress_thread) return;
+  if (sleeper.asleep.exchange(nobody, std::memory_order_acquire) == nobody) return;
   // In another namespace, the sleeper's name could belong to some other socket.
   const bool is_reachable = sleeper.network_namespace == own_.network_namespace;
   if (!is_reachable || !open_socket() || !send_wakeup(socket_, sleeper)) wake_relay(sleeper);
@@ -121,7 +122,8 @@ void Doorbell::listen(Wakeup& wakeup) {
   if (!relay_ && known_reachable_ < records_.size()) wakeup.sleep_at_most(short_sleep * std::ssize(records_));
   wakeup.descriptors.push_back(socket_.get());
   // The flag stays up until someone rings, so only a freshly raised one can have been missed.
-  if (!own_.asleep.exchange(1)) wakeup.sleep_at_most(short_sleep);
+  const Sleeper sleeper = wakeup.is_for_progress_thread ? progress_thread : program;
+  if (own_.asleep.exchange(sleeper) != sleeper) wakeup.sleep_at_most(short_sleep);
 }
 
 void Doorbell::drain() {

@@ -25,9 +25,11 @@ namespace weft {
 
 class Doorbell : NonMovable {
  public:
+  enum Sleeper : std::uint32_t { nobody, program, progress_thread };
+
   // One for each rank, in shared memory; all zeros at first.
   struct alignas(cache_line) Record {
-    std::atomic<std::uint32_t> asleep;
+    std::atomic<Sleeper> asleep;
     std::atomic<std::uint32_t> relayed_wakeups;    // the futex
     std::atomic<std::uint64_t> network_namespace;  // 0 until the rank has started
     socklen_t address_size;
@@ -37,10 +39,11 @@ class Doorbell : NonMovable {
   Doorbell(std::span<Record> records, int own_index);
   ~Doorbell();
 
-  void ring_if_asleep(Record& sleeper) {
+  // A quiet ring wakes the program, but not its progress thread.
+  void ring_if_asleep(Record& sleeper, const bool& is_quiet = false) {
     std::atomic_signal_fence(std::memory_order_seq_cst);
-    if (sleeper.asleep.load(std::memory_order_relaxed)) [[unlikely]]
-      ring(sleeper);
+    if (sleeper.asleep.load(std::memory_order_relaxed) != nobody) [[unlikely]]
+      ring(sleeper, is_quiet);
   }
   Record& record(int index) { return records_[index]; }
 
@@ -54,7 +57,7 @@ class Doorbell : NonMovable {
  private:
   class Relay;
 
-  void ring(Record& sleeper);
+  void ring(Record& sleeper, bool is_quiet);
   // False if no socket can be had now.
   bool open_socket();
   bool needs_relay();

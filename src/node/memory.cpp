@@ -68,6 +68,11 @@ bool NodeMemory::is_far(ProcessId peer, Size size) {
   return index && is_far(distance_to(*index), *index, size);
 }
 
+bool NodeMemory::is_waiting(ProcessId peer) const {
+  const std::optional<int> index = local_index_of(peer);
+  return index && echoes_[*index].is_waiting.load(std::memory_order_relaxed);
+}
+
 std::optional<int> NodeMemory::local_index_of(ProcessId process) const {
   const Placement& placement = identity_.placement;
   if (process.job != identity_.self.job || placement.node_of(process.rank) != node_) return std::nullopt;

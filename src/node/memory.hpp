@@ -55,6 +55,10 @@ class NodeMemory : NonMovable {
   // Call after a store that the rank may be waiting for. It costs one load unless the rank sleeps.
   void wake(int local_index) { doorbell_.ring_if_asleep(doorbell_.record(local_index)); }
 
+  // Set while a rank is in a wait, where it answers its peers at once.
+  std::atomic<bool>& own_waiting_flag() { return echoes_[local_index_].is_waiting; }
+  bool is_waiting(ProcessId peer) const;
+
   // True if `peer` is on this node and far from this rank, for a payload of `size` bytes that is about to be
   // written. See distance_probe.hpp.
   bool is_far(ProcessId peer, Size size);
@@ -80,6 +84,7 @@ class NodeMemory : NonMovable {
 
   struct alignas(2 * cache_line) Echo {
     std::atomic<std::uint32_t> count;
+    alignas(2 * cache_line) std::atomic<bool> is_waiting;  // apart, because it changes far more often
   };
   struct NodeHeader {
     GranuleMap granules;

@@ -32,6 +32,13 @@ class SignalsBlocked : NonMovable {
   sigset_t before_{};
 };
 
+// For a thread that touches the program's buffers. A fault in a thread that blocks its signal kills the
+// process without any handler, and so without a report.
+void take_faults_in_this_thread();
+// Asks for a short time slice. Since Linux 6.12 that lets this thread, when it wakes, preempt one that
+// computes. Before 6.6 a thread that has slept does so anyway.
+void ask_for_prompt_wakeups();
+
 // `name` has at most 10 characters, and `body` lets no exception out.
 template <class Body>
 std::thread start_background_thread(const char* name, Body body) try {

@@ -8,7 +8,8 @@ class BufferedSends::Copy final : public Hook<>, public Request::Listener {
       : owner(&buffer),
         number(++buffer.sends_),
         bytes(new std::byte[data.size()]),
-        request(to, Buffer::of_bytes(bytes.get(), data.size()), SendMode::standard) {
+        request(to, Buffer::of_bytes(bytes.get(), data.size()), SendMode::standard,
+                {.is_nonblocking = true}) {
     data.copy_out(0, bytes.get(), data.size());
     request.notify(*this);
   }
@@ -68,6 +69,7 @@ void BufferedSends::send(const Address& to, const Buffer& data) {
     copy->on_done(copy->request);
     throw;
   }
+  if (!copies_.empty()) endpoint_.progress_thread.expect_work();
 }
 
 RequestPtr BufferedSends::start_flush() {

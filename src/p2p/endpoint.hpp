@@ -5,6 +5,7 @@
 #include "bootstrap/bootstrap.hpp"
 #include "node/policy.hpp"
 #include "p2p/messenger.hpp"
+#include "p2p/progress_thread.hpp"
 
 namespace weft {
 
@@ -32,6 +33,7 @@ class Endpoint : NonMovable {
   Peers peers;
   Messenger messenger;
   Progress progress;
+  ProgressThread progress_thread{*this};
   // Null if the ranks of a node share no memory, which is then so on all of them.
   NodeMemory* node_memory = nullptr;
 

@@ -78,6 +78,11 @@ class Messenger final : public Sink, Task {
 
   void set_service(MessageKind kind, Service* service) { service_for(kind) = service; }
 
+  // True if no receive is posted and no transfer is under way.
+  bool is_idle() const {
+    return posted_.empty() && sender_.is_idle() && receiver_.is_idle() && !peers_.has_backlog();
+  }
+
   // A wait for destructors. It runs no tasks and keeps the lock, so `done` must depend on messages only.
   void poll_until(FunctionRef<bool()> done) noexcept;
   // Waits until no transfer is under way, including those of abandoned requests.

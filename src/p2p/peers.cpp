@@ -98,6 +98,13 @@ void Peers::send(Peer& peer, Outgoing& outgoing) noexcept {
   ++queued_;
 }
 
+void Peers::send_quietly(Peer& peer, const Header& header) noexcept {
+  bool is_sent = false;
+  if (!peer.failure && peer.is_clear())
+    try_or_lose(peer, [&] { is_sent = peer.link.try_send_quietly(header) == Sent::yes; });
+  if (!is_sent) send(peer, header);
+}
+
 void Peers::unqueue(Outgoing& outgoing) {
   outgoing.unlink();
   --queued_;

@@ -123,6 +123,8 @@ class Peers : NonMovable {
   // memory for that, the peer is lost.
   void send(Peer& peer, const Header& header, Bytes payload = {}) noexcept;
   void send(Peer& peer, Outgoing& outgoing) noexcept;
+  // See Link::try_send_quietly.
+  void send_quietly(Peer& peer, const Header& header) noexcept;
   // Takes back an entry of which nothing has been sent.
   void unqueue(Outgoing& outgoing);
   void on_space(Peer& peer) noexcept;

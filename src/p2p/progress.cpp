@@ -2,25 +2,17 @@
 
 #include <sys/eventfd.h>
 
+#include <algorithm>
 #include <cassert>
-#include <chrono>
 #include <memory>
 
-#include "os/thread.hpp"
+#include "p2p/progress_thread.hpp"
 
 namespace weft {
 namespace {
 
 // The longest sleep: StallObservers are called this often, and a lost wake-up costs no more.
 constexpr os::Nanoseconds longest_sleep = 250 * os::millisecond;
-// How often the service thread checks whether the program has left MPI.
-constexpr os::Nanoseconds service_interval = 1 * os::millisecond;
-// On an oversubscribed node, that interval grows to this while the program keeps polling.
-constexpr os::Nanoseconds longest_oversubscribed_interval = 16 * os::millisecond;
-// It grows to this while the program stays in one wait, which polls the transports itself.
-constexpr os::Nanoseconds longest_interval_during_wait = 128 * os::millisecond;
-// The service thread spins this long after a message, since one remote operation usually follows another.
-constexpr os::Nanoseconds service_linger = 100 * os::microsecond;
 // A shorter wait is only the latency of a message, so the CallObserver is not told of it.
 constexpr os::Nanoseconds noticeable_wait = 5 * os::microsecond;
 
@@ -50,6 +42,7 @@ class Progress::ListedWait : public Wait {
     --progress_.waiters_;
     unlink();
     publish();
+    if (progress_.thread_ && progress_.waiters_ == 0) progress_.thread_->on_last_wait_ended();
   }
 
  private:
@@ -71,6 +64,7 @@ void Progress::observe_calls(CallObserver& observer) {
 
 void Progress::enter_slow(const Call& call) {
   lock();
+  if (thread_) thread_->on_call();
   if (call_observer_) call_observer_->on_enter(call);
 }
 
@@ -83,6 +77,7 @@ void Progress::allow_threads() {
   has_concurrent_callers_ = true;
   spin_policy_.expect_threads();
   start_using_mutex();
+  if (threaded_) lock_.forbid_bias();
 }
 
 void Progress::start_using_mutex() {
@@ -90,7 +85,8 @@ void Progress::start_using_mutex() {
   wake_event_ = os::Descriptor(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
   if (!wake_event_) fail_system("cannot make an eventfd");
   threaded_ = needs_slow_entry_ = true;
-  mutex_.lock();
+  lock_.lock_mutex();
+  if (call_observer_) lock_.forbid_bias();
 }
 
 bool Progress::run_tasks() {
@@ -104,6 +100,27 @@ bool Progress::run_tasks() {
     task.run();
   }
   return events_ != events_before;
+}
+
+bool Progress::has_background_task() const {
+  for (const Task& task : tasks_)
+    if (task.may_run_in_background()) return true;
+  return false;
+}
+
+// Runs one task at most, so that the program can have the lock between two.
+bool Progress::poll_in_background() {
+  const bool worked = poll_transports();
+  for (Task& task : tasks_) {
+    if (!task.may_run_in_background()) continue;
+    task.unlink();
+    note_event();
+    is_in_background_task_ = true;
+    const AtScopeEnd end{[this] { is_in_background_task_ = false; }};
+    task.run();
+    return true;
+  }
+  return worked;
 }
 
 void Progress::pause_between_tests() {
@@ -158,14 +175,11 @@ void Progress::wait_on_descriptor(int descriptor, const Waitable& what, Function
 }
 
 void Progress::sleep(FunctionRef<bool()> done) {
-  if (!threaded_) return sleep_on_transports(done);
+  if (!lock_.holds_mutex()) return sleep_on_transports(done);
   Sleeper sleeper(done);
   sleepers_.push_back(sleeper);
   if (has_transport_sleeper_) {
-    if (done()) return;
-    std::unique_lock held(mutex_, std::adopt_lock);
-    sleepers_wakeup_.wait_for(held, std::chrono::nanoseconds(longest_sleep));
-    held.release();
+    if (!done()) lock_.wait(sleepers_wakeup_, longest_sleep);
     return;
   }
   has_transport_sleeper_ = true;
@@ -179,8 +193,8 @@ void Progress::sleep(FunctionRef<bool()> done) {
 }
 
 void Progress::sleep_on_transports(FunctionRef<bool()> done) {
-  assert(!threaded_ || has_transport_sleeper_);
-  Wakeup wakeup{{}, longest_sleep};
+  assert(lock_.holds_mutex() == has_transport_sleeper_);
+  Wakeup wakeup{{}, longest_sleep, thread_ && thread_->is_this_thread()};
   if (wake_event_) wakeup.descriptors.push_back(wake_event_.get());
   for (const AwaitedDescriptor& awaited : awaited_descriptors_) wakeup.descriptors.push_back(awaited.number);
   std::size_t prepared = 0;
@@ -196,6 +210,8 @@ void Progress::sleep_on_transports(FunctionRef<bool()> done) {
 
 // Wakes the sleeping threads if this thread has met a condition of theirs or left tasks to run.
 void Progress::unlock_and_wake() {
+  // A program may make queries such as MPI_Comm_rank from any thread, even while the lock comes into use.
+  if (!lock_.holds_mutex()) return;
   bool must_wake = !sleepers_.empty() && waiters_ > 0 && !tasks_.empty();
   try {
     for (const Sleeper& sleeper : sleepers_) must_wake = must_wake || sleeper.done();
@@ -203,7 +219,8 @@ void Progress::unlock_and_wake() {
     must_wake = true;  // the sleeper evaluates its own condition again, and gets the error in its own call
   }
   if (must_wake) wake_sleepers();
-  mutex_.unlock();
+  if (thread_ && !thread_->is_serving()) lock_.restore_bias();
+  lock_.unlock_mutex();
 }
 
 void Progress::wake_sleepers() {
@@ -212,79 +229,18 @@ void Progress::wake_sleepers() {
     ::eventfd_write(wake_event_.get(), 1);
 }
 
-void Progress::start_service_thread() {
-  assert(service_users_ >= 0);
-  if (service_users_++ == 0) service_users_.notify_one();
-  if (serving_ || scheduler_.is_simulated()) return;
-  start_using_mutex();
-  serving_ = true;
-  const AtScopeEnd undo_failed_start{[this] { serving_ = service_thread_.joinable(); }};
-  service_thread_ = os::start_background_thread("service", [this] {
-    try {
-      serve();
-    } catch (const std::exception&) {
-      for (StallObserver* observer : observers_) observer->on_service_thread_error();
-      throw;
-    }
-  });
-}
-
-void Progress::stop_service_thread() {
-  if (!serving_.exchange(false)) return;
-  std::thread thread = std::move(service_thread_);
-  ++service_users_;  // ends the thread's wait for a user
-  service_users_.notify_one();
-  const Unlocked unlocked(*this);
-  thread.join();
-  --service_users_;
-}
-
 // The other threads stopped at any point, so their state is overwritten and never destroyed.
 void Progress::reset_after_fork() {
-  std::construct_at(&mutex_);
+  std::construct_at(&lock_);
   std::construct_at(&sleepers_wakeup_);
   std::construct_at(&sleepers_);
   std::construct_at(&waits_);
-  std::construct_at(&service_thread_);
   waiters_ = 0;
-  serving_ = has_transport_sleeper_ = false;
-  trail_ = &own_trail_;  // the parent's trail is in shared memory
-}
-
-// The service thread takes the lock only after a whole interval in which the program has not polled.
-void Progress::serve() {
-  for (os::Nanoseconds interval = service_interval; serving_;) {
-    service_users_.wait(0);
-    const std::uint64_t polls_before = polls_.load(std::memory_order_relaxed);
-    const os::Nanoseconds wait_before = trail_->waiting_since.load(std::memory_order_relaxed);
-    scheduler_.sleep({}, interval);
-    const bool is_in_same_wait = is_oversubscribed() && wait_before != 0 &&
-                                 trail_->waiting_since.load(std::memory_order_relaxed) == wait_before;
-    if (is_oversubscribed())
-      interval = std::min(2 * interval,
-                          is_in_same_wait ? longest_interval_during_wait : longest_oversubscribed_interval);
-    if (is_in_same_wait || polls_.load(std::memory_order_relaxed) != polls_before) continue;
-    interval = service_interval;
-    lock();
-    serve_until_program_polls();
-    unlock();
-  }
-}
-
-// Runs no tasks, because tasks call user code, which expects the program's own threads.
-void Progress::serve_until_program_polls() {
-  os::Nanoseconds linger_until = 0;
-  std::uint64_t own_polls = 0;
-  do {
-    if (poll_transports() && !is_oversubscribed()) linger_until = scheduler_.now() + service_linger;
-    own_polls = polls_.load(std::memory_order_relaxed);
-    if (scheduler_.now() < linger_until) {
-      const Unlocked unlocked(*this);
-      os::relax();
-    } else {
-      sleep([this] { return !serving_; });
-    }
-  } while (serving_ && service_users_ > 0 && polls_.load(std::memory_order_relaxed) == own_polls);
+  has_transport_sleeper_ = is_in_background_task_ = false;
+  thread_ = nullptr;
+  // The parent's are in shared memory.
+  trail_ = &own_trail_;
+  is_waiting_ = &own_is_waiting_;
 }
 
 }  // namespace weft

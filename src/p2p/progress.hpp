@@ -1,13 +1,11 @@
-// The wait loop that every blocking call uses, and the lock that guards all state of a process.
+// The wait loop that every blocking call uses, and the use of the process lock.
 //
-// The mutex is taken only after a second thread can enter: with MPI_THREAD_MULTIPLE or the service thread. It
+// The lock is taken only after a second thread can enter: with MPI_THREAD_MULTIPLE or the progress thread. It
 // is released between polls, during sleep and around user callbacks. See docs/internals/progress.md.
 #pragma once
 
-#include <array>
 #include <atomic>
 #include <condition_variable>
-#include <mutex>
 #include <thread>
 #include <vector>
 
@@ -15,17 +13,22 @@
 #include "base/list.hpp"
 #include "os/descriptor.hpp"
 #include "p2p/call_trail.hpp"
+#include "p2p/process_lock.hpp"
 #include "p2p/request.hpp"
 #include "p2p/spin_policy.hpp"
 #include "transport/transport.hpp"
 
 namespace weft {
 
+class ProgressThread;
+
 // Work that must not run inside a transport's poll, such as the next step of a collective. It may send,
 // call user code and schedule itself again, but not wait.
 class Task : public Hook<Task> {
  public:
   virtual void run() = 0;
+  // True if the progress thread may run it. A task that calls user code needs MPI_THREAD_MULTIPLE for that.
+  virtual bool may_run_in_background() const { return false; }
 
  protected:
   ~Task() = default;
@@ -50,8 +53,8 @@ class StallObserver {
   virtual void on_stall(const Call& call, const Waitable& what, os::Nanoseconds idle) = 0;
   // Now and then in a loop of MPI_Test or its kin that finds nothing.
   virtual void on_fruitless_tests() {}
-  // Called in the service thread's `catch`. No MPI call is there to return the error, so the job must end.
-  virtual void on_service_thread_error() {}
+  // Called in the progress thread's `catch`. No MPI call is there to return the error, so the job must end.
+  virtual void on_progress_thread_error() {}
 
  protected:
   ~StallObserver() = default;
@@ -80,16 +83,19 @@ class Progress : NonMovable {
   // Every entry point that touches the engine is bracketed by these two.
   void enter(const char* name, const void* site) {
     if (needs_slow_entry_) [[unlikely]]
-      enter_slow({name, site});
+      if (!lock_.try_lock_biased()) enter_slow({name, site});
     trail_->note({name, site});
   }
   void leave() {
     if (needs_slow_entry_) [[unlikely]]
-      leave_slow();
+      if (!lock_.try_unlock_biased()) leave_slow();
   }
   const CallTrail& trail() const { return *trail_; }
   // Moves the record of recent calls, such as into shared memory. Only before the first call.
   void keep_trail_in(CallTrail& place) { trail_ = &place; }
+
+  // Tells peers through `flag` whether this process is in a wait. Only before the first call.
+  void show_waiting_in(std::atomic<bool>& flag) { is_waiting_ = &flag; }
 
   void observe_calls(CallObserver& observer);
   // Tells the CallObserver that the current call moves a message or block of this size.
@@ -104,7 +110,7 @@ class Progress : NonMovable {
   // eager.
   void note_event() { ++events_; }
   std::uint64_t events() const { return events_; }
-  bool has_tasks() const { return !tasks_.empty(); }
+  bool has_tasks() const { return !tasks_.empty() || is_in_background_task_; }
   // This task's runs count neither as events nor as work, so that inspecting a wait does not change it.
   void set_watchdog_task(const Task& task) { watchdog_task_ = &task; }
 
@@ -120,14 +126,8 @@ class Progress : NonMovable {
 
   // For MPI_THREAD_MULTIPLE: starts using the mutex. Called between enter and leave; returns with it held.
   void allow_threads();
-  bool is_threaded() const { return threaded_; }
   // True if several of the program's own threads may call at once.
   bool has_concurrent_callers() const { return has_concurrent_callers_; }
-  // Starts a thread that polls the transports while the program computes. Calls are counted.
-  void start_service_thread();
-  // Undoes one start_service_thread(). After the last, the thread sleeps until the next.
-  void release_service_thread() { --service_users_; }
-  void stop_service_thread();
   // In the child of a fork, which has only the forking thread: forgets the others, and the lock they may
   // hold.
   void reset_after_fork();
@@ -143,7 +143,7 @@ class Progress : NonMovable {
 
   // Polls each transport once. It runs no task, so a task may call it.
   bool poll_transports() {
-    polls_.store(polls_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+    ++polls_;
     bool worked = false;
     // By index, because a message may bring another transport into use.
     for (std::size_t i = 0; i < transports_.size(); ++i) worked |= transports_[i]->poll(sink_);
@@ -173,7 +173,9 @@ class Progress : NonMovable {
   // that memory must call NodeMemory::wake.
   template <class Done>
   void wait_until(const Waitable& what, const Done& done) {
-    if (!done() && (has_concurrent_callers_ || !spin_until(done))) wait_slow(what, done);
+    if (done()) return;
+    const Waiting waiting(*is_waiting_);
+    if (has_concurrent_callers_ || !spin_until(done)) wait_slow(what, done);
   }
 
   // As wait_until, where `done` may also come to hold because `descriptor` has become readable.
@@ -196,18 +198,27 @@ class Progress : NonMovable {
     int number;
   };
 
+  struct Waiting : NonMovable {
+    explicit Waiting(std::atomic<bool>& is_waiting) : flag(is_waiting) {
+      flag.store(true, std::memory_order_relaxed);
+    }
+    ~Waiting() { flag.store(false, std::memory_order_relaxed); }
+    std::atomic<bool>& flag;
+  };
+
   class ListedWait;
+  friend class ProgressThread;
 
   void start_using_mutex();
   void enter_slow(const Call& call);
   void leave_slow();
   void lock() {
     if (threaded_) [[unlikely]]
-      mutex_.lock();
+      if (!lock_.try_lock_biased()) lock_.lock_mutex();
   }
   void unlock() {
     if (threaded_) [[unlikely]]
-      unlock_and_wake();
+      if (!lock_.try_unlock_biased()) unlock_and_wake();
   }
   void unlock_and_wake();
   void wake_sleepers();
@@ -228,22 +239,25 @@ class Progress : NonMovable {
   void wait_slow(const Waitable& what, FunctionRef<bool()> done);
   void sleep(FunctionRef<bool()> done);
   void sleep_on_transports(FunctionRef<bool()> done);
-  void serve();
-  void serve_until_program_polls();
+  bool has_background_task() const;
+  bool poll_in_background();
 
   bool threaded_ = false;
   bool needs_slow_entry_ = false;  // calls take the lock or are observed; one branch tests both
   bool has_concurrent_callers_ = false;
   CallTrail* trail_ = &own_trail_;
+  std::atomic<bool>* is_waiting_ = &own_is_waiting_;
+  ProcessLock lock_;
   CallObserver* call_observer_ = nullptr;
   std::vector<Transport*> transports_;
   Sink& sink_;
   List<Task, Task> tasks_;
-  std::atomic<std::uint64_t> polls_ = 0;  // the service thread reads it without the lock
+  std::uint64_t polls_ = 0;
   std::uint64_t events_ = 0;
   const Task* watchdog_task_ = nullptr;
   List<Wait> waits_;
   CallTrail own_trail_;
+  std::atomic<bool> own_is_waiting_ = false;
   int fruitless_tests_ = 0;
   SpinPolicy spin_policy_;
   os::Scheduler& scheduler_;
@@ -251,16 +265,14 @@ class Progress : NonMovable {
   List<AwaitedDescriptor> awaited_descriptors_;
 
   // One sleeping thread waits on the transports and `wake_event_`; the others wait on `sleepers_wakeup_`.
-  std::mutex mutex_;
   std::condition_variable sleepers_wakeup_;
   os::Descriptor wake_event_;
   List<Sleeper> sleepers_;
   bool has_transport_sleeper_ = false;
   bool wake_event_is_set_ = false;
   int waiters_ = 0;
-  std::thread service_thread_;
-  std::atomic<bool> serving_ = false;
-  std::atomic<int> service_users_ = 0;
+  ProgressThread* thread_ = nullptr;  // once it has started
+  bool is_in_background_task_ = false;
 };
 
 }  // namespace weft

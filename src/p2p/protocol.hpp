@@ -33,6 +33,8 @@ struct ReceiveSide {
   bool is_contiguous = true;
   bool is_sending = true;  // its core has a rendezvous send of its own to serve
   bool is_one_of_many = false;
+  bool is_computing = false;         // its progress thread has matched the message
+  bool sees_sender_compute = false;  // the send is nonblocking, and its process is not in a wait
 };
 
 // True if the transfers on the link are copies by the CPU, and both ends can copy at the same time.

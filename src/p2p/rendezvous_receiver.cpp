@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "node/memory.hpp"
 #include "p2p/endpoint.hpp"
 
 namespace weft {
@@ -111,10 +112,26 @@ class RendezvousReceive final : public Pooled, Completion {
     endpoint().peers.send(peer, control(MessageKind::cts, rts.id, size), payload_of(cts));
   }
 
+  // A program that waits for its send at once needs a moment to get from the one call into the other.
+  bool is_sender_computing() const {
+    constexpr os::Nanoseconds time_to_wait = 1 * os::microsecond;
+    if (rts.started_at == 0 || !peer.link.limits.copies_by_cpu || !endpoint().node_memory) return false;
+    const os::Scheduler& clock = endpoint().scheduler;
+    const os::Nanoseconds deadline = std::min(rts.started_at, clock.now()) + time_to_wait;
+    while (!endpoint().node_memory->is_waiting(peer.id()))
+      if (clock.now() >= deadline) return true;
+    return false;
+  }
+
   void start_transfer(bool may_be_stale) {
     const Buffer& into = request->buffer;
-    const ReceiveSide own{into.host_bytes().has_value(), !owner_.sender_.is_idle(), request->is_one_of_many};
-    Protocol protocol = choose_protocol(peer.link.limits, endpoint().node_policy, missing_, rts.sender, own);
+    ReceiveSide own{into.host_bytes().has_value(), !owner_.sender_.is_idle(), request->is_one_of_many,
+                    endpoint().progress_thread.is_this_thread()};
+    const auto choose = [&] {
+      return choose_protocol(peer.link.limits, endpoint().node_policy, missing_, rts.sender, own);
+    };
+    own.sees_sender_compute = choose() != Protocol::get && is_sender_computing();
+    Protocol protocol = choose();
     if (is_contested_ || (rts.memory.address == 0 && !rts.is_revocable)) protocol = Protocol::stream;
     if (rts.is_revocable && protocol != Protocol::stream) protocol = Protocol::put;
     if (protocol == Protocol::put || protocol == Protocol::split_copy)
@@ -162,7 +179,9 @@ class RendezvousReceive final : public Pooled, Completion {
     if (was_count && !has_read_) return read_data();
     has_read_ = true;
     if (!was_count && !has_lease()) return read_cancel_count();
-    send(MessageKind::fin, read_size_);
+    // Nothing but the program waits for a send that it has a handle to.
+    const Header fin = control(MessageKind::fin, rts.id, read_size_);
+    rts.is_cancellable ? endpoint().peers.send_quietly(peer, fin) : endpoint().peers.send(peer, fin);
     missing_ -= std::exchange(read_size_, 0);
     end_if_done();
   }

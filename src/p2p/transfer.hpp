@@ -23,6 +23,8 @@ struct TransferOptions {
   bool is_just_written = false;
   // The program has a handle to the send, and so may call MPI_Cancel.
   bool is_cancellable = false;
+  // The program may compute before it waits for the send.
+  bool is_nonblocking = false;
 };
 
 // The destination of a send or the source of a receive.

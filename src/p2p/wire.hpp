@@ -75,7 +75,8 @@ struct Rts {
   bool is_cancellable = false;
   bool is_revocable = false;  // cancellable and synchronous: the sender may cancel it even after a match
   RemoteMemory memory{};
-  RemoteMemory cancel_count{};  // if cancellable and `memory` is given; see RendezvousReceive::has_lease
+  RemoteMemory cancel_count{};     // if cancellable and `memory` is given; see RendezvousReceive::has_lease
+  os::Nanoseconds started_at = 0;  // if the send is nonblocking and `memory` is given
 };
 
 struct Cts {

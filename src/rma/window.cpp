@@ -58,7 +58,7 @@ Window::Window(Windows& windows, Communicator& parent, Flavor flavor, const Part
   if (flavor != Flavor::dynamic) regions_.attach(address_of(own_part().base), own_part().size);
   Endpoint& endpoint = team_.endpoint;
   if (endpoint.settings.rma_thread && team_.size() > 1 && memory_.needs_service())
-    endpoint.progress.start_service_thread();
+    server_.emplace(endpoint.progress_thread);
   windows_.add(*this);
   try {
     coll::barrier(team_);

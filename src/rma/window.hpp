@@ -3,10 +3,11 @@
 // The caller has checked ranks, counts and operations. Attributes, hints and error handlers belong to api/.
 #pragma once
 
+#include <optional>
 #include <unordered_map>
 
 #include "comm/communicator.hpp"
-#include "p2p/messenger.hpp"
+#include "p2p/endpoint.hpp"
 #include "rma/accesses.hpp"
 #include "rma/target_engine.hpp"
 
@@ -71,6 +72,7 @@ class Window : NonMovable {
   Targets targets_;
   Epochs epochs_;
   Accesses accesses_;
+  std::optional<ProgressThread::Server> server_;
 };
 
 }  // namespace weft::rma

@@ -55,7 +55,7 @@ class Network final : public Router, public TransportContext, StallObserver, Non
   void add_addresses(ProcessId process, PackBuffer fabric_addresses);
   void end_job_if_peer_is_lost();
   void on_stall(const Call& call, const Waitable& what, os::Nanoseconds idle) override;
-  void on_service_thread_error() override { end_job_for_exception("the service thread"); }
+  void on_progress_thread_error() override { end_job_for_exception("the progress thread"); }
 
   const Settings& settings_;
   Bootstrap& bootstrap_;

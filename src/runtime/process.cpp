@@ -89,7 +89,7 @@ void Process::finalize() {
   if (waits_for_job_) messenger().drop_unreceived_sends();
   messenger().drain();
   watch_->stop_querying(false);
-  progress().stop_service_thread();
+  endpoint_.progress_thread.stop();
   messenger().cancel_receives();
   network_.close();
   watch_->note_finalized();

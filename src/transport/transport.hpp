@@ -68,6 +68,9 @@ class Link : NonMovable {
   // Copies the message, which then arrives without any further call from this process.
   virtual Sent try_send(const Header& header, Bytes payload) = 0;
 
+  // As try_send, for a message that can wait until the receiving program next calls MPI.
+  virtual Sent try_send_quietly(const Header& header) { return try_send(header, {}); }
+
   // Space for a payload that the caller writes in place. Null means the same as Sent::full. Otherwise
   // commit() must be the next call on this transport.
   virtual std::byte* reserve(Size size) = 0;

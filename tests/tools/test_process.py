@@ -45,7 +45,7 @@ def test_abort_from_a_handler(weft, unsanitized, run, mode, interrupted):
     assert "rank 0 called MPI_Abort with error code 42" in done.stderr
 
 
-@pytest.mark.parametrize("what, words", [("weft/service", "failed: out of memory"),
+@pytest.mark.parametrize("what, words", [("weft/progress", "failed: out of memory"),
                                          ("weft/tcp", "the TCP connection thread failed: out of memory"),
                                          ("descriptors", "cannot accept a connection: Too many open files")])
 def test_a_thread_that_lacks_resources_ends_the_job_in_words(weft, unsanitized, run, tmp_path, what, words):

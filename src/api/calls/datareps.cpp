@@ -12,6 +12,8 @@ class UserRepresentation final : public io::Representation {
   UserRepresentation(State& state, std::string_view known_as, DatarepFunctions functions)
       : Representation(std::string(known_as)), state_(state), functions_(std::move(functions)) {}
 
+  bool is_users() const override { return true; }
+
   void encode(const Buffer& from, std::byte* to, const Amount& amount) const override {
     if (!convert(functions_.write, from, to, amount))
       copy(from, Buffer::of_bytes(to, amount.native), amount.native);

@@ -8,12 +8,12 @@ namespace {
 constexpr Status status_of_no_process{.source = no_process};
 
 RequestPtr start_in_mode(State& state, Delivery mode, const Buffer& data, int dest, int tag, CommObject& comm,
-                         bool is_cancellable = true) {
+                         bool is_nonblocking = true) {
   const Address to{*comm.engine, dest, tag};
   if (mode != Delivery::buffered)
     return state.messenger().start_send(
         to, data, mode == Delivery::standard ? SendMode::standard : SendMode::synchronous,
-        {.is_cancellable = is_cancellable});
+        {.is_cancellable = is_nonblocking, .is_nonblocking = is_nonblocking});
   if (dest != no_process) buffered_sends_of(state, comm).send(to, data);
   return nullptr;
 }
@@ -104,7 +104,7 @@ RequestPtr start_matched_receive(State& state, const Buffer& into, const InOut<M
 
 void send_in_mode(State& state, Delivery mode, const Buffer& data, int dest, int tag, CommObject& comm) {
   state.progress().note_size(data.size());
-  const RequestPtr request = start_in_mode(state, mode, data, dest, tag, comm, /*is_cancellable=*/false);
+  const RequestPtr request = start_in_mode(state, mode, data, dest, tag, comm, /*is_nonblocking=*/false);
   if (!request) return;
   state.progress().wait(*request);
   request->throw_if_failed();

@@ -38,7 +38,8 @@ void start(const Requests& requests, int index) {
 
 }  // namespace
 
-void startall(State&, const Requests& requests) {
+void startall(State& state, const Requests& requests) {
+  state.endpoint().progress_thread.expect_work();
   for (int i = 0; i < requests.size(); ++i) {
     if (NamedObject* owner = requests.at(i).owner.get())
       with_errhandler_of(*owner, [&] { start(requests, i); });

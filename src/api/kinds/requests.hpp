@@ -16,7 +16,7 @@ class OutRequest {
  public:
   // If the request fails, the error goes to the handler of `owner`: the call's communicator, window or file.
   OutRequest(State& state, Arg<void*> pointer, NamedObject* owner)
-      : requests_(state.requests), pointer_(pointer.value), owner_(owner) {
+      : state_(state), pointer_(pointer.value), owner_(owner) {
     if (!pointer_) [[unlikely]]
       reject_null(pointer.name);
   }
@@ -26,9 +26,10 @@ class OutRequest {
 
   // A null `work` is an operation that has already completed.
   void operator=(RequestPtr work) const {
-    if (!work) return write(requests_.complete());
+    if (!work) return write(state_.requests.complete());
     RequestSlot& slot = add(RequestSlot::Use::plain);
     std::construct_at(&slot.work, std::move(work));  // `slot.work` is null, and an assignment would test that
+    state_.endpoint().progress_thread.expect_work();
   }
 
   void set_persistent(std::unique_ptr<Persistent> persistent) const {
@@ -47,8 +48,8 @@ class OutRequest {
   }
 
   RequestSlot& add(RequestSlot::Use use) const {
-    const Handle handle = requests_.add(use, owner_);
-    RequestSlot& slot = requests_.at(handle);
+    const Handle handle = state_.requests.add(use, owner_);
+    RequestSlot& slot = state_.requests.at(handle);
     write(handle);
     return slot;
   }
@@ -56,10 +57,10 @@ class OutRequest {
  private:
   friend class Form;
 
-  explicit OutRequest(State& state) : requests_(state.requests) {}
+  explicit OutRequest(State& state) : state_(state) {}
   void write(Handle handle) const { abi.encoding(HandleKind::request).write(pointer_, 0, handle); }
 
-  RequestTable& requests_;
+  State& state_;
   void* pointer_ = nullptr;
   NamedObject* owner_ = nullptr;
 };

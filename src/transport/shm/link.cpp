@@ -50,7 +50,7 @@ inline void ShmLink::publish(RingSlot& slot, std::uint32_t position, const Heade
 inline void ShmLink::after_send(Size size) {
   ++messages_;
   bytes_ += size;
-  context_.memory.doorbell().ring_if_asleep(doorbell_);
+  context_.memory.doorbell().ring_if_asleep(doorbell_, is_quiet_);
 }
 
 [[gnu::always_inline]] inline void ShmLink::publish_inline(std::uint32_t position, const Header& header,
@@ -86,6 +86,13 @@ Sent ShmLink::try_send(const Header& header, Bytes payload) {
   }
   after_send(static_cast<Size>(payload.size()));
   return Sent::yes;
+}
+
+Sent ShmLink::try_send_quietly(const Header& header) {
+  is_quiet_ = true;
+  const Sent sent = try_send(header, {});
+  is_quiet_ = false;
+  return sent;
 }
 
 [[gnu::noinline]] Sent ShmLink::send_with_claim(const Header& header, Bytes payload) {
@@ -166,6 +173,7 @@ bool ShmLink::claim(Size size) {
   refused_size_ = size;
   ring_->blocked_writer.store(sender_, std::memory_order_relaxed);
   if (!is_linked()) context_.blocked.push_back(*this);
+  context_.memory.doorbell().ring_if_asleep(doorbell_);  // the ring may be full of quiet messages
   return false;
 }
 

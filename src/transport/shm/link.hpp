@@ -28,6 +28,7 @@ class ShmLink final : public Link, public Hook<> {
   ShmLink(LinkContext& context, int peer_index, const Limits& link_limits);
 
   Sent try_send(const Header& header, Bytes payload) override;
+  Sent try_send_quietly(const Header& header) override;
   std::byte* reserve(Size size) override;
   void commit(const Header& header, Size size) override;
   bool read(MutableBytes into, std::uint64_t address, const RemoteKey& key, Completion& done) override;
@@ -81,6 +82,7 @@ class ShmLink final : public Link, public Hook<> {
   const std::uint16_t sender_;  // this rank's local index + 1
   bool is_private_ = false;
   bool may_switch_ = true;
+  bool is_quiet_ = false;
   Doorbell::Record& doorbell_;
   Size messages_ = 0;
   Size bytes_ = 0;

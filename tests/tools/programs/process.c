@@ -50,7 +50,7 @@ static void exchange(MPI_Comm comm, int count) {
 static int cell;
 static MPI_Win window;
 
-/* It starts the service thread. */
+/* It starts the progress thread. */
 static void open_window(void) { MPI_Win_create(&cell, sizeof cell, 1, MPI_INFO_NULL, WORLD, &window); }
 
 static void add_to_cell_of(int target) {
@@ -127,7 +127,7 @@ static void abort_in_handler(void) {
 /* Rank 0 is outside MPI when one of Weft's threads needs memory or a descriptor for rank 1. */
 static void starve(void) {
   init();
-  if (has("weft/service")) open_window();
+  if (has("weft/progress")) open_window();
   if (rank == 0) {
     starved_thread = words[2];
     if (has("descriptors")) {
@@ -139,7 +139,7 @@ static void starve(void) {
     for (;;) pause();
   }
   while (access(words[3], F_OK) != 0) usleep(1000);
-  if (has("weft/service")) add_to_cell_of(0);
+  if (has("weft/progress")) add_to_cell_of(0);
   MPI_Ssend(&cell, 1, MPI_INT, 0, 0, WORLD);
 }
 

@@ -1,0 +1,48 @@
+#include "p2p/process_lock.hpp"
+
+#include <dlfcn.h>
+#include <linux/membarrier.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <chrono>
+
+namespace weft {
+
+void ProcessLock::wait(std::condition_variable& condition, os::Nanoseconds limit) {
+  mutex_holder_.store(os::no_thread, std::memory_order_relaxed);
+  std::unique_lock held(mutex_, std::adopt_lock);
+  condition.wait_for(held, std::chrono::nanoseconds(limit));
+  held.release();
+  mutex_holder_.store(os::this_thread_id(), std::memory_order_relaxed);
+}
+
+bool ProcessLock::try_lock_against_bias() {
+  if (biased_holder_.load(std::memory_order_relaxed) != os::no_thread || !mutex_.try_lock()) return false;
+  // After the barrier, the other thread has either made its store visible, or will see that the bias is gone.
+  if (bias_.exchange(os::no_thread) != os::no_thread &&
+      ::syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0) != 0) {
+    bias_.store(preferred_);
+  } else if (biased_holder_.load(std::memory_order_acquire) == os::no_thread) {
+    mutex_holder_.store(os::this_thread_id(), std::memory_order_relaxed);
+    return true;
+  }
+  mutex_.unlock();
+  return false;
+}
+
+bool ProcessLock::prepare_bias() {
+#ifndef WEFT_SANITIZED
+  // A program's ThreadSanitizer sees this library's mutexes but not its atomics, so it would report races.
+  if (::dlsym(RTLD_DEFAULT, "__tsan_init")) return false;
+#endif
+  return ::syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0) == 0;
+}
+
+void ProcessLock::forbid_bias() {
+  if (!holds_mutex()) lock_mutex();
+  is_bias_forbidden_ = true;
+  preferred_ = bias_ = biased_holder_ = os::no_thread;
+}
+
+}  // namespace weft

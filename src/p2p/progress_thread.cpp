@@ -1,0 +1,158 @@
+#include "p2p/progress_thread.hpp"
+
+#include <sys/timerfd.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "os/thread.hpp"
+#include "p2p/endpoint.hpp"
+
+namespace weft {
+namespace {
+
+// Long enough for a program to start the other operations of an exchange.
+constexpr os::Nanoseconds shortest_delay = 25 * os::microsecond;
+// Taking over costs the program's core about 15 us, which is negligible in a computation of this length.
+constexpr os::Nanoseconds long_computation = 500 * os::microsecond;
+// After a message the thread spins this long, if another is likely to follow.
+constexpr os::Nanoseconds linger = 100 * os::microsecond;
+
+}  // namespace
+
+ProgressThread::ProgressThread(Endpoint& endpoint)
+    : delay_(os::millisecond), endpoint_(endpoint), progress_(endpoint.progress) {}
+
+ProgressThread::Server::Server(ProgressThread& thread) : thread_(thread) {
+  if (!thread.endpoint_.scheduler.is_simulated()) thread.start();
+  ++thread.servers_;
+}
+
+void ProgressThread::start_or_warn() noexcept {
+  try {
+    if (endpoint_.settings.progress_thread && !endpoint_.scheduler.is_simulated()) return start();
+  } catch (const std::exception&) {
+    say(current_error().message());
+    say("warning: without that thread, operations move on only inside MPI calls");
+  }
+  is_disabled_ = true;
+}
+
+void ProgressThread::start() {
+  if (!thread_.joinable()) {
+    if (!timer_) timer_ = os::Descriptor(::timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
+    if (!timer_) fail_system("cannot make a timer for the progress thread");
+    progress_.start_using_mutex();
+    thread_ = os::start_background_thread("progress", [this, caller = os::this_thread_id()] { run(caller); });
+    progress_.thread_ = this;
+  } else if (is_timer_set_) {
+    return;
+  }
+  adopt_floating_point_mode();
+  is_timer_set_ = true;
+  set_timer(std::min(delay_.load(), longest_delay()));
+}
+
+void ProgressThread::stop() {
+  if (!thread_.joinable()) return;
+  is_stopping_ = true;
+  set_timer(1);
+  std::thread thread = std::move(thread_);
+  {
+    const Progress::Unlocked unlocked(progress_);
+    thread.join();
+  }
+  is_stopping_ = is_timer_set_ = is_parked_for_wait_ = false;
+}
+
+void ProgressThread::forget() {
+  std::construct_at(&thread_);
+  is_disabled_ = true;
+  is_serving_ = is_parked_for_wait_ = false;
+}
+
+void ProgressThread::set_timer(os::Nanoseconds delay) {
+  const itimerspec once{{}, {delay / os::second, delay % os::second}};
+  ::timerfd_settime(timer_.get(), 0, &once, nullptr);
+}
+
+os::Nanoseconds ProgressThread::longest_delay() const {
+  const os::Nanoseconds setting = endpoint_.settings.progress_delay * os::microsecond;
+  return setting * (progress_.is_oversubscribed() ? 2 : 1) / (servers_ > 0 ? 4 : 1);
+}
+
+bool ProgressThread::has_work() const {
+  return servers_ > 0 || (endpoint_.settings.progress_thread &&
+                          (!endpoint_.messenger.is_idle() || progress_.has_background_task()));
+}
+
+// The first call after the thread has taken over takes the mutex, and so comes here.
+void ProgressThread::on_call() {
+  if (!has_helped_) return;
+  if (endpoint_.scheduler.now() - took_over_at_ >= long_computation) delay_ = shortest_delay;
+  has_helped_ = is_serving_;
+}
+
+void ProgressThread::run(os::ThreadId program_thread) try {
+  os::take_faults_in_this_thread();
+  os::ask_for_prompt_wakeups();
+  const bool may_bias = ProcessLock::prepare_bias();
+  progress_.lock_.lock_mutex();
+  id_ = os::this_thread_id();
+  if (may_bias) progress_.lock_.allow_bias(program_thread);
+  progress_.lock_.unlock_mutex();
+
+  for (std::uint64_t expirations = 0; !is_stopping_;) {
+    if (TEMP_FAILURE_RETRY(::read(timer_.get(), &expirations, sizeof expirations)) < 0)
+      fail_system("cannot read the progress thread's timer");
+    delay_ = std::min(2 * delay_, longest_delay());
+    if (progress_.lock_.try_lock_against_bias()) {
+      on_timer();
+      progress_.unlock();
+    } else {
+      set_timer(delay_);
+    }
+  }
+} catch (const std::exception&) {
+  for (StallObserver* observer : progress_.observers_) observer->on_progress_thread_error();
+  throw;
+}
+
+void ProgressThread::on_timer() {
+  if (is_stopping_) return;
+  if (progress_.waits().empty() && has_work()) serve();
+  // A wait polls by itself, and may last for hours.
+  is_parked_for_wait_ = !progress_.waits().empty() && has_work();
+  is_timer_set_ = !is_parked_for_wait_ && has_work();
+  if (is_timer_set_ && !is_stopping_) set_timer(delay_);
+}
+
+void ProgressThread::serve() {
+  const os::Scheduler& clock = endpoint_.scheduler;
+  is_serving_ = true;
+  has_helped_ = false;
+  took_over_at_ = clock.now();
+  std::uint64_t own_polls = 0;
+  const auto must_end = [&] {
+    return is_stopping_ || progress_.polls_ != own_polls || !progress_.waits().empty() || !has_work();
+  };
+  os::Nanoseconds linger_until = 0;
+  do {
+    const std::uint64_t events_before = progress_.events();
+    ::fesetmode(&floating_point_mode_);
+    const bool worked = progress_.poll_in_background();
+    own_polls = progress_.polls_;
+    has_helped_ = has_helped_ || progress_.events() != events_before;
+    if (worked && servers_ > 0 && !progress_.is_oversubscribed()) linger_until = clock.now() + linger;
+    if (must_end()) break;
+    if (worked || clock.now() < linger_until) {
+      const Progress::Unlocked unlocked(progress_);
+      os::relax();
+    } else {
+      progress_.sleep([&] { return must_end() || progress_.has_background_task(); });
+    }
+  } while (!must_end());
+  is_serving_ = false;
+}
+
+}  // namespace weft
