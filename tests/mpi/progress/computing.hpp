@@ -49,7 +49,8 @@ inline void complete_while_computing(int busy, std::vector<MPI_Request> requests
   finishers.complete_while_computing(busy, std::move(requests));
 }
 
-// Collective. The first use of the counter is collective too, so it must come before any operation is pending.
+// Collective. The first use of the counter is collective too, so it must come before any operation is
+// pending.
 inline void prepare_to_compute() { complete_while_computing(0, {}); }
 
 inline std::vector<int> numbers(int count, int owner) {

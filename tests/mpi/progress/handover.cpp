@@ -42,15 +42,16 @@ class Round {
   int pick_count() { return 1 + pick(common_, 1 << (4 + pick(common_, 14))); }
 
   void compute() {
-    const auto end = std::chrono::steady_clock::now() + std::chrono::microseconds(pick(own_, 1 << pick(own_, 9)));
+    const auto end =
+        std::chrono::steady_clock::now() + std::chrono::microseconds(pick(own_, 1 << pick(own_, 9)));
     while (std::chrono::steady_clock::now() < end) continue;
   }
 
   // Round the ring. A strided message is every other int, at both ends.
   void start_transfer(int tag) {
     const int count = pick_count(), stride = 1 + pick(common_, 2), previous = (rank + size - 1) % size;
-    Operation& added = operations_.emplace_back(
-        Operation{numbers(count * stride, rank), numbers(count * stride, previous), numbers(count * stride, previous)});
+    Operation& added = operations_.emplace_back(Operation{
+        numbers(count * stride, rank), numbers(count * stride, previous), numbers(count * stride, previous)});
     for (std::size_t i = 0; i < added.in.size(); i += stride) added.in[i] = -1;
     MPI_Datatype type;
     MPI_Type_vector(count, 1, stride, MPI_INT, &type);
