@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <linux/membarrier.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -37,6 +38,11 @@ bool ProcessLock::prepare_bias() {
   if (::dlsym(RTLD_DEFAULT, "__tsan_init")) return false;
 #endif
   return ::syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0) == 0;
+}
+
+void ProcessLock::prepare_bias_if_quick() {
+  struct stat threads {};  // a folder has two links, and one more for each folder in it
+  if (::stat("/proc/self/task", &threads) == 0 && threads.st_nlink == 3) prepare_bias();
 }
 
 void ProcessLock::forbid_bias() {

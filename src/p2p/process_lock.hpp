@@ -50,8 +50,10 @@ class ProcessLock : NonMovable {
   // For the progress thread: takes the mutex and removes the bias. False if another thread is inside.
   bool try_lock_against_bias();
 
-  // Prepares membarrier(2), which may take milliseconds. False if a bias cannot be used in this process.
+  // Registers for membarrier(2). False if a bias cannot be used in this process. The first call takes
+  // milliseconds if the process has several threads, so it is made early if there is only one.
   static bool prepare_bias();
+  static void prepare_bias_if_quick();
   // The caller of these two holds the mutex.
   void allow_bias(os::ThreadId thread) {
     if (preferred_ == os::no_thread && !is_bias_forbidden_) preferred_ = thread;

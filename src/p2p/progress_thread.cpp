@@ -21,7 +21,9 @@ constexpr os::Nanoseconds linger = 100 * os::microsecond;
 }  // namespace
 
 ProgressThread::ProgressThread(Endpoint& endpoint)
-    : delay_(os::millisecond), endpoint_(endpoint), progress_(endpoint.progress) {}
+    : delay_(os::millisecond), endpoint_(endpoint), progress_(endpoint.progress) {
+  if (!endpoint.scheduler.is_simulated()) ProcessLock::prepare_bias_if_quick();
+}
 
 ProgressThread::Server::Server(ProgressThread& thread) : thread_(thread) {
   if (!thread.endpoint_.scheduler.is_simulated()) thread.start();
@@ -49,6 +51,7 @@ void ProgressThread::start() {
     return;
   }
   adopt_floating_point_mode();
+  program_cpu_ = ::sched_getcpu();
   is_timer_set_ = true;
   set_timer(std::min(delay_.load(), longest_delay()));
 }
@@ -89,6 +92,7 @@ bool ProgressThread::has_work() const {
 // The first call after the thread has taken over takes the mutex, and so comes here.
 void ProgressThread::on_call() {
   if (!has_helped_) return;
+  program_cpu_ = ::sched_getcpu();
   if (endpoint_.scheduler.now() - took_over_at_ >= long_computation) delay_ = shortest_delay;
   has_helped_ = is_serving_;
 }
@@ -102,9 +106,16 @@ void ProgressThread::run(os::ThreadId program_thread) try {
   if (may_bias) progress_.lock_.allow_bias(program_thread);
   progress_.lock_.unlock_mutex();
 
+  // Where unbound ranks fill the node, the kernel would put this thread beside the rank that waits for it.
+  const os::CpuShare& share = progress_.cpu_share();
+  const bool follows_program = os::CpuSet::allowed().count() == share.cpus && share.cpus < 2 * share.count;
+
+  int bound_to = -1;
   for (std::uint64_t expirations = 0; !is_stopping_;) {
     if (TEMP_FAILURE_RETRY(::read(timer_.get(), &expirations, sizeof expirations)) < 0)
       fail_system("cannot read the progress thread's timer");
+    if (const int cpu = program_cpu_; follows_program && cpu >= 0 && cpu != std::exchange(bound_to, cpu))
+      os::CpuSet::only(cpu).apply();
     delay_ = std::min(2 * delay_, longest_delay());
     if (progress_.lock_.try_lock_against_bias()) {
       on_timer();

@@ -75,6 +75,7 @@ class ProgressThread : NonMovable {
   std::atomic<bool> is_stopping_ = false;
   std::atomic<int> servers_ = 0;
   std::atomic<os::Nanoseconds> delay_;
+  std::atomic<int> program_cpu_ = -1;  // where the program last made a call that concerned this thread
   os::Nanoseconds took_over_at_ = 0;
   femode_t floating_point_mode_{};
   Endpoint& endpoint_;
