@@ -27,7 +27,7 @@ void ask_for_prompt_wakeups() {
   if (::syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
       attributes.policy != SCHED_OTHER)
     return;
-  attributes.runtime = 100'000;  // in nanoseconds, the least that the kernel allows
+  attributes.runtime = 600'000;  // nanoseconds: below every default, yet enough for a large copy
   ::syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 

@@ -14,9 +14,11 @@ namespace {
 // Long enough for a program to start the other operations of an exchange.
 constexpr os::Nanoseconds shortest_delay = 25 * os::microsecond;
 // Taking over costs the program's core about 15 us, which is negligible in a computation of this length.
-constexpr os::Nanoseconds long_computation = 500 * os::microsecond;
-// After a message the thread spins this long, if another is likely to follow.
-constexpr os::Nanoseconds linger = 100 * os::microsecond;
+constexpr os::Nanoseconds long_computation = 1 * os::millisecond;
+// After a message the thread spins for about as long as sleeping and waking would take from the program.
+constexpr os::Nanoseconds linger = 15 * os::microsecond;
+// As a Server it spins longer, since one remote operation usually follows another.
+constexpr os::Nanoseconds server_linger = 100 * os::microsecond;
 
 }  // namespace
 
@@ -154,7 +156,8 @@ void ProgressThread::serve() {
     const bool worked = progress_.poll_in_background();
     own_polls = progress_.polls_;
     has_helped_ = has_helped_ || progress_.events() != events_before;
-    if (worked && servers_ > 0 && !progress_.is_oversubscribed()) linger_until = clock.now() + linger;
+    if (worked && !progress_.is_oversubscribed())
+      linger_until = clock.now() + (servers_ > 0 ? server_linger : linger);
     if (must_end()) break;
     if (worked || clock.now() < linger_until) {
       const Progress::Unlocked unlocked(progress_);
