@@ -117,7 +117,7 @@ def test_a_rank_tells_of_its_own_crash_under_hydra(weft):
 
 
 def test_other_ways_to_be_stuck(weft, stuck, tmp_path):
-    slow = ["slow_wait_any", "slow_background"]
+    slow = ["slow_wait_any", "slow_background", "slow_operation_in_threads"]
     outcomes = together(lambda case: weft.mpiexec("--timeout", 50, "-n", 4, stuck, case, tmp_path / "scratch"),
                         [*slow, *STUCK])
     for case in slow:

@@ -155,6 +155,26 @@ static void threads(void) {
 
 static void unused_threads(void) { ring(); }
 
+static void add_slowly(void* in, void* inout, int* count, MPI_Datatype* type) {
+  (void)type;
+  if (rank == 0) sleep(3);
+  for (int i = 0; i < *count; i++) ((int*)inout)[i] += ((int*)in)[i];
+}
+
+/* Rank 0 waits for rank 1, which waits for the operation that rank 0's progress thread is in. */
+static void slow_operation_in_threads(void) {
+  MPI_Op op;
+  MPI_Comm pair;
+  MPI_Request request;
+  MPI_Op_create(add_slowly, 1, &op);
+  MPI_Comm_split(WORLD, rank / 2, 0, &pair);
+  if (rank == 1) usleep(50000);
+  MPI_Iallreduce(MPI_IN_PLACE, word + 1, 1 << 17, MPI_INT, op, pair, &request);
+  if (rank == 0) usleep(300000), receive(1, 0);
+  MPI_Wait(&request, IGNORE);
+  if (rank == 1) send_to(0, 0);
+}
+
 static void uneven(void) {
   for (int i = 0; i < 10; i++) {
     if (rank == 1) usleep(100000), MPI_Send(word, 2048, MPI_INT, 0, 1, WORLD);
@@ -176,6 +196,7 @@ int main(int argc, char** argv) {
                CASE(wait_all),
                CASE(slow_wait_any),
                CASE(slow_background),
+               CASE(slow_operation_in_threads),
                CASE(finished_sender),
                CASE(wrong_communicator),
                CASE(locks),
