@@ -154,6 +154,7 @@ void Accesses::get(const Buffer& into, const TargetBuffer& from, CompletionCount
       copy(remote.buffer, into, size);
   } else if (remote.buffer.is_contiguous()) {
     const std::optional<RemoteKey> key = is_plain ? key_for(target, *there, Action::get) : std::nullopt;
+    if (key && origin_engine_.try_quick_get(*target.channel, *local, remote.buffer.address())) return;
     origin_engine_.get(*target.channel, {into, 0, size}, remote.buffer.address(), key, counter);
   } else {
     send_fragments(*target.channel, {team_.context, 0, Action::get}, remote, nullptr, &into, counter);
@@ -189,7 +190,6 @@ void Accesses::update_mapped(const Target& target, const Update& update) {
   const OpId op = update.op.id();
   std::array<std::byte, locked_step> operands;
   std::array<std::byte, locked_step> fetched;
-  epochs_.note_store();
   for (Size offset = update.target.offset; offset < end; offset += step) {
     const Size size = std::min(step, end - offset);
     const std::byte* operand =
@@ -270,7 +270,6 @@ void Accesses::compare_and_swap(const void* value, const void* expected, void* r
     return origin_engine_.send_request(*target.channel, header, both,
                                        Slice::of(Buffer::of_bytes(result, size)), nullptr);
   }
-  epochs_.note_store();
   const SpinlockUser::Hold hold(spinlocks_, target.view.spinlock);
   swap_if_equal(place, both, static_cast<std::byte*>(result));
 }

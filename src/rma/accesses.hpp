@@ -45,10 +45,10 @@ class Accesses : NonMovable {
     std::byte* counter = op.id() == OpId::sum ? mapped_counter(target, at) : nullptr;
     if (!counter) [[unlikely]]
       return fetch_and_op_slowly(operand, result, at.rank, at.displacement, *at.type, op);
-    epochs_.note_store();
+    const bool is_long = at.type->size() == 8;
     const SpinlockUser::Hold hold(spinlocks_, target.view.spinlock);
-    at.type->size() == 8 ? fetch_and_add<std::uint64_t>(operand, result, counter)
-                         : fetch_and_add<std::uint32_t>(operand, result, counter);
+    is_long ? fetch_and_add<std::uint64_t>(operand, result, counter)
+            : fetch_and_add<std::uint32_t>(operand, result, counter);
   }
   void compare_and_swap(const void* value, const void* expected, void* result, const TargetBuffer& at);
 
@@ -65,14 +65,15 @@ class Accesses : NonMovable {
     Slice target;
   };
 
-  // The address of `at`, if that is one integer of 4 or 8 bytes within mapped memory. Otherwise null.
+  // The address of `at`, if that is one integer of 4 or 8 bytes within mapped memory. Otherwise null, as
+  // always in a dynamic window, whose `info.size` is 0.
   std::byte* mapped_counter(const Target& target, const TargetBuffer& at) const {
     const Size size = at.type->size();
     const Family family = facts_of(at.type->id()).family;
     const bool is_counter =
         (size == 8 || size == 4) && (family == Family::c_integer || family == Family::fortran_integer);
     Size offset = 0;
-    if (!is_counter || !target.is_mapped || is_dynamic_ ||
+    if (!is_counter || !target.is_mapped ||
         __builtin_mul_overflow(at.displacement, target.info.unit, &offset) || offset < 0 ||
         offset > target.info.size - size)
       return nullptr;

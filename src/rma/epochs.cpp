@@ -6,10 +6,13 @@
 
 namespace weft::rma {
 
-Epochs::Epochs(CollectiveTeam& team, Flavor flavor, const WindowMemory& memory, Targets& targets,
+Epochs::Epochs(CollectiveTeam& team, Flavor flavor, WindowMemory& memory, Targets& targets,
                OriginEngine& engine)
-    : team_(team), targets_(targets), origin_engine_(engine), is_dynamic_(flavor == Flavor::dynamic) {
-  if (memory.shared_locks() && team.endpoint.node_memory) node_locks_.emplace(team, memory.shared_locks());
+    : team_(team),
+      memory_(memory),
+      targets_(targets),
+      origin_engine_(engine),
+      is_dynamic_(flavor == Flavor::dynamic) {
   if (team.size() <= AllToAllFence::max_ranks && !memory.is_all_shared()) all_to_all_.emplace(team);
 }
 

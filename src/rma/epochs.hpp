@@ -19,8 +19,7 @@ namespace weft::rma {
 
 class Epochs : NonMovable {
  public:
-  Epochs(CollectiveTeam& team, Flavor flavor, const WindowMemory& memory, Targets& targets,
-         OriginEngine& engine);
+  Epochs(CollectiveTeam& team, Flavor flavor, WindowMemory& memory, Targets& targets, OriginEngine& engine);
 
   // Checks that an epoch allows an access to `rank`, and returns that target, located.
   Target& open(int rank) {
@@ -30,7 +29,8 @@ class Epochs : NonMovable {
     return target;
   }
   bool is_passive() const { return locks_ > 0 || lock_all_ != LockAll::none; }
-  // Call after a store to mapped memory.
+  // Call after a put to mapped memory. An accumulate needs no barrier in the flush: only other accumulates
+  // may race with it, and the spinlock orders those.
   void note_store() { has_stored_ = true; }
 
   void fence(bool is_last);
@@ -101,11 +101,13 @@ class Epochs : NonMovable {
   Peer& peer(int rank) const;
   void wait_for_all(std::vector<int>& missing, std::multiset<int>& arrived);
 
+  void map_node_locks();
   void lock_by_messages(Target& target);
   bool wait_for_grant(const Target& target, os::Nanoseconds deadline = INT64_MAX);
   void release_lock(Target& target);
 
   CollectiveTeam& team_;
+  WindowMemory& memory_;
   Targets& targets_;
   OriginEngine& origin_engine_;
   const bool is_dynamic_;           // then only the target knows whether an access is in range
@@ -123,7 +125,7 @@ class Epochs : NonMovable {
 
   int locks_ = 0;
   LockAll lock_all_ = LockAll::none;
-  std::optional<NodeLocks> node_locks_;
+  std::optional<NodeLocks> node_locks_;  // from the first lock on, if the window is on one node
   LockQueue lock_queue_;
   LockArbiter arbiter_{team_};
 };

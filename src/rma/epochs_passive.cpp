@@ -9,6 +9,12 @@ void Epochs::reject_unlocked(int rank) const {
   fail(ErrorClass::rma_sync, "rank {} is not locked; call MPI_Win_lock or MPI_Win_lock_all first", rank);
 }
 
+// Many windows are never locked, and mapping the locks would be a good part of the time to make one.
+void Epochs::map_node_locks() {
+  if (!node_locks_ && memory_.is_on_one_node() && team_.endpoint.node_memory)
+    node_locks_.emplace(team_, memory_.shared_locks());
+}
+
 // False if the deadline came first.
 bool Epochs::wait_for_grant(const Target& target, os::Nanoseconds deadline) {
   Endpoint& endpoint = team_.endpoint;
@@ -55,6 +61,7 @@ void Epochs::lock(int rank, LockType type, bool is_checked) {
   Target& target = targets_.at(rank);
   if (target.lock_state != Target::LockState::none)
     fail(ErrorClass::rma_sync, "this process has locked rank {} already; call MPI_Win_unlock first", rank);
+  if (is_checked) map_node_locks();
   ++locks_;
   begin_unfenced();
   target.lock_type = type;
@@ -86,6 +93,7 @@ void Epochs::unlock(int rank) {
 void Epochs::lock_all(bool is_checked) {
   check_no_access_epoch();
   check_no_locks();
+  if (is_checked) map_node_locks();
   begin_unfenced();
   if (is_checked) node_locks_ ? node_locks_->lock_all() : arbiter_.enter(LockArbiter::lock_all);
   lock_all_ = is_checked ? LockAll::granted : LockAll::assumed;

@@ -33,22 +33,54 @@ WindowMemory::WindowMemory(CollectiveTeam& team, Flavor flavor, const Part& own,
     : team_(team), node_(node_memory_for(team.endpoint, flavor)), flavor_(flavor), own_(own) {
   own_info_.size = own.size;
   own_info_.unit = own.unit;
-  if (is_on_one_node())
-    set_up_on_node(may_leave_gaps);
-  else
+  if (has_only_local_ranks()) node_infos_.assign(team_.size(), own_info_);
+  if (!is_on_one_node())
     set_up_across_nodes();
+  else if (allocates(flavor_))
+    allocate_on_node(may_leave_gaps);
   own_info_.address = address_of(own_.base);
 }
 
-bool WindowMemory::is_on_one_node() const {
+// If the program gave the memory, one collective does all: it carries what an origin would have to ask its
+// target for, and rank 0's `memory_offset` says where the locks are.
+void WindowMemory::publish(Regions& regions) {
+  if (!is_on_one_node() || allocates(flavor_) || team_.size() == 1) return coll::barrier(team_);
+  MemoryInfo own = own_info_;
+  Transport& transport = team_.endpoint.peers.at(*team_.group, (team_.rank + 1) % team_.size()).transport;
+  const std::optional<RemoteKey> key = regions.key_for(own.address, own.size, transport);
+  own.has_key = key.has_value();
+  own.key = key.value_or(RemoteKey{});
+  std::optional<Error> error;
+  if (team_.rank == 0) error = error_of([&] { owned_ = node_->allocate(size_of_locks()); });
+  if (owned_.size > 0) own.memory_offset = owned_.offset;
+
+  coll::run(team_, coll::Allgather{Buffer::of(own), Buffer::of(node_infos_[0])});
+  block_offset_ = std::exchange(node_infos_[0].memory_offset, not_shared);
+  if (error) throw Error(*error);
+  if (block_offset_ == not_shared)
+    fail(ErrorClass::no_mem, "rank 0 could not get the memory for this window");
+}
+
+Size WindowMemory::size_of_locks() const {
+  return whole_pages(team_.size() * static_cast<Size>(sizeof(SharedLocks)));
+}
+
+SharedLocks* WindowMemory::shared_locks() {
+  assert(is_on_one_node());
+  if (!block_.data())
+    block_ = team_.size() == 1 ? os::Mapping::anonymous(size_of_locks())
+                               : node_->map({block_offset_, size_of_locks()});
+  return reinterpret_cast<SharedLocks*>(block_.data());
+}
+
+bool WindowMemory::has_only_local_ranks() const {
   if (!node_ || team_.size() > node_->local_count()) return false;
   for (int rank = 0; rank < team_.size(); ++rank)
     if (!node_->local_index_of(team_.group->at(rank))) return false;
   return true;
 }
 
-void WindowMemory::set_up_on_node(bool may_leave_gaps) {
-  node_infos_.resize(team_.size());
+void WindowMemory::allocate_on_node(bool may_leave_gaps) {
   coll::run(team_, coll::Allgather{Buffer::of(own_info_), Buffer::of(node_infos_[0])});
   const bool is_contiguous = flavor_ == Flavor::shared && !may_leave_gaps;
   const std::vector<Size> starts = lay_out_parts(is_contiguous);
@@ -66,7 +98,6 @@ void WindowMemory::set_up_on_node(bool may_leave_gaps) {
     block_offset_ = block.offset;
   }
 
-  if (!allocates(flavor_)) return;
   own_spinlock_ = &shared_locks()[team_.rank].spinlock;
   // An empty part has an address only in a contiguous window.
   const auto has_address = [&](int rank) { return is_contiguous || node_infos_[rank].size > 0; };
@@ -78,11 +109,9 @@ void WindowMemory::set_up_on_node(bool may_leave_gaps) {
 // The offset of each rank's part in the block, followed by the end of the last part. Parts get pages of their
 // own where the standard allows, so that each lies near the core that touches it first.
 std::vector<Size> WindowMemory::lay_out_parts(bool is_contiguous) const {
-  std::vector<Size> starts{whole_pages(team_.size() * static_cast<Size>(sizeof(SharedLocks)))};
-  for (const MemoryInfo& info : node_infos_) {
-    const Size size = allocates(flavor_) ? info.size : 0;
-    starts.push_back(checked_add(starts.back(), is_contiguous ? size : whole_pages(size)));
-  }
+  std::vector<Size> starts{size_of_locks()};
+  for (const MemoryInfo& info : node_infos_)
+    starts.push_back(checked_add(starts.back(), is_contiguous ? info.size : whole_pages(info.size)));
   return starts;
 }
 
@@ -127,16 +156,11 @@ void WindowMemory::discard() {
 }
 
 const MemoryInfo* WindowMemory::info_if_shared(int rank) const {
-  if (node_infos_.empty() || flavor_ == Flavor::dynamic) return nullptr;
-  const MemoryInfo& info = node_infos_[rank];
-  return info.memory_offset != not_shared || info.size == 0 ? &info : nullptr;
+  const MemoryInfo* info = info_if_known(rank);
+  return info && (info->memory_offset != not_shared || info->size == 0) ? info : nullptr;
 }
 
-bool WindowMemory::is_all_shared() const {
-  for (int rank = 0; rank < team_.size(); ++rank)
-    if (!info_if_shared(rank)) return false;
-  return true;
-}
+bool WindowMemory::is_all_shared() const { return is_on_one_node() && allocates(flavor_); }
 
 int WindowMemory::first_shared_rank() const {
   for (int rank = 0; rank < static_cast<int>(node_infos_.size()); ++rank)
@@ -149,8 +173,8 @@ std::optional<View> WindowMemory::map(int rank, const MemoryInfo& info) {
   if (info.size == 0 && info.memory_offset == not_shared && flavor_ != Flavor::dynamic) return View{};
   if (info.memory_offset == not_shared || !node_ || !node_->local_index_of(team_.group->at(rank)))
     return std::nullopt;
-  if (SharedLocks* locks = shared_locks())
-    return View{block_.data() + (info.memory_offset - block_offset_), &locks[rank].spinlock};
+  if (is_on_one_node())
+    return View{block_.data() + (info.memory_offset - block_offset_), &shared_locks()[rank].spinlock};
   const Size page = os::page_size();
   std::byte* start =
       others_.emplace_back(node_->map({info.memory_offset - page, page + whole_pages(info.size)})).data();

@@ -12,7 +12,7 @@
 #include "node/memory.hpp"
 #include "os/mapping.hpp"
 #include "rma/node_locks.hpp"
-#include "rma/wire.hpp"
+#include "rma/regions.hpp"
 
 namespace weft::rma {
 
@@ -33,9 +33,11 @@ struct View {
 
 class WindowMemory : NonMovable {
  public:
-  // Collective. `own.base` counts only for Flavor::create.
+  // Collective if the window allocates. `own.base` counts only for Flavor::create.
   WindowMemory(CollectiveTeam& team, Flavor flavor, const Part& own, bool may_leave_gaps);
 
+  // Collective, and the last step in making a window: other ranks may access this one's memory during it.
+  void publish(Regions& regions);
   // Frees the shared block. Call it after a barrier, when no rank will touch the window again.
   void discard();
 
@@ -43,15 +45,18 @@ class WindowMemory : NonMovable {
   const MemoryInfo& own_info() const { return own_info_; }
   View own_view() const { return {static_cast<std::byte*>(own_.base), own_spinlock_}; }
 
-  // One for each rank if the window is on one node, else null.
-  SharedLocks* shared_locks() const {
-    return node_infos_.empty() ? nullptr : reinterpret_cast<SharedLocks*>(block_.data());
+  bool is_on_one_node() const { return !node_infos_.empty(); }
+  // One for each rank, if the window is on one node. The first call may have to map them.
+  SharedLocks* shared_locks();
+  // Null if the target must be asked.
+  const MemoryInfo* info_if_known(int rank) const {
+    return is_on_one_node() && flavor_ != Flavor::dynamic ? &node_infos_[rank] : nullptr;
   }
   // Null unless the window is on one node and no access to `rank` needs a message.
   const MemoryInfo* info_if_shared(int rank) const;
   // The first rank whose part is shared and not empty, or else rank 0.
   int first_shared_rank() const;
-  // True if no access needs a message. All ranks get the same answer.
+  // True if the window is on one node and allocates its memory. All ranks get the same answer.
   bool is_all_shared() const;
   // True if other ranks must send messages to reach this one's memory or its lock.
   bool needs_service() const { return !info_if_shared(team_.rank); }
@@ -59,8 +64,9 @@ class WindowMemory : NonMovable {
   std::optional<View> map(int rank, const MemoryInfo& info);
 
  private:
-  bool is_on_one_node() const;
-  void set_up_on_node(bool may_leave_gaps);
+  bool has_only_local_ranks() const;
+  void allocate_on_node(bool may_leave_gaps);
+  Size size_of_locks() const;
   std::vector<Size> lay_out_parts(bool is_contiguous) const;
   void set_up_across_nodes();
   void allocate_own_part();

@@ -1,5 +1,6 @@
 #include "rma/origin_engine.hpp"
 
+#include "node/memory.hpp"
 #include "p2p/endpoint.hpp"
 #include "p2p/stream.hpp"
 #include "rma/range_errors.hpp"
@@ -11,6 +12,8 @@ constexpr Size max_operations = 1024;
 constexpr Size max_copied_bytes = 1 * MiB;
 // An origin that never has to wait must still poll for what its targets send back.
 constexpr unsigned calls_between_polls = 256;
+// Several round trips between two sockets, and about as long as a few direct reads of that size.
+constexpr os::Nanoseconds quick_get_patience(Size size) { return 5 * os::microsecond + size / 4; }
 
 // For a caller that blocks until its own operation has completed.
 class BlockingCounter final : public CompletionCounter {
@@ -28,6 +31,14 @@ class BlockingCounter final : public CompletionCounter {
 };
 
 Awaited service_from(const Team& team, int rank) { return Awaited({Need::Kind::service, &team, rank}); }
+
+bool should_ask_for_ack(const Channel& channel) {
+  return channel.flushes_each_write && channel.writes_since_flush == 0 && channel.ack == Channel::Ack::none;
+}
+
+RmaHeader get_header(const Team& team) {
+  return {.window = team.context, .address = 1, .action = Action::get, .has_run_list = true};
+}
 
 }  // namespace
 
@@ -105,10 +116,11 @@ void OriginEngine::wait_for_space(Channel& channel) {
   if (channel.peer.failure) throw Error(*channel.peer.failure);
 }
 
-void OriginEngine::send_write(Channel& channel, const RmaHeader& header, Bytes payload) {
+void OriginEngine::send_write(Channel& channel, RmaHeader header, Bytes payload) {
   wait_for_space(channel);
+  header.wants_ack = should_ask_for_ack(channel);
   team_.endpoint.peers.send(channel.peer, to_header(header), payload);
-  note_write(channel);
+  note_write(channel, header.wants_ack);
 }
 
 void OriginEngine::send_request(Channel& channel, const RmaHeader& header, Bytes payload, const Slice& into,
@@ -130,6 +142,44 @@ void OriginEngine::get(Channel& channel, const Slice& into, std::uint64_t addres
   wait_for_space(channel);
   if (!key || !start_direct(channel, Action::get, *into.host_bytes(), address, *key, counter))
     get_by_messages(channel, into, address, counter);
+}
+
+// The waiting flag alone would not do: ranks that access each other are between two waits at the same time.
+bool OriginEngine::is_likely_to_answer(const Channel& channel) const {
+  NodeMemory* node = team_.endpoint.node_memory;
+  if (!node || team_.endpoint.progress.is_oversubscribed()) return false;
+  const std::optional<int> index = node->local_index_of(channel.peer.id());
+  return index && node->doorbell().record(*index).asleep != Doorbell::program &&
+         (channel.is_target_in_mpi || node->is_waiting(channel.peer.id()));
+}
+
+// The reply is not taken to confirm earlier writes, because nobody may be left to wait for it.
+bool OriginEngine::try_quick_get(Channel& channel, MutableBytes into, std::uint64_t address) {
+  const Limits& limits = channel.peer.link.limits;
+  const Size size = std::ssize(into);
+  if (size > limits.message || limits.prefers_direct(size)) return false;
+  if (channel.awaits_quick_reply || !channel.pending_replies.empty() || channel.peer.failure ||
+      !is_likely_to_answer(channel) ||
+      !send_at_once(channel.peer, get_header(team_), bytes_of(Run{address, size})))
+    return false;
+  QuickGet get{into};
+  channel.awaits_quick_reply = true;
+  channel.quick_get = &get;
+  const auto give_up = [&] {
+    channel.quick_get = nullptr;
+    channel.is_target_in_mpi = false;
+  };
+  const os::Scheduler& clock = team_.endpoint.scheduler;
+  const os::Nanoseconds deadline = clock.now() + quick_get_patience(size);
+  try {
+    team_.endpoint.progress.wait_until(service_from(team_, channel.rank),
+                                       [&] { return get.is_done || clock.now() > deadline; });
+  } catch (...) {
+    if (!get.is_done) give_up();
+    throw;
+  }
+  if (!get.is_done) give_up();
+  return get.is_done;
 }
 
 MemoryInfo OriginEngine::locate(Channel& channel, const Run* run, Action purpose) {
@@ -156,9 +206,11 @@ MemoryInfo OriginEngine::locate(Channel& channel, const Run* run, Action purpose
 
 void OriginEngine::put_by_messages(Channel& channel, Bytes data, std::uint64_t address,
                                    CompletionCounter* counter) {
-  note_write(channel);
-  const RmaHeader header{team_.context, address, Action::put};
-  if (send_at_once(channel.peer, header, data)) return;
+  RmaHeader header{team_.context, address, Action::put};
+  header.wants_ack = should_ask_for_ack(channel);
+  const bool is_sent = send_at_once(channel.peer, header, data);
+  note_write(channel, is_sent && header.wants_ack);
+  if (is_sent) return;
   auto& streamed = *new (team_.endpoint.pool) StreamedPut(*this, channel, counter, header, data);
   begin(streamed);
   team_.endpoint.peers.send(channel.peer, streamed);
@@ -166,12 +218,17 @@ void OriginEngine::put_by_messages(Channel& channel, Bytes data, std::uint64_t a
 
 void OriginEngine::get_by_messages(Channel& channel, const Slice& into, std::uint64_t address,
                                    CompletionCounter* counter) {
-  const RmaHeader header{.window = team_.context, .address = 1, .action = Action::get, .has_run_list = true};
-  start_request(channel, header, bytes_of(Run{address, into.size}), into, counter);
+  start_request(channel, get_header(team_), bytes_of(Run{address, into.size}), into, counter);
 }
 
 void OriginEngine::start_request(Channel& channel, const RmaHeader& header, Bytes payload, const Slice& into,
                                  CompletionCounter* counter) {
+  if (channel.ack == Channel::Ack::confirms_all) channel.ack = Channel::Ack::outdated;
+  expect_reply(channel, into, counter);
+  team_.endpoint.peers.send(channel.peer, to_header(header), payload);
+}
+
+void OriginEngine::expect_reply(Channel& channel, const Slice& into, CompletionCounter* counter) {
   // The target streams a large reply from its window, and copies only one that fits in a message.
   const Size copied = into.size <= channel.peer.link.limits.message ? into.size : 0;
   auto& pending = *new (team_.endpoint.pool) PendingReply(channel, counter, ++last_serial_, into, copied);
@@ -179,8 +236,7 @@ void OriginEngine::start_request(Channel& channel, const RmaHeader& header, Byte
   copied_bytes_ += copied;
   channel.pending_replies.push_back(pending);
   if (unconfirmed_.holds(channel)) unconfirmed_.remove(channel);
-  if (channel.peer.failure) return finish_reply(channel, channel.peer.failure.get());
-  team_.endpoint.peers.send(channel.peer, to_header(header), payload);
+  if (channel.peer.failure) finish_reply(channel, channel.peer.failure.get());
 }
 
 void OriginEngine::send_flush(Channel& channel, CompletionCounter* counter) {
@@ -201,7 +257,12 @@ bool OriginEngine::start_direct(Channel& channel, Action action, MutableBytes lo
   return started;
 }
 
-void OriginEngine::note_write(Channel& channel) {
+void OriginEngine::note_write(Channel& channel, bool asks_for_ack) {
+  ++channel.writes_since_flush;
+  if (asks_for_ack)
+    channel.ack = Channel::Ack::confirms_all;
+  else if (channel.ack == Channel::Ack::confirms_all)
+    channel.ack = Channel::Ack::outdated;
   if (!unconfirmed_.holds(channel)) unconfirmed_.push_back(channel);
 }
 
@@ -236,8 +297,17 @@ void OriginEngine::finish_reply(Channel& channel, const Error* error) {
 }
 
 void OriginEngine::confirm(Channel* channel) {
-  if (channel && unconfirmed_.holds(*channel)) send_flush(*channel, nullptr);
-  while (!channel && !unconfirmed_.empty()) send_flush(unconfirmed_.front(), nullptr);
+  if (channel) confirm_writes(*channel);
+  while (!channel && !unconfirmed_.empty()) confirm_writes(unconfirmed_.front());
+}
+
+void OriginEngine::confirm_writes(Channel& channel) {
+  if (const Size writes = std::exchange(channel.writes_since_flush, 0))
+    channel.flushes_each_write = writes == 1;
+  if (!unconfirmed_.holds(channel)) return;
+  if (channel.ack != Channel::Ack::confirms_all) return send_flush(channel, nullptr);
+  expect_reply(channel, {}, nullptr);
+  channel.ack = Channel::Ack::awaited;
 }
 
 bool OriginEngine::forget_unconfirmed() {
@@ -257,6 +327,14 @@ void OriginEngine::wait_for_operations(Channel* channel) {
     progress.wait_until(*this, [&] { return is_past(operations_); });
 }
 
+void OriginEngine::wait_for_late_replies() {
+  for (const auto& entry : channels_) {
+    const Channel& channel = entry.second;
+    team_.endpoint.progress.wait_until(service_from(team_, channel.rank),
+                                       [&] { return !channel.awaits_quick_reply || channel.peer.failure; });
+  }
+}
+
 // A wait for the operations of all channels needs the target of the oldest.
 void OriginEngine::describe(WaitRecord& record) const {
   if (!operations_.empty()) service_from(team_, operations_.front().channel.rank).describe(record);
@@ -271,9 +349,24 @@ void OriginEngine::report_errors(Channel* channel) {
   throw Error(*error);
 }
 
-void OriginEngine::on_reply(int rank, Bytes payload) {
+void OriginEngine::on_reply(int rank, Bytes payload, bool is_from_progress_thread) {
   Channel& channel = channels_.at(rank);
-  if (channel.pending_replies.front().take(payload)) finish_reply(channel, nullptr);
+  const bool is_late = channel.awaits_quick_reply && !channel.quick_get;
+  channel.is_target_in_mpi = !is_from_progress_thread && !is_late;
+  if (!std::exchange(channel.awaits_quick_reply, false)) {
+    if (channel.pending_replies.front().take(payload)) finish_reply(channel, nullptr);
+  } else if (QuickGet* get = std::exchange(channel.quick_get, nullptr)) {
+    copy_bytes(get->into.data(), payload.data(), std::ssize(get->into));
+    get->is_done = true;
+  }
+}
+
+void OriginEngine::on_ack(int rank, bool is_from_progress_thread) {
+  Channel& channel = channels_.at(rank);
+  channel.is_target_in_mpi = !is_from_progress_thread;
+  const Channel::Ack ack = std::exchange(channel.ack, Channel::Ack::none);
+  if (ack == Channel::Ack::awaited && !channel.pending_replies.empty()) finish_reply(channel, nullptr);
+  if (ack == Channel::Ack::confirms_all && unconfirmed_.holds(channel)) unconfirmed_.remove(channel);
 }
 
 void OriginEngine::on_range_error(int rank, const RangeError& range_error) {
@@ -287,7 +380,9 @@ void OriginEngine::on_range_error(int rank, const RangeError& range_error) {
 }
 
 std::byte* OriginEngine::receive_buffer(int rank) const {
-  return channels_.at(rank).pending_replies.front().receive_buffer();
+  const Channel& channel = channels_.at(rank);
+  // A quick get may be given up while its reply is arriving, so that must not reach the user's buffer.
+  return channel.awaits_quick_reply ? nullptr : channel.pending_replies.front().receive_buffer();
 }
 
 void OriginEngine::on_failure(const Peer& peer, const Error& why) {

@@ -74,6 +74,12 @@ class PendingReply final : public PendingOperation, public Hook<PendingReply> {
   TypeRef type_;
 };
 
+// A get that its caller waits for, but only briefly. See OriginEngine::try_quick_get.
+struct QuickGet {
+  MutableBytes into;
+  bool is_done = false;
+};
+
 // One window's traffic to one target. The OriginEngine lists it while it has unconfirmed writes, and while it
 // has an error to report.
 class Channel : public Hook<Channel>, public Hook<Error> {
@@ -85,6 +91,21 @@ class Channel : public Hook<Channel>, public Hook<Error> {
   List<PendingOperation, Channel> operations;
   List<PendingReply, PendingReply> pending_replies;
   ErrorPtr error;  // the first that no call has reported yet
+
+  // A write asks for an ack if a flush is likely to follow it, which then needs no request of its own.
+  enum class Ack : std::uint8_t {
+    none,
+    confirms_all,  // one is due, and no write or request has followed
+    outdated,      // one is due, and is of no use
+    awaited,       // one is due, and a flush waits for it in `pending_replies`
+  };
+  Ack ack = Ack::none;
+  bool flushes_each_write = false;  // the last flush that had writes to confirm had just one
+  Size writes_since_flush = 0;
+
+  bool awaits_quick_reply = false;  // it comes before all of `pending_replies`
+  QuickGet* quick_get = nullptr;    // null once its caller has given up
+  bool is_target_in_mpi = false;  // its last answer came from its program, and no quick get has failed since
 };
 
 }  // namespace weft::rma

@@ -43,12 +43,14 @@ void TargetEngine::serve(Peer& origin, const RmaHeader& header, Bytes payload) {
   if (!header.has_run_list) {
     const auto size = static_cast<Size>(payload.size());
     const Run only{header.address, header.action == Action::compare_and_swap ? size / 2 : size};
-    return serve(origin, header, Runs(&only, size > 0 ? 1 : 0), payload);
+    serve(origin, header, Runs(&only, size > 0 ? 1 : 0), payload);
+  } else {
+    const std::size_t list_size = header.address * sizeof(Run);
+    runs_.resize(header.address);
+    std::memcpy(runs_.data(), payload.data(), list_size);
+    serve(origin, header, runs_, payload.subspan(list_size));
   }
-  const std::size_t list_size = header.address * sizeof(Run);
-  runs_.resize(header.address);
-  std::memcpy(runs_.data(), payload.data(), list_size);
-  serve(origin, header, runs_, payload.subspan(list_size));
+  if (header.wants_ack) reply(origin, Action::ack, {});
 }
 
 void TargetEngine::serve(Peer& origin, const RmaHeader& header, Runs runs, Bytes data) {
@@ -74,7 +76,7 @@ void TargetEngine::get(Peer& origin, Runs runs) {
     gather(runs, fetched.data());
     return reply(origin, Action::reply, fetched);
   }
-  const RmaHeader header = header_from(team_, Action::reply);
+  const RmaHeader header = reply_header(Action::reply);
   const Bytes data = bytes_at(pointer_to(runs[0].address), runs[0].length);
   if (!send_at_once(origin, header, data))
     team_.endpoint.peers.send(origin, *new (team_.endpoint.pool) StreamedReply(origin.link, header, data));
@@ -138,8 +140,14 @@ void TargetEngine::locate(Peer& origin, Runs runs) {
   reply(origin, Action::reply, bytes_of(info));
 }
 
+RmaHeader TargetEngine::reply_header(Action action) const {
+  RmaHeader header = header_from(team_, action);
+  header.is_from_progress_thread = team_.endpoint.progress_thread.is_this_thread();
+  return header;
+}
+
 void TargetEngine::reply(Peer& origin, Action action, Bytes payload) {
-  team_.endpoint.peers.send(origin, to_header(header_from(team_, action)), payload);
+  team_.endpoint.peers.send(origin, to_header(reply_header(action)), payload);
 }
 
 }  // namespace weft::rma

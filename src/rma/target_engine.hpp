@@ -24,6 +24,7 @@ class TargetEngine : NonMovable {
   void combine(const RmaHeader& header, Runs runs, Bytes data);
   void compare_and_swap(Peer& origin, const Run& place, Bytes data);
   void locate(Peer& origin, Runs runs);
+  RmaHeader reply_header(Action action) const;
   void reply(Peer& origin, Action action, Bytes payload);
 
   const Team& team_;

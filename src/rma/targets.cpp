@@ -7,7 +7,7 @@ Target& Targets::look_up(int rank) { return all_.try_emplace(rank, Target{rank})
 MemoryInfo Targets::info_of(int rank) {
   if (flavor_ == Flavor::dynamic) return {};
   if (rank == team_.rank) return memory_.own_info();
-  if (const MemoryInfo* shared = memory_.info_if_shared(rank)) return *shared;
+  if (const MemoryInfo* known = memory_.info_if_known(rank)) return *known;
   return origin_engine_.locate(origin_engine_.channel_to(rank), nullptr, Action::locate);
 }
 

@@ -3,7 +3,6 @@
 #include <bit>
 #include <cstring>
 
-#include "coll/collectives.hpp"
 #include "p2p/endpoint.hpp"
 
 namespace weft::rma {
@@ -24,7 +23,7 @@ Window* Windows::find(ContextId context) {
   return found == all_.end() ? nullptr : recent_ = found->second;
 }
 
-// Unlocks and the arbiter's messages get no reply, so they may arrive after their window has been freed.
+// Unlocks, acks and the arbiter's messages may arrive after their window has been freed.
 void Windows::on_message(Peer& from, const Header& raw, Bytes payload) {
   const auto header = std::bit_cast<RmaHeader>(raw);
   if (Window* window = find(header.window)) window->on_message(from, header, payload);
@@ -61,7 +60,7 @@ Window::Window(Windows& windows, Communicator& parent, Flavor flavor, const Part
     server_.emplace(endpoint.progress_thread);
   windows_.add(*this);
   try {
-    coll::barrier(team_);
+    memory_.publish(regions_);
   } catch (...) {
     windows_.remove(*this);
     throw;
@@ -71,6 +70,7 @@ Window::Window(Windows& windows, Communicator& parent, Flavor flavor, const Part
 Window::~Window() { windows_.remove(*this); }
 
 void Window::close() {
+  origin_engine_.wait_for_late_replies();
   epochs_.quiesce();
   windows_.remove(*this);
   regions_.detach_all();
@@ -82,7 +82,9 @@ void Window::on_message(Peer& from, const RmaHeader& header, Bytes payload) {
   if (is_access(header.action)) {
     target_engine_.serve(from, header, payload);
   } else if (header.action == Action::reply) {
-    origin_engine_.on_reply(rank, payload);
+    origin_engine_.on_reply(rank, payload, header.is_from_progress_thread);
+  } else if (header.action == Action::ack) {
+    origin_engine_.on_ack(rank, header.is_from_progress_thread);
   } else if (header.action == Action::range_error) {
     RangeError range_error{};
     std::memcpy(&range_error, payload.data(), sizeof range_error);

@@ -27,6 +27,7 @@ enum class Action : std::uint8_t {
   // From here on, `address` is the sender's rank.
   reply,        // the next fragment of the reply to the oldest request
   range_error,  // the payload is a RangeError; it replaces the reply if the access was a request
+  ack,          // a write that asked for this has been applied
   lock_shared,
   lock_exclusive,
   admit_readers,
@@ -55,7 +56,10 @@ struct RmaHeader {
   Action action;
   OpId op = OpId::no_op;
   TypeId type = TypeId::mpi_byte;
-  bool has_run_list = false;
+  bool has_run_list : 1 = false;
+  bool wants_ack : 1 = false;                // in a write
+  bool is_from_progress_thread : 1 = false;  // in a reply or an ack
+  std::uint8_t unused : 5 = 0;
   MessageKind kind = MessageKind::window;
 };
 
