@@ -110,4 +110,6 @@ def format_figures(comparison: Comparison, names: list[str]) -> str:
 
 
 def format_mean(ratios: list[float]) -> str:
-    return f"geometric mean {statistics.geometric_mean(ratios):.2f}" if ratios else "no ratio"
+    if not ratios:
+        return "no ratio"
+    return f"geometric mean {statistics.geometric_mean(ratios):.2f}, median {statistics.median(ratios):.2f}"

@@ -15,8 +15,9 @@ import plot
 import rounds
 
 SOURCES = sorted((Path(__file__).resolve().parent / "program").glob("*.[ch]"))
-PASSED_ON = ("min", "max", "steps", "sizes", "time", "buffer", "threads", "window")
-FOR_TWO_RANKS = {"latency", "echo", "bandwidth", "two_way_bandwidth", "threads", "rma"}
+PASSED_ON = ("min", "max", "steps", "sizes", "time", "buffer", "threads", "compute", "window")
+FOR_TWO_RANKS = {"latency", "echo", "bandwidth", "two_way_bandwidth", "threads", "rma", "overlap_send",
+                 "overlap_receive"}
 
 
 def read_arguments() -> argparse.Namespace:
@@ -28,7 +29,7 @@ def read_arguments() -> argparse.Namespace:
     for name in PASSED_ON:
         parser.add_argument(f"--{name}", help="as for weft bench")
     parser.add_argument("names", nargs="*", default=["p2p", "threads", "coll", "rma", "io"],
-                        help="benchmarks and groups, as for weft bench (all but the nonblocking ones)")
+                        help="benchmarks and groups, as for weft bench (all but nonblocking and overlap)")
     return parser.parse_intermixed_args()
 
 

@@ -66,7 +66,7 @@ def main() -> int:
         parser.error("the table needs two cores")
     mpis = peers.choose(args)
     cache = peers.results_folder(args) / "programs"
-    programs = {name: mpi.build([SOURCES / "yardstick.c"], cache) for name, mpi in mpis.items()}
+    programs = {name: mpi.build([SOURCES / "yardstick.c", SOURCES / "patterns.h"], cache) for name, mpi in mpis.items()}
     floor = cache / "floor"
     subprocess.run(["cc", "-O2", SOURCES / "floor.c", "-o", floor], check=True)
 

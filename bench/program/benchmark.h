@@ -19,7 +19,8 @@ typedef struct {
   int bytes;
   int blocks;  // of `bytes` each, in either buffer
   unsigned char *out, *in;
-  long steps;  // made since `prepare`
+  long steps;     // made since `prepare`
+  double waited;  // seconds in this batch; see `times_waits`
 } Trial;
 
 enum { LONGEST_WINDOW = 64 };
@@ -44,10 +45,11 @@ struct Benchmark {
   bool has_one_size;
   int only_size;
   bool times_leaders_only;
+  bool times_waits;  // the figure is what `step` adds to `waited`, on every rank but the last
   bool needs_threads;
   int variant;  // for benchmarks that share their functions
 };
 
 // Each ends with an entry that has no name.
 extern const Benchmark point_to_point_benchmarks[], collective_benchmarks[], one_sided_benchmarks[],
-    file_benchmarks[];
+    file_benchmarks[], overlap_benchmarks[];

@@ -11,7 +11,13 @@ enum { BATCHES = 5, BATCHES_IF_SLOW = 3 };
 
 static bool takes_part(const Trial* t) { return t->comm != MPI_COMM_NULL; }
 
+static bool is_timed(const Trial* t) {
+  if (t->benchmark->times_waits) return takes_part(t) && t->rank != t->size - 1;
+  return takes_part(t) && (t->leads || !t->benchmark->times_leaders_only);
+}
+
 static double time_batch(Trial* t, long steps) {
+  t->waited = 0;
   MPI_Barrier(MPI_COMM_WORLD);
   if (!takes_part(t)) return 0;
   const Benchmark* benchmark = t->benchmark;
@@ -93,14 +99,16 @@ Figure measure(Trial* t, int team_size, const LineTrip* trip) {
   const int batches = step_seconds > 2 * batch_seconds ? BATCHES_IF_SLOW : BATCHES;
   double own[BATCHES], slowest[BATCHES];
   figure.line_before_ns = time_line_trip(trip);
-  for (int i = 0; i < batches; i++) own[i] = time_batch(t, steps);
+  for (int i = 0; i < batches; i++) {
+    const double seconds = time_batch(t, steps);
+    own[i] = benchmark->times_waits ? t->waited : seconds;
+  }
   figure.line_after_ns = time_line_trip(trip);
   if (takes_part(t)) check(t);
 
   MPI_Allreduce(own, slowest, batches, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
   const long operations = steps * (benchmark->operations ? benchmark->operations(t) : 1);
-  summarise(&figure, own[median_position(slowest, batches)] / (double)operations * 1e6,
-            takes_part(t) && (t->leads || !benchmark->times_leaders_only));
+  summarise(&figure, own[median_position(slowest, batches)] / (double)operations * 1e6, is_timed(t));
   figure.repetitions = operations * batches;
   if (figure.most_us > 0) figure.rate = amount_for_rate(t, team_size) / figure.most_us;
   return figure;

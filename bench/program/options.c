@@ -9,7 +9,8 @@
 enum { GIB = 1 << 30 };  // counts and displacements are ints
 
 static const Benchmark* const families[] = {point_to_point_benchmarks, collective_benchmarks,
-                                            one_sided_benchmarks, file_benchmarks, NULL};
+                                            one_sided_benchmarks,      file_benchmarks,
+                                            overlap_benchmarks,        NULL};
 
 void print_help(void) {
   puts(
@@ -25,6 +26,7 @@ void print_help(void) {
       "  --time MS         milliseconds for each size (20)\n"
       "  --buffer SIZE     leave out sizes that need a larger buffer on one rank (128M)\n"
       "  --threads N       threads of each rank in thread_latency (2)\n"
+      "  --compute MS      how long the last rank computes in the overlap group (10)\n"
       "  --window KIND     allocate or create: how windows get their memory (allocate)\n"
       "  --directory PATH  where the io group puts its file (.)\n"
       "  --json FILE       also write the results as JSON; with -, print them in place of the tables");
@@ -102,20 +104,16 @@ static void add_benchmarks(Options* options, const char* name) {
 }
 
 void read_options(Options* options, int argc, char** argv) {
-  static const struct option flags[] = {{"help", no_argument, NULL, 'h'},
-                                        {"list", no_argument, NULL, 'l'},
-                                        {"min", required_argument, NULL, 'a'},
-                                        {"max", required_argument, NULL, 'z'},
-                                        {"steps", required_argument, NULL, 'p'},
-                                        {"sizes", required_argument, NULL, 's'},
-                                        {"time", required_argument, NULL, 't'},
-                                        {"buffer", required_argument, NULL, 'b'},
-                                        {"threads", required_argument, NULL, 'r'},
-                                        {"window", required_argument, NULL, 'w'},
-                                        {"directory", required_argument, NULL, 'd'},
-                                        {"json", required_argument, NULL, 'j'},
-                                        {NULL, 0, NULL, 0}};
-  *options = (Options){.buffer_limit = 128 << 20, .seconds = 0.02, .threads = 2, .directory = "."};
+  static const struct option flags[] = {
+      {"help", no_argument, NULL, 'h'},          {"list", no_argument, NULL, 'l'},
+      {"min", required_argument, NULL, 'a'},     {"max", required_argument, NULL, 'z'},
+      {"steps", required_argument, NULL, 'p'},   {"sizes", required_argument, NULL, 's'},
+      {"time", required_argument, NULL, 't'},    {"buffer", required_argument, NULL, 'b'},
+      {"threads", required_argument, NULL, 'r'}, {"compute", required_argument, NULL, 'c'},
+      {"window", required_argument, NULL, 'w'},  {"directory", required_argument, NULL, 'd'},
+      {"json", required_argument, NULL, 'j'},    {NULL, 0, NULL, 0}};
+  *options = (Options){
+      .buffer_limit = 128 << 20, .seconds = 0.02, .compute_seconds = 0.01, .threads = 2, .directory = "."};
   int smallest = 0, largest = -1, steps = 1;
   for (int flag; (flag = getopt_long(argc, argv, ":h", flags, NULL)) != -1;) {
     switch (flag) {
@@ -125,6 +123,7 @@ void read_options(Options* options, int argc, char** argv) {
       case 'z': largest = read_size(options, "--max", optarg); break;
       case 'p': steps = read_number(options, "--steps", optarg, 32); break;
       case 't': options->seconds = read_number(options, "--time", optarg, 60000) / 1e3; break;
+      case 'c': options->compute_seconds = read_number(options, "--compute", optarg, 60000) / 1e3; break;
       case 'b': options->buffer_limit = read_size(options, "--buffer", optarg); break;
       case 'r': options->threads = read_number(options, "--threads", optarg, MOST_THREADS); break;
       case 'd': options->directory = optarg; break;

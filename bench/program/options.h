@@ -13,7 +13,8 @@ struct Options {
   int sizes[MOST_SIZES];
   int size_count;
   int buffer_limit;
-  double seconds;  // for each size
+  double seconds;          // for each size
+  double compute_seconds;  // in each step of the overlap group
   int threads;
   bool creates_windows;  // over memory from malloc
   const char* directory;

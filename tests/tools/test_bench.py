@@ -31,6 +31,15 @@ def test_every_benchmark_runs_and_finds_its_data_right(weft, tmp_path, ranks, wi
     assert list(tmp_path.iterdir()) == []
 
 
+def test_the_overlap_group_times_every_rank_but_the_one_that_computes(weft):
+    found = results(weft.run("weft", "bench", "-n", 3, "overlap", "--sizes", "12,300K", "--compute", 1, *QUICK,
+                             "--json=-"))
+    assert {name: (entry["ranks"], sizes(entry)) for name, entry in found.items()} == {
+        "overlap_send": (2, [12, 300 << 10]), "overlap_receive": (2, [12, 300 << 10]),
+        "overlap_allreduce": (3, [8, 300 << 10])}
+    assert all(0 < figure["min_us"] == figure["max_us"] for figure in found["overlap_send"]["figures"])
+
+
 def test_sizes_follow_the_options(weft):
     found = results(weft.run("weft", "bench", "ring", "allreduce", "alltoall", "--min", 4, "--max", 20, "--steps", 2,
                              "--buffer", 24, *QUICK, "--json=-"))
@@ -55,6 +64,7 @@ def test_under_a_launcher_it_prints_a_table_and_writes_json(weft, tmp_path):
     (["--sizes", "8,,9"], "--sizes takes a size"),
     (["--min", "2K", "--max", "1K"], "--min 2048 is above --max 1024"),
     (["--time"], "--time needs a value"),
+    (["overlap", "--compute", "0"], "--compute takes a whole number"),
     (["--fast"], "there is no option --fast"),
     (["-n", "1"], "at least 2 ranks"),
     (["--json", "/no/such/file"], "cannot write /no/such/file"),
@@ -70,7 +80,7 @@ def test_it_builds_with_one_command_and_notices_wrong_data(weft, tmp_path):
     built = weft.run("mpicc", "-pthread", *weft.root.glob("bench/program/*.c"),
                      weft.root / "tests/tools/programs/lossy.c", "-o", lossy)
     assert built.returncode == 0, built.stderr
-    for name in ["bandwidth", "allreduce", "put_flush", "write_all"]:
+    for name in ["bandwidth", "allreduce", "put_flush", "write_all", "overlap_send", "overlap_receive"]:
         done = weft.mpiexec("-n", 2, lossy, name, "--sizes", 1024, *QUICK, cwd=tmp_path)
         assert done.returncode == 3 and f"wrong data after {name} of 1024 bytes" in done.stderr
 
@@ -96,6 +106,17 @@ def test_the_speed_table_has_a_line_for_each_row(weft, tmp_path):
     name, unit, theirs, ours, ratio = row.replace("?", "").split()[:5]
     assert (name, unit) == ("start/startup/0/n2", "ms") and "of 1 rows on target" in summary
     assert float(ratio) == pytest.approx(float(ours) / float(theirs), rel=0.01, abs=0.01)
+    assert f"geometric mean {ratio}, median {ratio};" in summary
+
+
+def test_the_kernels_of_the_speed_table_find_their_data_right(weft, tmp_path):
+    sources, program = weft.root / "bench/yardstick", tmp_path / "yardstick"
+    built = weft.run("mpicc", "-pthread", sources / "yardstick.c", "-o", program)
+    assert built.returncode == 0, built.stderr
+    rows = [line.split() for line in (sources / "rows.txt").read_text().splitlines()[1:]]
+    for kernel in sorted({kernel for group, kernel, *_ in rows if group == "app"} | {"threads_own_comms"}):
+        done = weft.mpiexec("--timeout", 50, "-n", 2, program, kernel, 4096)
+        assert done.returncode == 0 and done.stdout.startswith("figure "), (kernel, done.stderr)
 
 
 def test_only_runs_at_one_distance_are_compared(weft, monkeypatch):
