@@ -154,8 +154,11 @@ void Accesses::get(const Buffer& into, const TargetBuffer& from, CompletionCount
       copy(remote.buffer, into, size);
   } else if (remote.buffer.is_contiguous()) {
     const std::optional<RemoteKey> key = is_plain ? key_for(target, *there, Action::get) : std::nullopt;
-    if (key && origin_engine_.try_quick_get(*target.channel, *local, remote.buffer.address())) return;
-    origin_engine_.get(*target.channel, {into, 0, size}, remote.buffer.address(), key, counter);
+    const std::uint64_t address = remote.buffer.address();
+    // Not in a dynamic window, where the memory could be detached before a late reply has been sent.
+    const Size done = key && !is_dynamic_ ? origin_engine_.get_quickly(*target.channel, *local, address) : 0;
+    if (done < size)
+      origin_engine_.get(*target.channel, {into, done, size - done}, address + done, key, counter);
   } else {
     send_fragments(*target.channel, {team_.context, 0, Action::get}, remote, nullptr, &into, counter);
   }

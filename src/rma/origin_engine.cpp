@@ -153,11 +153,20 @@ bool OriginEngine::is_likely_to_answer(const Channel& channel) const {
          (channel.is_target_in_mpi || node->is_waiting(channel.peer.id()));
 }
 
-// The reply is not taken to confirm earlier writes, because nobody may be left to wait for it.
+Size OriginEngine::get_quickly(Channel& channel, MutableBytes into, std::uint64_t address) {
+  Size done = 0;
+  while (done < std::ssize(into)) {
+    const Size size = std::min(channel.peer.link.limits.message, std::ssize(into) - done);
+    if (!try_quick_get(channel, into.subspan(done, size), address + done)) break;
+    done += size;
+  }
+  return done;
+}
+
+// For one message. Its reply is not taken to confirm earlier writes, because nobody may be left to wait for
+// it.
 bool OriginEngine::try_quick_get(Channel& channel, MutableBytes into, std::uint64_t address) {
-  const Limits& limits = channel.peer.link.limits;
   const Size size = std::ssize(into);
-  if (size > limits.message || limits.prefers_direct(size)) return false;
   if (channel.awaits_quick_reply || !channel.pending_replies.empty() || channel.peer.failure ||
       !is_likely_to_answer(channel) ||
       !send_at_once(channel.peer, get_header(team_), bytes_of(Run{address, size})))

@@ -33,9 +33,10 @@ class OriginEngine final : Waitable, NonMovable {
   void get(Channel& channel, const Slice& into, std::uint64_t address, const std::optional<RemoteKey>& key,
            CompletionCounter* counter);
 
-  // For a get that would otherwise be a system call. A target on this node that is in a wait answers a
-  // message sooner. False if it is not, or does not answer at once; `into` is then untouched for good.
-  bool try_quick_get(Channel& channel, MutableBytes into, std::uint64_t address);
+  // For a get that would otherwise be a system call. A target on this node that is inside MPI answers
+  // messages sooner. Returns how many bytes have come, from the start of `into`, when the target first fails
+  // to answer at once.
+  Size get_quickly(Channel& channel, MutableBytes into, std::uint64_t address);
 
   // Asks the target where its memory is, and waits for the reply. In a dynamic window `run` is the memory in
   // question, and `purpose` names the access in an error message.
@@ -74,6 +75,7 @@ class OriginEngine final : Waitable, NonMovable {
   bool start_direct(Channel& channel, Action action, MutableBytes local, std::uint64_t address,
                     const RemoteKey& key, CompletionCounter* counter);
   bool is_likely_to_answer(const Channel& channel) const;
+  bool try_quick_get(Channel& channel, MutableBytes into, std::uint64_t address);
   void note_write(Channel& channel, bool asks_for_ack);
   void confirm_writes(Channel& channel);
   void keep_error(Channel& channel, const Error& error);

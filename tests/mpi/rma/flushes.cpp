@@ -57,7 +57,7 @@ void run_program(Kind kind, int count, unsigned seed) {
 TEST(a_flush_completes_any_number_of_writes) {
   unsigned seed = 0;
   for (const Kind kind : {Kind::create, Kind::dynamic})
-    for (const int count : {1, 300, 8192}) run_program(kind, count, ++seed);
+    for (const int count : {1, 300, 20'000}) run_program(kind, count, ++seed);
 }
 
 TEST(gets_go_on_when_their_target_stops_waiting) {
