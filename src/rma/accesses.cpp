@@ -193,6 +193,7 @@ void Accesses::update_mapped(const Target& target, const Update& update) {
   const OpId op = update.op.id();
   std::array<std::byte, locked_step> operands;
   std::array<std::byte, locked_step> fetched;
+  epochs_.note_store();
   for (Size offset = update.target.offset; offset < end; offset += step) {
     const Size size = std::min(step, end - offset);
     const std::byte* operand =
@@ -273,6 +274,7 @@ void Accesses::compare_and_swap(const void* value, const void* expected, void* r
     return origin_engine_.send_request(*target.channel, header, both,
                                        Slice::of(Buffer::of_bytes(result, size)), nullptr);
   }
+  epochs_.note_store();
   const SpinlockUser::Hold hold(spinlocks_, target.view.spinlock);
   swap_if_equal(place, both, static_cast<std::byte*>(result));
 }

@@ -45,6 +45,7 @@ class Accesses : NonMovable {
     std::byte* counter = op.id() == OpId::sum ? mapped_counter(target, at) : nullptr;
     if (!counter) [[unlikely]]
       return fetch_and_op_slowly(operand, result, at.rank, at.displacement, *at.type, op);
+    epochs_.note_store();
     const bool is_long = at.type->size() == 8;
     const SpinlockUser::Hold hold(spinlocks_, target.view.spinlock);
     is_long ? fetch_and_add<std::uint64_t>(operand, result, counter)

@@ -29,8 +29,7 @@ class Epochs : NonMovable {
     return target;
   }
   bool is_passive() const { return locks_ > 0 || lock_all_ != LockAll::none; }
-  // Call after a put to mapped memory. An accumulate needs no barrier in the flush: only other accumulates
-  // may race with it, and the spinlock orders those.
+  // Call after a store to mapped memory.
   void note_store() { has_stored_ = true; }
 
   void fence(bool is_last);
