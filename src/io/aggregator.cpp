@@ -1,6 +1,9 @@
 // An aggregator's part of two-phase I/O: it reads or writes its windows of the file for the other ranks.
+// The receives of a window are posted before the previous one is written, and the sends of a window go on
+// while the next is read.
 #include <algorithm>
 #include <cassert>
+#include <cstring>
 #include <map>
 #include <utility>
 #include <vector>
@@ -37,7 +40,9 @@ class Aggregator {
   void find_bounds(std::span<const PeerAccess>);
   std::byte* packed_slice(const PeerAccess&, Size& staged) const;
   void unpack_batch(std::span<const PeerAccess> batch);
-  void write_filled_runs() const;
+  static bool uses_image(std::span<const PeerAccess>);
+  bool try_swap_images(Context);
+  void write_received_window();
 
   const TwoPhaseExchange& exchange_;
   const int index_;
@@ -48,21 +53,25 @@ class Aggregator {
   std::byte* image_ = nullptr;
   std::byte* staging_ = nullptr;
   Size first_ = 0, end_ = 0;
+  std::byte* spare_image_ = nullptr;  // for when transfers in place overlap the file access of another window
+  bool is_sending_from_image_ = false;
+
+  // The window that has been received and not yet written.
+  Bytes received_;
+  Size received_first_ = 0;
   Coverage coverage_;
 };
 
 // Queues `peer` under the next window of this aggregator that its region touches, from position `from` on.
 void Aggregator::enqueue(PeerAccess peer, Size from) {
-  const int count = exchange_.aggregators->size();
   while (from < peer.region.size()) {
     const Size window = exchange_.window_at(peer.region, from);
-    const Size ahead = (index_ - exchange_.aggregator_of(window) + count) % count;
-    if (ahead == 0) {
+    if (exchange_.aggregator_of(window) == index_) {
       peer.slice = exchange_.slice_in(window, peer.region, from);
       waiting_[window].push_back(std::move(peer));
       return;
     }
-    from = peer.region.size_before((window + ahead) * exchange_.window_size);
+    from = peer.region.size_before(exchange_.next_window_of(index_, window) * exchange_.window_size);
   }
 }
 
@@ -102,10 +111,24 @@ std::byte* Aggregator::packed_slice(const PeerAccess& peer, Size& staged) const 
   return staging_ + std::exchange(staged, staged + peer.slice.size);
 }
 
+bool Aggregator::uses_image(std::span<const PeerAccess> peers) {
+  return std::ranges::any_of(peers,
+                             [](const PeerAccess& peer) { return peer.region.is_one_run(peer.slice); });
+}
+
+// A lack of memory here costs only the overlap.
+bool Aggregator::try_swap_images(Context context) {
+  if (!spare_image_)
+    DeferredError().attempt([&] { spare_image_ = context.table<std::byte>(exchange_.image_size); });
+  if (spare_image_) std::swap(image_, spare_image_);
+  return spare_image_ != nullptr;
+}
+
 Steps Aggregator::write_window(Context context, Aggregator* self, std::span<const PeerAccess> peers) {
   const TwoPhaseExchange& exchange = self->exchange_;
-  self->coverage_.reset(self->end_ - self->first_);
-  while (!peers.empty()) {
+  if (!self->received_.empty() && uses_image(peers) && !self->try_swap_images(context))
+    self->write_received_window();
+  for (bool is_first_batch = true; !peers.empty(); is_first_batch = false) {
     std::size_t batch = 0;
     for (Size staged = 0; batch < peers.size(); ++batch) {
       const PeerAccess& peer = peers[batch];
@@ -115,12 +138,19 @@ Steps Aggregator::write_window(Context context, Aggregator* self, std::span<cons
           exchange.receive(peer.rank, exchange.data_tag, Buffer::of_bytes(packed, peer.slice.size)));
       co_await context.await_window();
     }
+    if (is_first_batch) {
+      // The poll answers the senders' requests to send, so that their data moves during the write.
+      exchange.file->endpoint.progress.poll_transports();
+      self->write_received_window();
+      self->coverage_.reset(self->end_ - self->first_);
+    }
     co_await context.finish();
     self->unpack_batch(peers.first(batch));
     assert(batch > 0);
     peers = peers.subspan(batch);
   }
-  self->write_filled_runs();
+  self->received_ = bytes_at(self->image_, self->end_ - self->first_);
+  self->received_first_ = self->first_;
 }
 
 void Aggregator::unpack_batch(std::span<const PeerAccess> batch) {
@@ -134,18 +164,35 @@ void Aggregator::unpack_batch(std::span<const PeerAccess> batch) {
 }
 
 // Only the runs that ranks sent are written, so concurrent writes to the holes between them survive.
-void Aggregator::write_filled_runs() const {
+void Aggregator::write_received_window() {
+  const Bytes image = std::exchange(received_, {});
+  if (image.empty()) return;
+  Storage& storage = exchange_.file->storage;
+  const Size first = received_first_, span = std::ssize(image);
+  Size runs = 0, bytes = 0;
+  coverage_.for_each_run([&](Size, Size length) {
+    ++runs;
+    bytes += length;
+  });
+  const auto store = [&](std::byte* to) {
+    coverage_.for_each_run([&](Size at, Size length) { std::memcpy(to + at, &image[at], length); });
+  };
   exchange_.access->deferred.attempt([&] {
-    coverage_.for_each_run([&](Size at, Size length) {
-      exchange_.file->storage.write(first_ + at, bytes_at(image_ + at, length));
-    });
+    if (runs == 1) return storage.write(first, image);
+    if (are_dense(runs, bytes, span) && storage.try_write_mapped(first, first + span, image.back(), store))
+      return;
+    coverage_.for_each_run(
+        [&](Size at, Size length) { storage.write(first + at, image.subspan(at, length)); });
   });
 }
 
 Steps Aggregator::read_window(Context context, Aggregator* self, std::span<const PeerAccess> peers) {
   const TwoPhaseExchange& exchange = self->exchange_;
+  if (self->is_sending_from_image_ && !self->try_swap_images(context)) co_await context.finish();
   read_image(exchange.file->storage, self->first_, mutable_bytes_at(self->image_, self->end_ - self->first_),
              exchange.access->deferred);
+  co_await context.finish();
+  self->is_sending_from_image_ = uses_image(peers);
   Size staged = 0;
   for (const PeerAccess& peer : peers) {
     std::byte* packed = self->packed_slice(peer, staged);
@@ -159,7 +206,6 @@ Steps Aggregator::read_window(Context context, Aggregator* self, std::span<const
     context.include(exchange.send(peer.rank, exchange.data_tag, Buffer::of_bytes(packed, peer.slice.size)));
     co_await context.await_window();
   }
-  co_await context.finish();
 }
 
 Steps Aggregator::run(Context context, Ref<TwoPhaseExchange> exchange, int index) {
@@ -182,6 +228,8 @@ Steps Aggregator::run(Context context, Ref<TwoPhaseExchange> exchange, int index
       co_await read_window(context, &self, peers);
     for (const PeerAccess& peer : peers) self.enqueue(peer, peer.slice.from + peer.slice.size);
   }
+  self.write_received_window();
+  co_await context.finish();
 }
 
 }  // namespace

@@ -14,6 +14,8 @@ enum FileSystemType : std::uint32_t {
   beegfs = 0x19830326,
   btrfs = 0x9123683E,
   ceph = 0x00C36400,
+  ext4 = 0xEF53,
+  f2fs = 0xF2F52010,
   gpfs = 0x47504653,
   lustre = 0x0BD00BD0,
   nfs = 0x6969,
@@ -21,6 +23,7 @@ enum FileSystemType : std::uint32_t {
   panfs = 0xAAD7AAEA,
   tmpfs = 0x01021994,
   weka = 0x18031977,
+  xfs = 0x58465342,
   zfs = 0x2FC12FC1,
 };
 
@@ -36,6 +39,13 @@ bool is_on_9p(const struct statx& file) {
 }  // namespace
 
 bool is_nfs(std::uint32_t type) { return type == nfs; }
+bool is_lustre(std::uint32_t type) { return type == lustre; }
+
+bool has_coherent_mappings(std::uint32_t type, const struct statx& file) {
+  const bool is_listed =
+      type == ext4 || type == xfs || type == btrfs || type == f2fs || type == tmpfs || type == overlay;
+  return is_listed && (file.stx_dev_major != 0 || !is_on_9p(file));
+}
 
 Caching choose_caching(std::uint32_t type, const struct statx& file, bool is_job_on_one_node) {
   // Also on one node, since separate jobs may write neighbouring parts of one file.

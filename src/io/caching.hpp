@@ -22,5 +22,8 @@ enum class Caching : std::uint8_t {
 // `type` is from statfs. A rank that is refused O_DIRECT falls back on manual caching.
 Caching choose_caching(std::uint32_t type, const struct statx& file, bool is_job_on_one_node);
 bool is_nfs(std::uint32_t type);
+bool is_lustre(std::uint32_t type);
+// True for the local file systems whose shared mappings are the very pages that read and write use.
+bool has_coherent_mappings(std::uint32_t type, const struct statx& file);
 
 }  // namespace weft::io

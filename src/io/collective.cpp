@@ -52,8 +52,9 @@ Steps summarise_accesses(Context context, FileContext* file, Access* access, Acc
 
 enum class Method { independent, broadcast, two_phase };
 
-Method choose_method(const AccessSummary& summary, bool is_write, int ranks) {
+Method choose_method(const AccessSummary& summary, bool is_write, int ranks, bool contends_for_targets) {
   if (summary.must_be_independent) return Method::independent;
+  if (is_write && contends_for_targets) return Method::two_phase;
   const auto span = static_cast<double>(summary.span());
   const bool is_read_twice = !is_write && summary.bytes > span;
   if (!is_write && summary.span() <= small_span) return Method::broadcast;
@@ -96,7 +97,10 @@ Steps access_collectively(Context context, Ref<FileContext> file, Ref<Access> ac
   Method method = Method::independent;
   if (context.size > 1 && hints.collective_buffering) {
     co_await summarise_accesses(context, file.get(), access.get(), &summary);
-    if (summary.bytes > 0) method = choose_method(summary, access->is_write(), context.size);
+    // Nodes that write to the same Lustre target take turns at its lock, however long their runs are.
+    const bool contends_for_targets = hints.striping.count > 0 && !file->team->is_on_one_node();
+    if (summary.bytes > 0)
+      method = choose_method(summary, access->is_write(), context.size, contends_for_targets);
   }
   // Aggregators must see what the other ranks wrote before, and those must see what aggregators write here.
   const auto sync_cache = [&] {

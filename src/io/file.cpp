@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/checked.hpp"
+#include "io/background.hpp"
 
 namespace weft::io {
 namespace {
@@ -52,7 +53,7 @@ File::File(Communicator& members, std::string_view name, const OpenMode& mode, c
     if (is_root()) context_->storage.set_permissions(*opened.root.final_permissions);
   }
   agree(*context_->team, deferred);
-  context_->hints = opened.hints;
+  context_->set_hints(opened.hints);
   if (mode_.appends) position_ = opened.root.size;
 }
 
@@ -61,8 +62,9 @@ File::OpenResult File::open_on_root(const HintList& list) {
   hints.update(list);
   const SharedBlock pointer_block = server_.publish_pointer(context_->team->is_on_one_node());
   const int flags = mode_.creates ? O_CREAT | (mode_.is_exclusive ? O_EXCL : 0) : 0;
-  const Storage::RootFile root =
-      context_->storage.open_on_root(flags, static_cast<unsigned>(hints.permissions));
+  const Storage::RootFile root = context_->storage.open_on_root(
+      flags, static_cast<unsigned>(hints.permissions), {hints.block_size, hints.wanted_stripe_count});
+  hints.striping = root.striping;
   if (hints.block_size == 0) hints.block_size = std::clamp<Size>(root.block_size, 1, GiB);
   if (hints.buffer_size == 0) hints.buffer_size = context_->endpoint.settings.io_buffer_size;
   server_.pointer() = mode_.appends ? root.size : 0;
@@ -72,6 +74,7 @@ File::OpenResult File::open_on_root(const HintList& list) {
 // All ranks flush before any closes. If the file was deleted while open, NFS removes it as soon as the
 // deleting node closes it, and a later flush on another node would fail.
 void File::close() {
+  await_background(*context_);
   Storage& storage = context_->storage;
   DeferredError deferred;
   bool is_to_be_deleted = false;
@@ -107,6 +110,7 @@ void File::require_allowed(Direction direction) const {
 
 // Writes back and drops the caches of all ranks, where the file system does not.
 void File::sync_caches(DeferredError deferred, CommonArgument common) {
+  await_background(*context_);
   deferred.attempt([&] { context_->storage.sync_cache(); });
   agree(*context_->team, deferred, common);
 }
@@ -130,6 +134,7 @@ void File::preallocate(Size bytes) { change_size(bytes, &Storage::preallocate); 
 
 // In atomic mode the size must not show part of another rank's write.
 Size File::size() {
+  await_background(*context_);
   if (!is_atomic_) return context_->storage.size();
   const SharedPointerServer::Lock lock(server_, 0, INT64_MAX, false);
   return context_->storage.size();
@@ -137,6 +142,7 @@ Size File::size() {
 
 // A rank's data may have been written by an aggregator, so each rank waits until all have flushed.
 void File::sync() {
+  await_background(*context_);
   DeferredError deferred;
   deferred.attempt([&] { context_->storage.flush(); });
   agree(*context_->team, deferred);
@@ -154,7 +160,7 @@ void File::adopt_hints(const HintList& list) {
   Hints hints = context_->hints;
   hints.update(list);
   coll::run(*context_->team, coll::Broadcast{Buffer::of(hints), 0});
-  context_->hints = hints;
+  context_->set_hints(hints);
 }
 
 void File::set_hints(const HintList& list) {
@@ -164,7 +170,7 @@ void File::set_hints(const HintList& list) {
 
 HintList File::hints() {
   Hints used = context_->hints;
-  used.aggregators = context_->aggregators(used.aggregators)->size();
+  used.aggregators = context_->aggregators(used)->size();
   HintList list = used.list();
   list.emplace_back("filename", name());
   return list;

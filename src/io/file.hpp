@@ -48,6 +48,8 @@ class File : NonMovable {
 
   // Not collective.
   Status transfer(Direction, AccessStart, const Buffer&);
+  // Returns null if the access is done, and then sets `status`.
+  RequestPtr start_transfer(Direction, AccessStart, const Buffer&, Status& status);
   void seek(Size offset, Whence);
   Size position() const;
   Size shared_position() { return server_.advance_pointer(0); }

@@ -65,8 +65,22 @@ Ref<Team> FileContext::make_server_team() const {
   return make_ref<FileTeam>(*team, derive_context(message_team->context, 0), storage.name());
 }
 
-Ref<const Group> FileContext::aggregators(Size wanted) {
-  if (wanted == aggregators_wanted_) return aggregators_;
+// Lustre's clients take turns at a lock on a target. So by default a target has one aggregator, unless all
+// are on one node and share its locks. A greater number is a multiple of the targets, so that each keeps to
+// one target.
+Ref<const Group> FileContext::aggregators(const Hints& used) {
+  if (used.aggregators == aggregators_wanted_) return aggregators_;
+  aggregators_ = choose_aggregators(used.aggregators);
+  const Size count = aggregators_->size(), targets = used.striping.count;
+  if (targets > 0 && count > targets)
+    aggregators_ = choose_aggregators(used.aggregators > 0 || team->is_on_one_node() ? count - count % targets
+                                                                                     : targets);
+  aggregators_wanted_ = used.aggregators;
+  return aggregators_;
+}
+
+// `wanted` is 0 for the default.
+Ref<const Group> FileContext::choose_aggregators(Size wanted) const {
   const Group& members = *team->group;
   const Size per_node = endpoint.settings.io_aggregators;
   const auto chosen = make_ref<Group>();
@@ -78,8 +92,7 @@ Ref<const Group> FileContext::aggregators(Size wanted) {
     for (Size index = 0; index < count; ++index)
       chosen->append(members.at(static_cast<int>(index * members.size() / count)));
   }
-  aggregators_wanted_ = wanted;
-  return aggregators_ = chosen;
+  return chosen;
 }
 
 }  // namespace weft::io

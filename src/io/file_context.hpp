@@ -18,8 +18,12 @@ class FileContext : public Counted {
 
   // The file's ranks under a context id of their own, for the SharedPointerServer.
   Ref<Team> make_server_team() const;
-  // The ranks that access the file for the others, spread over the nodes. `wanted` is 0 for the default.
-  Ref<const Group> aggregators(Size wanted);
+  // The ranks that access the file for the others, spread over the nodes.
+  Ref<const Group> aggregators(const Hints&);
+  void set_hints(const Hints& adopted) {
+    hints = adopted;
+    storage.allow_mapping(hints.mapped_writes);
+  }
   // The first of the three tags on `message_team` that one collective access uses.
   int next_tags() { return static_cast<int>(accesses_++ % (1 << 29)) * 3; }
 
@@ -30,8 +34,11 @@ class FileContext : public Counted {
   // Holds only this rank. An aggregator runs on it, concurrently with the collective on `team`.
   const Ref<CollectiveTeam> self_team;
   const Ref<Team> message_team;  // for the point-to-point messages of two-phase I/O
+  int background_accesses = 0;   // see background.hpp
 
  private:
+  Ref<const Group> choose_aggregators(Size wanted) const;
+
   std::uint32_t accesses_ = 0;
   Size aggregators_wanted_ = -1;
   Ref<const Group> aggregators_;

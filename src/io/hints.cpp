@@ -39,16 +39,29 @@ void Hints::update(const HintList& hints) {
     if (key == "cb_nodes") update_size(aggregators, value, INT_MAX);
     if (key == "cb_buffer_size") update_size(buffer_size, value, GiB);
     if (key == "striping_unit") update_size(block_size, value, GiB);
+    if (key == "striping_factor") update_size(wanted_stripe_count, value, INT_MAX);
+    if (key == "striping_factor" && value == "-1") wanted_stripe_count = -1;
+    if (key == "mapped_writes") update_flag(mapped_writes, value);
     if (key == "file_perm") update_permissions(permissions, value);
     if (key == "collective_buffering") update_flag(collective_buffering, value);
   }
 }
 
 HintList Hints::list() const {
-  return {{"cb_nodes", std::to_string(aggregators)},
-          {"cb_buffer_size", std::to_string(buffer_size)},
-          {"striping_unit", std::to_string(block_size)},
-          {"collective_buffering", collective_buffering ? "true" : "false"}};
+  HintList all{{"cb_nodes", std::to_string(aggregators)},
+               {"cb_buffer_size", std::to_string(buffer_size)},
+               {"striping_unit", std::to_string(striping.size > 0 ? striping.size : block_size)},
+               {"collective_buffering", collective_buffering ? "true" : "false"},
+               {"mapped_writes", mapped_writes ? "true" : "false"}};
+  if (striping.count > 0) all.emplace_back("striping_factor", std::to_string(striping.count));
+  return all;
+}
+
+Size Hints::alignment() const {
+  if (striping.size == 0) return block_size;
+  Size part = striping.size;
+  while (part > std::max(buffer_size, 16 * MiB) && part % (128 * KiB) == 0) part /= 2;
+  return part;
 }
 
 }  // namespace weft::io

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/types.hpp"
+#include "io/lustre.hpp"
 
 namespace weft::io {
 
@@ -17,14 +18,20 @@ struct Hints {
   Size aggregators = 0;           // cb_nodes; 0 for the default
   Size buffer_size = 0;           // cb_buffer_size
   Size block_size = 0;            // striping_unit
+  Size wanted_stripe_count = 0;   // striping_factor
   Size permissions = 0666;        // file_perm
   Size collective_buffering = 1;  // a flag
+  Size mapped_writes = 1;         // a flag
+  Striping striping;              // what the file has; no hint changes it after the file's creation
 
   // A value that makes no sense is ignored.
   void update(const HintList&);
   HintList list() const;
-  // The most that an aggregator handles at a time: whole blocks, and at least one.
-  Size largest_window() const { return std::max(block_size, buffer_size - buffer_size % block_size); }
+  // What an aggregator's windows are aligned to: a block or a stripe, or an equal part of a very large
+  // stripe.
+  Size alignment() const;
+  // The most that an aggregator handles at a time.
+  Size largest_window() const { return std::max(alignment(), buffer_size - buffer_size % alignment()); }
 };
 
 }  // namespace weft::io

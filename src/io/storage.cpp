@@ -54,6 +54,8 @@ std::string absolute_path(const std::string& path) {
   return fmt::format("{}/{}", directory, path);
 }
 
+std::string directory_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1) + "."; }
+
 std::uint64_t hash_of(const std::string& text) { return std::hash<std::string>{}(text); }
 
 // Returns the call's result, or minus its errno.
@@ -108,8 +110,10 @@ void Storage::unlink(const std::string& path) const {
   if (result < 0) fail_on_file(-result, "delete", name_);
 }
 
-Storage::RootFile Storage::open_on_root(int creation_flags, unsigned permissions) {
-  open(creation_flags, permissions);
+Storage::RootFile Storage::open_on_root(int creation_flags, unsigned permissions, Striping wanted) {
+  const bool sets_striping =
+      creation_flags != 0 && (wanted.size != 0 || wanted.count != 0) && is_to_be_on_lustre();
+  open(creation_flags | (sets_striping ? delay_layout : 0), permissions);
   const struct statx found = examine();
   is_dirty_ = is_new_;
   // The other ranks could not open a new file whose permissions, from a hint or the umask, deny its owner.
@@ -117,14 +121,36 @@ Storage::RootFile Storage::open_on_root(int creation_flags, unsigned permissions
   const unsigned created_with = found.stx_mode & ALLPERMS;
   const bool denies_owner = is_new_ && (created_with & for_owner) != for_owner;
   if (denies_owner) set_permissions(created_with | for_owner);
+  if (sets_striping) set_striping(wanted);
+  Striping striping;
+  if (is_lustre(file_system_)) retry([&] { return get_lustre_striping(descriptor_, striping); });
   return {.host_hash = hash_of(endpoint_.identity.host),
           .path_hash = hash_of(path_),
           .inode = found.stx_ino,
           .size = static_cast<Size>(found.stx_size),
           .block_size = found.stx_blksize,
+          .striping = striping,
           .descriptor = descriptor_,
           .final_permissions = denies_owner ? std::optional(created_with) : std::nullopt,
-          .is_on_nfs = is_on_nfs_};
+          .is_on_nfs = is_nfs(file_system_)};
+}
+
+// True if the file does not exist yet, and its directory is on Lustre.
+bool Storage::is_to_be_on_lustre() const {
+  const std::string path = without_prefix(name_);
+  struct statfs file_system {};
+  return retry([&] { return ::access(path.c_str(), F_OK); }) == -ENOENT &&
+         retry([&] { return ::statfs(directory_of(path).c_str(), &file_system); }) == 0 &&
+         is_lustre(static_cast<std::uint32_t>(file_system.f_type));
+}
+
+// If Lustre refuses, an ordinary open gives the file its default layout. The first descriptor is closed
+// before, or the client would reuse its handle and not ask the server.
+void Storage::set_striping(Striping wanted) {
+  if (retry([&] { return set_lustre_striping(descriptor_, wanted); }) == 0) return;
+  close();
+  open(0, 0);
+  examine();
 }
 
 void Storage::open_after_root(const RootFile& root) {
@@ -137,7 +163,7 @@ void Storage::open_after_root(const RootFile& root) {
   const std::uint64_t inode = examine().stx_ino;
   // Other file systems number a file differently on each host, and read-only NFS mounts may be replicas.
   const bool has_comparable_inode = root.host_hash == hash_of(endpoint_.identity.host) ||
-                                    (root.is_on_nfs && is_on_nfs_ && flags_ != O_RDONLY);
+                                    (root.is_on_nfs && is_nfs(file_system_) && flags_ != O_RDONLY);
   if (has_same_path && has_comparable_inode && inode != root.inode)
     fail(ErrorClass::bad_file,
          "'{}' is not the file that rank 0 opened under that name; it may have been replaced during the call",
@@ -164,9 +190,8 @@ struct statx Storage::examine() {
   // If this fails the type stays 0, which counts as unknown.
   struct statfs file_system {};
   retry([&] { return ::fstatfs(descriptor_, &file_system); });
-  const auto type = static_cast<std::uint32_t>(file_system.f_type);
-  is_on_nfs_ = is_nfs(type);
-  caching_ = choose_caching(type, found, is_job_on_one_node_);
+  file_system_ = static_cast<std::uint32_t>(file_system.f_type);
+  caching_ = choose_caching(file_system_, found, is_job_on_one_node_);
   if (caching_ == Caching::direct && !set_direct(true)) caching_ = Caching::manual;
   sync_cache();
   return found;
@@ -184,6 +209,8 @@ void Storage::set_permissions(unsigned permissions) const {
 // Linux frees the descriptor even when close is interrupted, so the repeated call does nothing.
 void Storage::close() {
   descriptor_ = -1;
+  mapping_ = {};
+  reopened_ = {};
   if (const int result = retry([&] { return owned_ ? ::close(owned_.release()) : 0; }); result < 0)
     fail_on_file(-result, "close", name_);
 }
@@ -244,6 +271,34 @@ void Storage::write(Size offset, Bytes data) {
   }
 }
 
+// A mapping needs a descriptor that is open for reading too. It stays open as long as the first, because
+// closing it would release the program's POSIX locks on the file.
+int Storage::find_mappable_descriptor() {
+  if (caching_ != Caching::coherent || endpoint_.scheduler.is_simulated() ||
+      !has_coherent_mappings(file_system_, status()))
+    return -1;
+  if (flags_ == O_RDWR) return descriptor_;
+  const std::string link = fmt::format("/proc/self/fd/{}", descriptor_);
+  if (!reopened_) reopened_ = os::Descriptor(::open(link.c_str(), O_RDWR | O_CLOEXEC));
+  return reopened_.get();
+}
+
+// The first write extends the file if need be. Unlike ftruncate it cannot shrink a file that another process
+// has just extended, and it is held to `ulimit -f`. The second sets the modification time, which a store to a
+// page that is dirty already does not.
+bool Storage::try_write_mapped(Size first, Size end, std::byte last, FunctionRef<void(std::byte*)> store) {
+  if (!is_mapping_allowed_) return false;
+  if (!mappable_descriptor_) mappable_descriptor_ = find_mappable_descriptor();
+  const int descriptor = *mappable_descriptor_;
+  if (descriptor < 0) return false;
+  write(end - 1, bytes_at(&last, 1));
+  if (const Progress::Unlocked unlocked(endpoint_.progress);
+      !mapping_.try_store(descriptor, first, end, store))
+    return false;
+  write(end - 1, bytes_at(&last, 1));
+  return true;
+}
+
 void Storage::resize(Size size) {
   // The NFS client skips a truncation to the size that it has cached, so refresh that first.
   status();
@@ -285,7 +340,7 @@ void Storage::flush() {
 // Makes a new file's name durable. Only EIO counts: the directory may be unreadable or renamed, and some file
 // systems refuse to flush one.
 void Storage::flush_directory() const {
-  const std::string path = path_.substr(0, path_.rfind('/') + 1) + ".";
+  const std::string path = directory_of(path_);
   const int result = retry([&] {
     const os::Descriptor directory(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
     return directory ? ::fsync(directory.get()) : -1;

@@ -9,12 +9,25 @@
 #include <string>
 #include <string_view>
 
+#include "base/function_ref.hpp"
 #include "base/types.hpp"
 #include "io/caching.hpp"
+#include "io/lustre.hpp"
 #include "os/descriptor.hpp"
+#include "os/guarded_mapping.hpp"
 #include "p2p/endpoint.hpp"
 
 namespace weft::io {
+
+// Copying a gap of this size costs about as much as another system call.
+inline constexpr Size widest_gap = 16 * KiB;
+
+// True if this many runs, with `bytes` in all, are better accessed at once than with a system call each.
+// `span` includes their gaps. A page fault costs as much as a system call, so a run must not be longer than a
+// page.
+inline bool are_dense(Size runs, Size bytes, Size span) {
+  return runs >= 16 && bytes / runs <= 4 * KiB && span / runs <= widest_gap;
+}
 
 class Storage : NonMovable {
  public:
@@ -22,6 +35,7 @@ class Storage : NonMovable {
   struct RootFile {
     std::uint64_t host_hash, path_hash, inode;
     Size size, block_size;
+    Striping striping;
     int descriptor;
     std::optional<unsigned> final_permissions;  // to be set when all ranks have opened the file
     bool is_on_nfs;
@@ -33,7 +47,7 @@ class Storage : NonMovable {
   static void remove(Endpoint& endpoint, std::string_view name);
 
   // Rank 0 opens first, and the other ranks second.
-  RootFile open_on_root(int creation_flags, unsigned permissions);
+  RootFile open_on_root(int creation_flags, unsigned permissions, Striping wanted);
   void open_after_root(const RootFile&);
   void set_permissions(unsigned permissions) const;
   // Reports write errors that the system had deferred.
@@ -51,6 +65,11 @@ class Storage : NonMovable {
   // Reads fewer bytes only at the end of the file.
   Size read(Size offset, MutableBytes into);
   void write(Size offset, Bytes data);
+  // Writes runs between the offsets `first` and `end` through a mapping, which leaves their gaps untouched.
+  // `store` gets the address of offset `first`, and runs without the process lock. `last` is the byte for
+  // offset `end` - 1. If this returns false, the caller must `write` the runs, which also finds the cause.
+  bool try_write_mapped(Size first, Size end, std::byte last, FunctionRef<void(std::byte*)> store);
+  void allow_mapping(bool is_allowed) { is_mapping_allowed_ = is_allowed; }
   void resize(Size size);
   void preallocate(Size size);
   bool is_dirty() const { return is_dirty_; }
@@ -65,6 +84,9 @@ class Storage : NonMovable {
   template <class SystemCall>
   Size transfer(const SystemCall&);
   void open(int creation_flags, unsigned permissions);
+  bool is_to_be_on_lustre() const;
+  void set_striping(Striping wanted);
+  int find_mappable_descriptor();
   struct statx examine();
   struct statx status() const;
   bool set_direct(bool is_direct) const;
@@ -80,7 +102,11 @@ class Storage : NonMovable {
   os::Descriptor owned_;
   int descriptor_ = -1;  // that of `owned_`, or rank 0's in a simulation
   Caching caching_ = Caching::coherent;
-  bool is_on_nfs_ = false;
+  std::uint32_t file_system_ = 0;  // the type from statfs; 0 if unknown
+  bool is_mapping_allowed_ = true;
+  std::optional<int> mappable_descriptor_;  // found at first use; -1 if there is none
+  os::Descriptor reopened_;                 // for mapping a write-only file
+  os::GuardedMapping mapping_;
   bool may_be_another_file_ = false;
   bool is_dirty_ = false;
   bool is_new_ = false;  // this rank has created the file, and not yet flushed its directory

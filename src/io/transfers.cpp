@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "base/checked.hpp"
+#include "io/background.hpp"
 #include "io/collective.hpp"
 #include "io/file.hpp"
 
@@ -53,6 +54,21 @@ Status File::transfer(Direction direction, AccessStart start, const Buffer& buff
   access.place_at(take_offset(start, measure(access, start)));
   return {.bytes = access.finish(is_atomic_ ? transfer_atomically(access)
                                             : access.transfer_independently(context_->storage))};
+}
+
+RequestPtr File::start_transfer(Direction direction, AccessStart start, const Buffer& buffer,
+                                Status& status) {
+  // A smaller access to the page cache takes less time than handing it to another thread.
+  constexpr Size least_in_background = 256 * KiB;
+  const Representation* format = view_->representation.get();
+  if (buffer.size() < least_in_background || is_atomic_ || (format && format->is_users()) ||
+      !context_->endpoint.settings.progress_thread) {
+    status = transfer(direction, start, buffer);
+    return nullptr;
+  }
+  const auto access = make_ref<Access>(direction, buffer, *view_);
+  access->place_at(take_offset(start, measure(*access, start)));
+  return start_in_background(*context_, *access);
 }
 
 RequestPtr File::start_collective_transfer(Direction direction, AccessStart start, const Buffer& buffer) {

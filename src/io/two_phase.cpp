@@ -152,13 +152,25 @@ struct RunningAggregator final : Request::Listener, NonMovable {
 TwoPhaseExchange::TwoPhaseExchange(FileContext& shared, Access& own, const Hints& hints, Size span, int tags)
     : file(&shared),
       access(&own),
-      aggregators(shared.aggregators(hints.aggregators)),
-      window_size(
-          std::min(round_up(divide_up(span, aggregators->size()), hints.block_size), hints.largest_window())),
+      aggregators(shared.aggregators(hints)),
+      window_size(hints.striping.count > 0
+                      ? hints.alignment()
+                      : std::min(round_up(divide_up(span, aggregators->size()), hints.alignment()),
+                                 hints.largest_window())),
+      windows_per_stripe(hints.striping.count > 0 ? hints.striping.size / window_size : 1),
+      stripes_per_round(std::max<Size>(hints.striping.count, aggregators->size())),
       image_size(std::min(window_size, span)),
       request_tag(tags),
       description_tag(tags + 1),
       data_tag(tags + 2) {}
+
+Size TwoPhaseExchange::next_window_of(int aggregator, Size window) const {
+  const Size count = aggregators->size(), stripe = window / windows_per_stripe;
+  const Size place = stripe % stripes_per_round, next = place + (aggregator - place % count + count) % count;
+  assert(next > place);
+  return (stripe - place + (next < stripes_per_round ? next : stripes_per_round + aggregator)) *
+         windows_per_stripe;
+}
 
 RequestPtr TwoPhaseExchange::send(int rank, int tag, const Buffer& data, SendMode mode) const {
   return file->endpoint.messenger.start_send({*file->message_team, rank, tag}, data, mode);

@@ -1,5 +1,6 @@
 // Two-phase I/O. The file is cut into windows of whole blocks, which are assigned round-robin to aggregators:
-// the ranks that access the file for all.
+// the ranks that access the file for all. On Lustre a window is a stripe or a part of one, and the assignment
+// starts over with each round of the targets, so that an aggregator keeps to the same targets.
 //
 // A rank sends an access request, which describes its region, only to the aggregators whose windows it
 // touches. The requests are synchronous sends and a reduction follows them, so an aggregator learns that it
@@ -22,7 +23,11 @@ struct TwoPhaseExchange : Counted {
   // `span` is the distance from the first to the last byte that any rank accesses.
   TwoPhaseExchange(FileContext&, Access&, const Hints&, Size span, int tags);
 
-  int aggregator_of(Size window) const { return static_cast<int>(window % aggregators->size()); }
+  int aggregator_of(Size window) const {
+    return static_cast<int>(window / windows_per_stripe % stripes_per_round % aggregators->size());
+  }
+  // The aggregator's first window after `window`, which is another's.
+  Size next_window_of(int aggregator, Size window) const;
   int rank_of(int aggregator) const { return *file->team->group->rank_of(aggregators->at(aggregator)); }
   Size window_at(const FileRegion& region, Size position) const {
     return region.offset_of(position) / window_size;
@@ -38,7 +43,8 @@ struct TwoPhaseExchange : Counted {
   const Ref<Access> access;
   const Ref<const Group> aggregators;
   const Size window_size;
-  const Size image_size;  // the most of one window that any rank accesses
+  const Size windows_per_stripe, stripes_per_round;  // without striping, 1 and the number of aggregators
+  const Size image_size;                             // the most of one window that any rank accesses
   const int request_tag, description_tag, data_tag;
   // True if a rank had failed by the time all requests were in. No data moves then.
   bool is_cancelled = false;

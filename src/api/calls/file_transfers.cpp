@@ -9,10 +9,11 @@ void transfer(State&, io::Direction direction, FileObject& file, io::AccessStart
   status = file.engine->transfer(direction, start, data);
 }
 
-// A nonblocking independent access is done in the call that starts it.
 void transfer(State& state, io::Direction direction, FileObject& file, io::AccessStart start,
               const Buffer& data, OutRequest request) {
-  request = completed_request(state, file.engine->transfer(direction, start, data));
+  Status status;
+  RequestPtr pending = file.engine->start_transfer(direction, start, data, status);
+  request = pending ? std::move(pending) : completed_request(state, status);
 }
 
 void transfer_all(State&, io::Direction direction, FileObject& file, io::AccessStart start,
