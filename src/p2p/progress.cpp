@@ -89,17 +89,35 @@ void Progress::start_using_mutex() {
   if (call_observer_) lock_.forbid_bias();
 }
 
-bool Progress::run_tasks() {
+bool Progress::run_tasks(bool worked) {
   // Tasks that schedule themselves again wait for the next pass.
   std::size_t due = 0;
   for ([[maybe_unused]] const Task& task : tasks_) ++due;
   const std::uint64_t events_before = events_;
   for (; due > 0 && !tasks_.empty(); --due) {
     Task& task = tasks_.pop_front();
+    if (!task.is_ready()) {
+      tasks_.push_back(task);
+      continue;
+    }
+    worked = false;  // the watchdog's messages are no work either
     if (&task != watchdog_task_) note_event();
     task.run();
   }
-  return events_ != events_before;
+  return worked || events_ != events_before;
+}
+
+bool Progress::has_tasks() const { return is_in_background_task_ || has_ready_task(false); }
+
+void Progress::describe_tasks(WaitRecord& record) const {
+  for (const Task& task : tasks_)
+    if (task.condition) task.condition->describe(record);
+}
+
+bool Progress::has_ready_task(bool in_background) const {
+  for (const Task& task : tasks_)
+    if ((!in_background || task.may_run_in_background()) && task.is_ready()) return true;
+  return false;
 }
 
 bool Progress::has_background_task() const {
@@ -112,7 +130,7 @@ bool Progress::has_background_task() const {
 bool Progress::poll_in_background() {
   const bool worked = poll_transports();
   for (Task& task : tasks_) {
-    if (!task.may_run_in_background()) continue;
+    if (!task.may_run_in_background() || !task.is_ready()) continue;
     task.unlink();
     note_event();
     is_in_background_task_ = true;
@@ -203,7 +221,7 @@ void Progress::sleep_on_transports(FunctionRef<bool()> done) {
   }};
   bool may_sleep = true;
   while (prepared < transports_.size()) may_sleep &= transports_[prepared++]->prepare_to_sleep(wakeup);
-  if (!may_sleep || done()) return;
+  if (!may_sleep || done() || has_ready_task(wakeup.is_for_progress_thread)) return;
   const Unlocked unlocked(*this);
   scheduler_.sleep(wakeup.descriptors, wakeup.limit);
 }
@@ -212,7 +230,7 @@ void Progress::sleep_on_transports(FunctionRef<bool()> done) {
 void Progress::unlock_and_wake() {
   // A program may make queries such as MPI_Comm_rank from any thread, even while the lock comes into use.
   if (!lock_.holds_mutex()) return;
-  bool must_wake = !sleepers_.empty() && waiters_ > 0 && !tasks_.empty();
+  bool must_wake = !sleepers_.empty() && waiters_ > 0 && has_ready_task(false);
   try {
     for (const Sleeper& sleeper : sleepers_) must_wake = must_wake || sleeper.done();
   } catch (const std::exception&) {

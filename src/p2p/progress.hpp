@@ -22,6 +22,15 @@ namespace weft {
 
 class ProgressThread;
 
+// What a task waits for in shared memory. Whoever writes that memory must call NodeMemory::wake.
+class Condition : public Waitable {
+ public:
+  virtual bool holds() const = 0;
+
+ protected:
+  ~Condition() = default;
+};
+
 // Work that must not run inside a transport's poll, such as the next step of a collective. It may send,
 // call user code and schedule itself again, but not wait.
 class Task : public Hook<Task> {
@@ -29,6 +38,10 @@ class Task : public Hook<Task> {
   virtual void run() = 0;
   // True if the progress thread may run it. A task that calls user code needs MPI_THREAD_MULTIPLE for that.
   virtual bool may_run_in_background() const { return false; }
+  bool is_ready() const { return !condition || condition->holds(); }
+
+  // If set, the scheduled task runs only once this holds. Until then each poll evaluates it.
+  const Condition* condition = nullptr;
 
  protected:
   ~Task() = default;
@@ -110,7 +123,10 @@ class Progress : NonMovable {
   // eager.
   void note_event() { ++events_; }
   std::uint64_t events() const { return events_; }
-  bool has_tasks() const { return !tasks_.empty() || is_in_background_task_; }
+  // True if a task is ready to run.
+  bool has_tasks() const;
+  // Adds the needs of the tasks that wait for a Condition.
+  void describe_tasks(WaitRecord& record) const;
   // This task's runs count neither as events nor as work, so that inspecting a wait does not change it.
   void set_watchdog_task(const Task& task) { watchdog_task_ = &task; }
 
@@ -152,7 +168,7 @@ class Progress : NonMovable {
   // One pass over the transports and the tasks. True if anything happened.
   bool poll() {
     const bool worked = poll_transports();
-    return tasks_.empty() ? worked : run_tasks();
+    return tasks_.empty() ? worked : run_tasks(worked);
   }
 
   // For MPI_Test and its kin: polls unless `done` holds already, and returns whether it holds now. A loop of
@@ -234,12 +250,13 @@ class Progress : NonMovable {
     }
     return false;
   }
-  bool run_tasks();
+  bool run_tasks(bool worked);
   void pause_between_tests();
   void wait_slow(const Waitable& what, FunctionRef<bool()> done);
   void sleep(FunctionRef<bool()> done);
   void sleep_on_transports(FunctionRef<bool()> done);
   bool has_background_task() const;
+  bool has_ready_task(bool in_background) const;
   bool poll_in_background();
 
   bool threaded_ = false;

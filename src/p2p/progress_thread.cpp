@@ -163,7 +163,7 @@ void ProgressThread::serve() {
       const Progress::Unlocked unlocked(progress_);
       os::relax();
     } else {
-      progress_.sleep([&] { return must_end() || progress_.has_background_task(); });
+      progress_.sleep([&] { return must_end() || progress_.has_ready_task(true); });
     }
   } while (!must_end());
   is_serving_ = false;

@@ -59,6 +59,8 @@ struct BackgroundActivity {
       transfer->describe(all);
       if (transfer->has_listener()) transfer->describe(triggers);
     }
+    endpoint.progress.describe_tasks(all);
+    endpoint.progress.describe_tasks(triggers);
     is_moving = endpoint.progress.has_tasks() || endpoint.messenger.awaits_recalled_credit() ||
                 std::ranges::count(all.needs, Need::Kind::service, &Need::kind) > 0;
     digest = scramble(endpoint.progress.events()) + digest_of(all);
@@ -73,7 +75,7 @@ struct BackgroundActivity {
     }
   }
 
-  WaitRecord triggers;              // transfers whose completion starts a further step, as in a collective
+  WaitRecord triggers;              // what starts a further step, as in a collective
   std::set<WaitForEdge> congested;  // peers with messages in their backlog
   bool is_moving = false;
   std::uint64_t digest = 0;
