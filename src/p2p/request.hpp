@@ -67,6 +67,12 @@ class Request : public Pooled, public Waitable, NonMovable {
   // Keeps the first error; the request still has to be completed.
   void set_error(const Error& error) noexcept;
   void clear_error() { error_ = nullptr; }
+  // Makes a request that is done pending again, for the next start of a persistent request.
+  void reopen() {
+    done_ = false;
+    error_ = nullptr;
+    status = {};
+  }
 
   Status status;
 

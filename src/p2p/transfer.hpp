@@ -102,6 +102,12 @@ class ReceiveRequest final : public Transfer, public PostedReceive {
   void describe(WaitRecord& record) const override;
   void cancel() override;
 
+  void reopen() {
+    Request::reopen();
+    peer = nullptr;
+    is_cancel_pending = false;
+  }
+
   // Records the match, and returns how many of the message's bytes fit.
   Size accept(Peer& sender, const Status& message) noexcept {
     peer = &sender;
