@@ -16,8 +16,12 @@ class Persistent {
  public:
   virtual ~Persistent() = default;
 
-  // Returns null if the operation completes at once. Must not block.
-  virtual RequestPtr start() = 0;
+  // Returns null if the operation completes at once. Must not block. `previous` is null, or with
+  // `reuses_request` what the last start returned, which is done.
+  virtual RequestPtr start(RequestPtr previous) = 0;
+
+  bool reuses_request = false;
+  bool is_receive = false;
 };
 
 // Keep no reference to a slot across a wait: another thread may grow the table meanwhile.
@@ -27,8 +31,15 @@ struct RequestSlot {
 
   bool is_active() const { return use != Use::inactive; }
   bool is_done() const { return !work || work->is_done(); }
+  bool has_started_and_succeeded() const {
+    return use == Use::started && (!work || (work->is_done() && !work->error()));
+  }
+  void make_inactive() {
+    use = Use::inactive;
+    if (!persistent->reuses_request) work = nullptr;
+  }
 
-  RequestPtr work;         // null if the operation was complete at once
+  RequestPtr work;  // null if the operation was complete at once; an inactive request may keep its last
   Ref<NamedObject> owner;  // whose error handler gets the errors
   std::unique_ptr<Persistent> persistent;
   std::uint32_t next_unused = 0;

@@ -55,24 +55,25 @@ void set_empty(UserStatus status) {
     failure.emplace(*slot->work->error());
     failure->owner = slot->owner;
   }
-  if (requests.is_consumed() && slot->use == Use::started) {
-    slot->use = Use::inactive;
-    slot->work = nullptr;
-  } else if (requests.is_consumed()) {
+  if (requests.is_consumed() && slot->use == Use::started)
+    slot->make_inactive();
+  else if (requests.is_consumed())
     requests.remove(index);
-  }
   if (failure) throw Failure(*failure);
 }
 
 // For a request that is not pending: fills its status, frees it if the call does, and throws its error.
 [[gnu::always_inline]] inline void finish(State& state, const Requests& requests, int index,
-                                          const RequestSlot* slot, UserStatus status) {
+                                          RequestSlot* slot, UserStatus status) {
   const bool is_common =
       slot && slot->use == Use::plain && requests.is_consumed() && !(slot->work && slot->work->error());
-  if (!is_common) [[unlikely]]
+  if (!is_common && !(slot && requests.is_consumed() && slot->has_started_and_succeeded())) [[unlikely]]
     return finish_uncommon(state, requests, index, status);
   if (!status.is_ignored()) status = slot->work ? slot->work->status : Status();
-  requests.remove(index);
+  if (is_common) [[likely]]
+    requests.remove(index);
+  else
+    slot->make_inactive();
 }
 
 // For the calls that complete several requests: puts each error in its status, and raises MPI_ERR_IN_STATUS
@@ -83,7 +84,7 @@ class StatusCollector {
       : state_(state), requests_(requests), statuses_(statuses) {}
 
   // Completes request `index` into the next status.
-  [[gnu::always_inline]] void take(int index, const RequestSlot* slot) {
+  [[gnu::always_inline]] void take(int index, RequestSlot* slot) {
     try {
       finish(state_, requests_, index, slot, statuses_[count_]);
       set_error(count_, abi.success);  // even if none fails, since programs written for MPICH read it
@@ -158,7 +159,7 @@ void finish_some(State& state, const Requests& requests, int found, int& count, 
   if (found < 0) return;
   StatusCollector collector(state, requests, statuses);
   for (int i = found; i < requests.size(); ++i) {
-    const RequestSlot* slot = requests.find(i);
+    RequestSlot* slot = requests.find(i);
     if (!slot || !slot->is_active() || !slot->is_done()) continue;
     indices[count++] = i;
     collector.take(i, slot);
@@ -169,7 +170,7 @@ void finish_some(State& state, const Requests& requests, int found, int& count, 
 }  // namespace
 
 void wait(State& state, const Requests& request, UserStatus status) {
-  const RequestSlot* slot = request.find(0);
+  RequestSlot* slot = request.find(0);
   if (is_pending(slot)) {
     state.progress().wait(*slot->work);
     slot = request.find(0);
@@ -186,7 +187,7 @@ void waitall(State& state, const Requests& requests, UserStatus statuses) {
   StatusCollector collector(state, requests, statuses);
   const bool only_frees = statuses.is_ignored() && requests.is_consumed();
   for (int i = 0; (i = only_frees ? requests.remove_finished(i) : i) < requests.size(); ++i) {
-    const RequestSlot* slot = requests.find(i);
+    RequestSlot* slot = requests.find(i);
     if (is_pending(slot)) {
       state.progress().wait_until(awaited, [work = slot->work.get()] { return work->is_done(); });
       slot = requests.find(i);

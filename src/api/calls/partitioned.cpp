@@ -10,7 +10,7 @@ namespace {
 
 struct PartitionedRequest final : Persistent {
   explicit PartitionedRequest(Ref<Partitioned> given) : engine(std::move(given)) {}
-  RequestPtr start() override { return engine->start(); }
+  RequestPtr start(RequestPtr) override { return engine->start(); }
 
   const Ref<Partitioned> engine;
 };

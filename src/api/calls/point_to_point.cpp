@@ -119,15 +119,20 @@ void isend_in_mode(State& state, Delivery mode, const Buffer& data, int dest, in
 // The lambdas may refer to `comm`, because the request's slot keeps it alive.
 void send_init(State& state, Delivery mode, const Buffer& data, int dest, int tag, CommObject& comm,
                OutRequest request) {
-  request.on_each_start([=, &state, &comm, kept = TypeRef(data.type)] {
+  request.on_each_start([=, &state, &comm, kept = TypeRef(data.type)](RequestPtr) {
     return start_in_mode(state, mode, data, dest, tag, comm);
   });
 }
 
 void recv_init(State& state, const Buffer& into, int source, int tag, CommObject& comm, OutRequest request) {
-  request.on_each_start([=, &state, &comm, kept = TypeRef(into.type)] {
-    return state.messenger().start_receive({*comm.engine, source, tag}, into);
-  });
+  const auto start = [=, &state, &comm, kept = TypeRef(into.type)](RequestPtr previous) {
+    if (!previous) return state.messenger().start_receive({*comm.engine, source, tag}, into);
+    auto& receive = static_cast<ReceiveRequest&>(*previous);
+    receive.reopen();
+    state.messenger().start(receive);
+    return previous;
+  };
+  request.on_each_start(start, /*is_receive=*/true);
 }
 
 void sendrecv(State& state, const Buffer& data, int dest, int send_tag, const Buffer& into, int source,

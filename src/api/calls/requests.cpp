@@ -26,11 +26,10 @@ class FreedPersistent final : public Request::Listener {
   RequestPtr work_;
 };
 
-void start(const Requests& requests, int index) {
-  const RequestSlot& slot = requests.at(index);
+[[gnu::always_inline]] inline void start(const Requests& requests, int index, RequestSlot& slot) {
   if (!slot.persistent) fail(ErrorClass::request, "request {} is not persistent", index);
   if (slot.is_active()) fail(ErrorClass::request, "request {} is still active; complete it first", index);
-  RequestPtr work = slot.persistent->start();
+  RequestPtr work = slot.persistent->start(std::move(slot.work));
   RequestSlot& started = requests.at(index);
   started.work = std::move(work);
   started.use = Use::started;
@@ -38,13 +37,19 @@ void start(const Requests& requests, int index) {
 
 }  // namespace
 
+// The standard leaves the order open. Receives go last, so that they are posted while the sends' data is on
+// its way.
 void startall(State& state, const Requests& requests) {
   state.endpoint().progress_thread.expect_work();
-  for (int i = 0; i < requests.size(); ++i) {
-    if (NamedObject* owner = requests.at(i).owner.get())
-      with_errhandler_of(*owner, [&] { start(requests, i); });
-    else
-      start(requests, i);
+  for (const bool receives : {false, true}) {
+    for (int i = 0; i < requests.size(); ++i) {
+      RequestSlot& slot = requests.at(i);
+      if ((slot.persistent && slot.persistent->is_receive) != receives) continue;
+      if (slot.owner)
+        with_errhandler_of(*slot.owner, [&] { start(requests, i, slot); });
+      else
+        start(requests, i, slot);
+    }
   }
 }
 

@@ -19,9 +19,8 @@ template <class Collective>
   if (form.mode == Form::Mode::nonblocking)
     return form.request = coll::start(comm.engine->collectives(CollectiveMode::nonblocking), std::move(call));
   // Ranks may start their persistent collectives in different orders, so each gets a team of its own.
-  form.request.on_each_start([own = comm.engine->collectives().duplicate(), kept = std::move(call)] {
-    return coll::start(*own, kept);
-  });
+  form.request.on_each_start([own = comm.engine->collectives().duplicate(),
+                              kept = std::move(call)](RequestPtr) { return coll::start(*own, kept); });
 }
 
 template <class Collective>

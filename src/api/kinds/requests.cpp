@@ -27,8 +27,13 @@ int Requests::remove_finished(int first) const {
   for (const int length = length_; index < length; ++index) {
     const Handle given = encoding.read(array, index);
     if (given != complete) {
-      const RequestSlot* slot = table.find(given);
-      if (!slot || slot->use != RequestSlot::Use::plain || !slot->work) break;
+      RequestSlot* slot = table.find(given);
+      if (!slot) break;
+      if (slot->use != RequestSlot::Use::plain || !slot->work) {
+        if (!slot->has_started_and_succeeded()) break;
+        slot->make_inactive();
+        continue;
+      }
       if (!slot->work->is_done() || slot->work->error()) break;
       table.remove(given);
     }

@@ -35,16 +35,21 @@ class OutRequest {
   void set_persistent(std::unique_ptr<Persistent> persistent) const {
     add(RequestSlot::Use::inactive).persistent = std::move(persistent);
   }
-  // Makes a persistent request. Each MPI_Start calls `start`, which returns a RequestPtr and must hold Refs
-  // to all that it uses.
+  // Makes a persistent request. Each MPI_Start calls `start` as it would Persistent::start. `start` must hold
+  // Refs to all that it uses.
   template <class Start>
-  void on_each_start(Start start) const {
+  void on_each_start(Start start, bool is_receive = false) const {
     struct Repeated final : Persistent {
-      explicit Repeated(Start&& given) : function(std::move(given)) {}
-      RequestPtr start() override { return function(); }
+      Repeated(Start&& given, bool receives) : function(std::move(given)) {
+        reuses_request = true;
+        is_receive = receives;
+      }
+      [[gnu::flatten]] RequestPtr start(RequestPtr previous) override {
+        return function(std::move(previous));
+      }
       Start function;
     };
-    set_persistent(std::make_unique<Repeated>(std::move(start)));
+    set_persistent(std::make_unique<Repeated>(std::move(start), is_receive));
   }
 
   RequestSlot& add(RequestSlot::Use use) const {
@@ -114,8 +119,8 @@ class Requests {
     if (handle(index) != table_.complete()) table_.remove(handle(index));
     set_null(index);
   }
-  // Frees non-persistent requests that have succeeded, from `first` on. Returns the index of the first other
-  // request.
+  // Frees the requests that have succeeded, from `first` on, or makes them inactive if they are persistent.
+  // Returns the index of the first other request.
   int remove_finished(int first) const;
   void set_null(int index) const {
     abi.encoding(HandleKind::request).write(const_cast<void*>(array_.value), index, abi.request_null);

@@ -324,3 +324,34 @@ TEST(allocated_memory_travels_like_any_other) {
   }
   MPI_Free_mem(memory);
 }
+
+TEST(a_persistent_receive_forgets_its_last_start) {
+  MPI_Comm comm;
+  MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+  MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+  const int out[] = {rank + 1, 0};
+  int in = 0, is_cancelled = 0;
+  MPI_Request request;
+  MPI_Status status;
+  MPI_Recv_init(&in, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, comm, &request);
+  for (int round = 0; round < 4; ++round) {
+    MPI_Start(&request);
+    MPI_Cancel(&request);
+    MPI_Wait(&request, &status);
+    MPI_Test_cancelled(&status, &is_cancelled);
+    CHECK(is_cancelled);
+    MPI_Barrier(comm);
+
+    const bool is_too_long = round % 2 == 0;
+    in = 0;
+    MPI_Start(&request);
+    MPI_Send(out, is_too_long ? 2 : 1, MPI_INT, next(), round, comm);
+    CHECK_ERROR(MPI_Wait(&request, &status), is_too_long ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
+    MPI_Test_cancelled(&status, &is_cancelled);
+    CHECK(!is_cancelled && status.MPI_TAG == round && in == previous() + 1);
+    CHECK_ERROR(MPI_Wait(&request, &status), MPI_SUCCESS);
+    CHECK_EQ(status.MPI_TAG, MPI_ANY_TAG);
+  }
+  MPI_Request_free(&request);
+  MPI_Comm_free(&comm);
+}
