@@ -30,6 +30,9 @@ inline int unless_empty(const Buffer& block, int rank) { return block.size() > 0
 
 inline bool has_data(int, const Buffer& block) { return block.size() > 0; }
 
+inline Steps send_one(Context context, int to, Buffer data) { co_await context.put(to, data); }
+inline Steps receive_one(Context context, int from, Buffer into) { co_await context.get_block(from, into); }
+
 // Receives the blocks for which `is_sent(rank, block)` holds from all ranks but `except`, a bounded number at
 // a time. Meanwhile it copies `own` to the block of `except`, unless `own` is in place.
 template <class BlockList, class IsSent = decltype(&has_data)>

@@ -2,6 +2,7 @@
 // may free while a call is under way.
 #pragma once
 
+#include <utility>
 #include <vector>
 
 #include "base/pool.hpp"
@@ -22,6 +23,12 @@ class HeldBuffer : public Buffer {
   HeldBuffer(const Buffer& buffer) : Buffer(buffer), held_(buffer.type) {}
   HeldBuffer(const void* start, Size elements, const Datatype* of)
       : HeldBuffer(Buffer{const_cast<void*>(start), elements, of}) {}
+  // Field by field. A copy of the whole would load, with a stall, what the caller has only just stored.
+  HeldBuffer(HeldBuffer&& other) noexcept
+      : Buffer{other.base, other.count, other.type, other.memory}, held_(std::move(other.held_)) {}
+  HeldBuffer(const HeldBuffer&) = default;
+  HeldBuffer& operator=(const HeldBuffer&) = default;
+  HeldBuffer& operator=(HeldBuffer&&) = default;
 
   bool is_in_place() const { return type == nullptr; }
 

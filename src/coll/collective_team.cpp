@@ -15,6 +15,9 @@ constexpr std::uint64_t local_salt = 0;
 constexpr std::uint64_t first_stage_salt = 1;
 constexpr std::uint64_t first_duplicate_salt = 16;
 
+// A program may have many thousands of persistent collectives, and a process only 65,530 mappings.
+constexpr int most_duplicates_with_segment = 64;
+
 }  // namespace
 
 CollectiveTeam::CollectiveTeam(Endpoint& home, Ref<const Group> members, int own_rank, ContextId id)
@@ -29,14 +32,16 @@ CollectiveTeam::CollectiveTeam(Endpoint& home, Ref<const Group> local_members,
   local_->name_after(this);
 }
 
-CollectiveTeam::~CollectiveTeam() = default;
+CollectiveTeam::~CollectiveTeam() {
+  if (is_counted_in_parent_) --parent_->duplicates_with_segment_;
+}
 
 Ref<CollectiveTeam> CollectiveTeam::duplicate() {
   const ContextId id = derive_context(context, first_duplicate_salt + calls_.count());
   calls_.begin({coll::Kind::persistent_init});
   Ref<CollectiveTeam> child = local_ ? make_ref<CollectiveTeam>(endpoint, local_->group, group, rank, id)
                                      : make_ref<CollectiveTeam>(endpoint, group, rank, id);
-  child->parent_ = Ref<const CollectiveTeam>(this);
+  child->parent_ = Ref<CollectiveTeam>(this);
   child->name_after(this);
   return child;
 }
@@ -72,6 +77,13 @@ void CollectiveTeam::find_nodes() {
 
 bool CollectiveTeam::has_stages(bool needs_order) {
   return nodes() && (!needs_order || nodes_->is_in_order());
+}
+
+bool CollectiveTeam::reserve_segment() {
+  if (!parent_) return true;
+  is_counted_in_parent_ = parent_->duplicates_with_segment_ < most_duplicates_with_segment;
+  if (is_counted_in_parent_) ++parent_->duplicates_with_segment_;
+  return is_counted_in_parent_;
 }
 
 void CollectiveTeam::set_segment(std::unique_ptr<coll::Segment> segment) { segment_ = std::move(segment); }

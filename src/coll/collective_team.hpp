@@ -14,6 +14,16 @@ namespace weft {
 namespace coll {
 class Segment;
 class Nodes;
+class Turn;
+enum class Algorithm : std::uint8_t;
+
+// The result of coll::choose, and what it depended on.
+struct Choice {
+  Kind kind;
+  bool needs_order;
+  Size bytes = -1;
+  Algorithm algorithm;
+};
 }  // namespace coll
 
 // Made with make_ref. No other messages may use its context id.
@@ -57,16 +67,24 @@ class CollectiveTeam final : public Team {
   coll::Segment* segment() const { return segment_.get(); }
   // Counts a call that could have used a segment, and returns the count.
   Size count_call_without_segment() { return ++calls_without_segment_; }
+  // False for a duplicate if too many others of its parent have a segment.
+  bool reserve_segment();
   void set_segment(std::unique_ptr<coll::Segment> segment);
+
+  // The nonblocking calls that have yet to publish their step in the segment, the oldest first.
+  List<coll::Turn> turns;
+  coll::Choice last_choice{};
 
  private:
   void find_nodes();
 
   Ref<CollectiveTeam> local_;
-  Ref<const CollectiveTeam> parent_;  // of a duplicate
+  Ref<CollectiveTeam> parent_;  // of a duplicate
   const Team* owner_ = nullptr;
   coll::CallLog calls_;
   Size calls_without_segment_ = 0;
+  int duplicates_with_segment_ = 0;
+  bool is_counted_in_parent_ = false;
   bool knows_nodes_ = false;
   bool is_on_one_node_ = false;
   std::unique_ptr<coll::Nodes> nodes_;

@@ -10,6 +10,7 @@
 #include "coll/algorithms.hpp"
 #include "coll/execution.hpp"
 #include "coll/shared/dispatch.hpp"
+#include "coll/shared/nonblocking.hpp"
 #include "p2p/endpoint.hpp"
 
 namespace weft::coll {
@@ -86,22 +87,65 @@ bool calls_user_code(const Collective& call) {
     return false;
 }
 
-// A nonblocking call. The base `ActiveCall` comes first, so that it outlives the execution.
-class Nonblocking : protected ActiveCall, public Execution {
+// A base of its own, so that the ActiveCall outlives the execution.
+struct OwnActiveCall {
+  ActiveCall active;
+};
+
+// A nonblocking call. `begin` returns its ActiveCall, which is thus made in place.
+class Nonblocking : protected OwnActiveCall, public Execution {
  public:
-  Nonblocking(CollectiveTeam& team, const ActiveCall& active) : ActiveCall(active), Execution(team, *this) {
+  template <class Begin>
+  Nonblocking(CollectiveTeam& team, const Begin& begin) : OwnActiveCall{begin()}, Execution(team, active) {
     raises_deferred_ = true;
   }
+  // A composite operation.
+  explicit Nonblocking(CollectiveTeam& team)
+      : Nonblocking(team, [&] { return team.calls().begin({Kind::composite}); }) {}
 };
 
 template <class Collective>
 class Started final : public Nonblocking {
  public:
-  Started(CollectiveTeam& team, const ActiveCall& active, Collective&& arguments)
-      : Nonblocking(team, active), call(std::move(arguments)) {}
+  Started(CollectiveTeam& team, Collective&& call, bool is_persistent)
+      : Nonblocking(team, [&] { return begin_call(team, call); }),
+        call_(std::move(call)),
+        takes_step_(takes_step(team, call_, is_persistent)) {
+    keeps_scratch_ = is_persistent;
+  }
 
-  const Collective call;
+  void begin() {
+    allow_in_background(calls_user_code(call_));
+    start([this](Context context) {
+      return takes_step_ && is_segment_due(context.team) ? steps_with_segment(context, call_)
+                                                         : steps(context, call_);
+    });
+  }
+  void begin_again() {
+    active = begin_call(context().team, call_);
+    reopen();
+    begin();
+  }
+
+ private:
+  // A user's operation may have to wait for the program's thread, and would keep the segment full.
+  // A neighbourhood collective must not depend on other ranks than the neighbours.
+  static bool takes_step(CollectiveTeam& team, const Collective& call, bool is_persistent) {
+    if (std::is_same_v<Collective, NeighborExchange> || team.is_inter()) return false;
+    return !is_empty(call) && !calls_user_code(call) && (!is_persistent || may_run_in_segment(team, call));
+  }
+
+  const Collective call_;
+  const bool takes_step_;  // in the team's segment, once there is one
 };
+
+template <class Collective>
+RequestPtr start_new(CollectiveTeam& team, Collective& call, bool is_persistent) {
+  std::unique_ptr<Started<Collective>> request(new (team.endpoint.pool)
+                                                   Started<Collective>(team, std::move(call), is_persistent));
+  request->begin();
+  return request;
+}
 
 template <class Collective>
 [[gnu::noinline]] void run_steps(CollectiveTeam& team, ActiveCall& active, const Collective& call) {
@@ -126,31 +170,36 @@ void run(CollectiveTeam& team, const Collective& call) {
 }
 
 template <class Collective>
-RequestPtr start(CollectiveTeam& team, Collective call) {
-  const ActiveCall active = begin_call(team, call);
-  std::unique_ptr<Started<Collective>> request(new (team.endpoint.pool)
-                                                   Started<Collective>(team, active, std::move(call)));
-  request->allow_in_background(calls_user_code(request->call));
-  request->start([&](Context context) { return steps(context, request->call); });
-  return request;
+RequestPtr start(CollectiveTeam& team, Collective&& call) {
+  return start_new(team, call, /*is_persistent=*/false);
+}
+
+template <class Collective>
+RequestPtr start_persistent(CollectiveTeam& team, const Collective& call, RequestPtr previous) {
+  if (!previous) {
+    Collective copy = call;
+    return start_new(team, copy, /*is_persistent=*/true);
+  }
+  static_cast<Started<Collective>&>(*previous).begin_again();
+  return previous;
 }
 
 void run_composite(CollectiveTeam& team, FunctionRef<Steps(Context)> make) {
-  Nonblocking(team, team.calls().begin({Kind::composite})).run_to_end(make);
+  Nonblocking(team).run_to_end(make);
 }
 
 RequestPtr start_composite(CollectiveTeam& team, bool calls_user_code, FunctionRef<Steps(Context)> make) {
-  std::unique_ptr<Execution> request(new (team.endpoint.pool)
-                                         Nonblocking(team, team.calls().begin({Kind::composite})));
+  std::unique_ptr<Execution> request(new (team.endpoint.pool) Nonblocking(team));
   request->allow_in_background(calls_user_code);
   request->start(make);
   return request;
 }
 
-#define WEFT_INSTANTIATE(Collective)                     \
-  template Steps steps(Context, const Collective&);      \
-  template void run(CollectiveTeam&, const Collective&); \
-  template RequestPtr start(CollectiveTeam&, Collective);
+#define WEFT_INSTANTIATE(Collective)                        \
+  template Steps steps(Context, const Collective&);         \
+  template void run(CollectiveTeam&, const Collective&);    \
+  template RequestPtr start(CollectiveTeam&, Collective&&); \
+  template RequestPtr start_persistent(CollectiveTeam&, const Collective&, RequestPtr);
 WEFT_FOR_EACH_COLLECTIVE(WEFT_INSTANTIATE)
 #undef WEFT_INSTANTIATE
 

@@ -111,9 +111,15 @@ struct NeighborExchange {
 template <class Collective>
 void run(CollectiveTeam& team, const Collective& call);
 
-// The request is never null, but may be done already.
+// The request is never null, but may be done already. `call` must be an rvalue. A team is used either with
+// `run` or with `start`.
 template <class Collective>
-RequestPtr start(CollectiveTeam& team, Collective call);
+RequestPtr start(CollectiveTeam& team, Collective&& call);
+
+// As `start`, on a team from CollectiveTeam::duplicate that makes only this call. `previous` is null or the
+// request of the last start, which is then used again with its arguments and its scratch memory.
+template <class Collective>
+RequestPtr start_persistent(CollectiveTeam& team, const Collective& call, RequestPtr previous);
 
 inline void barrier(CollectiveTeam& team) { run(team, Barrier{}); }
 

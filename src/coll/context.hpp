@@ -18,6 +18,7 @@
 #include "base/function_ref.hpp"
 #include "coll/collectives.hpp"
 #include "coll/steps.hpp"
+#include "p2p/endpoint.hpp"
 #include "p2p/transfer.hpp"
 
 namespace weft::coll {
@@ -91,6 +92,30 @@ class Context {
   }
   Pause exchange(int to, const Buffer& data, int from, const Buffer& into) const;
 
+  template <class Awaited>
+  struct [[nodiscard]] Until {
+    const Context& context;
+    const Awaited& condition;
+    bool is_polled;
+
+    bool await_ready() const { return condition.holds(); }
+    void await_suspend(std::coroutine_handle<>) const { context.pause(condition, is_polled); }
+    static void await_resume() {}
+  };
+  // These two await a condition while no transfer is under way. The first has it polled. The second costs a
+  // poll nothing, and needs a call of `resume` when the condition has come to hold.
+  template <class Awaited>
+  Until<Awaited> poll_until(const Awaited& condition) const {
+    return {*this, condition, true};
+  }
+  template <class Awaited>
+  Until<Awaited> suspend_until(const Awaited& condition) const {
+    return {*this, condition, false};
+  }
+  void resume() const;
+  // Adds what the operation waits for.
+  void describe(WaitRecord& record) const;
+
   // Applies the rule of receive_block to a block from `sender` that came another way.
   void check_block(int sender, Size bytes, Size capacity) const {
     if (bytes != capacity) [[unlikely]]
@@ -127,7 +152,7 @@ class Context {
   ActiveCall& active() const;
   // The status of the operation's request.
   Status& status() const;
-  Pool& pool() const;
+  Pool& pool() const { return team.endpoint.pool; }
 
   // The rank `distance` ahead of this one, round the ring; |distance| <= size.
   int after(Size distance) const { return static_cast<int>((rank + distance + size) % size); }
@@ -141,6 +166,7 @@ class Context {
   static constexpr int most_transfers = 32;
 
   static Steps discard_messages(Context context, Size senders);
+  void pause(const Condition& condition, bool is_polled) const;
   void send_flagged(int to, const Buffer& data, PackedSignature::Flag flag) const;
   void report_block(int sender, Size bytes, Size capacity) const;
 

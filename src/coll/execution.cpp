@@ -71,7 +71,15 @@ Execution::~Execution() {
   for (Pending& pending : pending_) pending.request->forget_listener();
   while (!pending_.empty()) delete &pending_.pop_front();
   if (is_linked()) unlink();
+  keeps_scratch_ = false;
   release();
+}
+
+void Execution::reopen() {
+  Request::reopen();
+  must_fall_back_ = false;
+  fallback_ = nullptr;
+  fall_back_messages_.clear();
 }
 
 void Execution::start(FunctionRef<Steps(Context)> make) {
@@ -95,6 +103,7 @@ void Execution::wait() {
 // released the lock. It runs inside whichever call polls, so no exception may leave it.
 void Execution::run() {
   is_paused_ = false;
+  condition = nullptr;
   bool has_ended = false;
   try {
     has_ended = !must_stop() && steps_.advance();
@@ -107,6 +116,7 @@ void Execution::run() {
   } catch (...) {
     set_error(current_error());
   }
+  if (condition) return;
   if (error()) cancel_pending([](const Pending&) { return true; });
   if (error() || has_ended) most_pending_ = 0;
   if (pending_count_ > most_pending_) {
@@ -217,10 +227,21 @@ void Execution::begin_fallback() {
 void Execution::release() {
   assert(pending_.empty());
   steps_ = {};
-  while (scratch_) Pool::release(std::exchange(scratch_, scratch_->next));
+  unused_scratch_ = &scratch_;
+  while (scratch_ && !keeps_scratch_) Pool::release(std::exchange(scratch_, scratch_->next));
+}
+
+Execution::Scratch* Execution::take_scratch(Size bytes) {
+  Scratch*& block = *unused_scratch_;
+  if (block && block->bytes < bytes) Pool::release(std::exchange(block, block->next));
+  if (!block || block->bytes < bytes)
+    block = new (team_->endpoint.pool.allocate(bytes)) Scratch{block, bytes};
+  unused_scratch_ = &block->next;
+  return block;
 }
 
 void Execution::describe(WaitRecord& record) const {
+  if (condition) condition->describe(record);
   for (const Pending& pending : pending_) pending.request->describe(record);
 }
 
@@ -276,6 +297,16 @@ bool Context::Pause::await_ready() const {
   return !execution.must_stop() && execution.pending_count_ <= most_pending;
 }
 
+void Context::pause(const Condition& condition, bool is_polled) const {
+  assert(execution_.pending_count_ == 0);
+  execution_.condition = &condition;
+  if (is_polled) resume();
+}
+
+void Context::resume() const { team.endpoint.progress.schedule(execution_); }
+
+void Context::describe(WaitRecord& record) const { execution_.describe(record); }
+
 Context::Pause Context::put(int to, const Buffer& data) const {
   send(to, data);
   return finish();
@@ -318,8 +349,7 @@ Buffer Context::scratch(Size count, const Datatype& type) const {
   const Datatype::Footprint footprint = type.footprint(count);
   const Size first = footprint.first & -Size{alignof(Scratch)};  // keeps the base aligned
   const Size bytes = checked_add(footprint.size, footprint.first - first + Size{sizeof(Scratch)});
-  execution_.scratch_ = new (pool().allocate(bytes)) Scratch{execution_.scratch_};
-  return {Buffer::displace(execution_.scratch_ + 1, -first), count, &type};
+  return {Buffer::displace(execution_.take_scratch(bytes) + 1, -first), count, &type};
 }
 
 Buffer Context::prefix(const Buffer& data, Size bytes) const {
@@ -333,7 +363,5 @@ Buffer Context::prefix(const Buffer& data, Size bytes) const {
 ActiveCall& Context::active() const { return execution_.active_; }
 
 Status& Context::status() const { return execution_.status; }
-
-Pool& Context::pool() const { return team.endpoint.pool; }
 
 }  // namespace weft::coll

@@ -1,6 +1,6 @@
-// The request behind a collective that sends messages. It owns the algorithm's coroutine frames, transfers
-// and scratch memory, and resumes the algorithm when its transfers are done. After an error it cancels the
-// transfers, and completes when the last one has ended.
+// The request behind a collective that is nonblocking or sends messages. It owns the algorithm's coroutine
+// frames, transfers and scratch memory, and resumes the algorithm when what it awaits has happened. After an
+// error it cancels the transfers, and completes when the last one has ended.
 #pragma once
 
 #include <cstdint>
@@ -36,14 +36,20 @@ class Execution : public Request, Task {
   void allow_in_background(bool calls_user_code);
 
  protected:
+  // Prepares an execution that is done for another `start`.
+  void reopen();
+
   // The execution is a whole nonblocking call, so a deferred exception becomes the error of its request.
   bool raises_deferred_ = false;
+  // The next start will ask for the same scratch memory in the same order.
+  bool keeps_scratch_ = false;
 
  private:
   friend class Context;
   class Pending;
   struct alignas(16) Scratch {
     Scratch* next;
+    Size bytes;
   };
   // What is checked when a transfer is done.
   enum class Check : std::uint8_t {
@@ -66,6 +72,7 @@ class Execution : public Request, Task {
   void cancel_pending(FunctionRef<bool(const Pending&)> is_chosen);
   void begin_fallback();
   void release();
+  Scratch* take_scratch(Size bytes);
 
   const Ref<CollectiveTeam> team_;
   ActiveCall& active_;
@@ -76,7 +83,8 @@ class Execution : public Request, Task {
   bool is_paused_ = false;
   bool is_nonblocking_ = false;
   bool may_run_in_background_ = false;
-  Scratch* scratch_ = nullptr;
+  Scratch* scratch_ = nullptr;            // the oldest first
+  Scratch** unused_scratch_ = &scratch_;  // the link to the first that this start has not taken
 
   // See fallback.cpp.
   bool must_fall_back_ = false;

@@ -37,19 +37,23 @@ bool is_named(const CollectiveTeam& team, const Rule& rule) {
 
 Algorithm choose(CollectiveTeam& team, Kind kind, Size bytes, const Operation* op) {
   const std::span<const Rule> candidates = rules_for(kind);
+  const bool needs_order = kind == Kind::allgather || (op && !op->is_commutative());
   const auto applies = [&](const Rule& rule) {
-    return rule.algorithm != Algorithm::nodes ||
-           team.has_stages(kind == Kind::allgather || (op && !op->is_commutative()));
+    return rule.algorithm != Algorithm::nodes || team.has_stages(needs_order);
   };
   if (!team.endpoint.settings.coll_algorithms.empty())
     for (const Rule& rule : candidates)
       if (applies(rule) && is_named(team, rule)) return rule.algorithm;
+  // A persistent collective asks the same at every start.
+  Choice& last = team.last_choice;
+  if (last.kind == kind && last.bytes == bytes && last.needs_order == needs_order) return last.algorithm;
   const int nodes = team.is_on_one_node() ? 1 : team.nodes() ? team.nodes()->count() : team.size();
   const Situation situation{team.endpoint.node_policy, team.size(), nodes, bytes};
-  for (const Rule& rule : candidates)
-    if (applies(rule) && (nodes == 1 ? rule.on_one_node : rule.on_several_nodes)(situation))
-      return rule.algorithm;
-  return candidates.back().algorithm;
+  const auto first_that_holds = std::find_if(candidates.begin(), candidates.end() - 1, [&](const Rule& rule) {
+    return applies(rule) && (nodes == 1 ? rule.on_one_node : rule.on_several_nodes)(situation);
+  });
+  last = {kind, needs_order, bytes, first_that_holds->algorithm};
+  return last.algorithm;
 }
 
 bool is_forced(const CollectiveTeam& team, Kind kind) {

@@ -82,8 +82,9 @@ constexpr bool tree_pays(const Situation& s) {
   return s.ranks >= 32 && s.bytes <= 8 * KiB && (s.ranks >= 96 || s.bytes <= 256 || s.bytes > 4 * KiB);
 }
 
-// The first row of a kind whose condition holds wins. Shared rows count only for a blocking call on a team
-// that has a segment, and `nodes` rows only where the team has two stages. The limits for several nodes come
+// The first row of a kind whose condition holds wins. Shared rows count only on a team that has a segment,
+// and `nodes` rows only where the team has two stages. A nonblocking call sends messages unless its row is
+// `shared_flat`. The limits for several nodes come
 // from the model of `weft sim`, and bench/selection.py checks them.
 using enum Algorithm;
 #define WHEN(condition) [](const Situation& s) { return condition; }

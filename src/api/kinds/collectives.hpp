@@ -14,13 +14,16 @@ namespace weft::api {
 
 static_assert(own_root == coll::this_root);
 
+// The request takes `call` over.
 template <class Collective>
-[[gnu::noinline]] void make_request(CommObject& comm, const Form& form, Collective call) {
+[[gnu::noinline]] void make_request(CommObject& comm, const Form& form, Collective& call) {
   if (form.mode == Form::Mode::nonblocking)
     return form.request = coll::start(comm.engine->collectives(CollectiveMode::nonblocking), std::move(call));
   // Ranks may start their persistent collectives in different orders, so each gets a team of its own.
-  form.request.on_each_start([own = comm.engine->collectives().duplicate(),
-                              kept = std::move(call)](RequestPtr) { return coll::start(*own, kept); });
+  form.request.on_each_start(
+      [own = comm.engine->collectives().duplicate(), kept = std::move(call)](RequestPtr previous) {
+        return coll::start_persistent(*own, kept, std::move(previous));
+      });
 }
 
 template <class Collective>
@@ -28,7 +31,7 @@ template <class Collective>
   if (form.mode == Form::Mode::blocking) [[likely]]
     coll::run(comm.engine->collectives(), call);
   else
-    make_request(comm, form, std::forward<Collective>(call));
+    make_request(comm, form, call);
 }
 
 namespace decode {

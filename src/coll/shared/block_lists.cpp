@@ -64,10 +64,14 @@ BlockEntry take_block(Segment& segment, int from, const Buffer& into, Size large
 
 }  // namespace
 
-bool scatter_small_blocks(Segment& segment, const Blocks& blocks, const Buffer& own, Size largest, int root) {
+bool publish_scatter(Segment& segment, const Blocks& blocks, Size largest, int root) {
   if (segment.rank == root) return publish_blocks(segment, blocks, largest, [](int) { return false; });
   segment.arrive();
-  return take_block(segment, root, own, largest).bytes == BlockEntry::left_out;
+  return false;
+}
+
+bool read_scatter(Segment& segment, const Buffer& own, Size largest, int root) {
+  return segment.rank != root && take_block(segment, root, own, largest).bytes == BlockEntry::left_out;
 }
 
 bool publish_small_blocks(Segment& segment, const Blocks& send, const Blocks& receive, Size largest) {

@@ -14,6 +14,7 @@ namespace weft::coll {
 class BufferRing {
  public:
   static constexpr Size capacity = NodePolicy::coll_ring_size;
+  static constexpr Size least_used = 32 * KiB;
 
   static Size offset_of(Size position) { return position & (capacity - 1); }
 
@@ -36,8 +37,6 @@ class BufferRing {
   void take(Size position, Size bytes) { end_ = position + round_up(bytes, 2 * cache_line); }
 
  private:
-  static constexpr Size least_used = 32 * KiB;
-
   Size end_ = 0;
 };
 

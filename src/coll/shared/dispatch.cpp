@@ -67,9 +67,6 @@ void reduce_on_node(Algorithm algorithm, Segment& segment, const Buffer& input, 
   segment_reduce_sliced(segment, input, result, op, root);
 }
 
-Steps send_one(Context context, int to, Buffer data) { co_await context.put(to, data); }
-Steps receive_one(Context context, int from, Buffer into) { co_await context.get_block(from, into); }
-
 // One stage of a broadcast, in which `root` sends `bytes`. Returns how many bytes this rank has then. Only
 // between two ranks is there a size above which the data goes as a message.
 Size broadcast_on_node(CollectiveTeam& team, Segment& segment, const Buffer& data, Size bytes, int root) {
@@ -91,7 +88,8 @@ void gather_on_node(CollectiveTeam& team, Segment& segment, Buffer own, const Bl
   if (is_root && own.type && own.size() <= Segment::buffer_capacity)
     segment.copy_own(std::exchange(own, in_place), blocks[root]);
   const auto is_large = [&](int from, const Buffer&) { return segment.total_of(from) > largest; };
-  if (gather_small_blocks(segment, own, blocks, largest, root))
+  publish_gather(segment, own, largest, root);
+  if (read_gather(segment, own, blocks, largest, root))
     Execution(team, segment.active()).run_to_end([&](Context context) {
       return is_root ? receive_blocks(context, blocks, root, own, is_large) : send_one(context, root, own);
     });
@@ -118,7 +116,8 @@ bool run_shared(CollectiveTeam& team, ActiveCall& active, const Barrier&) {
   if (algorithm == Algorithm::none) return false;
   Segment& segment = *team.segment();
   if (team.size() == 2) {
-    segment.exchange(0);
+    segment.publish_exchange(0);
+    segment.await_exchange(0);
     return true;
   }
   segment.arrive();
@@ -174,7 +173,8 @@ bool run_shared(CollectiveTeam& team, ActiveCall& active, const Scatter& call) {
 bool run_shared(CollectiveTeam& team, ActiveCall& active, const Scatterv& call) {
   const auto [segment, largest] = begin_movement<Kind::scatterv>(team, active);
   if (!segment) return false;
-  const bool has_large = scatter_small_blocks(*segment, call.send, call.receive, largest, call.root);
+  const bool has_large = publish_scatter(*segment, call.send, largest, call.root) ||
+                         read_scatter(*segment, call.receive, largest, call.root);
   end_scatter(team, *segment, call.send, call.receive, call.root, has_large, largest);
   return true;
 }
@@ -195,8 +195,9 @@ bool run_shared(CollectiveTeam& team, ActiveCall& active, const Allgatherv& call
 
 bool run_shared(CollectiveTeam& team, ActiveCall& active, const Alltoall& call) {
   const auto [segment, largest] = begin_movement<Kind::alltoall>(team, active);
-  return segment && segment_alltoall(*segment, call.send.is_in_place() ? call.receive : call.send,
-                                     call.receive, largest);
+  const Buffer& send = call.send.is_in_place() ? call.receive : call.send;
+  return segment && publish_alltoall(*segment, send, call.receive, largest) &&
+         read_alltoall(*segment, call.receive, largest);
 }
 
 // The receives for large blocks start before the segment is read. One is cancelled if its block turns up
@@ -263,10 +264,12 @@ bool run_shared(CollectiveTeam& team, ActiveCall& active, const ReduceScatter& c
     std::partial_sum(call.counts.begin(), call.counts.end(), firsts.begin() + 1);
     input.firsts = firsts.data();
   }
-  if (algorithm == Algorithm::shared_flat)
-    segment_reduce_scatter_flat(*team.segment(), input, call.receive, *call.op);
-  else
+  if (algorithm == Algorithm::shared_flat) {
+    publish_vector(*team.segment(), input.whole);
+    read_reduce_scatter(*team.segment(), input, call.receive, *call.op);
+  } else {
     segment_reduce_scatter_in_rounds(*team.segment(), input, call.receive, *call.op, call.send.is_in_place());
+  }
   return true;
 }
 
@@ -275,7 +278,8 @@ bool run_shared(CollectiveTeam& team, ActiveCall& active, const Scan& call) {
   const Algorithm algorithm = call.is_exclusive ? begin_shared<Kind::exscan>(team, active, bytes)
                                                 : begin_shared<Kind::scan>(team, active, bytes);
   if (algorithm == Algorithm::none || !has_common_layout(call.receive)) return false;
-  const auto scan = algorithm == Algorithm::shared_flat ? segment_scan_flat : segment_scan_pipelined;
+  if (algorithm == Algorithm::shared_flat) publish_vector(*team.segment(), input_of(call));
+  const auto scan = algorithm == Algorithm::shared_flat ? read_scan : segment_scan_pipelined;
   scan(*team.segment(), input_of(call), call.receive, *call.op, call.is_exclusive);
   return true;
 }

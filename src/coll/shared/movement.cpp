@@ -32,51 +32,71 @@ Size size_of_each(const Segment& segment, int writer, Size expected) {
 
 }  // namespace
 
+void publish_broadcast(Segment& segment, const Buffer& data, Size bytes, int root, Size largest,
+                       Size offset) {
+  if (segment.rank == root) return publish_from(segment, data, bytes, offset, largest);
+  segment.arrive();
+}
+
+Size read_broadcast(Segment& segment, const Buffer& data, Size bytes, int root, Size largest, Size offset) {
+  if (segment.rank == root) return bytes;
+  segment.await_one(root);
+  if (offset == 0) bytes = segment.total_of(root);
+  if (bytes > largest) return bytes;
+  if (offset == 0) segment.accept(root, bytes, data.size());
+  copy_from(segment, root, data, offset);
+  return bytes;
+}
+
 // The root fills data buffers while the others read the earlier ones.
 Size segment_broadcast(Segment& segment, const Buffer& data, Size bytes, int root, Size largest) {
   Size offset = 0;
   do {
-    if (segment.rank != root) {
-      segment.arrive();
-      segment.await_one(root);
-      if (offset == 0) bytes = segment.total_of(root);
-      if (bytes > largest) break;
-      if (offset == 0) segment.accept(root, bytes, data.size());
-      copy_from(segment, root, data, offset);
-    } else {
-      publish_from(segment, data, bytes, offset, largest);
-    }
+    publish_broadcast(segment, data, bytes, root, largest, offset);
+    bytes = read_broadcast(segment, data, bytes, root, largest, offset);
     offset += Segment::buffer_capacity;
   } while (offset < bytes && bytes <= largest);
   return bytes;
 }
 
-bool segment_allgather(Segment& segment, const Buffer& own, const Blocks& blocks, Size largest) {
-  for (Size offset = 0;; offset += Segment::buffer_capacity) {
-    publish_from(segment, own, own.size(), offset, largest);
-    if (own.size() > largest) return false;
-    if (offset == 0) segment.copy_own(own, blocks[segment.rank]);
-    segment.await_all();
-    Size most_left = own.size() - offset;
-    for (int from = 0; from < segment.size; ++from) {
-      if (from == segment.rank) continue;
-      const Size left = segment.total_of(from);
-      if (left > largest) return false;
-      const Buffer block = blocks[from];
-      if (offset == 0) segment.accept(from, left, block.size());
-      copy_from(segment, from, block, offset);
-      most_left = std::max(most_left, left);
-    }
-    if (most_left <= Segment::buffer_capacity) return true;
-  }
+bool publish_allgather(Segment& segment, const Buffer& own, const Blocks& blocks, Size largest, Size offset) {
+  publish_from(segment, own, own.size(), offset, largest);
+  if (own.size() > largest) return false;
+  if (offset == 0) segment.copy_own(own, blocks[segment.rank]);
+  return true;
 }
 
-bool gather_small_blocks(Segment& segment, const Buffer& own, const Blocks& blocks, Size largest, int root) {
-  if (segment.rank != root) {
-    publish_from(segment, own, own.size(), 0, largest);
-    return own.size() > largest;
+Size read_allgather(Segment& segment, const Blocks& blocks, Size largest, Size offset) {
+  segment.await_all();
+  Size most_left = 0;
+  for (int from = 0; from < segment.size; ++from) {
+    if (from == segment.rank) continue;
+    const Size left = segment.total_of(from);
+    if (left > largest) return left;
+    const Buffer block = blocks[from];
+    if (offset == 0) segment.accept(from, left, block.size());
+    copy_from(segment, from, block, offset);
+    most_left = std::max(most_left, left);
   }
+  return most_left;
+}
+
+bool segment_allgather(Segment& segment, const Buffer& own, const Blocks& blocks, Size largest) {
+  for (Size offset = 0; publish_allgather(segment, own, blocks, largest, offset);
+       offset += Segment::buffer_capacity) {
+    const Size most_left = std::max(own.size() - offset, read_allgather(segment, blocks, largest, offset));
+    if (most_left > largest || most_left <= Segment::buffer_capacity) return most_left <= largest;
+  }
+  return false;
+}
+
+void publish_gather(Segment& segment, const Buffer& own, Size largest, int root) {
+  if (segment.rank != root) return publish_from(segment, own, own.size(), 0, largest);
   segment.arrive();
+}
+
+bool read_gather(Segment& segment, const Buffer& own, const Blocks& blocks, Size largest, int root) {
+  if (segment.rank != root) return own.size() > largest;
   segment.await_all();
   bool has_large = false;
   for (int from = 0; from < segment.size; ++from) {
@@ -127,7 +147,7 @@ bool segment_scatter(Segment& segment, const Buffer& first_block, const Buffer& 
 }
 
 // A rank with large blocks need not wait, since all other ranks see its size and send messages too.
-bool segment_alltoall(Segment& segment, const Buffer& first_sent, const Buffer& first_received,
+bool publish_alltoall(Segment& segment, const Buffer& first_sent, const Buffer& first_received,
                       Size largest) {
   const int others = segment.size - 1;
   const Size bytes = first_sent.size() * others;
@@ -142,8 +162,13 @@ bool segment_alltoall(Segment& segment, const Buffer& first_sent, const Buffer& 
   segment.pack(space, whole, 0, before_own);
   segment.pack(space + before_own, whole, before_own + first_sent.size(), bytes - before_own);
   segment.publish();
-  const Blocks sent = Blocks::uniform(first_sent), received = Blocks::uniform(first_received);
-  segment.copy_own(sent[segment.rank], received[segment.rank]);
+  segment.copy_own(Blocks::uniform(first_sent)[segment.rank], Blocks::uniform(first_received)[segment.rank]);
+  return true;
+}
+
+bool read_alltoall(Segment& segment, const Buffer& first_received, Size largest) {
+  const int others = segment.size - 1;
+  const Blocks received = Blocks::uniform(first_received);
   segment.await_all();
   for (int from = 0; from < segment.size; ++from)
     if (from != segment.rank && segment.total_of(from) > largest * others) return false;

@@ -15,8 +15,6 @@ Buffer values_at(const std::byte* start, const Buffer& like) {
   return {const_cast<std::byte*>(start), like.count, like.type};
 }
 
-Size bytes_in_memory(const Buffer& values) { return values.count * values.type->extent(); }
-
 // The padding of a pair such as MPI_DOUBLE_INT belongs to the program, and is not copied.
 [[gnu::always_inline]] inline void move_values(const Buffer& from, const Buffer& to) {
   if (const auto source = from.host_bytes(), target = to.host_bytes(); source && target)
@@ -128,32 +126,62 @@ class ReductionChunk {
   Size cell_size_;
 };
 
+[[gnu::always_inline]] inline void exchange_values(Segment& segment, const Buffer& input) {
+  const Size bytes = bytes_in_memory(input);
+  move_values(input, values_at(segment.open_exchange(), input));
+  segment.publish_exchange(bytes);
+}
+
+[[gnu::always_inline]] inline void reduce_exchanged(Segment& segment, const Buffer& input,
+                                                    const Buffer& result, const Operation& op) {
+  const Buffer other = values_at(segment.await_exchange(bytes_in_memory(input)), input);
+  segment.active().apply(op, segment.rank == 0 ? input : other, segment.rank == 0 ? other : input, result);
+}
+
+// `left` is the size of this fragment and the later ones.
+[[gnu::always_inline]] inline void publish_fragment(Segment& segment, const Buffer& own, Size left,
+                                                    int root) {
+  if (root == segment.rank) return segment.arrive(left);
+  publish_values(segment, own, left);
+}
+
+[[gnu::always_inline]] inline void reduce_fragment(Segment& segment, const Buffer& own, Size left,
+                                                   const Buffer& result, const Operation& op) {
+  segment.await_all(left);
+  const auto reading = segment.reading(segment.rank == 0 ? 1 : 0, bytes_in_memory(own));
+  combine_all(segment, op, result,
+              [&](int rank) { return rank == segment.rank ? own : published_by(segment, rank, own); });
+}
+
 }  // namespace
 
 void segment_reduce_flat(Segment& segment, const Buffer& input, const Buffer& result, const Operation& op,
                          int root) {
-  constexpr Size fragment = Segment::buffer_capacity / 2;
-  const Size bytes = bytes_in_memory(input);
-  if (root == all_ranks && segment.can_exchange(bytes)) {
-    move_values(input, values_at(segment.open_exchange(), input));
-    const Buffer other = values_at(segment.exchange(bytes), input);
-    return segment.active().apply(op, segment.rank == 0 ? input : other, segment.rank == 0 ? other : input,
-                                  result);
+  if (is_exchange(segment, input, root)) {
+    exchange_values(segment, input);
+    return reduce_exchanged(segment, input, result, op);
   }
-  const Size most = bytes <= fragment ? input.count : fragment / input.type->extent();
+  const Size most =
+      bytes_in_memory(input) <= flat_fragment ? input.count : flat_fragment / input.type->extent();
   for (Size first = 0; first < input.count; first += most) {
     const Buffer own = input.elements(first, std::min(most, input.count - first));
     const Size left = (input.count - first) * input.type->extent();
-    if (root == segment.rank)
-      segment.arrive(left);
-    else
-      publish_values(segment, own, left);
-    if (root != all_ranks && root != segment.rank) continue;
-    segment.await_all(left);
-    const auto reading = segment.reading(segment.rank == 0 ? 1 : 0, bytes_in_memory(own));
-    combine_all(segment, op, result.elements(first, own.count),
-                [&](int rank) { return rank == segment.rank ? own : published_by(segment, rank, own); });
+    publish_fragment(segment, own, left, root);
+    if (root == all_ranks || root == segment.rank)
+      reduce_fragment(segment, own, left, result.elements(first, own.count), op);
   }
+}
+
+void publish_reduce(Segment& segment, const Buffer& input, int root) {
+  if (is_exchange(segment, input, root)) return exchange_values(segment, input);
+  publish_fragment(segment, input, bytes_in_memory(input), root);
+}
+
+void read_reduce(Segment& segment, const Buffer& input, const Buffer& result, const Operation& op, int root) {
+  if (is_exchange(segment, input, root))
+    reduce_exchanged(segment, input, result, op);
+  else if (root == all_ranks || root == segment.rank)
+    reduce_fragment(segment, input, bytes_in_memory(input), result, op);
 }
 
 // In each step a rank writes its input to one chunk, and reduces its slice of the chunk before.
@@ -173,9 +201,11 @@ void segment_reduce_sliced(Segment& segment, const Buffer& input, const Buffer& 
   }
 }
 
-void segment_reduce_scatter_flat(Segment& segment, const Slices& input, const Buffer& result,
-                                 const Operation& op) {
-  publish_values(segment, input.whole, bytes_in_memory(input.whole));
+void publish_vector(Segment& segment, const Buffer& input) {
+  publish_values(segment, input, bytes_in_memory(input));
+}
+
+void read_reduce_scatter(Segment& segment, const Slices& input, const Buffer& result, const Operation& op) {
   const Size first = input.first(segment.rank);
   segment.await_all(bytes_in_memory(input.whole));
   combine_all(segment, op, result, [&](int rank) {
@@ -212,9 +242,8 @@ void segment_reduce_scatter_in_rounds(Segment& segment, const Slices& input, con
   }
 }
 
-void segment_scan_flat(Segment& segment, const Buffer& input, const Buffer& result, const Operation& op,
-                       bool is_exclusive) {
-  publish_values(segment, input, bytes_in_memory(input));
+void read_scan(Segment& segment, const Buffer& input, const Buffer& result, const Operation& op,
+               bool is_exclusive) {
   segment.await_lower(bytes_in_memory(input));
   std::optional<Buffer> so_far = is_exclusive ? std::nullopt : std::optional(input);
   for (int width = 1; width <= segment.rank; width *= 2) {

@@ -34,7 +34,7 @@ Steps Segment::set_up(Context here, CollectiveTeam& team) {
   SharedBlock block;
   // A call that goes on after a mismatch may take different numbers of steps on different ranks. Messages are
   // tagged with their call's sequence number, so with messages the later calls stay right.
-  const bool is_wanted = team.endpoint.settings.coll_mismatch == "error";
+  const bool is_wanted = team.endpoint.settings.coll_mismatch == "error" && team.reserve_segment();
   if (here.rank == 0 && is_wanted)
     succeeds([&] { block = memory.allocate(buffers_offset(here.size) + here.size * bytes_per_rank); });
   co_await broadcast(here, Buffer::of(block), 0);
@@ -108,13 +108,18 @@ void Segment::fill_buffer(std::byte* buffer, const std::byte* from, Size bytes) 
   copy_to_shared(policy, buffer, from, bytes, stores_for(policy, bytes, is_far_));
 }
 
-// Waits until half of the slots and half of the ring are free, so that a run of broadcasts seldom has to
-// check.
-void Segment::await_slow_readers() {
+// A writer waits until half of the slots and half of the ring are free, so that a run of broadcasts seldom
+// has to check.
+Segment::Step Segment::step_that_frees_half() {
   Step wanted = all_reached_;
   while (wanted != step_ &&
          (step_ - wanted >= depth / 2 || ring_.end() - position_of(wanted) > BufferRing::capacity / 2))
     ++wanted;
+  return wanted;
+}
+
+void Segment::await_slow_readers() {
+  const Step wanted = step_that_frees_half();
   wait_for_writers(0, size, wanted);
   all_reached_ = wanted;
 }

@@ -1,4 +1,4 @@
-// The shared collective segment: memory through which a team's ranks on one node do blocking collectives.
+// The shared collective segment: memory through which a team's ranks on one node do collectives.
 //
 // All ranks go through the same numbered steps. In each step a rank publishes one control slot, which is a
 // cache line with the step's number, the call's signature and a little inline data. More data goes in a data
@@ -6,7 +6,8 @@
 // only writer.
 //
 // By publishing a step, a rank also says that it has finished reading all earlier steps. That tells the
-// writers when a slot or a data buffer can be reused.
+// writers when a slot or a data buffer can be reused. Nonblocking calls say that in another way; see
+// pending_step.hpp.
 #pragma once
 
 #include <algorithm>
@@ -29,6 +30,8 @@
 #include "p2p/endpoint.hpp"
 
 namespace weft::coll {
+
+class PendingStep;
 
 class Segment final : Waitable, NonMovable {
  public:
@@ -115,18 +118,21 @@ class Segment final : Waitable, NonMovable {
   }
 
   // Two ranks that both write and both read can swap two ping-pong slots instead of taking a step. Each
-  // writes the slot that it has just read, which saves that cache line's trip back. `exchange` returns the
-  // other rank's data.
+  // writes the slot that it has just read, which saves that cache line's trip back. `await_exchange` returns
+  // the other rank's data.
   bool can_exchange(Size bytes) const { return size == 2 && bytes <= inline_capacity; }
   std::byte* open_exchange() const { return ping_pong_slot(rank, exchanges_ + 1).data; }
-  [[gnu::always_inline]] const std::byte* exchange(Size bytes) {
+  [[gnu::always_inline]] void publish_exchange(Size bytes) {
     assert(can_exchange(bytes));
-    const int other = 1 - rank;
-    const auto number = static_cast<std::uint16_t>(++exchanges_);
-    ControlSlot &own = ping_pong_slot(rank, number), &theirs = ping_pong_slot(other, number);
+    ControlSlot& own = ping_pong_slot(rank, ++exchanges_);
     own.short_total = static_cast<std::uint8_t>(bytes);
-    own.publish(*active_, number);
+    own.publish(*active_, exchanges_);
     memory_.wake(others_.front());
+  }
+  [[gnu::always_inline]] const std::byte* await_exchange(Size bytes) {
+    const int other = 1 - rank;
+    const auto number = static_cast<std::uint16_t>(exchanges_);
+    const ControlSlot& theirs = ping_pong_slot(other, number);
     team_.endpoint.progress.wait_until(Awaited({Need::Kind::arrival, &here_, other, active_->sequence}),
                                        [&] { return theirs.step.load(std::memory_order_acquire) == number; });
     if (!is_same_call(theirs) || theirs.short_total != bytes) [[unlikely]]
@@ -171,6 +177,8 @@ class Segment final : Waitable, NonMovable {
   const int size;
 
  private:
+  friend class PendingStep;
+  friend class Room;
   using Step = std::uint32_t;
   static constexpr Step depth = 64;
   static constexpr int reduction_buffers = 3;
@@ -230,6 +238,8 @@ class Segment final : Waitable, NonMovable {
     return slots_[size * depth + 1 + (writer + number) % 2];
   }
   std::atomic<Step>& echo_of(int writer) const { return word(3 + writer); }
+  // Behind the echo: the oldest step that a rank's nonblocking calls may still read.
+  std::atomic<Step>& oldest_read_by(int reader) const { return (&echo_of(reader))[1]; }
   // Where the step's data buffer is in the ring. For a step without one, where the next one will be.
   Size& position_of(Step step) { return positions_[step % depth]; }
   std::byte* open_buffer(Size bytes);
@@ -265,6 +275,7 @@ class Segment final : Waitable, NonMovable {
   }
   [[gnu::cold]] void report_other_call(int writer, const ControlSlot& theirs, Size total) const;
   [[gnu::cold]] void report_block(int writer, Size sent, Size capacity) const;
+  Step step_that_frees_half();
   void await_slow_readers();
   void describe(WaitRecord& record) const override;
 
@@ -293,6 +304,9 @@ class Segment final : Waitable, NonMovable {
   } awaited_{};
   BufferRing ring_;
   std::array<Size, depth> positions_{};
+  List<PendingStep> pending_steps_;  // the oldest first
+  bool has_pending_exchange_ = false;
+  Size next_look_at_readers_ = 0;  // a position in the ring
 };
 
 }  // namespace weft::coll

@@ -1,4 +1,7 @@
 // The collective algorithms among the ranks of one shared segment.
+//
+// A step has two halves. `publish_*` waits only if the segment has no room, and `read_*` waits for the ranks
+// whose data it reads. A blocking call runs one after the other, and a nonblocking call polls in between.
 #pragma once
 
 #include "base/function_ref.hpp"
@@ -16,18 +19,28 @@ inline constexpr int all_ranks = -1;
 // The root sends the first `bytes` of `data`. Returns that number on every rank.
 Size segment_broadcast(Segment& segment, const Buffer& data, Size bytes, int root,
                        Size largest = too_many_bytes);
+// Its step for the bytes from `offset` on.
+void publish_broadcast(Segment& segment, const Buffer& data, Size bytes, int root, Size largest, Size offset);
+Size read_broadcast(Segment& segment, const Buffer& data, Size bytes, int root, Size largest, Size offset);
 
 // These return false, on all ranks alike, if they leave all blocks to the caller.
-// `own` may be this rank's block itself. `largest` may be a limit only between two ranks.
+// `own` may be this rank's block itself.
 bool segment_allgather(Segment& segment, const Buffer& own, const Blocks& blocks, Size largest);
+// Its step for the bytes from `offset` on. The second half returns the most that another rank had left to
+// send, which is above `largest` if the blocks are left to the caller.
+bool publish_allgather(Segment& segment, const Buffer& own, const Blocks& blocks, Size largest, Size offset);
+Size read_allgather(Segment& segment, const Blocks& blocks, Size largest, Size offset);
 // `largest` is at most a data buffer. A scatter leaves the root's own block to the caller.
 bool segment_scatter(Segment& segment, const Buffer& first_block, const Buffer& own, Size largest, int root);
-bool segment_alltoall(Segment& segment, const Buffer& first_sent, const Buffer& first_received, Size largest);
+bool publish_alltoall(Segment& segment, const Buffer& first_sent, const Buffer& first_received, Size largest);
+bool read_alltoall(Segment& segment, const Buffer& first_received, Size largest);
 
 // These decide block by block, and return true if this rank has larger ones to send or to receive. The root's
 // own block is left to the caller.
-bool gather_small_blocks(Segment& segment, const Buffer& own, const Blocks& blocks, Size largest, int root);
-bool scatter_small_blocks(Segment& segment, const Blocks& blocks, const Buffer& own, Size largest, int root);
+void publish_gather(Segment& segment, const Buffer& own, Size largest, int root);
+bool read_gather(Segment& segment, const Buffer& own, const Blocks& blocks, Size largest, int root);
+bool publish_scatter(Segment& segment, const Blocks& blocks, Size largest, int root);
+bool read_scatter(Segment& segment, const Buffer& own, Size largest, int root);
 // The two halves of an all-to-all. The second calls `on_small` with each rank that published its block
 // although this rank expected a large one.
 bool publish_small_blocks(Segment& segment, const Blocks& send, const Blocks& receive, Size largest);
@@ -39,24 +52,35 @@ void collect_small_blocks(Segment& segment, const Blocks& send, const Blocks& re
 inline bool has_common_layout(const Buffer& vector) {
   return vector.type->is_predefined() && vector.size() > 0;
 }
+inline Size bytes_in_memory(const Buffer& values) { return values.count * values.type->extent(); }
+
+inline constexpr Size flat_fragment = Segment::buffer_capacity / 2;
+// True if a flat reduction is an exchange, and takes no step.
+inline bool is_exchange(const Segment& segment, const Buffer& input, int root) {
+  return root == all_ranks && segment.can_exchange(bytes_in_memory(input));
+}
 
 // Reductions combine in the order of reduction_order.hpp. In this one, each rank that wants the result
 // computes all of it, one fragment in each step. A root reduces one fragment while the others publish the
 // next.
 void segment_reduce_flat(Segment& segment, const Buffer& input, const Buffer& result, const Operation& op,
                          int root);
+// Its step for a vector of one fragment.
+void publish_reduce(Segment& segment, const Buffer& input, int root);
+void read_reduce(Segment& segment, const Buffer& input, const Buffer& result, const Operation& op, int root);
 // Each rank reduces one slice of the vector.
 void segment_reduce_sliced(Segment& segment, const Buffer& input, const Buffer& result, const Operation& op,
                            int root);
-// One step, so the input must fit in a data buffer.
-void segment_reduce_scatter_flat(Segment& segment, const Slices& input, const Buffer& result,
-                                 const Operation& op);
+// The first half of a flat reduce-scatter or scan. They have one step, so the input must fit in a data
+// buffer.
+void publish_vector(Segment& segment, const Buffer& input);
+void read_reduce_scatter(Segment& segment, const Slices& input, const Buffer& result, const Operation& op);
 // In place, `result` is the front of the input.
 void segment_reduce_scatter_in_rounds(Segment& segment, const Slices& input, const Buffer& result,
                                       const Operation& op, bool is_in_place);
 // These give the same bits as scan:doubling and scan:pipeline.
-void segment_scan_flat(Segment& segment, const Buffer& input, const Buffer& result, const Operation& op,
-                       bool is_exclusive);
+void read_scan(Segment& segment, const Buffer& input, const Buffer& result, const Operation& op,
+               bool is_exclusive);
 void segment_scan_pipelined(Segment& segment, const Buffer& input, const Buffer& result, const Operation& op,
                             bool is_exclusive);
 

@@ -50,6 +50,16 @@ struct Trial {
   else                                                                              \
     CALL_IN_FORM(trial, MPI_##Name##_c, MPI_##Iname##_c, MPI_##Name##_init_c, __VA_ARGS__)
 
+// Blocking and nonblocking calls each get a shared segment at their 16th use.
+inline void use_often(MPI_Comm comm, int uses) {
+  for (int i = 0; i < uses; ++i) {
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Ibarrier(comm, &request);
+    MPI_Barrier(comm);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+  }
+}
+
 // Runs `body` in all forms, for sizes on both sides of the limits of control slots, data buffers and
 // algorithms.
 template <class Body>
@@ -72,8 +82,8 @@ void try_on(MPI_Comm comm, std::initializer_list<int> counts, const Body& body) 
   };
   sweep({Form::blocking, Form::nonblocking, Form::persistent});
   // By now the ranks of a node use shared memory.
-  for (int i = 0; i < 16; ++i) MPI_Barrier(comm);
-  sweep({Form::blocking, Form::blocking});
+  use_often(comm, 16);
+  sweep({Form::blocking, Form::nonblocking, Form::blocking});
 }
 
 // Communicators of all sizes up to the job's, two at a time. The second has its ranks in reverse.

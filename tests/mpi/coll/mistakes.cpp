@@ -14,7 +14,7 @@ void on_new_and_used(const Body& body) {
     MPI_Comm_dup(MPI_COMM_WORLD, &comm);
     MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
     MPI_Comm_set_name(comm, "the pair");
-    for (int i = 0; i < uses; ++i) MPI_Barrier(comm);
+    use_often(comm, uses);
     body(comm);
     MPI_Barrier(MPI_COMM_WORLD);
     MPI_Comm_free(&comm);
@@ -162,6 +162,18 @@ TEST(different_nonblocking_calls) {
     MPI_Request request = MPI_REQUEST_NULL;
     MPI_Iallreduce(in, out, 1, MPI_INT, test::rank == 0 ? MPI_SUM : MPI_MAX, comm, &request);
     CHECK_ERROR(MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_ERR_NOT_SAME);
+  });
+}
+
+TEST(a_nonblocking_broadcast_that_is_cut_off) {
+  on_new_and_used([](MPI_Comm comm) {
+    MPI_Request requests[2];
+    int sum = 1;
+    MPI_Ibcast(in, test::rank == 0 ? 10 : 1, MPI_INT, 0, comm, requests);
+    MPI_Iallreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, comm, &requests[1]);
+    CHECK_ERROR(MPI_Wait(&requests[1], MPI_STATUS_IGNORE), MPI_SUCCESS);
+    CHECK_ERROR(MPI_Wait(requests, MPI_STATUS_IGNORE), test::rank == 0 ? MPI_SUCCESS : MPI_ERR_TRUNCATE);
+    CHECK_EQ(sum, 2);
   });
 }
 

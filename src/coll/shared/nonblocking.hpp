@@ -1,0 +1,35 @@
+// Runs short nonblocking and persistent collectives in the shared segment.
+//
+// Each call takes exactly one step, in the order in which the calls were started. If its data does not fit
+// that step, it publishes only its signature and its size, and then sends messages. So the ranks stay in step
+// whatever their sizes are, and a rank that reads the step finds a mismatch.
+#pragma once
+
+#include <algorithm>
+
+#include "coll/context.hpp"
+#include "p2p/endpoint.hpp"
+
+namespace weft::coll {
+
+// Counts a call that takes a step. True if the team has a segment, or if one is to be set up by this call or
+// an earlier one.
+inline bool is_segment_due(CollectiveTeam& team) {
+  if (team.segment() || !team.turns.empty()) return true;
+  const Endpoint& endpoint = team.endpoint;
+  return team.count_call_without_segment() == endpoint.node_policy.coll_calls_before_segment &&
+         endpoint.settings.coll_shared && endpoint.node_memory && team.size() > 1 &&
+         team.size() <=
+             std::min<Size>(endpoint.node_policy.coll_one_step_max_ranks, NodePolicy::coll_max_ranks) &&
+         team.is_on_one_node();
+}
+
+// False, on all ranks alike, if the call's data goes as messages in any case.
+template <class Collective>
+bool may_run_in_segment(CollectiveTeam& team, const Collective& call);
+
+// For a call for which is_segment_due has returned true. `call` must outlive the steps.
+template <class Collective>
+Steps steps_with_segment(Context context, const Collective& call);
+
+}  // namespace weft::coll
