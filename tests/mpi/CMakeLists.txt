@@ -65,3 +65,9 @@ add_policy_tests(zen4_far zen4 ranks_per_core=1,far_latency=0,uncached_total_min
 add_policy_tests(zen5 zen5 ranks_per_core=1 2)
 add_policy_tests(xeon xeon ranks_per_core=1 2)
 add_policy_tests(generic generic ranks_per_core=4 2)
+
+# A persistent collective in these programs is started only once, and would not get a shared segment.
+foreach(program movement reductions larger_receives)
+  add_mpi_test(policy/early_segment/coll/${program} mpi_coll_${program} 3 policy
+               WEFT_NODE_TUNING=coll_calls_before_segment=1)
+endforeach()

@@ -113,3 +113,33 @@ def test_a_block_for_a_rank_that_expects_none_is_not_lost_in_silence(weft):
 def test_freed_communicators_give_their_shared_memory_back(weft):
     done = weft.mpiexec("-n", 2, weft.program("collectives"), "short_lives")
     assert done.returncode == 0, done.stderr
+
+
+def run_scripts(weft, *scripts):
+    """Runs a script on each rank, after a nonblocking call that sets up the shared segment."""
+    steps = [" ".join(step if "," in step else f"{step},0,0,0,1" for step in ["ibarrier", "waitall", *script])
+             for script in scripts]
+    return weft.mpiexec("--timeout", 30, "-n", len(steps), weft.program("scripted"), *steps,
+                        env={"WEFT_NODE_TUNING": "coll_calls_before_segment=1"})
+
+
+@pytest.mark.parametrize("ranks", [2, 3])
+def test_a_deadlock_in_a_nonblocking_call_in_shared_memory_is_reported(weft, ranks):
+    done = run_scripts(weft, ["iallreduce", "ibarrier", "waitall"], *[["recv"]] * (ranks - 1))
+    words = " ".join(done.stderr.split())
+    assert done.returncode != 0 and "deadlock" in words and "for a nonblocking MPI_Allreduce" in words, words
+
+
+def test_a_pending_call_in_shared_memory_keeps_its_rank_active(weft):
+    """Ranks 0 and 1 wait for each other, but rank 0 makes room in the full segment once rank 2 has come."""
+    many = ["ibarrier"] * 70
+    done = run_scripts(weft, [*many, "recv,0,1,0,1", "waitall"], [*many, "waitall", "send"],
+                       ["sleep,0,0,0,3000", *many, "waitall"])
+    assert done.returncode == 0 and not done.stderr, done.stderr
+
+
+@pytest.mark.parametrize("sizes", [(1, 100), (1, 200000), (100, 200000)])
+def test_a_mismatch_is_found_whichever_way_each_size_takes(weft, sizes):
+    """These go in a ping-pong slot, in a data buffer, and as messages."""
+    done = run_scripts(weft, *[[f"iallreduce,0,0,0,{size}", "waitall"] for size in sizes])
+    assert done.returncode != 0 and "disagree" in done.stderr and "deadlock" not in done.stderr, done.stderr
