@@ -17,7 +17,7 @@ namespace weft {
   const Envelope envelope = envelope_of(header);
   ReceiveRequest* request = peer.receiving;
   if (request) [[unlikely]]
-    peer.receiving = nullptr;
+    end_receiving(peer);
   else
     request = take_posted(pattern_of(envelope));
   expects_more_ = !request || !posted_.empty();
@@ -34,6 +34,7 @@ std::byte* Messenger::receive_buffer(Link& from, const Header& header, Size size
   if (kind == MessageKind::eager) {
     const Envelope envelope = envelope_of(header);
     ReceiveRequest* request = peer->receiving = take_posted(pattern_of(envelope));
+    if (request) ++receiving_count_;
     if (!request || request->accept(*peer, status_of(envelope, size)) < size) return nullptr;
     const auto bytes = request->buffer.host_bytes();
     return bytes ? bytes->data() : nullptr;
@@ -128,7 +129,8 @@ void Messenger::on_failure(Link& link, const Error& why) noexcept {
   if (!peer) return;
   peers_.lose(*peer, copy_of(why));
   peer->is_filling_buffer = false;
-  if (ReceiveRequest* request = std::exchange(peer->receiving, nullptr)) {
+  if (ReceiveRequest* request = peer->receiving) {
+    end_receiving(*peer);
     request->set_error(why);
     request->complete();
   }

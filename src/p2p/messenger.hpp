@@ -80,7 +80,8 @@ class Messenger final : public Sink, Task {
 
   // True if no receive is posted and no transfer is under way.
   bool is_idle() const {
-    return posted_.empty() && sender_.is_idle() && receiver_.is_idle() && !peers_.has_backlog();
+    return posted_.empty() && receiving_count_ == 0 && sender_.is_idle() && receiver_.is_idle() &&
+           !peers_.has_backlog();
   }
 
   // A wait for destructors. It runs no tasks and keeps the lock, so `done` must depend on messages only.
@@ -142,6 +143,10 @@ class Messenger final : public Sink, Task {
   ReceiveRequest* take_posted(const Pattern& message) {
     return static_cast<ReceiveRequest*>(posted_.take(message));
   }
+  void end_receiving(Peer& from) {
+    from.receiving = nullptr;
+    --receiving_count_;
+  }
   void on_unexpected(Peer& from, const Header& header, Bytes payload) noexcept;
   void on_other(Peer& from, const Header& header, Bytes payload) noexcept;
   void dispatch(Peer& from, const Header& header, Bytes payload);
@@ -164,6 +169,7 @@ class Messenger final : public Sink, Task {
   RendezvousSender sender_;
   RendezvousReceiver receiver_;
   std::array<Service*, 2> services_{};
+  int receiving_count_ = 0;  // of peers whose eager message is matched and has partly arrived
 };
 
 }  // namespace weft

@@ -58,7 +58,8 @@ def test_messages_cost_little_more_once_the_budget_has_run_out(weft):
 @NETWORKS
 @pytest.mark.parametrize("case", ["absent_at_cancel", "failed_cancel"])
 def test_a_cancel_completes_while_the_receiver_is_outside_mpi(weft, tmp_path, case, env):
-    run(weft, 2, case, env={**env, "FLAGS": str(tmp_path)})
+    """The receiver's progress thread would answer the cancel."""
+    run(weft, 2, case, env={**env, "FLAGS": str(tmp_path), "WEFT_PROGRESS_THREAD": "0"})
 
 
 @pytest.mark.skipif(not ctypes.util.find_library("fabric"), reason="needs libfabric")

@@ -78,6 +78,21 @@ TEST(many_messages) {
     }
 }
 
+// The largest eager message arrives in pieces, between which its receive is in no queue.
+TEST(a_message_that_has_partly_arrived) {
+  prepare_to_compute();
+  constexpr int count = 16384;
+  const std::vector<int> own = numbers(count, rank);
+  for (int round = 0; round < 40; ++round) {
+    std::vector<int> total(count);
+    MPI_Request request;
+    if (rank != 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    MPI_Iallreduce(own.data(), total.data(), count, MPI_INT, MPI_SUM, MPI_COMM_WORLD, &request);
+    complete_while_computing(0, {request});
+    CHECK(total == sums(count));
+  }
+}
+
 TEST(a_receive_that_was_posted_before_a_long_wait) {
   prepare_to_compute();
   std::vector<int> data = numbers(counts[3], rank);
