@@ -120,6 +120,50 @@ class RunJoiner : public Walker<RunJoiner> {
   Size length_ = 0;
 };
 
+// Runs of one length at one stride, whose packed bytes follow each other.
+struct Runs {
+  Address first;
+  Size length, count, stride;
+
+  // The runs from the same start that are `piece` <= `length` bytes long.
+  Runs cut_to(Size piece) const { return piece == length ? *this : Runs{first, piece, length / piece, piece}; }
+};
+
+// The runs from packed byte `byte` on. If that is inside a run, they are only the rest of that run.
+Runs runs_at(const Buffer& buffer, Size byte) {
+  const BufferLayout whole(buffer);
+  Layout layout = *whole;
+  for (auto address = reinterpret_cast<Address>(buffer.base);;) {
+    const Size block = byte / layout.length;
+    address += layout.offset + Address(block) * layout.stride;
+    byte %= layout.length;
+    if (!layout.parts)
+      return {address + byte, layout.length - byte, byte == 0 ? layout.count - block : 1, layout.stride};
+    const std::size_t part = layout.parts->part_at(byte);
+    byte -= layout.parts->start_of(part);
+    layout = (*layout.parts)[part];
+  }
+}
+
+// Copies up to `limit` packed bytes from `offset` on, and returns how many. They go directly if the runs of
+// the two buffers match for long enough to pay for looking them up, and otherwise by packing and unpacking.
+Size copy_piece(const Buffer& from, const Buffer& to, Size offset, Size limit) {
+  Runs source = runs_at(from, offset), target = runs_at(to, offset);
+  const Size length = std::min({source.length, target.length, limit});
+  source = source.cut_to(length);
+  target = target.cut_to(length);
+  const Size count = std::min({source.count, target.count, limit / length});
+  if (count * length >= std::min(limit, KiB)) {
+    copy_strided(target.first, target.stride, source.first, source.stride, length, count);
+    return count * length;
+  }
+  std::byte staged[8 * KiB];
+  const Size size = std::min<Size>(limit, sizeof staged);
+  from.copy_out(offset, staged, size);
+  to.copy_in(offset, staged, size);
+  return size;
+}
+
 }  // namespace
 
 void Buffer::gather(Size offset, std::byte* to, Size length) const {
@@ -147,41 +191,23 @@ void Cursor::for_each_run(Size size, FunctionRef<void(std::byte*, Size)> visit) 
 MutableBytes Cursor::next_run(Size limit) {
   limit = std::min(limit, remaining());
   if (limit == 0) return {};
-  const BufferLayout whole(buffer_);
-  Layout layout = *whole;
-  auto address = reinterpret_cast<Address>(buffer_.base);
-  for (Size byte = offset_;;) {
-    address += layout.offset + Address(byte / layout.length) * layout.stride;
-    byte %= layout.length;
-    if (!layout.parts) {
-      const Size length = std::min(limit, layout.length - byte);
-      offset_ += length;
-      return mutable_bytes_at(pointer_to(address + byte), length);
-    }
-    const std::size_t part = layout.parts->part_at(byte);
-    byte -= layout.parts->start_of(part);
-    layout = (*layout.parts)[part];
-  }
+  const Runs runs = runs_at(buffer_, offset_);
+  const Size length = std::min(limit, runs.length);
+  offset_ += length;
+  return mutable_bytes_at(pointer_to(runs.first), length);
 }
 
 void copy(const Buffer& from, const Buffer& to, Size size) {
   if (size == 0) return;
   const auto source = from.host_bytes(), target = to.host_bytes();
-  if (source && target) {
+  if (source && target)
     std::memmove(target->data(), source->data(), size);
-  } else if (source) {
+  else if (source)
     to.copy_in(0, source->data(), size);
-  } else if (target) {
+  else if (target)
     from.copy_out(0, target->data(), size);
-  } else {
-    std::byte staged[8 * KiB];
-    Cursor reader(from), writer(to);
-    while (reader.offset() < size) {
-      const Size piece = std::min<Size>(size - reader.offset(), sizeof staged);
-      reader.pack(staged, piece);
-      writer.unpack(staged, piece);
-    }
-  }
+  else
+    for (Size done = 0; done < size;) done += copy_piece(from, to, done, size - done);
 }
 
 }  // namespace weft
