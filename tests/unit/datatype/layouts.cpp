@@ -91,6 +91,34 @@ TEST(RandomTypes, PackAndUnpackInPiecesOfAnySize) {
   });
 }
 
+// Run lengths that are equal, that divide each other and that do not, in two or three dimensions.
+TEST(RandomTypes, CopyBetweenSubarraysOfDifferentShapes) {
+  model::Generator dice(1);
+  struct Tile {
+    TypeRef type;
+    std::vector<std::byte> memory;
+    Buffer buffer() { return {memory.data(), 1, type.get()}; }
+  };
+  const auto random_tile = [&] {
+    const Size length = std::array<Size, 6>{1, 8, 24, 512, 1536, 4096}[dice.between(0, 5)];
+    const Size planes = dice.between(1, 3);
+    const std::vector<Size> part{planes, 36 * KiB / length / planes, length};
+    const std::vector<Size> corner{0, dice.between(0, 1), dice.between(0, 9)};
+    const std::vector<Size> whole{planes, part[1] + corner[1], length + corner[2]};
+    return Tile{types::subarray(whole, part, corner, types::Order::c, Datatype::byte()),
+                std::vector<std::byte>(whole[0] * whole[1] * whole[2])};
+  };
+  for (int round = 0; round < 100; ++round) {
+    Tile from = random_tile(), to = random_tile(), expected = to;
+    for (std::byte& byte : from.memory) byte = std::byte(dice.between(1, 255));
+    const Size size = dice.between(1, std::min(from.type->size(), to.type->size()));
+    for (Cursor reader(from.buffer()), writer(expected.buffer()); reader.offset() < size;)
+      writer.next_run(1)[0] = reader.next_run(1)[0];
+    copy(from.buffer(), to.buffer(), size);
+    ASSERT_TRUE(to.memory == expected.memory) << "round " << round;
+  }
+}
+
 TEST(RandomTypes, ListTheirRuns) {
   for_many_samples([](Sample& sample) {
     std::vector<Size> places;
