@@ -26,11 +26,18 @@ enum class Direction { pack, unpack };
 template <Direction direction>
 class Packer : public Walker<Packer<direction>> {
  public:
-  explicit Packer(const std::byte* packed) : packed_(reinterpret_cast<Address>(packed)) {}
+  Packer(const std::byte* packed, Size size)
+      : packed_(reinterpret_cast<Address>(packed)), prefetched_(packed_), end_(packed_ + size) {}
 
   void runs(Address first, Size length, Size count, Size stride) {
-    move_strided(first, stride, packed_, length, length, count);
-    packed_ += length * count;
+    const bool prefetches = direction == Direction::unpack && length <= prefetch_step;
+    const Size tile = prefetches && length * count > prefetch_step ? prefetch_step / length : count;
+    for (; count > 0; count -= tile, first += Address(tile) * stride) {
+      const Size rows = std::min(count, tile);
+      if (prefetches) prefetch_packed();
+      move_strided(first, stride, packed_, length, length, rows);
+      packed_ += rows * length;
+    }
   }
 
   // An array of small structs is copied field by field, 64 structs at a time, so that each field gets the
@@ -56,6 +63,16 @@ class Packer : public Walker<Packer<direction>> {
   }
 
  private:
+  static constexpr Size prefetch_step = 2 * KiB;
+
+  // The packed bytes of a message are in the sender's cache, and a loop over short runs has too few loads in
+  // flight to hide that latency. So this fetches the step that is unpacked next, and the one after it.
+  void prefetch_packed() {
+    const Address end = std::min(end_, packed_ + 2 * prefetch_step);
+    for (prefetched_ = std::max(prefetched_, packed_); prefetched_ < end; prefetched_ += cache_line)
+      __builtin_prefetch(pointer_to(prefetched_));
+  }
+
   static void move_strided(Address user, Size user_stride, Address packed, Size packed_stride, Size length,
                            Size count) {
     if constexpr (direction == Direction::pack)
@@ -91,7 +108,7 @@ class Packer : public Walker<Packer<direction>> {
     }
   }
 
-  Address packed_;
+  Address packed_, prefetched_, end_;
 };
 
 // Reports runs to `visit`, with adjacent ones joined.
@@ -126,7 +143,9 @@ struct Runs {
   Size length, count, stride;
 
   // The runs from the same start that are `piece` <= `length` bytes long.
-  Runs cut_to(Size piece) const { return piece == length ? *this : Runs{first, piece, length / piece, piece}; }
+  Runs cut_to(Size piece) const {
+    return piece == length ? *this : Runs{first, piece, length / piece, piece};
+  }
 };
 
 // The runs from packed byte `byte` on. If that is inside a run, they are only the rest of that run.
@@ -169,14 +188,15 @@ Size copy_piece(const Buffer& from, const Buffer& to, Size offset, Size limit) {
 void Buffer::gather(Size offset, std::byte* to, Size length) const {
   assert(offset >= 0 && offset + length <= size());
   if (length > 0)
-    Packer<Direction::pack>(to).walk(*BufferLayout(*this), reinterpret_cast<Address>(base), offset, length);
+    Packer<Direction::pack>(to, length)
+        .walk(*BufferLayout(*this), reinterpret_cast<Address>(base), offset, length);
 }
 
 void Buffer::scatter(Size offset, const std::byte* from, Size length) const {
   assert(offset >= 0 && offset + length <= size());
   if (length > 0)
-    Packer<Direction::unpack>(from).walk(*BufferLayout(*this), reinterpret_cast<Address>(base), offset,
-                                         length);
+    Packer<Direction::unpack>(from, length)
+        .walk(*BufferLayout(*this), reinterpret_cast<Address>(base), offset, length);
 }
 
 void Cursor::for_each_run(Size size, FunctionRef<void(std::byte*, Size)> visit) {
