@@ -146,7 +146,11 @@ void ShmLink::commit(const Header& header, Size size) {
     publish_inline(claim_.slot, header, bytes_at(staged_.data(), size));
   } else {
     RingSlot& slot = slot_for(claim_.slot);
-    slot.large = {static_cast<std::uint32_t>(size), claim_.byte_offset, Stores::plain, claimed_buffer_};
+    // The reader is the next to write a bounce buffer. Where rep movsb pays, it does so as fast without an
+    // exclusive read, so a long payload is read as if rep movsb had written it.
+    const bool bounces = claimed_buffer_ != BounceBuffer::none;
+    const Stores read_as = bounces ? stores_for(context_.policy, size) : Stores::plain;
+    slot.large = {static_cast<std::uint32_t>(size), claim_.byte_offset, read_as, claimed_buffer_};
     publish(slot, claim_.slot, header, static_cast<std::uint32_t>(size));
   }
   after_send(size);
