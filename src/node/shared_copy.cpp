@@ -95,11 +95,12 @@ WEFT_VECTOR_CODE void read_exclusively(std::byte* to, std::byte* from, Size size
   if (at < size) dirty_line(from + at);
 }
 
-// rep movsb is slow if the target's offset in its page is the source's, or less than a line beyond it.
-WEFT_VECTOR_CODE void read_string(std::byte* to, const std::byte* from, Size size) {
+// rep movsb is slow to start. It is also slow if the target's offset in its page is the source's, or less
+// than a line beyond it.
+WEFT_VECTOR_CODE void read_string(const NodePolicy& policy, std::byte* to, const std::byte* from, Size size) {
   const auto lead =
       (reinterpret_cast<std::uintptr_t>(to) - reinterpret_cast<std::uintptr_t>(from)) % (4 * KiB);
-  if (lead >= cache_line) return move_string(to, from, size);
+  if (size > policy.string_copy_min && lead >= cache_line) return move_string(to, from, size);
   Size at = 0;
   for (; at + cache_line <= size; at += cache_line) copy_line(to + at, from + at);
   copy_rest(to, from, at, size);
@@ -117,14 +118,14 @@ void copy_to_shared(const NodePolicy& policy, std::byte* to, const std::byte* fr
 
 void copy_from_shared(const NodePolicy& policy, std::byte* to, std::byte* from, Size size, Stores stores) {
   if (!policy.exclusive_reads || !can_run_vector_code()) return copy_rest(to, from, 0, size);
-  stores == Stores::string ? read_string(to, from, size) : read_exclusively<false>(to, from, size);
+  stores == Stores::string ? read_string(policy, to, from, size) : read_exclusively<false>(to, from, size);
 }
 
 void stream_from_shared(const NodePolicy& policy, std::byte* to, std::byte* from, Size size, Stores stores) {
   if (!policy.exclusive_reads || !can_run_vector_code()) return copy_rest(to, from, 0, size);
   switch (stores) {
     case Stores::plain: return read_exclusively<true>(to, from, size, policy.target_prefetch_distance);
-    case Stores::string: return read_string(to, from, size);
+    case Stores::string: return read_string(policy, to, from, size);
     case Stores::uncached: return copy_with_prefetch<false>(to, from, size, policy.source_prefetch_distance);
   }
 }
