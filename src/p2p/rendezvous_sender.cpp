@@ -152,13 +152,14 @@ class RendezvousSend final : public Pooled,
   bool may_detach_unmatched() const { return rts.is_cancellable && !rts.is_revocable; }
   bool may_be_read() const { return key_ && unclaimed_ > 0 && !are_reads_void_; }
 
-  // The receiver can unpack a fragment only when it is whole, so small ones keep both cores busy.
+  // The receiver can unpack a fragment only when it is whole, so small ones keep both cores busy. But each
+  // costs several trips of a cache line, and eight give most of the overlap.
   Size fragment_size() const {
     const Limits& limits = peer.link.limits;
     const NodePolicy& policy = owner_.endpoint_.node_policy;
     if (data_.host_bytes()) return limits.copied();
-    return copies_in_parallel(limits, policy) ? std::min(policy.packed_fragment_size, limits.message)
-                                              : limits.message;
+    if (!copies_in_parallel(limits, policy)) return limits.message;
+    return std::min(std::max(policy.packed_fragment_size, round_up(rts.size / 8, 4 * KiB)), limits.message);
   }
 
   // If credit comes while the RTS is still in the backlog, an eager message takes the place of both.
