@@ -115,7 +115,7 @@ class NodeMemory : NonMovable {
 };
 
 // While one lives, large payloads from the node's other ranks are received with uncached stores. A collective
-// holds one if it moves more data than the caches can hold.
+// or a rendezvous holds one if this rank is about to receive more data than the caches can hold.
 class CacheBypass : NonMovable {
  public:
   // Does nothing if `memory` is null or the bypass is not wanted.

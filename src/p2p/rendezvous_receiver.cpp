@@ -40,6 +40,7 @@ class RendezvousReceive final : public Pooled, Completion {
     message_ = nullptr;
     request = &receive;
     ++owner_.matched_count_;
+    owner_.matched_bytes_ += rts.size;
     owner_.last_received_ = receive.buffer.base;
     end_deferral();
     missing_ = receive.accept(peer, status);
@@ -124,6 +125,8 @@ class RendezvousReceive final : public Pooled, Completion {
   }
 
   void start_transfer(bool may_be_stale) {
+    if (peer.link.limits.copies_by_cpu && owner_.matched_bytes_ >= endpoint().node_policy.uncached_total_min)
+      bypass_.emplace(endpoint().node_memory, true);
     const Buffer& into = request->buffer;
     ReceiveSide own{into.host_bytes().has_value(), !owner_.sender_.is_idle(), request->is_one_of_many,
                     endpoint().progress_thread.is_this_thread()};
@@ -236,6 +239,7 @@ class RendezvousReceive final : public Pooled, Completion {
     if (!request || reading_ != Reading::nothing || (!is_revoked_ && (missing_ > 0 || awaits_ack_))) return;
     if (key_) peer.transport.withdraw(*key_);
     --owner_.matched_count_;
+    owner_.matched_bytes_ -= rts.size;
     const auto self = owner_.receives_.extract({peer.id().key(), rts.id});
     is_revoked_ ? endpoint().messenger.undo_match(*request, !is_claimed_) : request->complete();
   }
@@ -244,6 +248,7 @@ class RendezvousReceive final : public Pooled, Completion {
   Message* message_ = nullptr;         // while in the unexpected queue
   std::unique_ptr<std::byte[]> data_;  // deferred data that came before the receive
   std::optional<RemoteKey> key_;       // while the receive buffer is exposed
+  std::optional<CacheBypass> bypass_;  // if the matched messages overfill the caches
   Size missing_ = 0;                   // bytes that the receive still waits for
   Size read_size_ = 0;                 // those of them, from the front, that are being read
   std::uint64_t cancel_count_ = 0;

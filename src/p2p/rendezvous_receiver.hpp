@@ -60,6 +60,7 @@ class RendezvousReceiver : NonMovable {
   FlowControl& flow_control_;
   const RendezvousSender& sender_;
   Size matched_count_ = 0;
+  Size matched_bytes_ = 0;
   const void* last_received_ = nullptr;
   std::unordered_map<Key, std::unique_ptr<RendezvousReceive>, Hash> receives_;
 };
