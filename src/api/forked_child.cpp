@@ -59,6 +59,14 @@ void on_child_exit(int status, void*) {
     phase = State::WorldPhase::finalized;
 }
 
+void before_fork() {
+  if (State& state = current_state(); state.is_running()) state.progress().lock_for_fork();
+}
+
+void on_fork_in_parent() {
+  if (State& state = current_state(); state.is_running()) state.progress().unlock_after_fork();
+}
+
 void on_fork_in_child() {
   guard.is_child = true;
   State& state = current_state();
@@ -72,7 +80,8 @@ void on_fork_in_child() {
 }  // namespace
 
 void watch_for_forks() {
-  if (::pthread_atfork(nullptr, nullptr, on_fork_in_child) != 0) fail(ErrorClass::no_mem, "out of memory");
+  if (::pthread_atfork(before_fork, on_fork_in_parent, on_fork_in_child) != 0)
+    fail(ErrorClass::no_mem, "out of memory");
 }
 
 bool is_forked_child() { return guard.is_child; }

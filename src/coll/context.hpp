@@ -7,8 +7,7 @@
 //     context.include(start_something_else());
 //     co_await context.finish();
 //   }
-//   RequestPtr request = start_composite(team, false, [&](Context context) { return agree(context, &flag);
-//   });
+//   run_composite(team, [&](Context context) { return agree(context, &flag); });
 //
 // All messages of one operation have one tag, so two ranks must send and receive in the same order.
 #pragma once

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <thread>
 
 namespace weft {
 
@@ -18,18 +19,22 @@ void ProcessLock::wait(std::condition_variable& condition, os::Nanoseconds limit
   mutex_holder_.store(os::this_thread_id(), std::memory_order_relaxed);
 }
 
+// After the barrier, the other thread has either made its store visible, or will see that the bias is gone.
+// membarrier(2) cannot fail once prepare_bias has succeeded.
+void ProcessLock::remove_bias() {
+  if (bias_.exchange(os::no_thread) != os::no_thread)
+    ::syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0);
+}
+
 bool ProcessLock::try_lock_against_bias() {
   if (biased_holder_.load(std::memory_order_relaxed) != os::no_thread || !mutex_.try_lock()) return false;
-  // After the barrier, the other thread has either made its store visible, or will see that the bias is gone.
-  if (bias_.exchange(os::no_thread) != os::no_thread &&
-      ::syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0) != 0) {
-    bias_.store(preferred_);
-  } else if (biased_holder_.load(std::memory_order_acquire) == os::no_thread) {
-    mutex_holder_.store(os::this_thread_id(), std::memory_order_relaxed);
-    return true;
+  remove_bias();
+  if (biased_holder_.load(std::memory_order_acquire) != os::no_thread) {
+    mutex_.unlock();
+    return false;
   }
-  mutex_.unlock();
-  return false;
+  mutex_holder_.store(os::this_thread_id(), std::memory_order_relaxed);
+  return true;
 }
 
 bool ProcessLock::prepare_bias() {
@@ -46,9 +51,12 @@ void ProcessLock::prepare_bias_if_quick() {
 }
 
 void ProcessLock::forbid_bias() {
+  try_unlock_biased();
   if (!holds_mutex()) lock_mutex();
   is_bias_forbidden_ = true;
-  preferred_ = bias_ = biased_holder_ = os::no_thread;
+  preferred_ = os::no_thread;
+  remove_bias();
+  while (biased_holder_.load(std::memory_order_acquire) != os::no_thread) std::this_thread::yield();
 }
 
 }  // namespace weft

@@ -4,8 +4,9 @@
 // the lock, pays instead: it removes the bias, and uses membarrier(2) to learn whether the other thread is
 // inside. The bias returns when its thread next releases the mutex.
 //
-// Any further thread of the program takes the mutex and ignores the bias. Below MPI_THREAD_MULTIPLE, the
-// program itself keeps its threads apart.
+// Any further thread of the program takes the mutex, which keeps out only the progress thread. Below
+// MPI_THREAD_MULTIPLE that is enough: the program's threads take turns, except in queries that change
+// nothing.
 #pragma once
 
 #include <atomic>
@@ -65,6 +66,8 @@ class ProcessLock : NonMovable {
   void forbid_bias();
 
  private:
+  void remove_bias();
+
   std::atomic<os::ThreadId> bias_ = os::no_thread;
   std::atomic<os::ThreadId> biased_holder_ = os::no_thread;  // written only by `preferred_`
   std::atomic<os::ThreadId> mutex_holder_ = os::no_thread;

@@ -237,7 +237,7 @@ void Progress::unlock_and_wake() {
     must_wake = true;  // the sleeper evaluates its own condition again, and gets the error in its own call
   }
   if (must_wake) wake_sleepers();
-  if (thread_ && !thread_->is_serving()) lock_.restore_bias();
+  if (thread_ && !thread_->is_serving() && sleepers_.empty()) lock_.restore_bias();
   lock_.unlock_mutex();
 }
 
@@ -247,6 +247,16 @@ void Progress::wake_sleepers() {
     ::eventfd_write(wake_event_.get(), 1);
 }
 
+void Progress::lock_for_fork() {
+  if (!thread_ || lock_.holds_mutex()) return;
+  lock_.lock_mutex();
+  is_locked_for_fork_ = true;
+}
+
+void Progress::unlock_after_fork() {
+  if (lock_.holds_mutex() && std::exchange(is_locked_for_fork_, false)) lock_.unlock_mutex();
+}
+
 // The other threads stopped at any point, so their state is overwritten and never destroyed.
 void Progress::reset_after_fork() {
   std::construct_at(&lock_);
@@ -254,7 +264,7 @@ void Progress::reset_after_fork() {
   std::construct_at(&sleepers_);
   std::construct_at(&waits_);
   waiters_ = 0;
-  has_transport_sleeper_ = is_in_background_task_ = false;
+  has_transport_sleeper_ = is_in_background_task_ = is_locked_for_fork_ = false;
   thread_ = nullptr;
   // The parent's are in shared memory.
   trail_ = &own_trail_;

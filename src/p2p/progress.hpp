@@ -133,8 +133,14 @@ class Progress : NonMovable {
   // Releases the lock for the length of a user callback or a long system call.
   class Unlocked : NonMovable {
    public:
-    explicit Unlocked(Progress& progress) : progress_(progress) { progress_.unlock(); }
-    ~Unlocked() { progress_.lock(); }
+    explicit Unlocked(Progress& progress) : progress_(progress) {
+      ++progress_.unlocked_calls_;
+      progress_.unlock();
+    }
+    ~Unlocked() {
+      progress_.lock();
+      --progress_.unlocked_calls_;
+    }
 
    private:
     Progress& progress_;
@@ -144,6 +150,9 @@ class Progress : NonMovable {
   void allow_threads();
   // True if several of the program's own threads may call at once.
   bool has_concurrent_callers() const { return has_concurrent_callers_; }
+  // Keep the progress thread out during a fork, so that the child gets no half-changed state.
+  void lock_for_fork();
+  void unlock_after_fork();
   // In the child of a fork, which has only the forking thread: forgets the others, and the lock they may
   // hold.
   void reset_after_fork();
@@ -288,6 +297,8 @@ class Progress : NonMovable {
   bool has_transport_sleeper_ = false;
   bool wake_event_is_set_ = false;
   int waiters_ = 0;
+  int unlocked_calls_ = 0;
+  bool is_locked_for_fork_ = false;
   ProgressThread* thread_ = nullptr;  // once it has started
   bool is_in_background_task_ = false;
 };

@@ -49,10 +49,10 @@ void ProgressThread::start() {
     progress_.start_using_mutex();
     thread_ = os::start_background_thread("progress", [this, caller = os::this_thread_id()] { run(caller); });
     progress_.thread_ = this;
-  } else if (is_timer_set_) {
-    return;
+    adopt_floating_point_mode();
   }
-  adopt_floating_point_mode();
+  has_new_work_ = true;
+  if (is_timer_set_ || is_serving_) return;
   program_cpu_ = ::sched_getcpu();
   is_timer_set_ = true;
   set_timer(std::min(delay_.load(), longest_delay()));
@@ -133,21 +133,24 @@ void ProgressThread::run(os::ThreadId program_thread) try {
 
 void ProgressThread::on_timer() {
   if (is_stopping_) return;
+  is_timer_set_ = false;
   if (progress_.waits().empty() && has_work()) serve();
   // A wait polls by itself, and may last for hours.
-  is_parked_for_wait_ = !progress_.waits().empty() && has_work();
-  is_timer_set_ = !is_parked_for_wait_ && has_work();
+  is_parked_for_wait_ = !progress_.waits().empty();
+  // A call that has released the lock may be in the middle of an operation, which no queue shows then.
+  is_timer_set_ = !is_parked_for_wait_ && (has_work() || progress_.unlocked_calls_ > 0);
   if (is_timer_set_ && !is_stopping_) set_timer(delay_);
 }
 
 void ProgressThread::serve() {
   const os::Scheduler& clock = endpoint_.scheduler;
   is_serving_ = true;
-  has_helped_ = false;
+  has_helped_ = has_new_work_ = false;
   took_over_at_ = clock.now();
   std::uint64_t own_polls = 0;
   const auto must_end = [&] {
-    return is_stopping_ || progress_.polls_ != own_polls || !progress_.waits().empty() || !has_work();
+    return is_stopping_ || has_new_work_ || progress_.polls_ != own_polls || !progress_.waits().empty() ||
+           !has_work();
   };
   os::Nanoseconds linger_until = 0;
   do {

@@ -67,10 +67,11 @@ class ProgressThread : NonMovable {
   void on_timer();
   void serve();
 
-  bool is_timer_set_ = false;  // or else the thread is awake, and will set it if work is left
+  bool is_timer_set_ = false;
   bool is_disabled_ = false;
   bool is_parked_for_wait_ = false;
   bool is_serving_ = false;
+  bool has_new_work_ = false;  // which the thread, asleep on the transports, may not notice
   bool has_helped_ = false;
   std::atomic<bool> is_stopping_ = false;
   std::atomic<int> servers_ = 0;

@@ -182,7 +182,7 @@ class RendezvousReceive final : public Pooled, Completion {
     if (was_count && !has_read_) return read_data();
     has_read_ = true;
     if (!was_count && !has_lease()) return read_cancel_count();
-    // Nothing but the program waits for a send that it has a handle to.
+    // Only the program waits for a cancellable send, so its FIN need not wake the sender's progress thread.
     const Header fin = control(MessageKind::fin, rts.id, read_size_);
     rts.is_cancellable ? endpoint().peers.send_quietly(peer, fin) : endpoint().peers.send(peer, fin);
     missing_ -= std::exchange(read_size_, 0);

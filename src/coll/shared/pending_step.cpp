@@ -71,7 +71,7 @@ bool PendingStep::has_exchanged() const {
              .step.load(std::memory_order_acquire) == static_cast<std::uint16_t>(segment_.exchanges_);
 }
 
-// A rank that takes a step in place of an exchange has made another call, which `begin_reading` reports.
+// If the partner publishes a step and no exchange, the collectives mismatch. `begin_reading` reports that.
 bool PendingStep::holds() const {
   if (is_exchange_) return has_exchanged() || segment_.has_published(missing_.first, step_ + 1);
   while (missing_.first < missing_.end && segment_.has_published(missing_.first, step_)) ++missing_.first;

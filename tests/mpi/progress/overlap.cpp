@@ -93,6 +93,43 @@ TEST(a_message_that_has_partly_arrived) {
   }
 }
 
+// The thread is asleep on the transports for the first receive when the second finds its message waiting.
+TEST(a_receive_that_is_posted_while_the_thread_serves_another) {
+  prepare_to_compute();
+  std::vector<int> data = numbers(counts[3], rank);
+  MPI_Request early = MPI_REQUEST_NULL, request = MPI_REQUEST_NULL;
+  if (rank == 0) MPI_Irecv(nullptr, 0, MPI_INT, 1, 1, MPI_COMM_WORLD, &early);
+  if (rank == 1) MPI_Isend(data.data(), counts[3], MPI_INT, 0, 0, MPI_COMM_WORLD, &request);
+  if (rank == 0) std::this_thread::sleep_for(std::chrono::milliseconds(40));
+  if (rank == 0) MPI_Irecv(data.data(), counts[3], MPI_INT, 1, 0, MPI_COMM_WORLD, &request);
+  complete_while_computing(0, {request});
+  if (rank == 1) MPI_Send(nullptr, 0, MPI_INT, 0, 1, MPI_COMM_WORLD);
+  MPI_Wait(&early, MPI_STATUS_IGNORE);
+  CHECK(rank != 0 || data == numbers(counts[3], 1));
+}
+
+// The timer expires while MPI_Startall is in the user's operation, and no transfer is pending.
+TEST(a_receive_that_is_started_after_a_slow_callback) {
+  prepare_to_compute();
+  MPI_Op slow;
+  MPI_Op_create(
+      [](void*, void*, int*, MPI_Datatype*) { std::this_thread::sleep_for(std::chrono::milliseconds(40)); },
+      true, &slow);
+  int value = 0;
+  std::vector<int> data = numbers(counts[3], rank);
+  std::vector<MPI_Request> requests(rank < 2 ? 2 : 1);
+  MPI_Reduce_init(rank == 0 ? MPI_IN_PLACE : &value, &value, 1, MPI_INT, slow, 0, MPI_COMM_WORLD,
+                  MPI_INFO_NULL, requests.data());
+  if (rank == 0) MPI_Recv_init(data.data(), counts[3], MPI_INT, 1, 0, MPI_COMM_WORLD, &requests[1]);
+  if (rank == 1) MPI_Send_init(data.data(), counts[3], MPI_INT, 0, 0, MPI_COMM_WORLD, &requests[1]);
+  if (rank == 0) MPI_Probe(1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  MPI_Startall(static_cast<int>(requests.size()), requests.data());
+  complete_while_computing(0, requests);
+  CHECK(rank != 0 || data == numbers(counts[3], 1));
+  for (MPI_Request& request : requests) MPI_Request_free(&request);
+  MPI_Op_free(&slow);
+}
+
 TEST(a_receive_that_was_posted_before_a_long_wait) {
   prepare_to_compute();
   std::vector<int> data = numbers(counts[3], rank);

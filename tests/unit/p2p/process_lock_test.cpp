@@ -65,6 +65,24 @@ TEST(ProcessLock, AnotherThreadOfTheProgramCannotReleaseIt) {
   EXPECT_TRUE(can_take_against_bias(lock));
 }
 
+TEST(ProcessLock, ForbiddingTheBiasWaitsForItsHolder) {
+  if (!ProcessLock::prepare_bias()) GTEST_SKIP() << "no membarrier";
+  ProcessLock lock;
+  bias_towards_this_thread(lock);
+  ASSERT_TRUE(lock.try_lock_biased());
+  bool has_left = false;
+  std::thread other([&] {
+    lock.lock_mutex();
+    lock.forbid_bias();
+    EXPECT_TRUE(has_left);
+    lock.unlock_mutex();
+  });
+  std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  has_left = true;
+  EXPECT_TRUE(lock.try_unlock_biased());
+  other.join();
+}
+
 TEST(ProcessLock, AForbiddenBiasDoesNotReturn) {
   ProcessLock lock;
   bias_towards_this_thread(lock);
