@@ -105,5 +105,7 @@ def test_a_waiting_writer_does_not_keep_a_reader_out_for_good(weft, env):
 @NETWORKS
 @pytest.mark.parametrize("case", ["dropped", "unexpected"])
 def test_lack_of_memory_is_reported_and_loses_nothing_in_silence(weft, unsanitized, case, env):
-    done = weft.mpiexec("--timeout", 60, "-n", 2, weft.program("no_memory"), case, env=env)
+    """Only the program's thread lacks memory, so a progress thread could receive the messages for it."""
+    done = weft.mpiexec("--timeout", 60, "-n", 2, weft.program("no_memory"), case,
+                        env=env | {"WEFT_PROGRESS_THREAD": "0"})
     assert done.stdout == "ok\n", done.stderr

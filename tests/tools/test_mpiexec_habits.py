@@ -19,7 +19,7 @@ def folder(tmp_path):
 
 @pytest.fixture(autouse=True)
 def without_settings(monkeypatch):
-    for name in ["WEFT_TRANSPORTS", "WEFT_IFACES", "UCX_NET_DEVICES"]:
+    for name in ["WEFT_TRANSPORTS", "WEFT_IFACES", "WEFT_NODE_POLICY", "WEFT_NODE_TUNING", "UCX_NET_DEVICES"]:
         monkeypatch.delenv(name, raising=False)
 
 
