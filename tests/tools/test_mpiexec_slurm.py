@@ -1,8 +1,11 @@
 """mpiexec inside a Slurm batch job, and the secrets of jobs under Slurm."""
 import os
 import shutil
+import signal
 import subprocess
 import sys
+import time
+from pathlib import Path
 
 from jobs import introductions, lines, running, wait_until
 from test_launchers import COMMON
@@ -100,7 +103,14 @@ def check_checkpoint_outlives_the_script(weft, slurm, tmp_path):
     job = run(weft, slurm, "sbatch", "--parsable", "-N", 2, "-n", 2, "-o", "/dev/null", "--wrap",
               f"{weft.bin}/mpiexec --timeout 60 bash {tmp_path}/logged; true").stdout.strip()
     wait_until(lambda: log.read_text().count("ready") == 2, 40)
-    run(weft, slurm, "scancel", job)
+    # The second node hears of the end a second after mpiexec has died.
+    late_daemon = int((Path(slurm.env["SLURM_CONF"]).parent / "node2.pid").read_text())
+    os.kill(late_daemon, signal.SIGSTOP)
+    try:
+        run(weft, slurm, "scancel", job)
+        time.sleep(1)
+    finally:
+        os.kill(late_daemon, signal.SIGCONT)
     wait_until(lambda: log.read_text().count("saved") == 2)
 
 

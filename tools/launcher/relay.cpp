@@ -17,15 +17,21 @@
 namespace weft::launcher {
 namespace {
 
+// How much later than the batch script's node another may get Slurm's signal.
+constexpr Nanoseconds slurm_signal_delay = 3 * os::second;
+
 class Relay : NonMovable {
  public:
   Relay(Link uplink, std::span<const int> descriptors)
       : uplink_(std::move(uplink)), descriptors_(descriptors) {}
 
   int run() {
-    // Slurm's SIGTERM may kill the batch script and the front end with it, while the ranks write a
-    // checkpoint.
-    while ((uplink_.is_open() || slurm_stops_ranks_) && !(subtree_ && subtree_->is_finished())) poll_once();
+    while (uplink_.is_open() && !is_finished()) poll_once();
+    // Slurm's SIGTERM may kill the batch script and the front end with it, before it has even reached this
+    // node. The ranks then still get their time to write a checkpoint.
+    const Nanoseconds signal_due = now() + slurm_signal_delay;
+    while (is_in_slurm_step() && subtree_ && !is_finished() && (slurm_stops_ranks_ || now() < signal_due))
+      poll_once();
     subtree_.reset();
     uplink_.send({Kind::done, node_});
     // The parent closes the link. Closing it here could reset the connection and lose the last messages.
@@ -34,6 +40,8 @@ class Relay : NonMovable {
   }
 
  private:
+  bool is_finished() const { return subtree_ && subtree_->is_finished(); }
+
   void poll_once() {
     uplink_.watch(poller_, [this](const Message& message) { pass_down(message); });
     if (subtree_) subtree_->watch(poller_, !uplink_.is_congested());
