@@ -8,6 +8,7 @@ set(WEFT_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize="
 
 include(cmake/toolchain.cmake)
 include(cmake/engine.cmake)
+include(cmake/abis.cmake)
 
 foreach(part src/api src/fortran tools/launcher tools/wrappers tools/weft tools/sim bench packaging)
   add_subdirectory(${part})

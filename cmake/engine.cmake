@@ -1,4 +1,4 @@
-# The engine: every layer of src/ below api/. It is compiled once, for both ABIs, the tools and the tests.
+# The engine: every layer of src/ below api/. It is compiled once, for all ABIs, the tools and the tests.
 set(WEFT_LAYERS base os datatype bootstrap node transport p2p coll comm rma io watch runtime)
 
 add_library(weft_engine STATIC)

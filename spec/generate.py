@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes both mpi.h, the entry points, each ABI's constants and the Fortran bindings from the tables in this folder."""
+"""Writes each ABI's mpi.h, constants, entry points and Fortran bindings from the tables in this folder."""
 import argparse
 import sys
 from pathlib import Path

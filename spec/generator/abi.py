@@ -1,4 +1,4 @@
-"""The two binary interfaces, and how each encodes a table index as a handle."""
+"""The three binary interfaces, and how each encodes a table index as a handle."""
 from dataclasses import dataclass
 
 BANNER = "Generated from spec/. Do not edit."
@@ -16,19 +16,29 @@ def c_type_of(handle_kind: str) -> str:
 
 HANDLE_TYPES = {c_type_of(kind) for kind in HANDLE_KINDS}
 
+# The bytes of Open MPI's predefined objects. An executable reserves as many for each one that it names.
+OBJECT_SIZES = {
+    "MPI_Comm": 512, "MPI_Group": 256, "MPI_Datatype": 512, "MPI_Op": 2048, "MPI_Win": 512, "MPI_File": 1536,
+    "MPI_Session": 512, "MPI_Info": 256, "MPI_Errhandler": 1024, "MPI_Request": 256, "MPI_Message": 256,
+}
+
 
 @dataclass(frozen=True)
 class Abi:
     name: str
+    title: str
     column: int  # in the tables of constants
-    int_handles: frozenset[str]  # the others are pointers
+    int_handles: frozenset[str] = frozenset()  # the others are pointers
+    has_objects: bool = False  # a predefined handle is the address of an exported object
+    has_revoke: bool = False
 
     def first_handle(self, kind: str) -> int:
-        """The handle of index 0. All handles fit an int, and none is the value of a predefined one."""
-        top_bits = -0x40000000 if kind in self.int_handles else 0x40000000
+        """The handle of index 0. These handles fit an int, and none is the value of a predefined one in any ABI."""
+        top_bits = -0x40000000 if kind in self.int_handles else 0x40010000
         return top_bits + (HANDLE_KINDS[kind] << 26)
 
 
-STANDARD = Abi("standard", 0, frozenset())
-MPICH = Abi("mpich", 1, frozenset(HANDLE_KINDS) - {"file"})
-ABIS = (STANDARD, MPICH)
+STANDARD = Abi("standard", "standard", 0)
+MPICH = Abi("mpich", "MPICH", 1, int_handles=frozenset(HANDLE_KINDS) - {"file"})
+OPEN_MPI = Abi("openmpi", "Open MPI", 2, has_objects=True, has_revoke=True)
+ABIS = (STANDARD, MPICH, OPEN_MPI)

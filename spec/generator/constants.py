@@ -3,7 +3,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Optional
 
-from .abi import ABIS, Abi
+from .abi import ABIS, HANDLE_TYPES, Abi
 from .rows import read_rows
 
 
@@ -17,10 +17,23 @@ class Constant:
     def field(self) -> str:
         return self.name.partition("_")[2].lower()
 
+    def value(self, abi: Abi) -> str:
+        return self.values[abi.column].rpartition(":")[2]
+
     def number(self, abi: Abi) -> Optional[int]:
-        """None if this ABI lacks the constant or defines it as another name."""
-        value = self.values[abi.column].removeprefix("extern:")
-        return int(value, 0) if value[-1].isalnum() and value.lstrip("-")[0].isdigit() else None
+        """For an exported object, its integer in Fortran. None if the ABI lacks it or defines it as another name."""
+        value = self.value(abi)
+        if not value.lstrip("-")[:1].isdigit():
+            return None
+        number = int(value, 0)
+        return number - 2**32 if self.c_type in HANDLE_TYPES and number >= 2**31 else number
+
+    def symbol(self, abi: Abi) -> str:
+        """The exported object whose address is the handle, if there is one."""
+        return "" if self.is_variable(abi) else self.values[abi.column].rpartition(":")[0]
+
+    def is_in(self, abi: Abi) -> bool:
+        return self.values[abi.column] != "-"
 
     def is_variable(self, abi: Abi) -> bool:
         return self.values[abi.column].startswith("extern:")

@@ -32,7 +32,10 @@ class Function:
         return self.result.c.format("").strip() if self.result else "int"
 
     def is_in(self, abi: Abi) -> bool:
-        return abi.name == "mpich" or not self.flags & {"mpich", "mpix"}
+        named = self.flags & {"mpich", "openmpi"}
+        if named:
+            return abi.name in named
+        return abi.name == "mpich" or "mpix" not in self.flags
 
     def is_declared_in(self, abi: Abi) -> bool:
         return self.is_in(abi) and "undeclared" not in self.flags

@@ -4,7 +4,7 @@ from itertools import groupby
 from pathlib import Path
 from string import Template
 
-from .abi import BANNER, Abi
+from .abi import BANNER, OBJECT_SIZES, Abi
 from .constants import Constant
 from .function import Function
 
@@ -13,6 +13,9 @@ def definition(constant: Constant, abi: Abi) -> str:
     value = constant.values[abi.column]
     if constant.is_variable(abi):
         return f"extern {constant.c_type} const {constant.name};"
+    if symbol := constant.symbol(abi):
+        return (f"extern char {symbol}[{OBJECT_SIZES[constant.c_type]}];\n"
+                f"#define {constant.name} (({constant.c_type}){symbol})")
     if constant.c_type != "int":
         return f"#define {constant.name} (({constant.c_type}){value})"
     return f"#define {constant.name} ({value})" if value.startswith("-") else f"#define {constant.name} {value}"
@@ -26,7 +29,7 @@ def section(c_type: str, constants: list[Constant], abi: Abi) -> str:
 
 
 def text(folder: Path, abi: Abi, constants: list[Constant], functions: list[Function]) -> str:
-    present = [constant for constant in constants if constant.values[abi.column] != "-"]
+    present = [constant for constant in constants if constant.is_in(abi)]
     sections = [section(c_type, list(group), abi) for c_type, group in groupby(present, lambda each: each.c_type)]
     prototypes = [f"{function.prototype(prefix)};" for prefix in ("", "P")
                   for function in functions if function.is_declared_in(abi)]

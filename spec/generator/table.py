@@ -7,8 +7,8 @@ from .function import Function, Parameter
 from .kind import Kind
 from .rows import Row, read_rows
 
-FLAGS = {"anytime", "lockless", "tool", "fast", "three_forms", "file_errors", "extra", "mpich", "mpix",
-         "undeclared"}
+FLAGS = {"anytime", "lockless", "tool", "fast", "three_forms", "file_errors", "extra", "mpich", "openmpi",
+         "mpix", "undeclared"}
 ROW = re.compile(r"(?P<name>\w+)\((?P<parameters>[^()]*)\)(?P<flags>[\w ]*?)(?: returns (?P<result>\w+))?"
                  r"(?: -> (?P<body>\w+)(?:\((?P<bound>.*)\))?)?")
 PARAMETER = re.compile(r"(?P<direction>out |inout )?(?P<kind>\w+)(?:\[(?P<length>[^]]+)\])?(?P<names>[\w ]*)")
@@ -51,9 +51,11 @@ def forms_of(function: Function, kinds: dict[str, Kind]) -> list[Function]:
         return [function]
     names = {"blocking_form": function.name, "nonblocking_form": f"I{function.name.lower()}",
              "persistent_form": f"{function.name}_init"}
-    return [replace(function, name=name,
-                    parameters=(*function.parameters, Parameter(kinds[form], tuple(kinds[form].names.split()))))
-            for form, name in names.items()]
+    forms = [replace(function, name=name,
+                     parameters=(*function.parameters, Parameter(kinds[form], tuple(kinds[form].names.split()))))
+             for form, name in names.items()]
+    # Open MPI 4 had the persistent forms before the standard did, as MPIX_ calls.
+    return [*forms, replace(forms[-1], flags=function.flags | {"openmpi", "mpix"})]
 
 
 def needs_twin(function: Function, written: set[str]) -> bool:

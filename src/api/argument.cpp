@@ -1,5 +1,7 @@
 #include "api/argument.hpp"
 
+#include "api/mixed_abis.hpp"
+
 namespace weft::api {
 namespace {
 
@@ -45,6 +47,13 @@ void reject_handle(HandleKind kind, const char* name, Handle value) {
   if (kind == HandleKind::comm && (value == abi.comm_world || value == abi.comm_self))
     fail(names.error_class, "{} is {}, which exists only between MPI_Init and MPI_Finalize", name,
          value == abi.comm_world ? "MPI_COMM_WORLD" : "MPI_COMM_SELF");
+  if (const std::string mix = describe_mixed_abis(); !mix.empty())
+    fail(names.error_class, "{} names no {}. {}", name, names.noun, mix);
+  if (is_predefined_in_mpich(kind, value))
+    fail(names.error_class,
+         "{} is {:#x}, a handle of MPICH's ABI, and this program is built for the {} ABI. To use a library "
+         "that was built for MPICH, build the program with the compiler wrappers' option --abi=mpich",
+         name, static_cast<std::uint32_t>(value), abi.name);
   const auto bits = value == static_cast<int>(value) ? static_cast<std::uint32_t>(value) : value;
   fail(names.error_class, "{} is {:#x}, which names no {}: it was never set, or has been freed", name,
        static_cast<std::uint64_t>(bits), names.noun);

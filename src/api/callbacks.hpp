@@ -1,4 +1,4 @@
-// The user's callbacks, wrapped so that bodies can call them in either ABI.
+// The user's callbacks, wrapped so that bodies can call them in any ABI.
 #pragma once
 
 #include <functional>

@@ -1,10 +1,12 @@
 #include "api/entry.hpp"
 
 #include "api/errors.hpp"
+#include "api/mixed_abis.hpp"
 
 namespace weft::api {
 
 void EntryGuard::refuse(State& state, const char* call) {
+  if (const std::string mix = describe_mixed_abis(); !mix.empty()) say(mix);
   const char* when = state.owned_process_ ? "after MPI_Finalize" : "before MPI_Init";
   char line[100];
   abort_job(state, 1, {line, fmt::format_to_n(line, sizeof line, "{} was called {}", call, when).out});

@@ -3,7 +3,7 @@
 namespace weft::api {
 namespace {
 
-// In the order of ErrorClass, followed by those of the tool interface.
+// In the order of ErrorClass, followed by those that the engine never raises.
 constexpr StandardClass standard_classes[] = {
     {&Abi::success, "MPI_SUCCESS", "no error"},
     {&Abi::err_buffer, "MPI_ERR_BUFFER", "invalid buffer"},
@@ -68,6 +68,9 @@ constexpr StandardClass standard_classes[] = {
     {&Abi::err_session, "MPI_ERR_SESSION", "invalid session"},
     {&Abi::err_errhandler, "MPI_ERR_ERRHANDLER", "invalid error handler"},
     {&Abi::err_abi, "MPI_ERR_ABI", "error in the use of the ABI"},
+    {&Abi::err_revoked, "MPI_ERR_REVOKED", "the communicator has been revoked"},
+    {&Abi::err_proc_failed, "MPI_ERR_PROC_FAILED", "a process has failed"},
+    {&Abi::err_proc_failed_pending, "MPI_ERR_PROC_FAILED_PENDING", "a possible sender has failed"},
     {&Abi::t_err_cannot_init, "MPI_T_ERR_CANNOT_INIT", "the tool interface cannot be initialized"},
     {&Abi::t_err_not_accessible, "MPI_T_ERR_NOT_ACCESSIBLE", "not accessible now"},
     {&Abi::t_err_not_initialized, "MPI_T_ERR_NOT_INITIALIZED", "the tool interface is not initialized"},
@@ -89,7 +92,7 @@ constexpr StandardClass standard_classes[] = {
     {&Abi::t_err_pvar_no_atomic, "MPI_T_ERR_PVAR_NO_ATOMIC", "the variable cannot be read and reset at once"},
 };
 
-static_assert(standard_classes[static_cast<int>(ErrorClass::abi)].constant == &Abi::err_abi);
+static_assert(standard_classes[static_cast<int>(ErrorClass::revoked)].constant == &Abi::err_revoked);
 
 }  // namespace
 
@@ -99,7 +102,7 @@ const StandardClass& standard_class(ErrorClass error_class) {
 
 const StandardClass* find_standard_class(int number) {
   for (const StandardClass& candidate : standard_classes)
-    if (candidate.number() == number) return &candidate;
+    if (candidate.number() == number && number != absent_constant) return &candidate;
   return nullptr;
 }
 

@@ -9,10 +9,10 @@ namespace weft::api {
 
 int ErrorCodes::remember(ErrorClass error_class, std::string_view message) {
   const int number = standard_class(error_class).number();
-  const int code = (first_multiple + next_) * stride + number;
+  const int code = codes_are_classes() ? number : (first_multiple + next_) * stride + number;
   try {
-    recent_.resize(std::max<std::size_t>(recent_.size(), next_ + 1));
-    recent_[next_] = {code, std::string(message)};
+    recent_.resize(std::max(recent_.size(), index_of(code) + 1));
+    recent_[index_of(code)] = {code, std::string(message)};
   } catch (const std::bad_alloc&) {
     return number;
   }
@@ -22,7 +22,7 @@ int ErrorCodes::remember(ErrorClass error_class, std::string_view message) {
 
 std::optional<int> ErrorCodes::class_of(int code) const {
   if (const auto found = added_.find(code); found != added_.end()) return found->second.error_class;
-  const int number = has_message(code) ? code % stride : code;
+  const int number = is_multiple(code) ? code % stride : code;
   if (code == abi.err_lastcode || find_standard_class(number))
     return code == abi.err_lastcode ? code : number;
   return std::nullopt;
@@ -31,8 +31,8 @@ std::optional<int> ErrorCodes::class_of(int code) const {
 std::string_view ErrorCodes::text_of(int code) {
   if (const auto found = added_.find(code); found != added_.end())
     return found->second.text ? std::string_view(*found->second.text) : "";
-  if (const int index = code / stride - first_multiple;
-      has_message(code) && index < std::ssize(recent_) && recent_[index].code == code)
+  if (const std::size_t index = index_of(code);
+      code > 0 && index < recent_.size() && recent_[index].code == code)
     return recent_[index].message;
   const StandardClass* known = find_standard_class(class_of(code).value_or(code));
   char* const text = class_text_.data();

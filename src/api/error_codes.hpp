@@ -1,5 +1,8 @@
 // Error codes. Weft makes a new code for each error, so that MPI_Error_string can return that error's own
 // message; the latest 120 messages are kept. Users can add classes and codes too.
+//
+// Open MPI's ABI has no numbers for such codes, and its programs compare codes with classes. There the code
+// is the class, which stands for its latest message.
 #pragma once
 
 #include <array>
@@ -53,7 +56,14 @@ class ErrorCodes {
   static constexpr int first_multiple = 8;
   static constexpr int kept = 128 - first_multiple;
 
-  static bool has_message(int code) { return code >= first_multiple * stride && code < stride * 128; }
+  static bool codes_are_classes() { return abi.err_lastcode < first_multiple * stride; }
+  static bool is_multiple(int code) {
+    return !codes_are_classes() && code >= first_multiple * stride && code < stride * 128;
+  }
+  // The place of a code's message in `recent_`.
+  static std::size_t index_of(int code) {
+    return codes_are_classes() ? code : code / stride - first_multiple;
+  }
   int next_number() const { return (added_.empty() ? abi.err_lastcode : added_.rbegin()->first) + 1; }
   Added& added(int code);
 

@@ -31,7 +31,7 @@ class Object : public Counted {
   bool is_predefined_ = false;
 };
 
-// Both ABIs have 26 bits for the index.
+// Every ABI has 26 bits for the index.
 inline constexpr std::size_t max_handles = std::size_t{1} << 26;
 [[noreturn, gnu::cold]] void reject_out_of_handles();
 

@@ -8,6 +8,7 @@
 #include <new>
 
 #include "api/forked_child.hpp"
+#include "api/mixed_abis.hpp"
 #include "api/objects/group.hpp"
 #include "api/objects/message.hpp"
 #include "api/tool_interface.hpp"
@@ -42,8 +43,11 @@ std::unique_ptr<Process> join_launched_job() {
   watch_for_forks();
   Settings settings = read_settings();
   std::unique_ptr<Bootstrap> bootstrap = join_job(settings);
-  if (bootstrap->identity().self.rank == 0)
+  if (bootstrap->identity().self.rank == 0) {
     for (const std::string& warning : misspelt_settings(environ)) say(warning);
+    // Only a warning, since the program may never call the library that was built for the other ABI.
+    if (const std::string mix = describe_mixed_abis(); !mix.empty()) say(mix);
+  }
   return std::make_unique<Process>(std::move(settings), std::move(bootstrap), system_scheduler());
 }
 

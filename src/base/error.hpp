@@ -18,7 +18,7 @@ enum class ErrorClass : int {
   dup_datarep, file_exists, file_in_use, file, info_key, info_nokey, info_value, info, io, keyval, locktype,
   name, no_mem, not_same, no_space, no_such_file, port, quota, read_only, rma_attach, rma_conflict,
   rma_range, rma_shared, rma_sync, service, size, spawn, unsupported_datarep, unsupported_operation, win,
-  rma_flavor, proc_aborted, value_too_large, session, errhandler, abi,
+  rma_flavor, proc_aborted, value_too_large, session, errhandler, abi, revoked,
 };
 // clang-format on
 

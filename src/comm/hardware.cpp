@@ -49,10 +49,13 @@ std::vector<HardwareUse> describe_hardware() {
   return uses;
 }
 
+Size own_colour(const Endpoint& endpoint) {
+  return colour_within_job(endpoint.identity, -1 - Size{endpoint.identity.self.rank});
+}
+
 Size shared_memory_colour(const Endpoint& endpoint) {
-  const Identity& identity = endpoint.identity;
   const bool shares_memory = endpoint.node_memory || endpoint.scheduler.is_simulated();
-  return shares_memory ? colour_on_node(identity, 0) : colour_within_job(identity, identity.self.rank);
+  return shares_memory ? colour_on_node(endpoint.identity, 0) : own_colour(endpoint);
 }
 
 std::optional<Size> hardware_colour(const Endpoint& endpoint, std::string_view type) {

@@ -20,6 +20,8 @@ std::vector<HardwareUse> describe_hardware();
 
 // Colours for split(): equal on processes that can share memory, or are bound within the same resource.
 Size shared_memory_colour(const Endpoint& endpoint);
+// A colour that no other process has.
+Size own_colour(const Endpoint& endpoint);
 // Nothing if the type is unknown, or if this process is not bound within one resource of that type.
 std::optional<Size> hardware_colour(const Endpoint& endpoint, std::string_view type);
 

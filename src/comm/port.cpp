@@ -19,7 +19,7 @@ namespace {
 
 constexpr std::string_view port_scheme = "weft:";
 constexpr std::size_t key_digits = 32;
-constexpr std::size_t longest_port_name = 255;  // the lesser of the two ABIs' limits
+constexpr std::size_t longest_port_name = 255;  // the least of the ABIs' limits
 
 // Port names often pass through a shell, so the semicolons of the encoded address become slashes.
 std::string make_port_name(const std::string& key, const os::Listener& listener, const std::string& host) {

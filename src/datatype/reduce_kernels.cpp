@@ -147,7 +147,7 @@ constexpr KernelRow kernels_for() {
     row.allow<T, sum>();
     row.set(prod, multiply_complex<T>);
   }
-  if constexpr (facts.family == Family::pair) {
+  if constexpr (facts.family == Family::pair && facts_of(facts.value).family != Family::complex) {
     row.set(minloc, reduce_pairs<minloc, NumberOf<facts.value>, NumberOf<facts.index>>);
     row.set(maxloc, reduce_pairs<maxloc, NumberOf<facts.value>, NumberOf<facts.index>>);
   }

@@ -15,13 +15,19 @@
 
 namespace weft::fortran {
 
-// A handle is the same number in both languages. widen() converts it to C, and narrow() to Fortran.
+template <class C>
+C from_number(std::intptr_t value) {
+  if constexpr (std::is_pointer_v<C>)
+    return reinterpret_cast<C>(value);
+  else
+    return static_cast<C>(value);
+}
+
+// widen() converts a handle or an integer to C, and narrow() to Fortran. It is the same number in both
+// languages, but for Open MPI's predefined handles.
 template <class C>
 C widen(int value) {
-  if constexpr (std::is_pointer_v<C>)
-    return reinterpret_cast<C>(static_cast<std::intptr_t>(value));
-  else
-    return value;
+  return from_number<C>(value);
 }
 
 template <class C>
@@ -32,22 +38,39 @@ int narrow(C value) {
     return static_cast<int>(value);
 }
 
-// A C variable that stands in for a Fortran integer, and is copied back at the end of the full expression. An
-// input may be a constant, so it is copied back only if it has changed.
-template <class C, bool is_input>
-class IntegerProxy {
+#ifdef OPEN_MPI
+// clang-format off
+#define WEFT_CONVERSIONS(C, Kind)                                          \
+  template <> inline C widen<C>(int value) { return PMPI_##Kind##_f2c(value); } \
+  template <> inline int narrow<C>(C value) { return PMPI_##Kind##_c2f(value); }
+WEFT_CONVERSIONS(MPI_Comm, Comm) WEFT_CONVERSIONS(MPI_Group, Group) WEFT_CONVERSIONS(MPI_Datatype, Type)
+WEFT_CONVERSIONS(MPI_Op, Op) WEFT_CONVERSIONS(MPI_Win, Win) WEFT_CONVERSIONS(MPI_File, File)
+WEFT_CONVERSIONS(MPI_Session, Session) WEFT_CONVERSIONS(MPI_Info, Info) WEFT_CONVERSIONS(MPI_Message, Message)
+WEFT_CONVERSIONS(MPI_Errhandler, Errhandler) WEFT_CONVERSIONS(MPI_Request, Request)
+// clang-format on
+#endif
+
+    // A C variable that stands in for a Fortran integer, and is copied back at the end of the full
+    // expression. An input may be a constant, so it is copied back only if it has changed. An output is never
+    // read.
+    template <class C, bool is_input>
+    class IntegerProxy {
  public:
-  explicit IntegerProxy(int* pointer) : pointer_(pointer), value_(widen<C>(*pointer)) {}
+  explicit IntegerProxy(int* pointer)
+      : pointer_(pointer), initial_(is_input ? widen<C>(*pointer) : from_number<C>(unwritten)) {}
   IntegerProxy(const IntegerProxy&) = delete;
   ~IntegerProxy() {
-    if (!is_input || value_ != widen<C>(*pointer_)) *pointer_ = narrow(value_);
+    if (value_ != initial_) *pointer_ = narrow(value_);
   }
 
   operator C*() { return &value_; }
 
  private:
+  static constexpr std::intptr_t unwritten = sizeof(C) == sizeof(int) ? INT32_MIN : INT64_MIN;
+
   int* pointer_;
-  C value_;
+  const C initial_;
+  C value_ = initial_;
 };
 
 // A C array that stands in for an array of Fortran integers.

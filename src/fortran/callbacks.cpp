@@ -41,14 +41,14 @@ WEFT_ALIAS(mpi_comm_null_delete_fn_, mpi_null_delete_fn_)
 WEFT_ALIAS(mpi_type_null_delete_fn_, mpi_null_delete_fn_)
 WEFT_ALIAS(mpi_win_null_delete_fn_, mpi_null_delete_fn_)
 
-#ifndef MPI_ABI_VERSION
-#define WEFT_MPICH_F08_CALLBACKS(kind)                                             \
+#ifndef MPI_ABI_VERSION  // MPICH and Open MPI have a module of the same name
+#define WEFT_F08_CALLBACKS(kind)                                                   \
   WEFT_ALIAS(__mpi_f08_callbacks_MOD_mpi_##kind##_dup_fn, mpi_comm_dup_fn_)        \
   WEFT_ALIAS(__mpi_f08_callbacks_MOD_mpi_##kind##_null_copy_fn, mpi_null_copy_fn_) \
   WEFT_ALIAS(__mpi_f08_callbacks_MOD_mpi_##kind##_null_delete_fn, mpi_null_delete_fn_)
-WEFT_MPICH_F08_CALLBACKS(comm)
-WEFT_MPICH_F08_CALLBACKS(type)
-WEFT_MPICH_F08_CALLBACKS(win)
+WEFT_F08_CALLBACKS(comm)
+WEFT_F08_CALLBACKS(type)
+WEFT_F08_CALLBACKS(win)
 WEFT_ALIAS(__mpi_f08_callbacks_MOD_mpi_conversion_fn_null, mpi_conversion_fn_null_)
 WEFT_ALIAS(__mpi_f08_callbacks_MOD_mpi_conversion_fn_null_c, mpi_conversion_fn_null_c_)
 #endif
@@ -74,6 +74,9 @@ bool points_to_int(int key) {
   for (const int each : {MPI_TAG_UB, MPI_HOST, MPI_IO, MPI_WTIME_IS_GLOBAL, MPI_APPNUM, MPI_LASTUSEDCODE,
                          MPI_UNIVERSE_SIZE, MPI_WIN_DISP_UNIT, MPI_WIN_CREATE_FLAVOR, MPI_WIN_MODEL})
     if (key == each) return true;
+#ifdef MPI_FT
+  if (key == MPI_FT) return true;
+#endif
   return false;
 }
 
@@ -115,7 +118,7 @@ MPI_Aint attribute_value(int key, void* attribute) {
 }
 
 int as_key(int key) {
-#ifndef MPI_ABI_VERSION
+#ifdef MPICH
   // MPICH's predefined keys are one higher in Fortran.
   if (key > 0 && (points_to_int(key - 1) || key - 1 == MPI_WIN_BASE || key - 1 == MPI_WIN_SIZE))
     return key - 1;

@@ -19,6 +19,19 @@ Function* as_c_function(Procedure procedure) {
   return reinterpret_cast<Function*>(procedure);
 }
 
+#ifdef OPEN_MPI
+extern "C" [[gnu::visibility("default")]] void MPIR_Note_fortran_callback(Procedure procedure);
+#endif
+
+// For a procedure that C can call directly, because it takes only addresses. One of them is a handle's.
+template <class Function>
+Function* with_integer_handles(Procedure procedure) {
+#ifdef OPEN_MPI
+  MPIR_Note_fortran_callback(procedure);
+#endif
+  return as_c_function<Function>(procedure);
+}
+
 // Calls a Fortran procedure with the arguments and a trailing ierror, and returns the ierror.
 template <class... Arguments>
 int call(Procedure procedure, Arguments*... arguments) {

@@ -1,20 +1,8 @@
 // The procedures of MPICH's Fortran modules that prebuilt programs call, under gfortran's mangled names.
-#include "fortran/arguments.hpp"
-
-namespace {
-
-void output_size(int bytes, int* size, int* ierror) {
-  *size = bytes;
-  if (ierror) *ierror = MPI_SUCCESS;
-}
-
-}  // namespace
+#include "fortran/module_procedures.hpp"
 
 #pragma GCC visibility push(default)
 extern "C" {
-
-int are_equal(const int* a, const int* b) noexcept { return *a == *b; }
-int are_unequal(const int* a, const int* b) noexcept { return *a != *b; }
 
 #define WEFT_COMPARISON(kind, word, function)                           \
   WEFT_ALIAS(__mpi_constants_MOD_##kind##word, function)                \
@@ -23,24 +11,7 @@ int are_unequal(const int* a, const int* b) noexcept { return *a != *b; }
   WEFT_ALIAS(__mpi_f08_types_MOD_mpi_##kind##_f_##word##_f08, function)
 #define WEFT_COMPARISONS(kind) WEFT_COMPARISON(kind, eq, are_equal) WEFT_COMPARISON(kind, neq, are_unequal)
 
-WEFT_COMPARISONS(comm)
-WEFT_COMPARISONS(group)
-WEFT_COMPARISONS(datatype)
-WEFT_COMPARISONS(op)
-WEFT_COMPARISONS(win)
-WEFT_COMPARISONS(file)
-WEFT_COMPARISONS(session)
-WEFT_COMPARISONS(info)
-WEFT_COMPARISONS(errhandler)
-WEFT_COMPARISONS(request)
-WEFT_COMPARISONS(message)
-
-void size_1(void*, int* size, int* ierror) noexcept { output_size(1, size, ierror); }
-void size_2(void*, int* size, int* ierror) noexcept { output_size(2, size, ierror); }
-void size_4(void*, int* size, int* ierror) noexcept { output_size(4, size, ierror); }
-void size_8(void*, int* size, int* ierror) noexcept { output_size(8, size, ierror); }
-void size_16(void*, int* size, int* ierror) noexcept { output_size(16, size, ierror); }
-void size_32(void*, int* size, int* ierror) noexcept { output_size(32, size, ierror); }
+WEFT_FOR_EACH_HANDLE(WEFT_COMPARISONS)
 
 #define WEFT_SIZEOF(type, bytes)                                \
   WEFT_ALIAS(__mpi_sizeofs_MOD_mpi_sizeof_##type, size_##bytes) \

@@ -1,4 +1,4 @@
-"""Both headers against the references that conda-forge's MPICH ships, and what the libraries export."""
+"""The standard ABI and MPICH's against the headers of conda-forge's MPICH, and what the libraries export."""
 import os
 import re
 import subprocess
@@ -119,7 +119,7 @@ def test_a_library_exports_only_its_header_with_weak_aliases(weft, abi):
     exported = exports(weft, abi)
     declared = prototypes(own_flags(weft, abi))
     variables = set(re.findall(r"extern .* (MPI_\w+);", preprocess(own_flags(weft, abi))))
-    extensions = {prefix + name for name in re.findall(r"^(\w+)\(.* undeclared ", EXTENSIONS.read_text(), re.M)
+    extensions = {prefix + name for name in re.findall(r"^(\w+)\(.* mpix undeclared ", EXTENSIONS.read_text(), re.M)
                   for prefix in ("MPIX_", "PMPIX_")}
     assert set(exported) - set(declared) == (variables | extensions | {"MPIR_Dup_fn"} if abi == "mpich" else set())
     functions = {name for name in exported if name in declared and name.startswith("MPI")}

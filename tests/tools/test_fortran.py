@@ -1,13 +1,17 @@
-"""The three Fortran bindings, built with Weft's mpifort and with MPICH's."""
+"""The three Fortran bindings, built with Weft's mpifort, with MPICH's and with Open MPI's."""
 import re
 import shutil
 from pathlib import Path
 
 import pytest
 
+from test_launchers import PEERS
+
 SOURCES = Path(__file__).resolve().parent / "fortran"
 MPICH = shutil.which("mpifort.mpich")
 needs_mpich = pytest.mark.skipif(not MPICH, reason="needs Debian's mpich")
+OPEN_MPI = PEERS / "openmpi/bin"
+needs_open_mpi = pytest.mark.skipif(not OPEN_MPI.exists(), reason="needs conda-forge's openmpi")
 # The standard gives these no Fortran form.
 C_ONLY = re.compile(r"T_|.*_(toint|fromint|c2f|f2c|c2f08|f082c)$")
 
@@ -16,6 +20,12 @@ C_ONLY = re.compile(r"T_|.*_(toint|fromint|c2f|f2c|c2f08|f082c)$")
 def needs_modules(weft):
     if not (weft.build / "include/mpi_f08.mod").exists():
         pytest.skip("Weft was built without gfortran")
+
+
+@pytest.fixture(autouse=True)
+def system_compilers(monkeypatch):
+    for name, compiler in [("OMPI_CC", "cc"), ("OMPI_FC", "gfortran -fallow-argument-mismatch")]:
+        monkeypatch.setenv(name, compiler)
 
 
 def compile_with(weft, compiler, folder, *arguments):
@@ -35,12 +45,32 @@ def symbols(weft, library):
                                                  weft.build / library).stdout.splitlines()}
 
 
-@pytest.mark.parametrize("compiler", ["mpifort", pytest.param(MPICH, marks=needs_mpich)])
+@pytest.mark.parametrize("compiler", ["mpifort", pytest.param(MPICH, marks=needs_mpich),
+                                      pytest.param(OPEN_MPI / "mpifort", marks=needs_open_mpi)])
 @pytest.mark.parametrize("binding", ["INCLUDE", "MODULE", "F08"])
 def test_every_kind_of_argument(weft, tmp_path, compiler, binding):
     program = compile_with(weft, compiler, tmp_path, f"-D{binding}", f"-{'D' if compiler == MPICH else 'U'}MPICH",
                            "-ffree-line-length-none", SOURCES / "bindings.F90")
     assert output_of(weft, 3, program) == ["passed"]
+
+
+@pytest.mark.parametrize("abi", ["mpich", "openmpi"])
+@pytest.mark.parametrize("binding", ["INCLUDE", "F08"])
+def test_wefts_own_modules_for_another_abi(weft, tmp_path, abi, binding):
+    program = compile_with(weft, "mpifort", tmp_path, f"--abi={abi}", f"-D{binding}", "-ffree-line-length-none",
+                           SOURCES / "bindings.F90")
+    assert output_of(weft, 2, program) == ["passed"]
+
+
+@pytest.mark.parametrize("compiler, is_seen", [pytest.param(MPICH, True, marks=needs_mpich),
+                                               pytest.param(OPEN_MPI / "mpifort", False, marks=needs_open_mpi)])
+def test_a_c_tool_sees_the_fortran_calls_that_it_saw_on_the_original(weft, tmp_path, compiler, is_seen):
+    (tmp_path / "tool.c").write_text('int puts(const char*), PMPI_Finalize(void);\n'
+                                     'int MPI_Finalize(void) { return puts("seen"), PMPI_Finalize(); }\n')
+    assert weft.run(shutil.which("cc"), "-shared", "-fPIC", "tool.c", "-o", "tool.so", cwd=tmp_path).stderr == ""
+    (tmp_path / "empty.f90").write_text("use mpi\ncall MPI_Init(i)\ncall MPI_Finalize(i)\nend\n")
+    done = weft.mpiexec("-x", f"LD_PRELOAD={tmp_path}/tool.so", compile_with(weft, compiler, tmp_path, "empty.f90"))
+    assert (done.returncode, done.stdout) == (0, "seen\n" * is_seen)
 
 
 @pytest.mark.parametrize("compiler, level", [("mpifort", "-O2"), pytest.param(MPICH, "-O0", marks=needs_mpich)])
@@ -51,7 +81,8 @@ def test_array_sections(weft, tmp_path, compiler, level):
 
 @pytest.mark.parametrize("c, fortran, knows_ignore",
                          [("mpicc", "mpif77", "F"),
-                          pytest.param(shutil.which("mpicc.mpich"), MPICH, "T", marks=needs_mpich)])
+                          pytest.param(shutil.which("mpicc.mpich"), MPICH, "T", marks=needs_mpich),
+                          pytest.param(OPEN_MPI / "mpicc", OPEN_MPI / "mpifort", "T", marks=needs_open_mpi)])
 def test_fixed_form_with_c_and_a_tool(weft, tmp_path, c, fortran, knows_ignore):
     assert weft.run(c, "-c", SOURCES / "mixed.c", cwd=tmp_path).stderr == ""
     program = compile_with(weft, fortran, tmp_path, SOURCES / "mixed.f", "mixed.o")
@@ -141,7 +172,8 @@ def test_every_c_call_has_its_fortran_names(weft):
     names = {f"mpi_{call}_" for call in calls if not call.endswith("_c")}
     names |= {f"{name.lower()}_" for name in declared if "_function" not in name}
     assert len(names) > 900
-    for library in ("lib/libweft_fortran.so.1", "lib/weft/mpich/libmpifort.so.12"):
+    for library in ("lib/libweft_fortran.so.1", "lib/weft/mpich/libmpifort.so.12",
+                    "lib/weft/openmpi/libmpi_mpifh.so.40"):
         assert {prefix + name for name in names for prefix in ("", "p")} - symbols(weft, library) == set()
 
 

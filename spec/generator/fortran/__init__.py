@@ -12,5 +12,5 @@ def files(folder: Path, constants: list[Constant], functions: list[Function]) ->
     """Yields the name and the text of each generated file. `functions` are those that have a body."""
     all_calls = calls.read(folder / "differences.txt", functions)
     for abi in ABIS:
-        yield f"{abi.name}/fortran.cpp", entries.text(abi, all_calls)
-    yield from modules.files(folder, constants, all_calls)
+        yield f"{abi.name}/fortran.cpp", entries.text(abi, constants, all_calls)
+        yield from modules.files(folder, abi, constants, all_calls)

@@ -13,7 +13,7 @@ DATATYPE = ("type(MPI_Datatype)", "datatype")
 class Callback:
     c_type: str
     dummies: tuple[tuple[str, str], ...]  # a type and names; none if mpi_f08 lacks this callback
-    trampoline: str = "as_c_function<{type}>({name})"  # C++, in src/fortran/callbacks.hpp
+    trampoline: str = "with_integer_handles<{type}>({name})"  # C++, in src/fortran/callbacks.hpp
     predefined: tuple[str, ...] = ()
 
 

@@ -1,7 +1,9 @@
-"""The Fortran entry points of one ABI. Each converts its arguments and makes one PMPI_ call."""
-from ..abi import BANNER, MPICH, Abi
+"""The Fortran entry points of one ABI. Each converts its arguments and makes one C call."""
+from ..abi import BANNER, HANDLE_TYPES, MPICH, OPEN_MPI, Abi
+from ..constants import Constant
 from .arguments import DESCRIPTOR, array_length, arguments_of, f08_name, is_choice
 from .calls import Call
+from .modules import value_of
 
 
 def errhandler_call(call: Call) -> str:
@@ -29,14 +31,16 @@ def kind_checks(call: Call, f08: bool) -> list[str]:
             *(f"  {check}" for check in checks), "}"] if checks else []
 
 
-def definition(call: Call, f08: bool) -> str:
+def definition(call: Call, abi: Abi, f08: bool) -> str:
     """The C++ definition of an entry point, with {} in place of its name."""
     function, arguments = call.function, arguments_of(call, f08)
     parameters = [f"{argument.c_type} {name}" for name, argument in arguments.items() if argument.c_type]
     parameters += ["int* ierror"] * call.has_ierror
     parameters += [f"std::size_t {name}_length" for name, argument in arguments.items() if argument.has_length]
     lines = [line for argument in arguments.values() for line in argument.before]
-    made = f"P{function.c_name}({', '.join(argument.passed for argument in arguments.values())})"
+    # Tools that wrap the C calls see MPICH's Fortran calls too, and not Open MPI's.
+    callee = function.c_name if abi is MPICH else f"P{function.c_name}"
+    made = f"{callee}({', '.join(argument.passed for argument in arguments.values())})"
     after = [line for argument in arguments.values() for line in argument.after]
     if any(argument.c_type == DESCRIPTOR for argument in arguments.values()):
         lines.insert(0, "Sections sections;")
@@ -50,14 +54,16 @@ def definition(call: Call, f08: bool) -> str:
     return f"{function.result_type if function.result else 'void'} {{}}({', '.join(parameters)}) {{\n{body}}}\n"
 
 
-def f77_symbols(call: Call) -> list[str]:
+def f77_symbols(call: Call, abi: Abi) -> list[str]:
     """Compilers add one underscore, or on request two."""
     if call.function.large:
         return []
     names = [call.function.c_name.lower()]
     if any(param.parameter.kind.name == "out pointer" and not param.roles for param in call.params):
         names.append(names[0] + "_cptr")
-    return [prefix + name + suffix for name in names for suffix in ("_", "__") for prefix in ("p", "")]
+    # Open MPI's mpi_f08 passes a buffer as mpif.h does, without a descriptor.
+    suffixes = ["_", "__"] + ["_f08_"] * (abi is OPEN_MPI and any(map(is_choice, call.params)))
+    return [prefix + name + suffix for name in names for suffix in suffixes for prefix in ("p", "")]
 
 
 def f08_symbols(call: Call, abi: Abi) -> list[str]:
@@ -74,15 +80,24 @@ def f08_symbols(call: Call, abi: Abi) -> list[str]:
 def definitions(call: Call, abi: Abi) -> str:
     """One definition serves all three bindings, unless their arguments differ in binary form."""
     symbols_by_text: dict[str, list[str]] = {}
-    for f08, symbols in ((False, f77_symbols(call)), (True, f08_symbols(call, abi))):
+    for f08, symbols in ((False, f77_symbols(call, abi)), (True, f08_symbols(call, abi))):
         if symbols:
-            symbols_by_text.setdefault(definition(call, f08), []).extend(symbols)
+            symbols_by_text.setdefault(definition(call, abi, f08), []).extend(symbols)
     return "".join(code.replace("{}", first, 1) + "".join(f"WEFT_ALIAS({other}, {first})\n" for other in others)
                    for code, (first, *others) in symbols_by_text.items())
 
 
-def text(abi: Abi, calls: list[Call]) -> str:
+def handle_variables(abi: Abi, constants: list[Constant]) -> str:
+    """Open MPI also exports the predefined handles of mpi_f08 as variables, each under two names."""
+    return "".join(f"int {name} = {value_of(constant, abi, constants)};\n" for constant in constants
+                   if abi is OPEN_MPI and constant.is_in(abi) and constant.c_type in HANDLE_TYPES
+                   for name in (f"ompi_f08_{constant.name.lower().removesuffix('_t')}",
+                                f"__mpi_f08_types_MOD_{constant.name.lower()}"))
+
+
+def text(abi: Abi, constants: list[Constant], calls: list[Call]) -> str:
     code = "\n".join(definitions(call, abi) for call in calls if call.function.is_declared_in(abi))
+    code += handle_variables(abi, constants)
     includes = "".join(f'#include "fortran/{name}.hpp"\n'
                        for name in ("attribute_box", "default_kinds", "refusal", "sections", "strings"))
     return (f"// {BANNER}\n{includes}\nusing namespace weft::fortran;\n\n#pragma GCC visibility push(default)\n"

@@ -1,9 +1,10 @@
-"""mpif.h and the source of the modules, for the standard ABI."""
+"""mpif.h and the source of the modules, for one ABI."""
+import re
 from pathlib import Path
 from string import Template
 from typing import Iterator
 
-from ..abi import BANNER, HANDLE_TYPES, STANDARD
+from ..abi import BANNER, HANDLE_TYPES, MPICH, OPEN_MPI, STANDARD, Abi
 from ..constants import Constant
 from . import interfaces
 from .callbacks import CALLBACKS
@@ -19,20 +20,21 @@ SIZED_TYPES = ["character(len=*)", *(f"{name}({kind})" for name in ("integer", "
                *(f"{name}({kind})" for name in ("real", "complex") for kind in (4, 8, "selected_real_kind(30)"))]
 
 
-def value_of(constant: Constant, constants: list[Constant]) -> int:
-    number = constant.number(STANDARD)
+def value_of(constant: Constant, abi: Abi, constants: list[Constant]) -> int:
+    number = constant.number(abi)
     if number is None:
-        return value_of(next(other for other in constants if other.name == constant.values[0]), constants)
+        synonym = next(other for other in constants if other.name == constant.values[abi.column])
+        return value_of(synonym, abi, constants)
     return number
 
 
-def integers(constants: list[Constant]) -> str:
+def integers(abi: Abi, constants: list[Constant]) -> str:
     lines = [f"integer, parameter :: {name} = {value}" for name, value in (KINDS | REMOVED_COMBINERS).items()]
     for constant in constants:
         name = constant.name
         if constant.c_type not in ("int", "MPI_Offset") or name.startswith("MPI_T_"):
             continue
-        value = value_of(constant, constants)
+        value = value_of(constant, abi, constants)
         if name.startswith("MPI_MAX_"):  # a Fortran string has no terminator
             value -= 1
         elif name.startswith("MPI_F_"):  # places in a status count from 1
@@ -41,10 +43,23 @@ def integers(constants: list[Constant]) -> str:
     return "\n".join(f"      {line}" for line in lines)
 
 
-def handles(constants: list[Constant], line: str) -> str:
-    return "\n".join(line.format(type=constant.c_type, name=constant.name, value=value_of(constant, constants))
+def handles(abi: Abi, constants: list[Constant], line: str) -> str:
+    return "\n".join(line.format(type=constant.c_type, name=constant.name, value=value_of(constant, abi, constants))
                      for constant in constants
                      if constant.c_type in HANDLE_TYPES and not constant.name.startswith("MPIX_"))
+
+
+def status_fields(abi: Abi) -> str:
+    fields = ["    integer :: MPI_SOURCE, MPI_TAG, MPI_ERROR", "    integer :: MPI_internal(MPI_STATUS_SIZE - 3)"]
+    return "\n".join(reversed(fields) if abi is MPICH else fields)
+
+
+def sentinels(folder: Path, abi: Abi) -> str:
+    blocks = (folder / "common_blocks.in").read_text()
+    if abi is OPEN_MPI:  # it has a common block for each
+        blocks = "".join(f"      common /mpi_fortran_{name.lower()}/ MPI_{name}\n"
+                         for name in re.findall(r"MPI_(\w+)", blocks))
+    return (folder / "sentinels.in").read_text() + blocks
 
 
 def shared_procedures() -> dict[str, dict[str, str]]:
@@ -73,14 +88,16 @@ def shared_declarations() -> str:
     return text
 
 
-def files(folder: Path, constants: list[Constant], calls: list[Call]) -> Iterator[tuple[str, str]]:
+def files(folder: Path, abi: Abi, constants: list[Constant], calls: list[Call]) -> Iterator[tuple[str, str]]:
     calls = [call for call in calls if call.function.is_in(STANDARD)]
+    constants = [constant for constant in constants if constant.is_in(abi)]
     parts = {
         "banner": BANNER,
-        "constants": integers(constants),
-        "handles": handles(constants, "      integer, parameter :: {name} = {value}"),
-        "typed_handles": handles(constants, "  type({type}), parameter :: {name} = {type}({value})"),
-        "sentinels": (folder / "sentinels.in").read_text(),
+        "constants": integers(abi, constants),
+        "handles": handles(abi, constants, "      integer, parameter :: {name} = {value}"),
+        "typed_handles": handles(abi, constants, "  type({type}), parameter :: {name} = {type}({value})"),
+        "sentinels": sentinels(folder, abi),
+        "status_fields": status_fields(abi),
         "predefined_callbacks": "\n".join(f"      external {name}" for callback in CALLBACKS.values()
                                           for name in callback.predefined if not name.endswith("_C")),
         "shared_declarations": shared_declarations(),
@@ -90,4 +107,4 @@ def files(folder: Path, constants: list[Constant], calls: list[Call]) -> Iterato
         "f08_interfaces": interfaces.mpi_f08(calls),
     }
     for name in ("mpif.h", "modules.f90"):
-        yield f"{STANDARD.name}/{name}", Template((folder / f"{name}.in").read_text()).substitute(parts)
+        yield f"{abi.name}/{name}", Template((folder / f"{name}.in").read_text()).substitute(parts)

@@ -9,8 +9,9 @@
 namespace weft::api::calls {
 
 void abi_get_version(State&, int& major, int& minor) {
-  major = abi.is_standard ? 1 : -1;
-  minor = abi.is_standard ? 0 : -1;
+  const bool is_standard = abi.abi_version != absent_constant;
+  major = is_standard ? abi.abi_version : -1;
+  minor = is_standard ? abi.abi_subversion : -1;
 }
 
 void abi_get_info(State&, Out<InfoObject> made) {
@@ -21,6 +22,8 @@ void abi_get_info(State&, Out<InfoObject> made) {
 }
 
 void abi_get_fortran_info(State&, Out<InfoObject> made) {
+  // The optional types that a program can name depend on how its Open MPI was configured.
+  if (std::string_view(abi.name) == "Open MPI") return;
   Info info;
   const auto set_size = [&](const char* key, TypeId id) {
     info.set(key, std::to_string(Datatype::predefined(id).size()));

@@ -15,9 +15,12 @@ void reject_fortran_change(State&, const Arguments&...) {
   fail(ErrorClass::abi, "Weft's Fortran types are fixed; MPI_Abi_get_fortran_info describes them");
 }
 
-// In both ABIs, a handle's integer is the handle itself.
-inline Handle handle_to_int(State&, Arg<Handle> handle) { return handle.value; }
-inline Handle handle_from_int(State&, int number) { return number; }
+inline int handle_to_int(State&, HandleKind kind, Arg<Handle> handle) {
+  return abi.encoding(kind).to_int(handle.value);
+}
+inline Handle handle_from_int(State&, HandleKind kind, int number) {
+  return abi.encoding(kind).from_int(number);
+}
 
 void copy_status(State&, UserStatus from, UserStatus to);
 

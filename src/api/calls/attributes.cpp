@@ -23,7 +23,7 @@ bool is_predefined_key(HandleKind kind, int key) {
   if (kind == HandleKind::win)
     return is_among({abi.win_base, abi.win_size, abi.win_disp_unit, abi.win_create_flavor, abi.win_model});
   return kind == HandleKind::comm && is_among({abi.tag_ub, abi.host, abi.io, abi.wtime_is_global, abi.appnum,
-                                               abi.lastusedcode, abi.universe_size});
+                                               abi.lastusedcode, abi.universe_size, abi.ft});
 }
 
 class Keyvals final : public Subsystem {
@@ -52,7 +52,7 @@ class Keyvals final : public Subsystem {
   }
 
  private:
-  // Between the predefined keys of the standard ABI and those of MPICH's.
+  // Above the predefined keys of the standard ABI and Open MPI's, and below those of MPICH's.
   static constexpr int lowest_key = 4096, highest_key = 1 << 29;
 
   std::map<int, Keyval> all_;
@@ -64,6 +64,7 @@ class CommAttributes final : public Subsystem {
  public:
   int* find(State& state, int key) {
     if (key == abi.tag_ub) return &largest_tag_;
+    if (key == abi.ft) return &tolerates_faults_;
     if (key == abi.host) return &host_;
     if (key == abi.io) return &io_;
     if (key == abi.wtime_is_global) return &wtime_is_global_;
@@ -77,6 +78,7 @@ class CommAttributes final : public Subsystem {
   int host_ = abi.proc_null;
   int io_ = abi.any_source;
   int wtime_is_global_ = 0;
+  int tolerates_faults_ = 0;
 };
 
 // Searches newest first, because attributes are deleted in that order.

@@ -44,11 +44,28 @@ Ref<CommObject> duplicate(State& state, CommObject& comm, const Info& info) {
 
 constexpr std::string_view resource_key = "mpi_hw_resource_type";
 
+// For Open MPI's own types. A process that is not bound within one such resource gets a communicator to
+// itself.
+Size colour_for_open_mpi(const Endpoint& endpoint, int split_type) {
+  if (split_type == abi.comm_type_cu || split_type == abi.comm_type_cluster) return 0;
+  const char* type = choose<const char*>({split_type, "split_type"}, ErrorClass::arg,
+                                         {{abi.comm_type_hwthread, "PU"},
+                                          {abi.comm_type_core, "Core"},
+                                          {abi.comm_type_l1cache, "L1Cache"},
+                                          {abi.comm_type_l2cache, "L2Cache"},
+                                          {abi.comm_type_l3cache, "L3Cache"},
+                                          {abi.comm_type_socket, "Package"},
+                                          {abi.comm_type_numa, "NUMANode"},
+                                          {abi.comm_type_board, "Machine"},
+                                          {abi.comm_type_host, "Machine"}});
+  return hardware_colour(endpoint, type).value_or(own_colour(endpoint));
+}
+
 std::optional<Size> colour_for(State& state, int split_type, const Info& info) {
   if (split_type == abi.undefined) return std::nullopt;
   if (split_type == abi.comm_type_shared) return shared_memory_colour(state.endpoint());
   if (split_type != abi.comm_type_hw_guided && split_type != abi.comm_type_resource_guided)
-    reject_constant("split_type", split_type, ErrorClass::arg);
+    return colour_for_open_mpi(state.endpoint(), split_type);
   if (const auto type = info.get(resource_key)) return hardware_colour(state.endpoint(), *type);
   if (split_type == abi.comm_type_hw_guided) return std::nullopt;
   const GroupRef set = find_process_set(state, info.get("mpi_pset_name").value_or(""));

@@ -100,14 +100,14 @@ void query_thread(State& state, int& provided) {
 
 void is_thread_main(State& state, int& flag) { flag = std::this_thread::get_id() == state.main_thread; }
 
+// Not abi.version, which is 3 in Open MPI's header. Programs that look calls up at run time go by this.
 void get_version(State&, int& version, int& subversion) {
-  version = abi.version;
-  subversion = abi.subversion;
+  version = 5;
+  subversion = 0;
 }
 
 void get_library_version(State&, OutString version) {
-  version = fmt::format("Weft {} (MPI {}.{}, {} ABI)", WEFT_VERSION, abi.version, abi.subversion,
-                        abi.is_standard ? "standard" : "MPICH");
+  version = fmt::format("Weft {} (MPI 5.0, {} ABI)", WEFT_VERSION, abi.name);
 }
 
 void get_processor_name(State& state, OutString name) { name = state.process().identity().host; }

@@ -1,4 +1,5 @@
-// MPICH's MPIX_ extensions. The GPU queries answer no, because Weft works on host memory only.
+// The MPIX_ extensions of MPICH and Open MPI. The GPU queries answer no, because Weft works on host memory
+// only.
 #pragma once
 
 #include "api/body.hpp"
@@ -7,7 +8,7 @@ namespace weft::api::calls {
 
 template <class... Arguments>
 void unsupported(State&, const Arguments&...) {
-  fail(ErrorClass::unsupported_operation, "Weft does not offer this extension of MPICH");
+  fail(ErrorClass::unsupported_operation, "Weft does not offer this extension of {}", abi.name);
 }
 
 inline bool supports_device_memory(State&) { return false; }

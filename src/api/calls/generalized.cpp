@@ -24,7 +24,7 @@ GeneralizedRequest& generalized_at(const Requests& requests, int index = 0) {
 
 int query(State& state, const GeneralizedRequest& request, UserStatus status) {
   // The function needs a status even if the caller wants none, and must not set the caller's MPI_ERROR.
-  std::array<int, 8> words{};
+  alignas(Size) std::array<int, 8> words{};
   const UserStatus own(words.data());
   own = Status();
   const int code = state.call_user([&] { return request.functions.query(own); });

@@ -16,7 +16,7 @@ void check_data(const void* base, Size count, const Datatype& type, const char* 
 const Datatype& uncommon_buffer_type(State& state, Handle type, Size count, const char* name);
 
 inline Buffer data(State& state, Arg<const void*> base, Arg<Size> elements, Arg<Handle> type) {
-  const auto& row = type_handles.guess(type.value);
+  const auto row = type_handles.guess(type.value);
   Buffer buffer{const_cast<void*>(base.value), count(elements), &Datatype::predefined(row.id)};
   if (row.handle != type.value) [[unlikely]]
     buffer.type = &uncommon_buffer_type(state, type.value, elements.value, type.name);

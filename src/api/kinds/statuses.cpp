@@ -9,15 +9,19 @@ void UserStatus::write(const Status& status) const {
   set_private(status.bytes, status.cancelled);
 }
 
-std::uint64_t UserStatus::private_bits() const {
+std::uint64_t UserStatus::count_bits() const {
   std::uint64_t bits = 0;
-  __builtin_memcpy(&bits, words_ + abi.status.private_fields, sizeof bits);
+  __builtin_memcpy(&bits, words_ + abi.status.count_field, sizeof bits);
   return bits;
 }
 
 void UserStatus::set_private(Size bytes, bool cancelled) const {
-  const std::uint64_t bits = static_cast<std::uint64_t>(bytes) << 1 | cancelled;
-  __builtin_memcpy(words_ + abi.status.private_fields, &bits, sizeof bits);
+  auto bits = static_cast<std::uint64_t>(bytes);
+  if (abi.status.cancelled_field)
+    words_[abi.status.cancelled_field] = cancelled;
+  else
+    bits = bits << 1 | cancelled;
+  __builtin_memcpy(words_ + abi.status.count_field, &bits, sizeof bits);
 }
 
 UserStatus decode::status(Arg<const void*> given) {

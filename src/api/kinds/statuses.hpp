@@ -21,8 +21,10 @@ class UserStatus {
 
   // These need a status that is not ignored.
   int& field(StatusField which) const { return words_[abi.status.public_fields + static_cast<int>(which)]; }
-  Size bytes() const { return static_cast<Size>(private_bits() >> 1); }
-  bool is_cancelled() const { return private_bits() & 1; }
+  Size bytes() const { return static_cast<Size>(count_bits() >> (abi.status.cancelled_field ? 0 : 1)); }
+  bool is_cancelled() const {
+    return abi.status.cancelled_field ? words_[abi.status.cancelled_field] != 0 : (count_bits() & 1) != 0;
+  }
   void set_bytes(Size bytes) const { set_private(bytes, is_cancelled()); }
   void set_cancelled(bool cancelled) const { set_private(bytes(), cancelled); }
   int* words() const { return words_; }
@@ -34,7 +36,7 @@ class UserStatus {
 
  private:
   void write(const Status& status) const;
-  std::uint64_t private_bits() const;
+  std::uint64_t count_bits() const;
   void set_private(Size bytes, bool cancelled) const;
 
   int* words_;

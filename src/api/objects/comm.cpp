@@ -48,7 +48,10 @@ void CommObject::apply_hints(const Info& info) {
 Info CommObject::hints_in_use() const {
   Info used = hints;
   for (const std::string_view key : comm_assertions)
-    if (!used.get(key)) used.set(key, "false");
+    if (std::ssize(key) >= abi.max_info_key)
+      used.erase(key);  // the program could not pass it to MPI_Info_get
+    else if (!used.get(key))
+      used.set(key, "false");
   used.set("mpi_memory_alloc_kinds", memory_kinds);
   return used;
 }

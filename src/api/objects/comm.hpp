@@ -24,11 +24,17 @@ struct CommObject final : BsendScope {
   Communicator& intra() const;
   Communicator& inter() const;
 
+  void refuse_if_revoked() const {
+    if (is_revoked) [[unlikely]]
+      fail(ErrorClass::revoked, "this rank has revoked the communicator");
+  }
+
   // Hints that Weft does not know are dropped.
   void apply_hints(const Info& info);
   Info hints_in_use() const;
 
   const CommunicatorRef engine;
+  bool is_revoked = false;
   Ref<BsendScope> session;  // null in the world model
   Info hints;
 };

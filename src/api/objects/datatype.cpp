@@ -30,7 +30,7 @@ DatatypeObject& acquire_handle(State& state, const Datatype& type) {
 const Datatype& decode::uncommon_datatype(State& state, Handle value, const char* name) {
   if (const Object* found = state.table(HandleKind::datatype).find(value))
     return *static_cast<const DatatypeObject*>(found)->engine;
-  if (const auto* row = type_handles.find(value)) return Datatype::predefined(row->id);
+  if (const TypeId* id = type_handles.find(value)) return Datatype::predefined(*id);
   reject_handle(HandleKind::datatype, name, value);
 }
 

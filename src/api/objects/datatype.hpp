@@ -40,7 +40,7 @@ namespace decode {
 const Datatype& uncommon_datatype(State& state, Handle value, const char* name);
 
 inline const Datatype& datatype(State& state, Arg<Handle> given) {
-  const auto& row = type_handles.guess(given.value);
+  const auto row = type_handles.guess(given.value);
   if (row.handle == given.value) [[likely]]
     return Datatype::predefined(row.id);
   return uncommon_datatype(state, given.value, given.name);

@@ -26,9 +26,15 @@ struct OpObject final : Object {
 
 namespace decode {
 
+// The slow path of op(): the user's operations, and the predefined ones that guess() misses.
+[[gnu::noinline]] inline const Operation& uncommon_op(State& state, Arg<Handle> given) {
+  const OpId* id = op_handles.find(given.value);
+  return id ? Operation::predefined(*id) : *object<OpObject>(state, given).engine;
+}
+
 inline const Operation& op(State& state, Arg<Handle> given) {
-  const auto& row = op_handles.guess(given.value);
-  return row.handle == given.value ? Operation::predefined(row.id) : *object<OpObject>(state, given).engine;
+  const auto row = op_handles.guess(given.value);
+  return row.handle == given.value ? Operation::predefined(row.id) : uncommon_op(state, given);
 }
 
 }  // namespace decode

@@ -10,11 +10,21 @@
 
 namespace weft::api::trampolines {
 
+// The procedure that the Fortran bindings last passed on this thread, in an ABI whose handles are not their
+// own integers. It must be given the integers.
+inline thread_local void (*fortran_callback)() = nullptr;
+
+template <class Function>
+bool is_fortran(Function* function) {
+  return reinterpret_cast<void (*)()>(function) == fortran_callback;
+}
+
 template <class C>
 ErrorFunction error_function(HandleKind object_kind, Arg<void (*)(C*, int*, ...)> given) {
   if (!given.value) reject_null(given.name);
-  return {object_kind, [function = given.value](Handle object, int& code) {
-            C handle = to_abi<C>(object);
+  return {object_kind,
+          [=, function = given.value, wants_int = is_fortran(given.value)](Handle object, int& code) {
+            C handle = to_abi<C>(wants_int ? abi.encoding(object_kind).to_int(object) : object);
             function(&handle, &code);
           }};
 }
@@ -56,9 +66,11 @@ inline RequestFunctions request_functions(MPI_Grequest_query_function* query,
 template <class Count>
 UserFunction user_function(Arg<void (*)(void*, void*, Count*, MPI_Datatype*)> given) {
   if (!given.value) reject_null(given.name);
-  return {[function = given.value](const void* in, void* inout, Size count, Handle datatype) {
+  return {[function = given.value, wants_int = is_fortran(given.value)](const void* in, void* inout,
+                                                                        Size count, Handle datatype) {
             auto length = static_cast<Count>(count);
-            auto type = to_abi<MPI_Datatype>(datatype);
+            auto type = to_abi<MPI_Datatype>(wants_int ? abi.encoding(HandleKind::datatype).to_int(datatype)
+                                                       : datatype);
             function(const_cast<void*>(in), inout, &length, &type);
           },
           std::numeric_limits<Count>::max()};

@@ -13,8 +13,15 @@ namespace weft::api {
 
 static_assert(sizeof(MPI_Aint) == sizeof(Size) && sizeof(MPI_Count) == sizeof(Size), "Weft needs 64 bits");
 
-inline constexpr StatusLayout status_layout = {sizeof(MPI_Status) / sizeof(int),
-                                               offsetof(MPI_Status, MPI_SOURCE) / sizeof(int),
-                                               offsetof(MPI_Status, MPI_internal) / sizeof(int)};
+inline constexpr StatusLayout status_layout = {
+    .size = sizeof(MPI_Status) / sizeof(int),
+    .public_fields = offsetof(MPI_Status, MPI_SOURCE) / sizeof(int),
+#ifdef OPEN_MPI
+    .count_field = offsetof(MPI_Status, _ucount) / sizeof(int),
+    .cancelled_field = offsetof(MPI_Status, _cancelled) / sizeof(int),
+#else
+    .count_field = offsetof(MPI_Status, MPI_internal) / sizeof(int),
+#endif
+};
 
 }  // namespace weft::api

@@ -104,7 +104,7 @@ bool is_in_binding(const Modules& modules, const void* address) {
   const Module* module = module_at(modules, address);
   const std::string_view name = module ? file_name(module->path) : "";
   return name.starts_with("libweft_fortran") || name.starts_with("libmpifort") ||
-         name.starts_with("libmpichfort");
+         name.starts_with("libmpichfort") || name.starts_with("libmpi_mpifh");
 }
 
 const void* skip_bindings(const Modules& modules, const void* address) {

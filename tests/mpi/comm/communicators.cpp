@@ -276,3 +276,55 @@ TEST(mistakes_are_refused_on_every_rank) {
   CHECK_ERROR(MPI_Intercomm_create(MPI_COMM_WORLD, 0, MPI_COMM_WORLD, 0, 0, &made), MPI_ERR_COMM);
   CHECK(made == MPI_COMM_NULL);
 }
+
+#ifdef OPEN_MPI
+TEST(open_mpis_own_types_split_a_communicator) {
+  for (int type = OMPI_COMM_TYPE_HWTHREAD; type <= OMPI_COMM_TYPE_CLUSTER; ++type) {
+    MPI_Comm part;
+    MPI_Comm_split_type(MPI_COMM_WORLD, type, 0, MPI_INFO_NULL, &part);
+    CHECK(type >= OMPI_COMM_TYPE_BOARD ? size_of(part) == test::size : size_of(part) >= 1);
+    MPI_Comm_free(&part);
+  }
+}
+
+TEST(a_revoked_communicator_can_only_agree_and_shrink) {
+  MPI_Comm comm, shrunk;
+  MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+  MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+  int is_revoked = 1, acknowledged = -1, flag = ~(1 << test::rank);
+  MPIX_Comm_is_revoked(comm, &is_revoked);
+  CHECK(!is_revoked);
+  MPIX_Comm_revoke(comm);
+  MPIX_Comm_is_revoked(comm, &is_revoked);
+  CHECK(is_revoked && rank_in(comm) == test::rank);
+  CHECK_ERROR(MPI_Barrier(comm), MPI_ERR_REVOKED);
+  CHECK_ERROR(MPI_Send(nullptr, 0, MPI_INT, MPI_PROC_NULL, 0, comm), MPI_ERR_REVOKED);
+
+  MPIX_Comm_agree(comm, &flag);
+  CHECK_EQ(flag, -(1 << test::size));
+  MPI_Group failed;
+  MPIX_Comm_get_failed(comm, &failed);
+  MPIX_Comm_ack_failed(comm, test::size, &acknowledged);
+  CHECK(members(failed).empty() && acknowledged == 0);
+  MPIX_Comm_shrink(comm, &shrunk);
+  CHECK(size_of(shrunk) == test::size && MPI_Barrier(shrunk) == MPI_SUCCESS);
+  MPI_Comm_free(&shrunk);
+  MPI_Comm_free(&comm);
+}
+
+TEST(an_intercommunicator_agrees_on_the_other_sides_flags) {
+  if (test::size < 2) return;
+  const int own = test::rank % 2;
+  MPI_Comm half, inter;
+  MPI_Comm_split(MPI_COMM_WORLD, own, 0, &half);
+  MPI_Intercomm_create(half, 0, MPI_COMM_WORLD, 1 - own, 0, &inter);
+  int blocking = 4 + own + 1, nonblocking = blocking;
+  MPI_Request request;
+  MPIX_Comm_iagree(inter, &nonblocking, &request);
+  MPIX_Comm_agree(inter, &blocking);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  CHECK(blocking == 6 - own && nonblocking == blocking);
+  MPI_Comm_free(&inter);
+  MPI_Comm_free(&half);
+}
+#endif

@@ -76,8 +76,8 @@ TEST(stale_foreign_and_predefined_handles_are_refused) {
   MPI_Comm_free(&comm);
   CHECK_ERROR(MPI_Barrier(stale), MPI_ERR_COMM);
   CHECK_ERROR(MPI_Barrier(MPI_Comm_fromint(MPI_Type_toint(MPI_INT))), MPI_ERR_COMM);
-  CHECK_ERROR(MPI_Barrier(MPI_Comm_fromint(0)), MPI_ERR_COMM);
-  CHECK_ERROR(MPI_Send(nullptr, 0, MPI_Type_fromint(0), 0, 0, world), MPI_ERR_TYPE);
+  CHECK_ERROR(MPI_Barrier(MPI_Comm{}), MPI_ERR_COMM);
+  CHECK_ERROR(MPI_Send(nullptr, 0, MPI_Datatype{}, 0, 0, world), MPI_ERR_TYPE);
   CHECK_ERROR(MPI_Comm_free(&predefined), MPI_ERR_COMM);
 
   MPI_Request request;
@@ -95,6 +95,9 @@ TEST(a_code_keeps_its_message_and_then_its_class) {
   for (int i = 0; i < 1000; ++i) CHECK(MPI_Barrier(MPI_COMM_NULL) <= MPI_ERR_LASTCODE);
   CHECK_EQ(test::class_of(first), MPI_ERR_RANK);
   CHECK(says(first, "MPI_ERR_RANK"));
+#ifdef OPEN_MPI
+  CHECK_EQ(first, MPI_ERR_RANK);
+#endif
   CHECK(says(MPI_T_ERR_INVALID, "MPI_T_ERR_INVALID"));
 }
 

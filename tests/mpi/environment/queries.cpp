@@ -50,12 +50,20 @@ TEST(the_library_names_itself) {
 TEST(the_abi_is_described) {
   int major = 0, minor = 0, yes = -1, no = -1, is_set = 0;
   MPI_Abi_get_version(&major, &minor);
-  CHECK_EQ(major, sizeof(MPI_Comm) == sizeof(void*) ? 1 : -1);
+#ifdef MPI_ABI_VERSION
+  CHECK(major == 1 && minor == 0);
+#else
+  CHECK(major == -1 && minor == -1);
+#endif
   MPI_Info info;
   MPI_Abi_get_info(&info);
   CHECK(take_value(info, "mpi_count_size") == std::to_string(sizeof(MPI_Count)));
   MPI_Abi_get_fortran_info(&info);
+#ifdef OPEN_MPI
+  CHECK(info == MPI_INFO_NULL);
+#else
   CHECK(take_value(info, "mpi_integer_size") == "4");
+#endif
   MPI_Abi_get_fortran_booleans(sizeof yes, &yes, &no, &is_set);
   CHECK(is_set && yes == 1 && no == 0);
   MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);

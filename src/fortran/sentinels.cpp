@@ -1,0 +1,110 @@
+// Fortran's special addresses, such as MPI_IN_PLACE. They are variables in common blocks, and a program's own
+// copies of these blocks override the definitions here.
+#include "fortran/arguments.hpp"
+
+namespace {
+
+// MPICH has one variable for mpi_f08, and another for the other bindings.
+struct Sentinel {
+  void* first;
+  void* second = first;
+
+  bool is(const void* address) const { return address == first || address == second; }
+};
+
+}  // namespace
+
+#pragma GCC visibility push(default)
+extern "C" {
+#ifdef OPEN_MPI
+
+// The C library defines the two for statuses.
+alignas(64) int mpi_fortran_bottom_, mpi_fortran_in_place_, mpi_fortran_buffer_automatic_;
+alignas(64) int mpi_fortran_unweighted_, mpi_fortran_weights_empty_, mpi_fortran_errcodes_ignore_;
+alignas(64) char mpi_fortran_argv_null_, mpi_fortran_argvs_null_;
+
+constexpr Sentinel bottom{&mpi_fortran_bottom_}, in_place{&mpi_fortran_in_place_};
+constexpr Sentinel buffer_automatic{&mpi_fortran_buffer_automatic_};
+constexpr Sentinel unweighted{&mpi_fortran_unweighted_}, weights_empty{&mpi_fortran_weights_empty_};
+constexpr Sentinel errcodes_ignore{&mpi_fortran_errcodes_ignore_};
+constexpr Sentinel status_ignore{mpi_fortran_status_ignore_}, statuses_ignore{mpi_fortran_statuses_ignore_};
+constexpr Sentinel argv_null{&mpi_fortran_argv_null_}, argvs_null{&mpi_fortran_argvs_null_};
+
+#else
+
+// The blocks of spec/fortran/common_blocks.in, which are MPICH's.
+struct SingleSentinels {
+  int bottom, in_place, status_ignore[MPI_F_STATUS_SIZE];
+};
+struct ArraySentinels {
+  int statuses_ignore[MPI_F_STATUS_SIZE], errcodes_ignore;
+};
+alignas(64) SingleSentinels mpipriv1_;
+alignas(64) ArraySentinels mpipriv2_;
+alignas(64) char mpiprivc_[2];
+alignas(64) int mpifcmb5_, mpifcmb9_, mpifcmba_;
+
+#ifdef MPICH
+#define WEFT_IN_F08(name) &name
+#define WEFT_LINK_CONSTANT(name) __mpi_f08_link_constants_MOD_mpi_##name
+int MPIR_F08_MPI_BOTTOM, MPIR_F08_MPI_IN_PLACE;
+alignas(16) MPI_Status MPIR_F08_MPI_STATUS_IGNORE_OBJ, MPIR_F08_MPI_STATUSES_IGNORE_OBJ;
+char WEFT_LINK_CONSTANT(argv_null), WEFT_LINK_CONSTANT(argvs_null);
+int WEFT_LINK_CONSTANT(buffer_automatic), WEFT_LINK_CONSTANT(errcodes_ignore);
+int WEFT_LINK_CONSTANT(unweighted), WEFT_LINK_CONSTANT(weights_empty);
+
+// For C code that is handed a Fortran status. These override the definitions in the C library, which is
+// loaded later.
+MPI_Fint* const MPI_F_STATUS_IGNORE = mpipriv1_.status_ignore;
+MPI_Fint* const MPI_F_STATUSES_IGNORE = mpipriv2_.statuses_ignore;
+MPI_F08_status* const MPI_F08_STATUS_IGNORE = &MPIR_F08_MPI_STATUS_IGNORE_OBJ;
+MPI_F08_status* const MPI_F08_STATUSES_IGNORE = &MPIR_F08_MPI_STATUSES_IGNORE_OBJ;
+#else
+#define WEFT_IN_F08(name)
+#endif
+
+constexpr Sentinel bottom{&mpipriv1_.bottom, WEFT_IN_F08(MPIR_F08_MPI_BOTTOM)};
+constexpr Sentinel in_place{&mpipriv1_.in_place, WEFT_IN_F08(MPIR_F08_MPI_IN_PLACE)};
+constexpr Sentinel buffer_automatic{&mpifcmba_, WEFT_IN_F08(WEFT_LINK_CONSTANT(buffer_automatic))};
+constexpr Sentinel unweighted{&mpifcmb5_, WEFT_IN_F08(WEFT_LINK_CONSTANT(unweighted))};
+constexpr Sentinel weights_empty{&mpifcmb9_, WEFT_IN_F08(WEFT_LINK_CONSTANT(weights_empty))};
+constexpr Sentinel errcodes_ignore{&mpipriv2_.errcodes_ignore,
+                                   WEFT_IN_F08(WEFT_LINK_CONSTANT(errcodes_ignore))};
+constexpr Sentinel status_ignore{mpipriv1_.status_ignore, WEFT_IN_F08(MPIR_F08_MPI_STATUS_IGNORE_OBJ)};
+constexpr Sentinel statuses_ignore{mpipriv2_.statuses_ignore, WEFT_IN_F08(MPIR_F08_MPI_STATUSES_IGNORE_OBJ)};
+constexpr Sentinel argv_null{&mpiprivc_[1], WEFT_IN_F08(WEFT_LINK_CONSTANT(argv_null))};
+constexpr Sentinel argvs_null{&mpiprivc_[0], WEFT_IN_F08(WEFT_LINK_CONSTANT(argvs_null))};
+
+#endif
+}
+#pragma GCC visibility pop
+
+namespace weft::fortran {
+
+void* as_buffer(void* address) {
+  if (bottom.is(address)) return MPI_BOTTOM;
+  if (in_place.is(address)) return MPI_IN_PLACE;
+  return buffer_automatic.is(address) ? MPI_BUFFER_AUTOMATIC : address;
+}
+
+// Accepts both MPI_STATUS_IGNORE and MPI_STATUSES_IGNORE, which programs mix up because they are equal in C.
+MPI_Status* as_status(int* status) {
+  const bool is_ignored = status_ignore.is(status) || statuses_ignore.is(status);
+  return is_ignored ? MPI_STATUS_IGNORE : reinterpret_cast<MPI_Status*>(status);
+}
+
+int* as_weights(int* weights) {
+  if (unweighted.is(weights)) return MPI_UNWEIGHTED;
+  return weights_empty.is(weights) ? MPI_WEIGHTS_EMPTY : weights;
+}
+
+int* as_errcodes(int* codes) { return errcodes_ignore.is(codes) ? MPI_ERRCODES_IGNORE : codes; }
+
+bool is_no_arguments(const char* strings) { return argv_null.is(strings) || argvs_null.is(strings); }
+
+void translate_automatic_buffer(void* pointer) {
+  void*& address = *static_cast<void**>(pointer);
+  if (address == MPI_BUFFER_AUTOMATIC) address = buffer_automatic.first;
+}
+
+}  // namespace weft::fortran
