@@ -20,6 +20,24 @@ using Words = std::vector<std::string>;
 
 constexpr std::string_view sanitizers = WEFT_SANITIZERS;
 
+// A binary interface. Its headers and libraries are in `folder` below include/ and lib/.
+struct Abi {
+  std::string_view name;
+  const char* folder;
+  const char* c_library;
+  const char* fortran_library;
+};
+
+constexpr Abi abis[] = {{"standard", "", "mpi_abi", "weft_fortran"},
+                        {"mpich", "/weft/mpich", "mpi", "mpifort"},
+                        {"openmpi", "/weft/openmpi", "mpi", "mpi_mpifh"}};
+
+const Abi& abi_named(std::string_view name) {
+  for (const Abi& abi : abis)
+    if (abi.name == name) return abi;
+  fail(ErrorClass::arg, "--abi is '{}', but must be standard, mpich or openmpi", name);
+}
+
 bool is_among(std::string_view word, std::initializer_list<std::string_view> words) {
   return std::find(words.begin(), words.end(), word) != words.end();
 }
@@ -35,23 +53,23 @@ Words sanitizer_flags() {
 }
 
 // The Fortran bindings read the recorded options, to refuse MPI_REAL after -fdefault-real-8 and the like.
-Words compile_flags(const Words& compiler, const std::string& prefix) {
+Words compile_flags(const Words& compiler, const std::string& headers) {
   const bool is_gfortran = compiler[0].find("gfortran") != std::string::npos;
-  return sanitizer_flags() + (is_gfortran ? Words{"-frecord-gcc-switches"} : Words()) +
-         Words{"-I" + prefix + "/include"};
+  return sanitizer_flags() + (is_gfortran ? Words{"-frecord-gcc-switches"} : Words()) + Words{"-I" + headers};
 }
 
-Words libraries(const Language& language, const std::string& option) {
-  return (language.bindings ? Words{option + language.bindings} : Words()) + Words{option + "mpi_abi"};
+Words libraries(const Language& language, const Abi& abi, const std::string& option) {
+  return (language.is_fortran ? Words{option + abi.fortran_library} : Words()) +
+         Words{option + abi.c_library};
 }
 
-Words link_flags(const Language& language, const std::string& prefix) {
-  const std::string folder = prefix + "/lib";
+Words search_flags(const Abi& abi, const std::string& folder) {
   // -Wl splits at commas, but it is the form that more build systems understand.
   const Words search = folder.find(',') == std::string::npos
                            ? Words{"-Wl,-rpath," + folder}
                            : Words{"-Xlinker", "-rpath", "-Xlinker", folder};
-  return sanitizer_flags() + Words{"-L" + folder} + search + libraries(language, "-l");
+  // Unlike a RUNPATH, an RPATH also serves the site's libraries, which need the other MPI's sonames.
+  return Words{"-L" + folder} + search + (*abi.folder ? Words{"-Wl,--disable-new-dtags"} : Words());
 }
 
 // Quotes a word for a shell, in the one form that CMake's FindMPI reads: -I"a b".
@@ -104,19 +122,23 @@ int execute(const Language& language, Words command) {
 struct Invocation {
   Words compiler;
   Words arguments;
+  std::string abi;
   std::string query;  // the wrapper's own option, with one dash
 };
 
 Invocation read_invocation(const Language& language, const Words& words) {
-  std::string compiler = Settings::read(environ).*language.compiler;
+  const Settings settings = Settings::read(environ);
+  std::string compiler = settings.*language.compiler;
   // The runtimes of two compilers' sanitizers do not mix.
   if (!sanitizers.empty() && !std::getenv(language.setting)) compiler = language.own_compiler;
 
-  Invocation invocation;
+  Invocation invocation{.abi = settings.abi};
   for (const std::string& word : words) {
     const std::string_view option = std::string_view(word).substr(word.starts_with("--") ? 1 : 0);
     if (option.starts_with(language.option))
       compiler = word.substr(word.find('=') + 1);
+    else if (option.starts_with("-abi="))
+      invocation.abi = word.substr(word.find('=') + 1);
     else if (option.starts_with("-showme") ||
              is_among(word, {"-show", "-compile-info", "-compile_info", "-link-info", "-link_info"}))
       invocation.query = option;
@@ -133,13 +155,16 @@ Invocation read_invocation(const Language& language, const Words& words) {
 }
 
 int answer(const Language& language, const Invocation& invocation) {
+  const Abi& abi = abi_named(invocation.abi);
   const std::string prefix = os::prefix_of_this_program();
+  const std::string headers = prefix + "/include" + abi.folder, folder = prefix + "/lib" + abi.folder;
+  const Words compiling = compile_flags(invocation.compiler, headers), searching = search_flags(abi, folder);
   const std::string& query = invocation.query;
-  if (query == "-showme:compile") return show(compile_flags(invocation.compiler, prefix));
-  if (query == "-showme:link") return show(link_flags(language, prefix));
-  if (query == "-showme:incdirs") return show({prefix + "/include"});
-  if (query == "-showme:libdirs") return show({prefix + "/lib"});
-  if (query == "-showme:libs") return show(libraries(language, ""));
+  if (query == "-showme:compile") return show(compiling);
+  if (query == "-showme:link") return show(sanitizer_flags() + searching + libraries(language, abi, "-l"));
+  if (query == "-showme:incdirs") return show({headers});
+  if (query == "-showme:libdirs") return show({folder});
+  if (query == "-showme:libs") return show(libraries(language, abi, ""));
   if (query == "-showme:command") return show(invocation.compiler);
   if (query == "-showme:version") return show({"Weft", WEFT_VERSION});
   if (query.starts_with("-showme") && query != "-showme")
@@ -147,8 +172,10 @@ int answer(const Language& language, const Invocation& invocation) {
 
   const bool links = !query.starts_with("-compile") && !stops_before_linking(invocation.arguments) &&
                      (!query.empty() || names_an_input(invocation.arguments));
-  const Words command = invocation.compiler + compile_flags(invocation.compiler, prefix) +
-                        invocation.arguments + (links ? link_flags(language, prefix) : Words());
+  // Weft's folder comes before the user's, which may hold another MPI's libraries of the same names.
+  const Words rest =
+      links ? searching + invocation.arguments + libraries(language, abi, "-l") : invocation.arguments;
+  const Words command = invocation.compiler + compiling + rest;
   return query.empty() ? execute(language, command) : show(command);
 }
 

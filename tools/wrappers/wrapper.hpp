@@ -10,10 +10,10 @@ namespace weft::wrappers {
 struct Language {
   const char* wrapper;
   std::string Settings::*compiler;
-  const char* setting;             // the variable behind `compiler`, such as WEFT_CC
-  const char* option;              // overrides the setting, as in MPICH's wrappers
-  const char* own_compiler;        // what Weft was built with
-  const char* bindings = nullptr;  // a library that the language needs on top of the C one
+  const char* setting;       // the variable behind `compiler`, such as WEFT_CC
+  const char* option;        // overrides the setting, as in MPICH's wrappers
+  const char* own_compiler;  // what Weft was built with
+  bool is_fortran = false;
 };
 
 // Replaces this process with the compiler. Returns only after a query such as -show, or an error.

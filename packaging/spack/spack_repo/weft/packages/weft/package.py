@@ -9,7 +9,7 @@ WRAPPERS = {"mpicc": "mpicc", "mpicxx": "mpicxx", "mpif77": "mpif77", "mpif90": 
 
 
 class Weft(CMakePackage):
-    """An MPI 5.0 library for shared memory, verbs, libfabric and TCP, with the standard ABI and MPICH's."""
+    """An MPI 5.0 library for shared memory, verbs, libfabric and TCP, with the standard, MPICH and Open MPI ABIs."""
 
     # The clone that holds this recipe.
     git = Path(__file__).resolve().parents[6].as_uri()
