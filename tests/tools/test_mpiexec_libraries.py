@@ -1,14 +1,15 @@
 """Which MPI library a program gets under mpiexec, and that choosing it disturbs no other program."""
 import shutil
+import socket
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from jobs import lines
+from jobs import introductions, lines
 from slurm_cluster import installed
-from test_launchers import PEERS
+from test_launchers import PEERS, run_on
 
 pytestmark = pytest.mark.usefixtures("unsanitized")
 SCRIPT = ["sh", "-c", '"$@"; exit $?', "sh"]
@@ -127,12 +128,61 @@ def test_valgrind_finds_nothing_and_keeps_watching(weft, mpich_flags, tmp_path):
     assert (done.returncode, done.stdout) == (9, "Weft\n") and "Invalid write of size 4" in done.stderr
 
 
-def test_a_binary_built_for_open_mpi_never_runs_as_jobs_of_one(weft, source, tmp_path):
+@pytest.fixture(scope="module")
+def open_mpi_flags():
     prefix = PEERS / "openmpi"
     installed(prefix / "bin/mpirun")
-    program = compile_c(tmp_path, "program", source, f"-I{prefix}/include", f"-L{prefix}/lib", "-lmpi",
-                        f"-Wl,-rpath,{prefix}/lib")
-    for wrapper in [[], ["env"], ["sh", "-c", '"$0"; true'], PYTHON]:
-        done = weft.mpiexec("-n", 2, *wrapper, program)
-        assert done.returncode != 0 and not done.stdout, wrapper
-        assert "linked against Open MPI" in done.stderr and "Rebuild" in done.stderr, wrapper
+    return [f"-I{prefix}/include", f"-L{prefix}/lib", "-Wl,--no-as-needed", "-lmpi",
+            f"-Wl,-z,now,--disable-new-dtags,-rpath,{prefix}/lib"]
+
+
+@pytest.fixture(scope="module")
+def for_open_mpi(weft, source, open_mpi_flags):
+    return compile_c(weft.scratch, "for_open_mpi", source, *open_mpi_flags)
+
+
+def test_a_binary_built_for_open_mpi_runs_on_weft(weft, source, open_mpi_flags, for_open_mpi):
+    fixed = compile_c(weft.scratch, "fixed_address", source, "-no-pie", "-fno-pie", *open_mpi_flags[:-1])
+    for wrapper in WRAPPERS:
+        done = weft.mpiexec(*wrapper, for_open_mpi, "library", ":", *wrapper, fixed, "library")
+        assert lines(done) == ["Weft 2"] * 2 and done.stderr == "", wrapper
+
+
+def test_one_job_may_have_ranks_of_every_abi(weft, with_rpath, for_open_mpi):
+    done = weft.mpiexec(weft.program("launched"), ":", with_rpath, ":", for_open_mpi)
+    assert lines(done) == introductions([socket.gethostname()] * 3, apps=[0, 1, 2])
+
+
+def test_python_may_load_open_mpi_later_under_any_name(weft, open_mpi_flags, tmp_path):
+    module = compile_c(tmp_path, "module.so", "int module;", "-shared", *open_mpi_flags)
+    script = """import ctypes, sys
+version = ctypes.create_string_buffer(256)
+[ctypes.CDLL(name) for name in sys.argv[1:]][-1].MPI_Get_library_version(version, ctypes.byref(ctypes.c_int()))
+print(version.value[:4].decode(), b"Open MPI ABI" in version.value)"""
+    unversioned = PEERS / "openmpi/lib/libmpi.so"
+    for libraries in [["libmpi.so.40"], [module], [module, "libmpi.so"], [unversioned], [unversioned.resolve()]]:
+        assert lines(weft.mpiexec(sys.executable, "-c", script, *libraries)) == ["Weft True"], libraries
+
+
+@pytest.mark.parametrize("way", [["--keep-library"], ["env", "LD_PRELOAD=libm.so.6"]])
+def test_a_binary_that_stays_on_open_mpi_never_runs_as_jobs_of_one(weft, for_open_mpi, way):
+    done = weft.mpiexec("-n", 2, *way, for_open_mpi)
+    assert done.returncode != 0 and not done.stdout
+    assert "Open MPI's own library" in done.stderr and "LD_PRELOAD" in done.stderr
+
+
+def test_weft_exec_serves_every_abi_under_srun(weft, with_rpath, for_open_mpi, slurm):
+    settings = slurm.env | {"OMPI_MCA_btl": "self,tcp", "I_MPI_DEBUG": "5"}
+    for plugin, program in [("pmi2", for_open_mpi), ("pmix", for_open_mpi), ("pmix", with_rpath),
+                            ("pmi2", weft.program("launched"))]:
+        done = run_on(weft, slurm[0], "env", "-u", "WEFT_TRANSPORTS", "srun", f"--mpi={plugin}", "-N", 1, "-n", 2,
+                      weft.bin / "weft", "exec", program, env=settings)
+        assert [line.split()[0] for line in lines(done)] == ["0/2", "1/2"], (plugin, program)
+        assert "tcp" in done.stderr and "shm" not in done.stderr and done.stderr.count("I_MPI_DEBUG") == 1
+
+
+def test_weft_exec_passes_arguments_on_and_names_what_it_cannot_run(weft):
+    assert weft.run("weft", "exec", "echo", "--help", "-n", "--", "a b", "status").stdout == "--help -n -- a b status\n"
+    missing = weft.run("weft", "exec", "no-such-program")
+    assert missing.returncode == 127 and "no-such-program" in missing.stderr
+    assert "needs a program" in weft.run("weft", "exec").stderr

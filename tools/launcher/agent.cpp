@@ -124,9 +124,9 @@ class Agent : NonMovable {
     if (const auto rank = ranks_.open_mpi_rank(); rank && !has_failed_)
       report({Kind::failed, node_, *rank, 1,
               fmt::format(
-                  "{} runs a program that is linked against Open MPI, whose binary interface Weft does not "
-                  "have. Rebuild it with Weft's mpicc, mpicxx or mpifort, or set WEFT_BOOTSTRAP=singleton "
-                  "if each rank is meant to be a job of its own",
+                  "{} runs on Open MPI's own library, which cannot join this job. A script must add to "
+                  "LD_PRELOAD and LD_LIBRARY_PATH and not replace them, and Open MPI must not be linked "
+                  "statically. If each rank is meant to be a job of its own, set WEFT_BOOTSTRAP=singleton",
                   plan_.describe(*rank))});
   }
 

@@ -27,9 +27,9 @@ class Environment {
   std::vector<std::string> entries_;
 };
 
-// An Open MPI program behind a script would find no launcher of its own, and run as a job of one on every
+// A program that stays on Open MPI's library finds no launcher of its own, and would be a job of one on every
 // rank. This variable asks it for a component that does not exist, so that its MPI_Init fails.
-inline constexpr std::string_view open_mpi_guard = "OMPI_MCA_bml=rebuild-this-program-with-the-mpicc-of-Weft";
+inline constexpr std::string_view open_mpi_guard = "OMPI_MCA_bml=this-program-did-not-load-Weft";
 
 // The only variables, besides Slurm's own, that srun carries to the relays. It does not encrypt them.
 inline constexpr std::string_view variables_for_srun =

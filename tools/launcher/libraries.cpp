@@ -18,6 +18,8 @@ namespace {
 constexpr std::string_view native_library = "libmpi_abi.so.1";
 constexpr std::string_view fortran_library = "libweft_fortran.so.1";
 constexpr std::string_view redirect_module = "libweft_redirect.so";
+// Below lib/, the folders that hold Weft under the names of other MPIs' libraries.
+constexpr std::string_view abi_folders[] = {"/weft/mpich", "/weft/openmpi"};
 
 // What an executable asks of the dynamic loader. Both are empty for a script.
 struct Linkage {
@@ -66,10 +68,9 @@ bool needs(const Linkage& linkage, std::string_view library) {
   return std::count(linkage.needed.begin(), linkage.needed.end(), library) > 0;
 }
 
-// libmpi.so.40, or for Fortran libmpi_mpifh.so.40 and the like. Open MPI 2 has 20.
-bool is_of_open_mpi(std::string_view library) {
-  return (library.starts_with("libmpi.") || library.starts_with("libmpi_")) &&
-         (library.ends_with(".so.40") || library.ends_with(".so.20"));
+// libmpi.so.20, or for Fortran libmpi_mpifh.so.20 and the like.
+bool is_of_open_mpi_2(std::string_view library) {
+  return (library.starts_with("libmpi.") || library.starts_with("libmpi_")) && library.ends_with(".so.20");
 }
 
 // True if the loader will find Weft by itself, so that the program can start without the module.
@@ -95,7 +96,8 @@ void remove_redirection(Environment& environment) {
   for (const std::string_view library : split(environment.get("LD_PRELOAD"), ':'))
     if (!library.ends_with(redirect_module)) preloads = join_lists(preloads, library);
   for (const std::string_view folder : split(environment.get("LD_LIBRARY_PATH"), ':'))
-    if (!folder.ends_with("/weft/redirect") && !folder.ends_with("/weft/mpich"))
+    if (!folder.ends_with("/weft/redirect") &&
+        std::ranges::none_of(abi_folders, [&](std::string_view own) { return folder.ends_with(own); }))
       folders = join_lists(folders, folder);
   environment.set("LD_PRELOAD", preloads);
   environment.set("LD_LIBRARY_PATH", folders);
@@ -105,11 +107,15 @@ void remove_redirection(Environment& environment) {
 // sanitizer, and valgrind reports errors in every program.
 void redirect(const std::string& folder, Environment& environment) {
   std::string libraries = fmt::format("{0}/{1}:{0}/{2}", folder, native_library, fortran_library);
-  for (const std::string& name : os::list_folder(folder + "/weft/mpich"))
-    if (name.find(".so") != std::string::npos) libraries += fmt::format(":{}/weft/mpich/{}", folder, name);
+  std::string search_path = folder + "/weft/redirect";
+  for (const std::string_view below : abi_folders) {
+    const std::string own = folder + std::string(below);
+    search_path = join_lists(search_path, own);
+    for (const std::string& name : os::list_folder(own))
+      if (name.find(".so") != std::string::npos) libraries += fmt::format(":{}/{}", own, name);
+  }
   environment.set(job_variable::libraries, libraries);
-  environment.set("LD_LIBRARY_PATH", join_lists(fmt::format("{0}/weft/redirect:{0}/weft/mpich", folder),
-                                                environment.get("LD_LIBRARY_PATH")));
+  environment.set("LD_LIBRARY_PATH", join_lists(search_path, environment.get("LD_LIBRARY_PATH")));
   // LD_PRELOAD splits at spaces. The loader then finds the module through LD_LIBRARY_PATH.
   const std::string module_folder = folder.find(' ') == std::string::npos ? folder + "/weft/redirect/" : "";
   environment.set("LD_PRELOAD",
@@ -120,13 +126,19 @@ void redirect(const std::string& folder, Environment& environment) {
 
 }  // namespace
 
+void redirect_to_weft(const std::string& prefix, Environment& environment) {
+  remove_redirection(environment);
+  redirect(prefix + "/lib", environment);
+}
+
 void choose_libraries(const Plan& plan, const std::string& executable, Environment& environment) {
   const Linkage linkage = read_linkage(executable);
-  if (std::any_of(linkage.needed.begin(), linkage.needed.end(), is_of_open_mpi))
-    fail(ErrorClass::other,
-         "'{}' is linked against Open MPI, whose binary interface Weft does not have. Rebuild it with Weft's "
-         "mpicc, mpicxx or mpifort",
-         executable);
+  if (std::any_of(linkage.needed.begin(), linkage.needed.end(), is_of_open_mpi_2))
+    fail(
+        ErrorClass::other,
+        "'{}' is linked against Open MPI 2, and Weft has the binary interface of versions 3 to 5. Rebuild it "
+        "with Weft's mpicc, mpicxx or mpifort",
+        executable);
   const std::string_view bin = std::string_view(plan.launcher).substr(0, plan.launcher.rfind('/'));
   const std::string folder = fmt::format("{}/lib", bin.substr(0, bin.rfind('/')));
   remove_redirection(environment);

@@ -9,6 +9,9 @@
 
 namespace weft::launcher {
 
+// Makes any program that starts with `environment` load the Weft that is installed in `prefix`.
+void redirect_to_weft(const std::string& prefix, Environment& environment);
+
 // Adds what `executable` needs to `environment`. Throws if it is linked against an MPI whose interface
 // Weft does not have.
 void choose_libraries(const Plan& plan, const std::string& executable, Environment& environment);

@@ -4,7 +4,7 @@ find_package(nlohmann_json REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp doctor/*.cpp)
 add_executable(weft ${sources})
 target_include_directories(weft PRIVATE ${PROJECT_SOURCE_DIR}/tools)
-target_link_libraries(weft PRIVATE weft_engine weft_private_runtime CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(weft PRIVATE weft_launcher weft_private_runtime CLI11::CLI11 nlohmann_json::nlohmann_json)
 find_library(LIBDW dw REQUIRED)
 target_link_libraries(weft PRIVATE ${LIBDW})
 # Its time goes to waiting, and these headers take long to optimise.

@@ -31,8 +31,8 @@
 #define EXPORTED __attribute__((visibility("default")))
 
 // Copies, since programs overwrite their environment. Both are lists with colons between.
-static char weft_libraries[8 * PATH_MAX];  // WEFT_JOB_LIBRARIES
-static char library_path[8 * PATH_MAX];    // LD_LIBRARY_PATH
+static char weft_libraries[24 * PATH_MAX];  // WEFT_JOB_LIBRARIES
+static char library_path[8 * PATH_MAX];     // LD_LIBRARY_PATH
 
 // Strings
 
@@ -207,6 +207,7 @@ typedef struct Object {
   const ElfW(Dyn) * dynamic, *dynamic_end;
   size_t strings;           // the offset of the string table
   const char* search_path;  // its RPATH or RUNPATH
+  const char* soname;
 } Object;
 
 static const char* string_of(const Object* object, const ElfW(Dyn) * entry) {
@@ -233,11 +234,13 @@ static void read_dynamic_section(Object* object) {
   for (const ElfW(Dyn)* entry = object->dynamic; entry < object->dynamic_end; ++entry)
     if (entry->d_tag == DT_RPATH || entry->d_tag == DT_RUNPATH)
       object->search_path = string_of(object, entry);
+    else if (entry->d_tag == DT_SONAME)
+      object->soname = string_of(object, entry);
 }
 
 // `image` is null if the file cannot be read.
 static void map_object(Object* object, const char* path, const Object* needed_by) {
-  *object = (Object){.path = path, .needed_by = needed_by, .search_path = ""};
+  *object = (Object){.path = path, .needed_by = needed_by, .search_path = "", .soname = ""};
   const long file = syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (file < 0) return;
   const long size = syscall(SYS_lseek, file, 0L, SEEK_END);
@@ -319,10 +322,23 @@ static void load_weft_for(Walk* walk, const char* name, const Object* needed_by)
   }
 }
 
+// As find_weft_library(), for the argument of a dlopen. MPICH and Open MPI both have a libmpi.so, so a path
+// is judged by its file's soname, and the bare name by what is loaded.
+static bool find_weft_library_to_open(const char* file, Text path) {
+  if (!after_prefix(file_name(file), "libmpi")) return find_weft_library(file, path);
+  Object object;
+  map_object(&object, *find(file, '/') ? file : "", NULL);
+  const bool is_known = find_weft_library(object.soname, path);
+  unmap_object(&object);
+  const bool means_open_mpi =
+      equal(file_name(file), "libmpi.so") && dl_iterate_phdr(has_name, "libmpi.so.40");
+  return is_known || find_weft_library(means_open_mpi ? "libmpi.so.40" : file, path);
+}
+
 // Null if dlopen is to go on with `file`. Otherwise the handle of Weft's library of that name.
 __attribute__((noinline)) static void* prepare_dlopen(Dlopen* real_dlopen, const char* file, int flags) {
   char path[PATH_MAX];
-  if (find_weft_library(file, TEXT_IN(path))) return real_dlopen(path, flags);
+  if (find_weft_library_to_open(file, TEXT_IN(path))) return real_dlopen(path, flags);
   if (flags & RTLD_NOLOAD) return NULL;
   Walk walk;
   walk.real_dlopen = real_dlopen;
