@@ -12,12 +12,13 @@ namespace weft {
 // One thing that another process must do before the wait can end.
 struct Need {
   enum class Kind : std::uint8_t {
-    message,  // send a matching message
-    receive,  // post a matching receive
-    credit,   // post a matching receive, because flow control holds a small message back
-    arrival,  // enter the same collective or synchronising call
-    release,  // give up a lock
-    service,  // nothing but make progress: the data is on its way
+    message,    // send a matching message
+    receive,    // post a matching receive
+    credit,     // post a matching receive, because flow control holds a small message back
+    arrival,    // enter the same collective or synchronising call
+    release,    // give up a lock
+    partition,  // nothing: this process has yet to call MPI_Pready for partition number `bytes`
+    service,    // nothing but make progress: the data is on its way
   };
 
   Kind kind;

@@ -23,7 +23,8 @@ Watchdog::Watchdog(Endpoint& endpoint, Bootstrap& bootstrap)
       node_monitor_(bootstrap),
       queries_(endpoint, [this](QueryKind kind, PackBuffer& query,
                                 QueryService::Requester requester) { serve(kind, query, requester); }),
-      inspector_(endpoint),
+      threads_(endpoint),
+      inspector_(endpoint, threads_, [this](int rank) { return has_left(rank); }),
       detector_(endpoint, queries_),
       gather_(endpoint, queries_),
       next_tick_(endpoint.scheduler.now() + tick_time),
@@ -33,9 +34,10 @@ Watchdog::Watchdog(Endpoint& endpoint, Bootstrap& bootstrap)
 }
 
 void Watchdog::on_stall(const Call&, const Waitable&, os::Nanoseconds) {
+  threads_.note_sleep();
   const os::Nanoseconds now = endpoint_.scheduler.now();
   if (now >= next_tick_ && now - endpoint_.progress.waits().front().since >= tick_time) tick(now);
-  if (const auto set = detector_.take_proof()) report_deadlock(*set);
+  if (const auto set = detector_.take_proof(report_delay())) report_deadlock(*set);
   if (pending_report_) std::exchange(pending_report_, nullptr)();
 }
 
@@ -64,14 +66,23 @@ void Watchdog::tick(os::Nanoseconds now) {
 
 void Watchdog::update_status_page(const Observation& seen) {
   StatusPage* page = node_monitor_.own();
-  if (!page) return;
-  const Modules modules = loaded_modules();
-  for (Wait& wait : endpoint_.progress.waits())
-    if (wait.thread == std::this_thread::get_id()) wait.call.site = skip_bindings(modules, wait.call.site);
-  if (seen.state == Observation::State::running) return;
-  PackBuffer packed;
-  describe_rank_state(endpoint_, seen, modules).put(packed);
-  page->describe(packed.bytes(), endpoint_.scheduler.now());
+  if (!page || seen.state == Observation::State::running) return;
+  ReportTable table = describe_rank_state(endpoint_, seen, threads_, loaded_modules());
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    PackBuffer packed;
+    table.put(packed);
+    if (page->describe(packed.bytes(), endpoint_.scheduler.now())) return;
+    for (Row& row : table.rows) row.stack.clear();
+  }
+}
+
+// Only shared memory shows that no message of the rank's is still on its way.
+bool Watchdog::has_left(int rank) const {
+  const Placement& placement = endpoint_.identity.placement;
+  return inspector_.has_sessions() && endpoint_.node_memory &&
+         endpoint_.settings.transports.front() == "shm" &&
+         placement.node_of(rank) == placement.node_of(self()) &&
+         node_monitor_.has_left(placement.local_index(rank));
 }
 
 void Watchdog::serve(QueryKind kind, PackBuffer& query, QueryService::Requester requester) {
@@ -84,13 +95,31 @@ void Watchdog::serve(QueryKind kind, PackBuffer& query, QueryService::Requester 
   }
 }
 
+ReportTable Watchdog::own_rows(const GatherRequest& request, const Observation& seen) const {
+  const Modules modules = loaded_modules();
+  ReportTable own =
+      request.purpose == Purpose::dispute
+          ? past_calls(endpoint_, request.context, static_cast<int>(request.sequence), threads_, modules)
+          : describe_rank_state(endpoint_, seen, threads_, modules);
+  for (Row& row : own.rows)
+    if (row.stack.find("\n%") != std::string::npos) read_python_frames(row.stack, weft_tool());
+  own.add(open_requests_);
+  if (!seen.exited.empty())
+    own.add({.kind = Row::Kind::finished, .text = "exited after its last session", .ranks = seen.exited});
+  return own;
+}
+
 void Watchdog::serve_rank_state(const GatherRequest& request, QueryService::Requester requester) {
   const Observation seen = inspector_.observe();
+  const os::Nanoseconds now = endpoint_.scheduler.now();
+  Election& election = election_for(request.purpose);
   ReportTable own;
-  if (request.purpose == Purpose::dispute)
-    own = past_calls(endpoint_, request.context, static_cast<int>(request.sequence), loaded_modules());
-  else if (request.purpose > Purpose::flush)
-    own = describe_rank_state(endpoint_, seen, loaded_modules());
+  if (request.purpose > Purpose::flush &&
+      (request.candidate >= election.highest || now >= election.highest_until)) {
+    election.highest = static_cast<int>(request.candidate);
+    election.highest_until = now + time_to_report;
+    own = own_rows(request, seen);
+  }
   own.blocked_ranks = seen.is_blocked;
   own.digest = scramble(seen.wait_for.digest + priority(self()));
   own.stall.add(seen.stall);
@@ -102,10 +131,8 @@ void Watchdog::serve_rank_state(const GatherRequest& request, QueryService::Requ
                           });
   if (request.purpose <= Purpose::flush) return gather_.reply_with_state(requester, own, seen.is_blocked);
 
-  if (Election& election = election_for(request.purpose); election.is_candidate)
-    own.reporter = self();
-  else
-    election.defers_until = endpoint_.scheduler.now() + time_to_report;
+  own.reporter = std::max(election.highest, election.is_candidate ? self() : -1);
+  if (!election.is_candidate) election.defers_until = now + time_to_report;
   if (request.purpose == Purpose::stall) reported_stall_ = seen.wait_for.digest;
   if (request.purpose == Purpose::deadlock && endpoint_.settings.deadlock == "warn")
     reported_stall_ = reported_deadlock_ = seen.wait_for.digest;
@@ -135,18 +162,20 @@ bool Watchdog::may_report(Purpose purpose) {
          endpoint_.scheduler.now() >= election_for(purpose).defers_until;
 }
 
-// Staggers the ranks by priority, so that in a job of any size about sixteen become candidates first.
+// Staggers the ranks by priority, so that in a job of any size about sixteen become candidates first. The
+// highest priority goes first, since that member of a deadlock is the one that proves it.
 os::Nanoseconds Watchdog::report_delay() const {
   const auto levels =
       static_cast<int>(std::bit_width(static_cast<unsigned>(endpoint_.identity.size - 1)) - 1) / 4;
-  return std::max(levels - std::countl_zero(priority(self())) / 4, 0) * (tick_time + tick_time / 2);
+  return std::max(levels - std::countl_one(priority(self())) / 4, 0) * (tick_time + tick_time / 2);
 }
 
-void Watchdog::gather_and_report(const GatherRequest& request, const StateGather::OnDone& report,
+void Watchdog::gather_and_report(GatherRequest request, const StateGather::OnDone& report,
                                  const std::set<int>& expected) {
   election_for(request.purpose).is_candidate = true;
+  request.candidate = self();
   const auto on_done = [=, this](ReportTable& table) {
-    election_for(request.purpose) = {false, endpoint_.scheduler.now() + time_to_report};
+    election_for(request.purpose) = {.defers_until = endpoint_.scheduler.now() + time_to_report};
     if (table.reporter <= self()) pending_report_ = [report, table]() mutable { report(table); };
   };
   gather_.start(request, on_done, expected);

@@ -26,7 +26,14 @@ class Watchdog final : StallObserver, NonMovable {
   void on_early_exit(int exit_status);
 
   // With sessions, a rank may exit without waiting for the others.
-  void allow_early_exits() { queries_.avoid_new_links(); }
+  void allow_early_exits() {
+    queries_.avoid_new_links();
+    inspector_.note_sessions();
+  }
+  // MPI_Finalize calls this for each request that the program has started at `site` and not completed.
+  void note_open_request(RequestPtr& work, const void* site);
+  // Takes this rank's open requests and unreceived messages, as hints.
+  ReportTable take_unfinished();
   void note_finalizing() { inspector_.note_finalizing(); }
   // Sends no more queries. Waiting for the pending replies ensures that no connection is left half open.
   void stop_querying(bool waits_for_replies);
@@ -45,16 +52,20 @@ class Watchdog final : StallObserver, NonMovable {
 
   // Elects the one rank that prints a report. A rank becomes a candidate by gathering the job's state, and
   // learns from the replies who else is one; the highest rank wins. A rank that is queried before it has
-  // become a candidate does not become one until `defers_until`.
+  // become a candidate does not become one until `defers_until`. The replies also name the highest candidate
+  // that has queried the rank, so that the lower ones stop gathering early.
   struct Election {
     bool is_candidate = false;
-    os::Nanoseconds defers_until = 0;
+    int highest = -1;
+    os::Nanoseconds defers_until = 0, highest_until = 0;
   };
 
   void on_stall(const Call& call, const Waitable& what, os::Nanoseconds idle) override;
   void on_fruitless_tests() override;
   void tick(os::Nanoseconds now);
   void update_status_page(const Observation& seen);
+  bool has_left(int rank) const;
+  ReportTable own_rows(const GatherRequest& request, const Observation& seen) const;
   void serve(QueryKind kind, PackBuffer& query, QueryService::Requester requester);
   void serve_rank_state(const GatherRequest& request, QueryService::Requester requester);
 
@@ -63,7 +74,7 @@ class Watchdog final : StallObserver, NonMovable {
   void report_stall(const Observation& seen);
   std::optional<std::string> explain_mismatch(const Dispute& dispute);
   void await_first_cause();
-  void gather_and_report(const GatherRequest& request, const StateGather::OnDone& report,
+  void gather_and_report(GatherRequest request, const StateGather::OnDone& report,
                          const std::set<int>& expected = {});
   Election& election_for(GatherRequest::Purpose purpose) {
     return purpose == GatherRequest::Purpose::stall ? stall_election_ : failure_election_;
@@ -76,9 +87,12 @@ class Watchdog final : StallObserver, NonMovable {
   Bootstrap& bootstrap_;
   NodeMonitor node_monitor_;
   QueryService queries_;
+  ThreadInspector threads_;
   WaitInspector inspector_;
   DeadlockDetector detector_;
   StateGather gather_;
+  ReportTable open_requests_;
+  Modules modules_at_finalize_;
 
   os::Nanoseconds next_digest_round_ = 0;
   os::Nanoseconds next_tick_;

@@ -1,6 +1,7 @@
 #include "weft/job_status.hpp"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -13,13 +14,17 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "bootstrap/pmi_wire.hpp"
+#include "launcher/stack_service.hpp"
 #include "node/rank_process.hpp"
 #include "os/files.hpp"
 #include "os/installation.hpp"
+#include "os/local_socket.hpp"
 #include "os/random.hpp"
 #include "watch/status/job_info.hpp"
 #include "watch/status/page.hpp"
+#include "weft/python_frames.hpp"
 #include "weft/shell.hpp"
+#include "weft/unwind.hpp"
 
 namespace weft::tool {
 namespace {
@@ -29,6 +34,9 @@ using watch::Row;
 constexpr std::string_view raw_prefix = "weft-status-" WEFT_VERSION " ";
 constexpr std::size_t longest_raw_piece = 200;
 constexpr std::size_t most_commands_at_once = 32;
+// Less than watch::run_tool waits. The ranks that are left then go without stacks.
+constexpr os::Nanoseconds agents_sampling_time = 1500 * os::millisecond;
+constexpr int milliseconds_for_agent = 5000;
 
 // One of Weft's memfds. `processes` has those that hold it open, and their parents.
 struct HeldFile {
@@ -43,10 +51,10 @@ std::vector<std::string> process_fields(const std::string& pid) {
   return {fields.begin(), fields.end()};
 }
 
-std::map<ino_t, HeldFile> held_files() {
+std::map<ino_t, HeldFile> held_files(const std::vector<std::string>& pids) {
   std::map<ino_t, HeldFile> files;
   struct stat facts {};
-  for (const std::string& pid : os::list_folder("/proc")) {
+  for (const std::string& pid : pids) {
     const std::string folder = "/proc/" + pid + "/fd/";
     if (!parse_integer(pid) || ::stat(folder.c_str(), &facts) != 0 || facts.st_uid != ::geteuid()) continue;
     for (const std::string& number : os::list_folder(folder)) {
@@ -63,44 +71,99 @@ std::map<ino_t, HeldFile> held_files() {
   return files;
 }
 
-void add_rank(watch::ReportTable& table, watch::StatusPage& page, const RankProcess& process) {
-  const os::Nanoseconds now = os::SystemScheduler().now();
-  const auto fields = process_fields(std::to_string(process.pid));
-  const char state = fields.empty() ? '?' : fields[0][0];
-  const bool is_stopped = state == 'T' || state == 't';
-  const auto add = [&](Row row) {
-    row.ranks = watch::RankSet(page.self.rank);
-    if (is_stopped && row.kind < Row::Kind::no_answer) {
-      row.kind = Row::Kind::stopped;
-      row.text = fmt::format("stopped by {}: {}", state == 'T' ? "a signal" : "a debugger", row.text);
+// Reads the ranks of one node.
+struct NodeReader {
+  void add_ranks(int file) {
+    // The first rank may not have called MPI_Init yet, so the pages are counted by the first that is open.
+    int count = 0;
+    for (int index = 0; count == 0; ++index) {
+      const watch::StatusPages some = watch::StatusPages::find(file, index + 1);
+      if (some.count() == 0) return;
+      if (some[index].is_open()) count = some[index].node_size;
     }
-    table.add(row, SIZE_MAX);
-  };
-  if (page.has_finalized) return add({Row::Kind::finished, "past MPI_Finalize"});
-  if (process.has_exited) return add({Row::Kind::finished, "ended without MPI_Finalize"});
-
-  if (auto description = page.description(now)) {
-    PackBuffer packed(std::move(description->bytes));
-    for (Row& row : watch::ReportTable::take(packed).rows) {
-      if (row.kind != Row::Kind::hint)
-        row.time = {row.time.least + description->age, row.time.most + description->age};
-      add(row);
-    }
-    return;
+    const watch::StatusPages pages = watch::StatusPages::find(file, count);
+    for (int index = 0; index < pages.count(); ++index)
+      if (pages[index].is_open()) add_rank(pages[index], find_rank_process(file, index));
   }
-  const auto calls = page.last_calls(1);
-  const watch::StatusPage::PastCall last = calls.empty() ? watch::StatusPage::PastCall{"MPI_Init"} : calls[0];
-  const os::Nanoseconds since = page.trail.waiting_since;
-  Row row{since != 0 ? Row::Kind::waiting : Row::Kind::running,
-          since != 0 ? last.name : "running, last call " + last.name, last.site};
-  row.time.add(since != 0 ? now - since : page.note_seen(now));
-  add(row);
+
+  void add_rank(watch::StatusPage& page, const RankProcess& process) {
+    const os::Nanoseconds now = os::SystemScheduler().now();
+    const auto fields = process_fields(std::to_string(process.pid));
+    const char state = fields.empty() ? '?' : fields[0][0];
+    const bool is_stopped = state == 'T' || state == 't';
+    const auto add = [&](Row row) {
+      row.ranks = watch::RankSet(page.self.rank);
+      if (row.stack.find("\n%") != std::string::npos) {
+        const os::Descriptor memory(
+            ::open(fmt::format("/proc/{}/mem", process.pid).c_str(), O_RDONLY | O_CLOEXEC));
+        was_refused = was_refused || !memory;
+        row.stack = with_python_frames(row.stack, {memory.get()});
+      }
+      if (process.has_exited && row.kind < Row::Kind::no_answer) {
+        row.kind = Row::Kind::finished;
+        row.text = "ended without MPI_Finalize: " + row.text;
+      } else if (is_stopped && row.kind < Row::Kind::no_answer) {
+        row.kind = Row::Kind::stopped;
+        row.text = fmt::format("stopped by {}: {}", state == 'T' ? "a signal" : "a debugger", row.text);
+      }
+      table.add(row, SIZE_MAX);
+    };
+    if (page.has_finalized) return add({Row::Kind::finished, "past MPI_Finalize"});
+
+    if (auto description = page.description(now)) {
+      PackBuffer packed(std::move(description->bytes));
+      for (Row& row : watch::ReportTable::take(packed).rows) {
+        if (row.kind != Row::Kind::hint)
+          row.time = {row.time.least + description->age, row.time.most + description->age};
+        add(row);
+      }
+      return;
+    }
+    const auto calls = page.last_calls(1);
+    const watch::StatusPage::PastCall last =
+        calls.empty() ? watch::StatusPage::PastCall{"MPI_Init"} : calls[0];
+    const os::Nanoseconds since = page.trail.waiting_since;
+    Row row{since != 0 ? Row::Kind::waiting : Row::Kind::running,
+            since != 0 ? last.name : "running, last call " + last.name, last.site};
+    row.time.add(since != 0 ? now - since : page.note_seen(now));
+    if (now < samples_until && process.pid != 0) {
+      // A thread's id means nothing in another pid namespace, but the first thread's is the process id.
+      const pid_t thread = page.init_thread == page.pid ? process.pid : page.init_thread;
+      const auto stack = sample_stack(process.pid, thread, page.init_python_thread);
+      was_refused = was_refused || !stack;
+      row.stack = stack.value_or("");
+      if (!stack) row.text += "; no permission to read its stack";
+    }
+    add(row);
+  }
+
+  os::Nanoseconds samples_until;
+  watch::ReportTable table;
+  bool was_refused = false;
+};
+
+// Under Yama, only a descendant of the ranks' agent may attach to them. Returns nothing if there is no agent.
+std::optional<watch::ReportTable> ask_agent(const HeldFile& file, JobId job) {
+  for (const std::string& pid : file.processes) {
+    if (os::read_file("/proc/" + pid + "/comm") != "weft-agent\n") continue;
+    const os::Descriptor agent = os::connect_local(launcher::stack_service_name(job, std::stoi(pid)));
+    auto [own_end, agents_end] = os::stream_pair();
+    if (!agent || !os::send_with_descriptor(agent.get(), "?", agents_end.get())) continue;
+    agents_end = {};
+    std::string bytes;
+    for (pollfd ready{own_end.get(), POLLIN, 0}; ::poll(&ready, 1, milliseconds_for_agent) > 0;) {
+      const std::string piece = os::receive_with_descriptor(own_end.get(), os::Blocking::yes).value().bytes;
+      if (piece.empty() && bytes.empty()) break;
+      if (PackBuffer packed(bytes += piece); piece.empty()) return watch::ReportTable::take(packed);
+    }
+  }
+  return std::nullopt;
 }
 
 class JobFinder {
  public:
-  explicit JobFinder(std::string name) : name_(std::move(name)) {
-    for (const auto& [inode, file] : held_files()) {
+  JobFinder(std::string name, bool with_stacks) : name_(std::move(name)), with_stacks_(with_stacks) {
+    for (const auto& [inode, file] : held_files(os::list_folder("/proc"))) {
       if (file.name == "weft") read_pages(file);
       if (file.name == watch::JobInfo::file_name) read_job_info(file);
     }
@@ -126,6 +189,7 @@ class JobFinder {
   void run_all(const std::set<std::string>& commands);
 
   std::string name_;
+  bool with_stacks_;
   std::map<std::string, FoundJob> seen_;
   std::map<std::string, std::string> unfinished_;  // the pieces so far of other hosts' replies, by tag
 };
@@ -144,10 +208,11 @@ void JobFinder::read_pages(const HeldFile& file) {
   job.status.program =
       trim(os::read_file(fmt::format("/proc/{}/comm", find_rank_process(memory.get(), 0).pid)).value_or(""));
   if (job.info.hosts.empty() && first.node_count > 1) job.info.slurm_job = first.slurm_job.get();
-  const watch::StatusPages pages = watch::StatusPages::find(memory.get(), first.node_size);
-  for (int index = 0; index < pages.count(); ++index)
-    if (pages[index].is_open())
-      add_rank(job.status.table, pages[index], find_rank_process(memory.get(), index));
+  NodeReader node{with_stacks_ ? INT64_MAX : 0};
+  node.add_ranks(memory.get());
+  if (auto table = with_stacks_ && node.was_refused ? ask_agent(file, first.self.job) : std::nullopt)
+    node.table = std::move(*table);
+  for (const Row& row : node.table.rows) job.status.table.add(row, SIZE_MAX);
 }
 
 void JobFinder::read_job_info(const HeldFile& file) {
@@ -221,7 +286,8 @@ watch::RankSet unseen_ranks(const JobStatus& job) {
 }
 
 void JobFinder::ask_other_hosts(const std::vector<std::string>& hosts) {
-  const std::string tool = shell_quoted(os::prefix_of_this_program() + "/bin/weft") + " status --raw -- ";
+  const std::string tool = shell_quoted(os::prefix_of_this_program() + "/bin/weft") + " status --raw " +
+                           (with_stacks_ ? "--stacks -- " : "-- ");
   std::set<std::string> commands;
   const auto over_ssh = [&](const std::string& ssh, const std::string& host, const std::string& job) {
     if (host.starts_with('-')) fail(ErrorClass::arg, "'{}' is not the name of a host", host);
@@ -282,12 +348,23 @@ watch::RankSet JobStatus::holding_up() const {
   return awaited.without(waiting);
 }
 
-std::vector<JobStatus> look_at_jobs(const std::string& name, const std::vector<std::string>& hosts) {
-  JobFinder finder(name);
+std::vector<JobStatus> look_at_jobs(const std::string& name, const std::vector<std::string>& hosts,
+                                    bool with_stacks) {
+  JobFinder finder(name, with_stacks);
   finder.ask_other_hosts(hosts);
   return finder.jobs();
 }
 
-std::string raw_status(const std::string& name) { return JobFinder(name).raw(); }
+std::string raw_status(const std::string& name, bool with_stacks) {
+  return JobFinder(name, with_stacks).raw();
+}
+
+watch::ReportTable look_at_agents_ranks(pid_t agent) {
+  NodeReader node{os::SystemScheduler().now() + agents_sampling_time};
+  for (const auto& [inode, file] : held_files({std::to_string(agent)}))
+    if (file.name == "weft")
+      node.add_ranks(os::Descriptor(::open(file.path.c_str(), O_RDWR | O_CLOEXEC)).get());
+  return node.table;
+}
 
 }  // namespace weft::tool

@@ -4,6 +4,8 @@
 // hosts are read by running `weft status --raw` there.
 #pragma once
 
+#include <sys/types.h>
+
 #include <string>
 #include <vector>
 
@@ -22,10 +24,15 @@ struct JobStatus {
 };
 
 // `name` is a job's id, the process id of its mpiexec or of a rank, or its Slurm job; empty for all jobs.
-// `hosts` are asked as well as those that the job is known to have.
-std::vector<JobStatus> look_at_jobs(const std::string& name, const std::vector<std::string>& hosts);
+// `hosts` are asked as well as those that the job is known to have. The stacks of ranks in a long wait are
+// always there; `with_stacks` adds those of the others.
+std::vector<JobStatus> look_at_jobs(const std::string& name, const std::vector<std::string>& hosts,
+                                    bool with_stacks);
 
 // The state of this host's ranks, as the lines that look_at_jobs reads on another host.
-std::string raw_status(const std::string& name);
+std::string raw_status(const std::string& name, bool with_stacks);
+
+// The state and the stacks of the ranks that this agent of mpiexec has started.
+watch::ReportTable look_at_agents_ranks(pid_t agent);
 
 }  // namespace weft::tool

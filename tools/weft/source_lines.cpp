@@ -61,14 +61,112 @@ std::string symbol_at(Dwfl_Module* module, Dwarf_Addr address) {
   return name.substr(0, name.find('(', 1));
 }
 
+// Takes the return type, the template arguments, the parameters and the qualifiers off a C++ signature.
+std::string qualified_name(std::string_view signature) {
+  std::string outer;  // what is outside all brackets
+  for (int depth = 0; !signature.empty(); signature.remove_prefix(1)) {
+    if (depth == 0 && outer.ends_with("operator"))
+      return outer.substr(outer.rfind(' ') + 1) + std::string(signature.substr(0, signature.find('(', 1)));
+    if (depth == 0 && signature.starts_with("{lambda")) return outer.substr(outer.rfind(' ') + 1) + "lambda";
+    if (depth == 0 && signature.starts_with("(anonymous namespace)::"))
+      signature.remove_prefix(signature.find("::") + 2);
+    if (signature[0] == '<' || signature[0] == '(' || signature[0] == '[') ++depth;
+    if (depth == 0) outer += signature[0];
+    if (signature[0] == '>' || signature[0] == ')' || signature[0] == ']') --depth;
+    if (outer.ends_with(" const")) outer.resize(outer.rfind(' '));
+  }
+  outer.resize(outer.find_last_not_of(" &") + 1);
+  return outer.substr(outer.rfind(' ') + 1);
+}
+
+// From a symbol to "ns::Class::method" or "module::procedure".
+std::string readable_name(const char* symbol) {
+  std::string name = symbol ? symbol : "";
+  if (const std::size_t at = name.find("_MOD_"); name.starts_with("__") && at != std::string::npos)
+    return name.substr(2, at - 2) + "::" + name.substr(at + 5);
+  if (name.find("._omp_fn.") != std::string::npos && !name.starts_with("_Z")) return name;
+  if (!name.starts_with("_Z")) return name.substr(0, name.find_first_of(".@"));  // ".isra.0", "@@GLIBC_2.34"
+  const Allocated<char> plain(abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr), std::free);
+  return plain ? qualified_name(plain.get()) : name;
+}
+
+std::string function_name(Dwarf_Die& function) {
+  Dwarf_Attribute attribute;
+  const char* symbol = dwarf_formstring(dwarf_attr_integrate(&function, DW_AT_linkage_name, &attribute));
+  if (const std::string_view mangled = symbol ? symbol : "";
+      mangled.starts_with("_Z") || mangled.find("_MOD_") != std::string_view::npos)
+    return readable_name(symbol);
+  const std::string name = dwarf_diename(&function) ? dwarf_diename(&function) : "";
+  return name.starts_with("operator") ? name : name.substr(0, name.find('<'));
+}
+
+// Collects the function at `address` and the calls inlined into it, the innermost first. A function may lie
+// inside one that does not contain its address, as a lambda or a contained procedure does.
+bool find_functions(Dwarf_Die parent, Dwarf_Addr address, std::vector<Dwarf_Die>& found) {
+  Dwarf_Die die;
+  for (int is_over = dwarf_child(&parent, &die); is_over == 0; is_over = dwarf_siblingof(&die, &die)) {
+    const bool is_inside = dwarf_haschildren(&die) > 0 && find_functions(die, address, found);
+    if (is_inside && dwarf_tag(&found.back()) == DW_TAG_subprogram) return true;
+    const int tag = dwarf_tag(&die);
+    if ((tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine) && dwarf_haspc(&die, address) > 0) {
+      found.push_back(die);
+      return true;
+    }
+    if (is_inside) return true;
+  }
+  return false;
+}
+
+Dwarf_Word number_of(Dwarf_Die& die, unsigned name) {
+  Dwarf_Attribute attribute;
+  Dwarf_Word number = 0;
+  dwarf_formudata(dwarf_attr(&die, name, &attribute), &number);
+  return number;
+}
+
+// A site is a return address, so the call lies just before it.
+std::pair<Dwfl_Module*, Dwarf_Addr> call_at(const std::string& site) {
+  const std::size_t plus = site.rfind('+');
+  if (plus == std::string::npos) return {};
+  return {module_of(site.substr(0, plus)), std::strtoull(site.c_str() + plus + 1, nullptr, 16) - 1};
+}
+
 }  // namespace
 
+std::string function_at(const std::string& site) {
+  const auto [module, address] = call_at(site);
+  return module ? readable_name(dwfl_module_addrname(module, address)) : "";
+}
+
+std::vector<SourceFrame> frames_at(const std::string& site) {
+  const auto [module, address] = call_at(site);
+  Dwarf_Addr bias = 0;
+  Dwarf_Die* unit = module ? unit_at(module, address, bias) : nullptr;
+  Dwarf_Line* line = unit ? dwarf_getsrc_die(unit, address - bias) : nullptr;
+  const char* file = line ? dwarf_linesrc(line, nullptr, nullptr) : nullptr;
+  if (!file) return {{function_at(site)}};
+  int number = 0;
+  dwarf_lineno(line, &number);
+  std::vector<Dwarf_Die> functions;
+  Dwarf_Files* files = nullptr;
+  if (!find_functions(*unit, address - bias, functions) || dwarf_getsrcfiles(unit, &files, nullptr) != 0)
+    return {{function_at(site), file, number}};
+
+  std::vector<SourceFrame> frames;
+  for (Dwarf_Die& function : functions) {
+    frames.push_back({function_name(function), file ? file : "", number});
+    file = dwarf_filesrc(files, number_of(function, DW_AT_call_file), nullptr, nullptr);
+    number = static_cast<int>(number_of(function, DW_AT_call_line));
+  }
+  // GCC gives a local function no linkage name, but its symbol has the scope.
+  if (std::string scoped = function_at(site); scoped.find("::") != std::string::npos)
+    frames.back().function = std::move(scoped);
+  return frames;
+}
+
 std::string source_line(const std::string& site) {
-  const std::size_t plus = site.rfind('+');
-  Dwfl_Module* module = plus == std::string::npos ? nullptr : module_of(site.substr(0, plus));
+  const auto [module, address] = call_at(site);
   if (!module) return file_name(site);
-  // A site is a return address, so the call lies just before it.
-  const Dwarf_Addr address = std::strtoull(site.c_str() + plus + 1, nullptr, 16) - 1;
 
   Dwarf_Addr bias = 0;
   Dwarf_Die* unit = unit_at(module, address, bias);

@@ -152,8 +152,9 @@ void DeadlockDetector::query_members(const std::shared_ptr<Candidate>& candidate
         return;
       } else if (kind == QueryKind::flush) {
         query_members(candidate, QueryKind::wait_for);
-      } else {
+      } else if (!proven_) {
         proven_ = candidate->set;
+        proven_at_ = endpoint_.scheduler.now();
       }
     });
   }

@@ -33,8 +33,11 @@ class DeadlockDetector : NonMovable {
   void tick(const Observation& own);
   // See WaitForRecord::idle_time.
   os::Nanoseconds idle_time(const Observation& own) const;
-  // A proven deadlock that includes this rank. It is returned once.
-  std::optional<DeadlockedSet> take_proof() { return std::exchange(proven_, std::nullopt); }
+  // A proven deadlock that includes this rank. It is returned once, when the proof is `delay` old.
+  std::optional<DeadlockedSet> take_proof(os::Nanoseconds delay) {
+    if (!proven_ || endpoint_.scheduler.now() < proven_at_ + delay) return std::nullopt;
+    return std::exchange(proven_, std::nullopt);
+  }
 
   void serve_wait_for(Observation own, PackBuffer& query, QueryService::Requester requester);
   void serve_flush(PackBuffer& query, QueryService::Requester requester);
@@ -66,6 +69,7 @@ class DeadlockDetector : NonMovable {
   os::Nanoseconds slowest_round_trip_ = 0;  // of any query during this wait
   std::shared_ptr<Candidate> candidate_;
   std::optional<DeadlockedSet> proven_;
+  os::Nanoseconds proven_at_ = 0;
 };
 
 }  // namespace weft::watch

@@ -3,8 +3,6 @@
 #include <algorithm>
 
 #include "comm/communicator.hpp"
-#include "os/files.hpp"
-#include "os/thread.hpp"
 
 namespace weft::watch {
 namespace {
@@ -23,6 +21,10 @@ bool is_within_job(JobId job, const Need& need) {
 std::optional<Clause> any_of(JobId job, std::span<const Need> needs, std::set<WaitForEdge> edges = {}) {
   for (const Need& need : needs) {
     if (!is_within_job(job, need)) return std::nullopt;
+    if (need.kind == Need::Kind::partition) {
+      edges.insert({need.team->endpoint.identity.self.rank, true});
+      continue;
+    }
     const bool is_wild = need.rank == any_source;
     const int first = is_wild ? 0 : need.rank, end = is_wild ? need.team->size() : need.rank + 1;
     if (end - first > most_explored_ranks) return std::nullopt;
@@ -41,6 +43,17 @@ std::vector<Clause> clauses_of(JobId job, const WaitRecord& record) {
     if (const auto clause = any_of(job, std::span(record.needs).subspan(first, each)))
       if (clauses.insert(*clause).second) edges += clause->size();
   return {clauses.begin(), clauses.end()};
+}
+
+// A process goes on if either of two waiting threads does: (a and b) or c is (a or c) and (b or c).
+std::vector<Clause> either(const std::vector<Clause>& one, const std::vector<Clause>& other) {
+  std::vector<Clause> clauses;
+  std::size_t edges = 0;
+  for (const Clause& a : one)
+    for (const Clause& b : other)
+      if ((edges += a.size() + b.size()) <= most_edges)
+        std::ranges::set_union(a, b, std::back_inserter(clauses.emplace_back()));
+  return clauses;
 }
 
 std::uint64_t digest_of(const WaitRecord& record) {
@@ -105,16 +118,30 @@ bool WaitInspector::is_polling() const {
   return true;
 }
 
-// Many programs ask for MPI_THREAD_MULTIPLE and start no thread. The only thread cannot start one while it
-// waits, so the answer holds for the whole wait.
-bool WaitInspector::is_only_thread() const {
-  if (!endpoint_.progress.has_concurrent_callers()) return true;
-  int threads = 0;
-  for (const std::string& id : os::list_folder("/proc/self/task"))
-    if (id == std::to_string(::gettid()) ||
-        !os::read_file("/proc/self/task/" + id + "/comm").value_or("").starts_with(os::thread_prefix))
-      if (++threads > 1) return false;
-  return threads == 1;
+void WaitInspector::add_edges(Observation& seen, const std::vector<WaitRecord>& records,
+                              const WaitRecord& triggers, std::set<WaitForEdge> congested) const {
+  const JobId job = endpoint_.identity.self.job;
+  const auto is_ours = [&](const WaitRecord& record) {
+    return std::ranges::all_of(record.needs, [&](const Need& need) { return is_within_job(job, need); });
+  };
+  seen.is_blocked = std::ranges::all_of(records, is_ours) && is_ours(triggers);
+  WaitForRecord& wait_for = seen.wait_for;
+  wait_for.clauses = clauses_of(job, records.front());
+  for (std::size_t i = 1; i < records.size(); ++i)
+    wait_for.clauses = either(wait_for.clauses, clauses_of(job, records[i]));
+  const auto background =
+      congested.size() > most_edges ? std::nullopt : any_of(job, triggers.needs, std::move(congested));
+  wait_for.has_open_background = !background;
+  wait_for.background = background.value_or(Clause());
+
+  // A rank that has left does nothing more, like this one for as long as it waits.
+  const auto bypass_exited = [&](Clause& clause) {
+    for (WaitForEdge& edge : clause)
+      if (has_left_(edge.rank))
+        seen.exited.add(std::exchange(edge, {endpoint_.identity.self.rank, true}).rank);
+  };
+  std::ranges::for_each(wait_for.clauses, bypass_exited);
+  bypass_exited(wait_for.background);
 }
 
 Observation WaitInspector::observe() {
@@ -129,27 +156,27 @@ Observation WaitInspector::observe() {
   seen.state = waits.empty() ? Observation::State::polling : Observation::State::waiting;
 
   BackgroundActivity activity(endpoint_);
-  const WaitRecord record = waits.empty() ? WaitRecord() : record_of(waits.back().what);
-  WaitForRecord& wait_for = seen.wait_for;
-  wait_for.digest = scramble(activity.digest + scramble(digest_of(record)));
-  if (std::exchange(digest_, wait_for.digest) != wait_for.digest)
-    stalled_since_ = !waits.empty() && waits.back().since > observed_at_ ? waits.back().since : now;
+  std::uint64_t digest = activity.digest;
+  std::vector<WaitRecord> records;
+  bool needs_others = !waits.empty() && !activity.is_moving;
+  for (const Wait& wait : waits) {
+    digest += scramble(digest_of(records.emplace_back(record_of(wait.what))));
+    needs_others = needs_others && !records.back().needs.empty() && !wait.done();
+  }
+  // The standard lets no thread use MPI once another has called MPI_Finalize, unless in a session. A record
+  // with `is_finalizing` cannot describe a second thread that does.
+  std::optional<std::uint64_t> threads;
+  if (needs_others && !(is_finalizing_ && records.size() > 1))
+    threads = is_finalizing_ && !has_sessions_ ? 0 : threads_.digest_if_idle();
+  if (threads) add_edges(seen, records, activity.triggers, std::move(activity.congested));
+  // An exit restarts the idle time, so polls that find nothing lie between it and a proof.
+  seen.wait_for.digest = scramble(digest + threads.value_or(0) + seen.exited.count());
+
+  if (std::exchange(digest_, seen.wait_for.digest) != seen.wait_for.digest)
+    stalled_since_ =
+        !waits.empty() && waits.back().since > observed_at_ && seen.exited.empty() ? waits.back().since : now;
   observed_at_ = now;
   seen.stall = now - stalled_since_;
-
-  if (record.needs.empty() || activity.is_moving || &waits.front() != &waits.back() || !is_only_thread() ||
-      waits.back().done())
-    return seen;
-  const JobId job = endpoint_.identity.self.job;
-  const auto is_ours = [&](const Need& need) { return is_within_job(job, need); };
-  seen.is_blocked =
-      std::ranges::all_of(record.needs, is_ours) && std::ranges::all_of(activity.triggers.needs, is_ours);
-  wait_for.clauses = clauses_of(job, record);
-  const auto background = activity.congested.size() > most_edges
-                              ? std::nullopt
-                              : any_of(job, activity.triggers.needs, std::move(activity.congested));
-  wait_for.has_open_background = !background;
-  wait_for.background = background.value_or(Clause());
   return seen;
 }
 

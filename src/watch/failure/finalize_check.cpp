@@ -1,6 +1,10 @@
 #include "watch/failure/finalize_check.hpp"
 
+#include <sys/mman.h>
+
 #include "coll/collective_team.hpp"
+#include "watch/report/messages.hpp"
+#include "watch/report/rank_state.hpp"
 
 namespace weft::watch {
 namespace {
@@ -34,12 +38,62 @@ void compare_calls(BootstrapCollective& job, const Communicator& world, Collecti
   }
 }
 
+void report_unfinished(BootstrapCollective& job, Watchdog& watch) {
+  ReportTable table = watch.take_unfinished();
+  for (int step = 1; step < job.subtree_size(job.rank()); step *= 2)
+    if (PackBuffer child = job.receive(job.rank() + step); !child.empty())
+      table.add(ReportTable::take(child));
+  PackBuffer packed;
+  if (!table.rows.empty()) table.put(packed);
+  if (job.rank() != 0)
+    job.send(BootstrapCollective::parent_of(job.rank()), packed);
+  else if (!table.rows.empty())
+    say("warning: MPI_Finalize was called with communication unfinished" + format_table(table, {}, false));
+}
+
+bool is_unmapped(const Buffer& buffer) {
+  const auto bytes = buffer.host_bytes();
+  if (!bytes || bytes->empty()) return false;
+  const std::size_t offset = reinterpret_cast<std::uintptr_t>(bytes->data()) % os::page_size();
+  return ::msync(bytes->data() - offset, offset + bytes->size(), MS_ASYNC) != 0 && errno == ENOMEM;
+}
+
 }  // namespace
+
+// The program may have freed the request's buffer. So an unmatched receive is replaced by one of no bytes,
+// which still lets its sender go on.
+void Watchdog::note_open_request(RequestPtr& work, const void* site) {
+  if (inspector_.has_sessions()) return;  // the request may be a session's
+  if (modules_at_finalize_.empty()) modules_at_finalize_ = loaded_modules();
+  const Modules& modules = modules_at_finalize_;
+  const std::string start = is_in_binding(modules, site) ? "" : site_of(modules, site);
+  add_open_request(open_requests_, endpoint_, work.get(), start);
+  if (!work || work->is_done()) return;
+  if (const auto* send = dynamic_cast<SendRequest*>(work.get()); send && is_unmapped(send->buffer))
+    end_job(1, fmt::format("rank {}: MPI_Finalize: a send was never completed, and its buffer has been freed",
+                           self()) +
+                   format_stack(start));
+  if (auto* receive = dynamic_cast<ReceiveRequest*>(work.get()); receive && !receive->peer) {
+    receive->cancel();
+    const Address from{*receive->team, receive->pattern.source, receive->pattern.tag};
+    if (receive->is_done()) work = endpoint_.messenger.start_receive(from, Buffer::of_bytes(nullptr, 0));
+  }
+}
+
+// The simulator reports unreceived messages itself, and also sees those that are still in flight.
+ReportTable Watchdog::take_unfinished() {
+  if (!inspector_.has_sessions() && !endpoint_.scheduler.is_simulated()) {
+    endpoint_.progress.poll();
+    add_unreceived_messages(open_requests_, endpoint_);
+  }
+  return std::exchange(open_requests_, {});
+}
 
 void finalize_barrier(BootstrapCollective& job, const Communicator& world, Watchdog& watch) {
   watch.note_finalizing();
   for (const CollectiveMode mode : collective_modes) compare_calls(job, world, mode, watch);
   job.broadcast(0, {});
+  report_unfinished(job, watch);
 }
 
 }  // namespace weft::watch

@@ -92,11 +92,7 @@ void Watchdog::fail_job(const std::string& message) {
     while (endpoint_.scheduler.now() < end) endpoint_.scheduler.sleep({}, tick_time);
     end_job(1, message);
   }
-  const Modules modules = loaded_modules();
-  SourceLines lines{{site_of(modules, skip_bindings(modules, call.site)), ""}};
-  resolve_source_lines(lines, weft_tool());
-  const std::string& source_line = lines.begin()->second;
-  end_job(1, source_line.empty() ? message : fmt::format("{}\n  at {}", message, source_line));
+  end_job(1, message + format_stack(call_stack(loaded_modules(), call.site)));
 }
 
 void Watchdog::end_job(int exit_status, std::string_view message) {

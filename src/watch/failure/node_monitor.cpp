@@ -1,6 +1,10 @@
 #include "watch/failure/node_monitor.hpp"
 
+#include <sys/prctl.h>
+
 #include "base/error.hpp"
+#include "bootstrap/job_variables.hpp"
+#include "bootstrap/launchers.hpp"
 #include "node/rank_process.hpp"
 #include "watch/report/messages.hpp"
 
@@ -24,8 +28,14 @@ NodeMonitor::NodeMonitor(const Bootstrap& bootstrap)
   if (!own()) return;
   register_rank_process(file_, index_);
   own()->open(bootstrap.identity());
-  if (!is_supervised_ && bootstrap.identity().size > 1)
-    crash_handler_.emplace(pages_, index_, bootstrap.status_file());
+  const bool has_agent = is_supervised_ && !environment_text(job_variable::agent).empty();
+  crash_handler_.emplace(pages_, index_, bootstrap.status_file(), has_agent);
+  // Under Yama this admits the agent's descendants only. One of them reads the stacks of computing ranks.
+  if (has_agent && ::getppid() > 1) ::prctl(PR_SET_PTRACER, ::getppid());
+}
+
+bool NodeMonitor::has_left(int index) const {
+  return own() && pages_[index].has_finalized && find_rank_process(file_, index).has_exited;
 }
 
 bool NodeMonitor::is_dead(int index) const {

@@ -21,6 +21,8 @@ class NodeMonitor : NonMovable {
   std::optional<std::string> scan(os::Nanoseconds now);
   // Checks all ranks of the node now. The report is empty if another rank is already printing one.
   std::optional<std::string> find_dead() const;
+  // True if the rank with this local index has finalized and exited.
+  bool has_left(int index) const;
   // "rank 2 on node7 WHAT", and its last calls.
   static std::string describe_death(const StatusPage& page, std::string_view what,
                                     const std::string& weft_tool);

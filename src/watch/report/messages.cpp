@@ -11,12 +11,6 @@ namespace {
 // After a wait this long, no earlier message is still in flight.
 constexpr os::Nanoseconds delivery_time = 500 * os::millisecond;
 
-std::string format_table(const ReportTable& table, const RankSet& focus, bool with_times) {
-  SourceLines lines = table.sites();
-  resolve_source_lines(lines, weft_tool());
-  return table.format_rows(lines, focus, with_times);
-}
-
 std::string cycle_words(const std::vector<int>& cycle) {
   constexpr std::size_t most_shown = 10;
   if (cycle.size() < 2) return {};
@@ -36,10 +30,38 @@ std::string weft_tool() {
   }
 }
 
-std::string deadlock_report(const ReportTable& table, const DeadlockedSet& set, int job_size) {
-  RankSet stuck, focus;
+std::string format_table(const ReportTable& table, const RankSet& focus, bool with_times,
+                         const std::string& tool) {
+  PackBuffer input;
+  focus.put(input.put(with_times));
+  table.put(input);
+  std::string text = run_tool({tool.c_str(), "report-table"}, input.bytes());
+  if (!text.empty()) return text;
+  for (const Row& row : table.rows)
+    text += fmt::format("\n  {}  {}  {}", row.ranks.words(), row.words(), printable(row.site));
+  return text;
+}
+
+std::string format_stack(std::string stack) {
+  if (stack.empty()) return {};
+  const std::string tool = weft_tool();
+  read_python_frames(stack, tool);
+  const std::string text = run_tool({tool.c_str(), "call-stack"}, stack);
+  return text.empty() ? "\n  at " + printable(innermost_site(stack)) : text;
+}
+
+std::string deadlock_report(ReportTable table, const DeadlockedSet& set, int job_size) {
+  RankSet stuck, focus, exited;
   for (const int member : set.members) stuck.add(member);
   for (const int member : set.cycle) focus.add(member);
+  for (const Row& row : table.rows)
+    if (row.kind == Row::Kind::finished) exited = row.ranks;
+  for (Row& row : table.rows)
+    if (row.kind == Row::Kind::no_answer && row.ranks.is_complete()) row.ranks = row.ranks.without(exited);
+  std::erase_if(table.rows, [](const Row& row) { return row.ranks.empty(); });
+  if (!exited.empty() && set.cycle.size() == 1)
+    return fmt::format("deadlock: {} wait{} for a rank that has exited\n{}", stuck.words(),
+                       stuck.count() == 1 ? "s" : "", format_table(table, focus, false));
   const auto waits = [](const Row& row) {
     return row.kind == Row::Kind::waiting || row.kind == Row::Kind::hint;
   };

@@ -12,7 +12,10 @@ namespace {
 constexpr int small_job = 8;
 constexpr std::size_t most_compared = 64;
 
-bool is_send(const Need& need) { return need.kind == Need::Kind::receive || need.kind == Need::Kind::credit; }
+bool is_send(const Need& need) {
+  return need.kind == Need::Kind::receive || need.kind == Need::Kind::credit ||
+         need.kind == Need::Kind::partition;
+}
 
 void add_awaited(Row& row, const Need& need) {
   if (!need.team || need.rank == any_source) return;
@@ -138,13 +141,18 @@ std::optional<Row> hint_for(Endpoint& endpoint, std::string_view call, const std
     if (need.kind == Need::Kind::credit) {
       add_transfer(hint, need);
       hint.text = fmt::format(
-          "a small message that Weft's flow control keeps back, because {} has not received the earlier "
-          "ones. Receive them sooner, or raise WEFT_UNEXPECTED_LIMIT.",
+          "a small message that Weft's flow control keeps back, because {} has no room for more "
+          "unreceived messages. Receive them sooner, or raise WEFT_UNEXPECTED_LIMIT.",
           peers_placeholder);
       return hint;
     }
+    if (need.kind == Need::Kind::partition) {
+      hint.text =
+          fmt::format("a partitioned send whose partition {} was never marked with MPI_Pready.", need.bytes);
+      return hint;
+    }
     if (!is_user_communicator(need.team)) continue;
-    if (need.kind == Need::Kind::receive && call == "MPI_Send") {
+    if (need.kind == Need::Kind::receive && (call == "MPI_Send" || call == "MPI_Send_c")) {
       hint.bytes.add(need.bytes);
       hint.text = fmt::format(
           "a message of {}, too large for MPI_Send to buffer. With MPI_Sendrecv or MPI_Isend "
@@ -159,12 +167,17 @@ std::optional<Row> hint_for(Endpoint& endpoint, std::string_view call, const std
   return std::nullopt;
 }
 
+void add_own(ReportTable& table, Endpoint& endpoint, Row row) {
+  row.ranks.add(endpoint.identity.self.rank);
+  if (!row.stack.empty()) row.site = innermost_site(row.stack);
+  table.add(row);
+}
+
 void add_call(ReportTable& table, Endpoint& endpoint, Row row, std::string_view call,
               const std::vector<Need>& needs) {
   const auto add = [&](Row& own) {
-    own.ranks.add(endpoint.identity.self.rank);
     if (endpoint.identity.size <= small_job) own.text = own.words();
-    table.add(own);
+    add_own(table, endpoint, own);
   };
   const bool is_point_to_point = !needs.empty() && is_user_communicator(needs.front().team);
   if (!needs.empty()) (is_point_to_point ? describe_transfers : describe_collective_call)(row, call, needs);
@@ -174,12 +187,13 @@ void add_call(ReportTable& table, Endpoint& endpoint, Row row, std::string_view 
 
 }  // namespace
 
-ReportTable describe_rank_state(Endpoint& endpoint, const Observation& seen, const Modules& modules) {
+ReportTable describe_rank_state(Endpoint& endpoint, const Observation& seen, const ThreadInspector& threads,
+                                const Modules& modules) {
   const os::Nanoseconds now = endpoint.scheduler.now();
   ReportTable table;
   for (const Wait& wait : endpoint.progress.waits()) {
     const char* name = wait.call.name ? wait.call.name : "MPI_Init";
-    Row row{Row::Kind::waiting, name, site_of(modules, wait.call.site)};
+    Row row{.text = name, .stack = threads.stack_of(wait, modules)};
     row.time.add(now - wait.since);
     add_call(table, endpoint, std::move(row), name, record_of(wait.what).needs);
   }
@@ -196,14 +210,16 @@ ReportTable describe_rank_state(Endpoint& endpoint, const Observation& seen, con
     for (const Transfer* transfer : endpoint.messenger.open_transfers()) transfer->describe(open);
   std::stable_partition(open.needs.begin(), open.needs.end(),
                         [](const Need& need) { return is_user_communicator(need.team); });
-  Row row{Row::Kind::polling, fmt::format("a loop of {}", call.name),
-          site_of(modules, skip_bindings(modules, call.site))};
+  Row row{.kind = Row::Kind::polling,
+          .text = fmt::format("a loop of {}", call.name),
+          .stack = call_stack(modules, call.site)};
   row.time.add(seen.stall);
   add_call(table, endpoint, std::move(row), call.name, open.needs);
   return table;
 }
 
-ReportTable past_calls(Endpoint& endpoint, ContextId context, int sequence, const Modules& modules) {
+ReportTable past_calls(Endpoint& endpoint, ContextId context, int sequence, const ThreadInspector& threads,
+                       const Modules& modules) {
   // The call trail records no communicators, so a call gets a site only if all calls of its name share one.
   const auto only_site = [&](std::string_view name) {
     std::set<const void*> sites;
@@ -211,16 +227,55 @@ ReportTable past_calls(Endpoint& endpoint, ContextId context, int sequence, cons
       if (call.name && name == call.name && !is_in_binding(modules, call.site)) sites.insert(call.site);
     return sites.size() == 1 ? site_of(modules, *sites.begin()) : "";
   };
+  // A rank has a stack for the call if it still waits in it, or has failed in it.
+  const auto stack_in = [&](const coll::CallSignature& call, int past) -> std::string {
+    const bool has_failed =
+        endpoint.dispute && endpoint.dispute->context == context && endpoint.dispute->sequence == past;
+    for (const Wait& wait : endpoint.progress.waits())
+      if (const WaitRecord record = record_of(wait.what);
+          wait.call.name && std::string_view(wait.call.name).starts_with(name_of(call.kind)) &&
+          (has_failed || (!record.needs.empty() && signature_of(record.needs.front()) == &call)))
+        return threads.stack_of(wait, modules);
+    return {};
+  };
   ReportTable table;
   for (const Team& communicator : endpoint.communicators) {
     const CollectiveTeam* team = static_cast<const Communicator&>(communicator).collectives_with(context);
     if (!team) continue;
     for (int past = std::max(sequence - 3, 0); past <= sequence; ++past)
       if (const coll::CallSignature* call = team->calls().with_tag(past))
-        table.add({Row::Kind::past_call, call->describe(), only_site(name_of(call->kind)), past,
-                   RankSet(endpoint.identity.self.rank)});
+        add_own(table, endpoint,
+                {.kind = Row::Kind::past_call,
+                 .text = call->describe(),
+                 .site = only_site(name_of(call->kind)),
+                 .sequence = past,
+                 .stack = stack_in(*call, past)});
   }
   return table;
+}
+
+void add_open_request(ReportTable& table, Endpoint& endpoint, const Request* work, const std::string& site) {
+  Row hint{Row::Kind::hint, "a request", site};
+  const WaitRecord record = work && !work->is_done() ? record_of(*work) : WaitRecord();
+  if (!record.needs.empty() && is_user_communicator(record.needs.front().team)) {
+    describe_transfers(hint, "", record.needs);
+    hint.text += ',';
+  }
+  hint.text += " that was never completed";
+  add_own(table, endpoint, std::move(hint));
+}
+
+void add_unreceived_messages(ReportTable& table, Endpoint& endpoint) {
+  for (const Message* message : endpoint.messenger.unexpected_messages()) {
+    const Team* team = communicator_with(endpoint, message->pattern.context);
+    if (!team) continue;
+    Row hint{Row::Kind::hint,
+             fmt::format("a message from {} with {} ({}) on {} that was never received", peers_placeholder,
+                         tags_placeholder, bytes_placeholder, printable(team->label()))};
+    add_transfer(hint,
+                 {Need::Kind::message, team, message->pattern.source, message->pattern.tag, message->size});
+    add_own(table, endpoint, std::move(hint));
+  }
 }
 
 }  // namespace weft::watch

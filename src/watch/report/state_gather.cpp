@@ -80,7 +80,7 @@ void StateGather::on_rank_state(const SubtreePtr& subtree, int rank, PackBuffer&
     end_if_complete(subtree);
   };
   branch.is_relayed =
-      reply.take<bool>() && branch.ranks.first <= branch.ranks.last &&
+      reply.take<bool>() && subtree->is_wanted() && branch.ranks.first <= branch.ranks.last &&
       queries_.send_query(rank, QueryKind::relay,
                           PackBuffer().put(subtree->request).put(branch.ranks).put(time), on_relayed);
   if (!branch.is_relayed) bypass(subtree, rank);
@@ -90,7 +90,7 @@ void StateGather::on_rank_state(const SubtreePtr& subtree, int rank, PackBuffer&
 void StateGather::bypass(const SubtreePtr& subtree, int rank) {
   const Range rest{rank + 1, subtree->branches.at(rank).ranks.last};
   subtree->branches.erase(rank);
-  if (!is_digest_round(subtree->request)) query_range(subtree, rest);
+  if (!is_digest_round(subtree->request) && subtree->is_wanted()) query_range(subtree, rest);
 }
 
 void StateGather::tick() {

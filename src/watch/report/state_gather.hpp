@@ -26,6 +26,7 @@ struct GatherRequest {
   Purpose purpose;
   ContextId context{};  // with `sequence`, the collective call of a mismatch
   Size sequence = 0;
+  Size candidate = 0;  // the rank that would print the report
 };
 
 class StateGather : NonMovable {
@@ -52,6 +53,9 @@ class StateGather : NonMovable {
   };
   // The range of ranks that this rank gathers, in one gather.
   struct Subtree {
+    // False once it is known that a higher candidate gathers too, and so will print.
+    bool is_wanted() const { return table.reporter <= request.candidate; }
+
     GatherRequest request;
     os::Nanoseconds deadline;  // a digest round has none
     OnDone on_done;            // empty once it has been called

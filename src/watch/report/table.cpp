@@ -4,16 +4,11 @@
 #include <tuple>
 
 #include "base/error.hpp"
-#include "base/text.hpp"
 
 namespace weft::watch {
 namespace {
 
-constexpr std::size_t most_rows_shown = 16;
-constexpr std::size_t most_hints_shown = 4;
-constexpr std::size_t widest_aligned = 72;
-
-auto key_of(const Row& row) { return std::tie(row.kind, row.sequence, row.text, row.site); }
+auto key_of(const Row& row) { return std::tie(row.kind, row.sequence, row.text, row.site, row.stack); }
 
 void merge(Row& into, const Row& row) {
   for (const auto set : {&Row::ranks, &Row::peers, &Row::awaited, &Row::members}) (into.*set).add(row.*set);
@@ -33,14 +28,6 @@ std::string peer_words(const Row& row) {
   }
   if (row.awaited.empty() || row.awaited == row.peers) return row.peers.words();
   return fmt::format("{} ({} of the job)", row.peers.words(), row.awaited.words());
-}
-
-std::vector<const Row*> rows_in_order(const std::vector<Row>& rows, bool hints) {
-  std::vector<const Row*> chosen;
-  for (const Row& row : rows)
-    if ((row.kind == Row::Kind::hint) == hints) chosen.push_back(&row);
-  std::ranges::stable_sort(chosen, {}, [](const Row* row) { return row->ranks.first(); });
-  return chosen;
 }
 
 }  // namespace
@@ -63,6 +50,11 @@ std::string Row::words() const {
 void ReportTable::add(const Row& row, std::size_t most_rows) {
   const auto same = std::ranges::find_if(rows, [&](const Row& own) { return key_of(own) == key_of(row); });
   if (same != rows.end()) return merge(*same, row);
+  if (rows.size() >= most_rows / 2 && !row.stack.empty()) {
+    Row plain = row;
+    plain.stack.clear();
+    return add(plain, most_rows);
+  }
   if (rows.size() < most_rows || row.kind == Row::Kind::no_answer)
     rows.push_back(row);
   else if (row.kind < Row::Kind::hint)
@@ -82,7 +74,7 @@ void ReportTable::put(PackBuffer& packed) const {
   for (const Row& row : rows) {
     packed.put(row.kind).put_text(row.text).put_text(row.site).put(row.sequence);
     for (const RankSet* set : {&row.ranks, &row.peers, &row.awaited, &row.members}) set->put(packed);
-    packed.put(row.tags).put(row.bytes).put(row.offset).put(row.time);
+    packed.put(row.tags).put(row.bytes).put(row.offset).put(row.time).put_text(row.stack);
   }
 }
 
@@ -94,66 +86,10 @@ ReportTable ReportTable::take(PackBuffer& packed) {
     for (RankSet* set : {&row.ranks, &row.peers, &row.awaited, &row.members}) *set = RankSet::take(packed);
     for (ValueRange* range : {&row.tags, &row.bytes, &row.offset, &row.time})
       *range = packed.take<ValueRange>();
+    row.stack = packed.take_text();
     if (!row.ranks.empty()) table.rows.push_back(std::move(row));
   }
   return table;
-}
-
-SourceLines ReportTable::sites() const {
-  SourceLines lines;
-  for (const Row& row : rows) lines[row.site];
-  return lines;
-}
-
-std::string ReportTable::activity(const Row& row) const {
-  if (!row.peers.empty()) return row.words();
-  RankSet present;
-  for (const Row& other : rows)
-    if (other.text == row.text) present.add(other.ranks);
-  if (!present.is_complete()) return row.words();
-  if (const RankSet missing = row.members.without(present); !missing.empty() && row.members.is_complete())
-    return fmt::format("{}, missing {}", row.words(), missing.words());
-  const RankSet awaited = row.awaited.without(present);
-  if (awaited.empty() || row.text == "MPI_Finalize") return row.words();
-  return fmt::format("{}, waiting for {}", row.words(), awaited.words());
-}
-
-std::string ReportTable::format_rows(const SourceLines& lines, const RankSet& focus, bool with_times) const {
-  std::vector<const Row*> shown = rows_in_order(rows, false);
-  RankSet left_out;
-  for (const bool spares_focus : {true, false}) {
-    for (std::size_t i = shown.size(); i-- > 0 && shown.size() > most_rows_shown;) {
-      if (spares_focus && focus.without(shown[i]->ranks) != focus) continue;
-      left_out.add(shown[i]->ranks);
-      shown.erase(shown.begin() + static_cast<long>(i));
-    }
-  }
-
-  std::vector<std::array<std::string, 4>> cells;
-  for (const Row* row : shown) {
-    const bool has_time = with_times && row->time.most > 0;
-    cells.push_back({row->ranks.words(), has_time ? duration_words(row->time.most) : "", activity(*row),
-                     lines.at(row->site)});
-  }
-  if (!left_out.empty()) cells.push_back({left_out.words(), "", "in various other calls", ""});
-  std::array<std::size_t, 3> widths{};
-  for (const auto& line : cells)
-    for (std::size_t i = 0; i < widths.size(); ++i)
-      if (line[i].size() <= widest_aligned && (i < 2 || !line[3].empty()))
-        widths[i] = std::max(widths[i], line[i].size());
-
-  std::string text;
-  for (const auto& [who, time, what, where] : cells) {
-    const std::string clock = widths[1] > 0 ? fmt::format("{:>{}}  ", time, widths[1]) : "";
-    text += fmt::format("\n  {}", trim(fmt::format("{:{}}  {}{:{}}  {}", who, widths[0], clock, what,
-                                                   std::max<std::size_t>(widths[2], 1), where)));
-  }
-  const std::vector<const Row*> hints = rows_in_order(rows, true);
-  if (!hints.empty()) text += '\n';
-  for (const Row* hint : std::span(hints).first(std::min(hints.size(), most_hints_shown)))
-    text += fmt::format("\n  R{} {}{}", hint->ranks.words().substr(1),
-                        hint->ranks.count() > 1 ? "each hold " : "holds ", hint->words());
-  return text;
 }
 
 std::string duration_words(os::Nanoseconds time) {

@@ -7,7 +7,7 @@
 
 #include "os/scheduler.hpp"
 #include "watch/report/rank_set.hpp"
-#include "watch/status/call_sites.hpp"
+#include "watch/status/call_stack.hpp"
 
 namespace weft::watch {
 
@@ -51,22 +51,16 @@ struct Row {
   ValueRange tags, bytes;
   ValueRange offset;  // the peer's rank minus the rank's own, modulo the communicator's size
   ValueRange time;    // spent in this state
+  std::string stack;  // see call_stack.hpp; it begins with `site` unless the rank has left that call
 };
 
 struct ReportTable {
-  // Rows beyond `most_rows` are merged into one.
+  // Rows beyond half of `most_rows` lose their stacks, and those beyond `most_rows` are merged into one.
   void add(const Row& row, std::size_t most_rows = 48);
   void add(const ReportTable& other);
 
   void put(PackBuffer& packed) const;
   static ReportTable take(PackBuffer& packed);
-
-  // The rows and then the hints, indented, in at most 25 lines. Rows of `focus` are the last to be left out.
-  std::string format_rows(const SourceLines& lines, const RankSet& focus, bool with_times) const;
-  // The rows' call sites, for resolve_source_lines.
-  SourceLines sites() const;
-  // The row's text, and the ranks that a collective is missing if the other rows show that.
-  std::string activity(const Row& row) const;
 
   std::vector<Row> rows;
   Size blocked_ranks = 0;    // see Observation::is_blocked

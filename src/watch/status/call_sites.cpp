@@ -4,6 +4,7 @@
 #include <link.h>
 #include <poll.h>
 #include <spawn.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unwind.h>
 
@@ -16,12 +17,13 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "os/descriptor.hpp"
+#include "os/local_socket.hpp"
 #include "os/thread.hpp"
 
 namespace weft::watch {
 namespace {
 
-constexpr int milliseconds_for_a_line = 1500;
+constexpr int milliseconds_for_a_line = 3000;
 
 std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
@@ -49,16 +51,19 @@ int add_module(dl_phdr_info* info, std::size_t, void* modules) try {
   return 1;
 }
 
-// Runs `command`, and returns what it has printed when it ends or times out.
-std::string output_of(const std::vector<const char*>& command) {
+}  // namespace
+
+std::string run_tool(std::vector<const char*> command, std::string_view input, int enclosed) {
   int ends[2];
-  if (::pipe2(ends, O_CLOEXEC) != 0) return {};
-  const os::Descriptor reading(ends[0]);
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) return {};
+  const os::Descriptor own_end(ends[0]);
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);
-  ::posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO})
+    ::posix_spawn_file_actions_adddup2(&actions, ends[1], stream);
   ::posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
   char* no_variables[] = {nullptr};  // so nothing is preloaded, and no debuginfod server is asked
+  command.push_back(nullptr);
   pid_t pid = 0;
   const int error =
       ::posix_spawn(&pid, command[0], &actions, nullptr, const_cast<char**>(command.data()), no_variables);
@@ -67,19 +72,19 @@ std::string output_of(const std::vector<const char*>& command) {
   if (error != 0) return {};
 
   const os::SignalsBlocked uninterrupted;
+  os::send_with_descriptor(own_end.get(), input, enclosed);
+  ::shutdown(own_end.get(), SHUT_WR);
   std::string output;
   std::array<char, 512> piece;
   ssize_t got = -1;
-  for (pollfd ready{reading.get(), POLLIN, 0}; ::poll(&ready, 1, milliseconds_for_a_line) > 0;) {
-    if ((got = ::read(reading.get(), piece.data(), piece.size())) <= 0) break;
+  for (pollfd ready{own_end.get(), POLLIN, 0}; ::poll(&ready, 1, milliseconds_for_a_line) > 0;) {
+    if ((got = ::read(own_end.get(), piece.data(), piece.size())) <= 0) break;
     output.append(piece.data(), got);
   }
   if (got != 0) ::kill(pid, SIGKILL);
   ::waitpid(pid, nullptr, 0);
   return output;
 }
-
-}  // namespace
 
 Modules loaded_modules() {
   Modules modules;
@@ -135,8 +140,7 @@ void resolve_source_lines(SourceLines& lines, const std::string& weft_tool) {
     answers.push_back(&words);
   }
   if (answers.empty()) return;
-  command.push_back(nullptr);
-  const std::string output = output_of(command);
+  const std::string output = run_tool(command);
   const auto found = split(output, '\n');
   for (std::size_t i = 0; i < std::min(found.size(), answers.size()); ++i) *answers[i] = found[i];
 }

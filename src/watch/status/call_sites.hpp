@@ -28,6 +28,10 @@ bool is_in_binding(const Modules& modules, const void* address);
 // Walks this thread's stack from `address` outwards, to the first return address outside the bindings.
 const void* skip_bindings(const Modules& modules, const void* address);
 
+// Runs `command` and returns what it has printed when it ends or times out; nothing if it cannot be run. Its
+// standard input is a socket, from which it can receive `input` and a copy of the descriptor `enclosed`.
+std::string run_tool(std::vector<const char*> command, std::string_view input = {}, int enclosed = -1);
+
 // Maps sites to texts such as "heat.c:20 (exchange)".
 using SourceLines = std::map<std::string, std::string>;
 // Fills in the values by running `weft_tool`, so that no reader of debug information is loaded into the

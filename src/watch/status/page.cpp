@@ -52,6 +52,8 @@ void StatusPage::open(const Identity& identity) {
   node_size = identity.placement.ranks_on(identity.placement.node_of(self.rank));
   node_count = identity.placement.node_count();
   pid = ::getpid();
+  init_thread = ::gettid();
+  init_python_thread = PythonThread::current();
   host.set(identity.host);
   if (const char* id = std::getenv("SLURM_JOB_ID")) slurm_job.set(id);
   names_origin_ = origin_of_names();
@@ -105,19 +107,20 @@ std::string StatusPage::describe_last_calls(const std::string& weft_tool) const 
     width = std::max(width, call.name.size());
   }
   resolve_source_lines(lines, weft_tool);
-  std::string text = fmt::format("\n  Its last MPI calls, the latest first{}:",
+  std::string text = fmt::format("{}\n  Its last MPI calls, the latest first{}:", crash_report.get(),
                                  trail.waiting_since != 0 ? " (it was waiting in that one)" : "");
   for (const PastCall& call : calls)
     text += fmt::format("\n    {}", trim(fmt::format("{:{}}  {}", call.name, width, lines[call.site])));
   return text;
 }
 
-void StatusPage::describe(std::string_view bytes, os::Nanoseconds now) {
-  if (bytes.size() > decltype(description_)::capacity) return;
+bool StatusPage::describe(std::string_view bytes, os::Nanoseconds now) {
+  if (bytes.size() > decltype(description_)::capacity) return false;
   described_at_ = 0;
   description_.set(bytes);
   described_wait_ = trail.waiting_since;
   described_at_ = now;
+  return true;
 }
 
 // The trail shows the end of a wait at once. The end of a polling loop shows only in the description's age.

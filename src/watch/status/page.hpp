@@ -11,7 +11,7 @@
 #include "bootstrap/bootstrap.hpp"
 #include "os/mapping.hpp"
 #include "p2p/call_trail.hpp"
-#include "watch/status/call_sites.hpp"
+#include "watch/status/call_stack.hpp"
 
 namespace weft::watch {
 
@@ -39,7 +39,7 @@ class StatusPage {
 
   // The rank's last MPI calls, the latest first.
   std::vector<PastCall> last_calls(std::size_t most) const;
-  // "Its last MPI calls were ..." on lines of their own, or nothing.
+  // Where it has crashed, and "Its last MPI calls ...", on lines of their own, or nothing.
   std::string describe_last_calls(const std::string& weft_tool) const;
 
   // During a long wait or polling loop, the rank writes its packed ReportTable rows here at every tick.
@@ -47,7 +47,8 @@ class StatusPage {
     std::string bytes;
     os::Nanoseconds age;
   };
-  void describe(std::string_view bytes, os::Nanoseconds now);
+  // False if they do not fit.
+  bool describe(std::string_view bytes, os::Nanoseconds now);
   // Returns nothing if the described wait has ended.
   std::optional<Description> description(os::Nanoseconds now) const;
   // Returns how long the rank has made no MPI call. The rank reads no clock on its fast path, so the readers
@@ -55,7 +56,7 @@ class StatusPage {
   os::Nanoseconds note_seen(os::Nanoseconds now);
 
  private:
-  static constexpr std::uint64_t this_layout = 0x7765'6674'7061'6702;
+  static constexpr std::uint64_t this_layout = 0x7765'6674'7061'6703;
 
   Modules modules() const;
 
@@ -71,15 +72,27 @@ class StatusPage {
   std::atomic<bool> has_crash_report;  // in the node's first page: a rank has printed a crash report
   PageText<64> host;
   PageText<24> slurm_job;
+  std::int32_t init_thread;  // the id of the thread that started MPI
+  PythonThread init_python_thread;
+  // What the CrashHandler passes to `weft crash-report`. The pointers are the rank's own.
+  struct {
+    const void *address, *context;  // si_addr, and the ucontext_t
+    int code;                       // si_code
+    int memory_file;                // /proc/self/mem
+    PythonThread python_thread;
+  } crash;
 
  private:
   std::atomic<std::uint64_t> seen_count_;
   std::atomic<os::Nanoseconds> seen_at_;
   std::atomic<os::Nanoseconds> described_at_;  // 0 during a change
   os::Nanoseconds described_wait_;             // as in CallTrail::waiting_since
-  PageText<2000> description_;
-  std::uintptr_t names_origin_;  // see origin_of_names
-  PageText<13000> modules_;
+  std::uintptr_t names_origin_;                // see origin_of_names
+  PageText<11500> modules_;
+  PageText<3000> description_;
+
+ public:
+  PageText<1200> crash_report;  // written by `weft crash-report`
 };
 static_assert(sizeof(StatusPage) <= status_page_size);
 
