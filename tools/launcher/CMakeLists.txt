@@ -1,6 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/main.cpp$")
 add_library(weft_launcher STATIC ${sources})
+set_source_files_properties(mpir.cpp PROPERTIES COMPILE_OPTIONS -g) # for debuggers
 target_include_directories(weft_launcher PUBLIC ${PROJECT_SOURCE_DIR}/tools)
 target_link_libraries(weft_launcher PUBLIC weft_engine)
 

@@ -13,9 +13,11 @@
 #include "base/error.hpp"
 #include "launcher/background.hpp"
 #include "launcher/children.hpp"
+#include "launcher/mpir.hpp"
 #include "launcher/pmi_server.hpp"
 #include "launcher/ranks.hpp"
 #include "launcher/signals.hpp"
+#include "launcher/stack_service.hpp"
 #include "os/exit_status.hpp"
 #include "os/local_socket.hpp"
 
@@ -48,6 +50,7 @@ class Agent : NonMovable {
     if (const auto failure = ranks_.start(server_))
       report({Kind::failed, node_, 0, failure->status,
               fmt::format("{}: {}", plan_.hosts[node_], failure->text)});
+    report_processes();
     reap();
     while (uplink_.is_open() && has_children_) poll_once();
     if (has_children_) kill_all();
@@ -61,7 +64,8 @@ class Agent : NonMovable {
   void poll_once() {
     signals_.watch(poller_, [this](Signal signal) { handle_signal(signal); });
     uplink_.watch(poller_, [this](const Message& message) { handle_message(message); });
-    server_.watch(poller_);
+    if (!waits_for_debugger_) server_.watch(poller_);
+    stacks_.watch(poller_);
     ranks_.watch(poller_);
     for (int local = 0; local < ranks_.count(); ++local)
       if (const Nanoseconds since = server_.mpi_state(local).disconnected_at;
@@ -87,6 +91,8 @@ class Agent : NonMovable {
       case Kind::signal: return pass_on(message.value, SignalRoute::front_end);
       case Kind::slurm_signal: return pass_on(message.value, SignalRoute::slurm_through_launcher);
       case Kind::end: return end(message.value * os::millisecond);
+      case Kind::locate: return report_rank_states();
+      case Kind::release: waits_for_debugger_ = false; return;
       default: return;
     }
   }
@@ -104,6 +110,7 @@ class Agent : NonMovable {
   // configured to signal every process of a step, so the ranks then have the signal already.
   void pass_on(int signal, SignalRoute route) {
     if (signal == SIGKILL) return kill_all();
+    if (signal == SIGTERM) report_rank_states();
     if (asks_to_stop(signal)) stop_signal_ = signal;
     const auto last = last_signals_.find(signal);
     if (last != last_signals_.end() && last->second.route != route &&
@@ -119,6 +126,19 @@ class Agent : NonMovable {
   }
 
   void note(std::string text) { uplink_.send({.kind = Kind::note, .data = std::move(text)}); }
+
+  void report_processes() {
+    std::vector<pid_t> pids(ranks_.count());
+    for (int local = 0; local < ranks_.count(); ++local) pids[local] = ranks_.pid_of(local);
+    uplink_.send({Kind::processes, node_, 0, 0, encode_processes(pids)});
+  }
+
+  void report_rank_states() {
+    if (std::exchange(has_reported_states_, true) || ended_at_ != never) return;
+    for (int local = 0; local < ranks_.count(); ++local)
+      if (server_.mpi_state(local).in_mpi)
+        return uplink_.send({Kind::rank_states, node_, 0, 0, stacks_.read_rank_states()});
+  }
 
   void check_for_open_mpi() {
     if (const auto rank = ranks_.open_mpi_rank(); rank && !has_failed_)
@@ -259,6 +279,9 @@ class Agent : NonMovable {
   Signals signals_;
   PmiServer server_;
   Ranks ranks_;
+  StackService stacks_{plan_};
+  bool waits_for_debugger_ = plan_.waits_for_debugger != 0;
+  bool has_reported_states_ = false;
   bool has_children_ = true;
   bool has_failed_ = false;
   int stop_signal_ = 0;

@@ -12,7 +12,9 @@
 #include "base/error.hpp"
 #include "bootstrap/launchers.hpp"
 #include "launcher/console.hpp"
+#include "launcher/mpir.hpp"
 #include "launcher/outcome.hpp"
+#include "launcher/rank_states.hpp"
 #include "launcher/signals.hpp"
 #include "launcher/slurm_step.hpp"
 #include "launcher/subtree.hpp"
@@ -46,6 +48,7 @@ class FrontEnd : NonMovable {
     console_.finish();
     drain_console();
     for (const std::string& text : outcome_.explanation()) console_.say(text);
+    if (outcome_.exit_status() != 0) print_rank_states();
     drain_console();
     return outcome_.exit_status();
   }
@@ -83,6 +86,7 @@ class FrontEnd : NonMovable {
     if (step_) step_->watch(poller_);
     if (signal_step_) signal_step_->watch(poller_, [this](int signal) { pass_on_from_slurm(signal); });
     poller_.at(stop_note_at_, [this] { note_stopping(); });
+    poller_.at(rank_states_.due_at(), [this] { print_rank_states(); });
     poller_.on_readable(lifeline_, [this] { check_lifeline(); });
     if (!is_starting()) input_.watch(poller_, [this](const Message& input) { subtree_->send(input); });
     poller_.at(timeout_at_, [this] { time_out(); });
@@ -99,6 +103,10 @@ class FrontEnd : NonMovable {
                  "\nmpiexec starts the ranks itself, so Slurm will kill them when the batch script ends");
     step_.reset();
     subtree_->start_agent(0, {});
+  }
+
+  void print_rank_states() {
+    if (const auto report = rank_states_.take_report()) console_.say(*report);
   }
 
   void check_lifeline() {
@@ -143,6 +151,11 @@ class FrontEnd : NonMovable {
         return send({Kind::addresses, message.node, 0, message.value, published_[message.value]});
       case Kind::signalled: return stop(message.value, "the agent on " + plan_.hosts.at(message.node));
       case Kind::slurm_stops: return note_stop(message.value, "Slurm sent");
+      case Kind::rank_states: return rank_states_.add(message.data);
+      case Kind::processes:
+        if (processes_.add_node(message.node, message.data) && plan_.waits_for_debugger)
+          send({Kind::release});
+        return;
       default: return outcome_.handle_message(message);
     }
   }
@@ -212,6 +225,7 @@ class FrontEnd : NonMovable {
   void time_out() {
     timeout_at_ = never;
     outcome_.set_cause(timeout_status, fmt::format("the job timed out after {} s (--timeout)", job_.timeout));
+    send({Kind::locate});
     must_end_now_ = true;
     end(0);
   }
@@ -240,6 +254,8 @@ class FrontEnd : NonMovable {
   Console console_{job_.tag};
   InputRelay input_{plan_.relays_input != 0};
   Outcome outcome_{plan_};
+  RankStates rank_states_{plan_};
+  ProcessTable processes_{plan_};
   std::optional<Subtree> subtree_;
   std::optional<SlurmStep> step_;
   std::optional<SignalStep> signal_step_;

@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "launcher/children.hpp"
 #include "launcher/front_end.hpp"
+#include "launcher/mpir.hpp"
 #include "launcher/relay.hpp"
 #include "launcher/signals.hpp"
 #include "launcher/slurm_step.hpp"
@@ -56,7 +57,8 @@ int launch(std::string_view command, std::vector<std::string> words) {
   if (options.action == Options::Action::help) return print(usage());
   if (options.action == Options::Action::version) return print("mpiexec (Weft) " WEFT_VERSION "\n");
   if (!options.reads_input) ::dup2(open_null_device().get(), STDIN_FILENO);
-  const Job job = make_job(std::move(options), environment);
+  Job job = make_job(std::move(options), environment);
+  job.plan.waits_for_debugger = is_being_debugged();
   block_signals();
   return run_front_end(job);
 }

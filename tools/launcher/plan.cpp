@@ -14,9 +14,9 @@ void code_plan(Coder& code, SomePlan& plan) {
   for (auto* text : {&plan.secret, &plan.folder, &plan.bind_to, &plan.spread_over, &plan.launcher, &plan.ssh,
                      &plan.own_cpus})
     code(*text);
-  for (auto* number :
-       {&plan.job, &plan.cpus_per_rank, &plan.reports_bindings, &plan.keeps_library, &plan.relays_input,
-        &plan.ssh_fanout, &plan.launch_timeout, &plan.node_timeout, &plan.background_timeout})
+  for (auto* number : {&plan.job, &plan.cpus_per_rank, &plan.reports_bindings, &plan.keeps_library,
+                       &plan.relays_input, &plan.ssh_fanout, &plan.launch_timeout, &plan.node_timeout,
+                       &plan.background_timeout, &plan.waits_for_debugger})
     code(*number);
   code(plan.environment);
   code(plan.hosts);

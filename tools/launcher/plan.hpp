@@ -33,6 +33,7 @@ struct Plan {
   int cpus_per_rank = 1;
   int reports_bindings = 0;
   int keeps_library = 0;
+  int waits_for_debugger = 0;
   int relays_input = 0;  // otherwise rank 0 inherits the launcher's
   // mpiexec's CPUs, if its own host is the only one and is reached through srun. The ranks then get these
   // CPUs and all of mpiexec's environment, as if it had forked them.

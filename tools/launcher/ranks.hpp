@@ -28,6 +28,7 @@ class Ranks : NonMovable {
 
   int count() const { return static_cast<int>(processes_.size()); }
   int rank_of(int local_rank) const { return processes_[local_rank].rank; }
+  pid_t pid_of(int local_rank) const { return processes_[local_rank].pid; }
   bool is_running(int local_rank) const { return processes_[local_rank].pid != 0; }
   bool any_running() const { return running_ > 0; }
   // Records that `pid` has exited. Returns its local rank if it was a rank.

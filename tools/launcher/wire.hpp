@@ -26,6 +26,8 @@ enum class Kind : std::int32_t {
   signal,        // pass signal `value` on
   slurm_signal,  // the same for a signal from Slurm, which a relay also sends to its own agent
   end,           // end the ranks, which may take `value` milliseconds to exit by themselves
+  locate,        // send Kind::rank_states
+  release,       // a debugger has attached, so the ranks may pass MPI_Init
 
   // From the agents to the front end.
   output,       // `rank` wrote `data` to descriptor `value`; empty when it closes that
@@ -37,6 +39,8 @@ enum class Kind : std::int32_t {
   fetch,        // `node` wants what node `value` has published
   last_fetch,   // the same, after its own attempts to reach that node have failed
   note,         // `data` is for the user, who sees it once however often it is sent
+  rank_states,  // `data` has where the ranks of `node` are; see rank_states.hpp
+  processes,    // `data` has the processes of the ranks of `node`; see mpir.hpp
   // The next three carry an exit status in `value` and a message for the user in `data`.
   failed,       // a rank or a node is gone, and the job cannot go on
   aborted,      // a rank asked for the job to be ended
