@@ -42,6 +42,7 @@ struct RequestSlot {
   RequestPtr work;  // null if the operation was complete at once; an inactive request may keep its last
   Ref<NamedObject> owner;  // whose error handler gets the errors
   std::unique_ptr<Persistent> persistent;
+  const void* site = nullptr;  // of the call that made it, for the warning in MPI_Finalize
   std::uint32_t next_unused = 0;
   Use use = Use::none;
 };
@@ -58,6 +59,9 @@ class RequestTable : NonMovable {
     return index < slots_.size() && slots_[index].use != RequestSlot::Use::none ? &slots_[index] : nullptr;
   }
   RequestSlot& at(Handle handle) { return slots_[handle - first_]; }
+
+  // Includes the unused slots, but not that of complete().
+  std::span<RequestSlot> slots() { return std::span(slots_).subspan(1); }
 
   Handle add(RequestSlot::Use use, NamedObject* owner) {
     if (first_unused_ == 0) [[unlikely]]

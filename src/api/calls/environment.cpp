@@ -12,6 +12,7 @@
 #include "bootstrap/launchers.hpp"
 #include "comm/hardware.hpp"
 #include "os/exit_deadline.hpp"
+#include "watch/watchdog.hpp"
 
 namespace weft::api::calls {
 namespace {
@@ -68,6 +69,9 @@ void finalize(State& state) {
   // Libraries clean up in these callbacks, and all of MPI must still work there.
   delete_attributes(state, *state.self);
   delete_attributes(state, *state.world);
+  for (RequestSlot& slot : state.requests.slots())
+    if (slot.use != RequestSlot::Use::none && slot.is_active())
+      state.process().watch().note_open_request(slot.work, slot.site);
   state.attached.flush();
   if (state.open_sessions == 0)
     state.end_process();

@@ -55,6 +55,7 @@ class OutRequest {
   RequestSlot& add(RequestSlot::Use use) const {
     const Handle handle = state_.requests.add(use, owner_);
     RequestSlot& slot = state_.requests.at(handle);
+    slot.site = state_.progress().trail().recent(0).site;
     write(handle);
     return slot;
   }
