@@ -38,7 +38,10 @@ void reject_null(const char* name, ErrorClass error_class) {
 }
 
 void reject_negative(const char* name, Size value, ErrorClass error_class) {
-  fail(error_class, "{} is {}, but must not be negative", name, value);
+  fail(error_class, "{} is {}, but must not be negative{}", name, value,
+       error_class == ErrorClass::count
+           ? ". An int has probably overflowed; the calls that end in _c take 64-bit counts"
+           : "");
 }
 
 void reject_handle(HandleKind kind, const char* name, Handle value) {
