@@ -165,6 +165,12 @@ class PartitionedSend final : public PartitionedBase {
   }
 
  private:
+  void describe(WaitRecord& record) const override {
+    const Size unready = std::find(is_ready_.begin(), is_ready_.end(), false) - is_ready_.begin();
+    if (unready == std::ssize(is_ready_) || peer_ == no_process) return PartitionedBase::describe(record);
+    record.needs.push_back({Need::Kind::partition, comm_.get(), peer_, tag_, unready});
+  }
+
   const Size count_each_;
   std::vector<bool> is_ready_;
 };
