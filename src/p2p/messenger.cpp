@@ -33,9 +33,7 @@ void Messenger::start(SendRequest& request) {
     peer.credit -= FlowControl::cost_of(size);
     return peers_.send(peer, request);
   }
-  const bool is_small =
-      request.mode == SendMode::standard && fits_eager(peer.link.limits, size, side.is_contiguous);
-  request.awaited = is_small ? Need::Kind::credit : Need::Kind::receive;
+  request.awaited = protocol == Protocol::deferred_eager ? Need::Kind::credit : Need::Kind::receive;
   sender_.start(request, protocol, side);
 }
 
