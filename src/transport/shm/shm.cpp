@@ -2,6 +2,7 @@
 #include "transport/shm/shm.hpp"
 
 #include <cassert>
+#include <cstdlib>
 #include <unordered_map>
 
 #include "transport/shm/link.hpp"
@@ -11,6 +12,12 @@ namespace {
 
 // A reader wakes only the last writer that found its shared ring full. The others look again this often.
 constexpr os::Nanoseconds shared_ring_retry = 4 * os::millisecond;
+
+// Valgrind does not see what another process writes into this one, and would take it for uninitialised.
+bool is_under_valgrind() {
+  const char* preloads = std::getenv("LD_PRELOAD");
+  return preloads && std::string_view(preloads).find("vgpreload_memcheck") != std::string_view::npos;
+}
 
 struct RingReader {
   Ring* ring = nullptr;
@@ -49,7 +56,7 @@ struct RingReader {
 class ShmTransport final : public Transport {
  public:
   ShmTransport(NodeMemory& memory, const Settings& settings)
-      : context_{memory, settings.shm_cma},
+      : context_{memory, settings.shm_cma && !is_under_valgrind()},
         limits_{.eager = memory.policy().eager_limit,
                 .message = memory.policy().fragment_size,
                 .direct = memory.policy().single_copy_min,
