@@ -1,6 +1,7 @@
 // PMIx has no stable wire format, so this goes through the site's client library, loaded on demand.
 #include <dlfcn.h>
 #include <pmix.h>
+#include <sys/prctl.h>
 
 #include <cstdlib>
 #include <memory>
@@ -69,7 +70,13 @@ class PmixLauncher final : public ForeignLauncher {
  public:
   explicit PmixLauncher(const std::string& library) : pmix_(library) {
     const os::SignalsBlocked blocked;  // PMIx's threads inherit the mask
-    check(pmix_.Init(&self_, nullptr, 0), "cannot join the job through PMIx");
+    // They also inherit the name, by which the deadlock detector knows that they make no MPI call.
+    char name[16]{};
+    ::prctl(PR_GET_NAME, name);
+    ::prctl(PR_SET_NAME, fmt::format("{}pmix", os::thread_prefix).c_str());
+    const pmix_status_t status = pmix_.Init(&self_, nullptr, 0);
+    ::prctl(PR_SET_NAME, name);
+    check(status, "cannot join the job through PMIx");
     const auto size = number(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE);
     if (!size || self_.rank >= static_cast<pmix_rank_t>(*size))
       fail(ErrorClass::other, "cannot join the job: PMIx does not give its size");
