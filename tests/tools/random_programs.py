@@ -1,8 +1,10 @@
 """Random communication programs, and a model of MPI that says which of them deadlock.
 
-    random_programs.py BUILD COUNT [FIRST_SEED]
+    random_programs.py [--threads] BUILD COUNT [FIRST_SEED]
 
-runs COUNT correct and COUNT broken programs in `weft sim`, and lists those that Weft judges otherwise.
+runs COUNT correct and COUNT broken programs in `weft sim`, and lists those that Weft judges otherwise. With
+--threads they run under mpiexec, in real time: a thread of its own waits for each request, and meanwhile the
+script's thread blocks in one of several ways. That changes no verdict.
 
 The model shares nothing with Weft. It runs a program twice: once letting every call return as early as the
 standard allows, and once as late. A program is correct if it ends even in the second run, and broken if it
@@ -13,12 +15,14 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter, defaultdict, namedtuple
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 # `peer` is a rank of the job, or ANY.
 Step = namedtuple("Step", "call comm peer tag amount", defaults=(0, 0, 0, 0))
 ANY = -1
 SHARED_TAGS = 3
+WAYS_TO_BLOCK = 8  # see scripted.c
 SENDS, RECEIVES = ("send", "ssend", "isend", "issend"), ("recv", "irecv")
 COLLECTIVES = ("barrier", "ibarrier", "allreduce", "iallreduce", "bcast")
 
@@ -172,19 +176,50 @@ def misjudgement(weft, scripted, seed, wanted):
     return None if is_right else f"{wanted} program {seed}: {subprocess.list2cmdline(done.args)}\n{done.stderr}"
 
 
-def main(build, count, first=1):
+def threaded_program(seed, wanted):
+    """A small program, in which one rank blocks for longer than a proof takes while another of its threads waits."""
+    rng = random.Random(f"threads {wanted} {seed}")
+    while True:
+        scripts = [[step for step in script if step.call != "sleep"] for script in program(rng.random(), wanted)]
+        places = [(script, at) for script in scripts for at, step in enumerate(script)
+                  if step.call in ("irecv", "issend")]
+        if places and len(scripts) <= 4:
+            script, at = rng.choice(places)
+            script.insert(at + 1, Step("sleep", tag=rng.randrange(WAYS_TO_BLOCK), amount=3000))
+            return scripts
+
+
+def threaded_misjudgement(mpiexec, scripted, scripts, wanted):
+    command = [mpiexec, "--timeout", 50, "-n", len(scripts), scripted, "--threads", *arguments(scripts)]
+    done = subprocess.run(list(map(str, command)), input="", capture_output=True, text=True, timeout=120)
+    if wanted == "correct":
+        is_right = (done.returncode, done.stderr) == (0, "")
+    else:
+        is_right = done.returncode == 1 and "weft: deadlock:" in done.stderr
+    return None if is_right else f"{wanted} program: {subprocess.list2cmdline(done.args)}\n{done.stderr}"
+
+
+def main(build, count, first=1, has_threads=False):
     tools, failures = Path(build).resolve() / "bin", 0
     with tempfile.TemporaryDirectory() as folder:
         scripted = Path(folder) / "scripted"
-        subprocess.run([tools / "mpicc", Path(__file__).parent / "programs/scripted.c", "-o", scripted], check=True)
-        for seed in range(int(first), int(first) + int(count)):
-            for wanted in ("correct", "broken"):
-                if failure := misjudgement(tools / "weft", scripted, seed, wanted):
-                    failures += 1
-                    print(failure, flush=True)
+        source = Path(__file__).parent / "programs/scripted.c"
+        subprocess.run([tools / "mpicc", "-pthread", source, "-o", scripted], check=True)
+
+        def run(seed, wanted):
+            if has_threads:
+                return threaded_misjudgement(tools / "mpiexec", scripted, threaded_program(seed, wanted), wanted)
+            return misjudgement(tools / "weft", scripted, seed, wanted)
+
+        cases = [(seed, wanted) for seed in range(int(first), int(first) + int(count))
+                 for wanted in ("correct", "broken")]
+        with ThreadPoolExecutor(24 if has_threads else 1) as pool:
+            for failure in filter(None, pool.map(run, *zip(*cases))):
+                failures += 1
+                print(failure, flush=True)
     print(f"{count} correct and {count} broken programs: {failures} misjudged")
     return failures > 0
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    sys.exit(main(*[word for word in sys.argv[1:] if word != "--threads"], has_threads="--threads" in sys.argv))

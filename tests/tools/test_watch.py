@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from jobs import pids_by_rank, running
-from random_programs import misjudgement
+from random_programs import WAYS_TO_BLOCK, Step, misjudgement, threaded_misjudgement, threaded_program
 from slurm_cluster import installed
 from verdicts import CORRECT, DEADLOCKS, DEATHS, FAULTS, check_fault, check_report
 
@@ -111,7 +111,8 @@ def test_a_rank_tells_of_its_own_crash_under_hydra(weft):
                         [*deaths, "handled", "child"])
     for case, done in outcomes.items():
         if case in deaths:
-            check_report(done.returncode, done.stderr, deaths[case], r"MPI_Barrier +crashes\.c:\d+")
+            check_report(done.returncode, done.stderr, deaths[case], r"MPI_Barrier +crashes\.c:\d+",
+                         r"from crashes\.c:\d+ \((main|descend)\)")
         else:
             assert (done.returncode, done.stderr) == (0, "")
 
@@ -192,6 +193,34 @@ def test_a_thousand_ranks_fit_on_a_screen(weft, simulator, stuck, case, patterns
 def test_a_slow_network_only_delays_the_proof(weft, simulator, stuck, ranks):
     done = weft.run(simulator, "sim", "-n", ranks, "--ranks-per-node", 1, "--latency", 600000, stuck, "ring")
     check_report(done.returncode, done.stderr, f"deadlock: ranks 0-{ranks - 1} wait")
+
+
+def test_the_messages_of_a_proof_grow_as_the_ranks_do(weft, simulator, stuck, tmp_path):
+    def messages(ranks):
+        done = weft.run(simulator, "sim", "-n", ranks, "--trace", tmp_path / "trace", stuck, "big_sends")
+        check_report(done.returncode, done.stderr, f"deadlock: ranks 0-{ranks - 1} wait")
+        return (tmp_path / "trace").read_text().count(" send ")
+
+    assert messages(512) < 16 * messages(64)
+
+
+def test_flow_control_is_not_blamed_for_a_first_message(weft, simulator):
+    scripts = [f"send,0,{1 - rank},0,100" for rank in range(2)]
+    done = weft.run(simulator, "sim", "-n", 2, "--seed", 4, weft.program("scripted"), *scripts)
+    assert "100 bytes, too large for MPI_Send to buffer" in done.stderr and "flow control" not in done.stderr
+
+
+def test_programs_with_threads(weft):
+    """In the first ones, only rank 0's blocked thread will send, and all else waits or is idle."""
+    cases = [([[Step("irecv", peer=1), Step("sleep", tag=how, amount=3500), Step("send", peer=1), Step("waitall")],
+               [Step("recv"), Step("send")]], "correct") for how in range(WAYS_TO_BLOCK)]
+    cases.append(([[Step("irecv", peer=1 - rank), Step("irecv", peer=1 - rank), Step("waitall")] for rank in range(2)],
+                  "broken"))
+    cases += [(threaded_program(seed, wanted), wanted) for seed in range(4) for wanted in ("correct", "broken")]
+    scripted = weft.program("scripted")
+    with ThreadPoolExecutor(len(cases)) as pool:
+        failures = pool.map(lambda case: threaded_misjudgement(weft.bin / "mpiexec", scripted, *case), cases)
+    assert list(filter(None, failures)) == []
 
 
 @pytest.mark.parametrize("verdict", ["correct", "broken"])

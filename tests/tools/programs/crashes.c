@@ -15,6 +15,9 @@ static int descend(const volatile char* above) {
   return --depth == 0 ? 0 : descend(frame) + frame[1];
 }
 
+__attribute__((no_sanitize("undefined"))) static void store(void) { *(volatile int*)(long)(7 - depth) = 1; }
+static void (*volatile callback)(void);
+
 static void own_handler(int signal) {
   if (signal == SIGFPE) depth = 1;
 }
@@ -29,6 +32,9 @@ int main(int argc, char** argv) {
   if (strcmp(how, "all") == 0) raise(SIGBUS);
   if (rank == 1) {
     if (strcmp(how, "abort") == 0) abort();
+    if (strcmp(how, "store") == 0) store();
+    if (strcmp(how, "call") == 0) callback();
+    if (strcmp(how, "buffer") == 0) MPI_Send(&rank + (1L << 40), 1, MPI_INT, 0, 0, MPI_COMM_WORLD);
     if (strcmp(how, "overflow") == 0) descend(how);
     if (strcmp(how, "handled") == 0 && (raise(SIGFPE) != 0 || depth != 1)) return 1;
     if (strcmp(how, "child") == 0) {
