@@ -84,9 +84,10 @@ void Progress::start_using_mutex() {
   if (threaded_ || scheduler_.is_simulated()) return;
   wake_event_ = os::Descriptor(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
   if (!wake_event_) fail_system("cannot make an eventfd");
-  threaded_ = needs_slow_entry_ = true;
+  const bool is_observed = std::exchange(needs_slow_entry_, true);
+  threaded_ = true;
   lock_.lock_mutex();
-  if (call_observer_) lock_.forbid_bias();
+  if (is_observed) lock_.forbid_bias();
 }
 
 bool Progress::run_tasks(bool worked) {

@@ -103,6 +103,23 @@ class Progress : NonMovable {
     if (needs_slow_entry_) [[unlikely]]
       if (!lock_.try_unlock_biased()) leave_slow();
   }
+  // As enter and leave, but where those would take the slow entry these do nothing and return false.
+  bool try_enter(const char* name, const void* site) {
+    if (needs_slow_entry_) [[unlikely]]
+      if (!lock_.try_lock_biased()) return false;
+    trail_->note({name, site});
+    return true;
+  }
+  bool try_leave() {
+    if (needs_slow_entry_) [[unlikely]]
+      return lock_.try_unlock_biased();
+    return true;
+  }
+  // Makes those two fail from now on. Called between enter and leave.
+  void require_slow_entry() {
+    needs_slow_entry_ = true;
+    if (threaded_) lock_.forbid_bias();
+  }
   const CallTrail& trail() const { return *trail_; }
   // Moves the record of recent calls, such as into shared memory. Only before the first call.
   void keep_trail_in(CallTrail& place) { trail_ = &place; }
