@@ -115,6 +115,7 @@ void Messenger::dispatch(Peer& from, const Header& header, Bytes payload) {
     case MessageKind::matched: return sender_.on_message(from, message, payload);
     case MessageKind::window:
     case MessageKind::watch:
+    case MessageKind::check:
       if (Service* service = service_for(message.kind)) service->on_message(from, header, payload);
       return;
     default: reject_message("an unknown kind of message");

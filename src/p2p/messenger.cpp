@@ -25,6 +25,8 @@ void Messenger::start(SendRequest& request) {
     request.set_error(*peer.failure);
     return request.complete();
   }
+  if (observer_ && observer_->on_send(request)) [[unlikely]]
+    return;
   const Size size = request.buffer.size();
   const SendSide side = send_side_of(request);
   const Protocol protocol = choose_protocol(peer.link.limits, endpoint_.node_policy, size, side,

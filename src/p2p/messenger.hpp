@@ -23,6 +23,17 @@ class Service {
   ~Service() = default;
 };
 
+// Sees each send before it starts, and each match of an RTS before any data moves.
+class TransferObserver {
+ public:
+  // May change the mode and the signature. True if it has completed the request itself.
+  virtual bool on_send(SendRequest& request) = 0;
+  virtual void on_match(const ReceiveRequest& request, Peer& from, const Status& message) noexcept = 0;
+
+ protected:
+  ~TransferObserver() = default;
+};
+
 class Messenger final : public Sink, Task {
  public:
   explicit Messenger(Endpoint& endpoint);
@@ -79,6 +90,11 @@ class Messenger final : public Sink, Task {
   void undo_match(ReceiveRequest& request) noexcept;
 
   void set_service(MessageKind kind, Service* service) { service_for(kind) = service; }
+  void observe_transfers(TransferObserver& observer) {
+    observer_ = &observer;
+    peers_.close_fast_path();
+  }
+  TransferObserver* observer() const { return observer_; }
 
   // True if no receive is posted and no transfer is under way.
   bool is_idle() const {
@@ -119,7 +135,7 @@ class Messenger final : public Sink, Task {
     Peer& peer = peers_.at(*to.team.group, to.rank);
     const Size size = data.size();
     const Size cost = FlowControl::cost_of(size);
-    if (size > peer.link.limits.eager || cost > peer.credit || !peer.is_clear()) [[unlikely]]
+    if (size > peer.fast_limit || cost > peer.credit || !peer.is_clear()) [[unlikely]]
       return false;
     const Header header = to.envelope(MessageKind::eager);
     const auto bytes = data.host_bytes(0, size);
@@ -155,7 +171,9 @@ class Messenger final : public Sink, Task {
   void on_unexpected(Peer& from, const Header& header, Bytes payload) noexcept;
   void on_other(Peer& from, const Header& header, Bytes payload) noexcept;
   void dispatch(Peer& from, const Header& header, Bytes payload);
-  Service*& service_for(MessageKind kind) { return services_[kind == MessageKind::window ? 0 : 1]; }
+  Service*& service_for(MessageKind kind) {
+    return services_[kind == MessageKind::window ? 0 : kind == MessageKind::watch ? 1 : 2];
+  }
 
   bool poll_without_throwing() noexcept;
   void run() override;
@@ -174,7 +192,8 @@ class Messenger final : public Sink, Task {
   FlowControl flow_control_;
   RendezvousSender sender_;
   RendezvousReceiver receiver_;
-  std::array<Service*, 2> services_{};
+  std::array<Service*, 3> services_{};
+  TransferObserver* observer_ = nullptr;
   int receiving_count_ = 0;  // of peers whose eager message is matched and has partly arrived
 };
 

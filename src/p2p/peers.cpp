@@ -63,6 +63,7 @@ Peers::Peers(Router& router, Pool& pool, JobId own_job, int job_size, Size unexp
                                      process.job == own_job_ ? allowance_ : least_allowance_);
   Peer& peer = *(peers_[process.key()] = std::move(made));
   peer.link.user = &peer;
+  if (!has_fast_path_) peer.fast_limit = -1;
   if (unrecorded_) lose(peer, dropped_message_error(process, out_of_memory()));
   return peer;
 }
@@ -75,6 +76,11 @@ Peers::Peers(Router& router, Pool& pool, JobId own_job, int job_size, Size unexp
     on_loss();
     return nullptr;
   }
+}
+
+void Peers::close_fast_path() {
+  has_fast_path_ = false;
+  for (const auto& known : peers_) known.second->fast_limit = -1;
 }
 
 void Peers::add_unrecorded() {

@@ -70,6 +70,7 @@ class Peer : NonMovable {
   Size owed = 0;                        // credit that the peer has earned back and not been sent yet
   Size return_at;                       // `owed` is sent when it reaches this
   ReceiveRequest* receiving = nullptr;  // matched to the eager message that is arriving
+  Size fast_limit = link.limits.eager;  // the longest message that is sent without a request
   Transport& transport;
   ErrorPtr failure;  // set once the peer is lost
   CreditAccount account;
@@ -113,6 +114,9 @@ class Peers : NonMovable {
   Peer& at(ProcessId process);
   // For use inside a poll. Null if the peer is new and there is no memory for it; it then counts as lost.
   Peer* on_link(Link& link) noexcept { return link.user ? static_cast<Peer*>(link.user) : add_in_poll(link); }
+
+  // Makes every send use a request from now on.
+  void close_fast_path();
 
   // By ProcessId::key.
   const auto& known() const { return peers_; }
@@ -161,6 +165,7 @@ class Peers : NonMovable {
   const JobId own_job_;
   const Size least_allowance_, allowance_;
   Size queued_ = 0;
+  bool has_fast_path_ = true;
   Link* unrecorded_ = nullptr;  // once set, any new peer may be one whose message was dropped
   std::unordered_map<std::uint64_t, std::unique_ptr<Peer>> peers_;
 };

@@ -35,6 +35,8 @@ class RendezvousReceive final : public Pooled, Completion {
   }
 
   void match(ReceiveRequest& receive, const Status& status, bool may_be_stale) noexcept {
+    if (TransferObserver* observer = endpoint().messenger.observer()) [[unlikely]]
+      observer->on_match(receive, peer, status);
     message_ = nullptr;
     request = &receive;
     ++owner_.matched_count_;

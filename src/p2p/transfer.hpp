@@ -73,8 +73,8 @@ class SendRequest final : public Transfer, public Outgoing {
   void describe(WaitRecord& record) const override;
   void cancel() override;
 
-  const Address destination;
-  const SendMode mode;
+  Address destination;
+  SendMode mode;
   TransferOptions options;
   Need::Kind awaited = Need::Kind::service;  // what the receiver must do next
   RendezvousSend* rendezvous = nullptr;

@@ -42,6 +42,7 @@ enum class MessageKind : std::uint32_t {
   // Passed to a Service, which defines the rest of the header.
   window,
   watch,
+  check,
 };
 
 struct Envelope {
