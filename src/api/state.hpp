@@ -16,6 +16,8 @@
 
 namespace weft::api {
 
+class Checker;
+
 // Per-process state that only some calls need, such as attribute keys. It is made on first use.
 class Subsystem : NonMovable {
  public:
@@ -101,6 +103,7 @@ class State : NonMovable {
   int open_sessions = 0;  // MPI_Finalize leaves the process running for them
   int thread_level = 0;   // of the world model, as the ABI numbers it
   std::thread::id main_thread;
+  Checker* checker = nullptr;  // only under WEFT_CHECK
 };
 
 [[gnu::visibility("hidden")]] extern State* running_state;

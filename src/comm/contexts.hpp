@@ -21,6 +21,7 @@ enum class ContextPurpose : std::uint64_t {
   finalize,
   nonblocking_collectives,
   start,
+  check,
 };
 
 constexpr ContextId derive_context(ContextId parent, ContextPurpose purpose) {

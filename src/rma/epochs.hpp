@@ -56,6 +56,8 @@ class Epochs : NonMovable {
     if (target.channel) finish(target.channel, reach);
   }
   void flush_all(Reach reach);
+  // Completes the accesses at the origin, in an epoch of any kind. Errors are left for the end of the epoch.
+  void complete_locally() { drain(nullptr, Reach::origin); }
   void sync();
 
   void check_all_closed() const;
