@@ -15,7 +15,8 @@ void check_data(const void* base, Size count, const Datatype& type, const char* 
 // Programs pass MPI_DATATYPE_NULL with a count of 0, which other MPIs accept.
 const Datatype& uncommon_buffer_type(State& state, Handle type, Size count, const char* name);
 
-inline Buffer data(State& state, Arg<const void*> base, Arg<Size> elements, Arg<Handle> type) {
+[[gnu::always_inline]] inline Buffer data(State& state, Arg<const void*> base, Arg<Size> elements,
+                                          Arg<Handle> type) {
   const auto row = type_handles.guess(type.value);
   Buffer buffer{const_cast<void*>(base.value), count(elements), &Datatype::predefined(row.id)};
   if (row.handle != type.value) [[unlikely]]
