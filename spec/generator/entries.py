@@ -68,18 +68,36 @@ def errhandler_handle(function: Function) -> str:
     return "HandleKind::comm, abi.comm_null"
 
 
+def row_of(function: Function) -> str:
+    """The call for the checker: its body, then ",KIND:NAME:NAME" for each parameter that the body receives."""
+    return ",".join([function.body, *(":".join([parameter.kind.name, *parameter.names])
+                                      for parameter in function.parameters if parameter.kind.decode)])
+
+
+def entry_guard(function: Function) -> list[str]:
+    call = f'"{function.c_name}", __builtin_return_address(0)'
+    if "lockless" in function.flags:
+        return []
+    if function.flags & {"anytime", "tool"}:
+        return [f"const AnytimeEntryGuard entry(state, {call});"]
+    words = "".join(f", Word(to_handle({argument.raw}))" if argument.is_handle else f", Word({argument.raw})"
+                    for parameter in function.parameters if parameter.kind.decode
+                    for argument in arguments_of(parameter))
+    return [f'const EntryGuard entry(state, "{function.c_name}");',
+            f"if (!entry.try_enter({call})) [[unlikely]]",
+            f'  EntryGuard::enter_slowly({call}, "{row_of(function)}"{words});']
+
+
 def guarded(function: Function, lines: list[str]) -> list[str]:
     name = f'"{function.c_name}"'
     if function.result:
         return lines
     if "tool" in function.flags:
-        return [f"const AnytimeEntryGuard entry(state, {name}, __builtin_return_address(0));",
+        return [*entry_guard(function),
                 "try {", *(f"  {line}" for line in lines), "} catch (const std::exception&) {",
                 "  return MPI_T_ERR_MEMORY;", "}"]
-    entry = "AnytimeEntryGuard" if "anytime" in function.flags else "EntryGuard"
-    lockless = "lockless" in function.flags
-    handler = "raise_with_lock" if lockless else "raise_error"
-    return [*([] if lockless else [f"const {entry} entry(state, {name}, __builtin_return_address(0));"]),
+    handler = "raise_with_lock" if "lockless" in function.flags else "raise_error"
+    return [*entry_guard(function),
             "try {", *(f"  {line}" for line in lines), "} catch (const std::exception& caught) {",
             f"  return {handler}(state, {name}, caught, {errhandler_handle(function)});", "}"]
 

@@ -12,6 +12,17 @@ void EntryGuard::refuse(State& state, const char* call) {
   abort_job(state, 1, {line, fmt::format_to_n(line, sizeof line, "{} was called {}", call, when).out});
 }
 
+void EntryGuard::enter_with(const Call& call, const char* row, std::span<const Word> arguments) noexcept {
+  State& state = current_state();
+  state.progress().enter(call.name, call.site);
+  if (Checker* checker = checker_of(state)) checker->on_enter(call, row, arguments);
+}
+
+void EntryGuard::leave_slowly(Progress& progress) noexcept {
+  if (Checker* checker = checker_of(current_state())) checker->on_leave();
+  progress.leave();
+}
+
 AnytimeEntryGuard::AnytimeEntryGuard(State& state, const char* call, const void* site) : state_(state) {
   if (!state.is_running()) {
     state.idle_mutex_.lock();
