@@ -118,6 +118,7 @@ int raise_error(State& state, const char* call, const std::exception& caught, Ha
     invoke_handler(state, failure->owner.get(), code, failure->message());
     return abi.success;
   }
+  if (Checker* checker = checker_of(state)) checker->on_error();
   const Error error = current_error();
   const ErrorText text(call, error);
   int code = failure && failure->code ? *failure->code

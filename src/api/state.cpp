@@ -7,6 +7,7 @@
 #include <exception>
 #include <new>
 
+#include "api/checker.hpp"
 #include "api/forked_child.hpp"
 #include "api/mixed_abis.hpp"
 #include "api/objects/group.hpp"
@@ -114,6 +115,7 @@ void State::start_process() {
   holds_new_process_ = true;
   main_thread = std::this_thread::get_id();
   process_ = owned_process_.get();
+  if (process().settings().check) start_checker(*this);
 }
 
 void State::end_process() {

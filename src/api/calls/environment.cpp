@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "api/calls/info.hpp"
+#include "api/checker.hpp"
 #include "api/forked_child.hpp"
 #include "base/text.hpp"
 #include "bootstrap/launchers.hpp"
@@ -73,6 +74,7 @@ void finalize(State& state) {
     if (slot.use != RequestSlot::Use::none && slot.is_active())
       state.process().watch().note_open_request(slot.work, slot.site);
   state.attached.flush();
+  if (state.checker) state.checker->on_finalize();
   if (state.open_sessions == 0)
     state.end_process();
   else
