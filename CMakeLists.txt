@@ -10,7 +10,7 @@ include(cmake/toolchain.cmake)
 include(cmake/engine.cmake)
 include(cmake/abis.cmake)
 
-foreach(part src/api src/fortran tools/launcher tools/wrappers tools/weft tools/sim bench packaging)
+foreach(part src/api src/fortran tools/launcher tools/wrappers tools/weft tools/check tools/sim bench packaging)
   add_subdirectory(${part})
 endforeach()
 
