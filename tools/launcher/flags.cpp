@@ -177,6 +177,7 @@ constexpr Flag flags[] = {
     {"stdin", read_input},
     {"prepend-pattern", [](OptionParser& r) { r.options.tag = r.value(); }},
     {"profile", [](OptionParser& r) { r.options.environment.emplace_back("WEFT_PROFILE=1"); }},
+    {"check", [](OptionParser& r) { r.options.environment.emplace_back("WEFT_CHECK=1"); }},
     {"timeout", [](OptionParser& r) { r.options.timeout = parse_seconds(r.flag, r.value()); }},
     {"bind-to", read_binding},
     {"bind-to-core", [](OptionParser& r) { r.plan().bind_to = "core"; }},

@@ -77,6 +77,7 @@ For the job
   --tag-output          start each line of output with [RANK]
   --timeout SECONDS     end the job after this long, with status 124
   --profile             at the end, print where the time went
+  --check               check the program's use of MPI, for a test run
   --bind-to WHAT        auto (default), none, hwthread, core, core:N, l3cache, numa or socket
   --report-bindings     print the CPUs that each rank may use
   --keep-library        leave a program built for MPICH or Intel MPI on its own library
