@@ -152,6 +152,14 @@ std::optional<Row> hint_for(Endpoint& endpoint, std::string_view call, const std
       return hint;
     }
     if (!is_user_communicator(need.team)) continue;
+    const Settings& settings = endpoint.settings;
+    if (need.kind == Need::Kind::receive && call != "MPI_Ssend" && settings.check &&
+        std::ranges::count(settings.check_skip, "buffering") == 0) {
+      hint.text =
+          "a send that waits for its receive, as any send may and as all do under --check. If the program "
+          "runs without --check, it relies on buffering (check: buffering).";
+      return hint;
+    }
     if (need.kind == Need::Kind::receive && (call == "MPI_Send" || call == "MPI_Send_c")) {
       hint.bytes.add(need.bytes);
       hint.text = fmt::format(
