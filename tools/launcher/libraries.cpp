@@ -131,6 +131,10 @@ void redirect_to_weft(const std::string& prefix, Environment& environment) {
   redirect(prefix + "/lib", environment);
 }
 
+std::vector<std::string> needed_libraries(const std::string& executable) {
+  return read_linkage(executable).needed;
+}
+
 void choose_libraries(const Plan& plan, const std::string& executable, Environment& environment) {
   const Linkage linkage = read_linkage(executable);
   if (std::any_of(linkage.needed.begin(), linkage.needed.end(), is_of_open_mpi_2))

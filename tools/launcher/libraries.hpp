@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "launcher/environment.hpp"
 #include "launcher/plan.hpp"
@@ -11,6 +12,9 @@ namespace weft::launcher {
 
 // Makes any program that starts with `environment` load the Weft that is installed in `prefix`.
 void redirect_to_weft(const std::string& prefix, Environment& environment);
+
+// The shared libraries that `executable` names itself; none for a script.
+std::vector<std::string> needed_libraries(const std::string& executable);
 
 // Adds what `executable` needs to `environment`. Throws if it is linked against an MPI whose interface
 // Weft does not have.
