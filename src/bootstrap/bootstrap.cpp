@@ -34,18 +34,21 @@ void refuse_unknown_launch() {
     int when_alone = 1;  // the variable's value in a job of one: 1 for a size, 0 for a rank
   };
   constexpr std::string_view use_ours = "Start it with Weft's mpiexec";
+  if (is_set("PMI_PORT"))
+    fail(ErrorClass::other, "cannot join the job through PMI_PORT. With Hydra, leave out -pmi-port");
+  // Slurm's cray_shasta plug-in sets the variables of PALS and PMI too, so those come later.
   constexpr Indicator indicators[] = {
-      {"PMI_SIZE", "The launcher must pass PMI_FD; with Hydra, leave out -pmi-port"},
       {"OMPI_COMM_WORLD_SIZE", use_ours},
       {"MV2_COMM_WORLD_SIZE", use_ours},
       {"MPIRUN_NPROCS", use_ours},
       {"MPI_LOCALNRANKS", use_ours},
+      {"FLUX_TASK_RANK", "Give flux -o pmi=simple", 0},
+      {"SLURM_STEP_NUM_TASKS", "Give srun --mpi=pmix or --mpi=pmi2"},
       {"PALS_LOCAL_SIZE", use_ours},
       {"PALS_RANKID", use_ours, 0},
       {"ALPS_APP_PE", use_ours, 0},
       {"JSM_NAMESPACE_RANK", use_ours, 0},
-      {"FLUX_TASK_RANK", "Give flux -o pmi=simple", 0},
-      {"SLURM_STEP_NUM_TASKS", "Give srun --mpi=pmix or --mpi=pmi2"},
+      {"PMI_SIZE", use_ours},
   };
   for (const Indicator& indicator : indicators)
     if (const Size value = parse_integer(environment_text(indicator.variable)).value_or(0);
@@ -54,8 +57,6 @@ void refuse_unknown_launch() {
            "cannot join the job: this is one of several processes ({}={}), but their launcher offers neither "
            "PMI_FD nor PMIx. {}, or set WEFT_BOOTSTRAP=singleton to run each on its own",
            indicator.variable, value, indicator.remedy);
-  if (is_set("PMI_PORT"))
-    fail(ErrorClass::other, "cannot join the job through PMI_PORT. {}", indicators[0].remedy);
 }
 
 // Detects a rank of Weft's mpiexec under `env -i`: the agent is the parent of its process group's leader.
@@ -77,9 +78,10 @@ std::unique_ptr<Bootstrap> join_launcher(const Settings& settings) {
   if (settings.bootstrap == "pmix") return join_foreign_launcher(connect_pmix(settings.pmix_library));
   if (settings.bootstrap != "auto") return nullptr;
   if (is_set(job_variable::agent)) return join_weft_launcher();
-  if (is_set("PMI_FD") && !is_set("OMPI_COMM_WORLD_SIZE")) return join_foreign_launcher(connect_pmi());
-  if (is_set("PMIX_NAMESPACE") && is_set("PMIX_RANK"))
-    return join_foreign_launcher(connect_pmix(settings.pmix_library));
+  const bool has_pmix = is_set("PMIX_NAMESPACE") && is_set("PMIX_RANK");
+  if (is_set("PMI_FD") && !(has_pmix && is_set("OMPI_COMM_WORLD_SIZE")))
+    return join_foreign_launcher(connect_pmi());
+  if (has_pmix) return join_foreign_launcher(connect_pmix(settings.pmix_library));
   refuse_unknown_launch();
   check_for_lost_variables();
   return nullptr;

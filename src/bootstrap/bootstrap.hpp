@@ -20,7 +20,8 @@ struct Identity {
   int app_number = 0;  // the index of this rank's program in `mpiexec a : b`
   std::string host;
   Placement placement;
-  int node_cores = 1;  // how many cores the job's ranks on this node may use in all
+  int node_cores = 1;     // how many cores the job's ranks on this node may use in all
+  int universe_size = 0;  // MPI_UNIVERSE_SIZE; 0 if the launcher sets no limit
 };
 
 // A node's shared memory begins with one watch::StatusPage of this size for each of its ranks.

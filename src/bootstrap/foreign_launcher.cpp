@@ -35,6 +35,7 @@ class ForeignRank final : public Bootstrap {
  public:
   explicit ForeignRank(std::unique_ptr<ForeignLauncher> launcher) : launcher_(std::move(launcher)) {
     identity_ = {{{}, launcher_->own_rank}, launcher_->job_size, launcher_->app_number, host_name()};
+    identity_.universe_size = launcher_->universe_size;
     const auto placement = launcher_->placement();
     identity_.placement = placement ? *placement : agree_on_placement();
     try {

@@ -35,6 +35,7 @@ class ForeignLauncher : NonMovable {
   int own_rank = 0;
   int job_size = 1;
   int app_number = 0;
+  int universe_size = 0;
 };
 
 // PMI-1 on the inherited PMI_FD: Hydra, and srun --mpi=pmi2.

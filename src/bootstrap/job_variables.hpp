@@ -9,6 +9,10 @@ inline constexpr char secret[] = "WEFT_JOB_SECRET";
 // behind a wrapper that closes descriptors, and the socket behind one that changes the network namespace.
 inline constexpr char agent[] = "WEFT_JOB_AGENT";
 inline constexpr char agent_descriptor[] = "WEFT_JOB_AGENT_FD";
+// The name by which the job knows this host, for the mpiexec of a job that the rank spawns.
+inline constexpr char host[] = "WEFT_JOB_HOST";
+// Set by -initial-errhandler mpi_errors_return.
+inline constexpr char errors_return[] = "WEFT_JOB_ERRORS_RETURN";
 // The paths of Weft's libraries, with colons between, for tools/launcher/redirect/redirect.c.
 inline constexpr char libraries[] = "WEFT_JOB_LIBRARIES";
 

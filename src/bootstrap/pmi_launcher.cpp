@@ -40,6 +40,7 @@ class PmiLauncher final : public ForeignLauncher {
     server_.use_key_value_store(server_.call("cmd=get_my_kvsname", "my_kvsname").field("kvsname"),
                                 std::min(longest_value, longest_safe_value));
     app_number = std::max(server_.call("cmd=get_appnum", "appnum").number("appnum", -1, INT_MAX), 0);
+    universe_size = server_.call("cmd=get_universe_size", "universe_size").number("size", -1, INT_MAX);
   }
 
   std::optional<Placement> placement() override {

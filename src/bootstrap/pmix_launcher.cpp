@@ -83,6 +83,7 @@ class PmixLauncher final : public ForeignLauncher {
     own_rank = static_cast<int>(self_.rank);
     job_size = *size;
     app_number = number(self_.rank, PMIX_APPNUM).value_or(0);
+    universe_size = number(PMIX_RANK_WILDCARD, PMIX_UNIV_SIZE).value_or(0);
   }
 
   std::optional<Placement> placement() override {

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "bootstrap/launchers.hpp"
 #include "os/cpus.hpp"
 
@@ -14,6 +15,9 @@ class Singleton final : public Bootstrap {
   Singleton() {
     identity_ = {.self = {random_job_id(), 0}, .host = host_name()};
     identity_.node_cores = os::usable_cores(os::CpuSet::allowed());
+    int& universe = identity_.universe_size = identity_.node_cores;
+    for (const char* allocated : {"NSLOTS", "LSB_DJOB_NUMPROC", "PBS_NP", "SLURM_NTASKS"})
+      universe = static_cast<int>(parse_integer(environment_text(allocated)).value_or(universe));
     memory_ = create_node_memory();
   }
 

@@ -27,6 +27,7 @@ class WeftRank final : public Bootstrap {
     identity_.app_number = reply.number("appnum", 0, INT_MAX);
     identity_.host = host_name();
     identity_.node_cores = reply.number("cores", 1, INT_MAX);
+    identity_.universe_size = reply.number("universe", 0, INT_MAX);
     const auto placement = Placement::parse(identity_.size, reply.field("placement"));
     if (!placement) fail(ErrorClass::other, "mpiexec did not say where the ranks run");
     identity_.placement = *placement;

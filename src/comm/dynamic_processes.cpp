@@ -21,6 +21,7 @@ std::string family_of(JobId job) {
 
 DynamicProcesses::DynamicProcesses(Endpoint& endpoint, AddressBook& address_book)
     : names(endpoint, family_of(endpoint.identity.self.job)),
+      spawned_jobs(endpoint),
       endpoint_(endpoint),
       address_book_(address_book) {}
 
@@ -68,21 +69,24 @@ CommunicatorRef DynamicProcesses::connect(Communicator& comm, int root,
 
 CommunicatorRef DynamicProcesses::spawn(Communicator& comm, int root,
                                         FunctionRef<std::vector<SpawnCommand>()> programs) {
-  return join_over_socket(comm, root, [&] {
-    const auto listener = make_ref<ListeningPort>(endpoint_);
-    SpawnedJob job(programs(), listener->name(), names.family());
-    try {
-      auto child = listener->accept([&] { return job.exit_status().has_value(); });
+  std::optional<SpawnedJob> job;  // at the root
+  try {
+    CommunicatorRef children = join_over_socket(comm, root, [&] {
+      const auto listener = make_ref<ListeningPort>(endpoint_);
+      job.emplace(programs(), listener->name(), names.family(),
+                  endpoint_.identity.size + spawned_jobs.count_running_processes());
+      auto child = listener->accept([&] { return job->exit_status().has_value(); });
       if (!child)
         fail(ErrorClass::spawn, "'{}' could not be started, or ended before it called MPI_Init (status {})",
-             job.command(), job.wait());
-      spawned_jobs.adopt(std::move(job));
+             job->command(), job->wait());
       return std::move(*child);
-    } catch (...) {
-      job.terminate();
-      throw;
-    }
-  });
+    });
+    if (job) spawned_jobs.adopt(std::move(*job), children->group);
+    return children;
+  } catch (...) {
+    if (job) job->terminate();
+    throw;
+  }
 }
 
 CommunicatorRef DynamicProcesses::join(Communicator& self, int socket) {

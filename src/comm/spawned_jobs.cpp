@@ -8,34 +8,18 @@
 #include <cassert>
 #include <cerrno>
 #include <csignal>
-#include <filesystem>
 
 #include "base/error.hpp"
-#include "base/text.hpp"
-#include "os/cpus.hpp"
+#include "comm/communicator.hpp"
 #include "os/exit_status.hpp"
 #include "os/installation.hpp"
 #include "os/local_socket.hpp"
+#include "p2p/endpoint.hpp"
 
 namespace weft {
 namespace {
 
 constexpr int lifeline_descriptor = 3;
-
-// A command that is not found here is left to mpiexec, which searches PATH and reports a failure.
-std::string locate_command(const SpawnCommand& program) {
-  std::vector<std::string_view> folders = split(program.search_path, ':');
-  if (program.command.find('/') != std::string::npos || program.command.starts_with('-'))
-    folders.insert(folders.end(), {program.folder, "."});
-  for (const std::string_view folder : folders) {
-    std::error_code ignored;
-    const auto path = std::filesystem::absolute(std::filesystem::path(folder) / program.command, ignored);
-    if (::access(path.c_str(), X_OK) == 0) return path;
-  }
-  if (program.command.empty() || program.command.starts_with('-') || program.command == ":")
-    fail(ErrorClass::spawn, "there is no program '{}'", program.command);
-  return program.command;
-}
 
 // mpiexec takes ":" as the start of the next program, and strips one backslash from an escaped colon.
 std::string escaped(const std::string& argument) {
@@ -43,33 +27,22 @@ std::string escaped(const std::string& argument) {
   return is_colon ? '\\' + argument : argument;
 }
 
-std::vector<std::string> launcher_command(std::span<const SpawnCommand> programs, std::string_view family) {
+std::vector<std::string> launcher_command(std::span<const SpawnCommand> programs, std::string_view family,
+                                          int occupied) {
   std::vector<std::string> words{os::installed_program("mpiexec"), "-x", parent_port_variable};
   words.insert(words.end(), {"-genv", family_variable, std::string(family)});
   words.insert(words.end(), {"--lifeline", std::to_string(lifeline_descriptor)});
+  words.insert(words.end(), {"--occupied-slots", std::to_string(occupied)});
   for (const SpawnCommand& program : programs) {
     if (&program != programs.data()) words.emplace_back(":");
     words.insert(words.end(), {"-n", std::to_string(program.count)});
     if (!program.folder.empty()) words.insert(words.end(), {"-wdir", program.folder});
     if (!program.hosts.empty()) words.insert(words.end(), {"-host", program.hosts});
-    words.push_back(locate_command(program));
+    words.insert(words.end(), {"-path", program.search_path, "--", escaped(program.command)});
     for (const std::string& argument : program.arguments) words.push_back(escaped(argument));
   }
   return words;
 }
-
-// While alive, adds the parent process's CPUs to this thread's, so the new job is not bound like this rank.
-class WidenedAffinity : NonMovable {
- public:
-  WidenedAffinity() {
-    os::CpuSet wider = os::CpuSet::allowed_for(::getppid());
-    (wider |= before_).apply();
-  }
-  ~WidenedAffinity() { before_.apply(); }
-
- private:
-  const os::CpuSet before_ = os::CpuSet::allowed();
-};
 
 // Every user can read a command line, so the port's name, which holds its key, goes in the environment.
 std::vector<std::string> launcher_environment(const std::string& port) {
@@ -87,7 +60,6 @@ std::vector<char*> null_terminated(std::vector<std::string>& strings) {
 // The launcher reads no input, and does not inherit the signals that the program blocks.
 pid_t start_launcher(std::vector<std::string> words, std::vector<std::string> environment, int lifeline) {
   const std::vector<char*> arguments = null_terminated(words), variables = null_terminated(environment);
-  const WidenedAffinity widened;
 
   posix_spawn_file_actions_t files;
   ::posix_spawn_file_actions_init(&files);
@@ -111,12 +83,20 @@ pid_t start_launcher(std::vector<std::string> words, std::vector<std::string> en
 
 }  // namespace
 
+bool is_connected_to(const Endpoint& endpoint, JobId job) {
+  const auto is_of_job = [job](const Group::Run& run) { return run.first.job == job; };
+  for (const Team& team : endpoint.communicators)
+    for (const Group* group : {team.group.get(), static_cast<const Communicator&>(team).local_group.get()})
+      if (std::ranges::any_of(group->runs(), is_of_job)) return true;
+  return false;
+}
+
 SpawnedJob::SpawnedJob(std::span<const SpawnCommand> programs, const std::string& parent_port,
-                       std::string_view family)
+                       std::string_view family, int occupied)
     : command_(programs.front().command) {
   auto [ours, theirs] = os::stream_pair();
-  launcher_ =
-      start_launcher(launcher_command(programs, family), launcher_environment(parent_port), theirs.get());
+  launcher_ = start_launcher(launcher_command(programs, family, occupied), launcher_environment(parent_port),
+                             theirs.get());
   lifeline_ = std::move(ours);
 }
 
@@ -145,19 +125,30 @@ void SpawnedJob::terminate() {
 }
 
 std::optional<SpawnedJobs::JobFailure> SpawnedJobs::check() {
-  std::optional<JobFailure> failure;
-  jobs_.remove_if([&](SpawnedJob& job) {
-    const std::optional<int> status = job.exit_status();
-    if (status.value_or(0) != 0 && !failure)
-      failure = {*status, fmt::format("the spawned job '{}' ended with status {}", job.command(), *status)};
-    return status.has_value();
+  jobs_.remove_if([&](auto& entry) {
+    const std::optional<int> status = entry.first.exit_status();
+    if (status.value_or(0) == 0) return status.has_value();
+    const JobFailure failure{
+        *status, fmt::format("the spawned job '{}' ended with status {}", entry.first.command(), *status)};
+    if (!failure_) failure_ = failure;
+    if (!connected_failure_ && is_connected_to(endpoint_, entry.second->at(0).job))
+      connected_failure_ = failure;
+    return true;
   });
-  return failure;
+  return connected_failure_;
 }
 
 std::optional<SpawnedJobs::JobFailure> SpawnedJobs::wait_for_all() {
-  for (SpawnedJob& job : jobs_) job.wait();
-  return check();
+  for (auto& entry : jobs_) entry.first.wait();
+  check();
+  return failure_;
+}
+
+int SpawnedJobs::count_running_processes() {
+  check();
+  int count = 0;
+  for (const auto& entry : jobs_) count += entry.second->size();
+  return count;
 }
 
 }  // namespace weft

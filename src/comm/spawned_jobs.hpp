@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "os/descriptor.hpp"
+#include "p2p/team.hpp"
 
 namespace weft {
 
@@ -28,9 +29,14 @@ struct SpawnCommand {
   std::string folder, search_path, hosts;
 };
 
+// True while a communicator of this process includes a process of `job`.
+bool is_connected_to(const Endpoint& endpoint, JobId job);
+
 class SpawnedJob {
  public:
-  SpawnedJob(std::span<const SpawnCommand> programs, const std::string& parent_port, std::string_view family);
+  // The parents and their other children have `occupied` slots, which only Weft's launcher would know.
+  SpawnedJob(std::span<const SpawnCommand> programs, const std::string& parent_port, std::string_view family,
+             int occupied);
 
   // The exit status as a shell reports it; nothing while the job runs.
   std::optional<int> exit_status();
@@ -55,13 +61,21 @@ class SpawnedJobs {
     std::string message;
   };
 
-  void adopt(SpawnedJob&& job) { jobs_.push_back(std::move(job)); }
-  // Drops the jobs that have ended. Returns the first of those that failed.
+  explicit SpawnedJobs(const Endpoint& endpoint) : endpoint_(endpoint) {}
+
+  void adopt(SpawnedJob&& job, Ref<const Group> processes) {
+    jobs_.emplace_back(std::move(job), std::move(processes));
+  }
+  // Drops the jobs that have ended. Returns the first that failed before it had disconnected.
   std::optional<JobFailure> check();
+  // Returns the first that failed at all.
   std::optional<JobFailure> wait_for_all();
+  int count_running_processes();
 
  private:
-  std::list<SpawnedJob> jobs_;
+  const Endpoint& endpoint_;
+  std::list<std::pair<SpawnedJob, Ref<const Group>>> jobs_;
+  std::optional<JobFailure> failure_, connected_failure_;
 };
 
 }  // namespace weft

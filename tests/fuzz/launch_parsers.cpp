@@ -10,6 +10,8 @@
 #include "bootstrap/pmi_wire.hpp"
 #include "launcher/hosts.hpp"
 #include "launcher/plan.hpp"
+#include "launcher/rank_file.hpp"
+#include "launcher/slot_pool.hpp"
 #include "launcher/wire.hpp"
 
 namespace {
@@ -56,8 +58,23 @@ void read_plan(std::string_view bytes) {
 }
 
 void read_host_file(std::string_view bytes) {
-  for (const launcher::HostEntry& entry : launcher::parse_host_file(bytes, "hosts"))
-    require(entry.slots > 0 && !entry.host.empty() && entry.host[0] != '-');
+  std::vector<std::string> ignored;
+  for (const launcher::HostEntry& entry : launcher::parse_host_file(bytes, "hosts", ignored))
+    require(entry.slots <= entry.most_slots && !entry.host.empty() && entry.host[0] != '-');
+}
+
+void read_rank_file(std::string_view bytes) {
+  for (const launcher::RankEntry& entry : launcher::parse_rank_file(bytes, "ranks"))
+    require(!entry.host.empty() && entry.host[0] != '-');
+}
+
+void read_rank_map(std::string_view bytes) {
+  require(!launcher::parse_rank_map(bytes.substr(0, 12)).empty());
+}
+
+void read_slot_grant(std::string_view bytes) {
+  const launcher::SlotGrant grant = launcher::SlotGrant::decode(bytes);
+  require(grant.ranks.size() == grant.hosts.size());
 }
 
 void read_host_pattern(std::string_view bytes) {
@@ -67,7 +84,8 @@ void read_host_pattern(std::string_view bytes) {
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  for (const auto read : {read_pmi, read_messages, read_plan, read_host_file, read_host_pattern}) {
+  for (const auto read : {read_pmi, read_messages, read_plan, read_host_file, read_rank_file, read_rank_map,
+                          read_slot_grant, read_host_pattern}) {
     try {
       read({reinterpret_cast<const char*>(data), size});
     } catch (const Error& error) {

@@ -3,7 +3,8 @@ list(FILTER sources EXCLUDE REGEX "/main.cpp$")
 add_library(weft_launcher STATIC ${sources})
 set_source_files_properties(mpir.cpp PROPERTIES COMPILE_OPTIONS -g) # for debuggers
 target_include_directories(weft_launcher PUBLIC ${PROJECT_SOURCE_DIR}/tools)
-target_link_libraries(weft_launcher PUBLIC weft_engine)
+find_package(nlohmann_json REQUIRED)
+target_link_libraries(weft_launcher PUBLIC weft_engine PRIVATE nlohmann_json::nlohmann_json)
 
 add_executable(mpiexec main.cpp)
 target_link_libraries(mpiexec PRIVATE weft_launcher weft_private_runtime)
@@ -18,7 +19,7 @@ if(WEFT_LINKS_STATICALLY AND NOT WEFT_SANITIZE)
 endif()
 
 install(TARGETS mpiexec RUNTIME DESTINATION bin)
-foreach(alias mpirun mpirun_rsh mpiname)
+foreach(alias mpirun mpiexec.hydra mpirun_rsh mpiname)
   add_custom_command(TARGET mpiexec POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink mpiexec ${WEFT_BIN}/${alias})
   install(FILES ${WEFT_BIN}/${alias} DESTINATION bin)
 endforeach()

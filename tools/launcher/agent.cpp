@@ -62,6 +62,7 @@ class Agent : NonMovable {
 
  private:
   void poll_once() {
+    server_.spawned_jobs().watch(poller_);  // first, since it may send a message
     signals_.watch(poller_, [this](Signal signal) { handle_signal(signal); });
     uplink_.watch(poller_, [this](const Message& message) { handle_message(message); });
     if (!waits_for_debugger_) server_.watch(poller_);
@@ -88,6 +89,7 @@ class Agent : NonMovable {
       case Kind::values: return server_.store(message);
       case Kind::addresses: return server_.take_addresses(message);
       case Kind::input: return ranks_.give_input(message.data);
+      case Kind::reserved: return server_.spawned_jobs().answer(message);
       case Kind::signal: return pass_on(message.value, SignalRoute::front_end);
       case Kind::slurm_signal: return pass_on(message.value, SignalRoute::slurm_through_launcher);
       case Kind::end: return end(message.value * os::millisecond);
@@ -211,14 +213,19 @@ class Agent : NonMovable {
     const MpiState& mpi_state = server_.read_pending(local);
     if (mpi_state.aborted || (ended_at_ != never && !died_before_end_.contains(local))) return;
     const int rank = ranks_.rank_of(local), status = os::exit_status_of(wait_status);
-    if (status == 0 && !mpi_state.in_mpi) return report({Kind::exited, node_, rank, mpi_state.init_count});
+    const bool is_excused =
+        status == 0 || (plan_.on_failure == Plan::failure_is_ignored && WIFEXITED(wait_status));
+    const bool spares_others =
+        !mpi_state.in_mpi && (is_excused || plan_.on_failure != Plan::failure_ends_job);
+    if (spares_others) report({Kind::exited, node_, rank, mpi_state.init_count});
+    if (spares_others && is_excused) return;
 
     const bool is_late = mpi_state.init_count > 0 && !mpi_state.in_mpi;
     const std::string_view when = is_late ? " after MPI_Finalize"
                                   : mpi_state.in_mpi && WIFEXITED(wait_status)
                                       ? " without calling MPI_Finalize"
                                       : "";
-    report({is_late ? Kind::failed_late : Kind::failed, node_, rank, std::max(status, 1),
+    report({is_late || spares_others ? Kind::failed_late : Kind::failed, node_, rank, std::max(status, 1),
             fmt::format("{} {}{}{}", plan_.describe(rank), os::describe_exit(wait_status), when,
                         last_calls(local))});
   }

@@ -1,21 +1,38 @@
 // Binding: which CPUs each rank of this node may use.
 #pragma once
 
-#include <string_view>
+#include <optional>
+#include <span>
+#include <string>
 #include <vector>
 
+#include "launcher/environment.hpp"
 #include "launcher/plan.hpp"
 #include "os/cpus.hpp"
 
 namespace weft::launcher {
 
-// The parts of `allowed` that share a "hwthread", "core", "l3cache", "numa" or "socket".
-std::vector<os::CpuSet> find_domains(std::string_view kind, const os::CpuSet& allowed,
-                                     const std::string& root);
+// What a rank's OpenMP runtime will do.
+struct Threading {
+  int threads = 0;    // 0 for a rank that shows no sign of threads, and 1 if their number is not set
+  bool pins = false;  // the runtime binds each thread, starting from the first CPU that the rank may use
+};
+Threading threading_of(const std::string& executable, const Environment& environment);
 
-// One CPU set for each of `ranks`, or none if they stay unbound. `root` is put before the paths of /sys.
-std::vector<os::CpuSet> bind_ranks(const Plan& plan, int ranks, const os::CpuSet& allowed,
-                                   const std::string& root = "");
+struct LocalRank {
+  int rank = 0;
+  Threading threading;
+};
+
+struct Bindings {
+  std::vector<os::CpuSet> cpus;    // for each rank, or none if they all stay unbound
+  std::vector<std::string> notes;  // say what does not fit
+};
+
+// `first_slot` is set for a spawned job: other jobs have the slots of this host that come before it.
+// `root` is put before the paths of /sys.
+Bindings bind_ranks(const Binding& binding, std::span<const LocalRank> ranks, const os::CpuSet& allowed,
+                    std::optional<int> first_slot = std::nullopt, const std::string& root = "");
 
 // Picks a different CPU for each rank to move to in MPI_Init, if possible the one that it is on. Unbound
 // ranks may start on the same CPU, and while they spin the scheduler is slow to separate them.

@@ -38,8 +38,21 @@ inline constexpr std::string_view variables_for_srun =
 
 inline std::string_view name_in(std::string_view entry) { return entry.substr(0, entry.find('=')); }
 
+// `pattern` is a name, or the start of one and then "*".
+bool matches_name(std::string_view pattern, std::string_view name);
+
+// True for a variable that describes a rank of an enclosing job.
+bool belongs_to_a_job(std::string_view entry);
+// mpiexec's variables for a scheduler's command that carries them to other hosts: without those of an
+// enclosing job, which hold its secret, and without those of this host's GPUs.
+Environment environment_for_scheduler();
+
 // mpiexec's variables, overridden by this host's and then by the program's. Those of an enclosing job are
 // left out.
 Environment environment_for(const Plan& plan, const Program& program, bool is_in_slurm_step);
+
+// The variables in which wrapper scripts look for their rank, in the names of all MPIs. `environment` is
+// that of the rank's program.
+std::vector<std::string> rank_variables(const Plan& plan, const Environment& environment, int rank);
 
 }  // namespace weft::launcher

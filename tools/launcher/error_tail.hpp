@@ -1,4 +1,5 @@
-// Keeps the end of the error output of ssh or srun, which is shown only if the job fails there.
+// Keeps the end of the error output of ssh or a scheduler's command, which is shown only if the job fails
+// there.
 #pragma once
 
 #include <string>

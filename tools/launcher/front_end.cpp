@@ -13,8 +13,10 @@
 #include "bootstrap/launchers.hpp"
 #include "launcher/console.hpp"
 #include "launcher/mpir.hpp"
+#include "launcher/network_check.hpp"
 #include "launcher/outcome.hpp"
 #include "launcher/rank_states.hpp"
+#include "launcher/scheduler_launch.hpp"
 #include "launcher/signals.hpp"
 #include "launcher/slurm_step.hpp"
 #include "launcher/subtree.hpp"
@@ -47,7 +49,7 @@ class FrontEnd : NonMovable {
     timeout_at_ = never;
     console_.finish();
     drain_console();
-    for (const std::string& text : outcome_.explanation()) console_.say(text);
+    for (const std::string& text : outcome_.explanation()) console_.say(with_origins(plan_, text));
     if (outcome_.exit_status() != 0) print_rank_states();
     drain_console();
     return outcome_.exit_status();
@@ -59,7 +61,7 @@ class FrontEnd : NonMovable {
     if (lifeline_ >= 0) ::fcntl(lifeline_, F_SETFD, FD_CLOEXEC);
     subtree_.emplace(plan_, [this](const Message& message) { handle_message(message); });
     if (job_.local_node) subtree_->start_agent(*job_.local_node, {});
-    if (job_.uses_srun) {
+    if (job_.starter != Scheduler::none) {
       step_.emplace(job_);
     } else {
       subtree_->start_relays(0, job_.local_node.value_or(nodes));
@@ -72,10 +74,12 @@ class FrontEnd : NonMovable {
   }
 
   void publish_job_info() {
-    job_info_ = watch::JobInfo{watch::job_name(static_cast<JobId>(plan_.job)), plan_.placement.rank_count(),
-                               plan_.ssh, std::string(job_.uses_srun ? environment_text("SLURM_JOB_ID") : ""),
-                               plan_.hosts}
-                    .publish();
+    job_info_ =
+        watch::JobInfo{watch::job_name(static_cast<JobId>(plan_.job)), plan_.placement.rank_count(),
+                       plan_.ssh,
+                       std::string(job_.starter == Scheduler::slurm ? environment_text("SLURM_JOB_ID") : ""),
+                       plan_.hosts}
+            .publish();
   }
 
   // True while some relays have no link, and so would miss a message.
@@ -83,6 +87,7 @@ class FrontEnd : NonMovable {
 
   void poll_once() {
     subtree_->watch(poller_, !console_.is_congested());
+    slots_.watch(poller_);
     if (step_) step_->watch(poller_);
     if (signal_step_) signal_step_->watch(poller_, [this](int signal) { pass_on_from_slurm(signal); });
     poller_.at(stop_note_at_, [this] { note_stopping(); });
@@ -130,7 +135,9 @@ class FrontEnd : NonMovable {
     if (const int error = console_.write_error(); error == EPIPE)
       outcome_.set_cause(128 + SIGPIPE, "");
     else if (error != 0)
-      outcome_.set_cause(1, "cannot write the job's output: " + errno_text(error));
+      outcome_.set_cause(1, fmt::format("cannot write the job's output{}{}: {}",
+                                        console_.failed_file().empty() ? "" : " to ", console_.failed_file(),
+                                        errno_text(error)));
   }
 
   void send(const Message& message) {
@@ -143,7 +150,9 @@ class FrontEnd : NonMovable {
       case Kind::note:
         if (printed_notes_.insert(message.data).second) console_.say(message.data);
         return;
-      case Kind::input_taken: return input_.resume();
+      case Kind::input_taken: return input_.resume(message);
+      case Kind::reserve:
+      case Kind::release: return slots_.handle_message(message);
       case Kind::published: published_[message.node] = message.data; return;
       case Kind::fence: return gather_fence(message.data);
       case Kind::fetch:
@@ -251,13 +260,16 @@ class FrontEnd : NonMovable {
   const Plan& plan_;
   Poller poller_;
   Signals signals_;
-  Console console_{job_.tag};
-  InputRelay input_{plan_.relays_input != 0};
+  Console console_{job_.output, plan_};
+  InputRelay input_{plan_};
+  SlotServer slots_{job_.pool,
+                    {.universe_size = plan_.universe_size, .launch_with = job_.launch_with},
+                    [this](const Message& message) { send(message); }};
   Outcome outcome_{plan_};
   RankStates rank_states_{plan_};
   ProcessTable processes_{plan_};
   std::optional<Subtree> subtree_;
-  std::optional<SlurmStep> step_;
+  std::optional<SchedulerLaunch> step_;
   std::optional<SignalStep> signal_step_;
   os::Descriptor job_info_;
   int lifeline_ = job_.lifeline;

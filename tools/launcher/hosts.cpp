@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cctype>
+#include <map>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "launcher/text_files.hpp"
 #include "os/files.hpp"
 
 namespace weft::launcher {
@@ -14,68 +16,9 @@ constexpr std::size_t most_hosts = 1 << 20;
 constexpr std::size_t longest_host_name = 255;
 constexpr auto absent = std::string_view::npos;
 
-int parse_slots(std::string_view text) {
-  const auto slots = parse_integer(text);
-  if (!slots || *slots < 1 || *slots > most_ranks)
-    fail(ErrorClass::arg, "the number of slots is '{:.40}', but must be from 1 to {}", text, most_ranks);
-  return static_cast<int>(*slots);
-}
-
-// The name goes on ssh's command line, where it must not be taken for an option.
-std::string checked_host(std::string_view name) {
-  const auto is_allowed = [](unsigned char letter) {
-    return std::isalnum(letter) || std::string_view("._-@:%").find(static_cast<char>(letter)) != absent;
-  };
-  if (name.empty() || name.size() > longest_host_name || name.starts_with('-') ||
-      !std::all_of(name.begin(), name.end(), is_allowed))
-    fail(ErrorClass::arg, "'{:.80}' is not a host name", name);
-  return std::string(name);
-}
-
-// "host" or "host:4". An IPv6 address stands alone, or in brackets before a count.
-HostEntry parse_host_word(std::string_view word) {
-  std::size_t colon = word.find(':');
-  std::string_view name = word.substr(0, colon);
-  if (const std::size_t closing = word.find(']'); word.starts_with('[') && closing != absent) {
-    name = word.substr(1, closing - 1);
-    colon = closing + 1 < word.size() ? closing + 1 : absent;
-  } else if (word.find("::") != absent || std::count(word.begin(), word.end(), ':') == 7) {
-    return {checked_host(word)};
-  }
-  return {checked_host(name), colon == absent ? 1 : parse_slots(word.substr(colon + 1))};
-}
-
-// Tabs become spaces, and spaces around "=" and a count's ":" go.
-std::string tidy_host_line(std::string_view line) {
-  std::string tidy;
-  for (char letter : line.substr(0, line.find('#'))) {
-    if (letter == '\t') letter = ' ';
-    if (letter == ' ' && (tidy.empty() || tidy.back() == ' ' || tidy.back() == '=' || tidy.back() == ':'))
-      continue;
-    if ((letter == '=' || letter == ':') && tidy.ends_with(' ')) tidy.pop_back();
-    tidy += letter;
-  }
-  return tidy;
-}
-
-HostEntry parse_host_words(const std::vector<std::string_view>& words) {
-  HostEntry entry = parse_host_word(words[0]);
-  for (std::size_t i = 1; i < words.size(); ++i) {
-    const std::string_view name = name_in(words[i]);
-    const std::string_view value = words[i].substr(std::min(name.size() + 1, words[i].size()));
-    if (name == "slots" || name == "cpu" || name == "count")
-      entry.slots = parse_slots(value);
-    else if (name == "max_slots" || name == "max-slots")
-      parse_slots(value);  // Weft never refuses to oversubscribe
-    else
-      fail(ErrorClass::arg, "'{:.40}' is not understood; write HOST, HOST:SLOTS or HOST slots=SLOTS",
-           words[i]);
-  }
-  return entry;
-}
-
 [[noreturn]] void reject_pattern(std::string_view pattern) {
-  fail(ErrorClass::arg, "'{:.80}' is not a Slurm list of at most {} hosts", pattern, most_hosts);
+  fail(ErrorClass::arg, "'{:.80}' is not a list of at most {} hosts, such as n[01-16,20]", pattern,
+       most_hosts);
 }
 
 // Appends each number of `ranges`, such as "01-03,7", to each of `stems`.
@@ -95,59 +38,137 @@ std::vector<std::string> append_numbers(const std::vector<std::string>& stems, s
   return names;
 }
 
-// "2(x3),1" gives the first three hosts two slots each, and the next one.
-void assign_slurm_counts(HostList& hosts, std::string_view counts) {
-  auto host = hosts.begin();
-  for (const std::string_view item : split(counts, ',')) {
-    const std::size_t opening = item.find("(x");
-    const int slots = parse_slots(item.substr(0, opening));
-    int repeats = opening == absent ? 1 : parse_slots(item.substr(opening + 2, item.size() - opening - 3));
-    for (; repeats > 0 && host != hosts.end(); --repeats) (host++)->slots = slots;
+int parse_slots_or_cores(std::string_view text) {
+  return text == "*" || text == "auto" ? HostEntry::one_for_each_core : parse_slots(text);
+}
+
+HostEntry parse_relative_name(std::string_view word) {
+  const std::string name = lower_case(word.substr(0, word.find(':')));
+  const std::string_view count = text_after(word, ':');
+  if (name == "+e") return {count.empty() ? name : fmt::format("+e:{}", parse_slots(count))};
+  if (!name.starts_with("+n") || parse_integer(name.substr(2)).value_or(-1) < 0)
+    fail(ErrorClass::arg, "'{:.80}' is not a relative host name, such as +n0, +e or +e:2", word);
+  return {name, count.empty() ? HostEntry::unstated : parse_slots(count)};
+}
+
+// "host", "host:4", "n[1-3]:4", or mpirun_rsh's "host:4:ADAPTER". An IPv6 address stands alone, or in
+// brackets before a count.
+HostList parse_host_word(std::string_view word, std::vector<std::string>& ignored) {
+  if (word.starts_with('+')) return {parse_relative_name(word)};
+  if (word.starts_with('^')) return {{'^' + checked_host(word.substr(1))}};
+  if (const std::size_t closing = word.find(']'); word.starts_with('[') && closing != absent) {
+    const std::string_view rest = word.substr(closing + 1);
+    return {{checked_host(word.substr(1, closing - 1)),
+             rest.empty() ? HostEntry::unstated : parse_slots_or_cores(text_after(rest, ':'))}};
   }
+  if (word.find("::") != absent || std::count(word.begin(), word.end(), ':') == 7)
+    return {{checked_host(word)}};
+
+  const std::size_t colon = word.find(':');
+  const std::string_view rest = text_after(word, ':');
+  const int slots =
+      colon == absent ? HostEntry::unstated : parse_slots_or_cores(rest.substr(0, rest.find(':')));
+  if (rest.find(':') != absent) ignored.emplace_back("HOST:SLOTS:ADAPTER");
+  HostList hosts;
+  for (std::string& host : expand_host_pattern(word.substr(0, colon)))
+    hosts.push_back({std::move(host), slots});
+  return hosts;
+}
+
+void apply_host_key(HostEntry& entry, std::string_view word, std::vector<std::string>& ignored) {
+  std::string key = lower_case(word.substr(0, word.find('=')));
+  std::replace(key.begin(), key.end(), '-', '_');
+  const std::string_view value = text_after(word, '=');
+  const auto is_one_of = [&](std::string_view names) {
+    const auto keys = split(names, ' ');
+    return word.find('=') != absent && std::count(keys.begin(), keys.end(), key) > 0;
+  };
+  if (is_one_of("slots cpu count np")) {
+    entry.slots = parse_slots_or_cores(value);
+  } else if (is_one_of("max_slots slots_max max_cpu cpu_max max_count count_max")) {
+    entry.most_slots = parse_slots(value);
+  } else if (is_one_of("user username user_name")) {
+    entry.host = checked_host(fmt::format("{}@{}", value, entry.host));
+  } else if (is_one_of("port")) {
+    entry.port = static_cast<int>(std::clamp<Size>(parse_integer(value).value_or(0), 0, 65536));
+    if (entry.port == 0 || entry.port > 65535) fail(ErrorClass::arg, "'{:.40}' is not a port", value);
+  } else if (is_one_of("binding ifhn boards sockets sockets_per_board cores cores_per_socket")) {
+    ignored.push_back(key + '=');
+  } else {
+    fail(ErrorClass::arg, "'{:.40}' is not understood; write HOST, HOST:SLOTS or HOST slots=SLOTS", word);
+  }
+}
+
+// A number after the name is Grid Engine's form, "HOST SLOTS QUEUE PROCESSORS".
+void apply_host_keys(HostEntry& entry, std::span<const std::string_view> words,
+                     std::vector<std::string>& ignored) {
+  if (!words.empty() && parse_integer(words[0]) && entry.slots == HostEntry::unstated) {
+    entry.slots = parse_slots(words[0]);
+    const bool has_queue = words.size() > 1 && words[1].find('=') == absent && words[1].find('@') != absent;
+    words = words.subspan(has_queue ? words.size() : 1);
+  }
+  for (const std::string_view word : words) apply_host_key(entry, word, ignored);
+  if (entry.slots > entry.most_slots)
+    fail(ErrorClass::arg, "{} has {} slots, but max_slots is {}", entry.host, entry.slots, entry.most_slots);
+  if (entry.slots == HostEntry::unstated && entry.most_slots < most_ranks) entry.slots = entry.most_slots;
+}
+
+void append_hosts(HostList& hosts, const HostList& more) {
+  if (hosts.size() + more.size() > most_hosts) fail(ErrorClass::arg, "there are over {} hosts", most_hosts);
+  hosts.insert(hosts.end(), more.begin(), more.end());
 }
 
 }  // namespace
 
+std::string checked_host(std::string_view name) {
+  const auto is_allowed = [](unsigned char letter) {
+    return std::isalnum(letter) || std::string_view("._-@:%").find(static_cast<char>(letter)) != absent;
+  };
+  if (name.empty() || name.size() > longest_host_name || name.starts_with('-') ||
+      !std::all_of(name.begin(), name.end(), is_allowed))
+    fail(ErrorClass::arg, "'{:.80}' is not a host name", name);
+  return std::string(name);
+}
+
+int parse_slots(std::string_view text) {
+  const auto slots = parse_integer(text);
+  if (!slots || *slots < 0 || *slots > most_ranks)
+    fail(ErrorClass::arg, "the number of slots is '{:.40}', but must be from 0 to {}", text, most_ranks);
+  return static_cast<int>(*slots);
+}
+
 HostList parse_host_list(std::string_view text) {
+  // The commas between hosts become newlines, so that those inside brackets stay.
+  std::string separated(text);
+  bool in_brackets = false;
+  for (char& letter : separated) {
+    if (letter == '[' || letter == ']') in_brackets = letter == '[';
+    if (letter == ',' && !in_brackets) letter = '\n';
+  }
   HostList hosts;
-  for (const std::string_view word : split(text, ',')) hosts.push_back(parse_host_word(word));
+  std::vector<std::string> ignored;
+  for (const std::string_view word : split(separated, '\n'))
+    append_hosts(hosts, parse_host_word(word, ignored));
   if (hosts.empty()) fail(ErrorClass::arg, "the list of hosts is empty");
+  if (!ignored.empty()) fail(ErrorClass::arg, "'{:.80}' is not a list of HOST or HOST:SLOTS", text);
   return hosts;
 }
 
-std::vector<std::string_view> lines_of(std::string_view text, std::string_view file) {
-  if (text.find('\0') != absent)
-    fail(ErrorClass::arg, "{} is not plain text; if it is UTF-16, save it as UTF-8", file);
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  std::vector<std::string_view> lines;
-  while (!text.empty()) {
-    lines.push_back(text.substr(0, text.find_first_of("\r\n")));
-    text.remove_prefix(lines.back().size());
-    text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(text.size(), 1));
-  }
-  return lines;
-}
-
-HostList parse_host_file(std::string_view text, std::string_view file) {
+HostList parse_host_file(std::string_view text, std::string_view file, std::vector<std::string>& ignored) {
   HostList hosts;
-  int number = 0;
-  for (const std::string_view line : lines_of(text, file)) {
-    ++number;
-    const std::string tidy = tidy_host_line(line);
-    try {
-      if (const auto words = split(tidy, ' '); !words.empty()) hosts.push_back(parse_host_words(words));
-    } catch (const Error& error) {
-      fail(ErrorClass::arg, "{}:{}: {}", file, number, error.message());
-    }
-  }
+  read_lines(text, file, [&](const std::vector<std::string_view>& words) {
+    HostList named = parse_host_word(words[0], ignored);
+    for (HostEntry& entry : named) apply_host_keys(entry, std::span(words).subspan(1), ignored);
+    append_hosts(hosts, named);
+  });
   if (hosts.empty()) fail(ErrorClass::arg, "the host file {} names no host", file);
   return hosts;
 }
 
-HostList read_host_file(const std::string& path) {
+HostList read_host_file(const std::string& path, std::vector<std::string>& ignored) {
   const auto text = os::read_file(path);
   if (!text) fail_system("cannot read the host file {}", path);
-  return parse_host_file(*text, path);
+  return parse_host_file(*text, path, ignored);
 }
 
 std::vector<std::string> expand_host_pattern(std::string_view pattern) {
@@ -172,18 +193,26 @@ std::vector<std::string> expand_host_pattern(std::string_view pattern) {
   }
 }
 
-HostList allocated_hosts(const Environment& environment) {
-  std::string_view pattern = environment.get("SLURM_JOB_NODELIST");
-  if (pattern.empty()) pattern = environment.get("SLURM_NODELIST");
-  if (pattern.empty()) {
-    const std::string file(environment.get("PBS_NODEFILE"));
-    return file.empty() ? HostList() : read_host_file(file);
+HostList merged(const HostList& hosts) {
+  HostList unique;
+  std::map<std::string_view, std::size_t> index_of;
+  for (const HostEntry& entry : hosts) {
+    const auto [index, is_new] = index_of.emplace(entry.host, unique.size());
+    HostEntry& first = is_new ? unique.emplace_back(entry) : unique[index->second];
+    if (is_new) continue;
+    first.slots = std::min(first.slots + entry.slots, most_ranks);
+    first.most_slots = std::min(first.most_slots + entry.most_slots, most_ranks);
   }
-  HostList hosts;
-  for (std::string& host : expand_host_pattern(pattern)) hosts.push_back({std::move(host)});
-  const std::string_view tasks = environment.get("SLURM_TASKS_PER_NODE");
-  assign_slurm_counts(hosts, tasks.empty() ? environment.get("SLURM_JOB_CPUS_PER_NODE") : tasks);
-  return hosts;
+  return unique;
+}
+
+bool is_same_host(std::string_view one, std::string_view other) {
+  const auto first_label = [](std::string_view full) { return full.substr(0, full.find('.')); };
+  return one == other || one == first_label(other) || first_label(one) == other;
+}
+
+bool is_loopback_name(std::string_view name) {
+  return name == "localhost" || name == "127.0.0.1" || name == "::1";
 }
 
 }  // namespace weft::launcher

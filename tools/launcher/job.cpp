@@ -3,143 +3,51 @@
 #include <algorithm>
 #include <climits>
 #include <cmath>
-#include <map>
 
 #include "base/error.hpp"
 #include "base/settings.hpp"
 #include "base/text.hpp"
 #include "bootstrap/launchers.hpp"
 #include "launcher/children.hpp"
-#include "launcher/flags.hpp"
+#include "launcher/mapping.hpp"
+#include "launcher/network_check.hpp"
 #include "launcher/peer_settings.hpp"
+#include "launcher/preload.hpp"
+#include "launcher/scheduler_launch.hpp"
+#include "launcher/text_files.hpp"
 #include "node/policy.hpp"
 
 namespace weft::launcher {
 namespace {
 
-// Compares names only, since a DNS look-up can take seconds or fail. Any other alias is reached over ssh.
-bool names_this_host(std::string_view name, std::string_view own) {
-  const auto first_label = [](std::string_view full) { return full.substr(0, full.find('.')); };
-  return name == own || name == first_label(own) || first_label(name) == own || name == "localhost" ||
-         name == "127.0.0.1" || name == "::1";
-}
-
-// Gives each rank's host: it fills the slots of a host list in order, and starts over when all are used.
-class SlotAllocator {
- public:
-  SlotAllocator(const HostList& hosts, const Options& options) {
-    if (options.ranks_per_node == 0 && !options.by_node) {
-      hosts_ = hosts;
-      return;
-    }
-    std::map<std::string, std::size_t> index_of_host;
-    for (const HostEntry& entry : hosts) {
-      const auto [index, is_new] = index_of_host.emplace(entry.host, hosts_.size());
-      if (is_new) hosts_.push_back({entry.host, 0});
-      int& slots = hosts_[index->second].slots;
-      slots = options.ranks_per_node > 0 ? options.ranks_per_node : std::min(slots + entry.slots, most_ranks);
-    }
-    by_node_ = options.by_node;
-  }
-
-  Size slots() const {
-    Size total = 0;
-    for (const HostEntry& entry : hosts_) total += entry.slots;
-    return total;
-  }
-
-  const std::string& next() {
-    if (!by_node_) {
-      if (used_ == hosts_[current_].slots) advance(0);
-      ++used_;
-      return hosts_[current_].host;
-    }
-    // With `by_node_`, `used_` counts passes through the hosts. A host with no slot left is skipped.
-    for (std::size_t skipped = 0; hosts_[current_].slots <= used_; ++skipped)
-      advance(skipped < hosts_.size() ? used_ + is_last_host() : 0);
-    const std::string& host = hosts_[current_].host;
-    advance(used_ + is_last_host());
-    return host;
-  }
-
- private:
-  bool is_last_host() const { return current_ + 1 == hosts_.size(); }
-  void advance(int used) {
-    current_ = is_last_host() ? 0 : current_ + 1;
-    used_ = used;
-  }
-
-  HostList hosts_;
-  bool by_node_ = false;
-  std::size_t current_ = 0;
-  int used_ = 0;
-};
-
-// Numbers the hosts in the order in which they get their first rank.
-class NodeNumbering {
- public:
-  NodeNumbering(Job& job, std::string own_name, std::string_view slurm_name, bool all_local)
-      : job_(job), own_name_(std::move(own_name)), slurm_name_(slurm_name), all_local_(all_local) {}
-
-  void place(const std::string& host) {
-    const auto [known, is_new] = numbers_.emplace(host, 0);
-    if (is_new) known->second = number(host);
-    nodes_.push_back(known->second);
-    if (++counts_[known->second] > most_ranks_per_node)
-      fail(ErrorClass::arg, "{} would run more than {} ranks, the most for one host", host,
-           most_ranks_per_node);
-  }
-  Placement placement() const { return Placement::of_nodes(nodes_); }
-
- private:
-  int number(const std::string& host) {
-    const bool is_local = all_local_ || names_this_host(host, own_name_) || host == slurm_name_;
-    if (is_local && job_.local_node) return *job_.local_node;
-    const int node = static_cast<int>(counts_.size());
-    if (is_local) job_.local_node = node;
-    job_.plan.hosts.push_back(is_local ? own_name_ : host);
-    counts_.push_back(0);
-    return node;
-  }
-
-  Job& job_;
-  std::string own_name_;
-  std::string_view slurm_name_;
-  bool all_local_;
-  std::map<std::string, int> numbers_;
-  std::vector<int> nodes_, counts_;
-};
-
-// A part of `a : b` without hosts of its own continues on the hosts of the first part.
-void place_ranks(Options& options, const Environment& environment, Job& job) {
-  const std::string own_name = host_name();
-  HostList shared = options.parts[0].hosts;
-  if (shared.empty()) shared = allocated_hosts(environment);
-  if (shared.empty()) shared = {{own_name}};
-  SlotAllocator shared_slots(shared, options);
-  NodeNumbering numbering(job, own_name, environment.get("SLURMD_NODENAME"), options.launch_with == "fork");
-  Size total = 0;
-  for (Part& part : options.parts) {
-    const bool shares = part.hosts.empty() || part.hosts == shared;
-    SlotAllocator own_slots(part.hosts, options);
-    SlotAllocator& allocator = shares ? shared_slots : own_slots;
-    Size ranks = part.program.ranks;
-    if (ranks == 0) ranks = options.parts.size() == 1 || !part.hosts.empty() ? allocator.slots() : 1;
-    if ((total += ranks) > most_ranks) fail(ErrorClass::arg, "a job can have at most {} ranks", most_ranks);
-    part.program.ranks = static_cast<int>(ranks);
-    for (; ranks > 0; --ranks) numbering.place(allocator.next());
-  }
-  job.plan.placement = numbering.placement();
+// A rank cannot do without PATH and Weft's settings, so those are withheld only by name.
+bool is_inherited(const Inheritance& inheritance, std::string_view entry) {
+  const auto lists = [&](const std::vector<std::string>& names) {
+    return std::any_of(names.begin(), names.end(),
+                       [&](const std::string& name) { return matches_name(name, name_in(entry)); });
+  };
+  if (lists(inheritance.except)) return false;
+  return !inheritance.only || entry.starts_with("WEFT_") || entry.starts_with("PATH=") ||
+         lists(*inheritance.only);
 }
 
 Environment passed_on(const Options& options, const Environment& own) {
-  if (!options.passed_on) return own;
-  Environment passed;
-  for (const std::string& entry : own.entries())
-    if (entry.starts_with("WEFT_") || entry.starts_with("PATH=") ||
-        std::count(options.passed_on->begin(), options.passed_on->end(), name_in(entry)))
-      passed.set(entry);
-  return passed;
+  std::vector<std::string> entries = own.entries();
+  std::erase_if(entries, [&](const std::string& entry) { return !is_inherited(options.inheritance, entry); });
+  return Environment(std::move(entries));
+}
+
+// A part's own list of variables replaces the job's.
+void apply_inheritance(const Options& options, const Environment& own, Part& part) {
+  std::vector<std::string> added;
+  for (const std::string& entry : own.entries()) {
+    if (!is_inherited(part.inheritance, entry))
+      part.program.withheld.emplace_back(name_in(entry));
+    else if (part.inheritance.only && !is_inherited(options.inheritance, entry))
+      added.push_back(entry);
+  }
+  added.insert(added.end(), options.environment.begin(), options.environment.end());
+  part.program.environment.insert(part.program.environment.begin(), added.begin(), added.end());
 }
 
 std::string own_path() {
@@ -157,34 +65,46 @@ std::string absolute_folder(const std::string& folder) {
 }
 
 // Translates the settings of other MPIs. They apply to the whole job, whichever part names them.
-void adopt_peer_settings(Options& options, Environment& common) {
+void adopt_peer_settings(Options& options, Environment& common, Plan& plan) {
   Environment all = common;
   for (const Part& part : options.parts)
     for (const std::string& entry : part.program.environment) all.set(entry);
-  const Translation translation = translate_peer_settings(all);
-  for (const std::string& entry : translation.settings) {
-    common.set(entry);
-    options.environment.push_back(entry);
+  std::vector<std::string> entries = all.entries();
+  std::erase_if(entries, [&](const std::string& entry) {
+    return belongs_to_a_job(entry) || options.used_variables.contains(std::string(name_in(entry)));
+  });
+  const Translation translation = translate_peer_settings(pointers_to(entries).data());
+  for (const TranslatedSetting& setting : translation.settings) {
+    common.set(setting.name, setting.value);
+    options.environment.push_back(setting.name + '=' + setting.value);
+    plan.translations.push_back(setting.name + '=' + setting.origin);
   }
+  plan.tcp_excluded_by = translation.tcp_excluded_by;
   options.ignored.insert(options.ignored.end(), translation.ignored.begin(), translation.ignored.end());
 }
 
-void note_ignored(const Options& options, Job& job) {
-  std::string names;
-  for (const std::string& name : options.ignored) names += (names.empty() ? "" : ", ") + name;
-  if (!names.empty())
-    job.notes.push_back("ignoring settings of other MPIs that Weft has no use for: " + names);
-}
-
-double timeout_from(const Environment& environment) {
-  for (const std::string_view name : {"I_MPI_JOB_TIMEOUT", "MPIEXEC_TIMEOUT"})
-    if (const std::string text(environment.get(name)); !text.empty()) return parse_seconds(name, text);
-  return 0;
+// A spawned job inherits the settings of its parents, whose mpiexec has named them.
+void add_notes(const Options& options, Job& job) {
+  job.notes = options.notes;
+  std::vector<std::string> names;
+  for (std::string name : options.ignored) {
+    const auto is_flag = [&](const std::string& entry) { return name_in(entry) == name; };
+    if (name.starts_with("OMPI_MCA_") &&
+        std::any_of(options.environment.begin(), options.environment.end(), is_flag))
+      name.erase(0, name.find("_MCA_") + 5);
+    if (std::count(names.begin(), names.end(), name) == 0) names.push_back(name);
+  }
+  if (!names.empty() && !options.is_spawned())
+    job.notes.push_back("ignoring settings of other MPIs that Weft has no use for: " + joined(names, ", "));
 }
 
 // A bad value is refused here once, and not by every rank.
 void apply_settings(const Environment& environment, Job& job) {
-  job.settings = Settings::read(pointers_to(environment.entries()).data());
+  try {
+    job.settings = Settings::read(pointers_to(environment.entries()).data());
+  } catch (const Error& error) {
+    throw Error(error.error_class(), with_origins(job.plan, error.message()));
+  }
   const Settings& settings = job.settings;
   NodePolicy::choose(settings, 1);
   job.plan.ssh = settings.ssh;
@@ -194,24 +114,36 @@ void apply_settings(const Environment& environment, Job& job) {
   job.plan.node_timeout = static_cast<int>(std::ceil(settings.node_timeout));
 }
 
-bool should_use_srun(const Job& job, std::string_view launch_with, const Environment& environment) {
-  const bool is_local = job.local_node && job.plan.hosts.size() == 1;
-  if (is_local && environment.get("SLURM_JOB_ID").empty()) return false;
-  if (is_local || !launch_with.empty()) return launch_with == "slurm";
-  return job.plan.ssh == "ssh" && !environment.get("SLURM_JOB_ID").empty() &&
-         find_program("srun", environment.get("PATH"));
+// WEFT_SSH turns the scheduler's way off, unless it names the scheduler's own stand-in for ssh.
+Scheduler choose_starter(const Job& job, const Environment& environment) {
+  const std::string& way = job.launch_with;
+  const bool has_slurm_job = !environment.get("SLURM_JOB_ID").empty();
+  if (job.local_node && job.plan.hosts.size() == 1)
+    return way == "slurm" && has_slurm_job ? Scheduler::slurm : Scheduler::none;
+  if (way == "slurm") return Scheduler::slurm;
+  if (way == "lsf") return Scheduler::lsf;
+  if (way == "sge") return Scheduler::grid_engine;
+  if (way == "flux") return Scheduler::flux;
+  Scheduler scheduler = scheduler_of(environment);
+  if (scheduler == Scheduler::none || scheduler == Scheduler::slurm)
+    scheduler = has_slurm_job ? Scheduler::slurm : Scheduler::none;
+  const std::optional<std::string> program = find_starter(scheduler, environment);
+  if (!program) return Scheduler::none;
+  const std::string_view name = std::string_view(*program).substr(program->rfind('/') + 1);
+  const std::string_view shell = std::string_view(job.plan.ssh).substr(0, job.plan.ssh.find(' '));
+  return (job.plan.ssh == "ssh" && way.empty()) || shell.ends_with(name) ? scheduler : Scheduler::none;
 }
 
 // In the step, this host's ranks get Slurm's signals and outlive the batch script, as all the others do.
 void move_local_node_into_step(Job& job, const Environment& environment) {
-  if (!job.local_node) return;
+  if (!job.local_node || scheduler_of(environment) != Scheduler::slurm) return;
   std::string& name = job.plan.hosts[*job.local_node];
   for (const HostEntry& allocated : allocated_hosts(environment)) {
-    if (allocated.host != environment.get("SLURMD_NODENAME") && !names_this_host(allocated.host, name))
+    if (allocated.host != environment.get("SLURMD_NODENAME") && !is_same_host(allocated.host, name) &&
+        !is_loopback_name(allocated.host))
       continue;
     name = allocated.host;
     job.local_node.reset();
-    job.plan.relays_input = 1;
     return;
   }
 }
@@ -225,45 +157,69 @@ bool has_ranks_outside_steps(const Job& job, const Environment& environment) {
          !environment.get("SLURMD_NODENAME").empty() && find_program("srun", environment.get("PATH"));
 }
 
+void choose_way_to_hosts(Job& job, const Environment& environment) {
+  job.starter = choose_starter(job, environment);
+  const bool is_batch_script = environment.get("SLURM_STEP_ID").empty() && job.lifeline < 0;
+  if (job.plan.hosts.size() == 1 && job.launch_with.empty() && is_batch_script &&
+      has_ranks_outside_steps(job, environment)) {
+    move_local_node_into_step(job, environment);
+    job.starter = job.local_node ? Scheduler::none : Scheduler::slurm;
+    if (!job.local_node) job.plan.own_cpus = os::CpuSet::allowed().list();
+  } else if (job.starter == Scheduler::slurm) {
+    move_local_node_into_step(job, environment);
+  }
+  job.needs_signal_step = has_ranks_outside_steps(job, environment);
+}
+
+// Ranks are outside the terminal's foreground group, where reading from it would stop them.
+void choose_way_of_input(Job& job) {
+  Plan& plan = job.plan;
+  const std::vector<int>& ranks = plan.input_ranks;
+  for (const int rank : ranks)
+    if (rank >= plan.placement.rank_count() && rank != most_ranks)
+      fail(ErrorClass::arg, "rank {} is to read the input, but the job has {} ranks", rank,
+           plan.placement.rank_count());
+  const bool is_one_rank = ranks.size() == 2 && ranks[0] == ranks[1];
+  plan.relays_input =
+      !is_one_rank || job.local_node != plan.placement.node_of(ranks[0]) || ::isatty(STDIN_FILENO);
+}
+
 }  // namespace
 
 Job make_job(Options options, const Environment& environment) {
   Job job{.plan = std::move(options.plan),
-          .tag = options.tag,
-          .timeout = options.timeout ? *options.timeout : timeout_from(environment),
+          .output = options.output,
+          .timeout = options.timeout.value_or(0),
           .lifeline = options.lifeline};
   Plan& plan = job.plan;
-  place_ranks(options, environment, job);
   plan.job = static_cast<int>(random_job_id());
   plan.secret = random_secret();
   plan.launcher = own_path();
+  plan.may_run_at_home = options.convention == Convention::open_mpi && plan.folder.empty();
   plan.folder = absolute_folder(plan.folder);
-  // Ranks are outside the terminal's foreground group, where reading from it would stop them.
-  plan.relays_input = job.local_node != 0 || ::isatty(STDIN_FILENO);
 
   Environment common = passed_on(options, environment);
   plan.environment = common.entries();
   for (const std::string& entry : options.environment) common.set(entry);
-  if (!plan.keeps_library) adopt_peer_settings(options, common);
-  note_ignored(options, job);
+  if (!plan.keeps_library) adopt_peer_settings(options, common, plan);
   apply_settings(common, job);
-  job.uses_srun = should_use_srun(job, options.launch_with, environment);
-  const bool is_batch_script = environment.get("SLURM_STEP_ID").empty() && options.lifeline < 0;
-  if (plan.hosts.size() == 1 && options.launch_with.empty() && is_batch_script &&
-      has_ranks_outside_steps(job, environment)) {
-    move_local_node_into_step(job, environment);
-    job.uses_srun = !job.local_node;
-    if (job.uses_srun) plan.own_cpus = os::CpuSet::allowed().list();
-  } else if (job.uses_srun) {
-    move_local_node_into_step(job, environment);
-  }
-  job.needs_signal_step = has_ranks_outside_steps(job, environment);
+
+  map_ranks(options, environment, job);
+  job.launch_with = options.launch_with;
+  choose_way_to_hosts(job, environment);
+  choose_way_of_input(job);
+  // A scheduler's relays connect back to this host's interfaces.
+  if (job.starter != Scheduler::none && !drop_unusable_translations(plan, common).empty())
+    apply_settings(common, job);
+  add_notes(options, job);
+
   for (Part& part : options.parts) {
+    apply_inheritance(options, environment, part);
     Program& program = plan.programs.emplace_back(std::move(part.program));
-    program.environment.insert(program.environment.begin(), options.environment.begin(),
-                               options.environment.end());
     if (!program.folder.empty()) program.folder = absolute_folder(program.folder);
   }
+  if (options.preloads_programs) add_preloaded_programs(plan, environment.get("PATH"));
+  add_preloaded_files(plan, options.preloaded_files);
   return job;
 }
 

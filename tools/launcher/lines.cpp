@@ -5,18 +5,8 @@
 #include <utility>
 
 namespace weft::launcher {
-namespace {
 
-std::string tag_for(std::string pattern, int rank) {
-  if (rank < 0) return "";
-  for (std::size_t at = 0; (at = pattern.find("%r")) != std::string::npos;)
-    pattern.replace(at, 2, std::to_string(rank));
-  return pattern;
-}
-
-}  // namespace
-
-LineMerger::LineMerger(std::string tag, Nanoseconds max_wait, Writer write)
+LineMerger::LineMerger(Tagger tag, Nanoseconds max_wait, Writer write)
     : tag_(std::move(tag)), max_wait_(max_wait), write_(std::move(write)) {}
 
 void LineMerger::add(Source source, std::string_view bytes, Nanoseconds time) {
@@ -88,7 +78,7 @@ void LineMerger::write(Source source, Pending& pending, std::size_t count) {
   if (count == 0) return;
   if (unfinished_ && unfinished_ != source)
     write_(std::exchange(unfinished_, std::nullopt)->descriptor, "\n");
-  const std::string tag = tag_for(tag_, source.rank);
+  const std::string tag = tag_ && source.rank >= 0 ? tag_(source) : "";
   for (std::string_view rest(pending.text.data(), count); !rest.empty();) {
     const std::size_t length = tag.empty() ? rest.size() : std::min(rest.find('\n'), rest.size() - 1) + 1;
     if (!unfinished_) write_(source.descriptor, tag);

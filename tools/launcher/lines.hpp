@@ -25,12 +25,15 @@ class LineMerger {
   };
   using Writer = std::function<void(int descriptor, std::string_view bytes)>;
 
+  // Gives the text that starts each line of a source. It may be null.
+  using Tagger = std::function<std::string(Source)>;
+
   static constexpr Nanoseconds pause_before_showing = 100 * os::millisecond;
   static constexpr Size longest_pending_line = 1 * MiB;
   static constexpr Size most_pending = 64 * MiB;
 
-  // `tag` starts each line, with %r replaced by the rank. Others wait at most `max_wait` for the owner.
-  LineMerger(std::string tag, Nanoseconds max_wait, Writer write);
+  // Others wait at most `max_wait` for the owner.
+  LineMerger(Tagger tag, Nanoseconds max_wait, Writer write);
 
   // Empty `bytes` mean that the source has ended.
   void add(Source source, std::string_view bytes, Nanoseconds time);
@@ -52,7 +55,7 @@ class LineMerger {
   bool others_have_waited(Nanoseconds time);
   void write(Source source, Pending& pending, std::size_t count);
 
-  std::string tag_;
+  Tagger tag_;
   Nanoseconds max_wait_;
   Writer write_;
   std::map<Source, Pending> pending_;

@@ -1,5 +1,5 @@
-// mpiexec's entry point. It makes a Job of the command line and runs the front end. With --relay or
-// --report-signals it is instead one of the processes that the front end starts through ssh or srun.
+// mpiexec's entry point. It makes a Job of the command line and runs the front end. With --relay,
+// --relay-on, --count or --report-signals it is instead a process that the front end starts on some host.
 #include <fcntl.h>
 
 #include <exception>
@@ -7,11 +7,14 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "launcher/children.hpp"
+#include "launcher/cpu_domains.hpp"
 #include "launcher/front_end.hpp"
+#include "launcher/host_choice.hpp"
 #include "launcher/mpir.hpp"
 #include "launcher/relay.hpp"
 #include "launcher/signals.hpp"
 #include "launcher/slurm_step.hpp"
+#include "launcher/spawned_job.hpp"
 #include "os/files.hpp"
 
 namespace weft::launcher {
@@ -44,22 +47,46 @@ int print_name(const std::vector<std::string>& words) {
   return print(line + '\n');
 }
 
+int print_map(const Job& job) {
+  for (const std::string& note : job.notes) say(note);
+  std::string lines;
+  for (int rank = 0; rank < job.plan.placement.rank_count(); ++rank) lines += job.plan.describe(rank) + '\n';
+  return print(lines);
+}
+
+void report_pid(const std::string& file) {
+  os::Descriptor opened;
+  if (file != "-" && file != "+")
+    opened = os::Descriptor(::open(file.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  const int descriptor = file == "-" ? STDOUT_FILENO : file == "+" ? STDERR_FILENO : opened.get();
+  if (descriptor < 0 || !os::write_all(descriptor, fmt::format("{}\n", ::getpid())))
+    fail_system("cannot write mpiexec's process id to {}", file);
+}
+
 int launch(std::string_view command, std::vector<std::string> words) {
   if (command.ends_with("mpiname")) return print_name(words);
-  if (!words.empty() && words[0] == "--relay") {
+  const std::string first = words.empty() ? "" : words[0];
+  if (first == "--relay" || (first == "--relay-on" && words.size() > 2)) {
     block_signals();
-    return run_relay(std::span(words).subspan(1));
+    return first == "--relay" ? run_relay(std::span(words).subspan(1))
+                              : run_relay(std::span(words).subspan(2), words[1]);
   }
-  if (!words.empty() && words[0] == "--report-signals") return report_signals();
+  if (first == "--report-signals") return report_signals();
+  if (first == "--count" && words.size() == 2 && (words[1] == "core" || words[1] == "hwthread"))
+    return print(fmt::format("\n{}{}\n", count_label, CpuDomains().count(words[1])));
+
   const Environment environment = Environment::of_this_process();
-  Options options = parse_options(std::move(words),
-                                  command.ends_with("mpirun_rsh") && allocated_hosts(environment).empty());
-  if (options.action == Options::Action::help) return print(usage());
-  if (options.action == Options::Action::version) return print("mpiexec (Weft) " WEFT_VERSION "\n");
-  if (!options.reads_input) ::dup2(open_null_device().get(), STDIN_FILENO);
+  Options options = parse_options(command, std::move(words), environment);
+  const Options::Action action = options.action;
+  if (action == Options::Action::help) return print(usage());
+  if (action == Options::Action::version) return print("mpiexec (Weft) " WEFT_VERSION "\n");
+  if (options.is_spawned()) detach_from_spawning_rank(options);
+  const std::string pid_file = options.pid_file;
   Job job = make_job(std::move(options), environment);
   job.plan.waits_for_debugger = is_being_debugged();
+  if (action == Options::Action::show_map) return print_map(job);
   block_signals();
+  if (!pid_file.empty()) report_pid(pid_file);
   return run_front_end(job);
 }
 

@@ -1,12 +1,16 @@
 #include "launcher/output_writer.hpp"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <sys/stat.h>
 
 #include <cassert>
 #include <cerrno>
 #include <climits>
+#include <filesystem>
+#include <map>
 #include <memory>
+#include <set>
 #include <tuple>
 #include <utility>
 
@@ -40,11 +44,44 @@ bool takes_without_blocking(int descriptor, Size size) {
                                 : S_ISCHR(file.st_mode) && !::isatty(descriptor);
 }
 
+// A job may have more files than a process can keep open.
+class OutputFiles {
+ public:
+  // Returns the errno, or 0.
+  int append(const std::string& path, std::string_view bytes) {
+    constexpr std::size_t most_open = 64;
+    if (open_.size() >= most_open && !open_.contains(path)) open_.erase(open_.begin());
+    os::Descriptor& file = open_[path];
+    if (!file) {
+      const bool is_first = begun_.insert(path).second;
+      std::error_code ignored;  // open() reports the cause
+      if (is_first) std::filesystem::create_directories(std::filesystem::path(path).parent_path(), ignored);
+      file = os::Descriptor(
+          ::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | (is_first ? O_TRUNC : 0), 0666));
+    }
+    return file ? write_blocking(file.get(), bytes) : errno;
+  }
+
+ private:
+  std::map<std::string, os::Descriptor> open_;
+  std::set<std::string> begun_;
+};
+
 }  // namespace
 
 void OutputWriter::write(int descriptor, std::string_view bytes) {
   if (bytes.empty()) return;
   if (queue_.empty() || queue_.back().descriptor != descriptor) queue_.push_back({descriptor});
+  queue_.back().bytes += bytes;
+  queued_bytes_ += std::ssize(bytes);
+}
+
+// A chunk counts as a byte more, so that unwritten() also shows a file that is yet to be created.
+void OutputWriter::write_to_file(const std::string& path, std::string_view bytes) {
+  if (queue_.empty() || queue_.back().path != path) {
+    queue_.push_back({-1, path});
+    ++queued_bytes_;
+  }
   queue_.back().bytes += bytes;
   queued_bytes_ += std::ssize(bytes);
 }
@@ -69,7 +106,9 @@ void OutputWriter::watch(Poller& poller) {
     int error = 0;
     if (::read(socket_.get(), &error, sizeof error) <= 0) return;
     batch_bytes_ = 0;
-    if (error_ == 0) error_ = error;
+    if (error_ != 0) return;
+    error_ = error;
+    failed_file_ = batch_->failed_file;
   });
 }
 
@@ -86,11 +125,16 @@ void OutputWriter::start_thread() {
 
 void* OutputWriter::run_thread(void* argument) {
   const std::unique_ptr<Batch> batch(static_cast<Batch*>(argument));
+  OutputFiles files;
   for (char wake_up = 0; TEMP_FAILURE_RETRY(::read(batch->socket.get(), &wake_up, 1)) == 1;) {
     int first_error = 0;
-    for (const Chunk& chunk : batch->chunks)
-      if (const int error = write_blocking(chunk.descriptor, chunk.bytes); first_error == 0)
-        first_error = error;
+    for (const Chunk& chunk : batch->chunks) {
+      const int error = chunk.descriptor < 0 ? files.append(chunk.path, chunk.bytes)
+                                             : write_blocking(chunk.descriptor, chunk.bytes);
+      if (first_error != 0 || error == 0) continue;
+      first_error = error;
+      batch->failed_file = chunk.path;
+    }
     write_blocking(batch->socket.get(), {reinterpret_cast<const char*>(&first_error), sizeof first_error});
   }
   return nullptr;

@@ -1,19 +1,27 @@
 // Translates the settings of Open MPI, Intel MPI and MVAPICH in users' job scripts into Weft's.
+// It is a pure function of the variables, and depends on base/ alone.
 #pragma once
 
 #include <string>
 #include <vector>
 
-#include "launcher/environment.hpp"
-
 namespace weft::launcher {
 
-struct Translation {
-  std::vector<std::string> settings;  // Weft's, as NAME=value
-  std::vector<std::string> ignored;   // the names of those that have no equivalent
+struct TranslatedSetting {
+  std::string name, value;  // Weft's
+  std::string origin;       // the variable that it comes from, as NAME=value
 };
 
-// A setting of Weft's own that is in `environment` is left as it is. Throws on a value that cannot be right.
-Translation translate_peer_settings(const Environment& environment);
+struct Translation {
+  std::vector<TranslatedSetting> settings;
+  std::vector<std::string> ignored;  // the names of the variables that have no equivalent
+  // WEFT_TRANSPORTS always ends in tcp, so that no job is left without a transport. This is the variable, as
+  // NAME=value, that would have left tcp out.
+  std::string tcp_excluded_by;
+};
+
+// `environment` is NAME=value strings up to a null pointer. A setting of Weft's own that is among them is
+// left as it is. Throws on a value that cannot be right.
+Translation translate_peer_settings(const char* const* environment);
 
 }  // namespace weft::launcher

@@ -75,6 +75,10 @@ const MpiState& PmiServer::read_pending(int local_rank) {
 
 void PmiServer::accept() {
   while (auto connection = listener_.accept(os::Blocking::no)) {
+    if (connection->request.field("wants") == "slots") {
+      spawned_jobs_.add(std::move(connection->socket));
+      continue;
+    }
     const int rank = connection->request.number("rank", 0, plan_.placement.rank_count() - 1);
     if (plan_.placement.node_of(rank) != node_) continue;
     const int local = plan_.placement.local_index(rank);
@@ -104,9 +108,9 @@ void PmiServer::send_identity(int local_rank, int current_cpu) {
       fits ? start_cpus_.assign(local_rank, current_cpu, client.cpus ? *client.cpus : os::CpuSet::allowed())
            : -1;
   reply(client.connected.socket,
-        fmt::format("cmd=accepted job={} rank={} size={} appnum={} cores={} cpu={} placement={}", plan_.job,
-                    client.rank, plan_.placement.rank_count(), plan_.program_of(client.rank), cores_,
-                    start_cpu, plan_.placement.text()),
+        fmt::format("cmd=accepted job={} rank={} size={} universe={} appnum={} cores={} cpu={} placement={}",
+                    plan_.job, client.rank, plan_.placement.rank_count(), plan_.universe_size,
+                    plan_.program_of(client.rank), cores_, start_cpu, plan_.placement.text()),
         memory.file.get());
 }
 
@@ -206,7 +210,7 @@ std::optional<std::string> PmiServer::answer(Client& client, const pmi::Line& re
   if (command == "get_my_kvsname")
     return fmt::format("cmd=my_kvsname rc=0 kvsname=weft_{}", static_cast<unsigned>(plan_.job));
   if (command == "get_universe_size")
-    return fmt::format("cmd=universe_size rc=0 size={}", plan_.placement.rank_count());
+    return fmt::format("cmd=universe_size rc=0 size={}", plan_.universe_size > 0 ? plan_.universe_size : -1);
   return std::nullopt;
 }
 

@@ -18,6 +18,7 @@
 #include "launcher/binding.hpp"
 #include "launcher/link.hpp"
 #include "launcher/plan.hpp"
+#include "launcher/slot_requests.hpp"
 
 namespace weft::launcher {
 
@@ -38,6 +39,9 @@ class PmiServer : NonMovable {
   const std::string& listener_name() const { return listener_.name(); }
   // Returns the rank's end of its PMI_FD. `cpus` are those that it is bound to, or null.
   os::Descriptor open_session(int local_rank, const os::CpuSet* cpus);
+
+  // The mpiexec of a spawned job connects to the same listener as the ranks.
+  SlotClients& spawned_jobs() { return spawned_jobs_; }
 
   void watch(Poller& poller);
   // Serves all requests that the rank has sent, and returns its state after them.
@@ -93,6 +97,7 @@ class PmiServer : NonMovable {
   int node_;
   Receiver report_;
   NodeListener listener_;
+  SlotClients spawned_jobs_{node_, report_};
   std::vector<Client> clients_;
   StartCpus start_cpus_;
   int cores_ = 0;

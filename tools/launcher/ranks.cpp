@@ -9,10 +9,14 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "bootstrap/job_variables.hpp"
+#include "bootstrap/launchers.hpp"
 #include "launcher/environment.hpp"
 #include "launcher/libraries.hpp"
+#include "launcher/network_check.hpp"
 #include "launcher/signals.hpp"
+#include "launcher/text_files.hpp"
 
 namespace weft::launcher {
 namespace {
@@ -20,8 +24,8 @@ namespace {
 constexpr int not_runnable_status = 126;
 constexpr int not_found_status = 127;
 
-void allow_descriptors_for(int ranks) {
-  const rlim_t wanted = 5 * rlim_t(ranks) + 64;
+void allow_descriptors_for(int ranks, int readers_of_input) {
+  const rlim_t wanted = 5 * rlim_t(ranks) + readers_of_input + 63;
   rlimit limit{};
   if (::getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= wanted) return;
   if (limit.rlim_max < wanted)
@@ -40,16 +44,23 @@ Ranks::Ranks(const Plan& plan, int node, Link& uplink)
 
 std::optional<StartFailure> Ranks::start(PmiServer& server) {
   try {
-    allow_descriptors_for(count());
-    bindings_ = bind_ranks(plan_, count(), os::CpuSet::allowed());
+    const auto reads_input = [&](const Process& process) { return plan_.reads_input(process.rank); };
+    allow_descriptors_for(count(),
+                          static_cast<int>(std::count_if(processes_.begin(), processes_.end(), reads_input)));
     null_device_ = open_null_device();
     listener_ = os::connect_local(server.listener_name());
-    Prepared prepared;
-    for (int local = 0, prepared_for = -1; local < count(); ++local) {
+    std::map<int, Prepared> programs;
+    for (const Process& process : processes_) {
+      const auto [entry, is_new] = programs.try_emplace(plan_.program_of(process.rank));
+      if (auto failure = is_new ? prepare(plan_.programs[entry->first], server, entry->second) : std::nullopt)
+        return failure;
+    }
+    bind(programs);
+    for (int local = 0, entered_for = programs.rbegin()->first; local < count(); ++local) {
       const int program = plan_.program_of(rank_of(local));
-      if (std::exchange(prepared_for, program) != program)
-        if (auto failure = prepare(plan_.programs[program], server, prepared)) return failure;
-      start_one(local, prepared, server);
+      if (std::exchange(entered_for, program) != program && ::chdir(programs[program].folder.c_str()) != 0)
+        fail_system("cannot enter the folder '{}'", programs[program].folder);
+      start_one(local, plan_.programs[program], programs[program], server);
     }
   } catch (const Error& error) {
     return StartFailure{not_runnable_status, error.message()};
@@ -57,14 +68,25 @@ std::optional<StartFailure> Ranks::start(PmiServer& server) {
   return std::nullopt;
 }
 
-// Enters the program's folder, which its ranks then inherit.
+// The ranks inherit the folder. Open MPI runs them in the home folder on a host that lacks mpiexec's.
+std::optional<StartFailure> Ranks::enter_folder(const Program& program, Prepared& prepared) {
+  std::string& folder = prepared.folder = program.folder.empty() ? plan_.folder : program.folder;
+  if (::chdir(folder.c_str()) != 0) {
+    const std::string why = errno_text(errno), home(environment_text("HOME"));
+    if (!plan_.may_run_at_home || !program.folder.empty() || ::chdir(home.c_str()) != 0)
+      return StartFailure{1, fmt::format("cannot enter the folder '{}': {}", folder, why)};
+    note(fmt::format("a host has no folder '{}', so its ranks run in '{}'", folder, home));
+    folder = home;
+  }
+  if (!program.folder.empty() || folder != plan_.folder) prepared.environment.set("PWD", folder);
+  return std::nullopt;
+}
+
 std::optional<StartFailure> Ranks::prepare(const Program& program, const PmiServer& server,
                                            Prepared& prepared) {
-  Environment environment = environment_for(plan_, program, is_in_slurm_step());
-  const std::string& folder = program.folder.empty() ? plan_.folder : program.folder;
-  if (::chdir(folder.c_str()) != 0)
-    return StartFailure{1, fmt::format("cannot enter the folder '{}': {}", folder, errno_text(errno))};
-  if (!program.folder.empty()) environment.set("PWD", folder);
+  Environment& environment = prepared.environment = environment_for(plan_, program, is_in_slurm_step());
+  if (auto failure = enter_folder(program, prepared)) return failure;
+  write_preloaded_files(plan_);
 
   // A relative name that is not found from the program's folder is tried from mpiexec's.
   const std::string& name = program.arguments[0];
@@ -72,55 +94,83 @@ std::optional<StartFailure> Ranks::prepare(const Program& program, const PmiServ
   auto found =
       find_program(name, fmt::format("{}:{}:.", program.search_path, path.empty() ? "/usr/bin:/bin" : path));
   if (!found && !name.starts_with('/')) found = find_program(plan_.folder + "/" + name, "");
+  if (!program.preloaded.empty()) found = preloaded_.choose(program, found);
   if (!found) return StartFailure{not_found_status, fmt::format("cannot find the program '{}'", name)};
 
   choose_libraries(plan_, *found, environment);
+  for (std::string& text : drop_unusable_translations(plan_, environment)) note(std::move(text));
   environment.set(job_variable::secret, plan_.secret);
   environment.set(job_variable::agent, server.listener_name());
   environment.set(job_variable::agent_descriptor, std::to_string(listener_.get()));
-  environment.set("PMI_SIZE", std::to_string(plan_.placement.rank_count()));
-  environment.set("MPI_LOCALNRANKS", std::to_string(count()));
-  prepared = {*found, pointers_to(program.arguments), environment.entries()};
+  environment.set(job_variable::host, plan_.hosts[node_]);
+  if (plan_.gpus_per_rank >= 0) {
+    for (const std::string_view gpu : split(environment.get("CUDA_VISIBLE_DEVICES"), ','))
+      prepared.gpus.emplace_back(gpu);
+    environment.unset("CUDA_VISIBLE_DEVICES");
+  }
+  prepared.path = *found;
+  prepared.threading = threading_of(*found, environment);
   return std::nullopt;
 }
 
-void Ranks::start_one(int local_rank, const Prepared& prepared, PmiServer& server) {
+void Ranks::bind(const std::map<int, Prepared>& programs) {
+  std::vector<LocalRank> ranks;
+  ranks.reserve(processes_.size());
+  for (const Process& process : processes_)
+    ranks.push_back({process.rank, programs.at(plan_.program_of(process.rank)).threading});
+  Bindings bindings =
+      bind_ranks(plan_.binding, ranks, os::CpuSet::allowed(),
+                 plan_.first_slots.empty() ? std::nullopt : std::optional(plan_.first_slots[node_]));
+  bindings_ = std::move(bindings.cpus);
+  // A note names no host, so the front end prints one for all the hosts that are alike.
+  for (std::string& text : bindings.notes) note(std::move(text));
+}
+
+std::string Ranks::gpus_of(int local_rank, const Prepared& prepared) {
+  const std::vector<std::string>& listed = prepared.gpus;
+  std::vector<std::string> gpus;
+  for (int index = local_rank * plan_.gpus_per_rank; std::ssize(gpus) < plan_.gpus_per_rank; ++index)
+    gpus.push_back(listed.empty() ? std::to_string(index) : listed[index % listed.size()]);
+  if (local_rank == 0 && !listed.empty() && count() * plan_.gpus_per_rank > std::ssize(listed))
+    note(fmt::format("-gpus-per-proc {} does not fit: {} ranks share the {} GPUs of CUDA_VISIBLE_DEVICES",
+                     plan_.gpus_per_rank, count(), listed.size()));
+  return joined(gpus, ",");
+}
+
+void Ranks::start_one(int local_rank, const Program& program, const Prepared& prepared, PmiServer& server) {
   Process& process = processes_[local_rank];
   const os::CpuSet* cpus = bindings_.empty() ? nullptr : &bindings_[local_rank];
   const os::Descriptor session = server.open_session(local_rank, cpus);
-  const std::string own[] = {
-      fmt::format("{}={}", job_variable::rank, process.rank), fmt::format("PMI_RANK={}", process.rank),
-      fmt::format("PMI_FD={}", session.get()), fmt::format("MPI_LOCALRANKID={}", local_rank)};
-  std::vector<const char*> environment = pointers_to(prepared.environment);
+  std::vector<std::string> own = rank_variables(plan_, prepared.environment, process.rank);
+  own.push_back(fmt::format("{}={}", job_variable::rank, process.rank));
+  own.push_back(fmt::format("PMI_FD={}", session.get()));
+  if (plan_.gpus_per_rank >= 0) own.push_back("CUDA_VISIBLE_DEVICES=" + gpus_of(local_rank, prepared));
+  std::vector<const char*> environment = pointers_to(prepared.environment.entries());
   for (const std::string& entry : own) environment.insert(environment.end() - 1, entry.c_str());
+  std::vector<const char*> arguments = pointers_to(program.arguments);
+  const std::string indexed_name = fmt::format("{}-{}", program.arguments[0], process.rank);
+  if (plan_.indexes_argv) arguments[0] = indexed_name.c_str();
 
-  const os::Descriptor input = process.rank == 0 ? open_input() : os::Descriptor();
-  const int first = process.rank != 0 ? null_device_.get() : input ? input.get() : STDIN_FILENO;
-  Pipe out = open_pipe(), errors = open_pipe();
+  const bool reads_input = plan_.reads_input(process.rank);
+  const os::Descriptor input = reads_input && plan_.relays_input ? input_.add_reader() : os::Descriptor();
+  const int first = !reads_input ? null_device_.get() : input ? input.get() : STDIN_FILENO;
+  Pipe out = open_pipe(), errors = plan_.merges_errors ? Pipe() : open_pipe();
   const int inherited[] = {session.get(), listener_.get()};
   process.pid = spawn({Role::child,
                        prepared.path.c_str(),
-                       prepared.arguments.data(),
+                       arguments.data(),
                        environment.data(),
-                       {first, out.write_end.get(), errors.write_end.get()},
+                       {first, out.write_end.get(), (plan_.merges_errors ? out : errors).write_end.get()},
                        inherited,
                        cpus});
   ++running_;
   process.outputs = {std::move(out.read_end), std::move(errors.read_end)};
-  for (const os::Descriptor& output : process.outputs) make_nonblocking(output.get());
+  for (const os::Descriptor& output : process.outputs)
+    if (output) make_nonblocking(output.get());
 
   if (plan_.reports_bindings)
-    uplink_.send({.kind = Kind::note,
-                  .data = fmt::format("{} may use CPUs {}", plan_.describe(process.rank),
-                                      (cpus ? *cpus : os::CpuSet::allowed()).list())});
-}
-
-os::Descriptor Ranks::open_input() {
-  if (!plan_.relays_input) return {};
-  Pipe pipe = open_pipe();
-  input_ = std::move(pipe.write_end);
-  make_nonblocking(input_.get());
-  return std::move(pipe.read_end);
+    note(fmt::format("{} may use CPUs {}", plan_.describe(process.rank),
+                     (cpus ? *cpus : os::CpuSet::allowed()).list()));
 }
 
 std::optional<int> Ranks::mark_ended(pid_t pid) {
@@ -140,7 +190,7 @@ void Ranks::signal_all(int signal) const {
 }
 
 void Ranks::watch(Poller& poller) {
-  if (!unwritten_input_.empty()) poller.on_writable(input_.get(), [this] { write_input(); });
+  input_.watch(poller);
   if (uplink_.is_congested()) return;
   for (Process& process : processes_)
     for (const int stream : {0, 1})
@@ -172,22 +222,6 @@ void Ranks::forward_remaining_output() {
   for (Process& process : processes_)
     for (const int stream : {0, 1})
       for (int reads = 0; reads < 32 && forward_output(process, stream); ++reads) continue;
-}
-
-void Ranks::give_input(std::string bytes) {
-  if (bytes.empty()) input_ = {};
-  unwritten_input_ = std::move(bytes);
-}
-
-void Ranks::write_input() {
-  const ssize_t written = ::write(input_.get(), unwritten_input_.data(), unwritten_input_.size());
-  if (written < 0) {
-    if (errno != EAGAIN && errno != EINTR)
-      input_ = {};  // rank 0 has closed its input, so no more is requested
-    return;
-  }
-  unwritten_input_.erase(0, written);
-  if (unwritten_input_.empty()) uplink_.send({Kind::input_taken, node_});
 }
 
 }  // namespace weft::launcher

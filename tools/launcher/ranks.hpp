@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,6 +11,8 @@
 #include "launcher/link.hpp"
 #include "launcher/plan.hpp"
 #include "launcher/pmi_server.hpp"
+#include "launcher/preload.hpp"
+#include "launcher/rank_input.hpp"
 
 namespace weft::launcher {
 
@@ -38,7 +41,7 @@ class Ranks : NonMovable {
 
   void watch(Poller& poller);
   // Takes the data of a message of Kind::input.
-  void give_input(std::string bytes);
+  void give_input(std::string bytes) { input_.give(std::move(bytes)); }
   // True while some process can still write to a rank's stdout or stderr.
   bool has_open_output() const;
   void forward_pending_errors(int local_rank);
@@ -52,17 +55,21 @@ class Ranks : NonMovable {
     pid_t pid = 0;
     std::array<os::Descriptor, 2> outputs;
   };
+  // What the ranks of one program have in common.
   struct Prepared {
-    std::string path;
-    std::vector<const char*> arguments;
-    std::vector<std::string> environment;
+    std::string folder, path;
+    Environment environment;
+    Threading threading;
+    std::vector<std::string> gpus;  // to divide among the ranks, if CUDA_VISIBLE_DEVICES has named them
   };
 
+  std::optional<StartFailure> enter_folder(const Program& program, Prepared& prepared);
   std::optional<StartFailure> prepare(const Program& program, const PmiServer& server, Prepared& prepared);
-  void start_one(int local_rank, const Prepared& prepared, PmiServer& server);
-  os::Descriptor open_input();
+  void bind(const std::map<int, Prepared>& programs);
+  std::string gpus_of(int local_rank, const Prepared& prepared);
+  void start_one(int local_rank, const Program& program, const Prepared& prepared, PmiServer& server);
   bool forward_output(Process& process, int stream);
-  void write_input();
+  void note(std::string text) { uplink_.send({.kind = Kind::note, .data = std::move(text)}); }
 
   const Plan& plan_;
   int node_;
@@ -71,8 +78,8 @@ class Ranks : NonMovable {
   int running_ = 0;
   std::vector<os::CpuSet> bindings_;
   os::Descriptor null_device_, listener_;
-  os::Descriptor input_;
-  std::string unwritten_input_;
+  RankInput input_{node_, uplink_};
+  PreloadedPrograms preloaded_;
   std::optional<int> open_mpi_rank_;
 };
 

@@ -108,10 +108,13 @@ class Relay : NonMovable {
 
 }  // namespace
 
-int run_relay(std::span<const std::string> address) {
+int run_relay(std::span<const std::string> address, std::string host) {
   if (!address.empty()) {
-    enter_slurm_step();
-    auto [socket, cipher] = connect_to_front_end(address, environment_text("SLURMD_NODENAME"));
+    if (host.empty()) {
+      enter_slurm_step();
+      host = environment_text("SLURMD_NODENAME");
+    }
+    auto [socket, cipher] = connect_to_front_end(address, host == "localhost" ? host_name() : host);
     const int descriptors[] = {socket.get()};
     return Relay(Link(std::move(socket), cipher), descriptors).run();
   }

@@ -2,12 +2,14 @@
 
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "bootstrap/launchers.hpp"
 #include "bootstrap/pmi_wire.hpp"
+#include "launcher/hosts.hpp"
 #include "os/files.hpp"
 #include "os/interfaces.hpp"
 #include "os/random.hpp"
@@ -87,10 +89,10 @@ std::vector<Attempt> start_attempts(std::span<const std::string> address, const 
 }  // namespace
 
 RelayListener::RelayListener(const Settings& settings, const std::vector<std::string>& hosts,
-                             os::Descriptor srun_output)
+                             os::Descriptor relay_output)
     : listener_(os::listen_for_peers(settings)),
       keys_(random_secret()),
-      srun_output_(std::move(srun_output)),
+      relay_output_(std::move(relay_output)),
       missing_(hosts.begin(), hosts.end()) {}
 
 std::vector<std::string> RelayListener::address() const {
@@ -115,14 +117,14 @@ void RelayListener::watch(Poller& poller) {
       if (os::Descriptor socket = os::accept_connection(listening.get()))
         connections_.push_back({std::move(socket)});
     });
-  poller.on_readable(srun_output_.get(), [this] { read_keys(); });
+  poller.on_readable(relay_output_.get(), [this] { read_keys(); });
 }
 
 // Other lines, such as those of a site's task prolog, are skipped.
 void RelayListener::read_keys() {
-  const auto bytes = read_some(srun_output_.get());
+  const auto bytes = read_some(relay_output_.get());
   if (!bytes) return;
-  if (bytes->empty()) srun_output_ = {};
+  if (bytes->empty()) relay_output_ = {};
   unread_output_ += *bytes;
   const std::size_t whole_lines = unread_output_.rfind('\n') + 1;
   for (const std::string_view text : split(std::string_view(unread_output_).substr(0, whole_lines), '\n'))
@@ -149,12 +151,18 @@ void RelayListener::continue_handshake(Connection& connection) {
   }
 }
 
-// A relay's connection may be complete before srun has delivered its key.
+// A relay's connection may be complete before the scheduler has delivered its key.
 void RelayListener::adopt_if_known(Connection& connection) {
   if (!connection.is_proved || !connection.socket) return;
   const auto known = host_of_key_.find(pmi::to_hex(connection.received.substr(0, KeyPair::key_size)));
-  if (known != host_of_key_.end() && missing_.erase(known->second) > 0)
-    connected_[known->second] = Link(std::move(connection.socket), *connection.cipher);
+  if (known == host_of_key_.end()) return;
+  auto host = missing_.find(known->second);
+  if (host == missing_.end())
+    host = std::find_if(missing_.begin(), missing_.end(),
+                        [&](const std::string& name) { return is_same_host(name, known->second); });
+  if (host == missing_.end()) return;
+  connected_[*host] = Link(std::move(connection.socket), *connection.cipher);
+  missing_.erase(host);
 }
 
 FrontEndConnection connect_to_front_end(std::span<const std::string> address, std::string_view host) {

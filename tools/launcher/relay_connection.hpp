@@ -1,9 +1,10 @@
-// How a relay that srun started gets its link: it connects to the front end over TCP.
+// How a relay that a scheduler started gets its link: it connects to the front end over TCP.
 //
-// Slurm does not encrypt what it carries, so only public keys go through it: the front end's on the relay's
-// command line, and each relay's on its standard output. The relay then connects and sends its public key,
-// the front end sends an encrypted random challenge, and the relay sends the challenge back encrypted. That
-// proves to each end that the other owns the key which Slurm delivered. The link stays encrypted.
+// Schedulers do not encrypt what they carry, so only public keys go through them: the front end's on the
+// relay's command line, and each relay's on its standard output. The relay then connects and sends its public
+// key, the front end sends an encrypted random challenge, and the relay sends the challenge back encrypted.
+// That proves to each end that the other owns the key which the scheduler delivered. The link stays
+// encrypted.
 #pragma once
 
 #include <list>
@@ -24,8 +25,8 @@ namespace weft::launcher {
 // The front end's side.
 class RelayListener : NonMovable {
  public:
-  // Expects one relay from each of `hosts`. `srun_output` is the pipe on which they print their keys.
-  RelayListener(const Settings& settings, const std::vector<std::string>& hosts, os::Descriptor srun_output);
+  // Expects one relay from each of `hosts`. `relay_output` is the pipe on which they print their keys.
+  RelayListener(const Settings& settings, const std::vector<std::string>& hosts, os::Descriptor relay_output);
 
   // The arguments of `connect_to_front_end`: the port, the public key and the IP addresses.
   std::vector<std::string> address() const;
@@ -49,7 +50,7 @@ class RelayListener : NonMovable {
 
   os::Listener listener_;
   KeyPair keys_;
-  os::Descriptor srun_output_;
+  os::Descriptor relay_output_;
   std::string unread_output_;
   std::map<std::string, std::string> host_of_key_;  // by the key in hexadecimal
   std::set<std::string> missing_;
@@ -58,7 +59,7 @@ class RelayListener : NonMovable {
 };
 
 // The relay's side. Tries all addresses at once, and keeps the first on which the front end answers.
-// `host` is Slurm's name for this node.
+// `host` is the scheduler's name for this node.
 struct FrontEndConnection {
   os::Descriptor socket;
   Cipher cipher;

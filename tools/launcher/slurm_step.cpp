@@ -6,9 +6,11 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "bootstrap/launchers.hpp"
+#include "launcher/children.hpp"
 #include "launcher/environment.hpp"
+#include "launcher/link.hpp"
 #include "launcher/signals.hpp"
-#include "os/exit_status.hpp"
+#include "launcher/text_files.hpp"
 #include "os/files.hpp"
 
 namespace weft::launcher {
@@ -25,16 +27,15 @@ constexpr std::string_view options_for_ranks =
 constexpr std::string_view options_for_streams =
     "SLURM_STDINMODE SLURM_STDOUTMODE SLURM_STDERRMODE SRUN_INPUT SRUN_OUTPUT SRUN_ERROR SLURM_LABELIO";
 
-// Runs `task` once on each of `hosts`, with all that the allocation has there.
+}  // namespace
+
 pid_t spawn_srun(const std::vector<std::string>& hosts, const std::vector<std::string>& task,
-                 std::array<int, 3> standard) {
-  std::string list;
-  for (const std::string& host : hosts) list += (list.empty() ? "" : ",") + host;
+                 std::array<int, 3> standard, std::optional<int> component) {
   std::vector<std::string> words{"srun",
                                  fmt::format("--nodes={}", hosts.size()),
                                  fmt::format("--ntasks={}", hosts.size()),
                                  "--ntasks-per-node=1",
-                                 "--nodelist=" + list,
+                                 "--nodelist=" + joined(hosts, ","),
                                  "--overlap",
                                  "--cpu-bind=none",
                                  "--mpi=none",
@@ -42,68 +43,18 @@ pid_t spawn_srun(const std::vector<std::string>& hosts, const std::vector<std::s
                                  "--kill-on-bad-exit=1",
                                  "--wait=0",
                                  "--job-name=weft"};
+  if (component) words.push_back(fmt::format("--het-group={}", *component));
   words.insert(words.end(), task.begin(), task.end());
   Environment environment = Environment::of_this_process();
   for (const std::string_view names : {options_for_ranks, options_for_streams})
-    for (const std::string_view name : split(names, ' ')) environment.unset(name);
+    for (const std::string_view name : split(names, ' ')) {
+      environment.unset(name);
+      if (component) environment.unset(fmt::format("{}_HET_GROUP_{}", name, *component));
+    }
   // As a variable, since Slurm before 23.11 would refuse the option.
   environment.set("SLURM_EXTERNAL_LAUNCHER", "1");
   return spawn(
       {Role::child, "srun", pointers_to(words).data(), pointers_to(environment.entries()).data(), standard});
-}
-
-}  // namespace
-
-SlurmStep::SlurmStep(const Job& job)
-    : job_(job), deadline_(job.plan.launch_timeout > 0 ? from_now(job.plan.launch_timeout) : never) {
-  std::vector<std::string> hosts = job.plan.hosts;
-  if (job.local_node) hosts.erase(hosts.begin() + *job.local_node);
-  Pipe output = open_pipe();
-  listener_.emplace(job.settings, hosts, std::move(output.read_end));
-
-  std::vector<std::string> task{"--input=none", job.plan.launcher, "--relay"};
-  for (std::string& word : listener_->address()) task.push_back(std::move(word));
-  srun_ = spawn_srun(hosts, task, {open_null_device().get(), output.write_end.get(), errors_.open().get()});
-}
-
-SlurmStep::~SlurmStep() {
-  cancel();
-  if (srun_ != 0) await_exit(srun_, now() + 5 * os::second);
-}
-
-void SlurmStep::watch(Poller& poller) {
-  errors_.watch(poller);
-  if (!listener_) return;
-  listener_->watch(poller);
-  poller.at(deadline_, [] {});
-}
-
-std::optional<std::string> SlurmStep::check(Subtree& subtree) {
-  if (!listener_) return std::nullopt;
-  const std::set<std::string>& missing = listener_->missing();
-  if (missing.empty()) {
-    for (int node = 0; node < std::ssize(job_.plan.hosts); ++node)
-      if (node != job_.local_node)
-        subtree.add_relay(node, std::move(listener_->connected().at(job_.plan.hosts[node])));
-    listener_.reset();
-    return std::nullopt;
-  }
-  if (errors_.is_open() && now() < deadline_) return std::nullopt;
-
-  const std::string cause =
-      errors_.is_open()
-          ? fmt::format("no answer for {} s (WEFT_LAUNCH_TIMEOUT)", job_.plan.launch_timeout)
-          : "srun " + os::describe_exit(await_exit(std::exchange(srun_, 0), now() + os::second));
-  const std::string words = fmt::format(
-      "cannot start the job on {}{}: {}{}", *missing.begin(),
-      missing.size() > 1 ? fmt::format(" and {} more", missing.size() - 1) : "", cause, errors_.quote());
-  cancel();
-  return words;
-}
-
-void SlurmStep::cancel() {
-  if (listener_ && srun_ != 0) ::kill(srun_, SIGTERM);
-  listener_.reset();
 }
 
 SignalStep::~SignalStep() {

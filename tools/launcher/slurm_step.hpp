@@ -1,39 +1,23 @@
 // The job steps that mpiexec runs inside a Slurm allocation.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "bootstrap/pmi_wire.hpp"
-#include "launcher/error_tail.hpp"
-#include "launcher/job.hpp"
-#include "launcher/relay_connection.hpp"
-#include "launcher/subtree.hpp"
+#include "launcher/plan.hpp"
+#include "launcher/poller.hpp"
+#include "os/descriptor.hpp"
 
 namespace weft::launcher {
 
-// One srun that starts a relay on each host. ssh may be forbidden there, and would escape Slurm's accounting.
-class SlurmStep : NonMovable {
- public:
-  explicit SlurmStep(const Job& job);
-  // Waits for srun, which ends when the relays have.
-  ~SlurmStep();
-
-  bool is_starting() const { return listener_.has_value(); }
-  void watch(Poller& poller);
-  // Call after each poll. Hands the relays to `subtree` once all have connected, or says why they will not.
-  std::optional<std::string> check(Subtree& subtree);
-  // Stops waiting for relays.
-  void cancel();
-
- private:
-  const Job& job_;
-  std::optional<RelayListener> listener_;
-  pid_t srun_ = 0;
-  ErrorTail errors_;
-  Nanoseconds deadline_;
-};
+// Starts srun, which runs `task` once on each of `hosts`, with all that the allocation has there. In a
+// heterogeneous job, the hosts are those of one component.
+pid_t spawn_srun(const std::vector<std::string>& hosts, const std::vector<std::string>& task,
+                 std::array<int, 3> standard, std::optional<int> component = std::nullopt);
 
 // Slurm sends the signals of `sbatch --signal` and `scancel --signal` to job steps only, and ranks that
 // mpiexec forks itself are in none. This step has one task, which reports each signal that it gets. It starts

@@ -7,10 +7,10 @@
 #include <utility>
 
 #include "base/error.hpp"
-#include "base/text.hpp"
 #include "launcher/agent.hpp"
 #include "launcher/children.hpp"
 #include "launcher/environment.hpp"
+#include "launcher/remote_shell.hpp"
 #include "os/exit_status.hpp"
 #include "os/local_socket.hpp"
 
@@ -19,12 +19,6 @@ namespace {
 
 // How long a branch's process may take to exit once its link is closed.
 constexpr Nanoseconds exit_grace = 2 * os::second;
-
-std::string quoted_for_shell(std::string_view word) {
-  std::string quoted = "'";
-  for (const char letter : word) quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
-  return quoted + "'";
-}
 
 // The version in a relay's banner, if it differs from this one.
 std::optional<std::string_view> other_version(const Link& link) {
@@ -66,13 +60,8 @@ void Subtree::start_relays(int first, int end) {
 
 // The plan, which holds the secret and the users' arguments, goes through ssh's input and no command line.
 void Subtree::start_relay(int first, int end) {
-  std::vector<std::string> words{plan_.ssh};
-  if (::access(plan_.ssh.c_str(), X_OK) != 0) {
-    const auto pieces = split(plan_.ssh, ' ');
-    words.assign(pieces.begin(), pieces.end());
-  }
-  words.push_back(plan_.hosts[first]);
-  words.push_back(quoted_for_shell(plan_.launcher) + " --relay");
+  const std::vector<std::string> words =
+      ssh_command(plan_, plan_.hosts[first], plan_.ssh_ports.empty() ? 0 : plan_.ssh_ports[first], "--relay");
   const auto path = find_program(words[0], Environment(plan_.environment).get("PATH"));
 
   auto [ours, theirs] = os::stream_pair();

@@ -29,7 +29,7 @@ class Subtree : NonMovable {
   void start_agent(int node, std::span<const int> to_close);
   // Starts relays over ssh for the nodes from `first` up to `end`.
   void start_relays(int first, int end);
-  // Adds a relay that srun started.
+  // Adds a relay that a scheduler started.
   void add_relay(int node, Link link);
 
   void send(const Message& message);

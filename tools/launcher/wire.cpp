@@ -27,6 +27,11 @@ void Encoder::operator()(const std::vector<std::string>& texts) {
   for (const std::string& text : texts) (*this)(text);
 }
 
+void Encoder::operator()(const std::vector<int>& numbers) {
+  (*this)(narrow<int>(numbers.size()));
+  for (const int number : numbers) (*this)(number);
+}
+
 void Encoder::operator()(const Message& message) {
   for (const int number : {static_cast<int>(message.kind), message.node, message.rank, message.value})
     (*this)(number);
@@ -55,6 +60,12 @@ void Decoder::operator()(std::string& text) {
 void Decoder::operator()(std::vector<std::string>& texts) {
   int count = 0;
   for ((*this)(count); count > 0; --count) (*this)(texts.emplace_back());
+}
+
+void Decoder::operator()(std::vector<int>& numbers) {
+  int count = 0;
+  numbers.clear();
+  for ((*this)(count); count > 0; --count) (*this)(numbers.emplace_back());
 }
 
 std::optional<Message> take_message(std::string_view& bytes) {

@@ -22,7 +22,8 @@ enum class Kind : std::int32_t {
   // From the front end to the agents.
   values,        // `data` has keys and values for all nodes; `value` is 1 if the fence is complete
   addresses,     // `data` has what node `value` has published
-  input,         // `data` is input for rank 0; empty at its end
+  input,         // `data` is input for the ranks of `node` that read it; empty at its end
+  reserved,      // `data` is the SlotGrant for request number `rank` of `node`
   signal,        // pass signal `value` on
   slurm_signal,  // the same for a signal from Slurm, which a relay also sends to its own agent
   end,           // end the ranks, which may take `value` milliseconds to exit by themselves
@@ -31,7 +32,9 @@ enum class Kind : std::int32_t {
 
   // From the agents to the front end.
   output,       // `rank` wrote `data` to descriptor `value`; empty when it closes that
-  input_taken,  // ready for more input
+  input_taken,  // ready for more input; `value` is 1 if no rank of `node` reads it any more
+  reserve,      // `data` is a SlotRequest of a spawned job, to which the agent has given the number `rank`
+  release,      // that job has ended
   initialized,  // a rank has called MPI_Init for the `value`th time
   exited,       // `rank` exited cleanly after `value` calls of MPI_Init
   published,    // `data` has all keys and values of Weft's ranks on `node`
@@ -44,7 +47,7 @@ enum class Kind : std::int32_t {
   // The next three carry an exit status in `value` and a message for the user in `data`.
   failed,       // a rank or a node is gone, and the job cannot go on
   aborted,      // a rank asked for the job to be ended
-  failed_late,  // a rank failed after MPI_Finalize; the others may finish
+  failed_late,  // a rank failed outside MPI, as after MPI_Finalize; the others may finish
   signalled,    // an agent or a relay was sent signal `value`
   slurm_stops,  // Slurm sent signal `value`, which asks to stop, to the ranks of `node`
 
@@ -67,6 +70,7 @@ class Encoder {
   void operator()(int number);
   void operator()(std::string_view text);
   void operator()(const std::vector<std::string>& texts);
+  void operator()(const std::vector<int>& numbers);
   void operator()(const Message& message);
 
  private:
@@ -82,6 +86,7 @@ class Decoder {
   void operator()(int& number);
   void operator()(std::string& text);
   void operator()(std::vector<std::string>& texts);
+  void operator()(std::vector<int>& numbers);
 
  private:
   std::string_view take(int count);

@@ -12,9 +12,14 @@ TEST(Parsers, SurviveDamagedInput) {
   for (const char* data : {"", "some output\n"})
     launcher::Encoder{messages}(launcher::Message{launcher::Kind::output, 1, 2, 1, data});
   const std::string seeds[] = {
-      launcher::encode_plan(plan), messages,
+      launcher::encode_plan(plan),
+      messages,
       "cmd=accepted size=17 value=00ff placement=(vector,(0,2,4),(2,1,3))\ncmd=x size=1\n",
-      "a:4\r\n[::1]:2 # x\nb slots=2\n", "n[01-12,7]x[1],m"};
+      "a:4\r\n[::1]:2 # x\nb slots=2\n",
+      "n[01-12,7]x[1],m",
+      "rank 1=a slot=0:1-2,4\nrank 0=+n1 /* x */\n",
+      "1,(0,2,3)",
+      launcher::SlotGrant{{"a"}, {2}, {0}, {22}}.encode()};
   EXPECT_EQ(launcher::encode_plan(launcher::decode_plan(seeds[0])), seeds[0]);
 
   std::mt19937 random(1);

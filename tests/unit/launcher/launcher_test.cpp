@@ -8,11 +8,16 @@
 
 #include "base/error.hpp"
 #include "bootstrap/placement.hpp"
+#include "launcher/allocation.hpp"
 #include "launcher/binding.hpp"
 #include "launcher/cipher.hpp"
 #include "launcher/hosts.hpp"
 #include "launcher/lines.hpp"
+#include "launcher/options.hpp"
 #include "launcher/outcome.hpp"
+#include "launcher/rank_file.hpp"
+#include "launcher/slot_pool.hpp"
+#include "launcher/text_files.hpp"
 
 namespace weft::launcher {
 namespace {
@@ -59,9 +64,15 @@ TEST(Placement, NodesWithoutRanksAreDropped) {
     EXPECT_FALSE(Placement::parse(3, text)) << text;
 }
 
-std::string complaint_about(std::string_view text) {
+HostList hosts_in(std::string_view text) {
+  Names ignored;
+  return parse_host_file(text, "hosts", ignored);
+}
+
+template <class Parse>
+std::string complaint_of(const Parse& parse) {
   try {
-    parse_host_file(text, "hosts");
+    parse();
   } catch (const Error& error) {
     return error.message();
   }
@@ -69,21 +80,66 @@ std::string complaint_about(std::string_view text) {
 }
 
 TEST(Hosts, EveryWayOfSavingAFileGivesTheSameJob) {
-  const HostList expected{{"a", 1}, {"b.example", 4}, {"c", 2}};
+  const HostList expected{{"a"}, {"b.example", 4}, {"c", 2}};
   for (const char* text :
        {"a\nb.example:4\nc slots=2\n",
         "\xEF\xBB\xBF"
         "a\r\nb.example:4\r\nc slots=2",
-        "a\rb.example:4\rc:2\r", "# top\n\n  a  \n\tb.example : 4 # big\n \nc\tslots = 2 max_slots=8\n\n"})
-    EXPECT_EQ(parse_host_file(text, "hosts"), expected) << text;
-  EXPECT_EQ(parse_host_list("fd00::1,[fd00::2]:3,me@a"),
-            (HostList{{"fd00::1", 1}, {"fd00::2", 3}, {"me@a", 1}}));
+        "a\rb.example:4\rc:2\r", "# top\n\n  a  \n\tb.example : 4 # big\n \nc\tslots = 2\n\n",
+        "/* two\nlines */ a // one\nb.example\xC2\xA0slots=4\nc CPU=2",
+        "a ifhn=a-ib\nb.example:4:mlx5_0\nc 2 all.q@c UNDEFINED"})
+    EXPECT_EQ(hosts_in(text), expected) << text;
+  EXPECT_EQ(parse_host_list("fd00::1,[fd00::2]:3,me@a,n[1,3]:0"),
+            (HostList{{"fd00::1"}, {"fd00::2", 3}, {"me@a"}, {"n1", 0}, {"n3", 0}}));
+  EXPECT_EQ(hosts_in("a max-slots=3 username=me port=22"), (HostList{{"me@a", 3, 3, 22}}));
 }
 
 TEST(Hosts, ABadLineIsNamed) {
-  for (const char* line : {"b:x", "b:0", "b slots=", "b c", "-b", "b;c", "b:99999999999"})
-    EXPECT_TRUE(complaint_about(fmt::format("a\r\n\r\n{}\r\n", line)).starts_with("hosts:3: ")) << line;
-  EXPECT_EQ(complaint_about("# none\n"), "the host file hosts names no host");
+  for (const char* line : {"b:x", "b:-1", "b slots=", "b c", "-b", "b;c", "b:99999999999",
+                           "b slots=3 max_slots=2", "b port=0", "+x", "b 2 c"})
+    EXPECT_TRUE(
+        complaint_of([&] { hosts_in(fmt::format("a\r\n\r\n{}\r\n", line)); }).starts_with("hosts:3: "))
+        << line;
+  EXPECT_EQ(complaint_of([] { hosts_in("# none\n"); }), "the host file hosts names no host");
+}
+
+TEST(Hosts, ARankFileIsReadInAnyOrder) {
+  EXPECT_EQ(
+      parse_rank_file("rank 2 = c\r\n# first\nrank 0=a slot=1:0-2\nrank 1=+n1\tslot=0:0,1, 1:*", "ranks"),
+      (std::vector<RankEntry>{{"a", "1:0-2"}, {"+n1", "0:0,1;1:*"}, {"c"}}));
+  for (const char* line :
+       {"rank 0=b", "rank x=b", "rank 1=", "rank 1=b slot=", "rank 1=b slot=2-1", "b slot=0", "rank 1=b 0"})
+    EXPECT_TRUE(complaint_of([&] {
+                  parse_rank_file(fmt::format("rank 0=a\n{}", line), "ranks");
+                }).starts_with("ranks:2: "))
+        << line;
+  EXPECT_EQ(complaint_of([] { parse_rank_file("rank 0=a\nrank 2=a", "ranks"); }),
+            "the rank file ranks has no line for rank 1");
+}
+
+TEST(Hosts, FluxGivesASlotForEachCore) {
+  const HostList hosts =
+      parse_flux_resources(R"({"version": 1, "execution": {"nodelist": ["n[7-8]", "gpu"], "R_lite": [
+      {"rank": "5", "children": {"core": "0-3,8", "gpu": "0"}}, {"rank": "2,4", "children": {"core": "1"}}]}})");
+  EXPECT_EQ(hosts, (HostList{{.host = "n7", .slots = 1, .group = 2},
+                             {.host = "n8", .slots = 1, .group = 4},
+                             {.host = "gpu", .slots = 5, .group = 5}}));
+  EXPECT_THROW(parse_flux_resources("{}"), Error);
+}
+
+TEST(SlotPool, FillsFreeSlotsAndThenTheLeastOversubscribedHost) {
+  SlotPool pool({{"head", 0}, {"a", 2}, {"b", 4}});
+  SlotGrant parents, first, second, third;
+  pool.take({.hosts = {"a", "elsewhere"}, .ranks = {1, 1}}, parents);
+  const SlotPool::Usage usage = pool.take({3}, first);
+  EXPECT_EQ(first.hosts, (Names{"a", "b"}));
+  EXPECT_EQ(first.ranks, (std::vector{1, 2}));
+  EXPECT_EQ(first.first_slots, (std::vector{1, 0}));
+  pool.take({5}, second);
+  EXPECT_EQ(second.ranks, (std::vector{1, 4}));
+  pool.give_back(usage);
+  pool.take({1}, third);
+  EXPECT_EQ(third.hosts, Names{"b"});
 }
 
 TEST(Hosts, SlurmPatternsExpand) {
@@ -95,8 +151,10 @@ TEST(Hosts, SlurmPatternsExpand) {
 
 class Lines : public testing::Test {
  protected:
+  static std::string tag(LineMerger::Source source) { return fmt::format("[{}] ", source.rank); }
+
   std::string shown;
-  LineMerger merger{"[%r] ", os::second, [this](int, std::string_view bytes) { shown += bytes; }};
+  LineMerger merger{tag, os::second, [this](int, std::string_view bytes) { shown += bytes; }};
 };
 
 TEST_F(Lines, StayWholeHoweverTheyAreCut) {
@@ -104,7 +162,7 @@ TEST_F(Lines, StayWholeHoweverTheyAreCut) {
     std::mt19937 random(seed);
     std::string written[3], read[3];
     shown.clear();
-    LineMerger merger_with_long_wait("[%r] ", 1000 * os::second,
+    LineMerger merger_with_long_wait(tag, 1000 * os::second,
                                      [this](int, std::string_view bytes) { shown += bytes; });
     Nanoseconds time = 0;
     for (int step = 0; step < 60; ++step) {
@@ -183,10 +241,17 @@ class Machine : public testing::Test {
     std::filesystem::create_directories(std::filesystem::path(root + path).parent_path());
     std::ofstream(root + path) << text << '\n';
   }
-  Names bound(const Plan& plan, int ranks, const char* allowed = "0-7") {
+  // `flags` are mpiexec's.
+  Names bound(std::string_view flags, int count, const char* allowed = "0-7", Threading threading = {},
+              std::optional<int> first_slot = std::nullopt) {
+    std::vector<LocalRank> ranks(count, {0, threading});
+    for (int rank = 0; rank < count; ++rank) ranks[rank].rank = rank;
+    const Options options = parse_options("mpiexec", shell_words(fmt::format("{} program", flags)), {});
+    const Bindings bindings =
+        bind_ranks(options.plan.binding, ranks, os::CpuSet::parse(allowed), first_slot, root);
     Names lists;
-    for (const os::CpuSet& cpus : bind_ranks(plan, ranks, os::CpuSet::parse(allowed), root))
-      lists.push_back(cpus.list());
+    for (const os::CpuSet& cpus : bindings.cpus) lists.push_back(cpus.list());
+    if (!bindings.notes.empty()) lists.emplace_back("does not fit");
     return lists;
   }
 
@@ -194,18 +259,68 @@ class Machine : public testing::Test {
 };
 
 TEST_F(Machine, TheDefaultBindsOnlyWhereItLoadsAllDomainsAlike) {
-  EXPECT_EQ(bound({}, 4), (Names{"0-1,4-5", "0-1,4-5", "2-3,6-7", "2-3,6-7"}));
-  EXPECT_EQ(bound({}, 1), Names{});
-  EXPECT_EQ(bound({}, 3), Names{});
-  EXPECT_EQ(bound({}, 2, "0-2"), Names{});
-  EXPECT_EQ(bound({}, 2, "0-1"), Names{});
+  EXPECT_EQ(bound("", 4), (Names{"0-1,4-5", "0-1,4-5", "2-3,6-7", "2-3,6-7"}));
+  EXPECT_EQ(bound("", 1), Names{});
+  EXPECT_EQ(bound("", 3), Names{});
+  EXPECT_EQ(bound("", 2, "0-2"), Names{});
+  EXPECT_EQ(bound("", 2, "0-1"), Names{});
+}
+
+TEST_F(Machine, ThreadsGetCoresOfTheirOwn) {
+  EXPECT_EQ(bound("", 4, "0-7", {1, true}), (Names{"0,4", "1,5", "2,6", "3,7"}));
+  EXPECT_EQ(bound("", 2, "0-7", {2}), (Names{"0-1,4-5", "2-3,6-7"}));
+  EXPECT_EQ(bound("", 3, "0-7", {2}), (Names{"0,4", "1,5", "2-3,6-7"}));
+  EXPECT_EQ(bound("", 8, "0-7", {1, true}), (Names{"0", "4", "1", "5", "2", "6", "3", "7"}));
+  EXPECT_EQ(bound("", 1, "0-7", {8}), Names{});
+  EXPECT_EQ(bound("--map-by core", 2, "0-7", {2}), (Names{"0-1,4-5", "2-3,6-7"}));
+  EXPECT_EQ(bound("", 2, "0-3", {4}), (Names{"0-1", "2-3", "does not fit"}));
+  EXPECT_EQ(bound("", 3, "0-1", {1, true}), (Names{"0", "1", "0", "does not fit"}));
+}
+
+TEST_F(Machine, ASpawnedJobPinsItsThreadsToItsOwnSlots) {
+  EXPECT_EQ(bound("", 2, "0-7", {1, true}, 1), (Names{"1,5", "2,6"}));
+  EXPECT_EQ(bound("", 2, "0-7", {2}, 1), Names{});
 }
 
 TEST_F(Machine, BindingStaysInsideTheCpuset) {
-  EXPECT_EQ(bound({.bind_to = "core"}, 3, "1-2,5"), (Names{"1,5", "2", "1,5"}));
-  EXPECT_EQ(bound({.bind_to = "core", .cpus_per_rank = 2}, 2), (Names{"0-1,4-5", "2-3,6-7"}));
-  EXPECT_EQ(bound({.bind_to = "core", .spread_over = "socket"}, 3), (Names{"0,4", "2,6", "1,5"}));
-  EXPECT_EQ(bound({.bind_to = "socket"}, 2, "1-2"), (Names{"1", "2"}));
+  EXPECT_EQ(bound("--bind-to core", 3, "1-2,5"), (Names{"1,5", "2", "1,5", "does not fit"}));
+  EXPECT_EQ(bound("--bind-to socket", 2, "1-2"), (Names{"1", "2"}));
+  EXPECT_EQ(bound("--cpu-list 1 --bind-to core", 1, "1-2,5"), Names{"2"});
+  EXPECT_EQ(bound("-bind-to user:5,0", 2, "1-2,5"), (Names{"5", "1-2,5", "does not fit"}));
+}
+
+TEST_F(Machine, RanksAreSpreadAndBoundAsOpenMpiAndHydraAsk) {
+  EXPECT_EQ(bound("--bind-to core:2", 2), (Names{"0-1,4-5", "2-3,6-7"}));
+  EXPECT_EQ(bound("--map-by socket --bind-to core", 3), (Names{"0,4", "2,6", "1,5"}));
+  EXPECT_EQ(bound("--map-by socket --rank-by core --bind-to core", 4), (Names{"0,4", "1,5", "2,6", "3,7"}));
+  EXPECT_EQ(bound("--map-by ppr:2:socket --bind-to core", 4), (Names{"0,4", "1,5", "2,6", "3,7"}));
+  EXPECT_EQ(bound("--map-by socket:PE=3", 1), Names{"0-2,4-6"});
+  EXPECT_EQ(bound("--map-by slot:PE=3:hwtcpus", 2), (Names{"0-1,4", "2,5-6"}));
+  EXPECT_EQ(bound("--map-by core --bind-to hwthread", 2), (Names{"0", "1"}));
+  EXPECT_EQ(bound("-map-by core:2 -bind-to core", 2), (Names{"0,4", "2,6"}));
+  EXPECT_EQ(bound("-bind-to rr", 3), (Names{"0", "1", "2"}));
+
+  write("/ranks", "rank 0=a slot=1:0\nrank 1=a slot=0:*\nrank 2=a slot=1:1:1\nrank 3=a slot=0:1;1:0");
+  EXPECT_EQ(bound("-rf " + root + "/ranks", 4), (Names{"2,6", "0-1,4-5", "7", "1-2,5-6"}));
+  write("/ranks", "rank 0=a slot=7");
+  EXPECT_EQ(bound("--mca rmaps_rank_file_physical 1 -rf " + root + "/ranks", 1), Names{"3,7"});
+}
+
+TEST_F(Machine, RanksArePinnedAsIntelMpiAsks) {
+  EXPECT_EQ(bound("OMP_NUM_THREADS=1 I_MPI_PIN_DOMAIN=omp", 2), (Names{"0,4", "2,6"}));
+  EXPECT_EQ(bound("I_MPI_PIN_DOMAIN=1 I_MPI_PIN_ORDER=compact", 2), (Names{"0,4", "1,5"}));
+  EXPECT_EQ(bound("I_MPI_PIN_DOMAIN=2 I_MPI_PIN_ORDER=scatter", 4), (Names{"0,4", "2,6", "1,5", "3,7"}));
+  EXPECT_EQ(bound("I_MPI_PIN_DOMAIN=auto", 2), (Names{"0-1,4-5", "2-3,6-7"}));
+  EXPECT_EQ(bound("I_MPI_PIN_DOMAIN=[f0,0x3]", 2), (Names{"4-7", "0-1"}));
+  EXPECT_EQ(bound("I_MPI_PIN_PROCESSOR_LIST=allcores:map=scatter", 3), (Names{"0,4", "2,6", "1,5"}));
+}
+
+TEST_F(Machine, CoresAreCountedSocketBySocketWhereTheirNumbersAlternate) {
+  for (int cpu = 0; cpu < 4; ++cpu)
+    write(fmt::format("/sys/devices/system/cpu/cpu{}/topology/core_siblings_list", cpu),
+          cpu % 2 ? "1,3" : "0,2");
+  write("/sys/devices/system/node/has_cpu", "");
+  EXPECT_EQ(bound("", 2, "0-3", {2}), (Names{"0,2", "1,3"}));
 }
 
 TEST_F(Machine, CoresFollowTheTightestQuota) {

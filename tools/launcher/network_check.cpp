@@ -1,0 +1,73 @@
+#include "launcher/network_check.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "launcher/text_files.hpp"
+#include "os/files.hpp"
+#include "os/interfaces.hpp"
+
+namespace weft::launcher {
+namespace {
+
+bool has_any_interface(std::string_view names) {
+  const auto items = split(names, ',');
+  try {
+    return !os::list_interfaces(std::vector<std::string>(items.begin(), items.end())).empty();
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+// Those of `devices`, such as "mlx5_0:1,mlx5_1", that are among `adapters`.
+std::string present_devices(std::string_view devices, const std::vector<std::string>& adapters) {
+  std::vector<std::string> present;
+  for (const std::string_view device : split(devices, ','))
+    if (std::count(adapters.begin(), adapters.end(), device.substr(0, device.find(':'))) > 0)
+      present.emplace_back(device);
+  return joined(present, ",");
+}
+
+}  // namespace
+
+std::vector<std::string> drop_unusable_translations(const Plan& plan, Environment& environment) {
+  const std::string_view transports = environment.get("WEFT_TRANSPORTS");
+  const bool uses_memory = transports.empty() || transports.starts_with("shm");
+  const bool needs_network = plan.placement.node_count() > 1 || !plan.first_slots.empty() ||
+                             (!uses_memory && plan.placement.rank_count() > 1);
+  if (plan.translations.empty() || !needs_network) return {};
+
+  const std::vector<std::string> adapters = os::list_folder("/sys/class/infiniband");
+  std::vector<std::string> notes;
+  for (const std::string& translation : plan.translations) {
+    const std::string_view name = name_in(translation), origin = text_after(translation, '=');
+    const std::string value(environment.get(name));
+    std::string usable = value;
+    if (name == "WEFT_IFACES" && !has_any_interface(value)) usable.clear();
+    if (name == "WEFT_DEVICES") usable = present_devices(value, adapters);
+    if (name == "WEFT_VERBS_GID_INDEX" && adapters.empty()) usable.clear();
+    if (usable == value) continue;
+    environment.unset(name);
+    if (!usable.empty()) environment.set(name, usable);
+    notes.push_back(
+        fmt::format("{} names a network device that a host does not have; that is ignored there", origin));
+  }
+  if (!plan.tcp_excluded_by.empty() && adapters.empty() && os::list_folder("/sys/class/cxi").empty())
+    notes.push_back(
+        fmt::format("{} would leave the job without a transport, as a host has no RDMA adapter; "
+                    "messages go over TCP there",
+                    plan.tcp_excluded_by));
+  return notes;
+}
+
+std::string with_origins(const Plan& plan, std::string message) {
+  const std::string original = message;
+  for (const std::string& translation : plan.translations)
+    if (original.find(name_in(translation)) != std::string::npos)
+      message = fmt::format("{}\n  {} comes from {}", trim(message), name_in(translation),
+                            text_after(translation, '='));
+  return message;
+}
+
+}  // namespace weft::launcher
