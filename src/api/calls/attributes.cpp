@@ -69,6 +69,8 @@ class CommAttributes final : public Subsystem {
     if (key == abi.io) return &io_;
     if (key == abi.wtime_is_global) return &wtime_is_global_;
     if (key == abi.appnum) return const_cast<int*>(&state.process().identity().app_number);
+    if (const int& size = state.process().identity().universe_size; key == abi.universe_size && size > 0)
+      return const_cast<int*>(&size);
     if (key == abi.lastusedcode) return &state.error_codes.last_class;
     return nullptr;
   }

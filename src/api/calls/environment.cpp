@@ -10,6 +10,7 @@
 #include "api/checker.hpp"
 #include "api/forked_child.hpp"
 #include "base/text.hpp"
+#include "bootstrap/job_variables.hpp"
 #include "bootstrap/launchers.hpp"
 #include "comm/hardware.hpp"
 #include "os/exit_deadline.hpp"
@@ -23,6 +24,9 @@ using Phase = State::WorldPhase;
 Ref<CommObject> predefine_comm(State& state, Handle handle, Communicator& engine, const char* name) {
   auto object = make_ref<CommObject>(CommunicatorRef(&engine));
   object->name() = name;
+  if (std::getenv(job_variable::errors_return))
+    object->errhandler =
+        Ref(static_cast<ErrhandlerObject*>(state.table(HandleKind::errhandler).find(abi.errors_return)));
   state.table(HandleKind::comm).predefine(handle, object);
   return object;
 }
