@@ -1,6 +1,8 @@
 // The Messenger's side towards the program. What arrives from peers is handled in arrivals.cpp.
 #include "p2p/messenger.hpp"
 
+#include <algorithm>
+
 #include "node/memory.hpp"
 #include "p2p/endpoint.hpp"
 
@@ -153,6 +155,18 @@ void Messenger::undo_match(ReceiveRequest& request) noexcept {
     request.set_error(current_error());
   }
   request.complete();
+}
+
+bool Messenger::forget(ProcessId process) {
+  if (!peers_.known().contains(process.key())) return true;
+  Peer& peer = peers_.at(process);
+  const bool is_in_use = !peer.is_clear() || peer.has_unhandled_loss || !sender_.is_idle() ||
+                         !receiver_.is_idle() ||
+                         std::ranges::count(unexpected_.all(), &peer, &Message::sender) > 0;
+  if (is_in_use || !peer.transport.forget(peer.link)) return false;
+  flow_control_.on_failure(peer);
+  peers_.erase(peer, process);
+  return true;
 }
 
 const Peer* Messenger::lost_peer() const {

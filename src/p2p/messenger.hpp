@@ -112,6 +112,9 @@ class Messenger final : public Sink, Task {
   // At the end: cancels the receives that are still posted, and withdraws all exposed memory.
   void cancel_receives();
 
+  // For a process that no team includes: frees its Peer and link if it has gone. False if they stay for now.
+  bool forget(ProcessId process);
+
   // For reports and deadlock detection.
   std::vector<Message*> unexpected_messages() const { return unexpected_.all(); }
   std::vector<const Transfer*> open_transfers() const;

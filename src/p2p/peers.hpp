@@ -117,6 +117,10 @@ class Peers : NonMovable {
 
   // Makes every send use a request from now on.
   void close_fast_path();
+  void erase(Peer& peer, ProcessId process) {
+    if (peer.loss_entry.is_linked()) peer.loss_entry.unlink();
+    peers_.erase(process.key());
+  }
 
   // By ProcessId::key.
   const auto& known() const { return peers_; }

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
 
 #include "comm/bootstrap_collective.hpp"
+#include "comm/spawned_jobs.hpp"
 #include "transport/loopback.hpp"
 #include "transport/ofi/ofi.hpp"
 #include "transport/shm/shm.hpp"
@@ -155,7 +157,26 @@ void Network::abort_job(std::string_view part) {
   bootstrap_.abort(1, {text.data(), written.out});
 }
 
+// A program may spawn or accept jobs without end. It may also still have a group of a job that it has
+// disconnected from, so the addresses of the latest jobs stay.
+void Network::forget_past_jobs() {
+  constexpr std::size_t latest_jobs = 16;
+  for (std::size_t index = 0; index < other_jobs_.size(); ++index) {
+    const JobId job = other_jobs_[index];
+    if (is_connected_to(*endpoint_, job)) continue;
+    const auto first = addresses_.lower_bound({{job, 0}, ""});
+    const auto end = addresses_.lower_bound({{job, INT_MAX}, ""});
+    bool is_gone = true;
+    for (auto at = first; at != end; ++at) is_gone &= endpoint_->messenger.forget(at->first.first);
+    if (!is_gone || index + latest_jobs >= other_jobs_.size()) continue;
+    addresses_.erase(first, end);
+    secrets_.erase(job);
+    other_jobs_.erase(other_jobs_.begin() + static_cast<long>(index--));
+  }
+}
+
 std::string Network::endpoint_address() {
+  forget_past_jobs();
   if (!has_fabrics_) {
     for (const std::string& name : settings_.transports)
       if (name != "shm") open_fabric(name);
@@ -177,6 +198,7 @@ PackBuffer Network::fabric_addresses() const {
 void Network::add_process(ProcessId process, std::string_view endpoint_address) {
   if (process.job == identity().self.job) return;
   PackBuffer fields{std::string(endpoint_address)};
+  if (!secrets_.contains(process.job)) other_jobs_.push_back(process.job);
   secrets_[process.job] = fields.take_text();
   add_addresses(process, std::move(fields));
 }

@@ -53,6 +53,7 @@ class Network final : public Router, public TransportContext, StallObserver, Non
   std::vector<Transport*> fabrics() const;
   PackBuffer fabric_addresses() const;
   void add_addresses(ProcessId process, PackBuffer fabric_addresses);
+  void forget_past_jobs();
   void end_job_if_peer_is_lost();
   void on_stall(const Call& call, const Waitable& what, os::Nanoseconds idle) override;
   void on_progress_thread_error() override { end_job_for_exception("the progress thread"); }
@@ -69,8 +70,9 @@ class Network final : public Router, public TransportContext, StallObserver, Non
   bool is_closing_ = false;
   std::string open_failures_;  // why allowed transports could not be opened
   std::map<JobId, std::string> secrets_;
-  PackBuffer exchanged_;       // each rank's fabric_addresses() as one field, until reopen() needs them
-  bool asks_launcher_ = true;  // for the addresses of this job's ranks
+  std::vector<JobId> other_jobs_;  // in the order in which this process met them
+  PackBuffer exchanged_;           // each rank's fabric_addresses() as one field, until reopen() needs them
+  bool asks_launcher_ = true;      // for the addresses of this job's ranks
   std::map<std::pair<ProcessId, std::string>, std::string> addresses_;  // by process and transport
 };
 

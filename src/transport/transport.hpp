@@ -59,7 +59,7 @@ struct RemoteKey {
   std::array<std::uint64_t, 4> words{};
 };
 
-// The connection to one peer. Its transport owns it and keeps it to the end.
+// The connection to one peer. Its transport owns it, and keeps it until Transport::forget or the end.
 class Link : NonMovable {
  public:
   Link(ProcessId remote, const Limits& link_limits) : peer(remote), limits(link_limits) {}
@@ -155,6 +155,9 @@ class Transport : NonMovable {
   // The one link to `peer`, which connects in the background; null if this transport cannot reach the peer.
   // Both ends must come to the same answer.
   virtual Link* connect(ProcessId peer) = 0;
+
+  // Destroys the link if its peer, a process of another job, has gone. False if the link stays for now.
+  virtual bool forget(Link&) { return false; }
 
   // True if anything happened.
   virtual bool poll(Sink& sink) = 0;

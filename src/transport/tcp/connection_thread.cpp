@@ -84,6 +84,10 @@ void ConnectionThread::watch(SendQueue& queue) {
   request([&](Requests& requests) { requests.queues.push_back(&queue); });
 }
 
+void ConnectionThread::forget(ProcessId peer) {
+  request([&](Requests& requests) { requests.forgotten.push_back(queues_.extract(peer)); });
+}
+
 std::vector<ConnectionThread::ConnectResult> ConnectionThread::take_results() {
   const std::lock_guard lock(mutex_);
   clear_event(result_event_);
@@ -121,6 +125,10 @@ bool ConnectionThread::take_requests() {
     if (!peers_.contains(target.peer.process))
       connectors_.try_emplace(target.peer.process, target, self_, settings_, poll_set_.now());
   for (SendQueue* queue : requests.queues) watched_.push_back({queue});
+  for (const auto& gone : requests.forgotten) {
+    peers_.erase(gone.key());
+    std::erase_if(watched_, [&](const WatchedQueue& watched) { return watched.queue == &gone.mapped(); });
+  }
   return !requests.stop;
 }
 

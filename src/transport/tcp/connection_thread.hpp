@@ -32,6 +32,8 @@ class ConnectionThread : NonMovable {
   void start_accepting(const HashKey& key);
   void connect(ConnectTarget target);
   void watch(SendQueue& queue);
+  // Closes the connection and frees the queue, which the caller must not use again.
+  void forget(ProcessId peer);
 
   // Also true, with no result to take, when the thread has freed space in a send queue.
   bool has_results() const { return has_results_.load(std::memory_order_relaxed); }
@@ -44,6 +46,7 @@ class ConnectionThread : NonMovable {
     std::optional<HashKey> key;
     std::vector<ConnectTarget> connects;
     std::vector<SendQueue*> queues;
+    std::vector<std::map<ProcessId, SendQueue>::node_type> forgotten;
     bool stop = false;
   };
 

@@ -37,6 +37,7 @@ class TcpLink final : public Link, public Hook<>, FrameReader::Receiver {
 
   // True once the stream has ended after the peer's closing frame.
   bool has_peer_exited() const { return state_ == State::peer_exited; }
+  bool has_ended() const { return has_peer_exited() || state_ == State::failed; }
   // Negative unless connected.
   int socket() const { return state_ == State::connected ? socket_ : -1; }
   const Traffic& traffic() const { return traffic_; }

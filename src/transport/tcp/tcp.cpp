@@ -19,6 +19,7 @@ class TcpTransport final : public Transport {
   std::string_view name() const override { return "tcp"; }
   std::string address() const override { return shared_.address.encode(); }
   Link* connect(ProcessId peer) override;
+  bool forget(Link& link) override;
   bool poll(Sink& sink) override;
   bool prepare_to_sleep(Wakeup& wakeup) override;
   void woke() override;
@@ -58,6 +59,14 @@ Link* TcpTransport::connect(ProcessId peer) {
   TcpLink& link = link_to(peer);
   link.set_address(std::move(*decoded));
   return &link;
+}
+
+bool TcpTransport::forget(Link& link) {
+  const ProcessId peer = link.peer;
+  if (!links_.at(peer).has_ended() || links_.at(peer).is_linked()) return false;
+  links_.erase(peer);
+  shared_.connection_thread.forget(peer);
+  return true;
 }
 
 bool TcpTransport::poll(Sink& sink) try {

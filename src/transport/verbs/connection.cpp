@@ -45,6 +45,14 @@ void VerbsLink::share_slots(SharedState& shared) {
   }
 }
 
+bool VerbsLink::let_go() {
+  check_for_exit();
+  if (!has_exited || !transfers_.is_idle()) return false;
+  if (phase_ != Phase::closed) finish_closing();
+  if (shared_.busy.holds(*this)) shared_.busy.remove(*this);
+  return std::ranges::none_of(shared_.rails, [](const auto& rail) { return rail->draining_pairs() > 0; });
+}
+
 void VerbsLink::enter(Phase phase) {
   ConnectionSlots& slots = shared_.slots;
   if (slots.open.holds(*this)) slots.open.remove(*this);

@@ -76,6 +76,10 @@ class Control final : TransportContext, Sink, NonMovable {
   void reopen();
   // True once `peer` has closed and then exited.
   bool has_exited(ProcessId peer) const;
+  // As Transport::forget, for a peer that has exited.
+  bool forget(ProcessId peer) {
+    return tcp_->forget(*channels_.at(peer.key()).link) && channels_.erase(peer.key()) > 0;
+  }
 
  private:
   struct Queued {

@@ -29,6 +29,9 @@ class VerbsLink final : public Link, public Hook<SharedState>, public Hook<Conne
   // Connects the links that wait for a slot, and closes others to make room.
   static void share_slots(SharedState& shared);
 
+  // Gives up the queue pairs if the peer has exited. True once this link may be destroyed.
+  bool let_go();
+
   // For close(): true once all that was sent has arrived, or never will.
   bool is_flushed();
   // Tells the peer that this process may exit, or that it has come back for a session.

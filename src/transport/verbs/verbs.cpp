@@ -38,6 +38,10 @@ class VerbsTransport final : public Transport, Control::Handler {
   std::string_view name() const override { return transport_name; }
   std::string address() const override { return shared_.address.encode(); }
   Link* connect(ProcessId peer) override { return link_to(peer); }
+  bool forget(Link& link) override {
+    return static_cast<VerbsLink&>(link).let_go() && shared_.control.forget(link.peer) &&
+           links_.erase(link.peer.key()) > 0;
+  }
   bool poll(Sink& sink) override;
   bool prepare_to_sleep(Wakeup& wakeup) override;
   void woke() override;
