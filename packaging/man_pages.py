@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 TEMPLATES = Path(__file__).resolve().parent / "man"
-OTHER_NAMES = {"mpiexec.1": ["mpirun", "mpirun_rsh", "mpiname"],
+OTHER_NAMES = {"mpiexec.1": ["mpirun", "mpiexec.hydra", "mpirun_rsh", "mpiname"],
                "mpicc.1": ["mpicxx", "mpic++", "mpiCC", "mpifort", "mpif90", "mpif77"]}
 
 

@@ -53,3 +53,9 @@ def introductions(hosts, apps=None):
 def lines(done):
     assert done.returncode == 0, done.stderr
     return sorted(done.stdout.splitlines())
+
+
+def count_cores():
+    """Of those that this process may use."""
+    return len({Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list").read_text()
+                for cpu in os.sched_getaffinity(0)})

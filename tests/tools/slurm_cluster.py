@@ -22,6 +22,7 @@ AuthType=auth/none
 CredType=cred/none
 ProctrackType=proctrack/pgid
 SelectType=select/linear
+SchedulerParameters=bf_interval=1
 SlurmdParameters=config_overrides
 StateSaveLocation={folder}
 SlurmctldPidFile={folder}/controller.pid
