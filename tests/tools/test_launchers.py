@@ -51,6 +51,8 @@ def test_open_mpi(weft, launched, make_cluster):
 
 @pytest.mark.parametrize("env, remedy", [
     ({"SLURM_STEP_NUM_TASKS": "4"}, "--mpi=pmi2"),
+    ({"SLURM_STEP_NUM_TASKS": "4", "PMI_SIZE": "4", "PALS_RANKID": "1", "PMI_CONTROL_PORT": "7"}, "--mpi=pmi2"),
+    ({"PMI_PORT": "node1:7", "MPI_LOCALNRANKS": "2"}, "leave out -pmi-port"),
     ({"PALS_RANKID": "1", "PALS_LOCAL_SIZE": "1"}, "Weft's mpiexec"),
     ({"OMPI_COMM_WORLD_SIZE": "2"}, "Weft's mpiexec"),
     ({"PMI_FD": "77", "PMI_RANK": "0", "PMI_SIZE": "2"}, "PMI_FD=77, is closed"),

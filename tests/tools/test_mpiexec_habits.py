@@ -1,9 +1,10 @@
 """Command lines and settings written for Open MPI, Intel MPI and MVAPICH."""
 import os
+from pathlib import Path
 
 import pytest
 
-from jobs import lines
+from jobs import introductions, lines
 
 
 @pytest.fixture
@@ -25,7 +26,7 @@ def without_settings(monkeypatch):
 
 @pytest.mark.parametrize("line, ranks, shown, ignored", [
     ("mpiexec -perhost 8 -n 8 -env DAPL_DBG_TYPE 0x83 -env I_MPI_DEBUG 0 -env I_MPI_DEVICE rdma ./IMB-MPI1 alltoallv "
-     "-npmin 16", 8, "alltoallv -npmin 16 WEFT_TRANSPORTS=verbs", "DAPL_DBG_TYPE, I_MPI_DEBUG"),
+     "-npmin 16", 8, "alltoallv -npmin 16 WEFT_TRANSPORTS=verbs,tcp", "DAPL_DBG_TYPE, I_MPI_DEBUG"),
     ("mpirun -mca btl_openib_mtu 4 -np 2 -machinefile ./nodes.txt ./bandwidth -b o", 2, "-b o WEFT_VERBS_MTU=2048", ""),
     ("mpirun_rsh -np 128 -hostfile hostfile MV2_USE_SRQ=0 MV2_NUM_PORTS=2 ./commtest", 128, "WEFT_VERBS_SRQ=0",
      "MV2_NUM_PORTS"),
@@ -34,25 +35,42 @@ def without_settings(monkeypatch):
     ("mpirun --allow-run-as-root --oversubscribe -H localhost:3 --mca btl self,vader,tcp --mca pml ob1 ./show", 3,
      "WEFT_TRANSPORTS=shm,tcp", "pml"),
     ("mpirun --map-by ppr:2:node --mca btl ^tcp -x WEFT_REPORT=1 ./show", 2,
-     "WEFT_REPORT=1 WEFT_TRANSPORTS=shm,ofi,verbs", ""),
+     "WEFT_REPORT=1 WEFT_TRANSPORTS=shm,ofi,verbs,tcp", ""),
     ("mpirun -N 2 -mca btl_tcp_port_min_v4 5000 -mca btl_tcp_port_range_v4 100 ./show", 2, "WEFT_PORTS=5000-5099", ""),
     ("mpiexec -genvall -genv I_MPI_FABRICS=shm:ofa -genv I_MPI_PORT_RANGE 7000:7100 ./show", 1,
-     "WEFT_PORTS=7000-7100 WEFT_TRANSPORTS=shm,verbs", ""),
+     "WEFT_PORTS=7000-7100 WEFT_TRANSPORTS=shm,verbs,tcp", ""),
     ("mpiexec -genv I_MPI_FABRICS tcp -genv WEFT_TRANSPORTS shm ./show", 1, "WEFT_TRANSPORTS=shm", ""),
-    ("mpirun -x UCX_NET_DEVICES=mlx5_0:1,eth0 --rank-by core --display-allocation -mca mtl psm2 ./show", 1,
+    ("mpirun -n 1 -x UCX_NET_DEVICES=mlx5_0:1,eth0 --rank-by core --display-allocation -mca mtl psm2 ./show", 1,
      "WEFT_DEVICES=mlx5_0:1 WEFT_OFI_PROVIDER=psm2", "--display-allocation"),
-    ("mpiexec -r rsh -binding pin=1 -genv I_MPI_OFI_PROVIDER mlx -genv UCX_NET_DEVICES all ./show", 1,
-     "WEFT_SSH=rsh", "-binding, I_MPI_OFI_PROVIDER"),
+    ("mpiexec -r rsh -membind firsttouch -genv I_MPI_OFI_PROVIDER mlx -genv UCX_NET_DEVICES all ./show", 1,
+     "WEFT_SSH=rsh", "-membind, I_MPI_OFI_PROVIDER"),
+    ("mpirun -n 2 --mca pml ucx --mca btl ^vader,tcp,openib,uct ./show", 2, "", "pml, btl"),
+    ("mpirun -n 1 --mca btl self,vader --prtemca plm_ssh_no_tree_spawn 1 --xterm 0 ./show", 1,
+     "WEFT_SSH_FANOUT=1048576 WEFT_TRANSPORTS=shm,ofi,verbs,tcp", "--xterm"),
 ])
 def test_old_lines_run_as_typed(weft, folder, line, ranks, shown, ignored):
     done = weft.run(*line.split(), cwd=folder)
-    assert lines(done) == [f"{ranks} {shown}"] * ranks
-    assert done.stderr.partition("no use for: ")[2].strip() == ignored and done.stderr.count("\n") == bool(ignored)
+    assert lines(done) == [f"{ranks} {shown}".strip()] * ranks
+    notes = [line for line in done.stderr.splitlines() if "without a transport" not in line]
+    assert [note.partition("no use for: ")[2] for note in notes] == [ignored] * bool(ignored)
 
 
-def test_input_and_output_as_open_mpi_5_asks_for_them(weft):
-    assert weft.run("mpirun", "--output", "tag", "--stdin", 0, "cat", input="a\n").stdout == "[0] a\n"
-    assert lines(weft.run("mpirun", "--stdin", "none", "cat", input="a\n")) == []
+@pytest.mark.parametrize("setting", ["OMPI_MCA_btl=openib,self", "I_MPI_FABRICS=ofa", "OMPI_MCA_btl_tcp_if_include=ib9",
+                                     "UCX_NET_DEVICES=mlx9_9:1"])
+def test_a_translated_setting_leaves_the_job_a_transport(weft, make_cluster, setting):
+    if list(Path("/sys/class/infiniband").glob("*")):
+        pytest.skip("this machine has an RDMA adapter")
+    cluster = make_cluster(2)
+    done = weft.run("/usr/bin/env", setting, f"WEFT_SSH={cluster.ssh}", *cluster[0].enter, weft.bin / "mpirun",
+                    "-host", "node1:1,node2:1", weft.program("launched"))
+    assert lines(done) == introductions(cluster.names)
+    assert setting in done.stderr and done.stderr.count("\n") == 1
+
+
+def test_a_message_names_the_setting_that_the_user_gave(weft):
+    done = weft.mpiexec("-n", 2, "-iface", "lo", weft.program("launched"),
+                        env={"I_MPI_FABRICS": "tcp", "I_MPI_PORT_RANGE": "9:8"})
+    assert done.returncode != 0 and "WEFT_PORTS comes from I_MPI_PORT_RANGE=9:8" in done.stderr
 
 
 def test_ranks_per_domain(weft):
@@ -69,7 +87,8 @@ def test_a_time_limit_may_come_from_the_environment(weft, name):
 
 
 def test_a_config_file_holds_one_part_a_line(weft, folder):
-    (folder / "parts").write_text("# job\r\n-prepend-rank\r\n-n 1 printf '%s\\n' \"a b\"\r\n\r\n-n 1 ./show c # end")
+    (folder / "parts").write_text(
+        "# job\r\n-prepend-rank\r\n-n 1 printf '%s\\n' \"a b\"\r\n\r\n-n 1 \\\r\n./show c # end")
     assert lines(weft.mpiexec("-configfile", "parts", cwd=folder)) == ["[0] a b", "[1] 2 c"]
 
 

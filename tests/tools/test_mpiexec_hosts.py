@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from jobs import introductions, lines, parent_of, pids_by_rank, running, wait_until
+from jobs import count_cores, introductions, lines, parent_of, pids_by_rank, running, wait_until
 
 
 class Site:
@@ -75,6 +75,42 @@ def test_arguments_variables_and_input_arrive_intact(site, tmp_path):
     assert done.stdout == f"{awkward}|{awkward}|{tmp_path}"
     data = os.urandom(3_000_000)
     assert site.mpiexec("-hosts", "node2,node3", "cat", input=data, text=False).stdout == data
+
+
+def test_input_reaches_ranks_on_several_hosts(site):
+    done = site.mpiexec("-hosts", "node1,node2:2,node3", "--stdin", "0,2-3", "sh", "-c", "echo $PMI_RANK $(wc -c)",
+                        input="x" * 300_000)
+    assert lines(done) == ["0 300000", "1 0", "2 300000", "3 300000"]
+
+
+def test_hosts_are_asked_for_their_cores_on_the_ports_named(site, tmp_path):
+    """node3 has one CPU."""
+    ssh = tmp_path / "ssh"
+    ssh.write_text(f'#!/bin/sh\n[ "$1 $2 $3" = "-p 2222 me@node3" ] || exec {site.cluster.ssh} "$@"\n'
+                   f'exec taskset -c {min(os.sched_getaffinity(0))} {site.cluster.ssh} node3 "$4"\n')
+    ssh.chmod(0o755)
+    (tmp_path / "hosts").write_text("node3 port=2222 user=me\nnode2\n")
+    done = site.mpiexec("-launcher-exec", ssh, "--oversubscribe", "-hostfile", tmp_path / "hosts", "hostname")
+    assert lines(done) == ["node2"] * count_cores() + ["node3"]
+
+
+def test_files_are_preloaded_on_a_host_that_shares_no_folder(site, tmp_path):
+    ssh, work, home = tmp_path / "ssh", tmp_path / "work", tmp_path / "home"
+    ssh.write_text(f'#!/bin/sh\nexec unshare --mount sh -c \'mount -t tmpfs none {work}; exec "$@"\' sh '
+                   f'{site.cluster.ssh} "$@"\n')
+    (work / "run").mkdir(parents=True)
+    home.mkdir()
+    (work / "run/program").write_text("#!/bin/sh\necho $(hostname) $PWD $(cat input)\n")
+    (work / "run/input").write_text("data")
+    for path in [ssh, work / "run/program"]:
+        path.chmod(0o755)
+    words = ["-launcher-exec", ssh, "-H", "node1,node2", "--preload-binary", "--preload-files", "input", "./program"]
+    done = site.mpiexec(*words, cwd=work / "run", env={"HOME": str(home), "PWD": str(work / "run")})
+    assert lines(done) == [f"node1 {work}/run data", f"node2 {home} data"]
+    (home / "input").write_text("precious")
+    done = site.mpiexec(*words, cwd=work / "run", env={"HOME": str(home)})
+    assert done.returncode != 0 and "another file of that name" in done.stderr
+    assert [(path.name, path.read_text()) for path in home.iterdir()] == [("input", "precious")]
 
 
 def test_the_secret_is_on_no_command_line(site):

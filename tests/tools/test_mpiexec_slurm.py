@@ -159,9 +159,23 @@ def check_node_ids(weft, slurm, tmp_path):
     assert [line for line in done.stderr.splitlines() if "asks about" in line] == ["0 asks about 0", "0 asks about 2"]
 
 
+def check_heterogeneous_job(weft, slurm):
+    allocate = ["salloc", "-Q", "-N", 1, "-n", 1, "-w", "node1", ":", "-N", 2, "--ntasks-per-node=2"]
+    done = run(weft, slurm, *allocate, weft.bin / "mpiexec", weft.program("launched"))
+    assert lines(done) == introductions(["node1", "node2", "node2", "node3", "node3"])
+
+
+def check_spawn(weft, slurm):
+    done = run(weft, slurm, "salloc", "-Q", "-N", 3, "--ntasks-per-node=1", weft.bin / "mpiexec", "-n", 1,
+               weft.program("spawning"), "place")
+    assert lines(done) == ["first node2 3", "first node3 3"]
+
+
 def test_jobs_under_slurm(weft, slurm, tmp_path):
     """One test, since starting Slurm takes longer than all the checks."""
     check_resources(weft, slurm, tmp_path)
+    check_heterogeneous_job(weft, slurm)
+    check_spawn(weft, slurm)
     check_secrets(weft, slurm, tmp_path)
     check_node_ids(weft, slurm, tmp_path)
     check_signals(weft, slurm, tmp_path, nodes=2)
