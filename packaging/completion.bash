@@ -19,8 +19,10 @@ _weft() {
 _weft_mpiexec() {
   local word=$2
   case $3 in
-  -bind-to | --bind-to) _weft_offer "auto none hwthread core l3cache numa socket" "$word" ;;
-  -launcher | --launcher) _weft_offer "ssh slurm" "$word" ;;
+  -bind-to | --bind-to) _weft_offer "auto none hwthread core l1cache l2cache l3cache numa socket" "$word" ;;
+  -map-by | --map-by) _weft_offer "slot node seq hwthread core l3cache numa socket" "$word" ;;
+  -launcher | --launcher) _weft_offer "ssh slurm lsf sge flux fork" "$word" ;;
+  -stdin | --stdin) _weft_offer "0 all none" "$word" ;;
   -host | -hosts | --host | --hosts | -H) mapfile -t COMPREPLY < <(compgen -A hostname -- "$word") ;;
   *) [[ $word != -* ]] || _weft_offer "$(_weft_options "${1/#\~/$HOME}")" "$word" ;;
   esac
