@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <filesystem>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -90,6 +91,15 @@ double Seconds::parse(std::string_view text) {
   return value;
 }
 std::string Seconds::expected() { return "a number of seconds"; }
+
+std::string FlagOrFile::parse(std::string_view text) const {
+  const std::filesystem::path file(text);
+  if (is_one_of(file.extension().native(), endings)) return std::filesystem::absolute(file);
+  return Flag::parse(text) ? "1" : "";
+}
+std::string FlagOrFile::expected() const {
+  return fmt::format("0, 1 or a file ending in one of {}", endings);
+}
 
 std::string Choice::parse(std::string_view text) const {
   if (!is_one_of(text, words)) throw BadValue();

@@ -49,6 +49,14 @@ struct Text {
   static std::string expected() { return "text"; }
 };
 
+// The value is "" for 0, "1", or the absolute path of a file whose name has one of `endings`.
+struct FlagOrFile {
+  using Value = std::string;
+  std::string_view endings;
+  Value parse(std::string_view text) const;
+  std::string expected() const;
+};
+
 // One word of `words`, which are separated by commas.
 struct Choice {
   using Value = std::string;
