@@ -58,11 +58,30 @@ CallSignature signature_of(const Scan& call) {
 }
 CallSignature signature_of(const NeighborExchange&) { return {Kind::neighbors}; }
 
+// Tells the CallObserver what this rank gives to the call, or takes from a broadcast or a scatter.
+template <class Collective>
+[[gnu::cold, gnu::noinline]] void note_size(CollectiveTeam& team, const Collective& call) {
+  Size bytes = signature_of(call).bytes;
+  int count = std::is_same_v<Collective, Alltoall> || std::is_same_v<Collective, Alltoallv> ? team.size() : 1;
+  if constexpr (std::is_same_v<Collective, NeighborExchange>)
+    count = static_cast<int>(call.destinations.size());
+  if constexpr (requires { call.send[0], call.receive[0]; }) {
+    const Blocks& blocks = call.send.is_in_place() ? call.receive : call.send;
+    for (int i = 0; i < count && !blocks.is_in_place(); ++i) bytes += blocks[i].size();
+  } else if constexpr (requires { call.receive[0]; }) {
+    if (!call.send.is_in_place() || !team.is_inter()) bytes = own_block(call, team.rank).size();
+  } else if constexpr (requires { call.send[0]; }) {
+    bytes = call.receive.is_in_place() ? 0 : call.receive.size();
+  }
+  team.endpoint.progress.note_size(std::is_same_v<Collective, Alltoall> ? bytes * count : bytes, count,
+                                   &team);
+}
+
 // The two groups of an intercommunicator have only the kind of call in common.
 template <class Collective>
 [[gnu::always_inline]] inline ActiveCall begin_call(CollectiveTeam& team, const Collective& call) {
   const CallSignature signature = signature_of(call);
-  team.endpoint.progress.note_size(signature.bytes);
+  if (team.endpoint.progress.is_observed()) note_size(team, call);
   return team.calls().begin(team.is_inter() ? CallSignature{signature.kind} : signature);
 }
 

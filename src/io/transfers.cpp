@@ -50,6 +50,7 @@ Size File::transfer_atomically(const Access& access) {
 }
 
 Status File::transfer(Direction direction, AccessStart start, const Buffer& buffer) {
+  context_->endpoint.progress.note_size(buffer.size());
   Access access(direction, buffer, *view_);
   access.place_at(take_offset(start, measure(access, start)));
   return {.bytes = access.finish(is_atomic_ ? transfer_atomically(access)
@@ -67,12 +68,14 @@ RequestPtr File::start_transfer(Direction direction, AccessStart start, const Bu
     return nullptr;
   }
   const auto access = make_ref<Access>(direction, buffer, *view_);
+  context_->endpoint.progress.note_size(buffer.size());
   access->place_at(take_offset(start, measure(*access, start)));
   return start_in_background(*context_, *access);
 }
 
 RequestPtr File::start_collective_transfer(Direction direction, AccessStart start, const Buffer& buffer) {
   const auto access = make_ref<Access>(direction, buffer, *view_);
+  context_->endpoint.progress.note_size(buffer.size());
   Size etypes = 0;
   access->deferred.attempt([&] { etypes = measure(*access, start); });
   if (start.pointer == Pointer::shared) start = {Pointer::none, take_offset_in_rank_order(etypes)};

@@ -19,6 +19,8 @@ class Scheduler : NonMovable {
 
   // Monotonic.
   virtual Nanoseconds now() const = 0;
+  // Like now(), but reading it has no effect on a simulated clock.
+  virtual Nanoseconds timestamp() const { return now(); }
   // Lets another thread have this core.
   virtual void yield() = 0;
   // Returns when one of `descriptors` is readable or after `limit`, and sometimes earlier.

@@ -157,7 +157,7 @@ void Progress::wait_slow(const Waitable& what, FunctionRef<bool()> done) {
   os::Nanoseconds idle_since = now;
   const AtScopeEnd end{[&] { spin_policy_.note_end_of_wait(now - idle_since); }};
   for (CallObserver* unnotified = call_observer_;;) {
-    if (unnotified && (sleeps_at_once || now - waiting.since >= noticeable_wait))
+    if (unnotified && (sleeps_at_once || is_oversubscribed() || now - waiting.since >= noticeable_wait))
       std::exchange(unnotified, nullptr)->on_wait(what);
     const bool worked = poll();
     if (done()) return;
@@ -184,6 +184,7 @@ void Progress::wait_slow(const Waitable& what, FunctionRef<bool()> done) {
     }
     const os::Nanoseconds before = std::exchange(now, scheduler_.now());
     if (!worked && action == SpinPolicy::Action::yield) spin_policy_.note_yield(before, now);
+    if (!worked && call_observer_) call_observer_->on_idle(what, before, now);
   }
 }
 

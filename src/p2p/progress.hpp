@@ -73,11 +73,17 @@ class StallObserver {
   ~StallObserver() = default;
 };
 
+enum class Movement : std::uint8_t { send, put, get };
+
 // Is told about every MPI call, under the lock and on the caller's thread.
 class CallObserver {
  public:
   virtual void on_enter(const Call& call) = 0;
-  virtual void on_size(Size bytes) = 0;
+  virtual void on_size(Size /*bytes*/, int /*blocks*/, const Team*) {}
+  virtual void on_transfer(Movement, const Team&, int /*rank*/, int /*tag*/, Size /*bytes*/) {}
+  virtual void on_receive(Request&) {}
+  // After each spin, yield or sleep of a wait, and before the next poll.
+  virtual void on_idle(const Waitable&, os::Nanoseconds /*from*/, os::Nanoseconds /*to*/) {}
   // At most once in each wait, when it begins to take time.
   virtual void on_wait(const Waitable& what) = 0;
   virtual void on_leave() = 0;
@@ -128,10 +134,21 @@ class Progress : NonMovable {
   void show_waiting_in(std::atomic<bool>& flag) { is_waiting_ = &flag; }
 
   void observe_calls(CallObserver& observer);
-  // Tells the CallObserver that the current call moves a message or block of this size.
-  void note_size(Size bytes) {
+  // These tell the CallObserver of a collective's or a file's data, of a message, and of a receive.
+  bool is_observed() const { return call_observer_; }
+  void note_size(Size bytes, int blocks = 1, const Team* team = nullptr) {
     if (call_observer_) [[unlikely]]
-      call_observer_->on_size(bytes);
+      call_observer_->on_size(bytes, blocks, team);
+  }
+  void note_transfer(Movement movement, const Team& team, int rank, Size bytes, int tag = 0) {
+    if (call_observer_) [[unlikely]]
+      call_observer_->on_transfer(movement, team, rank, tag, bytes);
+  }
+  template <class Pointer>
+  Pointer note_receive(Pointer request) {
+    if (call_observer_) [[unlikely]]
+      call_observer_->on_receive(*request);
+    return request;
   }
 
   // One for each thread that waits, the oldest first.

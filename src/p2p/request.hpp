@@ -33,6 +33,7 @@ class Request : public Pooled, public Waitable, NonMovable {
    public:
     // Called inside a poll, so it may only record the fact or schedule a Task. It may delete the request.
     virtual void on_done(Request& request) = 0;
+    virtual bool may_start_work() const { return true; }
 
    protected:
     ~Listener() = default;
@@ -54,7 +55,7 @@ class Request : public Pooled, public Waitable, NonMovable {
   void notify(Listener& listener) { listener_ = &listener; }
   void forget_listener() { listener_ = nullptr; }
   // True if completing the request may start further work without a call from the program.
-  bool has_listener() const { return listener_ != nullptr; }
+  bool has_listener() const { return listener_ && listener_->may_start_work(); }
 
   // Takes over a request that nobody will wait for, and deletes it once it is done.
   static void abandon(std::unique_ptr<Request> request);

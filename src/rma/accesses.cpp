@@ -121,6 +121,7 @@ void Accesses::put(const Buffer& from, const TargetBuffer& to, CompletionCounter
   const Size size = from.size();
   check_fits(size, "origin's data", packed_size(to), "target's buffer");
   if (size == 0) return;
+  team_.endpoint.progress.note_transfer(Movement::put, team_, to.rank, size);
   const Slice remote{resolve(target, to, size, Action::put), 0, size};
   const auto local = from.host_bytes(0, size), there = remote.host_bytes();
   const bool is_plain = local && there;
@@ -144,6 +145,7 @@ void Accesses::get(const Buffer& into, const TargetBuffer& from, CompletionCount
   const Size size = packed_size(from);
   check_fits(size, "target's data", into.size(), "origin's buffer");
   if (size == 0) return;
+  team_.endpoint.progress.note_transfer(Movement::get, team_, from.rank, size);
   const Slice remote{resolve(target, from, size, Action::get), 0, size};
   const auto local = into.host_bytes(0, size), there = remote.host_bytes();
   const bool is_plain = local && there;
@@ -175,6 +177,7 @@ void Accesses::get(const Buffer& into, const TargetBuffer& from, CompletionCount
   check_fits(combined, "origin's data", capacity, "target's buffer");
   if (result) check_fits(capacity, "target's data", result->size(), "result buffer");
   if (size == 0) return;
+  team_.endpoint.progress.note_transfer(combined > 0 ? Movement::put : Movement::get, team_, at.rank, size);
   const Datatype& element = element_of(*at.type, operand, op);
   const Buffer remote = resolve(target, at, size, result ? Action::get_accumulate : Action::accumulate);
   const auto apply = [&](const Operation& how, Size first, Size end) {
