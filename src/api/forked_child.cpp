@@ -47,7 +47,6 @@ class ChildGuard final : public CallObserver {
     current_state().progress().leave();
     std::exit(*exit_status);  // glibc goes on with the next exit handler
   }
-  void on_size(Size) override {}
   void on_wait(const Waitable&) override {}
   void on_leave() override {}
 } guard;

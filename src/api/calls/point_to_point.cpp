@@ -10,6 +10,7 @@ constexpr Status status_of_no_process{.source = no_process};
 RequestPtr start_in_mode(State& state, Delivery mode, const Buffer& data, int dest, int tag, CommObject& comm,
                          bool is_nonblocking = true) {
   const Address to{*comm.engine, dest, tag};
+  state.progress().note_transfer(Movement::send, to.team, dest, data.size(), tag);
   if (mode != Delivery::buffered)
     return state.messenger().start_send(
         to, data, mode == Delivery::standard ? SendMode::standard : SendMode::synchronous,
@@ -23,13 +24,15 @@ class SendReceive final : public Request, Request::Listener {
  public:
   // Sends a packed copy of the data if the receive is to overwrite it.
   SendReceive(Messenger& messenger, const Address& to, const Buffer& data, bool is_overwritten,
-              const Address& from, const Buffer& into, bool is_nonblocking = true) {
+              const Address& from, const Buffer& into, bool is_nonblocking = true)
+      : progress_(to.team.endpoint.progress) {
     Buffer outgoing = data;
     if (is_overwritten && to.rank != no_process && from.rank != no_process) {
       packed_.reset(new std::byte[data.size()]);
       outgoing = Buffer::of_bytes(packed_.get(), data.size());
       copy(data, outgoing, data.size());
     }
+    progress_.note_transfer(Movement::send, to.team, to.rank, data.size(), to.tag);
     send_ = messenger.start_send(to, outgoing, {.is_nonblocking = is_nonblocking});
     receive_ = messenger.start_receive(from, into);
     if (send_ && !send_->is_done()) send_->notify(*this);
@@ -56,12 +59,13 @@ class SendReceive final : public Request, Request::Listener {
 
   void complete_if_both_done() {
     if (!receive_->is_done() || (send_ && !send_->is_done())) return;
-    status = receive_->status;
+    status = progress_.note_receive(receive_.get())->status;
     if (receive_->error()) set_error(*receive_->error());
     if (send_ && send_->error()) set_error(*send_->error());
     complete();
   }
 
+  Progress& progress_;
   std::unique_ptr<std::byte[]> packed_;
   RequestPtr send_, receive_;
 };
@@ -103,7 +107,6 @@ RequestPtr start_matched_receive(State& state, const Buffer& into, const InOut<M
 }  // namespace
 
 void send_in_mode(State& state, Delivery mode, const Buffer& data, int dest, int tag, CommObject& comm) {
-  state.progress().note_size(data.size());
   const RequestPtr request = start_in_mode(state, mode, data, dest, tag, comm, /*is_nonblocking=*/false);
   if (!request) return;
   state.progress().wait(*request);
@@ -112,7 +115,6 @@ void send_in_mode(State& state, Delivery mode, const Buffer& data, int dest, int
 
 void isend_in_mode(State& state, Delivery mode, const Buffer& data, int dest, int tag, CommObject& comm,
                    OutRequest request) {
-  state.progress().note_size(data.size());
   request = start_in_mode(state, mode, data, dest, tag, comm);
 }
 
@@ -126,17 +128,20 @@ void send_init(State& state, Delivery mode, const Buffer& data, int dest, int ta
 
 void recv_init(State& state, const Buffer& into, int source, int tag, CommObject& comm, OutRequest request) {
   const auto start = [=, &state, &comm, kept = TypeRef(into.type)](RequestPtr previous) {
-    if (!previous) return state.messenger().start_receive({*comm.engine, source, tag}, into);
+    if (!previous)
+      return state.progress().note_receive(
+          state.messenger().start_receive({*comm.engine, source, tag}, into));
     auto& receive = static_cast<ReceiveRequest&>(*previous);
     receive.reopen();
     state.messenger().start(receive);
-    return previous;
+    return state.progress().note_receive(std::move(previous));
   };
   request.on_each_start(start, /*is_receive=*/true);
 }
 
 void sendrecv(State& state, const Buffer& data, int dest, int send_tag, const Buffer& into, int source,
               int receive_tag, CommObject& comm, UserStatus status) {
+  state.progress().note_transfer(Movement::send, *comm.engine, dest, data.size(), send_tag);
   const RequestPtr sending = state.messenger().start_send({*comm.engine, dest, send_tag}, data);
   ReceiveRequest receiving({*comm.engine, source, receive_tag}, into);
   state.messenger().start(receiving);
@@ -199,7 +204,7 @@ void mrecv(State& state, const Buffer& into, const InOut<MessageObject>& message
 
 void imrecv(State& state, const Buffer& into, const InOut<MessageObject>& message, OutRequest request) {
   request.set_owner(message->comm.get());
-  request = start_matched_receive(state, into, message);
+  request = state.progress().note_receive(start_matched_receive(state, into, message));
 }
 
 }  // namespace weft::api::calls

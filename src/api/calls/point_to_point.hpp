@@ -11,9 +11,9 @@ namespace weft::api {
 enum class Delivery : std::uint8_t { standard, synchronous, buffered };
 
 // The status is written even if the receive has failed.
-inline void finish_receive(State& state, const Request& request, UserStatus status) {
+inline void finish_receive(State& state, Request& request, UserStatus status) {
   state.progress().wait(request);
-  state.progress().note_size(request.status.bytes);
+  state.progress().note_receive(&request);
   status = request.status;
   request.throw_if_failed();
 }
@@ -21,12 +21,12 @@ inline void finish_receive(State& state, const Request& request, UserStatus stat
 namespace calls {
 
 inline void send(State& state, const Buffer& data, int dest, int tag, CommObject& comm) {
-  state.progress().note_size(data.size());
+  state.progress().note_transfer(Movement::send, *comm.engine, dest, data.size(), tag);
   state.messenger().send({*comm.engine, dest, tag}, data);
 }
 
 inline void isend(State& state, const Buffer& data, int dest, int tag, CommObject& comm, OutRequest request) {
-  state.progress().note_size(data.size());
+  state.progress().note_transfer(Movement::send, *comm.engine, dest, data.size(), tag);
   request = state.messenger().start_send({*comm.engine, dest, tag}, data,
                                          {.is_cancellable = true, .is_nonblocking = true});
 }
@@ -39,8 +39,7 @@ inline void recv(State& state, const Buffer& into, int source, int tag, CommObje
 
 inline void irecv(State& state, const Buffer& into, int source, int tag, CommObject& comm,
                   OutRequest request) {
-  state.progress().note_size(into.size());
-  request = state.messenger().start_receive({*comm.engine, source, tag}, into);
+  request = state.progress().note_receive(state.messenger().start_receive({*comm.engine, source, tag}, into));
 }
 
 void send_in_mode(State&, Delivery mode, const Buffer& data, int dest, int tag, CommObject& comm);
