@@ -23,9 +23,10 @@ Process::Process(Settings settings, std::unique_ptr<Bootstrap> bootstrap, os::Sc
       watch_(std::make_unique<watch::Watchdog>(endpoint_, *bootstrap_)),
       world_(make_world(endpoint_)),
       self_(make_self(endpoint_)) {
+  if (!settings_.profile.empty() || !settings_.trace.empty())
+    profile_ = std::make_unique<watch::Profiler>(endpoint_, bootstrap_->status_file());
   network_.open(endpoint_, std::move(only_transport));
   connect_to_parents();
-  if (settings_.profile) profile_ = std::make_unique<watch::Profiler>(endpoint_);
 }
 
 Process::~Process() = default;
@@ -61,9 +62,10 @@ bool Process::needs_only_memory() const {
 }
 
 void Process::wait_for_start() {
-  if (!needs_only_memory()) return;  // a job with a network has waited in Bootstrap::fence
   const ContextId context = derive_context(world_->context, ContextPurpose::start);
-  BootstrapCollective(endpoint_, world_->group, world_->rank, context, "MPI_COMM_WORLD").barrier();
+  BootstrapCollective job(endpoint_, world_->group, world_->rank, context, "MPI_COMM_WORLD");
+  if (needs_only_memory()) job.barrier();  // a job with a network has waited in Bootstrap::fence
+  if (profile_) profile_->start(job, static_cast<bool>(parents_));
 }
 
 void Process::wait_for_job() {

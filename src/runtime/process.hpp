@@ -31,6 +31,7 @@ class Process final : public AddressBook, StallObserver, NonMovable {
   Progress& progress() { return endpoint_.progress; }
   Messenger& messenger() { return endpoint_.messenger; }
   watch::Watchdog& watch() { return *watch_; }
+  watch::Profiler* profiler() { return profile_.get(); }
   Communicator& world() { return *world_; }
   Communicator& self() { return *self_; }
   // The intercommunicator to those who spawned this job; null if nobody did.
