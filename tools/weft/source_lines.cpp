@@ -9,6 +9,7 @@
 #include <memory>
 
 #include "base/error.hpp"
+#include "weft/symbol_table.hpp"
 
 namespace weft::tool {
 namespace {
@@ -54,7 +55,7 @@ const char* function_in(Dwarf_Die* unit, Dwarf_Addr address) {
 }
 
 std::string symbol_at(Dwfl_Module* module, Dwarf_Addr address) {
-  const char* symbol = dwfl_module_addrname(module, address);
+  const char* symbol = symbol_containing(module, address);
   if (!symbol) return {};
   const Allocated<char> plain(abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr), std::free);
   const std::string name = plain && symbol[0] == '_' ? plain.get() : symbol;
