@@ -5,6 +5,8 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp doctor/*.cpp)
 add_executable(weft ${sources})
 target_include_directories(weft PRIVATE ${PROJECT_SOURCE_DIR}/tools)
 target_link_libraries(weft PRIVATE weft_launcher weft_private_runtime CLI11::CLI11 nlohmann_json::nlohmann_json)
+add_subdirectory(profile)
+target_link_libraries(weft PRIVATE weft_profile)
 find_library(LIBDW dw REQUIRED)
 target_link_libraries(weft PRIVATE ${LIBDW})
 # Its time goes to waiting, and these headers take long to optimise.
