@@ -10,6 +10,7 @@
 
 #include "bootstrap/launchers.hpp"
 #include "os/exit_status.hpp"
+#include "sim/profile.hpp"
 #include "sim/stats.hpp"
 #include "transport/sim/transport.hpp"
 
@@ -21,6 +22,8 @@ constexpr os::Nanoseconds longest_stall = 130 * os::second;
 constexpr JobId simulated_job{1};
 
 [[gnu::tls_model("initial-exec")]] thread_local Simulation* simulation = nullptr;
+
+Simulation* stoppable = nullptr;  // for a signal, which any thread may take
 
 class SimBootstrap final : public Bootstrap {
  public:
@@ -122,6 +125,8 @@ void Simulation::run() {
   simulation = this;
   ::pthread_atfork(nullptr, nullptr, [] { simulation = nullptr; });
   catch_crashes(on_crash);
+  stoppable = this;
+  catch_stop_signals(settings_, [] { stoppable->end_for_signal(); });
   run_ranks();
   fabric_.advance(PacketQueue::never - 1);
   if (kill_) announce_kill();
@@ -129,6 +134,7 @@ void Simulation::run() {
   if (failed_late_)
     end_job(late_status_, fmt::format("{} exited with status {}", describe(*failed_late_), late_status_));
   std::fflush(nullptr);
+  report_profile(settings_, ranks_, now_);
   if (plan_.prints_stats) say(describe_run(plan_, ranks_, fabric_));
   std::exit(0);
 }
@@ -140,6 +146,9 @@ void Simulation::run_ranks() {
       fabric_.advance(fabric_.next_event());
       continue;
     }
+    if (stop_signal() != 0) end_for_signal();
+    now_ = plan_.time_limit > 0 ? std::min(next, static_cast<os::Nanoseconds>(plan_.time_limit * os::second))
+                                : next;
     if (kill_ && next >= kill_->noticed_at) announce_kill();
     if (plan_.time_limit > 0 && static_cast<double>(next) > plan_.time_limit * os::second)
       end_job(124, fmt::format("the job has not ended after {} simulated seconds (--time-limit)",
@@ -223,10 +232,15 @@ void Simulation::announce_kill() {
           fmt::format("{}, {}, is dead", describe(ranks_[kill_->victim]), Fabric::cause_of_death));
 }
 
+void Simulation::end_for_signal() {
+  end_job(128 + stop_signal(), os::signal_name(stop_signal()) + " ended the job");
+}
+
 void Simulation::end_job(int status, std::string_view message) {
   const ChargeScope nobody(nullptr);
   ended_by_kill_ = kill_ && message.find(Fabric::cause_of_death) != std::string_view::npos;
   std::fflush(nullptr);
+  report_profile(settings_, ranks_, now_);
   if (!message.empty()) say(message);
   if (plan_.prints_stats) say(describe_run(plan_, ranks_, fabric_));
   if (plan_.is_unbuffered() && !ended_by_kill_ && plan_.seeds == 0)

@@ -49,6 +49,7 @@ class Simulation final : Host, NonMovable {
   void run_ranks();
   [[noreturn]] void kill_rank();
   [[noreturn]] void announce_kill();
+  [[noreturn]] void end_for_signal();
   void check_all_initialized();
   void audit();
   void check(FunctionRef<void()> checker);
@@ -75,6 +76,7 @@ class Simulation final : Host, NonMovable {
   Checker checker_;
   std::optional<Kill> kill_;
   std::FILE* trace_ = nullptr;
+  os::Nanoseconds now_ = 0;  // when the latest turn of a rank began
   bool has_initialized_rank_ = false;
   const Rank* exited_uninitialized_ = nullptr;  // a rank that exited without MPI_Init
   const Rank* failed_late_ = nullptr;

@@ -42,6 +42,7 @@ class Timeline final : public os::Scheduler, public MemoryOnRequest {
   os::Nanoseconds read_clock();
 
   os::Nanoseconds now() const override { return const_cast<Timeline*>(this)->read_clock(); }
+  os::Nanoseconds timestamp() const override { return running_->clock; }
   void yield() override;
   void sleep(std::span<const int>, os::Nanoseconds limit) override { suspend(Rank::Phase::waiting, limit); }
   bool is_simulated() const override { return true; }

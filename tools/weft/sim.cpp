@@ -10,6 +10,7 @@
 #include "bootstrap/pmi_wire.hpp"
 #include "os/installation.hpp"
 #include "sim/plan.hpp"
+#include "weft/profile/output_files.hpp"
 #include "weft/subcommand.hpp"
 
 namespace weft::tool {
@@ -22,7 +23,7 @@ struct SimOptions {
   double node_latency = 0.2, network_latency = 1;
   double connection_time = static_cast<double>(plan.speeds.connection_time) / os::microsecond;
   std::vector<std::string> faults;
-  std::string trace;
+  std::string profile, trace;
   std::vector<int> topology;
   std::vector<std::string> command;
 };
@@ -55,11 +56,22 @@ sim::Plan make_plan(const SimOptions& options) {
   if (plan.victim >= plan.ranks)
     fail(ErrorClass::arg, "--kill names rank {}, but the last rank is {}", plan.victim, plan.ranks - 1);
   plan.kills |= plan.victim >= 0;
-  if (!options.trace.empty()) {
+  if (!options.trace.empty() && !options.trace.ends_with(".json")) {
     plan.trace_descriptor = ::open(options.trace.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0666);
     if (plan.trace_descriptor < 0) fail_system("cannot write the trace to {}", options.trace);
   }
   return plan;
+}
+
+// The ranks learn of a profile or a trace as in a real job, from the settings.
+void ask_for_profile(const SimOptions& options, bool has_profile_flag) {
+  if (has_profile_flag)
+    ::setenv("WEFT_PROFILE",
+             options.profile == "1" ? "1" : profile::output_path("--profile", options.profile, true).c_str(),
+             1);
+  if (options.trace.ends_with(".json"))
+    ::setenv("WEFT_TRACE", profile::output_path("--trace", options.trace, false).c_str(), 1);
+  profile::check_output_files(Settings::read(environ));
 }
 
 void preload_simulator() {
@@ -138,7 +150,11 @@ Subcommand::Action define_sim(CLI::App& command) {
       ->check(from_to(0, most_simulated_ranks));
   add_model_options(command, *options);
   command.add_flag("--stats", plan.prints_stats, "Print the simulated time, and what each rank used");
-  command.add_option("--trace", options->trace, "Write a line for each message to this file");
+  const CLI::Option* profile =
+      command.add_flag("--profile{1}", options->profile,
+                       "Print where the time went, or with =FILE.html or =FILE.json write it");
+  command.add_option("--trace", options->trace,
+                     "Write calls and messages to FILE.json, or a line for each packet to any other file");
   command.add_option("--time-limit", plan.time_limit, "End the job after this many simulated seconds")
       ->check(from_to(1e-9, 1e9));
   command.add_option("--stack", plan.stack_size, "The size of each rank's stack; 8M unless given")
@@ -147,7 +163,8 @@ Subcommand::Action define_sim(CLI::App& command) {
   command.add_option("program", options->command, "A program built with mpicc, and its arguments")
       ->required();
   command.positionals_at_end();
-  return [options, seed] {
+  return [options, seed, profile] {
+    ask_for_profile(*options, static_cast<bool>(*profile));
     if (options->plan.seeds > 0 && !*seed) options->plan.seed = 1;
     return become_simulation(make_plan(*options), options->command);
   };
