@@ -15,6 +15,7 @@
 #include "launcher/children.hpp"
 #include "launcher/mpir.hpp"
 #include "launcher/pmi_server.hpp"
+#include "launcher/profile.hpp"
 #include "launcher/ranks.hpp"
 #include "launcher/signals.hpp"
 #include "launcher/stack_service.hpp"
@@ -56,6 +57,7 @@ class Agent : NonMovable {
     if (has_children_) kill_all();
     ranks_.forward_remaining_output();
     check_for_open_mpi();
+    send_profile_records(plan_, node_, server_.unfinalized_memory(), uplink_);
     uplink_.send({Kind::done, node_});
     for (uplink_.flush(); uplink_.has_unsent(); poller_.wait()) uplink_.watch(poller_, [](const Message&) {});
   }

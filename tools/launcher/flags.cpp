@@ -5,6 +5,7 @@
 
 #include "bootstrap/job_variables.hpp"
 #include "launcher/placement_flags.hpp"
+#include "launcher/profile.hpp"
 #include "launcher/text_files.hpp"
 #include "os/files.hpp"
 
@@ -293,7 +294,8 @@ constexpr Flag flags[] = {
     {"output-filename output-directory", read_output_folder},
     {"merge-stderr-to-stdout", [](OptionParser& r) { r.plan().merges_errors = 1; }},
     {"timestamp-output prepend-timestamp", [](OptionParser& r) { r.wants_timestamp = true; }},
-    {"profile", [](OptionParser& r) { r.options.environment.emplace_back("WEFT_PROFILE=1"); }},
+    {"profile", read_profile_flag},
+    {"trace", read_trace_flag},
     {"check", [](OptionParser& r) { r.options.environment.emplace_back("WEFT_CHECK=1"); }},
     {"timeout", [](OptionParser& r) { r.options.timeout = parse_seconds(r.flag, r.value()); }},
     {"bind-to", read_binding},
@@ -420,7 +422,7 @@ constexpr Flag hydra_flags[] = {
      "disable-hostname-propagation noconf v6", [](OptionParser&) {}},
     {"rmk", [](OptionParser& r) { r.value(); }},
     // These tune or trace Hydra and its libraries, and leave the job's results as they are.
-    {"print-all-exitcodes enable-x pmi-port hybrid-hosts silent-abort prot aps mps t trace trace-imbalance "
+    {"print-all-exitcodes enable-x pmi-port hybrid-hosts silent-abort prot aps mps t trace-imbalance "
      "trace-pt2pt trace-collectives check_mpi", [](OptionParser& r) { r.ignore(); }},
     {"fast rdma RDMA dapl DAPL ib IB tmi TMI mx MX psm PSM psm2 PSM2 ofi OFI", [](OptionParser& r) { r.ignore(); }},
     {"membind demux topolib nameserver gtool gtoolfile gdb-args pmi-connect hostos use-app-topology",
@@ -505,6 +507,7 @@ void export_variable(OptionParser& parser, const std::string& entry) {
 void read_flag(OptionParser& parser) {
   const std::string word = parser.words[parser.next++];
   parser.flag = name_in(word);
+  parser.has_attached_value = parser.flag != word;
   const Flag& flag = *find_flag(parser, std::string_view(parser.flag).substr(word.starts_with("--") ? 2 : 1));
   if (parser.flag == word) return flag.read(parser);
   const std::size_t value_at = --parser.next;

@@ -17,7 +17,8 @@ struct OptionParser {
   const Environment& environment;  // mpiexec's own
   std::vector<std::string> words;
   std::size_t next = 0;
-  std::string flag;  // as typed, for errors; or the name of a variable that stands for a flag
+  std::string flag;                 // as typed, for errors; or the name of a variable that stands for a flag
+  bool has_attached_value = false;  // as in --flag=value
   Options options;
   int files_read = 0;
 

@@ -15,6 +15,7 @@
 #include "launcher/mpir.hpp"
 #include "launcher/network_check.hpp"
 #include "launcher/outcome.hpp"
+#include "launcher/profile.hpp"
 #include "launcher/rank_states.hpp"
 #include "launcher/scheduler_launch.hpp"
 #include "launcher/signals.hpp"
@@ -49,6 +50,7 @@ class FrontEnd : NonMovable {
     timeout_at_ = never;
     console_.finish();
     drain_console();
+    profile_records_.report();
     for (const std::string& text : outcome_.explanation()) console_.say(with_origins(plan_, text));
     if (outcome_.exit_status() != 0) print_rank_states();
     drain_console();
@@ -150,6 +152,7 @@ class FrontEnd : NonMovable {
       case Kind::note:
         if (printed_notes_.insert(message.data).second) console_.say(message.data);
         return;
+      case Kind::profile: return profile_records_.take(message);
       case Kind::input_taken: return input_.resume(message);
       case Kind::reserve:
       case Kind::release: return slots_.handle_message(message);
@@ -258,6 +261,7 @@ class FrontEnd : NonMovable {
 
   const Job& job_;
   const Plan& plan_;
+  ProfileRecords profile_records_{job_};
   Poller poller_;
   Signals signals_;
   Console console_{job_.output, plan_};

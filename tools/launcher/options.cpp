@@ -156,7 +156,8 @@ For the job
   -outfile-pattern, -errfile-pattern FILE
                         write stdout or stderr to this file instead; %r is the rank, and %h its host
   --timeout SECONDS     end the job after this long, with status 124
-  --profile             at the end, print where the time went
+  --profile[=FILE]      at the end, print where the time went, or write it to FILE.html or FILE.json
+  --trace FILE.json     write all calls and messages, for Perfetto
   --check               check the program's use of MPI, for a test run
   --bind-to WHAT        auto (default), none, hwthread, core, core:N, l3cache, numa, socket or user:1,0
   --cpu-list CORES      use only these cores of each host

@@ -51,6 +51,9 @@ class PmiServer : NonMovable {
   // For a rank that has died in MPI: lines that list its last calls, if it left a trace of them.
   std::string last_calls(int local_rank) const;
 
+  // The shared memory of the MPI program that some rank has not finalized; negative if there is none.
+  int unfinalized_memory() const { return memories_.empty() ? -1 : memories_.rbegin()->second.file.get(); }
+
   // Lets the ranks that wait in MPI_Abort exit.
   void release_aborted();
 

@@ -45,6 +45,9 @@ void read_profile_flag(OptionParser& parser) {
 }
 
 void read_trace_flag(OptionParser& parser) {
+  // Intel MPI's flag has one dash and no value.
+  if (parser.flag == "-trace" && (parser.at_end() || !parser.words[parser.next].ends_with(".json")))
+    return parser.options.environment.push_back("WEFT_TRACE=1");
   parser.options.environment.push_back(
       "WEFT_TRACE=" + tool::profile::output_path(parser.flag, parser.value(), /*may_be_page=*/false));
 }

@@ -44,6 +44,7 @@ enum class Kind : std::int32_t {
   note,         // `data` is for the user, who sees it once however often it is sent
   rank_states,  // `data` has where the ranks of `node` are; see rank_states.hpp
   processes,    // `data` has the processes of the ranks of `node`; see mpir.hpp
+  profile,      // `data` is a piece of the profile record of `rank`; `value` is 1 in the last
   // The next three carry an exit status in `value` and a message for the user in `data`.
   failed,       // a rank or a node is gone, and the job cannot go on
   aborted,      // a rank asked for the job to be ended
