@@ -69,7 +69,8 @@ def test_a_c_tool_sees_the_fortran_calls_that_it_saw_on_the_original(weft, tmp_p
                                      'int MPI_Finalize(void) { return puts("seen"), PMPI_Finalize(); }\n')
     assert weft.run(shutil.which("cc"), "-shared", "-fPIC", "tool.c", "-o", "tool.so", cwd=tmp_path).stderr == ""
     (tmp_path / "empty.f90").write_text("use mpi\ncall MPI_Init(i)\ncall MPI_Finalize(i)\nend\n")
-    done = weft.mpiexec("-x", f"LD_PRELOAD={tmp_path}/tool.so", compile_with(weft, compiler, tmp_path, "empty.f90"))
+    program = compile_with(weft, compiler, tmp_path, "empty.f90")
+    done = weft.mpiexec("-n", 1, "-x", f"LD_PRELOAD={tmp_path}/tool.so", program)
     assert (done.returncode, done.stdout) == (0, "seen\n" * is_seen)
 
 

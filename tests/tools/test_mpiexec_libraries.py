@@ -144,12 +144,13 @@ def for_open_mpi(weft, source, open_mpi_flags):
 def test_a_binary_built_for_open_mpi_runs_on_weft(weft, source, open_mpi_flags, for_open_mpi):
     fixed = compile_c(weft.scratch, "fixed_address", source, "-no-pie", "-fno-pie", *open_mpi_flags[:-1])
     for wrapper in WRAPPERS:
-        done = weft.mpiexec(*wrapper, for_open_mpi, "library", ":", *wrapper, fixed, "library")
+        done = weft.mpiexec("-n", 1, *wrapper, for_open_mpi, "library", ":", "-n", 1, *wrapper, fixed, "library")
         assert lines(done) == ["Weft 2"] * 2 and done.stderr == "", wrapper
 
 
 def test_one_job_may_have_ranks_of_every_abi(weft, with_rpath, for_open_mpi):
-    done = weft.mpiexec(weft.program("launched"), ":", with_rpath, ":", for_open_mpi)
+    done = weft.mpiexec("-n", 1, weft.program("launched"), ":", "-n", 1, with_rpath,
+                        ":", "-n", 1, for_open_mpi)
     assert lines(done) == introductions([socket.gethostname()] * 3, apps=[0, 1, 2])
 
 

@@ -96,7 +96,7 @@ class Agent : NonMovable {
       case Kind::slurm_signal: return pass_on(message.value, SignalRoute::slurm_through_launcher);
       case Kind::end: return end(message.value * os::millisecond);
       case Kind::locate: return report_rank_states();
-      case Kind::release: waits_for_debugger_ = false; return;
+      case Kind::resume: waits_for_debugger_ = false; return;
       default: return;
     }
   }

@@ -166,7 +166,7 @@ class FrontEnd : NonMovable {
       case Kind::rank_states: return rank_states_.add(message.data);
       case Kind::processes:
         if (processes_.add_node(message.node, message.data) && plan_.waits_for_debugger)
-          send({Kind::release});
+          send({Kind::resume});
         return;
       default: return outcome_.handle_message(message);
     }

@@ -94,8 +94,7 @@ void add_notes(const Options& options, Job& job) {
       name.erase(0, name.find("_MCA_") + 5);
     if (std::count(names.begin(), names.end(), name) == 0) names.push_back(name);
   }
-  if (!names.empty() && !options.is_spawned())
-    job.notes.push_back("ignoring settings of other MPIs that Weft has no use for: " + joined(names, ", "));
+  if (!names.empty() && !options.is_spawned()) job.notes.push_back(describe_ignored(names));
 }
 
 // A bad value is refused here once, and not by every rank.

@@ -36,11 +36,16 @@ std::vector<std::string> drop_unusable_translations(const Plan& plan, Environmen
   const bool uses_memory = transports.empty() || transports.starts_with("shm");
   const bool needs_network = plan.placement.node_count() > 1 || !plan.first_slots.empty() ||
                              (!uses_memory && plan.placement.rank_count() > 1);
-  if (plan.translations.empty() || !needs_network) return {};
+  return needs_network ? drop_absent_devices(plan.translations, plan.tcp_excluded_by, environment)
+                       : std::vector<std::string>();
+}
 
+std::vector<std::string> drop_absent_devices(const std::vector<std::string>& translations,
+                                             const std::string& tcp_excluded_by, Environment& environment) {
+  if (translations.empty()) return {};
   const std::vector<std::string> adapters = os::list_folder("/sys/class/infiniband");
   std::vector<std::string> notes;
-  for (const std::string& translation : plan.translations) {
+  for (const std::string& translation : translations) {
     const std::string_view name = name_in(translation), origin = text_after(translation, '=');
     const std::string value(environment.get(name));
     std::string usable = value;
@@ -53,11 +58,11 @@ std::vector<std::string> drop_unusable_translations(const Plan& plan, Environmen
     notes.push_back(
         fmt::format("{} names a network device that a host does not have; that is ignored there", origin));
   }
-  if (!plan.tcp_excluded_by.empty() && adapters.empty() && os::list_folder("/sys/class/cxi").empty())
+  if (!tcp_excluded_by.empty() && adapters.empty() && os::list_folder("/sys/class/cxi").empty())
     notes.push_back(
         fmt::format("{} would leave the job without a transport, as a host has no RDMA adapter; "
                     "messages go over TCP there",
-                    plan.tcp_excluded_by));
+                    tcp_excluded_by));
   return notes;
 }
 

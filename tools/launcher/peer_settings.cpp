@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/settings.hpp"
 #include "base/text.hpp"
+#include "launcher/text_files.hpp"
 
 namespace weft::launcher {
 namespace {
@@ -220,6 +221,10 @@ Translation translate_peer_settings(const char* const* environment) {
         TranslatedSetting{std::string(row->ours), std::move(value), std::string(entry)}));
   }
   return translation;
+}
+
+std::string describe_ignored(const std::vector<std::string>& names) {
+  return "ignoring settings of other MPIs that Weft has no use for: " + joined(names, ", ");
 }
 
 }  // namespace weft::launcher

@@ -1,5 +1,4 @@
 // Translates the settings of Open MPI, Intel MPI and MVAPICH in users' job scripts into Weft's.
-// It is a pure function of the variables, and depends on base/ alone.
 #pragma once
 
 #include <string>
@@ -23,5 +22,8 @@ struct Translation {
 // `environment` is NAME=value strings up to a null pointer. A setting of Weft's own that is among them is
 // left as it is. Throws on a value that cannot be right.
 Translation translate_peer_settings(const char* const* environment);
+
+// The note that lists what has been ignored.
+std::string describe_ignored(const std::vector<std::string>& names);
 
 }  // namespace weft::launcher

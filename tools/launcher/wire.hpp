@@ -28,7 +28,7 @@ enum class Kind : std::int32_t {
   slurm_signal,  // the same for a signal from Slurm, which a relay also sends to its own agent
   end,           // end the ranks, which may take `value` milliseconds to exit by themselves
   locate,        // send Kind::rank_states
-  release,       // a debugger has attached, so the ranks may pass MPI_Init
+  resume,        // a debugger has attached, so the ranks may pass MPI_Init
 
   // From the agents to the front end.
   output,       // `rank` wrote `data` to descriptor `value`; empty when it closes that

@@ -2,12 +2,13 @@
 // load Weft, whichever MPI it was built for, and translates that MPI's settings.
 #include <unistd.h>
 
-#include <fmt/format.h>
 #include <CLI/App.hpp>
 #include <cerrno>
 
 #include "base/error.hpp"
+#include "launcher/children.hpp"
 #include "launcher/libraries.hpp"
+#include "launcher/network_check.hpp"
 #include "launcher/peer_settings.hpp"
 #include "os/installation.hpp"
 #include "weft/subcommand.hpp"
@@ -21,26 +22,31 @@ bool is_first_rank(const launcher::Environment& environment) {
   return true;
 }
 
-std::vector<char*> null_terminated(std::vector<std::string>& words) {
-  std::vector<char*> pointers;
-  for (std::string& word : words) pointers.push_back(word.data());
-  pointers.push_back(nullptr);
-  return pointers;
+// Returns notes for the user.
+std::vector<std::string> apply_peer_settings(launcher::Environment& environment) {
+  std::vector<std::string> entries = environment.entries(), origins;
+  std::erase_if(entries, launcher::belongs_to_a_job);
+  const launcher::Translation translation =
+      launcher::translate_peer_settings(launcher::pointers_to(entries).data());
+  for (const launcher::TranslatedSetting& setting : translation.settings) {
+    environment.set(setting.name, setting.value);
+    origins.push_back(setting.name + '=' + setting.origin);
+  }
+  auto notes = launcher::drop_absent_devices(origins, translation.tcp_excluded_by, environment);
+  if (!translation.ignored.empty()) notes.push_back(launcher::describe_ignored(translation.ignored));
+  return notes;
 }
 
 int exec_on_weft(std::vector<std::string> command) {
   if (!command.empty() && command[0] == "--") command.erase(command.begin());
   if (command.empty()) fail(ErrorClass::arg, "weft exec needs a program, as in: srun weft exec ./solver");
   auto environment = launcher::Environment::of_this_process();
-  const launcher::Translation translation = launcher::translate_peer_settings(environment);
-  for (const std::string& setting : translation.settings) environment.set(setting);
-  if (!translation.ignored.empty() && is_first_rank(environment))
-    say(fmt::format("ignoring settings of other MPIs that Weft has no use for: {}",
-                    fmt::join(translation.ignored, ", ")));
+  for (const std::string& note : apply_peer_settings(environment))
+    if (is_first_rank(environment)) say(note);
   launcher::redirect_to_weft(os::prefix_of_this_program(), environment);
 
-  std::vector<std::string> entries = environment.entries();
-  ::execvpe(command[0].c_str(), null_terminated(command).data(), null_terminated(entries).data());
+  ::execvpe(command[0].c_str(), const_cast<char**>(launcher::pointers_to(command).data()),
+            const_cast<char**>(launcher::pointers_to(environment.entries()).data()));
   say(fmt::format("cannot run '{}': {}", command[0], errno_text(errno)));
   return 127;
 }

@@ -136,7 +136,7 @@ std::pair<Dwfl_Module*, Dwarf_Addr> call_at(const std::string& site) {
 
 std::string function_at(const std::string& site) {
   const auto [module, address] = call_at(site);
-  return module ? readable_name(dwfl_module_addrname(module, address)) : "";
+  return module ? readable_name(symbol_containing(module, address)) : "";
 }
 
 std::vector<SourceFrame> frames_at(const std::string& site) {
