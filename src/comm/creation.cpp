@@ -76,6 +76,7 @@ CommunicatorRef create_in_group(Communicator& parent, const GroupRef& members, i
 }
 
 CommunicatorRef create_from_group(Communicator& self, const GroupRef& members, std::string_view tag) {
+  members->forget_peers();
   return create_among(self, members, context_of_tag(tag));
 }
 

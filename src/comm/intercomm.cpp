@@ -81,6 +81,8 @@ CommunicatorRef create_inter_from_groups(Communicator& self, const GroupAndLeade
   if (!rank) fail(ErrorClass::group, "this process is not in the local group");
   check_leader("local", local.leader, local.group->size());
 
+  local.group->forget_peers();
+  remote.group->forget_peers();
   const ContextId base = context_of_tag(tag);
   const auto exchange = [&](const PackBuffer& message) {
     check_leader("remote", remote.leader, remote.group->size());

@@ -39,22 +39,33 @@ int narrow(C value) {
 }
 
 #ifdef OPEN_MPI
-// clang-format off
-#define WEFT_CONVERSIONS(C, Kind)                                          \
-  template <> inline C widen<C>(int value) { return PMPI_##Kind##_f2c(value); } \
-  template <> inline int narrow<C>(C value) { return PMPI_##Kind##_c2f(value); }
-WEFT_CONVERSIONS(MPI_Comm, Comm) WEFT_CONVERSIONS(MPI_Group, Group) WEFT_CONVERSIONS(MPI_Datatype, Type)
-WEFT_CONVERSIONS(MPI_Op, Op) WEFT_CONVERSIONS(MPI_Win, Win) WEFT_CONVERSIONS(MPI_File, File)
-WEFT_CONVERSIONS(MPI_Session, Session) WEFT_CONVERSIONS(MPI_Info, Info) WEFT_CONVERSIONS(MPI_Message, Message)
-WEFT_CONVERSIONS(MPI_Errhandler, Errhandler) WEFT_CONVERSIONS(MPI_Request, Request)
-// clang-format on
+#define WEFT_CONVERSIONS(C, Kind)    \
+  template <>                        \
+  inline C widen<C>(int value) {     \
+    return PMPI_##Kind##_f2c(value); \
+  }                                  \
+  template <>                        \
+  inline int narrow<C>(C value) {    \
+    return PMPI_##Kind##_c2f(value); \
+  }
+
+WEFT_CONVERSIONS(MPI_Comm, Comm)
+WEFT_CONVERSIONS(MPI_Group, Group)
+WEFT_CONVERSIONS(MPI_Datatype, Type)
+WEFT_CONVERSIONS(MPI_Op, Op)
+WEFT_CONVERSIONS(MPI_Win, Win)
+WEFT_CONVERSIONS(MPI_File, File)
+WEFT_CONVERSIONS(MPI_Session, Session)
+WEFT_CONVERSIONS(MPI_Info, Info)
+WEFT_CONVERSIONS(MPI_Errhandler, Errhandler)
+WEFT_CONVERSIONS(MPI_Request, Request)
+WEFT_CONVERSIONS(MPI_Message, Message)
 #endif
 
-    // A C variable that stands in for a Fortran integer, and is copied back at the end of the full
-    // expression. An input may be a constant, so it is copied back only if it has changed. An output is never
-    // read.
-    template <class C, bool is_input>
-    class IntegerProxy {
+// A C variable that stands in for a Fortran integer, and is copied back at the end of the full expression. An
+// input may be a constant, so it is copied back only if it has changed. An output is never read.
+template <class C, bool is_input>
+class IntegerProxy {
  public:
   explicit IntegerProxy(int* pointer)
       : pointer_(pointer), initial_(is_input ? widen<C>(*pointer) : from_number<C>(unwritten)) {}

@@ -32,6 +32,8 @@ class Group : public Counted {
   ProcessId at(int rank) const;
   std::optional<int> rank_of(ProcessId process) const noexcept;
   bool is_within(JobId job) const;
+  // For a group that may have outlived all its communicators, since the Peers of past jobs are freed.
+  void forget_peers() const { recent_peers_ = {}; }
 
  private:
   friend class Peers;

@@ -165,8 +165,7 @@ class FrontEnd : NonMovable {
       case Kind::slurm_stops: return note_stop(message.value, "Slurm sent");
       case Kind::rank_states: return rank_states_.add(message.data);
       case Kind::processes:
-        if (processes_.add_node(message.node, message.data) && plan_.waits_for_debugger)
-          send({Kind::resume});
+        if (processes_.add_node(message.node, message.data) && plan_.waits_for_debugger) send({Kind::resume});
         return;
       default: return outcome_.handle_message(message);
     }

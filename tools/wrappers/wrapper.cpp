@@ -172,9 +172,11 @@ int answer(const Language& language, const Invocation& invocation) {
 
   const bool links = !query.starts_with("-compile") && !stops_before_linking(invocation.arguments) &&
                      (!query.empty() || names_an_input(invocation.arguments));
-  // Weft's folder comes before the user's, which may hold another MPI's libraries of the same names.
+  // Another ABI's folder comes before the user's, which may hold that MPI's libraries of the same names. lib/
+  // itself comes last, as a shared prefix has other libraries there.
+  const Words& given = invocation.arguments;
   const Words rest =
-      links ? searching + invocation.arguments + libraries(language, abi, "-l") : invocation.arguments;
+      !links ? given : (*abi.folder ? searching + given : given + searching) + libraries(language, abi, "-l");
   const Words command = invocation.compiler + compiling + rest;
   return query.empty() ? execute(language, command) : show(command);
 }
