@@ -82,10 +82,8 @@ std::string complaint_of(const Parse& parse) {
 TEST(Hosts, EveryWayOfSavingAFileGivesTheSameJob) {
   const HostList expected{{"a"}, {"b.example", 4}, {"c", 2}};
   for (const char* text :
-       {"a\nb.example:4\nc slots=2\n",
-        "\xEF\xBB\xBF"
-        "a\r\nb.example:4\r\nc slots=2",
-        "a\rb.example:4\rc:2\r", "# top\n\n  a  \n\tb.example : 4 # big\n \nc\tslots = 2\n\n",
+       {"a\nb.example:4\nc slots=2\n", "\357\273\277a\r\nb.example:4\r\nc slots=2", "a\rb.example:4\rc:2\r",
+        "# top\n\n  a  \n\tb.example : 4 # big\n \nc\tslots = 2\n\n",
         "/* two\nlines */ a // one\nb.example\xC2\xA0slots=4\nc CPU=2",
         "a ifhn=a-ib\nb.example:4:mlx5_0\nc 2 all.q@c UNDEFINED"})
     EXPECT_EQ(hosts_in(text), expected) << text;
