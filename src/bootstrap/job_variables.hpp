@@ -13,6 +13,8 @@ inline constexpr char agent_descriptor[] = "WEFT_JOB_AGENT_FD";
 inline constexpr char host[] = "WEFT_JOB_HOST";
 // Set by -initial-errhandler mpi_errors_return.
 inline constexpr char errors_return[] = "WEFT_JOB_ERRORS_RETURN";
+// With a setting's name appended: "VALUE ORIGIN", if that value was translated from another MPI's setting.
+inline constexpr char origin_of[] = "WEFT_JOB_ORIGIN_OF_";
 // The paths of Weft's libraries, with colons between, for tools/launcher/redirect/redirect.c.
 inline constexpr char libraries[] = "WEFT_JOB_LIBRARIES";
 
