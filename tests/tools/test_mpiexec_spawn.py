@@ -1,4 +1,5 @@
 """Spawned jobs: the slots that they get, the universe size, and what they leave behind."""
+import re
 import resource
 
 import pytest
@@ -64,6 +65,14 @@ def test_a_long_run_of_spawns_leaks_nothing(weft, unsanitized, spawning, transpo
     for line in lines(done):
         descriptors, heap = map(int, line.split())
         assert descriptors < 16 and heap < 40_000, done.stdout
+
+
+def test_the_report_counts_the_traffic_to_past_jobs(weft, spawning):
+    def most_messages(rounds):
+        done = weft.mpiexec(spawning, "loop", rounds, env=LOCAL | {"WEFT_TRANSPORTS": "shm,tcp", "WEFT_REPORT": "1"})
+        return max(map(int, re.findall(r"tcp.*: (\d+) messages", done.stderr)))
+
+    assert most_messages(12) > 8 * most_messages(1)
 
 
 def test_a_job_that_fails_after_it_has_disconnected_only_sets_the_status(weft, spawning):

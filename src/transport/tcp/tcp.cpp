@@ -11,6 +11,14 @@
 namespace weft::tcp {
 namespace {
 
+void add_traffic(std::vector<Traffic>& rails, const Traffic& sent) {
+  if (sent.messages == 0) return;
+  auto rail = std::ranges::find(rails, sent.rail, &Traffic::rail);
+  if (rail == rails.end()) rail = rails.insert(rail, {sent.rail});
+  rail->messages += sent.messages;
+  rail->bytes += sent.bytes;
+}
+
 class TcpTransport final : public Transport {
  public:
   explicit TcpTransport(TransportContext& context)
@@ -44,6 +52,7 @@ class TcpTransport final : public Transport {
   // Readable when a socket that was full before the sleep can be written again.
   os::Descriptor writable_epoll_ = make_epoll();
   std::vector<int> full_sockets_;
+  std::vector<Traffic> forgotten_traffic_;
 };
 
 Link* TcpTransport::connect(ProcessId peer) {
@@ -64,6 +73,7 @@ Link* TcpTransport::connect(ProcessId peer) {
 bool TcpTransport::forget(Link& link) {
   const ProcessId peer = link.peer;
   if (!links_.at(peer).has_ended() || links_.at(peer).is_linked()) return false;
+  add_traffic(forgotten_traffic_, links_.at(peer).traffic());
   links_.erase(peer);
   shared_.connection_thread.forget(peer);
   return true;
@@ -162,15 +172,8 @@ bool TcpTransport::close() try {
 }
 
 std::vector<Traffic> TcpTransport::traffic() const {
-  std::vector<Traffic> rails;
-  for (const auto& entry : links_) {
-    const Traffic& sent = entry.second.traffic();
-    if (sent.messages == 0) continue;
-    auto rail = std::ranges::find(rails, sent.rail, &Traffic::rail);
-    if (rail == rails.end()) rail = rails.insert(rail, {sent.rail});
-    rail->messages += sent.messages;
-    rail->bytes += sent.bytes;
-  }
+  std::vector<Traffic> rails = forgotten_traffic_;
+  for (const auto& entry : links_) add_traffic(rails, entry.second.traffic());
   return rails;
 }
 
