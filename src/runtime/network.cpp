@@ -4,6 +4,8 @@
 #include <array>
 #include <climits>
 
+#include "bootstrap/job_variables.hpp"
+#include "bootstrap/launchers.hpp"
 #include "comm/bootstrap_collective.hpp"
 #include "comm/spawned_jobs.hpp"
 #include "transport/loopback.hpp"
@@ -19,24 +21,24 @@ namespace {
 // has been idle this long, which gives the launcher time to report the first cause.
 constexpr os::Nanoseconds grace_after_loss = 1 * os::second;
 
-// Published by a rank that cannot use its host's adapter.
-constexpr std::string_view fall_back_key = "fall-back";
+// Published by a rank that cannot use its host's adapter, and by one that has dropped a translated setting.
+constexpr std::string_view fall_back_key = "fall-back", dropped_key = "dropped";
 
 // A rank warns only if its predecessor has not fallen back. That is the previous rank on its node, or for a
 // node's first rank, the previous node's first. So a job whose ranks all fall back prints one line.
-bool is_first_to_fall_back(Bootstrap& bootstrap) {
+bool is_first_to_fall_back(Bootstrap& bootstrap, std::string_view key) {
   const Placement& placement = bootstrap.identity().placement;
   const int rank = bootstrap.identity().self.rank;
   const int node = placement.node_of(rank), index = placement.local_index(rank);
   if (node == 0 && index == 0) return true;
   return !bootstrap.look_up(index > 0 ? placement.rank_at(node, index - 1) : placement.rank_at(node - 1, 0),
-                            fall_back_key);
+                            key);
 }
 
 }  // namespace
 
-Network::Network(const Settings& settings, Bootstrap& bootstrap, os::Scheduler& scheduler)
-    : settings_(settings), bootstrap_(bootstrap), scheduler_(scheduler) {}
+Network::Network(Settings settings, Bootstrap& bootstrap, os::Scheduler& scheduler)
+    : settings_(std::move(settings)), bootstrap_(bootstrap), scheduler_(scheduler) {}
 
 Network::~Network() = default;
 
@@ -72,8 +74,10 @@ void Network::open(Endpoint& endpoint, std::unique_ptr<Transport> only_transport
   const bool prefers_ofi = std::ranges::find(allowed, "ofi") < std::ranges::find(allowed, used);
   const std::string_view unused_adapter = prefers_ofi ? ofi_adapter_name() : "";
   if (!unused_adapter.empty()) bootstrap_.publish(fall_back_key, used);
+  if (!dropped_note_.empty()) bootstrap_.publish(dropped_key, used);
   bootstrap_.fence();
-  if (!unused_adapter.empty() && is_first_to_fall_back(bootstrap_))
+  if (!dropped_note_.empty() && is_first_to_fall_back(bootstrap_, dropped_key)) say(dropped_note_);
+  if (!unused_adapter.empty() && is_first_to_fall_back(bootstrap_, fall_back_key))
     say(
         fmt::format("warning: the {} adapter of {} cannot be used through libfabric, so messages go over {}, "
                     "which is slower{}",
@@ -93,7 +97,7 @@ void Network::open_shared_memory() {
   add(open_shm(*node_memory_, settings_));
 }
 
-void Network::open_fabric(std::string_view name) {
+void Network::open_fabric(std::string_view name) try {
   for (const auto& transport : transports_)
     if (transport->name() == name) return;
   std::string why_not;
@@ -105,6 +109,28 @@ void Network::open_fabric(std::string_view name) {
     add(std::move(fabric));
   else
     open_failures_ += fmt::format("; {}: {}", name, why_not);
+} catch (const Error& error) {
+  if (!drop_translated_settings(name, error)) throw;
+  open_fabric(name);
+}
+
+// Only a setting that the user wrote for Weft may stop the job. False if `fabric` has no other kind.
+bool Network::drop_translated_settings(std::string_view fabric, const Error& error) {
+  std::string origins;
+  const auto drop = [&]<class Value>(const char* name, Value& value, const Value& unset) {
+    const std::string_view record = environment_text((job_variable::origin_of + std::string(name)).c_str());
+    const std::string translated = std::string(environment_text(name)) + ' ';
+    if (value == unset || !record.starts_with(translated)) return;
+    value = unset;
+    origins += fmt::format("{}{}", origins.empty() ? "" : " with ", record.substr(translated.size()));
+  };
+  if (fabric == "ofi") drop("WEFT_OFI_PROVIDER", settings_.ofi_provider, {});
+  if (fabric == "verbs") drop("WEFT_DEVICES", settings_.devices, {});
+  if (fabric == "verbs") drop("WEFT_VERBS_GID_INDEX", settings_.verbs_gid_index, Size{-1});
+  if (origins.empty()) return false;
+  dropped_note_ += fmt::format("{}{} is ignored on {}: {}", dropped_note_.empty() ? "" : "; ", origins,
+                               identity().host, error.message());
+  return true;
 }
 
 void Network::add(std::unique_ptr<Transport> transport) {
@@ -180,6 +206,7 @@ std::string Network::endpoint_address() {
   if (!has_fabrics_) {
     for (const std::string& name : settings_.transports)
       if (name != "shm") open_fabric(name);
+    if (!dropped_note_.empty() && identity().self.rank == 0) say(dropped_note_);
     secrets_[identity().self.job] = bootstrap_.secret();
     has_fabrics_ = true;
     endpoint_->progress.poll();

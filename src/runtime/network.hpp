@@ -16,7 +16,7 @@ class BootstrapCollective;
 
 class Network final : public Router, public TransportContext, StallObserver, NonMovable {
  public:
-  Network(const Settings& settings, Bootstrap& bootstrap, os::Scheduler& scheduler);
+  Network(Settings settings, Bootstrap& bootstrap, os::Scheduler& scheduler);
   ~Network();
 
   // Collective over the job.
@@ -49,6 +49,7 @@ class Network final : public Router, public TransportContext, StallObserver, Non
  private:
   void open_shared_memory();
   void open_fabric(std::string_view name);
+  bool drop_translated_settings(std::string_view fabric, const Error& error);
   void add(std::unique_ptr<Transport> transport);
   std::vector<Transport*> fabrics() const;
   PackBuffer fabric_addresses() const;
@@ -58,7 +59,7 @@ class Network final : public Router, public TransportContext, StallObserver, Non
   void on_stall(const Call& call, const Waitable& what, os::Nanoseconds idle) override;
   void on_progress_thread_error() override { end_job_for_exception("the progress thread"); }
 
-  const Settings& settings_;
+  Settings settings_;  // the process's, less the translated ones that this host cannot honour
   Bootstrap& bootstrap_;
   os::Scheduler& scheduler_;
   Endpoint* endpoint_ = nullptr;
@@ -69,6 +70,7 @@ class Network final : public Router, public TransportContext, StallObserver, Non
   bool has_reported_ = false;
   bool is_closing_ = false;
   std::string open_failures_;  // why allowed transports could not be opened
+  std::string dropped_note_;   // names the translated settings that were dropped
   std::map<JobId, std::string> secrets_;
   std::vector<JobId> other_jobs_;  // in the order in which this process met them
   PackBuffer exchanged_;           // each rank's fabric_addresses() as one field, until reopen() needs them

@@ -1,5 +1,6 @@
 """Command lines and settings written for Open MPI, Intel MPI and MVAPICH."""
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -31,7 +32,7 @@ def without_settings(monkeypatch):
     ("mpirun_rsh -np 128 -hostfile hostfile MV2_USE_SRQ=0 MV2_NUM_PORTS=2 ./commtest", 128, "WEFT_VERBS_SRQ=0",
      "MV2_NUM_PORTS"),
     ("mpirun_rsh -ssh -np 2 localhost localhost MV2_DEFAULT_MTU=IBV_MTU_1024 MV2_IBA_HCA=a:b ./show", 2,
-     "WEFT_DEVICES=a,b WEFT_VERBS_MTU=1024", ""),
+     "WEFT_VERBS_MTU=1024", ""),
     ("mpirun --allow-run-as-root --oversubscribe -H localhost:3 --mca btl self,vader,tcp --mca pml ob1 ./show", 3,
      "WEFT_TRANSPORTS=shm,tcp", "pml"),
     ("mpirun --map-by ppr:2:node --mca btl ^tcp -x WEFT_REPORT=1 ./show", 2,
@@ -40,10 +41,13 @@ def without_settings(monkeypatch):
     ("mpiexec -genvall -genv I_MPI_FABRICS=shm:ofa -genv I_MPI_PORT_RANGE 7000:7100 ./show", 1,
      "WEFT_PORTS=7000-7100 WEFT_TRANSPORTS=shm,verbs,tcp", ""),
     ("mpiexec -genv I_MPI_FABRICS tcp -genv WEFT_TRANSPORTS shm ./show", 1, "WEFT_TRANSPORTS=shm", ""),
-    ("mpirun -n 1 -x UCX_NET_DEVICES=mlx5_0:1,eth0 --rank-by core --display-allocation -mca mtl psm2 ./show", 1,
-     "WEFT_DEVICES=mlx5_0:1 WEFT_OFI_PROVIDER=psm2", "--display-allocation"),
+    ("mpirun -n 1 -x UCX_NET_DEVICES=mlx9_9:1,eth0 --rank-by core --display-allocation -mca mtl psm2 ./show", 1,
+     "WEFT_OFI_PROVIDER=psm2", "--display-allocation"),
     ("mpiexec -r rsh -membind firsttouch -genv I_MPI_OFI_PROVIDER mlx -genv UCX_NET_DEVICES all ./show", 1,
      "WEFT_SSH=rsh", "-membind, I_MPI_OFI_PROVIDER"),
+    ("mpiexec -genv HYDRA_LAUNCHER rsh ./show", 1, "WEFT_SSH=rsh", ""),
+    ("mpiexec -genv I_MPI_HYDRA_BOOTSTRAP rsh -genv I_MPI_HYDRA_BOOTSTRAP_EXEC pbs_tmrsh ./show", 1,
+     "WEFT_SSH=pbs_tmrsh", ""),
     ("mpirun -n 2 --mca pml ucx --mca btl ^vader,tcp,openib,uct ./show", 2, "", "pml, btl"),
     ("mpirun -n 1 --mca btl self,vader --prtemca plm_ssh_no_tree_spawn 1 --xterm 0 ./show", 1,
      "WEFT_SSH_FANOUT=1048576 WEFT_TRANSPORTS=shm,ofi,verbs,tcp", "--xterm"),
@@ -56,7 +60,7 @@ def test_old_lines_run_as_typed(weft, folder, line, ranks, shown, ignored):
 
 
 @pytest.mark.parametrize("setting", ["OMPI_MCA_btl=openib,self", "I_MPI_FABRICS=ofa", "OMPI_MCA_btl_tcp_if_include=ib9",
-                                     "UCX_NET_DEVICES=mlx9_9:1"])
+                                     "UCX_NET_DEVICES=mlx9_9:1", "OMPI_MCA_mtl=psm2"])
 def test_a_translated_setting_leaves_the_job_a_transport(weft, make_cluster, setting):
     if list(Path("/sys/class/infiniband").glob("*")):
         pytest.skip("this machine has an RDMA adapter")
@@ -65,6 +69,49 @@ def test_a_translated_setting_leaves_the_job_a_transport(weft, make_cluster, set
                     "-host", "node1:1,node2:1", weft.program("launched"))
     assert lines(done) == introductions(cluster.names)
     assert setting in done.stderr and done.stderr.count("\n") == 1
+
+
+def test_the_users_own_remote_shell_wins_over_rsh(weft):
+    done = weft.mpiexec("printenv", "WEFT_SSH", env={"HYDRA_LAUNCHER": "rsh", "WEFT_SSH": "mine"})
+    assert lines(done) == ["mine"]
+
+
+ABSENT_PROVIDER = {"I_MPI_OFI_PROVIDER": "cxi", "WEFT_TRANSPORTS": "ofi,tcp", "WEFT_IFACES": "lo",
+                   "FABRIC_DOUBLE": "efa"}
+
+
+def test_only_a_translated_provider_may_be_absent(weft, unsanitized):
+    settings = ABSENT_PROVIDER | {"LD_LIBRARY_PATH": str(weft.build / "tests/lib/fabric_double")}
+    program = weft.program("launched")
+    for words in [["-n", 3], ["--keep-library", "-n", 3, weft.bin / "weft", "exec"]]:
+        done = weft.mpiexec(*words, program, env=settings)
+        assert len(lines(done)) == 3
+        assert "I_MPI_OFI_PROVIDER=cxi is ignored" in done.stderr and done.stderr.count("\n") == 1
+    done = weft.mpiexec("-n", 2, "env", "WEFT_OFI_PROVIDER=opx", program, env=settings)
+    assert done.returncode != 0 and "no provider 'opx'" in done.stderr
+    assert len(lines(weft.mpiexec(weft.program("spawning"), "loop", 1, env=settings))) == 1
+
+
+@pytest.mark.parametrize("setting, double", [("UCX_NET_DEVICES=double0:1", "down1=0"),
+                                             ("UCX_NET_DEVICES=double0:7", ""), ("MV2_DEFAULT_GID_INDEX=99", "")])
+def test_a_translated_port_that_cannot_be_used_gives_way_to_another(weft, tmp_path, setting, double):
+    if subprocess.run(["unshare", "--mount", "true"], capture_output=True).returncode != 0:
+        pytest.skip("making a mount namespace needs root")
+    (tmp_path / "infiniband/double0").mkdir(parents=True)
+    done = weft.run("/usr/bin/env", setting, "unshare", "--mount", "sh", "-ec",
+                    'mount --bind "$0" /sys/class; exec "$@"', tmp_path, weft.bin / "mpiexec", "-n", 2,
+                    weft.program("launched"),
+                    env={"LD_LIBRARY_PATH": str(weft.build / "tests/lib/verbs_double"), "VERBS_DOUBLE": double,
+                         "WEFT_TRANSPORTS": "verbs", "WEFT_IFACES": "lo"})
+    assert len(lines(done)) == 2
+    assert f"{setting} is ignored" in done.stderr and done.stderr.count("\n") == 1
+
+
+def test_a_job_on_one_host_spawns_despite_an_absent_interface(weft, make_cluster):
+    mpiexec = ["/usr/bin/env", "HYDRA_IFACE=ib9", *make_cluster(1)[0].enter, weft.bin / "mpiexec"]
+    assert weft.run(*mpiexec, "true").stderr == ""
+    done = weft.run(*mpiexec, weft.program("spawning"), "loop", 1)
+    assert len(lines(done)) == 1 and done.stderr.count("HYDRA_IFACE=ib9") == 1
 
 
 def test_a_message_names_the_setting_that_the_user_gave(weft):

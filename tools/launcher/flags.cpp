@@ -14,6 +14,12 @@ namespace {
 
 void add_hosts(HostList& hosts, const HostList& more) { hosts.insert(hosts.end(), more.begin(), more.end()); }
 
+void read_hosts_in_list(OptionParser& parser) {
+  add_hosts(parser.part().listed, parse_host_list(parser.value()));
+}
+
+void read_ranks_per_node(OptionParser& parser) { set_ranks_per_domain(parser, parser.count(), "node"); }
+
 void read_hosts_in_file(OptionParser& parser) {
   add_hosts(parser.part().filed, read_host_file(parser.value(), parser.options.ignored));
 }
@@ -286,7 +292,7 @@ constexpr Flag flags[] = {
     {"n np c", [](OptionParser& r) { r.part().program.ranks = r.count(); }},
     {"wdir wd", [](OptionParser& r) { r.part().program.folder = r.value(); }},
     {"path", [](OptionParser& r) { r.part().program.search_path = r.value(); }},
-    {"configfile app", read_parts_file},
+    {"app", read_parts_file},
     {"tag-output", [](OptionParser& r) { r.wants_tag = true; }},
     {"stdin", read_input},
     {"s", read_input_or_preload},
@@ -300,18 +306,18 @@ constexpr Flag flags[] = {
     {"timeout", [](OptionParser& r) { r.options.timeout = parse_seconds(r.flag, r.value()); }},
     {"bind-to", read_binding},
     {"map-by", read_mapping},
+    {"cpu-list", [](OptionParser& r) { set_cpu_list(r, r.value()); }},
     {"rankfile rf", read_ranks_in_file},
     {"report-bindings print-rank-map display-map", [](OptionParser& r) { r.plan().reports_bindings = 1; }},
     {"do-not-launch", [](OptionParser& r) { r.options.action = Options::Action::show_map; }},
     {"keep-library", [](OptionParser& r) { r.plan().keeps_library = 1; }},
-    {"hosts host H hostlist hosts-group",
-     [](OptionParser& r) { add_hosts(r.part().listed, parse_host_list(r.value())); }},
+    {"host H", read_hosts_in_list},
     {"hostfile", read_hosts_in_file},
     {"machinefile machine", [](OptionParser& r) { read_hosts_in_file(r), r.part().has_machine_file = true; }},
-    {"ppn perhost N npernode grr", [](OptionParser& r) { set_ranks_per_domain(r, r.count(), "node"); }},
+    {"N npernode", read_ranks_per_node},
     {"nolocal skip-launch-node", [](OptionParser& r) { r.mapping().skips_this_host = true; }},
-    {"usize", read_universe_size},
-    {"launcher bootstrap", read_launcher},
+    // With two dashes it is Weft's own, which users add to lines of any kind.
+    {"launcher", [](OptionParser& r) { r.has_hydra_flag |= r.flag == "-launcher", read_launcher(r); }},
     {"ssh", [](OptionParser& r) { r.options.launch_with = "ssh"; }},
     {"rsh", [](OptionParser& r) { r.options.environment.emplace_back("WEFT_SSH=rsh"); }},
     {"tune", read_tuning_files},
@@ -353,7 +359,7 @@ constexpr Flag open_mpi_flags[] = {
     {"bind-to-socket", [](OptionParser& r) { apply_binding(r, "socket", r.flag); }},
     {"bind-to-none", [](OptionParser& r) { apply_binding(r, "none", r.flag); }},
     {"cpus-per-rank cpus-per-proc", [](OptionParser& r) { set_cpus_per_rank(r, r.value()); }},
-    {"cpu-list cpu-set", [](OptionParser& r) { set_cpu_list(r, r.value()); }},
+    {"cpu-set", [](OptionParser& r) { set_cpu_list(r, r.value()); }},
     {"use-hwthread-cpus", [](OptionParser& r) { r.binding().unit = "hwthread"; }},
     {"display", read_display},
     {"display-devel-map display-diffable-map", [](OptionParser& r) { r.plan().reports_bindings = 1; }},
@@ -399,7 +405,12 @@ constexpr Flag hydra_flags[] = {
     {"envexcl", [](OptionParser& r) { add_names(r.part().inheritance.except, r.value()); }},
     {"gwdir", [](OptionParser& r) { r.plan().folder = r.value(); }},
     {"gpath", [](OptionParser& r) { r.search_path = r.value(); }},
+    {"configfile", read_parts_file},
+    {"hosts hostlist hosts-group", read_hosts_in_list},
     {"f", read_hosts_in_file},
+    {"ppn perhost grr", read_ranks_per_node},
+    {"usize", read_universe_size},
+    {"bootstrap", read_launcher},
     {"rr", [](OptionParser& r) { apply_mapping(r, "node"); }},
     {"rankmap", read_rank_map},
     {"order-nodes", read_host_order},
@@ -475,7 +486,7 @@ void read_launcher(OptionParser& parser) {
   const std::pair<std::string_view, std::string_view> ways[] = {
       {"ssh", "ssh"}, {"rsh", "ssh"},     {"fork", "fork"}, {"slurm", "slurm"}, {"srun", "slurm"},
       {"lsf", "lsf"}, {"blaunch", "lsf"}, {"sge", "sge"},   {"qrsh", "sge"},    {"flux", "flux"}};
-  if (name == "rsh") parser.options.environment.insert(parser.options.environment.begin(), "WEFT_SSH=rsh");
+  parser.options.prefers_rsh = name == "rsh";
   const auto way =
       std::find_if(std::begin(ways), std::end(ways), [&](const auto& pair) { return pair.first == name; });
   if (way != std::end(ways))

@@ -69,6 +69,7 @@ void adopt_peer_settings(Options& options, Environment& common, Plan& plan) {
   Environment all = common;
   for (const Part& part : options.parts)
     for (const std::string& entry : part.program.environment) all.set(entry);
+  for (std::string& inherited : recorded_origins(all)) plan.translations.push_back(std::move(inherited));
   std::vector<std::string> entries = all.entries();
   std::erase_if(entries, [&](const std::string& entry) {
     return belongs_to_a_job(entry) || options.used_variables.contains(std::string(name_in(entry)));
@@ -201,6 +202,8 @@ Job make_job(Options options, const Environment& environment) {
   plan.environment = common.entries();
   for (const std::string& entry : options.environment) common.set(entry);
   if (!plan.keeps_library) adopt_peer_settings(options, common, plan);
+  if (options.prefers_rsh && common.get("WEFT_SSH").empty())
+    common.set(options.environment.emplace_back("WEFT_SSH=rsh"));
   apply_settings(common, job);
 
   map_ranks(options, environment, job);
@@ -208,8 +211,10 @@ Job make_job(Options options, const Environment& environment) {
   choose_way_to_hosts(job, environment);
   choose_way_of_input(job);
   // A scheduler's relays connect back to this host's interfaces.
-  if (job.starter != Scheduler::none && !drop_unusable_translations(plan, common).empty())
+  if (job.starter != Scheduler::none && !plan.translations.empty()) {
+    drop_unusable_translations(plan, common);
     apply_settings(common, job);
+  }
   add_notes(options, job);
 
   for (Part& part : options.parts) {

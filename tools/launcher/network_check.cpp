@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "bootstrap/job_variables.hpp"
 #include "launcher/text_files.hpp"
 #include "os/files.hpp"
 #include "os/interfaces.hpp"
@@ -36,8 +37,10 @@ std::vector<std::string> drop_unusable_translations(const Plan& plan, Environmen
   const bool uses_memory = transports.empty() || transports.starts_with("shm");
   const bool needs_network = plan.placement.node_count() > 1 || !plan.first_slots.empty() ||
                              (!uses_memory && plan.placement.rank_count() > 1);
-  return needs_network ? drop_absent_devices(plan.translations, plan.tcp_excluded_by, environment)
-                       : std::vector<std::string>();
+  // Any job may come to need a network, when it spawns or opens a port.
+  std::vector<std::string> notes = drop_absent_devices(plan.translations, plan.tcp_excluded_by, environment);
+  if (!needs_network) notes.clear();
+  return notes;
 }
 
 std::vector<std::string> drop_absent_devices(const std::vector<std::string>& translations,
@@ -64,6 +67,29 @@ std::vector<std::string> drop_absent_devices(const std::vector<std::string>& tra
                     "messages go over TCP there",
                     tcp_excluded_by));
   return notes;
+}
+
+void record_origins(const std::vector<std::string>& translations, Environment& environment) {
+  for (const std::string& translation : translations) {
+    const std::string name(name_in(translation)), value(environment.get(name));
+    if (!value.empty())
+      environment.set(job_variable::origin_of + name,
+                      fmt::format("{} {}", value, text_after(translation, '=')));
+  }
+}
+
+// A setting whose value has changed since then is the user's own.
+std::vector<std::string> recorded_origins(const Environment& environment) {
+  constexpr std::string_view prefix = job_variable::origin_of;
+  std::vector<std::string> translations;
+  for (const std::string& entry : environment.entries()) {
+    if (!entry.starts_with(prefix)) continue;
+    const std::string_view name = name_in(entry).substr(prefix.size()), record = text_after(entry, '=');
+    const std::string value = fmt::format("{} ", environment.get(name));
+    if (record.starts_with(value))
+      translations.push_back(fmt::format("{}={}", name, record.substr(value.size())));
+  }
+  return translations;
 }
 
 std::string with_origins(const Plan& plan, std::string message) {

@@ -65,10 +65,12 @@ struct Options {
   Inheritance inheritance;
   Mapping mapping;
   OutputFormat output;
-  std::string launch_with;  // "ssh", "fork", "slurm", "lsf", "sge" or "flux"; empty if not given
+  std::string launch_with;   // "ssh", "fork", "slurm", "lsf", "sge" or "flux"; empty if not given
+  bool prefers_rsh = false;  // where nothing names the remote shell
   std::optional<double> timeout;
   int universe_size = universe_of_slots;  // 0 for no limit
   int cpus_per_rank = 0;                  // Open MPI's PE=N
+  std::set<int> listed_cores;             // by --cpu-list
   std::string pid_file;                   // or "-" for stdout, or "+" for stderr
   bool preloads_programs = false;
   std::vector<std::string> preloaded_files;

@@ -99,6 +99,7 @@ std::optional<StartFailure> Ranks::prepare(const Program& program, const PmiServ
 
   choose_libraries(plan_, *found, environment);
   for (std::string& text : drop_unusable_translations(plan_, environment)) note(std::move(text));
+  record_origins(plan_.translations, environment);
   environment.set(job_variable::secret, plan_.secret);
   environment.set(job_variable::agent, server.listener_name());
   environment.set(job_variable::agent_descriptor, std::to_string(listener_.get()));

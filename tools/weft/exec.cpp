@@ -33,6 +33,7 @@ std::vector<std::string> apply_peer_settings(launcher::Environment& environment)
     origins.push_back(setting.name + '=' + setting.origin);
   }
   auto notes = launcher::drop_absent_devices(origins, translation.tcp_excluded_by, environment);
+  launcher::record_origins(origins, environment);
   if (!translation.ignored.empty()) notes.push_back(launcher::describe_ignored(translation.ignored));
   return notes;
 }

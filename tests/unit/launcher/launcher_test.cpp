@@ -15,6 +15,7 @@
 #include "launcher/lines.hpp"
 #include "launcher/options.hpp"
 #include "launcher/outcome.hpp"
+#include "launcher/peer_settings.hpp"
 #include "launcher/rank_file.hpp"
 #include "launcher/slot_pool.hpp"
 #include "launcher/text_files.hpp"
@@ -99,6 +100,16 @@ TEST(Hosts, ABadLineIsNamed) {
         complaint_of([&] { hosts_in(fmt::format("a\r\n\r\n{}\r\n", line)); }).starts_with("hosts:3: "))
         << line;
   EXPECT_EQ(complaint_of([] { hosts_in("# none\n"); }), "the host file hosts names no host");
+}
+
+TEST(PeerSettings, AdaptersAreTakenFromTheirLists) {
+  const auto devices_for = [](const char* entry) {
+    const char* const entries[] = {entry, nullptr};
+    const TranslatedSetting setting = translate_peer_settings(entries).settings.at(0);
+    return setting.name + '=' + setting.value;
+  };
+  EXPECT_EQ(devices_for("MV2_IBA_HCA=a:b"), "WEFT_DEVICES=a,b");
+  EXPECT_EQ(devices_for("UCX_NET_DEVICES=mlx5_0:1,eth0"), "WEFT_DEVICES=mlx5_0:1");
 }
 
 TEST(Hosts, ARankFileIsReadInAnyOrder) {
