@@ -97,8 +97,21 @@ FILES = {
     "limited": "a slots=1 max_slots=1\nb max_slots=2\nc slots=1\n",
     "layout": "+n2 slots=1\n+e:1\n",
     "ranks": "rank 0=b\nrank 1=+n2 slot=0\nrank 2=b\n",
+    "comments": "# no host\n",
+    "logins": "a user=me port=2222 slots=1 max_slots=2\nb slots=1\n",
+    "on_a": "rank 0=a\nrank 1=a\nrank 2=a\n",
+    "silent": "a\nc\n",
     "ssh": '#!/bin/sh\necho Welcome!\ncase $1 in a) echo weft count 3;; b) echo weft count 2;; *) exit 255;; esac\n',
 }
+
+
+@pytest.fixture
+def run_with_files(run, tmp_path):
+    """Over ssh, a says that it has 3 cores and b that it has 2. Other hosts do not answer."""
+    for name, text in FILES.items():
+        (tmp_path / name).write_text(text)
+    (tmp_path / "ssh").chmod(0o755)
+    return lambda line: run(line, "--do-not-launch", "true", env={"WEFT_SSH": str(tmp_path / "ssh")})
 
 
 @pytest.mark.parametrize("line, hosts", [
@@ -113,6 +126,23 @@ FILES = {
     ("mpirun -host a,b,a", "aab"),
     ("mpirun -host a,b -n 5", "aaabb"),
     ("mpiexec -hosts a,b -n 5", "ababa"),
+    ("mpirun -hosts a,b -n 4", "abab"),
+    ("mpirun -host a,b -n 4 -ppn 1", "abab"),
+    ("mpirun -host a,b -n 4 -launcher ssh", "abab"),
+    ("mpirun -host a,b -n 4 --launcher ssh", "aabb"),
+    ("mpirun -host a,b -n 4 --map-by seq", "abab"),
+    ("mpiexec --cpu-list 0 -host a,b -n 4", "abab"),
+    ("mpirun --cpu-list 0", "L"),
+    ("mpirun --cpu-list 0,2 -hostfile bare", "aabb"),
+    ("mpirun --default-hostfile comments", "L" * count_cores()),
+    ("HYDRA_HOST_FILE=comments PBS_NODEFILE=counted mpiexec", "aabbcc"),
+    ("mpirun -hostfile bare -n 2 --map-by core", "aa"),
+    ("mpirun -hostfile bare -n 2 --map-by slot", "aa"),
+    ("mpirun -hostfile limited -host a,c -n 4", "accc"),
+    ("mpiexec -f limited -host b,c,b -n 5", "bcccb"),
+    ("mpirun -hostfile logins -host a,b -n 5", ["me@a", "me@a", "b", "b", "b"]),
+    ("mpirun -hostfile logins -host ^a", "b"),
+    ("mpirun -hostfile logins -rf on_a -n 2", ["me@a", "me@a"]),
     ("mpiexec -f bare", "ab"),
     ("mpirun -hostfile bare", "aaabb"),
     ("mpirun -hostfile bare -n 4", "aaab"),
@@ -143,14 +173,31 @@ FILES = {
     ("SLURM_JOB_NODELIST=a SLURM_JOB_NODELIST_HET_GROUP_0=a SLURM_TASKS_PER_NODE_HET_GROUP_0=1 "
      "SLURM_JOB_NODELIST_HET_GROUP_1=b,c 'SLURM_TASKS_PER_NODE_HET_GROUP_1=2(x2)' mpiexec", "abbcc"),
 ])
-def test_mapping(run, tmp_path, line, hosts):
-    """L is this host. Over ssh, a says that it has 3 cores and b that it has 2."""
-    for name, text in FILES.items():
-        (tmp_path / name).write_text(text)
-    (tmp_path / "ssh").chmod(0o755)
-    done = run(line, "--do-not-launch", "true", env={"WEFT_SSH": str(tmp_path / "ssh")})
+def test_mapping(run_with_files, line, hosts):
+    """L is this host."""
+    done = run_with_files(line)
     assert (done.returncode, done.stderr) == (0, "")
     assert done.stdout == "".join(f"rank {rank} on {host.replace('L', HOST)}\n" for rank, host in enumerate(hosts))
+
+
+@pytest.mark.parametrize("line, status, message", [
+    ("mpirun -hostfile silent -n 4", 0, "cannot count the cores of c"),
+    ("mpirun -hostfile silent -host a", 0, "cannot count the cores of c"),
+    ("mpirun -hostfile silent", 1, "the number of ranks is unknown"),
+    ("mpirun -hostfile comments", 2, "names no host"),
+    ("mpirun -hostfile logins -host a:3 -n 3", 2, "max_slots allows 2"),
+    ("mpirun -hostfile logins -rf on_a", 2, "than its max_slots of 2"),
+])
+def test_hosts_that_cannot_give_their_slots_are_named(run_with_files, line, status, message):
+    done = run_with_files(line)
+    assert done.returncode == status and message in done.stderr and done.stderr.count("\n") == 1
+
+
+@pytest.mark.parametrize("pick", ["-host a", "-rf on_a"])
+def test_ssh_gets_the_login_of_a_picked_host(run, run_with_files, tmp_path, pick):
+    (tmp_path / "ssh").write_text('#!/bin/sh\necho "$@" > arguments\nexit 255\n')
+    run(f"WEFT_SSH=./ssh mpirun -hostfile logins {pick} -n 1 true")
+    assert (tmp_path / "arguments").read_text().startswith("-p 2222 me@a ")
 
 
 def files_in(folder):

@@ -15,32 +15,27 @@
 namespace weft::launcher {
 namespace {
 
-// A host that takes longer gets one slot. If it gets a rank, the launch then says what is wrong with it.
 constexpr double seconds_to_count_cores = 20;
 
 bool is_relative(const HostEntry& entry) {
   return entry.host.starts_with('+') || entry.host.starts_with('^');
 }
 
-// Finds a host by its name with or without the domain.
-class HostIndex {
- public:
-  explicit HostIndex(const HostList& hosts) : hosts_(merged(hosts)) {
-    for (const HostEntry& entry : hosts_) by_first_label_.emplace(first_label(entry.host), &entry);
+// Hosts that are picked from a file keep their login and their max_slots, which a host's entries share.
+void adopt_host_keys(HostList& hosts, const HostIndex& index) {
+  std::map<const HostEntry*, int> entries_left, slots_taken;
+  for (const HostEntry& entry : hosts) ++entries_left[index.find(entry.host)];
+  for (HostEntry& entry : hosts) {
+    const HostEntry* listed = index.find(entry.host);
+    if (!listed) continue;
+    adopt_login(entry, *listed);
+    if (listed->most_slots == most_ranks) continue;
+    const int left = std::min(entry.most_slots, listed->most_slots - slots_taken[listed]);
+    entry.slots = std::min(entry.slots, left);
+    entry.most_slots = --entries_left[listed] == 0 || entry.slots < 0 ? left : entry.slots;
+    slots_taken[listed] += entry.most_slots;
   }
-
-  const HostEntry* find(std::string_view host) const {
-    for (auto [found, end] = by_first_label_.equal_range(first_label(host)); found != end; ++found)
-      if (is_same_host(found->second->host, host)) return found->second;
-    return nullptr;
-  }
-
- private:
-  static std::string_view first_label(std::string_view host) { return host.substr(0, host.find('.')); }
-
-  HostList hosts_;
-  std::multimap<std::string_view, const HostEntry*> by_first_label_;
-};
+}
 
 }  // namespace
 
@@ -71,8 +66,11 @@ const HostList& HostChoice::default_hosts() {
   const Mapping& mapping = options_.mapping;
   const std::string& file =
       !mapping.host_file.empty() || has_allocation() ? mapping.host_file : mapping.default_host_file;
-  HostList hosts =
-      file.empty() ? allocation() : resolve(read_host_file(file, options_.ignored), Source::host_file, {});
+  // The default host file that is installed with Open MPI has only comments.
+  HostList hosts;
+  if (!file.empty())
+    hosts = resolve(read_host_file(file, options_.ignored, /*may_be_empty=*/true), Source::host_file, {});
+  if (hosts.empty()) hosts = allocation();
   if (hosts.empty()) {
     uses_this_host_ = mapping.added.empty();
     hosts = {{own_name_, HostEntry::one_for_each_core}};
@@ -100,7 +98,7 @@ HostList HostChoice::hosts_of(const Part& part) {
     hosts = default_hosts();
   if (!part.listed.empty()) hosts = resolve(part.listed, Source::list, hosts);
   if (part.listed.empty() && part.filed.empty()) return default_hosts();
-  for (const HostEntry& entry : hosts) used_.insert(entry.host);
+  for (const HostEntry& entry : hosts) used_.emplace(without_user(entry.host));
   return hosts;
 }
 
@@ -128,11 +126,12 @@ HostList HostChoice::resolve(const HostList& typed, Source source, const HostLis
 HostList HostChoice::expand_relative_names(const HostList& typed, const HostList& known) {
   const HostList available = merged(known);
   std::set<std::string> taken = used_;
-  for (const HostEntry& entry : typed) taken.insert(entry.host.substr(entry.host.starts_with('^')));
+  for (const HostEntry& entry : typed)
+    taken.emplace(without_user(entry.host.substr(entry.host.starts_with('^'))));
   HostList hosts;
   const auto add = [&](HostEntry found, const HostEntry& relative) {
     if (relative.slots != HostEntry::unstated) found.slots = relative.slots;
-    taken.insert(hosts.emplace_back(std::move(found)).host);
+    taken.emplace(without_user(hosts.emplace_back(std::move(found)).host));
   };
   for (const HostEntry& entry : typed) {
     if (entry.host.starts_with("+n")) {
@@ -145,7 +144,7 @@ HostList HostChoice::expand_relative_names(const HostList& typed, const HostList
       const std::optional<Size> wanted = parse_integer(text_after(entry.host, ':'));
       Size found = 0;
       for (const HostEntry& candidate : available) {
-        if (found == wanted || taken.contains(candidate.host)) continue;
+        if (found == wanted || taken.contains(std::string(without_user(candidate.host)))) continue;
         add(candidate, entry);
         ++found;
       }
@@ -159,8 +158,9 @@ HostList HostChoice::expand_relative_names(const HostList& typed, const HostList
   if (hosts.empty()) hosts = known;
   for (const HostEntry& entry : typed)
     if (entry.host.starts_with('^'))
-      std::erase_if(hosts,
-                    [&](const HostEntry& other) { return is_same_host(other.host, entry.host.substr(1)); });
+      std::erase_if(hosts, [&](const HostEntry& other) {
+        return is_same_host(without_user(other.host), without_user(entry.host.substr(1)));
+      });
   if (hosts.empty()) fail(ErrorClass::arg, "{} leaves no host", typed.back().host);
   return hosts;
 }
@@ -185,7 +185,6 @@ void HostChoice::assign_slots(HostList& hosts, Source source, const HostList& kn
   for (HostEntry& entry : hosts) {
     const bool is_first = seen.insert(entry.host).second, is_single = mentions[entry.host] == 1;
     const HostEntry* listed = index.find(entry.host);
-    if (listed && entry.port == 0) entry.port = listed->port;
     if (!is_unstated(entry)) continue;
     if (fills_hosts && is_intel && !is_first)
       entry.slots = 0;
@@ -198,33 +197,55 @@ void HostChoice::assign_slots(HostList& hosts, Source source, const HostList& kn
     else
       entry.slots = HostEntry::one_for_each_core;
   }
+  adopt_host_keys(hosts, index);
 }
 
 // Other hosts are asked over ssh, since a login node is often unlike them.
 void HostChoice::count_cores(HostList& hosts) {
   const std::string& unit = plan_.binding.unit;
-  const auto slots_for = [&](Size cores) {
-    return static_cast<int>(std::clamp<Size>(cores / std::max(options_.cpus_per_rank, 1), 1, most_cpus));
+  const auto set_slots = [&](HostEntry& entry, Size cores) {
+    // Binding ignores a list with a core that the host lacks.
+    const std::set<int>& listed = options_.listed_cores;
+    if (!listed.empty() && *listed.rbegin() < cores) cores = std::ssize(listed);
+    const Size slots = std::clamp<Size>(cores / std::max(options_.cpus_per_rank, 1), 1, most_cpus);
+    entry.slots = std::min(static_cast<int>(slots), entry.most_slots);
   };
   std::vector<HostEntry*> asked;
   std::vector<std::vector<std::string>> commands;
   for (HostEntry& entry : hosts) {
     if (entry.slots != HostEntry::one_for_each_core) continue;
     if (is_local(entry.host)) {
-      entry.slots = slots_for(CpuDomains().count(unit));
+      set_slots(entry, CpuDomains().count(unit));
       continue;
     }
     asked.push_back(&entry);
     commands.push_back(ssh_command(plan_, entry.host, entry.port, "--count " + unit));
   }
   const auto answers = capture_outputs(commands, environment_.get("PATH"), seconds_to_count_cores);
+  const std::size_t earlier = uncounted_.size();
   for (std::size_t i = 0; i < asked.size(); ++i) {
-    Size cores = 1;
+    std::optional<Size> cores;
     const std::string answer = answers[i].value_or("");  // a login shell may print more
     for (const std::string_view line : split(answer, '\n'))
-      if (line.starts_with(count_label)) cores = parse_integer(line.substr(count_label.size())).value_or(1);
-    asked[i]->slots = slots_for(cores);
+      if (line.starts_with(count_label)) cores = parse_integer(line.substr(count_label.size()));
+    set_slots(*asked[i], cores.value_or(1));
+    if (!cores) uncounted_.push_back(*asked[i]);
   }
+  const std::size_t failures = uncounted_.size() - earlier;
+  if (failures > 0)
+    options_.notes.push_back(fmt::format(
+        "cannot count the cores of {}{} with `{}`; such a host gets one slot", uncounted_[earlier].host,
+        failures > 1 ? fmt::format(" and {} more", failures - 1) : "", plan_.ssh));
+}
+
+void HostChoice::require_counted_cores(const HostList& hosts) const {
+  const HostIndex uncounted(uncounted_);
+  for (const HostEntry& entry : hosts)
+    if (uncounted.find(entry.host))
+      fail(ErrorClass::other,
+           "cannot count the cores of {0} with `{1}`, so the number of ranks is unknown. Check that `{1} {0} "
+           "true` works without a password, or give -n or the host's slots",
+           entry.host, plan_.ssh);
 }
 
 }  // namespace weft::launcher

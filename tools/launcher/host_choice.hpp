@@ -31,6 +31,8 @@ class HostChoice {
   bool uses_this_host_by_default() const { return uses_this_host_; }
   // True if a host that the user has named has got a slot for each core.
   bool has_counted_cores() const { return has_counted_cores_; }
+  // Throws if one of `hosts` was asked for its cores and did not answer.
+  void require_counted_cores(const HostList& hosts) const;
 
  private:
   enum class Source { list, host_file, machine_file };
@@ -49,6 +51,7 @@ class HostChoice {
   std::string own_name_;
   std::optional<HostList> allocation_, default_hosts_, job_file_;
   std::set<std::string> used_;  // by earlier parts, for "+e"
+  HostList uncounted_;
   bool uses_this_host_ = false, has_counted_cores_ = false;
 };
 

@@ -118,6 +118,8 @@ void append_hosts(HostList& hosts, const HostList& more) {
   hosts.insert(hosts.end(), more.begin(), more.end());
 }
 
+std::string_view first_label(std::string_view host) { return host.substr(0, host.find('.')); }
+
 }  // namespace
 
 std::string checked_host(std::string_view name) {
@@ -154,21 +156,22 @@ HostList parse_host_list(std::string_view text) {
   return hosts;
 }
 
-HostList parse_host_file(std::string_view text, std::string_view file, std::vector<std::string>& ignored) {
+HostList parse_host_file(std::string_view text, std::string_view file, std::vector<std::string>& ignored,
+                         bool may_be_empty) {
   HostList hosts;
   read_lines(text, file, [&](const std::vector<std::string_view>& words) {
     HostList named = parse_host_word(words[0], ignored);
     for (HostEntry& entry : named) apply_host_keys(entry, std::span(words).subspan(1), ignored);
     append_hosts(hosts, named);
   });
-  if (hosts.empty()) fail(ErrorClass::arg, "the host file {} names no host", file);
+  if (hosts.empty() && !may_be_empty) fail(ErrorClass::arg, "the host file {} names no host", file);
   return hosts;
 }
 
-HostList read_host_file(const std::string& path, std::vector<std::string>& ignored) {
+HostList read_host_file(const std::string& path, std::vector<std::string>& ignored, bool may_be_empty) {
   const auto text = os::read_file(path);
   if (!text) fail_system("cannot read the host file {}", path);
-  return parse_host_file(*text, path, ignored);
+  return parse_host_file(*text, path, ignored, may_be_empty);
 }
 
 std::vector<std::string> expand_host_pattern(std::string_view pattern) {
@@ -207,12 +210,34 @@ HostList merged(const HostList& hosts) {
 }
 
 bool is_same_host(std::string_view one, std::string_view other) {
-  const auto first_label = [](std::string_view full) { return full.substr(0, full.find('.')); };
   return one == other || one == first_label(other) || first_label(one) == other;
 }
 
 bool is_loopback_name(std::string_view name) {
   return name == "localhost" || name == "127.0.0.1" || name == "::1";
+}
+
+std::string_view without_user(std::string_view host) { return host.substr(host.rfind('@') + 1); }
+
+HostIndex::HostIndex(const HostList& hosts) {
+  for (const HostEntry& entry : merged(hosts))
+    by_first_label_.emplace(first_label(without_user(entry.host)), entry);
+}
+
+const HostEntry* HostIndex::find(std::string_view host) const {
+  const HostEntry* similar = nullptr;
+  const std::string_view name = without_user(host);
+  for (auto [found, end] = by_first_label_.equal_range(first_label(name)); found != end; ++found) {
+    const HostEntry& entry = found->second;
+    if (entry.host == host) return &entry;
+    if (!similar && is_same_host(without_user(entry.host), name)) similar = &entry;
+  }
+  return similar;
+}
+
+void adopt_login(HostEntry& picked, const HostEntry& listed) {
+  if (picked.port == 0) picked.port = listed.port;
+  if (picked.host.find('@') == absent && listed.host.find('@') != absent) picked.host = listed.host;
 }
 
 }  // namespace weft::launcher

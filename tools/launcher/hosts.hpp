@@ -1,6 +1,7 @@
 // Lists of hosts, in the forms that users write them for Open MPI, Hydra, Intel MPI and MVAPICH.
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -29,8 +30,10 @@ HostList parse_host_list(std::string_view text);
 
 // Parses lines of "host", "host:4", "host slots=4" and the like. An error names `file` and the line's number.
 // The keys that Weft has no use for are added to `ignored`.
-HostList parse_host_file(std::string_view text, std::string_view file, std::vector<std::string>& ignored);
-HostList read_host_file(const std::string& path, std::vector<std::string>& ignored);
+HostList parse_host_file(std::string_view text, std::string_view file, std::vector<std::string>& ignored,
+                         bool may_be_empty = false);
+HostList read_host_file(const std::string& path, std::vector<std::string>& ignored,
+                        bool may_be_empty = false);
 
 // Expands the compressed names of Slurm and Flux, such as "n[01-03,7],gpu[1-2]-ib".
 std::vector<std::string> expand_host_pattern(std::string_view pattern);
@@ -46,5 +49,22 @@ HostList merged(const HostList& hosts);
 // Compares names only, since a DNS look-up can take seconds or fail. One of them may lack the domain.
 bool is_same_host(std::string_view one, std::string_view other);
 bool is_loopback_name(std::string_view name);
+// "a" for "me@a".
+std::string_view without_user(std::string_view host);
+
+// Finds a host by its name, with or without the user and the domain.
+class HostIndex {
+ public:
+  explicit HostIndex(const HostList& hosts);
+
+  // The host's merged entry, or null.
+  const HostEntry* find(std::string_view host) const;
+
+ private:
+  std::multimap<std::string, HostEntry, std::less<>> by_first_label_;
+};
+
+// Gives `picked` the user and the port of `listed`, where it has none of its own.
+void adopt_login(HostEntry& picked, const HostEntry& listed);
 
 }  // namespace weft::launcher

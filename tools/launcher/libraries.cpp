@@ -138,11 +138,11 @@ std::vector<std::string> needed_libraries(const std::string& executable) {
 void choose_libraries(const Plan& plan, const std::string& executable, Environment& environment) {
   const Linkage linkage = read_linkage(executable);
   if (std::any_of(linkage.needed.begin(), linkage.needed.end(), is_of_open_mpi_2))
-    fail(
-        ErrorClass::other,
-        "'{}' is linked against Open MPI 2, and Weft has the binary interface of versions 3 to 5. Rebuild it "
-        "with Weft's mpicc, mpicxx or mpifort",
-        executable);
+    fail(ErrorClass::other,
+         "'{}' is linked against Open MPI 2, and Weft has the binary interface of versions 4 and 5. Rebuild "
+         "it "
+         "with Weft's mpicc, mpicxx or mpifort",
+         executable);
   const std::string_view bin = std::string_view(plan.launcher).substr(0, plan.launcher.rfind('/'));
   const std::string folder = fmt::format("{}/lib", bin.substr(0, bin.rfind('/')));
   remove_redirection(environment);

@@ -145,7 +145,7 @@ class Mapper {
              slots_of(hosts));
     }
     // A few ranks on hosts without counts are most often a test of the network between them.
-    const bool is_one_each = choice_.has_counted_cores() && ranks <= std::ssize(hosts);
+    const bool is_one_each = !mapping_.is_given && choice_.has_counted_cores() && ranks <= std::ssize(hosts);
     return {std::move(hosts), mapping_.by_node || is_one_each};
   }
 
@@ -164,7 +164,11 @@ class Mapper {
       hosts.push_back(hosts.empty() || has_hosts(part) ? usable(choice_.hosts_of(part)) : hosts[0]);
       const bool is_alone = choice_.uses_this_host_by_default() && options_.convention == Convention::hydra &&
                             mapping_.ranks_per_node == 0;
-      set_rank_count(part, has_hosts(part) || (parts.size() == 1 && !is_alone) ? slots_of(hosts.back()) : 1);
+      const bool fills_slots =
+          part.program.ranks == 0 && (has_hosts(part) || (parts.size() == 1 && !is_alone));
+      if (fills_slots && mapping_.ranks_per_node == 0 && !mapping_.is_sequential)
+        choice_.require_counted_cores(hosts.back());
+      set_rank_count(part, fills_slots ? slots_of(hosts.back()) : 1);
       if (hosts.back() == hosts[0]) shared_ranks += part.program.ranks;
     }
     SlotAllocator shared = allocator_for(hosts[0], shared_ranks);
@@ -182,15 +186,20 @@ class Mapper {
       set_rank_count(part, options_.parts.size() == 1 ? std::ssize(mapping_.ranks) : 1);
     if (total_ > std::ssize(mapping_.ranks) && !mapping_.ranks_repeat)
       fail(ErrorClass::arg, "{} has no line for rank {}", mapping_.ranks_origin, mapping_.ranks.size());
-    std::map<std::string_view, int> ports;
-    for (const HostEntry& entry : hosts) ports[entry.host] = entry.port;
+    const HostIndex by_name(hosts);
     for (Size rank = 0; rank < total_; ++rank) {
       const std::string& host = mapping_.ranks[rank % mapping_.ranks.size()].host;
       const Size index = host.starts_with("+n") ? parse_integer(host.substr(2)).value_or(0) : -1;
       if (index >= std::ssize(hosts))
         fail(ErrorClass::arg, "{} names host number {}, but there are {}, counted from 0",
              mapping_.ranks_origin, index, hosts.size());
-      place(index >= 0 ? hosts[index] : HostEntry{.host = host, .port = ports[host]});
+      const HostEntry* listed = index >= 0 ? &hosts[index] : by_name.find(host);
+      HostEntry entry{index >= 0 ? listed->host : host};
+      if (listed) adopt_login(entry, *listed);
+      place(entry);
+      if (listed && counts_[nodes_.back()] > listed->most_slots)
+        fail(ErrorClass::arg, "{} puts more ranks on {} than its max_slots of {}", mapping_.ranks_origin,
+             entry.host, listed->most_slots);
     }
   }
 

@@ -144,7 +144,8 @@ void set_cpus_per_rank(OptionParser& parser, std::string_view count) {
 }
 
 void set_cpu_list(OptionParser& parser, std::string_view list) {
-  parse_numbers(list, most_cpus);
+  const std::vector<int> cores = parse_numbers(list, most_cpus);
+  parser.options.listed_cores = {cores.begin(), cores.end()};
   parser.cpu_list = list;
   parser.binding().restriction = parser.as_given();
 }
