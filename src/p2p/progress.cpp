@@ -63,6 +63,8 @@ void Progress::observe_calls(CallObserver& observer) {
 }
 
 void Progress::enter_slow(const Call& call) {
+  // At any thread level, any thread may make a query such as MPI_Comm_rank, which the observer records.
+  if (call_observer_ && !threaded_ && !scheduler_.is_simulated()) threaded_ = true;
   lock();
   if (thread_) thread_->on_call();
   if (call_observer_) call_observer_->on_enter(call);
@@ -81,12 +83,11 @@ void Progress::allow_threads() {
 }
 
 void Progress::start_using_mutex() {
-  if (threaded_ || scheduler_.is_simulated()) return;
+  if (wake_event_ || scheduler_.is_simulated()) return;
   wake_event_ = os::Descriptor(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
   if (!wake_event_) fail_system("cannot make an eventfd");
   const bool is_observed = std::exchange(needs_slow_entry_, true);
-  threaded_ = true;
-  lock_.lock_mutex();
+  if (!std::exchange(threaded_, true)) lock_.lock_mutex();
   if (is_observed) lock_.forbid_bias();
 }
 
@@ -247,7 +248,7 @@ void Progress::unlock_and_wake() {
 
 void Progress::wake_sleepers() {
   sleepers_wakeup_.notify_all();
-  if (has_transport_sleeper_ && !std::exchange(wake_event_is_set_, true))
+  if (has_transport_sleeper_ && wake_event_ && !std::exchange(wake_event_is_set_, true))
     ::eventfd_write(wake_event_.get(), 1);
 }
 
