@@ -17,6 +17,8 @@ struct CopyRegistry {
   std::mutex mutex;
   CopiesByRequest by_request;
   CopiesByRequest freed_sends;  // the program has freed these requests, and the C library has not
+  std::multimap<int, std::shared_ptr<RequestCopies>> sent_in_finalize;  // never released
+  std::atomic<bool> has_finalize_callback = false;
 };
 
 CopyRegistry& registry() {
@@ -44,6 +46,26 @@ void write_back_copies(RequestCopies& entry) {
   for (const SectionCopy& copy : entry.copies) copy.write_back();
 }
 
+// MPI_Finalize would report these as never completed. Once they are freed, it completes their sends.
+int free_kept_requests(MPI_Comm, int, void*, void*) {
+  const std::lock_guard lock(registry().mutex);
+  for (const auto& entry : registry().freed_sends) {
+    auto request = widen<MPI_Request>(entry.first);
+    PMPI_Request_free(&request);
+  }
+  registry().sent_in_finalize.merge(registry().freed_sends);
+  return MPI_SUCCESS;
+}
+
+void add_finalize_callback() {
+  int is_initialized = 0, is_finalized = 0, key = MPI_KEYVAL_INVALID;
+  PMPI_Initialized(&is_initialized);
+  PMPI_Finalized(&is_finalized);
+  if (!is_initialized || is_finalized || registry().has_finalize_callback.exchange(true)) return;
+  if (PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, free_kept_requests, &key, nullptr) == MPI_SUCCESS)
+    PMPI_Comm_set_attr(MPI_COMM_SELF, key, nullptr);
+}
+
 // A send's copy must live until its request completes. So the request is kept, and MPI_Request_free gets a
 // completed generalized request instead.
 void keep_freed_send(int& request, const std::shared_ptr<RequestCopies>& entry) {
@@ -55,6 +77,7 @@ void keep_freed_send(int& request, const std::shared_ptr<RequestCopies>& entry) 
     const std::lock_guard lock(registry().mutex);
     registry().freed_sends.emplace(request, entry);
   }
+  add_finalize_callback();
   MPI_Request substitute = MPI_REQUEST_NULL;
   if (PMPI_Grequest_start(nullptr, nullptr, nullptr, nullptr, &substitute) == MPI_SUCCESS)
     PMPI_Grequest_complete(substitute);
