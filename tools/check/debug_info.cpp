@@ -10,6 +10,8 @@
 #include <map>
 #include <unordered_map>
 
+#include "weft/compilation_unit.hpp"
+
 namespace weft::check {
 namespace {
 
@@ -103,20 +105,19 @@ std::optional<Variable::Part> part_within(Dwarf_Die type, Size start, Size offse
   return found;
 }
 
-// Optimised C++ gives a temporary, which has no entry, the stack slot of a variable that is not in use yet.
+// Optimised code gives a temporary or a compound literal, which has no entry, the stack slot of a variable
+// that is not in use yet.
 bool has_shared_slots(Dwarf_Die unit, Dwarf_Die function) {
   Dwarf_Attribute attribute;
   const char* given = dwarf_formstring(dwarf_attr(&unit, DW_AT_producer, &attribute));
   const std::string_view producer = given ? given : "";
+  if (producer.starts_with("GNU GIMPLE")) return true;  // with -flto, the options are only those of the link
   if (producer.starts_with("GNU")) {
+    if (producer.find(" -fstack-reuse=none") != std::string_view::npos) return false;
     const std::size_t option = producer.rfind(" -O");
     const bool lists_options = producer.find(" -g") != std::string_view::npos;
-    return producer.starts_with("GNU C++") &&
-           (!lists_options || (option != std::string_view::npos && producer.substr(option, 4) != " -O0"));
+    return !lists_options || (option != std::string_view::npos && producer.substr(option, 4) != " -O0");
   }
-  const int language = dwarf_srclang(&unit);
-  if (language == DW_LANG_C || language == DW_LANG_C89 || language == DW_LANG_C99 || language == DW_LANG_C11)
-    return false;
   // Clang lists the calls of a function only if it has optimised it.
   return producer.find("clang") == std::string_view::npos || dwarf_hasattr(&function, DW_AT_call_all_calls) ||
          dwarf_hasattr(&function, DW_AT_GNU_all_call_sites);
@@ -149,7 +150,8 @@ class ObjectFile : NonMovable {
   Function read_function(std::uintptr_t return_address) const {
     const Dwarf_Addr pc = return_address - 1 - base_;
     Function result;
-    Dwarf_Die* unit = module_ ? unit_at(pc) : nullptr;
+    Dwarf_Addr bias = 0;
+    Dwarf_Die* unit = module_ ? tool::unit_at(module_, pc, bias) : nullptr;
     if (!unit) return result;
     for_each_child(*unit, [&](Dwarf_Die child) { add_variable(result, child, true); });
 
@@ -177,16 +179,6 @@ class ObjectFile : NonMovable {
   }
 
  private:
-  // Clang writes no table of address ranges, which libdw's own look-up relies on.
-  Dwarf_Die* unit_at(Dwarf_Addr pc) const {
-    Dwarf_Addr bias = 0;
-    Dwarf_Die* unit = dwfl_module_addrdie(module_, pc, &bias);
-    if (unit && dwarf_haspc(unit, pc) > 0) return unit;
-    for (unit = nullptr; (unit = dwfl_module_nextcu(module_, unit, &bias));)
-      if (dwarf_haspc(unit, pc) > 0) return unit;
-    return nullptr;
-  }
-
   void add_scope(Function& function, Dwarf_Die scope, Dwarf_Addr pc, bool is_in_scope) const {
     for_each_child(scope, [&](Dwarf_Die child) {
       if (const int tag = dwarf_tag(&child); tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine)
