@@ -1,5 +1,6 @@
 #include "bootstrap/launchers.hpp"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/utsname.h>
 
@@ -43,6 +44,7 @@ std::string random_secret() { return pmi::to_hex(os::random_bytes(16)); }
 os::Descriptor create_node_memory() {
   os::Descriptor memory(::memfd_create("weft", MFD_CLOEXEC));
   if (!memory) fail_system("cannot create this node's shared memory");
+  ::fcntl(memory.get(), F_SETOWN, ::getpid());  // tells a rank its agent, also behind a wrapper script
   return memory;
 }
 

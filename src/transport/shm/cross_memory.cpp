@@ -5,11 +5,15 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdlib>
+
+#include "bootstrap/job_variables.hpp"
 
 namespace weft::shm {
 
 // Under Yama this admits the launcher's descendants, which are this job's ranks, and nobody else.
 void allow_cross_memory_attach() {
+  if (std::getenv(job_variable::agent)) return;  // NodeMonitor has named the agent
   if (const pid_t launcher = ::getppid(); launcher > 1) ::prctl(PR_SET_PTRACER, launcher);
 }
 
