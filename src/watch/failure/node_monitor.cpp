@@ -1,5 +1,6 @@
 #include "watch/failure/node_monitor.hpp"
 
+#include <fcntl.h>
 #include <sys/prctl.h>
 
 #include "base/error.hpp"
@@ -25,13 +26,14 @@ NodeMonitor::NodeMonitor(const Bootstrap& bootstrap)
       index_(bootstrap.identity().placement.local_index(bootstrap.identity().self.rank)),
       pages_(StatusPages::make(bootstrap.status_file(), node_size(bootstrap.identity()))),
       next_(index_) {
+  const bool has_agent = is_supervised_ && !environment_text(job_variable::agent).empty();
+  // Under Yama this admits the agent's descendants only: the other ranks, and the tool that reads stacks. The
+  // agent owns the node's memfd; the parent may be a wrapper script.
+  if (const pid_t agent = has_agent ? ::fcntl(file_, F_GETOWN) : 0; agent > 0) ::prctl(PR_SET_PTRACER, agent);
   if (!own()) return;
   register_rank_process(file_, index_);
   own()->open(bootstrap.identity());
-  const bool has_agent = is_supervised_ && !environment_text(job_variable::agent).empty();
   crash_handler_.emplace(pages_, index_, bootstrap.status_file(), has_agent);
-  // Under Yama this admits the agent's descendants only. One of them reads the stacks of computing ranks.
-  if (has_agent && ::getppid() > 1) ::prctl(PR_SET_PTRACER, ::getppid());
 }
 
 bool NodeMonitor::has_left(int index) const {
