@@ -21,7 +21,10 @@ void StackService::watch(Poller& poller) {
   poller.on_readable(socket_.get(), [this] { serve(); });
 }
 
-std::string StackService::read_rank_states() const { return watch::run_tool({tool_.c_str(), "node-state"}); }
+std::string StackService::read_rank_states() const {
+  constexpr int seconds = 3;  // the job's end waits for this, and it reads no debug information
+  return watch::run_tool({tool_.c_str(), "node-state"}, {}, -1, seconds);
+}
 
 // Any user can send to the socket, but the enclosed one shows who has made it.
 void StackService::serve() const {

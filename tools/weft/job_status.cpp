@@ -34,7 +34,7 @@ using watch::Row;
 constexpr std::string_view raw_prefix = "weft-status-" WEFT_VERSION " ";
 constexpr std::size_t longest_raw_piece = 200;
 constexpr std::size_t most_commands_at_once = 32;
-// Less than watch::run_tool waits. The ranks that are left then go without stacks.
+// Less than the agent waits. The ranks that are left then go without stacks.
 constexpr os::Nanoseconds agents_sampling_time = 1500 * os::millisecond;
 constexpr int milliseconds_for_agent = 5000;
 

@@ -86,13 +86,20 @@ void Watchdog::fail_job(const std::string& message) {
   if (queries_.has_lost_a_rank() && !bootstrap_.is_supervised()) await_first_cause();
 
   // Only one rank of a node reads the debug information. The others wait, so that its report is shown.
-  if (!node_monitor_.claim_reporter()) {
+  StatusPage* const first_page = node_monitor_.first();
+  if (first_page && !node_monitor_.claim_reporter()) {
     std::fflush(nullptr);
-    const os::Nanoseconds end = endpoint_.scheduler.now() + time_for_first_cause + tick_time;
-    while (endpoint_.scheduler.now() < end) endpoint_.scheduler.sleep({}, tick_time);
+    const os::Nanoseconds limit = endpoint_.scheduler.now() + seconds_for_debug_info * os::second;
+    for (auto busy = endpoint_.scheduler.now(); endpoint_.scheduler.now() <= busy + time_for_first_cause;) {
+      endpoint_.scheduler.sleep({}, tick_time);
+      if (first_page->is_reading_stack) busy = std::min(endpoint_.scheduler.now(), limit);
+    }
     end_job(1, message);
   }
-  end_job(1, message + format_stack(call_stack(loaded_modules(), call.site)));
+  if (first_page) first_page->is_reading_stack = true;
+  const std::string stack = format_stack(call_stack(loaded_modules(), call.site));
+  if (first_page) first_page->is_reading_stack = false;
+  end_job(1, message + stack);
 }
 
 void Watchdog::end_job(int exit_status, std::string_view message) {

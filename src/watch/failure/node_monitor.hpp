@@ -34,6 +34,7 @@ class NodeMonitor : NonMovable {
   }
 
   bool claim_reporter() { return pages_.claim_reporter(); }
+  StatusPage* first() const { return own() ? &pages_[0] : nullptr; }
   // True if a rank of the node has crashed and printed its own report.
   bool has_crash_report() const { return pages_.count() > 0 && pages_[0].has_crash_report; }
 

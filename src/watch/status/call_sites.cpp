@@ -19,13 +19,10 @@
 #include "os/descriptor.hpp"
 #include "os/local_socket.hpp"
 #include "os/thread.hpp"
+#include "watch/status/mpi_libraries.hpp"
 
 namespace weft::watch {
 namespace {
-
-constexpr int milliseconds_for_a_line = 3000;
-
-std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 std::string absolute_path(const char* name) {
   if (*name == '/') return name;
@@ -53,23 +50,31 @@ int add_module(dl_phdr_info* info, std::size_t, void* modules) try {
 
 }  // namespace
 
-std::string run_tool(std::vector<const char*> command, std::string_view input, int enclosed) {
-  int ends[2];
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) return {};
-  const os::Descriptor own_end(ends[0]);
+int start_tool(std::vector<const char*> command, int socket, bool is_captured) {
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);
-  for (const int stream : {STDIN_FILENO, STDOUT_FILENO})
-    ::posix_spawn_file_actions_adddup2(&actions, ends[1], stream);
-  ::posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+  ::posix_spawn_file_actions_adddup2(&actions, socket, STDIN_FILENO);
+  if (is_captured) {
+    ::posix_spawn_file_actions_adddup2(&actions, socket, STDOUT_FILENO);
+    ::posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+  }
   char* no_variables[] = {nullptr};  // so nothing is preloaded, and no debuginfod server is asked
   command.push_back(nullptr);
   pid_t pid = 0;
   const int error =
       ::posix_spawn(&pid, command[0], &actions, nullptr, const_cast<char**>(command.data()), no_variables);
   ::posix_spawn_file_actions_destroy(&actions);
+  errno = error;
+  return error == 0 ? pid : -1;
+}
+
+std::string run_tool(std::vector<const char*> command, std::string_view input, int enclosed, int seconds) {
+  int ends[2];
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) return {};
+  const os::Descriptor own_end(ends[0]);
+  const pid_t pid = start_tool(std::move(command), ends[1], /*is_captured=*/true);
   ::close(ends[1]);
-  if (error != 0) return {};
+  if (pid < 0) return {};
 
   const os::SignalsBlocked uninterrupted;
   os::send_with_descriptor(own_end.get(), input, enclosed);
@@ -77,7 +82,7 @@ std::string run_tool(std::vector<const char*> command, std::string_view input, i
   std::string output;
   std::array<char, 512> piece;
   ssize_t got = -1;
-  for (pollfd ready{own_end.get(), POLLIN, 0}; ::poll(&ready, 1, milliseconds_for_a_line) > 0;) {
+  for (pollfd ready{own_end.get(), POLLIN, 0}; ::poll(&ready, 1, 1000 * seconds) > 0;) {
     if ((got = ::read(own_end.get(), piece.data(), piece.size())) <= 0) break;
     output.append(piece.data(), got);
   }
@@ -108,8 +113,8 @@ std::string site_of(const Modules& modules, const void* address) {
 bool is_in_binding(const Modules& modules, const void* address) {
   const Module* module = module_at(modules, address);
   const std::string_view name = module ? file_name(module->path) : "";
-  return name.starts_with("libweft_fortran") || name.starts_with("libmpifort") ||
-         name.starts_with("libmpichfort") || name.starts_with("libmpi_mpifh");
+  return std::ranges::any_of(interfaces,
+                             [&](const auto& abi) { return is_among(name, abi.fortran_sonames); });
 }
 
 const void* skip_bindings(const Modules& modules, const void* address) {

@@ -17,6 +17,7 @@ struct Module {
 };
 using Modules = std::vector<Module>;
 
+inline std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 Modules loaded_modules();
 // Null if the address is in none.
 const Module* module_at(const Modules& modules, const void* address);
@@ -28,9 +29,15 @@ bool is_in_binding(const Modules& modules, const void* address);
 // Walks this thread's stack from `address` outwards, to the first return address outside the bindings.
 const void* skip_bindings(const Modules& modules, const void* address);
 
+// How long a report waits for `weft` to read a program's debug information.
+inline constexpr int seconds_for_debug_info = 20;
+
+// Returns the pid, or -1 with errno. `socket` is the standard input, and if `is_captured` the only output.
+int start_tool(std::vector<const char*> command, int socket, bool is_captured);
 // Runs `command` and returns what it has printed when it ends or times out; nothing if it cannot be run. Its
 // standard input is a socket, from which it can receive `input` and a copy of the descriptor `enclosed`.
-std::string run_tool(std::vector<const char*> command, std::string_view input = {}, int enclosed = -1);
+std::string run_tool(std::vector<const char*> command, std::string_view input = {}, int enclosed = -1,
+                     int seconds = seconds_for_debug_info);
 
 // Maps sites to texts such as "heat.c:20 (exchange)".
 using SourceLines = std::map<std::string, std::string>;

@@ -69,6 +69,7 @@ class StatusPage {
   std::int32_t pid;
   std::atomic<bool> has_finalized;
   std::atomic<bool> has_reporter;      // in the node's first page: a rank is printing why the job ends
+  std::atomic<bool> is_reading_stack;  // in the node's first page: that rank waits for `weft` in fail_job
   std::atomic<bool> has_crash_report;  // in the node's first page: a rank has printed a crash report
   PageText<64> host;
   PageText<24> slurm_job;
