@@ -10,35 +10,12 @@
 #include <string_view>
 
 #include "base/error.hpp"
+#include "watch/status/mpi_libraries.hpp"
 
 namespace weft::api {
 namespace {
 
-struct Interface {
-  const char* title;
-  const char* option;  // for --abi
-  std::string_view sonames[6];
-};
-
-constexpr Interface interfaces[] = {
-    {"the standard ABI", "standard", {"libmpi_abi.so.1", "libweft_fortran.so.1"}},
-    {"MPICH's ABI",
-     "mpich",
-     {"libmpi.so.12", "libmpifort.so.12", "libmpicxx.so.12", "libmpich.so.12", "libmpichfort.so.12",
-      "libmpichcxx.so.12"}},
-    {"Open MPI's ABI",
-     "openmpi",
-     {"libmpi.so.40", "libmpi_mpifh.so.40", "libmpi_usempif08.so.40", "libmpi_usempi_ignore_tkr.so.40",
-      "libmpi_cxx.so.40"}},
-};
-
-const Interface* interface_of(std::string_view library) {
-  library.remove_prefix(library.rfind('/') + 1);
-  for (const Interface& interface : interfaces)
-    for (const std::string_view soname : interface.sonames)
-      if (!soname.empty() && library.starts_with(soname)) return &interface;
-  return nullptr;
-}
+using watch::Interface, watch::interface_of;
 
 // A file that needs an MPI library.
 struct Dependent {
