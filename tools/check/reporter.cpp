@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "os/installation.hpp"
+#include "watch/report/messages.hpp"
 
 namespace weft::check {
 
@@ -31,7 +31,7 @@ const LoadedModules& LoadedModules::current() {
 std::string source_line(const std::string& site) {
   if (site.empty()) return "an unknown place";
   watch::SourceLines lines{{site, ""}};
-  watch::resolve_source_lines(lines, os::installed_program("weft"));
+  watch::resolve_source_lines(lines, watch::weft_tool());
   return lines.begin()->second;
 }
 
@@ -51,7 +51,9 @@ void Reporter::report(Fault fault, const Call& call, const std::string& words) c
   Endpoint& endpoint = host_.state.endpoint();
   const std::string message = fmt::format("rank {}: {}: {} (check: {})", endpoint.identity.self.rank,
                                           call.name, words, name_of(fault));
-  if (endpoint.progress.trail().recent(0).site == call.site && !endpoint.progress_thread.is_this_thread())
+  const void* const latest =
+      watch::skip_bindings(watch::loaded_modules(), endpoint.progress.trail().recent(0).site);
+  if (latest == call.site && !endpoint.progress_thread.is_this_thread())
     host_.end_job(message, /*add_place=*/true);
   host_.end_job(fmt::format("{}\n  at {}", message, source_line(site_of(call))), /*add_place=*/false);
   std::abort();  // GCC ignores [[noreturn]] on a virtual function

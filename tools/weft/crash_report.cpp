@@ -30,7 +30,7 @@ std::string fault_words(int signal, const watch::StatusPage& page, bool has_over
     return "\n  The address is invalid or misaligned, and the processor does not report it";
   const char* cause = signal == SIGBUS
                           ? (code == BUS_ADRALN ? "is misaligned" : "has no memory or file behind it")
-                      : has_overflowed ? "lies beyond the end of the stack; see `ulimit -s` or OMP_STACKSIZE"
+                      : has_overflowed      ? "lies beyond the end of the stack; see `ulimit -s`"
                       : code == SEGV_MAPERR ? "is not mapped"
                                             : "does not permit that access";
   return fmt::format("\n  The address {} {}", page.crash.address, cause);

@@ -8,7 +8,7 @@
 #include <map>
 #include <memory>
 
-#include "base/error.hpp"
+#include "weft/compilation_unit.hpp"
 #include "weft/symbol_table.hpp"
 
 namespace weft::tool {
@@ -16,8 +16,6 @@ namespace {
 
 template <class T>
 using Allocated = std::unique_ptr<T, decltype(&std::free)>;
-
-std::string file_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
 // Each file is opened once, and stays open.
 Dwfl_Module* module_of(const std::string& path) {
@@ -31,35 +29,6 @@ Dwfl_Module* module_of(const std::string& path) {
   module = dwfl_report_elf(session, path.c_str(), path.c_str(), -1, 0, true);
   dwfl_report_end(session, nullptr, nullptr);
   return module;
-}
-
-// Clang writes no table of address ranges, which libdw's own look-up relies on.
-Dwarf_Die* unit_at(Dwfl_Module* module, Dwarf_Addr address, Dwarf_Addr& bias) {
-  if (Dwarf_Die* unit = dwfl_module_addrdie(module, address, &bias);
-      unit && dwarf_haspc(unit, address - bias) > 0)
-    return unit;
-  for (Dwarf_Die* unit = nullptr; (unit = dwfl_module_nextcu(module, unit, &bias));)
-    if (dwarf_haspc(unit, address - bias) > 0) return unit;
-  return nullptr;
-}
-
-// The name of the innermost function at `address`, also if it has been inlined.
-const char* function_in(Dwarf_Die* unit, Dwarf_Addr address) {
-  Dwarf_Die* found = nullptr;
-  const int count = dwarf_getscopes(unit, address, &found);
-  const Allocated<Dwarf_Die> scopes(found, std::free);
-  for (int i = 0; i < count; ++i)
-    if (const int tag = dwarf_tag(&found[i]); tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine)
-      return dwarf_diename(&found[i]);
-  return nullptr;
-}
-
-std::string symbol_at(Dwfl_Module* module, Dwarf_Addr address) {
-  const char* symbol = symbol_containing(module, address);
-  if (!symbol) return {};
-  const Allocated<char> plain(abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr), std::free);
-  const std::string name = plain && symbol[0] == '_' ? plain.get() : symbol;
-  return name.substr(0, name.find('(', 1));
 }
 
 // Takes the return type, the template arguments, the parameters and the qualifiers off a C++ signature.
@@ -101,21 +70,43 @@ std::string function_name(Dwarf_Die& function) {
   return name.starts_with("operator") ? name : name.substr(0, name.find('<'));
 }
 
-// Collects the function at `address` and the calls inlined into it, the innermost first. A function may lie
-// inside one that does not contain its address, as a lambda or a contained procedure does.
-bool find_functions(Dwarf_Die parent, Dwarf_Addr address, std::vector<Dwarf_Die>& found) {
+template <class Visit>
+void for_each_descendant(Dwarf_Die parent, const Visit& visit) {
   Dwarf_Die die;
   for (int is_over = dwarf_child(&parent, &die); is_over == 0; is_over = dwarf_siblingof(&die, &die)) {
-    const bool is_inside = dwarf_haschildren(&die) > 0 && find_functions(die, address, found);
-    if (is_inside && dwarf_tag(&found.back()) == DW_TAG_subprogram) return true;
-    const int tag = dwarf_tag(&die);
-    if ((tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine) && dwarf_haspc(&die, address) > 0) {
-      found.push_back(die);
-      return true;
-    }
-    if (is_inside) return true;
+    if (dwarf_haschildren(&die) > 0) for_each_descendant(die, visit);
+    visit(die);
   }
-  return false;
+}
+
+// The functions that have code. One may lie inside another, as a lambda or a contained procedure does, so all
+// of the unit has to be read. That is done once, since a profile has thousands of sites.
+std::vector<Dwarf_Die>& functions_of(Dwarf_Die& unit) {
+  static auto& known = *new std::map<const void*, std::vector<Dwarf_Die>>;
+  const auto [entry, is_new] = known.try_emplace(unit.addr);
+  std::vector<Dwarf_Die>& functions = entry->second;
+  if (is_new)
+    for_each_descendant(unit, [&](Dwarf_Die& die) {
+      if (dwarf_tag(&die) == DW_TAG_subprogram &&
+          (dwarf_hasattr(&die, DW_AT_low_pc) || dwarf_hasattr(&die, DW_AT_ranges)))
+        functions.push_back(die);
+    });
+  return functions;
+}
+
+// The calls that are inlined at `address`, the innermost first, and then the function that holds them.
+std::vector<Dwarf_Die> functions_at(Dwarf_Die& unit, Dwarf_Addr address) {
+  std::vector<Dwarf_Die> found;
+  for (Dwarf_Die& function : functions_of(unit)) {
+    if (dwarf_haspc(&function, address) <= 0) continue;
+    for_each_descendant(function, [&](Dwarf_Die& die) {
+      if (dwarf_tag(&die) == DW_TAG_inlined_subroutine && dwarf_haspc(&die, address) > 0)
+        found.push_back(die);
+    });
+    found.push_back(function);
+    break;
+  }
+  return found;
 }
 
 Dwarf_Word number_of(Dwarf_Die& die, unsigned name) {
@@ -148,9 +139,9 @@ std::vector<SourceFrame> frames_at(const std::string& site) {
   if (!file) return {{function_at(site)}};
   int number = 0;
   dwarf_lineno(line, &number);
-  std::vector<Dwarf_Die> functions;
+  std::vector<Dwarf_Die> functions = functions_at(*unit, address - bias);
   Dwarf_Files* files = nullptr;
-  if (!find_functions(*unit, address - bias, functions) || dwarf_getsrcfiles(unit, &files, nullptr) != 0)
+  if (functions.empty() || dwarf_getsrcfiles(unit, &files, nullptr) != 0)
     return {{function_at(site), file, number}};
 
   std::vector<SourceFrame> frames;
@@ -163,21 +154,6 @@ std::vector<SourceFrame> frames_at(const std::string& site) {
   if (std::string scoped = function_at(site); scoped.find("::") != std::string::npos)
     frames.back().function = std::move(scoped);
   return frames;
-}
-
-std::string source_line(const std::string& site) {
-  const auto [module, address] = call_at(site);
-  if (!module) return file_name(site);
-
-  Dwarf_Addr bias = 0;
-  Dwarf_Die* unit = unit_at(module, address, bias);
-  Dwarf_Line* line = unit ? dwarf_getsrc_die(unit, address - bias) : nullptr;
-  const char* file = line ? dwarf_linesrc(line, nullptr, nullptr) : nullptr;
-  const char* known = unit ? function_in(unit, address - bias) : nullptr;
-  const std::string function = known ? known : symbol_at(module, address);
-  if (int number = 0; file && dwarf_lineno(line, &number) == 0)
-    return fmt::format("{}:{}{}", file_name(file), number, function.empty() ? "" : " (" + function + ")");
-  return function.empty() ? file_name(site) : fmt::format("{} ({})", function, file_name(site));
 }
 
 }  // namespace weft::tool

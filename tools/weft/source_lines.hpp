@@ -6,17 +6,13 @@
 
 namespace weft::tool {
 
-// From a site, "PATH+0xOFFSET", to as much as is known of it: "heat.c:20 (exchange)", "exchange
-// (heat+0x11c9)" or "heat+0x11c9".
-std::string source_line(const std::string& site);
-
 struct SourceFrame {
   std::string function;  // empty if unknown; with its namespace or module, and without template arguments
   std::string file;      // empty without debug information
   int line = 0;
 };
 
-// The function at a site, and those that it has been inlined into. There is at least one.
+// The function at a site, "PATH+0xOFFSET", and those that it has been inlined into. There is at least one.
 std::vector<SourceFrame> frames_at(const std::string& site);
 // The function at a site, from the symbol table alone.
 std::string function_at(const std::string& site);

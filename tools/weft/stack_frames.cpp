@@ -1,28 +1,26 @@
 #include "weft/stack_frames.hpp"
 
 #include <algorithm>
+#include <filesystem>
 #include <map>
 #include <sstream>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "watch/report/table.hpp"
+#include "watch/status/mpi_libraries.hpp"
 #include "weft/source_lines.hpp"
+#include "weft/text.hpp"
 
 namespace weft::tool {
 namespace {
 
 using Origin = Frame::Origin;
+using watch::file_name;
 
 constexpr std::size_t most_frames_listed = 10;
 
 enum class ModuleKind { other, libc, mpi, python_binding, interpreter };
-
-std::string base_name(std::string_view path) { return std::string(path.substr(path.rfind('/') + 1)); }
-
-bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> starts) {
-  return std::ranges::any_of(starts, [&](std::string_view start) { return text.starts_with(start); });
-}
 
 bool contains_any(std::string_view text, std::initializer_list<std::string_view> parts) {
   return std::ranges::any_of(
@@ -30,9 +28,9 @@ bool contains_any(std::string_view text, std::initializer_list<std::string_view>
 }
 
 ModuleKind kind_of_module(const std::string& site) {
-  const std::string name = base_name(site);
+  const std::string_view name = file_name(site);
   if (starts_with_any(name, {"libc.so", "libc-2", "libpthread", "ld-linux"})) return ModuleKind::libc;
-  if (starts_with_any(name, {"libmpi.", "libmpi_", "libmpich", "libmpifort", "libweft"}))
+  if (is_in_mpi_library(site) || starts_with_any(name, {"libweft_check.so", "libweft_redirect.so"}))
     return ModuleKind::mpi;
   if (starts_with_any(name, {"libpython", "python3", "python+"})) return ModuleKind::interpreter;
   return contains_any(site, {"/mpi4py/", "/_ctypes.", "/libffi"}) ? ModuleKind::python_binding
@@ -49,12 +47,13 @@ bool is_installed_library(std::string_view path) {
 
 Frame frame_with_line(std::string_view file, Size line, const std::string& function, bool is_library) {
   return {watch::printable(
-              fmt::format("{}:{}{}", base_name(file), line, function.empty() ? "" : " (" + function + ")")),
+              fmt::format("{}:{}{}", file_name(file), line, function.empty() ? "" : " (" + function + ")")),
           is_library || is_installed_library(file) ? Origin::library : Origin::user};
 }
 
-Frame frame_without_line(const std::string& function, const std::string& place, Origin origin) {
-  return {watch::printable(function.empty() ? place : fmt::format("{} ({})", function, place)), origin};
+Frame frame_without_line(const std::string& function, std::string_view place, Origin origin) {
+  return {watch::printable(function.empty() ? std::string(place) : fmt::format("{} ({})", function, place)),
+          origin};
 }
 
 struct ParsedStack {
@@ -87,7 +86,7 @@ bool add_program_frames(Frames& frames, const std::string& site) {
   const std::vector<SourceFrame> found = frames_at(site);
   for (const SourceFrame& frame : found)
     frames.push_back(frame.file.empty()
-                         ? frame_without_line(frame.function, base_name(site),
+                         ? frame_without_line(frame.function, file_name(site),
                                               is_library ? Origin::library : Origin::unknown)
                          : frame_with_line(frame.file, frame.line, frame.function, is_library));
   const std::string symbol = function_at(site);
@@ -109,7 +108,7 @@ Frames make_frames(const std::string& text) {
       if (function.starts_with("__libc_start")) break;
       if (function.starts_with("PMPI")) function.erase(0, 1);
       frames.push_back(
-          frame_without_line(function, base_name(sites[i].substr(0, sites[i].rfind('+'))), Origin::library));
+          frame_without_line(function, file_name(sites[i].substr(0, sites[i].rfind('+'))), Origin::library));
     } else if (kind == ModuleKind::python_binding) {
       continue;
     } else if (kind == ModuleKind::interpreter ||
@@ -137,6 +136,14 @@ Frames make_frames(const std::string& text) {
 
 }  // namespace
 
+// A program may load the library through a link without a version, as in dlopen("libmpi.so").
+bool is_in_mpi_library(const std::string& site) {
+  const std::string path = site.substr(0, site.rfind('+'));
+  std::error_code no_link;
+  return watch::interface_of(path) ||
+         (path.ends_with(".so") && watch::interface_of(std::filesystem::canonical(path, no_link).native()));
+}
+
 const Frames& frames_of(const std::string& stack) {
   static std::map<std::string, Frames> known;
   const auto found = known.find(stack);
@@ -145,6 +152,15 @@ const Frames& frames_of(const std::string& stack) {
 
 std::string users_line(const Frames& frames) {
   return frames.empty() ? "" : std::ranges::min_element(frames, {}, &Frame::origin)->text;
+}
+
+std::vector<std::string> lines_at(const std::string& site) {
+  Frames frames;
+  add_program_frames(frames, site);
+  std::vector<std::string> lines;
+  for (auto frame = std::ranges::min_element(frames, {}, &Frame::origin); frame != frames.end(); ++frame)
+    lines.push_back(frame->text);
+  return lines;
 }
 
 std::vector<std::string> shortened(const Frames& frames, std::size_t most) {

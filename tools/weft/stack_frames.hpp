@@ -16,11 +16,16 @@ struct Frame {
 };
 using Frames = std::vector<Frame>;
 
+bool is_in_mpi_library(const std::string& site);
+
 // The innermost first. `stack` is in the form of watch/status/call_stack.hpp.
 const Frames& frames_of(const std::string& stack);
 
 // The text of the innermost frame among those most likely to be the user's; empty if there is no frame.
 std::string users_line(const Frames& frames);
+
+// The user's line at one site, and the calls that it has been inlined into. There is at least one.
+std::vector<std::string> lines_at(const std::string& site);
 
 // The texts of at most `most` frames. Those of libraries are left out first, and then those in the middle. A
 // text begins with "... " if frames before it are missing.

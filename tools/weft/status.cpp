@@ -8,10 +8,10 @@
 #include "base/error.hpp"
 #include "weft/job_status.hpp"
 #include "weft/row_format.hpp"
-#include "weft/source_lines.hpp"
 #include "weft/stack_frames.hpp"
 #include "weft/stack_table.hpp"
 #include "weft/subcommand.hpp"
+#include "weft/text.hpp"
 
 namespace weft::tool {
 namespace {
@@ -28,11 +28,10 @@ struct StatusOptions {
 
 std::string status_as_text(const JobStatus& job, bool with_stacks) {
   const watch::RankSet slow = job.holding_up();
-  std::string text =
-      fmt::format("job {}: {}, {} rank{}\n{}{}\n", job.id,
-                  job.program.empty() ? "starting" : watch::printable(job.program), job.size,
-                  job.size == 1 ? "" : "s", format_rows(with_users_lines(job.table), slow, true),
-                  with_stacks ? stacks_as_text(job.table, most_stack_lines) : "");
+  std::string text = fmt::format(
+      "job {}: {}, {}\n{}{}\n", job.id, job.program.empty() ? "starting" : watch::printable(job.program),
+      count_words(job.size, "rank"), format_rows(with_users_lines(job.table), slow, true),
+      with_stacks ? stacks_as_text(job.table, most_stack_lines) : "");
   if (!slow.empty())
     text += fmt::format("\n  R{} {} holding the others up.\n", slow.words().substr(1),
                         slow.count() == 1 ? "is" : "are");
@@ -135,7 +134,7 @@ Subcommand::Action define_lines(CLI::App& command) {
   const auto sites = std::make_shared<std::vector<std::string>>();
   command.group("")->add_option("sites", *sites, "PATH+0xOFFSET");
   return [sites] {
-    for (const std::string& site : *sites) std::cout << watch::printable(source_line(site)) << std::endl;
+    for (const std::string& site : *sites) std::cout << lines_at(site).front() << std::endl;
     return 0;
   };
 }

@@ -94,14 +94,14 @@ struct BackgroundActivity {
   std::uint64_t digest = 0;
 };
 
+}  // namespace
+
 bool is_polling_call(std::string_view call) {
   for (const std::string_view start :
        {"MPI_Test", "MPI_Iprobe", "MPI_Improbe", "MPI_Request_get_status", "MPI_Win_test", "MPI_Parrived"})
     if (call.starts_with(start)) return true;
   return false;
 }
-
-}  // namespace
 
 WaitRecord record_of(const Waitable& what) {
   WaitRecord record;

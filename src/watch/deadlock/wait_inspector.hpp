@@ -48,5 +48,6 @@ class WaitInspector {
 WaitRecord record_of(const Waitable& what);
 // False for the internal teams of collectives, windows and files.
 bool is_user_communicator(const Team* team);
+bool is_polling_call(std::string_view call);  // MPI_Test and its kin
 
 }  // namespace weft::watch

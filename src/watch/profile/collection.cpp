@@ -1,6 +1,5 @@
 // The Profiler's start and end: the memory of the record, the alignment of the clocks, and the gather.
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -57,23 +56,17 @@ std::array<os::Nanoseconds, 2> measure_clock_offset(BootstrapCollective& job) {
 
 void run_profile_report(const Settings& settings, FunctionRef<std::string()> next_record) {
   auto [ours, theirs] = os::stream_pair();
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  ::posix_spawn_file_actions_adddup2(&actions, theirs.get(), STDIN_FILENO);
   const std::string tool = weft_tool();
-  const char* words[] = {
-      tool.c_str(), "profile-report", settings.profile.c_str(), settings.trace.c_str(), {}};
-  char* no_variables[] = {nullptr};  // so that nothing is preloaded
-  pid_t pid = 0;
-  const int error = ::posix_spawn(&pid, words[0], &actions, nullptr, const_cast<char**>(words), no_variables);
-  ::posix_spawn_file_actions_destroy(&actions);
+  const pid_t pid =
+      start_tool({tool.c_str(), "profile-report", settings.profile.c_str(), settings.trace.c_str()},
+                 theirs.get(), /*is_captured=*/false);
+  if (pid < 0) say("warning: a profile or trace needs the program `weft`: " + errno_text(errno));
   theirs = {};
-  if (error != 0) say("warning: a profile or trace needs the program `weft`: " + errno_text(error));
   for (std::string bytes; !(bytes = next_record()).empty();)
     for (ssize_t at = 0, sent = 0; at < std::ssize(bytes) && sent >= 0; at += sent)
       sent = TEMP_FAILURE_RETRY(::send(ours.get(), &bytes[at], bytes.size() - at, MSG_NOSIGNAL));
   ::shutdown(ours.get(), SHUT_WR);
-  if (error == 0) TEMP_FAILURE_RETRY(::waitpid(pid, nullptr, 0));
+  if (pid > 0) TEMP_FAILURE_RETRY(::waitpid(pid, nullptr, 0));
 }
 
 Profiler::Profiler(Endpoint& endpoint, int node_file)
@@ -90,6 +83,7 @@ void Profiler::start(BootstrapCollective& job, bool is_spawned) {
   record_.job_size = job.size();
   record_.is_spawned = is_spawned;
   record_.is_simulated = endpoint_.scheduler.is_simulated();
+  record_.is_checked = endpoint_.settings.check;
   record_.is_oversubscribed = endpoint_.progress.is_oversubscribed();
   endpoint_.identity.host.copy(record_.host.data(), record_.host.size());
   std::string_view(program_invocation_short_name).copy(record_.program.data(), record_.program.size());

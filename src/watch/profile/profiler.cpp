@@ -31,7 +31,7 @@ void Profiler::on_enter(const Call& call) try {
   const os::Nanoseconds time = now();
   const SiteId site = sites_.find(call);
   while (receives_.size() <= site) receives_.emplace_back(*this, static_cast<SiteId>(receives_.size()));
-  const bool polls = polls_for_message(call.name), is_outermost = open_calls_.empty();
+  const bool polls = is_polling_call(call.name), is_outermost = open_calls_.empty();
   Sample busy{polls ? Sample::waiting : Sample::in_mpi, site, site, nobody};
   if (polls) busy.awaited[0] = any_source;
   // A loop that does nothing but poll counts as one wait, and is one event of the trace.

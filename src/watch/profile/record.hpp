@@ -61,12 +61,12 @@ struct TraceEvent {
 
 // Times count from `origin`, which is the same moment on all ranks.
 struct RecordHeader {
-  static constexpr std::uint64_t this_layout = 0x7765'6674'7072'6f01;
+  static constexpr std::uint64_t this_layout = 0x7765'6674'7072'6f02;
 
   std::uint64_t layout;  // 0 until the recording has begun
   JobId job;
   int rank, job_size;
-  bool is_spawned, is_simulated, is_oversubscribed, has_ended;
+  bool is_spawned, is_simulated, is_checked, is_oversubscribed, has_ended;
   std::array<char, 64> host, program;
   os::Nanoseconds origin, start, end, mpi_time;
   os::Nanoseconds drift, clock_error;  // what this clock has gained on rank 0's by the end, and the tolerance
@@ -105,9 +105,5 @@ struct RankRecord : RecordHeader {
   std::array<Traffic, 4096> peers;
   std::array<Sample, 8192> samples;
 };
-
-inline bool polls_for_message(std::string_view call) {
-  return call.starts_with("MPI_Test") || call == "MPI_Iprobe" || call == "MPI_Improbe";
-}
 
 }  // namespace weft::watch

@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "weft/doctor/results.hpp"
 #include "weft/host_info.hpp"
+#include "weft/text.hpp"
 
 namespace weft::doctor {
 namespace {
@@ -77,11 +78,9 @@ std::string write_report(const std::vector<HostResult>& results, const std::vect
     text += fmt::format("\n{}: {}: {}\n  Try: {}.\n", finding.is_fault ? "fault" : "note",
                         list_hosts(finding.hosts), finding.text, finding.remedy);
   }
-  const auto counted = [](Size count, const char* noun) {
-    return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-  };
-  return text + fmt::format("\nWeft {} on {}: {}.\n", WEFT_VERSION, counted(std::ssize(results), "host"),
-                            faults == 0 ? "no fault found" : counted(faults, "fault"));
+  return text + fmt::format("\nWeft {} on {}: {}.\n", WEFT_VERSION,
+                            tool::count_words(std::ssize(results), "host"),
+                            faults == 0 ? "no fault found" : tool::count_words(faults, "fault"));
 }
 
 }  // namespace weft::doctor

@@ -5,6 +5,7 @@
 #include <cctype>
 #include <numeric>
 
+#include "watch/deadlock/wait_inspector.hpp"
 #include "weft/profile/words.hpp"
 
 namespace weft::tool::profile {
@@ -140,10 +141,10 @@ Finding call_finding(const Profile& profile, const CallCost& cost) {
     return set("unfinished",
                fmt::format("The job ended with {} in {}", count_words(cost.unfinished, "rank"), call),
                "Most of that time is one call that never returned. Look for a message that was never sent.");
-  if (watch::polls_for_message(call))
+  if (watch::is_polling_call(call))
     return set("polling", "Polling with " + call,
-               "Poll less often between pieces of work. With no work to do, MPI_Waitany or MPI_Probe returns "
-               "as soon.");
+               "Poll less often between pieces of work. With no work to do, a blocking call such as "
+               "MPI_Waitany or MPI_Probe returns as soon.");
   if (call.starts_with("MPI_File_"))
     return set(
         "file", "File access in " + call,

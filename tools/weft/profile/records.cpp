@@ -4,9 +4,10 @@
 #include <unordered_map>
 
 #include "base/error.hpp"
+#include "watch/status/call_sites.hpp"
 #include "weft/profile/profile.hpp"
 #include "weft/profile/words.hpp"
-#include "weft/source_lines.hpp"
+#include "weft/stack_frames.hpp"
 
 namespace weft::tool::profile {
 namespace {
@@ -47,9 +48,8 @@ std::vector<Item> read_items(std::FILE* input, Size count) {
 }
 
 // The frames from there on are those of the C library's start-up, or of the simulator's.
-bool is_outside_program(std::string_view frame) {
-  const std::string_view name = frame.substr(frame.rfind('/') + 1);
-  return name.starts_with("libc.so") || name.starts_with("libmpi_abi.so");
+bool is_outside_program(const std::string& frame) {
+  return watch::file_name(frame).starts_with("libc.so") || is_in_mpi_library(frame);
 }
 
 class RecordReader {
@@ -106,9 +106,9 @@ class RecordReader {
     std::vector<std::string> words{text.c_str()};
     for (std::size_t at = words[0].size() + 1; at < text.size(); at += std::strlen(&text[at]) + 1) {
       if (words.size() > 1 && is_outside_program(&text[at])) break;
-      const auto [line, is_unresolved] = lines_.try_emplace(&text[at]);
-      if (is_unresolved) line->second = source_line(line->first);
-      words.push_back(line->second);
+      const auto [lines, is_unresolved] = lines_.try_emplace(&text[at]);
+      if (is_unresolved) lines->second = lines_at(lines->first);
+      words.insert(words.end(), lines->second.begin(), lines->second.end());
     }
     words.resize(std::max<std::size_t>(words.size(), 2));
     const auto [site, is_first] =
@@ -120,7 +120,7 @@ class RecordReader {
 
   Profile& profile_;
   std::unordered_map<std::string, SiteId> by_addresses_;
-  std::unordered_map<std::string, std::string> lines_;
+  std::unordered_map<std::string, std::vector<std::string>> lines_;
   std::map<std::vector<std::string>, SiteId> by_lines_;
 };
 

@@ -8,10 +8,6 @@ std::string text_in(const std::array<char, 64>& field) {
   return {field.begin(), std::ranges::find(field, '\0')};
 }
 
-bool starts_with_any(std::string_view call, std::initializer_list<std::string_view> starts) {
-  return std::ranges::any_of(starts, [&](std::string_view start) { return call.starts_with(start); });
-}
-
 double fraction(Size part, Size whole) {
   return whole > 0 ? static_cast<double>(part) / static_cast<double>(whole) : 0;
 }
@@ -30,10 +26,6 @@ std::string byte_words(Size bytes) {
 }
 
 std::string share_words(Size part, Size whole) { return fmt::format("{:.0f}%", 100 * fraction(part, whole)); }
-
-std::string count_words(Size count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
 
 std::string rank_words(const std::vector<int>& ranks) {
   constexpr std::size_t most_listed = 4;
@@ -74,6 +66,9 @@ std::vector<std::string> caveats(const Profile& profile) {
     sentences.push_back(fmt::format("There is no record of {}.", count_words(missing, "rank")));
   if (profile.job.is_simulated)
     sentences.emplace_back("The times are simulated. Computing takes none, but sleeping does.");
+  if (profile.job.is_checked)
+    sentences.emplace_back(
+        "The job ran with --check, so the times include the checker's work and waits. Profile it without.");
   if (profile.is_oversubscribed)
     sentences.emplace_back("The job had more ranks than cores, so the times include waiting for a core.");
   return sentences;

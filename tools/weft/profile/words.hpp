@@ -2,6 +2,7 @@
 #pragma once
 
 #include "weft/profile/profile.hpp"
+#include "weft/text.hpp"
 
 namespace weft::tool::profile {
 
@@ -10,15 +11,12 @@ inline constexpr std::array<const char*, 6> size_class_names{"up to 64 B",    "u
 
 // Up to the first null byte, if there is one.
 std::string text_in(const std::array<char, 64>& field);
-bool starts_with_any(std::string_view call, std::initializer_list<std::string_view> starts);
 // 0 if `whole` is.
 double fraction(Size part, Size whole);
 
 std::string time_words(Nanoseconds time);
 std::string byte_words(Size bytes);
 std::string share_words(Size part, Size whole);
-// "1 rank", "2 ranks".
-std::string count_words(Size count, std::string_view noun);
 // "rank 3", "ranks 0-3, 8 and 12", or "40 ranks (0, 2, 4, ...)". `ranks` are sorted.
 std::string rank_words(const std::vector<int>& ranks);
 // "MPI_Recv at heat.c:20 (exchange)", with the caller that tells it from others, if it needs one.
