@@ -3,8 +3,11 @@ import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from subprocess import PIPE
 
 import pytest
+
+from jobs import running, wait_until
 
 HERE = Path(__file__).resolve().parent
 SOURCE = (HERE / "programs/misuse.c").read_text()
@@ -92,14 +95,15 @@ def test_the_stack_and_the_heap_are_known(weft, misuse, unsanitized):
     check_faults(lambda case: checked(weft, misuse, case), list(UNSANITIZED_FAULTS))
 
 
-@pytest.mark.parametrize("compiler, level, knows_locals", [("gcc", "-O2", True), ("clang", "-O0", True),
-                                                           ("clang", "-O2", False)])
+@pytest.mark.parametrize("compiler, level, knows_locals", [
+    ("gcc", "-O2", False), ("gcc", "-O2 -flto", False), ("gcc", "-O2 -fstack-reuse=none", True), ("clang", "-O0", True),
+    ("clang", "-O2", False)])
 def test_other_compilers_and_optimised_code(weft, unsanitized, tmp_path, compiler, level, knows_locals):
     if not shutil.which(compiler):
         pytest.skip(f"needs {compiler}")
     for name in ("misuse", "unusual_use"):
-        made = weft.run("mpicc", "-g", level, "-fno-optimize-sibling-calls", "-w", HERE / f"programs/{name}.c", "-o",
-                        tmp_path / name, env={"WEFT_CC": compiler})
+        made = weft.run("mpicc", "-g", *level.split(), "-fno-optimize-sibling-calls", "-w",
+                        HERE / f"programs/{name}.c", "-o", tmp_path / name, env={"WEFT_CC": compiler})
         assert made.returncode == 0, made.stderr
     for case in ["static_type"] + ["short_local", "local_type"] * knows_locals:
         assert re.search((FAULTS | UNSANITIZED_FAULTS)[case][1], checked(weft, tmp_path / "misuse", case).stderr)
@@ -145,6 +149,42 @@ def test_the_mpich_abi(weft, unsanitized, tmp_path):
     check_silent(checked(weft, tmp_path / "unusual_use"))
 
 
+def test_the_open_mpi_abi(weft, unsanitized):
+    misuse = weft.program("misuse", "--abi=openmpi")
+    check_faults(lambda case: checked(weft, misuse, case), [*BETWEEN_RANKS, "changed_send"])
+    check_silent(checked(weft, weft.program("unusual_use", "--abi=openmpi")))
+
+
+def test_the_other_side_of_a_finding_is_the_users_line(weft):
+    made = weft.run("mpicxx", "-g", "-O2", "-std=c++17", HERE / "programs/wrapped.cpp", "-o", weft.scratch / "wrapped")
+    assert made.returncode == 0, made.stderr
+    done = checked(weft, weft.scratch / "wrapped", "mistyped", ranks=2)
+    assert re.search(r"the MPI_Send of rank 1 at wrapped\.cpp:\d+ \(main\) sends", done.stderr), done.stderr
+
+
+def test_finalize_does_what_it_does_without_the_checker(weft):
+    unfinished = weft.program("unfinished")
+    done = checked(weft, unfinished, "busy_thread", ranks=2)
+    assert done.returncode == 1 and re.search("(?s)deadlock.*rank 0 +MPI_Finalize", done.stderr), done.stderr
+
+    with running(weft.bin / "mpiexec", "--check", "--timeout", 50, "-n", 2, "env", "WEFT_CHECK_SKIP=requests",
+                 unfinished, "freed_receive", stdin=PIPE) as job:
+        assert job.stdout.readline() == "finalizes\n"
+        wait_until(lambda: "MPI_Finalize" in weft.run("weft", "status", job.pid).stdout)
+        assert "Rank 1 holds a request" in job.communicate("\n", 50)[1] and job.returncode == 0
+
+
+@pytest.mark.parametrize("abi", ["standard", "openmpi"])
+def test_unusual_but_correct_fortran_is_silent(weft, unsanitized, tmp_path, abi):
+    if not (weft.build / "include/mpi_f08.mod").exists():
+        pytest.skip("needs gfortran")
+    program = tmp_path / "unusual_use"
+    made = weft.run("mpifort", f"--abi={abi}", "-g", "-O2", HERE / "fortran/unusual_use.f90", "-o", program)
+    assert made.returncode == 0, made.stderr
+    check_silent(checked(weft, program, ranks=2))
+    check_silent(weft.mpiexec("--timeout", 50, "-n", 2, program))
+
+
 @pytest.mark.parametrize("module", ["mpi", "mpi_f08"])
 def test_fortran(weft, unsanitized, tmp_path, module):
     if not (weft.build / f"include/{module}.mod").exists():
@@ -159,6 +199,8 @@ def test_fortran(weft, unsanitized, tmp_path, module):
         assert done.returncode == 1 and words in done.stderr, done.stderr
         for number, line in enumerate(source.read_text().splitlines(), 1):
             assert not line.endswith(f"! {fault}") or f"misuse.F90:{number} " in done.stderr
+    done = checked(weft, program, "nested", ranks=2)
+    assert re.search(r"at misuse\.F90:\d+ \(\S*broadcast\)\n  from misuse\.F90", done.stderr)
 
 
 def test_across_hosts(weft, misuse, make_cluster):

@@ -14,7 +14,7 @@ from jobs import running
 from slurm_cluster import installed
 
 NETWORK = {"WEFT_TRANSPORTS": "shm,tcp", "WEFT_IFACES": "eth0"}
-ODD_NAME = '<!--<script><img src=x onerror=document.title=1>"&amp;\\\x1b\ufffd.c:3 (oddly_named)'
+ODD_NAME = '<!--<script><img src=x onerror=document.title=1>"&amp;\\?\ufffd.c:3 (oddly_named)'
 
 
 @pytest.fixture(scope="module")
@@ -108,7 +108,7 @@ def test_waiting_is_charged_to_the_late_rank_and_its_code(weft, simulator, profi
     assert second["ranks"] == [0] and "next to no time on the other ranks" in second["advice"]
 
 
-@pytest.mark.parametrize("how", ["named", "wildcard", "probe", "test"])
+@pytest.mark.parametrize("how", ["named", "wildcard", "probe", "test", "status"])
 def test_a_chain_of_waits_is_followed_to_its_end(weft, simulator, profile_of, how):
     profile = profile_of(weft.sim, 4, "chain", how)
     assert per_rank(profile, "waited_for_seconds") == pytest.approx([0, 0, 0, 0.9], abs=0.01)
@@ -174,9 +174,31 @@ def test_threads_and_polling_in_a_trace(weft, program, tmp_path):
     assert sorted(Counter(call["tid"] for call in exchanges).values()) == [100] * 4
     assert len(messages_in(tmp_path / "t.json")) == 400
 
-    weft.mpiexec("--trace", tmp_path / "t.json", f"--profile={tmp_path}/p.json", "-n", 2, program, "chain", "test")
-    tests = sites_of(json.loads((tmp_path / "p.json").read_text()), "MPI_Test")[0]["calls"]
-    assert 0 < sum(call["name"] == "MPI_Test" for call in events_in(tmp_path / "t.json", "X")) < tests
+    for how, name in [("test", "MPI_Test"), ("status", "MPI_Request_get_status")]:
+        weft.mpiexec("--trace", tmp_path / "t.json", f"--profile={tmp_path}/p.json", "-n", 2, program, "chain", how)
+        polls = sites_of(json.loads((tmp_path / "p.json").read_text()), name)[0]["calls"]
+        assert 0 < sum(call["name"] == name for call in events_in(tmp_path / "t.json", "X")) < polls
+
+
+def test_any_thread_may_make_queries(weft, profile_of):
+    profile = profile_of(weft.mpiexec, 1, "queries", options=["-bind-to", "none"])
+    assert [site["calls"] for site in sites_of(profile, "MPI_Is_thread_main")] == [100_000] * 2
+
+
+def test_a_profile_of_a_checked_job_says_so(weft, profile_of):
+    for options in ([], ["--check"]):
+        notes = profile_of(weft.mpiexec, 2, "ping_pong", 10, options=options)["notes"]
+        assert any("--check" in note for note in notes) == bool(options)
+
+
+@pytest.mark.parametrize("abi", ["standard", "openmpi"])
+def test_a_site_is_the_users_line_behind_an_inlined_wrapper(weft, unsanitized, tmp_path, abi):
+    made = weft.run("mpicxx", f"--abi={abi}", "-g", "-O2", PROGRAMS / "wrapped.cpp", "-o", tmp_path / "wrapped")
+    assert made.returncode == 0, made.stderr
+    assert weft.mpiexec("--profile=p.json", "-n", 2, "./wrapped", "correct", cwd=tmp_path).returncode == 0
+    site, = sites_of(json.loads((tmp_path / "p.json").read_text()), "MPI_Recv")
+    assert (site["at"], site["bytes"]) == ("wrapped.cpp:201 (heat::Grid::exchange)", 4)
+    assert [caller.split()[1] for caller in site["callers"]] == ["(main)"]
 
 
 def test_a_full_trace_says_so_and_the_profile_goes_on(weft, simulator, program, tmp_path):
@@ -272,7 +294,7 @@ def test_a_bad_file_is_refused_before_the_job_starts(weft, tmp_path, options, wo
 def test_a_profile_that_cannot_be_written_is_printed(weft, program):
     done = weft.run(program, "odd", env={"WEFT_PROFILE": "/no/such/p.json"}, errors="replace")
     assert done.returncode == 0 and "cannot write the profile to /no/such/p.json" in done.stderr
-    assert "profile of 1 rank over" in done.stderr and ODD_NAME.replace("\x1b", "?") in done.stderr
+    assert "profile of 1 rank over" in done.stderr and ODD_NAME in done.stderr
 
 
 def test_damaged_records_are_refused(weft):

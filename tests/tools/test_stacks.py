@@ -2,6 +2,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -90,6 +91,30 @@ def test_a_crash_gives_its_address_and_stack(weft, unsanitized):
     check_jobs(weft, [(["-n", 2, weft.program("crashes"), case], patterns) for case, patterns in crashes.items()])
     done = weft.run(weft.program("crashes"), "all")
     assert done.returncode == -signal.SIGBUS and re.search(f"from {at('SIGBUS')}", done.stderr)
+
+
+def test_a_library_of_the_users_may_be_named_like_mpis(weft, unsanitized, tmp_path):
+    library = compiled(weft, "mpicc", "programs/crashes.c", tmp_path, "-shared", "-fPIC")
+    library.rename(tmp_path / "libmpi_heat.so")
+    assert weft.run("mpicc", "-L.", "-lmpi_heat", f"-Wl,-rpath,{tmp_path}", "-o", "heat", cwd=tmp_path).returncode == 0
+    check_jobs(weft, [(["-n", 2, tmp_path / "heat", "store"], [r"at crashes\.c:\d+ \(store\)\n  from crashes\.c"])])
+
+
+def test_all_ranks_fail_and_debug_information_is_slow_to_read(weft, unsanitized, tmp_path):
+    for folder in ("bin", "lib"):
+        (tmp_path / folder).mkdir()
+    library = shutil.copy(weft.build / "lib/libmpi_abi.so.1", tmp_path / "lib")
+    (tmp_path / "bin/weft").write_text(f'#!/bin/sh\n/bin/sleep 4\nexec "{weft.bin}/weft" "$@"\n')
+    (tmp_path / "bin/weft").chmod(0o755)
+    check_jobs(weft, [(["-n", 3, "env", f"LD_PRELOAD={library}", weft.program("unfinished"), "all_fail"],
+                       [f"at {line_of('programs/unfinished.c', '/* fails */')}"])])
+
+
+def test_a_rank_behind_a_wrapper_lets_its_agent_trace_it(weft, unsanitized):
+    done = weft.mpiexec("--timeout", 50, "-n", 2, "sh", "-c", '"$0"; echo agent $PPID',
+                        weft.program("ptracer", "-rdynamic"))
+    agent, = set(re.findall(r"agent (\d+)", done.stdout))
+    assert re.findall(r"ptracer (\d+)", done.stdout) == [agent] * 2, done.stdout
 
 
 def test_finalize_warns_once(weft):

@@ -23,5 +23,11 @@ program misuse
   call MPI_Allreduce(MPI_IN_PLACE, numbers, 8, MPI_INTEGER, MPI_SUM, MPI_COMM_WORLD, error)
   if (fault == 'count') call MPI_Bcast(numbers, 9, MPI_INTEGER, 0, MPI_COMM_WORLD, error) ! count
   if (fault == 'variable') call MPI_Bcast(reals, 4, MPI_DOUBLE_PRECISION, 0, MPI_COMM_WORLD, error) ! variable
+  if (fault == 'nested') call broadcast()
   call MPI_Finalize(error)
+contains
+  subroutine broadcast()
+    integer :: two(2)
+    call MPI_Bcast(two, 3, MPI_INTEGER, 0, MPI_COMM_WORLD, error)
+  end subroutine
 end program

@@ -46,6 +46,10 @@ static void chain(const char* how) {
   } else if (!strcmp(how, "test")) {
     MPI_Irecv(in, 4, MPI_BYTE, rank + 1, 0, world, &request);
     while (!is_done) MPI_Test(&request, &is_done, MPI_STATUS_IGNORE);
+  } else if (!strcmp(how, "status")) {
+    MPI_Irecv(in, 4, MPI_BYTE, rank + 1, 0, world, &request);
+    while (!is_done) MPI_Request_get_status(request, &is_done, MPI_STATUS_IGNORE);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
   } else {
     if (!strcmp(how, "probe")) MPI_Probe(MPI_ANY_SOURCE, 0, world, MPI_STATUS_IGNORE);
     MPI_Recv(in, 4, MPI_BYTE, !strcmp(how, "named") ? rank + 1 : MPI_ANY_SOURCE, 0, world, MPI_STATUS_IGNORE);
@@ -137,6 +141,18 @@ static void threads(void) {
   pthread_join(second, NULL);
 }
 
+static void* query(void* unused) {
+  for (int i = 0, is_main; i < 100000; ++i) MPI_Is_thread_main(&is_main);
+  return unused;
+}
+
+static void queries(void) {
+  pthread_t second;
+  pthread_create(&second, NULL, query, NULL);
+  query(NULL);
+  pthread_join(second, NULL);
+}
+
 /* Rank 1 never comes to the second barrier. With "spin" it takes real time even in a simulation. */
 static void hang(const char* how) {
   MPI_Barrier(world); /* all pass */
@@ -173,7 +189,8 @@ static void oddly_named(void);
 int main(int argc, char** argv) {
   const char *name = argv[1], *argument = argc > 2 ? argv[2] : "";
   int provided;
-  MPI_Init_thread(&argc, &argv, strcmp(name, "threads") ? MPI_THREAD_SINGLE : MPI_THREAD_MULTIPLE, &provided);
+  MPI_Init_thread(&argc, &argv, strcmp(name, "threads") ? MPI_THREAD_FUNNELED : MPI_THREAD_MULTIPLE,
+                  &provided);
   world = MPI_COMM_WORLD;
   MPI_Comm_rank(world, &rank);
   MPI_Comm_size(world, &size);
@@ -184,6 +201,7 @@ int main(int argc, char** argv) {
   if (!strcmp(name, "ping_pong")) ping_pong(atoi(argument));
   if (!strcmp(name, "kinds")) kinds(argument);
   if (!strcmp(name, "threads")) threads();
+  if (!strcmp(name, "queries")) queries();
   if (!strcmp(name, "hang")) hang(argument);
   if (!strcmp(name, "deadlock")) deadlock();
   if (!strcmp(name, "spawn")) spawn(argv[0]);

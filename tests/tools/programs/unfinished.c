@@ -2,10 +2,12 @@
  *
  *   unfinished CASE */
 #include <mpi.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #define WORLD MPI_COMM_WORLD
 #define IGNORE MPI_STATUS_IGNORE
@@ -27,8 +29,25 @@ static int receive_in_session(int sends) {
   return MPI_Session_finalize(&session);
 }
 
+static void* keep_busy(void* unused) {
+  while (usleep(10000) == 0) continue;
+  return unused;
+}
+
+/* Rank 0 skips its send, and has a thread that is not idle. */
+static int finalize_beside_thread(void) {
+  int rank, provided;
+  pthread_t thread;
+  MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &provided);
+  MPI_Comm_rank(WORLD, &rank);
+  if (rank == 0) pthread_create(&thread, NULL, keep_busy, NULL);
+  if (rank == 1) MPI_Recv(NULL, 0, MPI_INT, 0, 0, WORLD, IGNORE);
+  return MPI_Finalize();
+}
+
 int main(int argc, char** argv) {
   if (IS("exited") || IS("sent_and_exited")) return receive_in_session(IS("sent_and_exited"));
+  if (IS("busy_thread")) return finalize_beside_thread();
   int rank;
   MPI_Request request;
   char* data = mmap(NULL, large, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -41,6 +60,7 @@ int main(int argc, char** argv) {
     if (rank == 0) MPI_Pready(0, request);
     MPI_Wait(&request, IGNORE);
   }
+  if (IS("all_fail")) MPI_Send(data, -1, MPI_INT, 0, 0, WORLD); /* fails */
   if (IS("messages") && rank == 0)
     for (int to = 1; to < 4; to++) MPI_Send(data, 1, MPI_INT, to, 5, WORLD);
   if (IS("receives")) MPI_Irecv(data, 1, MPI_INT, MPI_ANY_SOURCE, 6, WORLD, &request); /* posts */

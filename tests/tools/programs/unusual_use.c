@@ -3,6 +3,9 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#ifdef OPEN_MPI
+#include <mpi-ext.h>
+#endif
 
 #define WORLD MPI_COMM_WORLD
 #define IGNORE MPI_STATUS_IGNORE
@@ -100,6 +103,29 @@ static void shared_stack_slot(void) {
   }
 }
 
+/* An optimising compiler gives the literal, which has no debug information, the place of the array. */
+__attribute__((noinline)) static void literal_in_stack_slot(void) {
+  int few[40];
+  if (size > 0) {
+    MPI_Bcast((double[400]){0}, 400, MPI_DOUBLE, 0, WORLD);
+  }
+  for (int i = 0; i < 40; ++i) few[i] = i;
+  MPI_Bcast(few, 40, MPI_INT, 0, WORLD);
+}
+
+/* The collective fails at once, although the other ranks never make it. */
+static void revoked_on_one_rank(void) {
+#ifdef OPEN_MPI
+  MPI_Comm comm;
+  MPI_Comm_dup(WORLD, &comm);
+  MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+  if (rank == 0) MPIX_Comm_revoke(comm);
+  if (rank == 0 && MPI_Barrier(comm) == MPI_SUCCESS) MPI_Abort(WORLD, 2);
+  MPI_Barrier(WORLD);
+  MPI_Comm_free(&comm);
+#endif
+}
+
 static void data_like_malloc_headers(void) {
   int64_t* words = malloc(800);
   for (int i = 0; i < 100; ++i) words[i] = 33;
@@ -156,6 +182,8 @@ int main(int argc, char** argv) {
   buffers_that_do_not_count();
   reuse_after_completion();
   shared_stack_slot();
+  literal_in_stack_slot();
+  revoked_on_one_rank();
   data_like_malloc_headers();
   ordered_accesses();
   freed_in_finalize();
