@@ -82,10 +82,10 @@ CommunicatorRef create_inter_from_groups(Communicator& self, const GroupAndLeade
   check_leader("local", local.leader, local.group->size());
 
   local.group->forget_peers();
-  remote.group->forget_peers();
   const ContextId base = context_of_tag(tag);
   const auto exchange = [&](const PackBuffer& message) {
     check_leader("remote", remote.leader, remote.group->size());
+    remote.group->forget_peers();
     const std::uint64_t pair = fingerprint(*local.group) + fingerprint(*remote.group);
     BootstrapCollective leaders(endpoint, remote.group, *rank,
                                 derive_context(base, ContextPurpose::leaders, pair));
