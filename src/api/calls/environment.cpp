@@ -111,9 +111,9 @@ void query_thread(State& state, int& provided) {
 
 void is_thread_main(State& state, int& flag) { flag = std::this_thread::get_id() == state.main_thread; }
 
-// Not abi.version, which is 3 in Open MPI's header. Programs that look calls up at run time go by this.
+// Programs that look calls up at run time go by this. Open MPI's header says 3.1, with 4.0's constants.
 void get_version(State&, int& version, int& subversion) {
-  version = 5;
+  version = std::max(abi.version, 4);
   subversion = 0;
 }
 

@@ -38,7 +38,7 @@ TEST(the_library_names_itself) {
   MPI_Get_library_version(text, &length);
   CHECK(std::string(text, length).starts_with("Weft "));
   MPI_Get_version(&major, &minor);
-  CHECK(major == 5 && minor == 0);
+  CHECK(major == (MPI_VERSION == 3 ? 4 : 5) && minor == 0);
   MPI_Get_processor_name(text, &length);
   CHECK(length > 0 && std::strlen(text) == static_cast<std::size_t>(length));
   MPI_Info resources;
