@@ -1,6 +1,7 @@
 """The three Fortran bindings, built with Weft's mpifort, with MPICH's and with Open MPI's."""
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -60,6 +61,14 @@ def test_wefts_own_modules_for_another_abi(weft, tmp_path, abi, binding):
     program = compile_with(weft, "mpifort", tmp_path, f"--abi={abi}", f"-D{binding}", "-ffree-line-length-none",
                            SOURCES / "bindings.F90")
     assert output_of(weft, 2, program) == ["passed"]
+
+
+@pytest.mark.parametrize("compiler", ["mpifort", pytest.param(MPICH, marks=needs_mpich),
+                                      pytest.param(OPEN_MPI / "mpifort", marks=needs_open_mpi)])
+def test_special_addresses_in_a_library_that_python_loads(weft, tmp_path, compiler):
+    library = compile_with(weft, compiler, tmp_path, "-shared", "-fPIC", SOURCES / "loaded_later.f90")
+    done = weft.mpiexec("-n", 2, sys.executable, "-c", "import ctypes, sys; ctypes.CDLL(sys.argv[1]).run()", library)
+    assert done.stdout.splitlines() == ["42 0"] * 2, done.stderr
 
 
 @pytest.mark.parametrize("compiler, is_seen", [pytest.param(MPICH, True, marks=needs_mpich),

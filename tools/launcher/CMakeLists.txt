@@ -26,7 +26,7 @@ endforeach()
 
 # mpiexec preloads this module into programs of every kind, and puts its folder on their LD_LIBRARY_PATH.
 set(redirect_folder ${PROJECT_BINARY_DIR}/lib/weft/redirect)
-add_library(weft_redirect MODULE redirect/redirect.c)
+add_library(weft_redirect MODULE redirect/redirect.c redirect/common_blocks.c)
 set_target_properties(weft_redirect PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${redirect_folder})
 target_compile_options(weft_redirect PRIVATE -O2 -ffreestanding -fno-stack-protector -fno-sanitize=all)
 target_link_options(weft_redirect PRIVATE -nostdlib -fno-sanitize=all LINKER:-z,noseparate-code LINKER:-z,initfirst)
