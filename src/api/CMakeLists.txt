@@ -58,15 +58,15 @@ function(add_mpi_library target abi name version)
   add_dependencies(${target} weft_generated)
 endfunction()
 
-add_mpi_library(mpi_abi standard mpi_abi 1)
+add_mpi_library(mpi_abi standard mpi_abi 1 per_abi/mpich_common_blocks.c)
 
-add_mpi_library(mpi_mpich mpich mpi 12 per_abi/mpich_extras.cpp)
+add_mpi_library(mpi_mpich mpich mpi 12 per_abi/mpich_extras.cpp per_abi/mpich_common_blocks.c)
 add_library_name(mpi_mpich mpich libmpich.so.12) # Debian's
 # MPICH's mpicxx links these into every program, though few use the C++ bindings that MPI 3.0 removed.
 add_library_name(mpi_mpich mpich libmpicxx.so.12)
 add_library_name(mpi_mpich mpich libmpichcxx.so.12)
 
-add_mpi_library(mpi_openmpi openmpi mpi 40 per_abi/openmpi_extras.cpp)
+add_mpi_library(mpi_openmpi openmpi mpi 40 per_abi/openmpi_extras.cpp per_abi/openmpi_common_blocks.c)
 add_library(mpi_cxx_openmpi SHARED per_abi/openmpi_cxx.cpp)
 place_library(mpi_cxx_openmpi openmpi mpi_cxx 40)
 target_link_libraries(mpi_cxx_openmpi PRIVATE mpi_openmpi)

@@ -33,6 +33,8 @@ function(add_fortran_library target abi name version c_library)
   # Not -Bsymbolic: a program's common blocks and callback addresses must override the library's.
   target_link_options(${target} PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
                       LINKER:--no-undefined LINKER:--hash-style=gnu)
+  # The C library keeps the addresses of this one's callbacks, so dlclose must not unmap it.
+  target_link_options(${target} PRIVATE LINKER:-z,nodelete)
   set_target_properties(${target} PROPERTIES INSTALL_RPATH $ORIGIN LINK_DEPENDS
                         ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
   add_dependencies(${target} weft_generated)

@@ -1,5 +1,8 @@
-// Fortran's special addresses, such as MPI_IN_PLACE. They are variables in common blocks, and a program's own
-// copies of these blocks override the definitions here.
+// Fortran's special addresses, such as MPI_IN_PLACE. They are variables in common blocks.
+//
+// Each Fortran executable and library has its own copy of the blocks, and all must bind to the same one as
+// this file. So the C library and mpiexec's preloaded module define them too: one of those comes before any
+// library that dlopen loads.
 #include "fortran/arguments.hpp"
 
 namespace {
@@ -18,10 +21,9 @@ struct Sentinel {
 extern "C" {
 #ifdef OPEN_MPI
 
-// The C library defines the two for statuses.
-alignas(64) int mpi_fortran_bottom_, mpi_fortran_in_place_, mpi_fortran_buffer_automatic_;
-alignas(64) int mpi_fortran_unweighted_, mpi_fortran_weights_empty_, mpi_fortran_errcodes_ignore_;
-alignas(64) char mpi_fortran_argv_null_, mpi_fortran_argvs_null_;
+extern int mpi_fortran_bottom_, mpi_fortran_in_place_, mpi_fortran_buffer_automatic_;
+extern int mpi_fortran_unweighted_, mpi_fortran_weights_empty_, mpi_fortran_errcodes_ignore_;
+extern char mpi_fortran_argv_null_, mpi_fortran_argvs_null_;
 
 constexpr Sentinel bottom{&mpi_fortran_bottom_}, in_place{&mpi_fortran_in_place_};
 constexpr Sentinel buffer_automatic{&mpi_fortran_buffer_automatic_};
@@ -32,46 +34,32 @@ constexpr Sentinel argv_null{&mpi_fortran_argv_null_}, argvs_null{&mpi_fortran_a
 
 #else
 
-// The blocks of spec/fortran/common_blocks.in, which are MPICH's.
-struct SingleSentinels {
-  int bottom, in_place, status_ignore[MPI_F_STATUS_SIZE];
-};
-struct ArraySentinels {
-  int statuses_ignore[MPI_F_STATUS_SIZE], errcodes_ignore;
-};
-alignas(64) SingleSentinels mpipriv1_;
-alignas(64) ArraySentinels mpipriv2_;
-alignas(64) char mpiprivc_[2];
-alignas(64) int mpifcmb5_, mpifcmb9_, mpifcmba_;
+// As in spec/fortran/common_blocks.in.
+extern int mpipriv1_[2 + MPI_F_STATUS_SIZE], mpipriv2_[MPI_F_STATUS_SIZE + 1], mpifcmb5_, mpifcmb9_,
+    mpifcmba_;
+extern char mpiprivc_[2];
 
 #ifdef MPICH
 #define WEFT_IN_F08(name) &name
 #define WEFT_LINK_CONSTANT(name) __mpi_f08_link_constants_MOD_mpi_##name
 int MPIR_F08_MPI_BOTTOM, MPIR_F08_MPI_IN_PLACE;
-alignas(16) MPI_Status MPIR_F08_MPI_STATUS_IGNORE_OBJ, MPIR_F08_MPI_STATUSES_IGNORE_OBJ;
+extern MPI_Status MPIR_F08_MPI_STATUS_IGNORE_OBJ, MPIR_F08_MPI_STATUSES_IGNORE_OBJ;
 char WEFT_LINK_CONSTANT(argv_null), WEFT_LINK_CONSTANT(argvs_null);
 int WEFT_LINK_CONSTANT(buffer_automatic), WEFT_LINK_CONSTANT(errcodes_ignore);
 int WEFT_LINK_CONSTANT(unweighted), WEFT_LINK_CONSTANT(weights_empty);
-
-// For C code that is handed a Fortran status. These override the definitions in the C library, which is
-// loaded later.
-MPI_Fint* const MPI_F_STATUS_IGNORE = mpipriv1_.status_ignore;
-MPI_Fint* const MPI_F_STATUSES_IGNORE = mpipriv2_.statuses_ignore;
-MPI_F08_status* const MPI_F08_STATUS_IGNORE = &MPIR_F08_MPI_STATUS_IGNORE_OBJ;
-MPI_F08_status* const MPI_F08_STATUSES_IGNORE = &MPIR_F08_MPI_STATUSES_IGNORE_OBJ;
 #else
 #define WEFT_IN_F08(name)
 #endif
 
-constexpr Sentinel bottom{&mpipriv1_.bottom, WEFT_IN_F08(MPIR_F08_MPI_BOTTOM)};
-constexpr Sentinel in_place{&mpipriv1_.in_place, WEFT_IN_F08(MPIR_F08_MPI_IN_PLACE)};
+constexpr Sentinel bottom{&mpipriv1_[0], WEFT_IN_F08(MPIR_F08_MPI_BOTTOM)};
+constexpr Sentinel in_place{&mpipriv1_[1], WEFT_IN_F08(MPIR_F08_MPI_IN_PLACE)};
 constexpr Sentinel buffer_automatic{&mpifcmba_, WEFT_IN_F08(WEFT_LINK_CONSTANT(buffer_automatic))};
 constexpr Sentinel unweighted{&mpifcmb5_, WEFT_IN_F08(WEFT_LINK_CONSTANT(unweighted))};
 constexpr Sentinel weights_empty{&mpifcmb9_, WEFT_IN_F08(WEFT_LINK_CONSTANT(weights_empty))};
-constexpr Sentinel errcodes_ignore{&mpipriv2_.errcodes_ignore,
+constexpr Sentinel errcodes_ignore{&mpipriv2_[MPI_F_STATUS_SIZE],
                                    WEFT_IN_F08(WEFT_LINK_CONSTANT(errcodes_ignore))};
-constexpr Sentinel status_ignore{mpipriv1_.status_ignore, WEFT_IN_F08(MPIR_F08_MPI_STATUS_IGNORE_OBJ)};
-constexpr Sentinel statuses_ignore{mpipriv2_.statuses_ignore, WEFT_IN_F08(MPIR_F08_MPI_STATUSES_IGNORE_OBJ)};
+constexpr Sentinel status_ignore{&mpipriv1_[2], WEFT_IN_F08(MPIR_F08_MPI_STATUS_IGNORE_OBJ)};
+constexpr Sentinel statuses_ignore{&mpipriv2_[0], WEFT_IN_F08(MPIR_F08_MPI_STATUSES_IGNORE_OBJ)};
 constexpr Sentinel argv_null{&mpiprivc_[1], WEFT_IN_F08(WEFT_LINK_CONSTANT(argv_null))};
 constexpr Sentinel argvs_null{&mpiprivc_[0], WEFT_IN_F08(WEFT_LINK_CONSTANT(argvs_null))};
 

@@ -121,7 +121,10 @@ def test_a_library_exports_only_its_header_with_weak_aliases(weft, abi):
     variables = set(re.findall(r"extern .* (MPI_\w+);", preprocess(own_flags(weft, abi))))
     extensions = {prefix + name for name in re.findall(r"^(\w+)\(.* mpix undeclared ", EXTENSIONS.read_text(), re.M)
                   for prefix in ("MPIX_", "PMPIX_")}
-    assert set(exported) - set(declared) == (variables | extensions | {"MPIR_Dup_fn"} if abi == "mpich" else set())
+    blocks = {f"{name}_" for name in re.findall(r"/(\w+)/", (weft.root / "spec/fortran/common_blocks.in").read_text())}
+    of_mpich = variables | extensions | {"MPIR_Dup_fn", "MPIR_F08_MPI_STATUS_IGNORE_OBJ",
+                                         "MPIR_F08_MPI_STATUSES_IGNORE_OBJ"}
+    assert set(exported) - set(declared) == blocks | (of_mpich if abi == "mpich" else set())
     functions = {name for name in exported if name in declared and name.startswith("MPI")}
     assert {(exported[name], exported.get("P" + name)) for name in functions} == {("W", "T")}
 

@@ -1,4 +1,5 @@
 """The three Fortran bindings, built with Weft's mpifort, with MPICH's and with Open MPI's."""
+import os
 import re
 import shutil
 import sys
@@ -37,7 +38,7 @@ def compile_with(weft, compiler, folder, *arguments):
 
 def output_of(weft, ranks, program):
     done = weft.mpiexec("-n", ranks, program, cwd=program.parent)
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.returncode == 0 and "Symbol" not in done.stderr, done.stdout + done.stderr
     return done.stdout.split()
 
 
@@ -65,10 +66,28 @@ def test_wefts_own_modules_for_another_abi(weft, tmp_path, abi, binding):
 
 @pytest.mark.parametrize("compiler", ["mpifort", pytest.param(MPICH, marks=needs_mpich),
                                       pytest.param(OPEN_MPI / "mpifort", marks=needs_open_mpi)])
-def test_special_addresses_in_a_library_that_python_loads(weft, tmp_path, compiler):
-    library = compile_with(weft, compiler, tmp_path, "-shared", "-fPIC", SOURCES / "loaded_later.f90")
-    done = weft.mpiexec("-n", 2, sys.executable, "-c", "import ctypes, sys; ctypes.CDLL(sys.argv[1]).run()", library)
+@pytest.mark.parametrize("mode", [os.RTLD_LOCAL, os.RTLD_DEEPBIND])
+def test_special_addresses_in_a_library_that_python_loads(weft, tmp_path, compiler, mode):
+    library = compile_with(weft, compiler, tmp_path, "-shared", "-fPIC", SOURCES / "plugin.f90")
+    if mode == os.RTLD_DEEPBIND and compiler == OPEN_MPI / "mpifort":
+        pytest.skip("its RPATH names Open MPI")
+    script = """import ctypes, sys
+library, error = ctypes.CDLL(sys.argv[1], int(sys.argv[2])), ctypes.pointer(ctypes.c_int())
+library.mpi_init_(error), library.run(), library.mpi_finalize_(error)"""
+    done = weft.mpiexec("-n", 2, sys.executable, "-c", script, library, mode)
     assert done.stdout.splitlines() == ["42 0"] * 2, done.stderr
+
+
+@pytest.mark.parametrize("abi", ["standard", "mpich", "openmpi"])
+def test_a_c_program_loads_and_unloads_two_fortran_libraries(weft, tmp_path, abi):
+    first = compile_with(weft, "mpifort", tmp_path, f"--abi={abi}", "-shared", "-fPIC", "-Wl,-z,nodelete",
+                         SOURCES / "plugin.f90").rename(tmp_path / "first.so")
+    second = compile_with(weft, "mpifort", tmp_path, f"--abi={abi}", "-shared", "-fPIC",
+                          SOURCES / "plugin.f90").rename(tmp_path / "second.so")
+    host = compile_with(weft, "mpicc", tmp_path, f"--abi={abi}", SOURCES / "plugin_host.c", "-ldl")
+    for plugins in [first, second], [second]:
+        done = weft.mpiexec("-n", 2, "--keep-library", host, *plugins)
+        assert (done.returncode, done.stdout.splitlines()) == (0, ["42 0"] * 2 * len(plugins)), done.stderr
 
 
 @pytest.mark.parametrize("compiler, is_seen", [pytest.param(MPICH, True, marks=needs_mpich),

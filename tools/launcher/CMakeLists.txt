@@ -26,11 +26,14 @@ endforeach()
 
 # mpiexec preloads this module into programs of every kind, and puts its folder on their LD_LIBRARY_PATH.
 set(redirect_folder ${PROJECT_BINARY_DIR}/lib/weft/redirect)
-add_library(weft_redirect MODULE redirect/redirect.c redirect/common_blocks.c)
+set(per_abi ${PROJECT_SOURCE_DIR}/src/api/per_abi)
+add_library(weft_redirect MODULE redirect/redirect.c ${per_abi}/mpich_common_blocks.c ${per_abi}/openmpi_common_blocks.c)
 set_target_properties(weft_redirect PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${redirect_folder})
 target_compile_options(weft_redirect PRIVATE -O2 -ffreestanding -fno-stack-protector -fno-sanitize=all)
 target_link_options(weft_redirect PRIVATE -nostdlib -fno-sanitize=all LINKER:-z,noseparate-code LINKER:-z,initfirst)
 target_link_libraries(weft_redirect PRIVATE ${CMAKE_DL_LIBS})
+target_include_directories(weft_redirect PRIVATE ${PROJECT_BINARY_DIR}/include${WEFT_FOLDER_mpich})
+add_dependencies(weft_redirect weft_generated)
 add_dependencies(mpiexec weft_redirect)
 install(TARGETS weft_redirect LIBRARY DESTINATION lib/weft/redirect)
 

@@ -25,7 +25,7 @@ ErrorFunction error_function(HandleKind object_kind, Arg<void (*)(C*, int*, ...)
   return {object_kind,
           [=, function = given.value, wants_int = is_fortran(given.value)](Handle object, int& code) {
             C handle = to_abi<C>(wants_int ? abi.encoding(object_kind).to_int(object) : object);
-            function(&handle, &code);
+            function(&handle, &code, "", nullptr);  // handlers written for Open MPI read a text here
           }};
 }
 

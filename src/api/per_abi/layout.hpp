@@ -3,6 +3,11 @@
 
 #pragma GCC visibility push(default)
 #include <mpi.h>
+#ifdef MPICH
+// What MPI_F_STATUS_IGNORE and its kin point to.
+extern "C" int mpipriv1_[], mpipriv2_[];
+extern "C" MPI_Status MPIR_F08_MPI_STATUS_IGNORE_OBJ, MPIR_F08_MPI_STATUSES_IGNORE_OBJ;
+#endif
 #pragma GCC visibility pop
 
 #include <cstddef>

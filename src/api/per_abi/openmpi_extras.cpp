@@ -1,9 +1,6 @@
 // What binaries built for Open MPI import besides the calls of the standard and the predefined objects.
 #include "api/per_abi/callbacks.hpp"
 
-alignas(64) int mpi_fortran_status_ignore_[MPI_F_STATUS_SIZE],
-    mpi_fortran_statuses_ignore_[MPI_F_STATUS_SIZE];
-
 #define WEFT_ATTRIBUTE_FUNCTIONS(prefix, Handle)                            \
   int prefix##_DUP_FN(Handle, int, void*, void* in, void* out, int* flag) { \
     *static_cast<void**>(out) = in;                                         \

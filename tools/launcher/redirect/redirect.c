@@ -293,6 +293,7 @@ typedef void* Dlopen(const char* file, int flags);
 // One walk through the dependencies of a file.
 typedef struct {
   Dlopen* real_dlopen;
+  bool binds_deep;
   unsigned seen[1024];  // hashes of the names that have been looked at
   size_t seen_count;
 } Walk;
@@ -307,11 +308,22 @@ static bool is_first_visit(Walk* walk, const char* name) {
   return true;
 }
 
+// Under RTLD_DEEPBIND, the user's Fortran library and Weft's bind to the same common blocks only if one
+// dlopen loads both. So Weft's is left to the loader if that would find it.
+static bool is_left_to_loader(const Walk* walk, const char* name, const Object* needed_by, const char* weft) {
+  const bool is_fortran = after_prefix(name, "libweft_fortran.") || after_prefix(name, "libmpifort.") ||
+                          after_prefix(name, "libmpichfort.") || after_prefix(name, "libmpi_mpifh.") ||
+                          after_prefix(name, "libmpi_usempi");
+  char found[PATH_MAX];
+  return walk->binds_deep && is_fortran && locate(name, needed_by, TEXT_IN(found)) &&
+         is_same_file(found, weft);
+}
+
 // RTLD_LOCAL leaves the order in which symbols are looked up as the program's own dlopen makes it.
 static void load_weft_for(Walk* walk, const char* name, const Object* needed_by) {
   char path[PATH_MAX];
   if (!is_first_visit(walk, name) || dl_iterate_phdr(has_name, (void*)name)) return;
-  if (find_weft_library(name, TEXT_IN(path))) {
+  if (find_weft_library(name, TEXT_IN(path)) && !is_left_to_loader(walk, name, needed_by, path)) {
     walk->real_dlopen(path, RTLD_LAZY | RTLD_LOCAL);
   } else if (locate(name, needed_by, TEXT_IN(path))) {
     Object object;
@@ -342,6 +354,7 @@ __attribute__((noinline)) static void* prepare_dlopen(Dlopen* real_dlopen, const
   if (flags & RTLD_NOLOAD) return NULL;
   Walk walk;
   walk.real_dlopen = real_dlopen;
+  walk.binds_deep = flags & RTLD_DEEPBIND;
   walk.seen_count = 0;
   Object executable;
   map_object(&executable, program, NULL);

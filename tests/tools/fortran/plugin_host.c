@@ -1,0 +1,14 @@
+// Runs each library that its arguments name, and unloads it before MPI_Finalize.
+#include <dlfcn.h>
+#include <mpi.h>
+
+int main(int argc, char** argv) {
+  MPI_Init(&argc, &argv);
+  for (int i = 1; i < argc; ++i) {
+    void* plugin = dlopen(argv[i], RTLD_NOW);
+    if (!plugin) MPI_Abort(MPI_COMM_WORLD, 2);
+    ((void (*)(void))dlsym(plugin, "run"))();
+    dlclose(plugin);
+  }
+  return MPI_Finalize();
+}
