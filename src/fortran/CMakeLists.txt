@@ -29,7 +29,7 @@ function(add_fortran_library target abi name version c_library)
               sentinels.cpp shape.cpp strings.cpp ${ARGN} ${generated}/${abi}/fortran.cpp)
   place_library(${target} ${abi} ${name} ${version})
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src)
-  target_link_libraries(${target} PRIVATE ${c_library} weft_private_runtime)
+  target_link_libraries(${target} PRIVATE ${c_library} weft_private_runtime ${CMAKE_DL_LIBS})
   # Not -Bsymbolic: a program's common blocks and callback addresses must override the library's.
   target_link_options(${target} PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
                       LINKER:--no-undefined LINKER:--hash-style=gnu)

@@ -3,9 +3,36 @@
 // Each Fortran executable and library has its own copy of the blocks, and all must bind to the same one as
 // this file. So the C library and mpiexec's preloaded module define them too: one of those comes before any
 // library that dlopen loads.
+#include <dlfcn.h>
+
+#include <atomic>
+#include <string_view>
+
 #include "fortran/arguments.hpp"
 
+// The preloaded module sets this once the program has used RTLD_DEEPBIND.
+extern "C" [[gnu::weak, gnu::visibility("default")]] const std::atomic<bool> weft_has_deep_binding;
+
 namespace {
+
+[[gnu::cold]] const void* look_up_in_own_block(const void* address) {
+  Dl_info found;
+  if (!::dladdr(address, &found) || !found.dli_sname) return address;
+  const std::string_view name = found.dli_sname;
+  if (!name.starts_with("mpipriv") && !name.starts_with("mpifcmb") && !name.starts_with("mpi_fortran_"))
+    return address;
+  const auto* own = static_cast<const char*>(::dlsym(RTLD_DEFAULT, found.dli_sname));
+  return own ? own + (static_cast<const char*>(address) - static_cast<const char*>(found.dli_saddr))
+             : address;
+}
+
+// A library that was opened with RTLD_DEEPBIND keeps its own copies of the blocks, which only their names
+// identify. For an address in one, this gives the same place in the copy that this file is bound to.
+const void* in_own_block(const void* address) {
+  const bool may_be_elsewhere =
+      &weft_has_deep_binding && weft_has_deep_binding.load(std::memory_order_relaxed);
+  return may_be_elsewhere ? look_up_in_own_block(address) : address;
+}
 
 // MPICH has one variable for mpi_f08, and another for the other bindings.
 struct Sentinel {
@@ -70,25 +97,31 @@ constexpr Sentinel argvs_null{&mpiprivc_[0], WEFT_IN_F08(WEFT_LINK_CONSTANT(argv
 namespace weft::fortran {
 
 void* as_buffer(void* address) {
-  if (bottom.is(address)) return MPI_BOTTOM;
-  if (in_place.is(address)) return MPI_IN_PLACE;
-  return buffer_automatic.is(address) ? MPI_BUFFER_AUTOMATIC : address;
+  const void* place = in_own_block(address);
+  if (bottom.is(place)) return MPI_BOTTOM;
+  if (in_place.is(place)) return MPI_IN_PLACE;
+  return buffer_automatic.is(place) ? MPI_BUFFER_AUTOMATIC : address;
 }
 
 // Accepts both MPI_STATUS_IGNORE and MPI_STATUSES_IGNORE, which programs mix up because they are equal in C.
 MPI_Status* as_status(int* status) {
-  const bool is_ignored = status_ignore.is(status) || statuses_ignore.is(status);
+  const void* place = in_own_block(status);
+  const bool is_ignored = status_ignore.is(place) || statuses_ignore.is(place);
   return is_ignored ? MPI_STATUS_IGNORE : reinterpret_cast<MPI_Status*>(status);
 }
 
 int* as_weights(int* weights) {
-  if (unweighted.is(weights)) return MPI_UNWEIGHTED;
-  return weights_empty.is(weights) ? MPI_WEIGHTS_EMPTY : weights;
+  const void* place = in_own_block(weights);
+  if (unweighted.is(place)) return MPI_UNWEIGHTED;
+  return weights_empty.is(place) ? MPI_WEIGHTS_EMPTY : weights;
 }
 
-int* as_errcodes(int* codes) { return errcodes_ignore.is(codes) ? MPI_ERRCODES_IGNORE : codes; }
+int* as_errcodes(int* codes) { return errcodes_ignore.is(in_own_block(codes)) ? MPI_ERRCODES_IGNORE : codes; }
 
-bool is_no_arguments(const char* strings) { return argv_null.is(strings) || argvs_null.is(strings); }
+bool is_no_arguments(const char* strings) {
+  const void* place = in_own_block(strings);
+  return argv_null.is(place) || argvs_null.is(place);
+}
 
 void translate_automatic_buffer(void* pointer) {
   void*& address = *static_cast<void**>(pointer);

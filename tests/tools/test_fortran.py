@@ -69,8 +69,6 @@ def test_wefts_own_modules_for_another_abi(weft, tmp_path, abi, binding):
 @pytest.mark.parametrize("mode", [os.RTLD_LOCAL, os.RTLD_DEEPBIND])
 def test_special_addresses_in_a_library_that_python_loads(weft, tmp_path, compiler, mode):
     library = compile_with(weft, compiler, tmp_path, "-shared", "-fPIC", SOURCES / "plugin.f90")
-    if mode == os.RTLD_DEEPBIND and compiler == OPEN_MPI / "mpifort":
-        pytest.skip("its RPATH names Open MPI")
     script = """import ctypes, sys
 library, error = ctypes.CDLL(sys.argv[1], int(sys.argv[2])), ctypes.pointer(ctypes.c_int())
 library.mpi_init_(error), library.run(), library.mpi_finalize_(error)"""

@@ -293,7 +293,6 @@ typedef void* Dlopen(const char* file, int flags);
 // One walk through the dependencies of a file.
 typedef struct {
   Dlopen* real_dlopen;
-  bool binds_deep;
   unsigned seen[1024];  // hashes of the names that have been looked at
   size_t seen_count;
 } Walk;
@@ -308,22 +307,11 @@ static bool is_first_visit(Walk* walk, const char* name) {
   return true;
 }
 
-// Under RTLD_DEEPBIND, the user's Fortran library and Weft's bind to the same common blocks only if one
-// dlopen loads both. So Weft's is left to the loader if that would find it.
-static bool is_left_to_loader(const Walk* walk, const char* name, const Object* needed_by, const char* weft) {
-  const bool is_fortran = after_prefix(name, "libweft_fortran.") || after_prefix(name, "libmpifort.") ||
-                          after_prefix(name, "libmpichfort.") || after_prefix(name, "libmpi_mpifh.") ||
-                          after_prefix(name, "libmpi_usempi");
-  char found[PATH_MAX];
-  return walk->binds_deep && is_fortran && locate(name, needed_by, TEXT_IN(found)) &&
-         is_same_file(found, weft);
-}
-
 // RTLD_LOCAL leaves the order in which symbols are looked up as the program's own dlopen makes it.
 static void load_weft_for(Walk* walk, const char* name, const Object* needed_by) {
   char path[PATH_MAX];
   if (!is_first_visit(walk, name) || dl_iterate_phdr(has_name, (void*)name)) return;
-  if (find_weft_library(name, TEXT_IN(path)) && !is_left_to_loader(walk, name, needed_by, path)) {
+  if (find_weft_library(name, TEXT_IN(path))) {
     walk->real_dlopen(path, RTLD_LAZY | RTLD_LOCAL);
   } else if (locate(name, needed_by, TEXT_IN(path))) {
     Object object;
@@ -347,14 +335,16 @@ static bool find_weft_library_to_open(const char* file, Text path) {
   return is_known || find_weft_library(means_open_mpi ? "libmpi.so.40" : file, path);
 }
 
+EXPORTED bool weft_has_deep_binding;  // for fortran/sentinels.cpp
+
 // Null if dlopen is to go on with `file`. Otherwise the handle of Weft's library of that name.
 __attribute__((noinline)) static void* prepare_dlopen(Dlopen* real_dlopen, const char* file, int flags) {
   char path[PATH_MAX];
+  if (flags & RTLD_DEEPBIND) __atomic_store_n(&weft_has_deep_binding, true, __ATOMIC_RELAXED);
   if (find_weft_library_to_open(file, TEXT_IN(path))) return real_dlopen(path, flags);
   if (flags & RTLD_NOLOAD) return NULL;
   Walk walk;
   walk.real_dlopen = real_dlopen;
-  walk.binds_deep = flags & RTLD_DEEPBIND;
   walk.seen_count = 0;
   Object executable;
   map_object(&executable, program, NULL);
