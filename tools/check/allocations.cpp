@@ -13,6 +13,7 @@
 
 #include "base/text.hpp"
 #include "os/files.hpp"
+#include "os/mapping.hpp"
 
 namespace weft::check {
 namespace {
@@ -22,7 +23,6 @@ constexpr std::uintptr_t previous_in_use = 1, is_own_mapping = 2, flags = 7;
 // By default, shorter blocks get no mapping of their own, and longer ones do not go to the thread's cache.
 constexpr std::uintptr_t least_mapped_chunk = 128 * KiB, longest_cached_block = 1032;
 
-std::uintptr_t page_size() { return static_cast<std::uintptr_t>(::getpagesize()); }
 std::uintptr_t heap_end() { return reinterpret_cast<std::uintptr_t>(::sbrk(0)); }
 std::uintptr_t word_at(std::uintptr_t address) {
   return *reinterpret_cast<volatile std::uintptr_t*>(address);
@@ -37,9 +37,9 @@ std::uintptr_t chunk_size(std::uintptr_t chunk, std::uintptr_t end) {
 
 std::optional<Heap::Block> own_mapping_at(std::uintptr_t start) {
   const std::uintptr_t chunk = start - header_size;
-  if (chunk % page_size() != 0 || word_at(chunk) != 0) return std::nullopt;
+  if (chunk % os::page_size() != 0 || word_at(chunk) != 0) return std::nullopt;
   const std::uintptr_t size = word_at(chunk + 8) & ~flags;
-  const bool fits = (word_at(chunk + 8) & flags) == is_own_mapping && size % page_size() == 0 &&
+  const bool fits = (word_at(chunk + 8) & flags) == is_own_mapping && size % os::page_size() == 0 &&
                     size >= least_mapped_chunk && is_mapped(chunk, chunk + size);
   return fits ? std::optional(Heap::Block{start, chunk + size, false}) : std::nullopt;
 }
@@ -60,7 +60,7 @@ bool is_in_cache(const Heap::Block& block) {
 
 bool is_mapped(std::uintptr_t start, std::uintptr_t end) {
   const int kept = errno;
-  const std::uintptr_t page = start - start % page_size();
+  const std::uintptr_t page = start - start % os::page_size();
   const bool has_hole = ::msync(reinterpret_cast<void*>(page), end - page, MS_ASYNC) != 0 && errno == ENOMEM;
   errno = kept;
   return !has_hole;

@@ -10,6 +10,7 @@
 #include "bootstrap/launchers.hpp"
 #include "bootstrap/pmi_client.hpp"
 #include "launcher/environment.hpp"
+#include "launcher/stack_service.hpp"
 #include "watch/status/page.hpp"
 
 namespace weft::launcher {
@@ -126,7 +127,7 @@ std::string PmiServer::last_calls(int local_rank) const {
   if (memory == memories_.end() || !mpi_state(local_rank).in_mpi) return {};
   const auto pages = watch::StatusPages::find(memory->second.file.get(), static_cast<int>(clients_.size()));
   if (pages.count() == 0) return {};
-  return pages[local_rank].describe_last_calls(plan_.launcher.substr(0, plan_.launcher.rfind('/')) + "/weft");
+  return pages[local_rank].describe_last_calls(weft_tool_of(plan_));
 }
 
 void PmiServer::note_init(Client& client) {

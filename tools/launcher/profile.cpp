@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "launcher/children.hpp"
+#include "launcher/stack_service.hpp"
 #include "os/files.hpp"
 #include "os/mapping.hpp"
 #include "watch/profile/record.hpp"
@@ -80,9 +81,8 @@ void ProfileRecords::take(const Message& piece) {
 void ProfileRecords::report() const try {
   if (!complete_) return;
   ::lseek(complete_.get(), 0, SEEK_SET);
-  const std::string& launcher = job_.plan.launcher;
-  const std::vector<std::string> words{launcher.substr(0, launcher.rfind('/')) + "/weft", "profile-report",
-                                       job_.settings.profile, job_.settings.trace};
+  const std::vector<std::string> words{weft_tool_of(job_.plan), "profile-report", job_.settings.profile,
+                                       job_.settings.trace};
   const char* const no_variables = nullptr;
   const pid_t pid = spawn({Role::child,
                            words[0].c_str(),

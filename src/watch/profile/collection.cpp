@@ -62,9 +62,7 @@ void run_profile_report(const Settings& settings, FunctionRef<std::string()> nex
                  theirs.get(), /*is_captured=*/false);
   if (pid < 0) say("warning: a profile or trace needs the program `weft`: " + errno_text(errno));
   theirs = {};
-  for (std::string bytes; !(bytes = next_record()).empty();)
-    for (ssize_t at = 0, sent = 0; at < std::ssize(bytes) && sent >= 0; at += sent)
-      sent = TEMP_FAILURE_RETRY(::send(ours.get(), &bytes[at], bytes.size() - at, MSG_NOSIGNAL));
+  for (std::string bytes; !(bytes = next_record()).empty();) os::send_with_descriptor(ours.get(), bytes);
   ::shutdown(ours.get(), SHUT_WR);
   if (pid > 0) TEMP_FAILURE_RETRY(::waitpid(pid, nullptr, 0));
 }
