@@ -1,5 +1,5 @@
 # The engine: every layer of src/ below api/. It is compiled once, for all ABIs, the tools and the tests.
-set(WEFT_LAYERS base os datatype bootstrap node transport p2p coll comm rma io watch runtime)
+set(WEFT_LAYERS base os datatype bootstrap node transport gpu p2p coll comm rma io watch runtime)
 
 add_library(weft_engine STATIC)
 set_target_properties(weft_engine PROPERTIES UNITY_BUILD_MODE GROUP)

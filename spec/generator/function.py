@@ -32,7 +32,7 @@ class Function:
         return self.result.c.format("").strip() if self.result else "int"
 
     def is_in(self, abi: Abi) -> bool:
-        named = self.flags & {"mpich", "openmpi"}
+        named = self.flags & {"standard", "mpich", "openmpi"}
         if named:
             return abi.name in named
         return abi.name == "mpich" or "mpix" not in self.flags

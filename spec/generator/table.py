@@ -7,8 +7,8 @@ from .function import Function, Parameter
 from .kind import Kind
 from .rows import Row, read_rows
 
-FLAGS = {"anytime", "lockless", "tool", "fast", "three_forms", "file_errors", "extra", "mpich", "openmpi",
-         "mpix", "undeclared"}
+FLAGS = {"anytime", "lockless", "tool", "fast", "three_forms", "file_errors", "extra", "standard", "mpich",
+         "openmpi", "mpix", "undeclared"}
 ROW = re.compile(r"(?P<name>\w+)\((?P<parameters>[^()]*)\)(?P<flags>[\w ]*?)(?: returns (?P<result>\w+))?"
                  r"(?: -> (?P<body>\w+)(?:\((?P<bound>.*)\))?)?")
 PARAMETER = re.compile(r"(?P<direction>out |inout )?(?P<kind>\w+)(?:\[(?P<length>[^]]+)\])?(?P<names>[\w ]*)")

@@ -1,10 +1,11 @@
-/* Programs include this where OPEN_MPI is defined. mpi.h already declares the extensions that Weft has. */
+/* Programs include this to learn of GPU support. mpi.h already declares the extensions that Weft has. */
 #ifndef WEFT_MPI_EXT_INCLUDED
 #define WEFT_MPI_EXT_INCLUDED
 
 #include "mpi.h"
 
-#define MPIX_CUDA_AWARE_SUPPORT 0
+#define OMPI_HAVE_MPI_EXT_CUDA 1
+#define MPIX_CUDA_AWARE_SUPPORT 1
 #define MPIX_ROCM_AWARE_SUPPORT 0
 
 #endif

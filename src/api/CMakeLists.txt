@@ -20,8 +20,10 @@ foreach(abi ${WEFT_ABIS})
     install(FILES ${PROJECT_BINARY_DIR}/${headers}/${header} DESTINATION ${headers})
   endforeach()
 endforeach()
-configure_file(${spec}/header/mpi-ext.h ${PROJECT_BINARY_DIR}/include/weft/openmpi/mpi-ext.h COPYONLY)
-install(FILES ${spec}/header/mpi-ext.h DESTINATION include/weft/openmpi)
+foreach(headers include include/weft/openmpi)
+  configure_file(${spec}/header/mpi-ext.h ${PROJECT_BINARY_DIR}/${headers}/mpi-ext.h COPYONLY)
+  install(FILES ${spec}/header/mpi-ext.h DESTINATION ${headers})
+endforeach()
 
 file(GLOB_RECURSE inputs CONFIGURE_DEPENDS ${spec}/*.py ${spec}/*.api ${spec}/*.txt ${spec}/*.in calls/*.hpp)
 add_custom_command(
@@ -41,6 +43,12 @@ add_library(weft_api OBJECT ${bodies})
 target_include_directories(weft_api PUBLIC ${generated})
 target_link_libraries(weft_api PUBLIC weft_engine)
 add_dependencies(weft_api weft_generated)
+
+add_library(weft_link_marker MODULE ../gpu/link_marker.c)
+set_target_properties(weft_link_marker PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/weft)
+target_link_options(weft_link_marker PRIVATE -nostdlib LINKER:-z,noseparate-code LINKER:-z,norelro) # fewer mappings
+install(TARGETS weft_link_marker LIBRARY DESTINATION lib/weft)
+add_dependencies(weft_api weft_link_marker)
 
 function(add_mpi_library target abi name version)
   add_library(${target} SHARED ${${abi}_sources} ${ARGN})

@@ -1,7 +1,5 @@
 #include "api/checker.hpp"
 
-#include <filesystem>
-
 #include "api/body.hpp"
 #include "api/objects/win.hpp"
 #include "coll/collectives.hpp"
@@ -29,8 +27,7 @@ auto unless_rejected(const Decode& decode) -> decltype(decode()) {
 class LoadedChecker final : public Subsystem, Service, TransferObserver {
  public:
   void load(State& state) {
-    const std::filesystem::path tool = os::installed_program("weft");
-    const auto path = tool.parent_path().parent_path() / "lib/weft/libweft_check.so";
+    const std::string path = os::installed_library("libweft_check.so");
     decltype(weft_make_checker)* const make =
         os::LoadedLibrary(path.c_str(), "Weft, and needs libdw").required("weft_make_checker");
     checker_.reset(make(host_.emplace(state)));
@@ -109,6 +106,10 @@ std::optional<Buffer> CheckerHost::buffer(const void* base, Size count, Handle t
   return unless_rejected([&] {
     return std::optional(decode::data(state, {base, ""}, {count, ""}, {type, ""}));
   });
+}
+
+Buffer CheckerHost::locate(const Buffer& buffer) const {
+  return unless_rejected([&] { return located(state, buffer.base, buffer.count, *buffer.type); });
 }
 
 void CheckerHost::send_note(ProcessId to, Bytes note) const {

@@ -56,6 +56,8 @@ class CheckerHost : NonMovable {
   virtual const Datatype* datatype(Handle handle) const;
   virtual const Operation* operation(Handle handle) const;
   virtual std::optional<Buffer> buffer(const void* base, Size count, Handle type) const;
+  // The buffer with its `device` filled in.
+  virtual Buffer locate(const Buffer& buffer) const;
 
   // Sends up to 1 KiB to another checker's on_note, in order with all other messages to that process.
   virtual void send_note(ProcessId to, Bytes note) const;

@@ -12,6 +12,7 @@
 #include "api/error_codes.hpp"
 #include "api/objects/comm.hpp"
 #include "api/request_table.hpp"
+#include "gpu/library_watch.hpp"
 #include "runtime/process.hpp"
 
 namespace weft::api {
@@ -93,6 +94,7 @@ class State : NonMovable {
 
  public:
   Ref<CommObject> world, self;  // null outside MPI_Init and MPI_Finalize
+  gpu::LibraryWatch libraries;  // raised while a buffer may be on a GPU
   RequestTable requests;
   ErrorCodes error_codes;
   AttachedBuffer attached;
@@ -103,7 +105,8 @@ class State : NonMovable {
   int open_sessions = 0;  // MPI_Finalize leaves the process running for them
   int thread_level = 0;   // of the world model, as the ABI numbers it
   std::thread::id main_thread;
-  Checker* checker = nullptr;  // only under WEFT_CHECK
+  const char* other_gpu_vendor = nullptr;  // the name of a loaded GPU runtime that is not CUDA
+  Checker* checker = nullptr;              // only under WEFT_CHECK
 };
 
 [[gnu::visibility("hidden")]] extern State* running_state;

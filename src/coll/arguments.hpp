@@ -25,7 +25,7 @@ class HeldBuffer : public Buffer {
       : HeldBuffer(Buffer{const_cast<void*>(start), elements, of}) {}
   // Field by field. A copy of the whole would load, with a stall, what the caller has only just stored.
   HeldBuffer(HeldBuffer&& other) noexcept
-      : Buffer{other.base, other.count, other.type, other.memory}, held_(std::move(other.held_)) {}
+      : Buffer{other.base, other.count, other.type, other.device}, held_(std::move(other.held_)) {}
   HeldBuffer(const HeldBuffer&) = default;
   HeldBuffer& operator=(const HeldBuffer&) = default;
   HeldBuffer& operator=(HeldBuffer&&) = default;

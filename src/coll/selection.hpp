@@ -39,6 +39,13 @@ struct Situation {
   Size buffer = NodePolicy::coll_buffer_size;  // a data buffer of the segment
 };
 
+// Published in place of its size, this makes all ranks move a block as a message.
+inline constexpr Size by_message = NodePolicy::never;
+// A message can go from one GPU straight to another.
+inline bool prefers_message(const NodePolicy& policy, const Buffer& block) {
+  return block.device && block.size() > policy.eager_limit;
+}
+
 // True if the ranks of a segment are too many to read each other directly.
 constexpr bool has_tree(const NodePolicy& policy, int ranks) {
   return ranks > 2 && ranks > policy.coll_one_step_max_ranks;
@@ -63,7 +70,7 @@ constexpr bool never(const Situation&) { return false; }
 // Between two ranks a message moves a large block sooner, since the receiver copies while the sender does.
 // Among more, many messages would arrive before their receives, and be copied a third time.
 constexpr Size for_all_readers(const Situation& s) {
-  return s.ranks > 2 ? NodePolicy::never : s.policy.coll_small_block;
+  return s.ranks > 2 ? by_message - 1 : s.policy.coll_small_block;
 }
 constexpr Size for_one_reader(const Situation& s) {
   return s.ranks > 2 ? s.buffer : s.policy.coll_small_block;

@@ -1,7 +1,7 @@
 // A buffer as MPI describes one: an address, a count and a datatype, and the kind of memory that it is in.
 // Its "packed bytes" are its values in type-map order, without the gaps.
 //
-// The data is accessed only in these ways, so that support for device memory would be added only here:
+// The data is accessed only in these ways, each of which works for device memory too:
 //   copying     copy_out(), copy_in(), copy(), and Cursor for a sequence of copies
 //   reducing    Operation::apply() and Operation::accumulate()
 //   in place    host_bytes(), which may return nothing; its callers then copy instead
@@ -14,17 +14,16 @@
 #include "base/copy_bytes.hpp"
 #include "base/types.hpp"
 #include "datatype/datatype.hpp"
+#include "datatype/device.hpp"
 
 namespace weft {
-
-enum class MemoryKind : std::uint8_t { host };
 
 // Owns nothing. Send buffers use it too, and are then only read.
 struct Buffer {
   void* base = nullptr;  // the origin of the datatype's displacements
   Size count = 0;
   const Datatype* type = &Datatype::byte();
-  MemoryKind memory = MemoryKind::host;
+  Device* device = nullptr;  // null for memory that the CPU loads from and stores to
 
   static Buffer of_bytes(const void* start, Size size) { return {const_cast<void*>(start), size}; }
   template <class T>
@@ -34,12 +33,12 @@ struct Buffer {
 
   // `length` elements, from element `first` on.
   Buffer elements(Size first, Size length) const {
-    return {displace(base, first * type->extent()), length, type, memory};
+    return {displace(base, first * type->extent()), length, type, device};
   }
   // The same memory described as MPI_BYTE.
   Buffer as_bytes() const {
     assert(is_contiguous());
-    return {first_byte(), size(), &Datatype::byte(), memory};
+    return {first_byte(), size(), &Datatype::byte(), device};
   }
 
   // The number of packed bytes.
@@ -50,20 +49,13 @@ struct Buffer {
       return true;
     return count <= 1 && type->is_contiguous();
   }
-  // True if the CPU can load from and store to this memory.
-  bool is_host_accessible() const {
-    switch (memory) {
-      case MemoryKind::host: return true;
-    }
-    __builtin_unreachable();
-  }
   // The lowest address of the first element, for comparing buffers and for naming memory to a peer.
   std::uintptr_t address() const { return reinterpret_cast<std::uintptr_t>(first_byte()); }
 
   // Packed bytes in place, for a transport, a system call or a special copy kernel. Nothing unless the buffer
-  // is contiguous and host-accessible.
+  // is contiguous and in host memory.
   std::optional<MutableBytes> host_bytes(Size offset, Size length) const {
-    if (!is_contiguous() || !is_host_accessible()) return std::nullopt;
+    if (!is_contiguous() || device) return std::nullopt;
     return mutable_bytes_at(displace(first_byte(), offset), length);
   }
   std::optional<MutableBytes> host_bytes() const { return host_bytes(0, size()); }

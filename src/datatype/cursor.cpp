@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cassert>
 #include <cstring>
+#include <memory>
 
 #include "datatype/copy_kernels.hpp"
 #include "datatype/walk.hpp"
@@ -183,25 +184,44 @@ Size copy_piece(const Buffer& from, const Buffer& to, Size offset, Size limit) {
   return size;
 }
 
+// Where neither buffer is a run of host memory. A driver does not copy between ranges that overlap.
+[[gnu::noinline]] void copy_with_device(const Buffer& from, const Buffer& to, Size size) {
+  const bool overlap = from.is_contiguous() && to.is_contiguous() &&
+                       std::abs(static_cast<Size>(from.address() - to.address())) < size;
+  if (from.device && to.device && !overlap) {
+    if (to.is_contiguous())
+      return from.device->copy_out_to_device({*BufferLayout(from), from.base, 0, size}, to.address());
+    if (from.is_contiguous())
+      return to.device->copy_in_from_device({*BufferLayout(to), to.base, 0, size}, from.address());
+  }
+  const Size piece = overlap ? size : std::min(size, MiB);
+  const auto staged = std::make_unique_for_overwrite<std::byte[]>(piece);
+  for (Size done = 0; done < size; done += piece) {
+    from.copy_out(done, staged.get(), std::min(piece, size - done));
+    to.copy_in(done, staged.get(), std::min(piece, size - done));
+  }
+}
+
 }  // namespace
 
 void Buffer::gather(Size offset, std::byte* to, Size length) const {
   assert(offset >= 0 && offset + length <= size());
-  if (length > 0)
-    Packer<Direction::pack>(to, length)
-        .walk(*BufferLayout(*this), reinterpret_cast<Address>(base), offset, length);
+  if (length == 0) return;
+  const BufferLayout layout(*this);
+  if (device) return device->copy_out({*layout, base, offset, length}, to);
+  Packer<Direction::pack>(to, length).walk(*layout, reinterpret_cast<Address>(base), offset, length);
 }
 
 void Buffer::scatter(Size offset, const std::byte* from, Size length) const {
   assert(offset >= 0 && offset + length <= size());
-  if (length > 0)
-    Packer<Direction::unpack>(from, length)
-        .walk(*BufferLayout(*this), reinterpret_cast<Address>(base), offset, length);
+  if (length == 0) return;
+  const BufferLayout layout(*this);
+  if (device) return device->copy_in({*layout, base, offset, length}, from);
+  Packer<Direction::unpack>(from, length).walk(*layout, reinterpret_cast<Address>(base), offset, length);
 }
 
 void Cursor::for_each_run(Size size, FunctionRef<void(std::byte*, Size)> visit) {
   if (size == 0) return;
-  assert(buffer_.is_host_accessible());
   RunJoiner joiner(visit);
   joiner.walk(*BufferLayout(buffer_), reinterpret_cast<Address>(buffer_.base), offset_, size);
   joiner.flush();
@@ -226,6 +246,8 @@ void copy(const Buffer& from, const Buffer& to, Size size) {
     to.copy_in(0, source->data(), size);
   else if (target)
     from.copy_out(0, target->data(), size);
+  else if (from.device || to.device)
+    copy_with_device(from, to, size);
   else
     for (Size done = 0; done < size;) done += copy_piece(from, to, done, size - done);
 }

@@ -25,8 +25,8 @@ class Cursor {
     offset_ += size;
   }
 
-  // Visits the runs of memory that hold the next `size` bytes, with adjacent runs joined. The buffer must
-  // be host-accessible. With a null base the addresses are displacements.
+  // Visits the runs of memory that hold the next `size` bytes, with adjacent runs joined. With a null
+  // base the addresses are displacements.
   void for_each_run(Size size, FunctionRef<void(std::byte* start, Size length)> visit);
   // The next run, cut to `limit` bytes; empty at the end. Slower for each run than for_each_run().
   MutableBytes next_run(Size limit);

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cassert>
-#include <cstdlib>
-#include <vector>
+#include <memory>
+#include <optional>
 
 #include "base/error.hpp"
-#include "datatype/cursor.hpp"
+#include "datatype/host_copy.hpp"
 #include "datatype/reduce_kernels.hpp"
 
 namespace weft {
@@ -28,22 +28,39 @@ constinit const PredefinedOperation predefined_operations[predefined_op_count] =
     {OpId::sum},  {OpId::prod}, {OpId::min},  {OpId::max},    {OpId::land},   {OpId::lor},     {OpId::lxor},
     {OpId::band}, {OpId::bor},  {OpId::bxor}, {OpId::minloc}, {OpId::maxloc}, {OpId::replace}, {OpId::no_op}};
 
-// Operands that cannot be reduced in place are packed and reduced in pieces of at most this size.
-constexpr Size staging_size = 4 * KiB;
+// Space for one piece of an operand that cannot be reduced in place. A copy to or from a device takes
+// microseconds to start, so its pieces are larger.
+class Staging {
+ public:
+  Staging(bool is_for_device, Size size, const Datatype& basic) {
+    const Size most = is_for_device ? 512 * KiB : std::ssize(small_);
+    capacity = size <= most ? size : most - most % basic.size();
+    if (capacity > std::ssize(small_)) large_ = std::make_unique_for_overwrite<std::byte[]>(capacity);
+  }
+  std::byte* data() { return large_ ? large_.get() : small_; }
+  // The piece in place, or else a copy.
+  const std::byte* load(const Buffer& from, Size offset, Size size) {
+    if (const auto run = from.host_bytes(offset, size)) return run->data();
+    from.copy_out(offset, data(), size);
+    return data();
+  }
 
-Size staged_piece(Size remaining, const Datatype& basic) {
-  return remaining <= staging_size ? remaining : staging_size - staging_size % basic.size();
-}
+  Size capacity;
 
-[[gnu::noinline]] void apply_staged(ReduceKernel kernel, const Buffer& x, const Buffer& y,
-                                    const Buffer& result) {
-  std::byte a[staging_size], b[staging_size];
-  for (Cursor left(x), right(y), out(result); out.remaining() > 0;) {
-    const Size piece = staged_piece(out.remaining(), *result.type->basic());
-    left.pack(a, piece);
-    right.pack(b, piece);
-    kernel(a, b, b, piece);
-    out.unpack(b, piece);
+ private:
+  std::byte small_[4 * KiB];
+  std::unique_ptr<std::byte[]> large_;
+};
+
+[[gnu::noinline]] void apply_staged(ReduceKernel kernel, const Buffer& left, const Buffer& right,
+                                    const Buffer& out) {
+  const bool has_device = left.device || right.device || out.device;
+  const Size size = out.size();
+  Staging a(has_device, size, *out.type->basic()), b(has_device, size, *out.type->basic());
+  for (Size done = 0; done < size; done += a.capacity) {
+    const Size piece = std::min(a.capacity, size - done);
+    kernel(a.load(left, done, piece), b.load(right, done, piece), b.data(), piece);
+    out.copy_in(done, b.data(), piece);
   }
 }
 
@@ -88,7 +105,7 @@ void Operation::apply(const Buffer& left, const Buffer& right, const Buffer& out
     const ReduceKernel kernel = find_kernel(id_, out.type->basic()->id());
     // With the count and type of `out` for all three, the compiler tests the layout only once.
     const auto bytes_of = [&](const Buffer& x) {
-      return Buffer{x.base, out.count, out.type, x.memory}.host_bytes();
+      return Buffer{x.base, out.count, out.type, x.device}.host_bytes();
     };
     const auto a = bytes_of(left), b = bytes_of(right), result = bytes_of(out);
     if (a && b && result)
@@ -98,24 +115,15 @@ void Operation::apply(const Buffer& left, const Buffer& right, const Buffer& out
   }
 }
 
-// The user's function overwrites its right operand, so that operand is first copied to `out`.
-void Operation::apply_user(Buffer left, const Buffer& right, const Buffer& out) const {
-  const Datatype& type = *out.type;
-  std::vector<std::byte> saved;
-  if (out.base == left.base) {
-    // `out` is about to be overwritten, so the left operand is saved. The copy keeps its alignment and has
-    // a margin on each side, since the user's function may read struct padding.
-    const Datatype::Footprint footprint = type.footprint(out.count);
-    const Size margin = round_up(std::min(std::abs(type.extent()), 4 * KiB), cache_line);
-    saved.resize(footprint.size + 2 * margin + cache_line);
-    std::byte* base = Buffer::displace(saved.data(), margin - footprint.first);
-    const std::uintptr_t skew =
-        reinterpret_cast<std::uintptr_t>(out.base) - reinterpret_cast<std::uintptr_t>(base);
-    left = {Buffer::displace(base, skew % cache_line), out.count, &type};
-    copy(out, left, out.size());
-  }
-  if (out.base != right.base) copy(right, out, out.size());
-  call(left.base, out.base, out.count, type);
+// The user's function needs host memory, and overwrites its right operand. So that operand is first copied to
+// `out`, and the left one is saved if it is there.
+void Operation::apply_user(const Buffer& left, const Buffer& right, const Buffer& out) const {
+  std::optional<HostCopy> saved, staged;
+  const Buffer& in = left.device || out.base == left.base ? saved.emplace(left).load() : left;
+  const Buffer& inout = out.device ? staged.emplace(out).buffer() : out;
+  if (inout.base != right.base) copy(right, inout, out.size());
+  call(in.base, inout.base, out.count, *out.type);
+  if (staged) staged->store();
 }
 
 void Operation::accumulate(const std::byte* packed, const Buffer& target, Size offset, Size size) const {
@@ -124,12 +132,11 @@ void Operation::accumulate(const std::byte* packed, const Buffer& target, Size o
   const Datatype& basic = *target.type->basic();
   const ReduceKernel kernel = find_kernel(id_, basic.id());
   if (const auto run = target.host_bytes(offset, size)) return kernel(packed, run->data(), run->data(), size);
-  std::byte staged[staging_size];
-  for (Size done = 0, piece = 0; done < size; done += piece) {
-    piece = staged_piece(size - done, basic);
-    target.copy_out(offset + done, staged, piece);
-    kernel(packed + done, staged, staged, piece);
-    target.copy_in(offset + done, staged, piece);
+  Staging staged(target.device != nullptr, size, basic);
+  for (Size done = 0; done < size; done += staged.capacity) {
+    const Size piece = std::min(staged.capacity, size - done);
+    kernel(packed + done, staged.load(target, offset + done, piece), staged.data(), piece);
+    target.copy_in(offset + done, staged.data(), piece);
   }
 }
 

@@ -51,7 +51,7 @@ class Operation : public Counted {
   friend union PredefinedOperation;
   explicit constexpr Operation(OpId);
 
-  void apply_user(Buffer left, const Buffer& right, const Buffer& out) const;
+  void apply_user(const Buffer& left, const Buffer& right, const Buffer& out) const;
 
   OpId id_;
   bool is_commutative_;

@@ -60,6 +60,8 @@ class NodeMemory : NonMovable {
   // Set while a rank's progress thread has taken over, and answers its peers as soon as it is woken.
   std::atomic<bool>& own_serving_flag() { return echoes_[local_index_].is_serving; }
   bool is_serving(ProcessId peer) const;
+  // Set while a rank has cancelled a send and had no answer, so that it may take back the send's buffer.
+  std::atomic<bool>& cancelling_flag(int local_index) { return echoes_[local_index].is_cancelling; }
 
   // True if the rank of `local_index` is far from this one, for a payload of `size` bytes that is about to be
   // written. See distance_probe.hpp.
@@ -88,7 +90,7 @@ class NodeMemory : NonMovable {
   struct alignas(2 * cache_line) Echo {
     std::atomic<std::uint32_t> count;
     alignas(2 * cache_line) std::atomic<bool> is_waiting;  // apart, because it changes far more often
-    std::atomic<bool> is_serving;
+    std::atomic<bool> is_serving, is_cancelling;
   };
   struct NodeHeader {
     GranuleMap granules;

@@ -8,19 +8,31 @@
 #include "base/error.hpp"
 
 namespace weft::os {
+namespace {
+
+const char* this_library() {
+  Dl_info library{};
+  return ::dladdr(reinterpret_cast<const void*>(&this_library), &library) != 0 ? library.dli_fname : "";
+}
+
+// The library lies in lib/ or in a folder below it.
+std::filesystem::path library_folder() {
+  std::error_code ignored;
+  std::filesystem::path folder = std::filesystem::canonical(this_library(), ignored).parent_path();
+  while (folder.has_relative_path() && folder.filename() != "lib") folder = folder.parent_path();
+  return folder.has_relative_path() ? folder : "/nonexistent/lib";
+}
+
+}  // namespace
 
 std::string installed_program(std::string_view name) {
-  Dl_info library{};
-  ::dladdr(reinterpret_cast<const void*>(&installed_program), &library);
-  std::error_code ignored;
-  std::filesystem::path folder = std::filesystem::canonical(library.dli_fname, ignored).parent_path();
-  // The library lies in lib/ or in a folder below it.
-  while (folder.has_relative_path() && folder.filename() != "lib") folder = folder.parent_path();
-  const std::filesystem::path program = folder.parent_path() / "bin" / name;
-  if (!folder.has_relative_path() || ::access(program.c_str(), X_OK) != 0)
-    fail(ErrorClass::other, "the installation of {} has no bin/{}", library.dli_fname, name);
+  const std::filesystem::path program = library_folder().parent_path() / "bin" / name;
+  if (::access(program.c_str(), X_OK) != 0)
+    fail(ErrorClass::other, "the installation of {} has no bin/{}", this_library(), name);
   return program;
 }
+
+std::string installed_library(std::string_view name) { return library_folder() / "weft" / name; }
 
 std::string prefix_of_this_program() {
   std::error_code error;

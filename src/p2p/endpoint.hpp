@@ -3,6 +3,7 @@
 
 #include "base/settings.hpp"
 #include "bootstrap/bootstrap.hpp"
+#include "gpu/gpus.hpp"
 #include "node/policy.hpp"
 #include "p2p/messenger.hpp"
 #include "p2p/progress_thread.hpp"
@@ -30,6 +31,7 @@ class Endpoint : NonMovable {
   os::Scheduler& scheduler;
   const NodePolicy node_policy;
   Pool pool;
+  std::unique_ptr<gpu::Gpus> gpus;  // null until the program has loaded a driver
   Peers peers;
   Messenger messenger;
   Progress progress;

@@ -48,6 +48,7 @@ SendSide Messenger::send_side_of(const SendRequest& request) {
   SendSide side{.may_buffer = request.mode == SendMode::standard && flow_control_.could_buffer(size),
                 .has_credit = FlowControl::has_credit(peer),
                 .is_contiguous = request.buffer.host_bytes().has_value(),
+                .is_on_gpu = request.buffer.device != nullptr,
                 .is_one_of_many = request.options.is_one_of_many};
   if (!side.is_contiguous || !copies_in_parallel(peer.link.limits, policy) ||
       (side.may_buffer && size <= peer.link.limits.eager))

@@ -96,7 +96,7 @@ class Progress : NonMovable {
  public:
   Progress(os::Scheduler& scheduler, Sink& sink, const os::CpuShare& share);
 
-  void add_transport(Transport& transport) { transports_.push_back(&transport); }
+  void add_transport(Polled& transport) { transports_.push_back(&transport); }
   void add_observer(StallObserver& observer) { observers_.push_back(&observer); }
 
   // Every entry point that touches the engine is bracketed by these two.
@@ -309,7 +309,7 @@ class Progress : NonMovable {
   std::atomic<bool>* is_waiting_ = &own_is_waiting_;
   ProcessLock lock_;
   CallObserver* call_observer_ = nullptr;
-  std::vector<Transport*> transports_;
+  std::vector<Polled*> transports_;
   Sink& sink_;
   List<Task, Task> tasks_;
   std::uint64_t polls_ = 0;

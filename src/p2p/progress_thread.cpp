@@ -90,7 +90,8 @@ os::Nanoseconds ProgressThread::longest_delay() const {
 
 bool ProgressThread::has_work() const {
   return servers_ > 0 || (endpoint_.settings.progress_thread &&
-                          (!endpoint_.messenger.is_idle() || progress_.has_background_task()));
+                          (!endpoint_.messenger.is_idle() || progress_.has_background_task() ||
+                           (endpoint_.gpus && endpoint_.gpus->imports.has_mappings())));
 }
 
 // The first call after the thread has taken over takes the mutex, and so comes here.

@@ -6,6 +6,7 @@ Protocol choose_protocol(const Limits& limits, const NodePolicy& policy, Size si
                          const ReceiveSide& receiver) {
   if (sender.may_buffer && fits_eager(limits, size, sender.is_contiguous))
     return sender.has_credit ? Protocol::eager : Protocol::deferred_eager;
+  if (sender.is_on_gpu && receiver.is_contiguous && limits.prefers_direct(size)) return Protocol::put;
   if (!sender.is_contiguous || !receiver.is_contiguous) return Protocol::stream;
   if (size <= limits.eager && size < policy.single_copy_short_min) return Protocol::stream;
 

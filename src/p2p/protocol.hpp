@@ -8,7 +8,9 @@
 
 namespace weft {
 
-// All but `eager` begin with an RTS (request to send), which the receiver matches like a message.
+// All but `eager` begin with an RTS (request to send), which the receiver matches like a message. With a
+// buffer on a GPU, `stream` and `put` go piece by piece through pinned host memory. A receiver that can map
+// the sender's GPU memory takes none of these, and copies from there.
 enum class Protocol : std::uint8_t {
   eager,           // the data goes with the envelope
   deferred_eager,  // the data follows as soon as the sender has credit, or else as in `stream`
@@ -22,7 +24,8 @@ enum class Protocol : std::uint8_t {
 struct SendSide {
   bool may_buffer = false;  // a standard send that the receiver's budget could hold
   bool has_credit = false;
-  bool is_contiguous = false;
+  bool is_contiguous = false;  // and in host memory
+  bool is_on_gpu = false;
   bool is_one_of_many = false;  // see TransferOptions
   bool is_forwarded = false;    // the data has just been received, and is still in the sender's cache
 };

@@ -6,6 +6,7 @@
 
 #include "node/memory.hpp"
 #include "p2p/endpoint.hpp"
+#include "p2p/staged_receive.hpp"
 
 namespace weft {
 
@@ -68,14 +69,15 @@ class RendezvousReceive final : public Pooled, Completion {
       case MessageKind::revoke:
         if (message_) return drop();
         is_revoked_ = true;
+        if (staged_) staged_->give_up(false);
         break;
       case MessageKind::fin_ack: awaits_ack_ = false; break;
-      case MessageKind::written: count_arrived(header.amount); break;
+      case MessageKind::written:
+        staged_ ? staged_->on_written(read_payload<Size>(payload), header.amount)
+                : count_arrived(header.amount);
+        break;
       default:
-        const std::byte* in_place = receive_buffer(header.amount, std::ssize(payload));
-        if (payload.data() != in_place)
-          request->buffer.copy_in(header.amount, payload.data(), std::ssize(payload));
-        count_arrived(std::ssize(payload));
+        staged_ ? staged_->on_fragment(header.amount, payload) : on_fragment(header.amount, payload);
         endpoint().messenger.confirm_match(*request);
     }
     end_if_done();
@@ -83,6 +85,7 @@ class RendezvousReceive final : public Pooled, Completion {
 
   std::byte* receive_buffer(Size offset, Size size) const {
     if (!request) reject_message("data that was not asked for");
+    if (staged_) return staged_->receive_buffer(offset, size);
     check_range(request->buffer.size(), offset, size);
     const auto bytes = request->buffer.host_bytes(offset, size);
     return bytes ? bytes->data() : nullptr;
@@ -92,6 +95,7 @@ class RendezvousReceive final : public Pooled, Completion {
   void on_failure(bool is_link_up) {
     if (!request || (is_link_up && key_ && read_size_ == 0)) return;
     request->set_error(*peer.failure);
+    if (staged_) staged_->give_up(is_link_up);
     missing_ = is_link_up && key_ ? std::max<Size>(0, missing_ - read_size_) : 0;
     read_size_ = 0;
     awaits_ack_ = is_revoked_ = false;
@@ -101,6 +105,7 @@ class RendezvousReceive final : public Pooled, Completion {
   Peer& peer;
   const Rts rts;
   ReceiveRequest* request = nullptr;
+  std::unique_ptr<gpu::Offer> offer;  // from a GpuRts
 
  private:
   enum class Reading : std::uint8_t { nothing, cancel_count, data };
@@ -112,6 +117,45 @@ class RendezvousReceive final : public Pooled, Completion {
   void send_cts(Size offset, Size size, const RemoteMemory& memory = {}) {
     const Cts cts{offset, memory};
     endpoint().peers.send(peer, control(MessageKind::cts, rts.id, size), payload_of(cts));
+  }
+
+  // For the first `size` bytes. A deferred message may come whole, whatever has been asked for.
+  void ask_for(Size size) {
+    if (!request->buffer.device || is_deferred()) return send_cts(0, size);
+    endpoint().peers.try_or_lose(peer, [&] {
+      staged_ = std::make_unique<StagedReceive>(endpoint().peers, peer, rts, request->buffer, size,
+                                                [this] { end_if_done(); });
+      missing_ -= size;
+    });
+  }
+
+  void on_fragment(Size offset, Bytes payload) {
+    if (payload.data() != receive_buffer(offset, std::ssize(payload)))
+      request->buffer.copy_in(offset, payload.data(), std::ssize(payload));
+    count_arrived(std::ssize(payload));
+  }
+
+  // A sender takes back its buffer only while it awaits the answer to a cancel. So a copy from its GPU is
+  // valid if at its end the sender awaits none, and this message has not been cancelled.
+  bool is_sender_cancelling() const {
+    NodeMemory* node = endpoint().node_memory;
+    return rts.is_cancellable && node->cancelling_flag(*node->local_index_of(peer.id()));
+  }
+
+  // False unless it has started to copy straight from the sender's GPU.
+  bool read_from_gpu() {
+    if (!offer || is_contested_ || is_sender_cancelling()) return false;
+    gpu::Context& context = gpu::Context::of(request->buffer);
+    if (peer.id() != endpoint().identity.self) {
+      endpoint().peers.try_or_lose(
+          peer, [&] { mapping_ = endpoint().gpus->imports.map(context, peer.id(), *offer, missing_); });
+      if (!mapping_) return false;
+    }
+    reading_ = Reading::data;
+    read_size_ = missing_;
+    context.start(gpu::Direction::in, request->buffer, 0, (mapping_ ? mapping_->start : 0) + offer->offset,
+                  missing_, *this);
+    return true;
   }
 
   // A program that waits for its send at once needs a moment to get from the one call into the other, and
@@ -128,6 +172,8 @@ class RendezvousReceive final : public Pooled, Completion {
   }
 
   void start_transfer(bool may_be_stale) {
+    if (request->buffer.device) [[unlikely]]
+      return read_from_gpu() ? void() : ask_for(missing_);
     if (peer.link.limits.copies_by_cpu && owner_.matched_bytes_ >= endpoint().node_policy.uncached_total_min)
       bypass_.emplace(endpoint().node_memory, true);
     const Buffer& into = request->buffer;
@@ -139,7 +185,8 @@ class RendezvousReceive final : public Pooled, Completion {
     own.sees_sender_compute = choose() != Protocol::get && is_sender_computing();
     own.sees_sender_serve = own.sees_sender_compute && endpoint().node_memory->is_serving(peer.id());
     Protocol protocol = choose();
-    if (is_contested_ || (rts.memory.address == 0 && !rts.is_revocable)) protocol = Protocol::stream;
+    const bool only_writes = rts.is_revocable || rts.sender.is_on_gpu;  // the sender lets nobody read
+    if (is_contested_ || (rts.memory.address == 0 && !only_writes)) protocol = Protocol::stream;
     if (rts.is_revocable && protocol != Protocol::stream) protocol = Protocol::put;
     if (protocol == Protocol::put || protocol == Protocol::split_copy)
       endpoint().peers.try_or_lose(peer,
@@ -147,7 +194,7 @@ class RendezvousReceive final : public Pooled, Completion {
     else if (protocol != Protocol::get)
       return send_cts(0, missing_);
 
-    if (!key_ && rts.is_revocable) return send_cts(0, missing_);
+    if (!key_ && only_writes) return send_cts(0, missing_);
     read_size_ = !key_ ? missing_ : protocol == Protocol::put ? 0 : round_up(missing_ / 2, 4 * KiB);
     if (key_) send_cts(read_size_, missing_ - read_size_, {into.address(), *key_});
     if (read_size_ == 0) return;
@@ -159,7 +206,9 @@ class RendezvousReceive final : public Pooled, Completion {
   // after its count of unanswered cancels has been above 0 for `cancel_timeout`. So reading a count of 0
   // gives a lease: all reads that end within that time are valid. Half of it is left for the clocks to
   // differ.
-  bool has_lease() const { return !rts.is_cancellable || endpoint().scheduler.now() < peer.lease_end; }
+  bool has_lease() const {
+    return !rts.is_cancellable || offer || endpoint().scheduler.now() < peer.lease_end;
+  }
 
   void read_cancel_count() {
     count_read_at_ = endpoint().scheduler.now();
@@ -179,9 +228,10 @@ class RendezvousReceive final : public Pooled, Completion {
   void on_transferred(bool success) override {
     if (reading_ == Reading::data && is_contested_) send(MessageKind::matched, 0, true);
     const bool was_count = std::exchange(reading_, Reading::nothing) == Reading::cancel_count;
+    mapping_ = nullptr;
     if (peer.failure || is_revoked_) return end_if_done();
-    if (!success || is_contested_ || (was_count && cancel_count_ != 0))
-      return send_cts(0, std::exchange(read_size_, 0));
+    if (!success || is_contested_ || (was_count && cancel_count_ != 0) || (offer && is_sender_cancelling()))
+      return ask_for(std::exchange(read_size_, 0));
     if (was_count) peer.lease_end = std::max(peer.lease_end, count_read_at_ + cancel_timeout / 2);
     if (was_count && !has_read_) return read_data();
     has_read_ = true;
@@ -241,6 +291,7 @@ class RendezvousReceive final : public Pooled, Completion {
   // Deletes this object if the message has arrived, or will never do so.
   void end_if_done() {
     if (!request || reading_ != Reading::nothing || (!is_revoked_ && (missing_ > 0 || awaits_ack_))) return;
+    if (staged_ && !staged_->is_done()) return;
     if (key_) peer.transport.withdraw(*key_);
     --owner_.matched_count_;
     owner_.matched_bytes_ -= rts.size;
@@ -255,8 +306,10 @@ class RendezvousReceive final : public Pooled, Completion {
   std::unique_ptr<std::byte[]> data_;  // deferred data that came before the receive
   std::optional<RemoteKey> key_;       // while the receive buffer is exposed
   std::optional<CacheBypass> bypass_;  // if the matched messages overfill the caches
-  Size missing_ = 0;                   // bytes that the receive still waits for
-  Size read_size_ = 0;                 // those of them, from the front, that are being read
+  std::unique_ptr<StagedReceive> staged_;
+  gpu::Imports::Mapping mapping_;  // while the sender's GPU is read
+  Size missing_ = 0;               // bytes that the receive still waits for, apart from those of `staged_`
+  Size read_size_ = 0;             // those of them, from the front, that are being read
   std::uint64_t cancel_count_ = 0;
   os::Nanoseconds count_read_at_ = 0;
   Reading reading_ = Reading::nothing;
@@ -275,9 +328,11 @@ RendezvousReceiver::RendezvousReceiver(Endpoint& endpoint, UnexpectedQueue& unex
 RendezvousReceiver::~RendezvousReceiver() = default;
 
 void RendezvousReceiver::on_rts(Peer& from, const Envelope& envelope, Bytes payload, PostedQueue& posted) {
-  const auto rts = read_payload<Rts>(payload);
+  const bool has_offer = payload.size() == sizeof(GpuRts);
+  const auto rts = read_payload<Rts>(has_offer ? payload.first(sizeof(Rts)) : payload);
   if (rts.size < 0) reject_message("a negative size");
   std::unique_ptr<RendezvousReceive> made(new (endpoint_.pool) RendezvousReceive(*this, from, rts));
+  if (has_offer) made->offer = std::make_unique<gpu::Offer>(read_payload<GpuRts>(payload).offer);
   RendezvousReceive& receive = *(receives_[{from.id().key(), rts.id}] = std::move(made));
   auto* request = static_cast<ReceiveRequest*>(posted.find_or_suspend(pattern_of(envelope)));
   if (request) rts.is_revocable ? posted.set_reserved(*request, true) : posted.remove(*request);

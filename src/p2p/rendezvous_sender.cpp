@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "node/memory.hpp"
 #include "p2p/endpoint.hpp"
 #include "p2p/stream.hpp"
 
@@ -32,6 +33,19 @@ class RendezvousSend final : public Pooled,
     if (key_ && request->options.is_nonblocking) rts.started_at = owner_.endpoint_.scheduler.now();
   }
 
+  // For a buffer on a GPU.
+  void offer() {
+    Endpoint& endpoint = owner_.endpoint_;
+    if (!data_.is_contiguous()) return;
+    gpu::Offer made;
+    if (peer.id() == endpoint.identity.self)
+      made = {.allocation = 1, .offset = static_cast<Size>(data_.address())};
+    else if (endpoint.settings.gpu_ipc && endpoint.node_memory &&
+             endpoint.node_memory->local_index_of(peer.id()))
+      made = endpoint.gpus->exports.offer(data_);
+    if (made.allocation != 0) offer_ = std::make_unique<gpu::Offer>(made);
+  }
+
   // The send now has credit for its data.
   void undefer() {
     is_undeferred_ = true;
@@ -50,10 +64,10 @@ class RendezvousSend final : public Pooled,
     leave_lists();
     if ((is_matched_ || is_undeferred_) && !may_be_read()) return detach();
     if (peer.unanswered_cancels++ == 0) peer.silent_since = owner_.endpoint_.scheduler.now();
-    ++owner_.unanswered_cancels_;
+    owner_.count_cancels(1);
     peers().send(peer, control(MessageKind::cancel, rts.id, 0, may_detach_unmatched()));
     // Only the receiver of a cancellable send checks that what it has read is still valid.
-    if (key_ && !rts.is_cancellable) return;
+    if ((key_ || offer_) && !rts.is_cancellable) return;
     owner_.cancelling_.push_back(*this);
     owner_.endpoint_.progress.schedule(owner_);
   }
@@ -86,7 +100,7 @@ class RendezvousSend final : public Pooled,
     const auto cts = read_payload<Cts>(payload);
     check_range(rts.size, cts.offset, header.amount);
     detach();
-    (new (owner_.endpoint_.pool) Answer(*this, cts.offset, header.amount))->start(cts);
+    answer(cts, header.amount);
   }
 
   void on_failure() {
@@ -102,26 +116,30 @@ class RendezvousSend final : public Pooled,
  private:
   // Sends the bytes that one CTS asks for: by a write if the CTS names memory and that succeeds, or else as
   // a stream.
-  class Answer final : public Stream, public Pooled, public Hook<> {
+  class Answer : public Stream, public Pooled, public Hook<> {
    public:
-    Answer(RendezvousSend& send, Size offset, Size size)
-        : Stream(send.data_, offset, size, {send.fragment_size(), 0}), send_(send), size_(size) {
+    Answer(RendezvousSend& send, const Buffer& source, Size offset, Size size)
+        : Stream(source, offset, size, {send.fragment_size(), 0}),
+          send_(send),
+          source_(source),
+          offset_(offset),
+          size_(size) {
       send.answers_.push_back(*this);
     }
+    virtual ~Answer() = default;
 
-    void start(const Cts& cts) {
-      const auto bytes = cts.memory.address != 0 ? send_.data_.host_bytes(cts.offset, size_) : std::nullopt;
+    void start(const RemoteMemory& memory) {
+      const auto bytes = memory.address != 0 ? source_.host_bytes(offset_, size_) : std::nullopt;
       Peer& to = send_.peer;
       if (bytes)
-        send_.peers().try_or_lose(to, [&] {
-          is_writing_ = to.link.write(*bytes, cts.memory.address + cts.offset, cts.memory.key, *this);
-        });
+        send_.peers().try_or_lose(
+            to, [&] { is_writing_ = to.link.write(*bytes, memory.address + offset_, memory.key, *this); });
       if (!is_writing_) send_.peers().send(to, *this);
     }
 
-    bool uses_buffer() const { return is_writing_ || has_zero_copy_fragments(); }
+    virtual bool uses_buffer() const { return is_writing_ || has_zero_copy_fragments(); }
 
-   private:
+   protected:
     Header header_at(Size offset) const override {
       return control(MessageKind::fragment, send_.rts.id, offset);
     }
@@ -129,7 +147,7 @@ class RendezvousSend final : public Pooled,
     void on_transferred(bool success) override {
       if (!std::exchange(is_writing_, false)) return Stream::on_transferred(success);
       if (!success) return send_.peers().send(send_.peer, *this);
-      send_.peers().send(send_.peer, control(MessageKind::written, send_.rts.id, size_));
+      send_.peers().send(send_.peer, control(MessageKind::written, send_.rts.id, size_), bytes_of(offset_));
       on_end(nullptr, true);
     }
 
@@ -143,27 +161,78 @@ class RendezvousSend final : public Pooled,
     }
 
     RendezvousSend& send_;
-    const Size size_;
+    const Buffer& source_;
+    const Size offset_, size_;
     bool is_writing_ = false;
   };
+
+  // Sends one piece of a buffer on a GPU, once that has been copied to a pinned slot. As soon as the copy has
+  // started, the answer for the next piece asks for its slot.
+  class StagedAnswer final : public Answer, public gpu::Slots::Waiter {
+   public:
+    StagedAnswer(RendezvousSend& send, const Cts& cts, Size size)
+        : Answer(send, staged_, cts.offset, std::min(size, gpu::piece_size(send.rts.size))),
+          memory_(cts.memory),
+          rest_(size - size_) {}
+
+   private:
+    bool uses_buffer() const override { return is_copying_; }
+
+    void on_slot(gpu::Slots::Slot slot) override {
+      slot_ = std::move(slot);
+      staged_ = Buffer::of_bytes(Buffer::displace(slot_.get(), -offset_), send_.rts.size);
+      const Buffer& data = send_.data_;
+      is_copying_ = data.device != nullptr;  // unless the send has been detached meanwhile
+      if (is_copying_)
+        gpu::Context::of(data).start(gpu::Direction::out, data, offset_,
+                                     reinterpret_cast<std::uintptr_t>(slot_.get()), size_, *this);
+      else
+        data.copy_out(offset_, slot_.get(), size_);
+      if (rest_ > 0 && !send_.peer.failure)
+        send_.peers().try_or_lose(send_.peer, [&] { send_.answer({offset_ + size_, memory_}, rest_); });
+      if (!is_copying_) start(memory_);
+    }
+
+    void on_transferred(bool success) override {
+      if (!std::exchange(is_copying_, false)) return Answer::on_transferred(success);
+      send_.detach();
+      start(memory_);
+    }
+
+    const RemoteMemory memory_;
+    const Size rest_;
+    gpu::Slots::Slot slot_;
+    Buffer staged_;  // the message, of which only this piece is there
+    bool is_copying_ = false;
+  };
+
+  void answer(const Cts& cts, Size size) {
+    Pool& pool = owner_.endpoint_.pool;
+    if (data_.device && size > 0) [[unlikely]]
+      gpu::Context::of(data_).slots(gpu::Direction::out).request(*new (pool) StagedAnswer(*this, cts, size));
+    else
+      (new (pool) Answer(*this, data_, cts.offset, size))->start(cts.memory);
+  }
 
   Peers& peers() const { return owner_.endpoint_.peers; }
   bool is_queued() const { return peer.backlog.holds(*this); }
   bool may_detach_unmatched() const { return rts.is_cancellable && !rts.is_revocable; }
-  bool may_be_read() const { return key_ && unclaimed_ > 0 && !are_reads_void_; }
+  bool may_be_read() const { return (key_ || offer_) && unclaimed_ > 0 && !are_reads_void_; }
 
   // The receiver can unpack a fragment only when it is whole, so small ones keep both cores busy. But each
   // costs several trips of a cache line, and eight give most of the overlap.
   Size fragment_size() const {
     const Limits& limits = peer.link.limits;
     const NodePolicy& policy = owner_.endpoint_.node_policy;
-    if (data_.host_bytes()) return limits.copied();
+    if (data_.host_bytes() || data_.device) return limits.copied();
     if (!copies_in_parallel(limits, policy)) return limits.message;
     return std::min(std::max(policy.packed_fragment_size, round_up(rts.size / 8, 4 * KiB)), limits.message);
   }
 
   // If credit comes while the RTS is still in the backlog, an eager message takes the place of both.
   Sent push(Link& link) override {
+    if (offer_) [[unlikely]]
+      return link.try_send(request->destination.envelope(MessageKind::rts), bytes_of(GpuRts{rts, *offer_}));
     if (!is_undeferred_)
       return link.try_send(request->destination.envelope(MessageKind::rts), payload_of(rts));
     const Header header = is_announced_ ? control(MessageKind::deferred_data, rts.id)
@@ -232,6 +301,7 @@ class RendezvousSend final : public Pooled,
   Buffer data_;                        // the user's buffer, or `copy_`
   std::unique_ptr<std::byte[]> copy_;  // once detached
   std::optional<RemoteKey> key_;       // while the user's buffer is exposed
+  std::unique_ptr<gpu::Offer> offer_;  // if the receiver may map it
   Size unclaimed_;                     // bytes that no CTS or FIN has named yet
   Size unsent_;
   List<Answer> answers_;
@@ -256,7 +326,11 @@ void RendezvousSender::start(SendRequest& request, Protocol protocol, const Send
   RendezvousSend& send = *(sends_[rts.id] = std::move(made));
   try {
     // A revocable send is never read, so that no byte of it can arrive without this process.
-    if (!is_revocable && protocol != Protocol::deferred_eager && protocol != Protocol::stream) send.expose();
+    const bool may_be_read = !is_revocable && protocol != Protocol::deferred_eager;
+    if (may_be_read && side.is_on_gpu)
+      send.offer();
+    else if (may_be_read && protocol != Protocol::stream)
+      send.expose();
   } catch (const std::exception&) {
     // The receiver then asks for a stream.
   }
@@ -308,10 +382,16 @@ void RendezvousSender::run() {
   endpoint_.scheduler.yield();
 }
 
+void RendezvousSender::count_cancels(int change) {
+  unanswered_cancels_ += change;
+  if (NodeMemory* node = endpoint_.node_memory)
+    node->cancelling_flag(node->local_index()) = unanswered_cancels_ > 0;
+}
+
 void RendezvousSender::count_answers(Peer& from, int answers) {
   if (answers > from.unanswered_cancels) reject_message("an answer to no cancel");
   from.unanswered_cancels -= answers;
-  unanswered_cancels_ -= answers;
+  count_cancels(-answers);
   from.silent_since = endpoint_.scheduler.now();
 }
 

@@ -50,6 +50,7 @@ class RendezvousSender final : Task {
 
   void run() override;
   RemoteMemory expose_cancel_count(Transport& transport);
+  void count_cancels(int change);
   void count_answers(Peer& from, int answers);
 
   Endpoint& endpoint_;

@@ -51,7 +51,7 @@ class Transfer : public Request {
  public:
   // The buffer is copied field by field. GCC copies a whole one through the stack, with loads that stall.
   Transfer(Team& on, const Buffer& data)
-      : team(&on), buffer{data.base, data.count, data.type, data.memory}, type_(data.type) {}
+      : team(&on), buffer{data.base, data.count, data.type, data.device}, type_(data.type) {}
 
   const Ref<Team> team;
   const Buffer buffer;

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include "gpu/ipc.hpp"
 #include "p2p/protocol.hpp"
 #include "p2p/team.hpp"
 #include "transport/transport.hpp"
@@ -23,9 +24,9 @@ enum class MessageKind : std::uint32_t {
   release,  // to the receiver, in answer: `amount` bytes of credit
 
   // Rendezvous, from the sender.
-  rts,            // request to send; the payload is an Rts
+  rts,            // request to send; the payload is an Rts or a GpuRts
   fragment,       // the payload belongs at offset `amount`
-  written,        // `amount` bytes have been written into the receive buffer
+  written,        // `amount` bytes have been written into the receive buffer; the payload is their offset
   deferred_data,  // the payload is the whole message, whose RTS was sent for lack of credit
   fin_ack,        // answers a FIN that has `flag` set
   cancel,         // drop the RTS if it is unmatched; if `flag` is set, only say so and await a decision
@@ -80,6 +81,13 @@ struct Rts {
   os::Nanoseconds started_at = 0;  // if the send is nonblocking and `memory` is given
 };
 
+// For a contiguous buffer on a GPU that the receiver may be able to map. To the sender's own process,
+// `offer.offset` is the address.
+struct GpuRts {
+  Rts rts;
+  gpu::Offer offer;
+};
+
 struct Cts {
   Size offset;
   RemoteMemory memory;  // the whole receive buffer, if the sender is to write into it
@@ -123,8 +131,10 @@ Bytes payload_of(const Layout& layout) {
 template <class Layout>
 Layout read_payload(Bytes payload) {
   Layout layout{};
-  if (payload.size() != sizeof layout && payload.size() != offsetof(Layout, memory))
-    reject_message("a control message of the wrong size");
+  bool is_valid = payload.size() == sizeof layout;
+  if constexpr (requires { layout.memory; })
+    is_valid = is_valid || payload.size() == offsetof(Layout, memory);
+  if (!is_valid) reject_message("a control message of the wrong size");
   std::memcpy(static_cast<void*>(&layout), payload.data(), payload.size());
   return layout;
 }

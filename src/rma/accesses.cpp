@@ -5,6 +5,7 @@
 
 #include "base/checked.hpp"
 #include "datatype/cursor.hpp"
+#include "node/memory.hpp"
 #include "p2p/endpoint.hpp"
 #include "rma/range_errors.hpp"
 
@@ -75,7 +76,7 @@ inline Buffer Accesses::resolve(const Target& target, const TargetBuffer& place,
                                 Action action) const {
   Buffer buffer{pointer_to(place.displacement), place.count, place.type};
   if (is_dynamic_) {
-    if (target.is_mapped) check_attached_here({buffer, 0, size}, action);
+    if (target.is_mapped) buffer.device = check_attached_here({buffer, 0, size}, action);
     return buffer;
   }
   const Datatype::Footprint touched = buffer.is_contiguous()
@@ -89,14 +90,42 @@ inline Buffer Accesses::resolve(const Target& target, const TargetBuffer& place,
     fail_outside(team_, target.rank, target.info, action, place.displacement, touched.first, touched.size);
   buffer.base =
       Buffer::displace(target.is_mapped ? target.view.base : pointer_to(target.info.address), offset);
+  if (regions_.may_be_on_device() && target.rank == team_.rank) [[unlikely]]
+    buffer.device = regions_.device_at(target.info.address);
   return buffer;
 }
 
-[[gnu::noinline]] void Accesses::check_attached_here(const Slice& target, Action action) const {
+// Returns the device that any of the memory is on.
+[[gnu::noinline]] Device* Accesses::check_attached_here(const Slice& target, Action action) const {
+  Device* device = nullptr;
   Cursor(target.buffer).for_each_run(target.size, [&](std::byte* start, Size length) {
     if (!regions_.covers(address_of(start), length))
       throw unattached(team_, team_.rank, {address_of(start), length, action});
+    if (!device) device = regions_.device_at(address_of(start));
   });
+  return device;
+}
+
+// For an origin buffer on a GPU: the target buffer as this process can copy to it. The first large access
+// asks the target, whose memory then stays mapped until the window closes.
+[[gnu::noinline]] std::optional<Buffer> Accesses::map_gpu(const Target& target, const Slice& remote,
+                                                          const Buffer& origin) {
+  Endpoint& endpoint = team_.endpoint;
+  gpu::Context& context = gpu::Context::of(origin);
+  if (!gpu_windows_.contains(target.rank)) {
+    const ProcessId owner = target.channel->peer.id();
+    if (is_dynamic_ || remote.size < smallest_direct || !endpoint.node_memory ||
+        !endpoint.node_memory->local_index_of(owner))
+      return std::nullopt;
+    const gpu::Offer offer = origin_engine_.ask_for_offer(*target.channel);
+    gpu_windows_.try_emplace(
+        target.rank, GpuWindow{endpoint.gpus->imports.map(context, owner, offer, INT64_MAX), offer.offset});
+  }
+  const GpuWindow& window = gpu_windows_.at(target.rank);
+  if (!window.mapping || window.mapping->context != &context) return std::nullopt;
+  const auto shift = static_cast<Size>(window.mapping->start + window.offset - target.info.address);
+  return Buffer{Buffer::displace(remote.buffer.base, shift), remote.buffer.count, remote.buffer.type,
+                &context};
 }
 
 // The key for a direct read or write, or nothing if messages are better. A small access is direct only in a
@@ -134,6 +163,8 @@ void Accesses::put(const Buffer& from, const TargetBuffer& to, CompletionCounter
   } else if (is_plain) {
     const std::optional<RemoteKey> key = key_for(target, *there, Action::put);
     origin_engine_.put(*target.channel, *local, remote.buffer.address(), key, counter);
+  } else if (const auto mapped = from.device ? map_gpu(target, remote, from) : std::nullopt) {
+    copy(from, *mapped, size);
   } else {
     send_fragments(*target.channel, {team_.context, 0, Action::put}, remote, &from, nullptr, counter);
   }
@@ -154,6 +185,8 @@ void Accesses::get(const Buffer& into, const TargetBuffer& from, CompletionCount
       std::memmove(local->data(), there->data(), size);
     else
       copy(remote.buffer, into, size);
+  } else if (const auto mapped = into.device ? map_gpu(target, remote, into) : std::nullopt) {
+    copy(*mapped, into, size);
   } else if (remote.buffer.is_contiguous()) {
     const std::optional<RemoteKey> key = is_plain ? key_for(target, *there, Action::get) : std::nullopt;
     const std::uint64_t address = remote.buffer.address();
@@ -261,25 +294,25 @@ void Accesses::fetch_and_op_slowly(const void* operand, void* result, int rank, 
   accumulate(given, &fetched, {rank, displacement, 1, &type}, op, nullptr);
 }
 
-void Accesses::compare_and_swap(const void* value, const void* expected, void* result,
+void Accesses::compare_and_swap(const Buffer& value, const Buffer& expected, const Buffer& result,
                                 const TargetBuffer& at) {
-  if (at.rank == no_process) return;
   const Target& target = epochs_.open(at.rank);
   const Size size = at.type->size();
-  std::byte* place = resolve(target, at, size, Action::compare_and_swap).host_bytes()->data();
+  const Buffer place = resolve(target, at, size, Action::compare_and_swap);
   // Copied, because programs pass one variable as both the expected value and the result.
-  std::array<std::byte, 2 * largest_element> operands;
-  std::memcpy(operands.data(), value, size);
-  std::memcpy(operands.data() + size, expected, size);
+  std::array<std::byte, 3 * largest_element> operands;
+  value.copy_out(0, operands.data(), size);
+  expected.copy_out(0, operands.data() + size, size);
   const Bytes both = bytes_at(operands.data(), 2 * size);
   if (!target.is_mapped) {
-    const RmaHeader header{team_.context, address_of(place), Action::compare_and_swap};
-    return origin_engine_.send_request(*target.channel, header, both,
-                                       Slice::of(Buffer::of_bytes(result, size)), nullptr);
+    const RmaHeader header{team_.context, place.address(), Action::compare_and_swap};
+    return origin_engine_.send_request(*target.channel, header, both, Slice::of(result), nullptr);
   }
   epochs_.note_store();
+  std::byte* const before = operands.data() + 2 * size;
   const SpinlockUser::Hold hold(spinlocks_, target.view.spinlock);
-  swap_if_equal(place, both, static_cast<std::byte*>(result));
+  swap_if_equal(place, both, before);
+  result.copy_in(0, before, size);
 }
 
 RequestPtr Accesses::with_request(int rank, FunctionRef<void(CompletionCounter*)> access) {

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstring>
+#include <map>
 #include <vector>
 
 #include "p2p/request.hpp"
@@ -38,7 +39,7 @@ class Accesses : NonMovable {
   // `result` is null if nothing is fetched, and `operand` is empty for OpId::no_op.
   void accumulate(const Buffer& operand, const Buffer* result, const TargetBuffer& at, const Operation& op,
                   CompletionCounter* counter);
-  // For one element of a predefined type.
+  // For one element of a predefined type, where no memory is on a GPU.
   void fetch_and_op(const void* operand, void* result, const TargetBuffer& at, const Operation& op) {
     if (at.rank == no_process) return;
     const Target& target = epochs_.open(at.rank);
@@ -51,7 +52,10 @@ class Accesses : NonMovable {
     is_long ? fetch_and_add<std::uint64_t>(operand, result, counter)
             : fetch_and_add<std::uint32_t>(operand, result, counter);
   }
-  void compare_and_swap(const void* value, const void* expected, void* result, const TargetBuffer& at);
+  void compare_and_swap(const Buffer& value, const Buffer& expected, const Buffer& result,
+                        const TargetBuffer& at);
+  // Before the window closes, and its ranks may free their memory.
+  void unmap_gpus() { gpu_windows_.clear(); }
 
   // A request for the local completion of what `access` starts; null if that is complete already.
   RequestPtr with_request(int rank, FunctionRef<void(CompletionCounter*)> access);
@@ -64,6 +68,12 @@ class Accesses : NonMovable {
     const Operation& op;
     const Datatype& element;
     Slice target;
+  };
+
+  // A target's memory on a GPU of this node.
+  struct GpuWindow {
+    gpu::Imports::Mapping mapping;  // null if there is none
+    Size offset;
   };
 
   // The address of `at`, if that is one integer of 4 or 8 bytes within mapped memory. Otherwise null, as
@@ -94,8 +104,10 @@ class Accesses : NonMovable {
                            const Datatype& type, const Operation& op);
 
   Buffer resolve(const Target& target, const TargetBuffer& place, Size size, Action action) const;
-  void check_attached_here(const Slice& target, Action action) const;
+  Device* check_attached_here(const Slice& target, Action action) const;
   std::optional<RemoteKey> key_for(const Target& target, MutableBytes remote, Action action);
+
+  std::optional<Buffer> map_gpu(const Target& target, const Slice& remote, const Buffer& origin);
 
   void update_mapped(const Target& target, const Update& update);
   void update_by_message(const Target& target, const Update& update, CompletionCounter* counter);
@@ -108,6 +120,7 @@ class Accesses : NonMovable {
   OriginEngine& origin_engine_;
   const Regions& regions_;
   const SpinlockUser& spinlocks_;
+  std::map<int, GpuWindow> gpu_windows_;
 };
 
 }  // namespace weft::rma

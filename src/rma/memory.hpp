@@ -23,6 +23,7 @@ struct Part {
   void* base = nullptr;
   Size size = 0;
   Size unit = 1;  // the displacement unit in bytes
+  Device* device = nullptr;
 };
 
 // A rank's memory as this process sees it.

@@ -191,26 +191,39 @@ bool OriginEngine::try_quick_get(Channel& channel, MutableBytes into, std::uint6
   return get.is_done;
 }
 
-MemoryInfo OriginEngine::locate(Channel& channel, const Run* run, Action purpose) {
-  MemoryInfo info;
+// Sends a request, and waits for its reply or its error.
+ErrorPtr OriginEngine::ask(Channel& channel, const RmaHeader& header, Bytes payload, const Buffer& reply) {
   BlockingCounter counter;
-  const RmaHeader header{.window = team_.context,
-                         .address = run ? 1U : 0U,
-                         .action = Action::locate,
-                         .has_run_list = run != nullptr};
-  start_request(channel, header, run ? bytes_of(*run) : Bytes(), Slice::of(Buffer::of(info)), &counter);
+  start_request(channel, header, payload, Slice::of(reply), &counter);
   counter.decrement();
   const auto has_reply = [&] { return counter.is_zero; };
   try {
     team_.endpoint.progress.wait_until(service_from(team_, channel.rank), has_reply);
   } catch (...) {
-    team_.endpoint.messenger.poll_until(has_reply);  // the reply is written to this function's variables
+    team_.endpoint.messenger.poll_until(has_reply);  // the reply is written to the caller's variables
     throw;
   }
-  if (!counter.error) return info;
-  if (run && counter.error->error_class() == ErrorClass::rma_range)
+  return std::move(counter.error);
+}
+
+MemoryInfo OriginEngine::locate(Channel& channel, const Run* run, Action purpose) {
+  MemoryInfo info;
+  const RmaHeader header{.window = team_.context,
+                         .address = run ? 1U : 0U,
+                         .action = Action::locate,
+                         .has_run_list = run != nullptr};
+  const ErrorPtr error = ask(channel, header, run ? bytes_of(*run) : Bytes(), Buffer::of(info));
+  if (!error) return info;
+  if (run && error->error_class() == ErrorClass::rma_range)
     throw unattached(team_, channel.rank, {run->address, run->length, purpose});
-  throw Error(*counter.error);
+  throw Error(*error);
+}
+
+gpu::Offer OriginEngine::ask_for_offer(Channel& channel) {
+  gpu::Offer offer;
+  if (const ErrorPtr error = ask(channel, {team_.context, 0, Action::offer}, {}, Buffer::of(offer)))
+    throw Error(*error);
+  return offer;
 }
 
 void OriginEngine::put_by_messages(Channel& channel, Bytes data, std::uint64_t address,

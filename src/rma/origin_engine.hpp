@@ -42,6 +42,9 @@ class OriginEngine final : Waitable, NonMovable {
   // question, and `purpose` names the access in an error message.
   MemoryInfo locate(Channel& channel, const Run* run, Action purpose);
 
+  // The same for the GPU memory of a window that is not dynamic.
+  gpu::Offer ask_for_offer(Channel& channel);
+
   bool is_idle() const { return operations_.empty() && unconfirmed_.empty() && failed_.empty(); }
   // Asks for a reply if writes are unconfirmed. Here and below, a null channel means all channels.
   void confirm(Channel* channel);
@@ -64,6 +67,7 @@ class OriginEngine final : Waitable, NonMovable {
   class StreamedPut;
   class DirectTransfer;
 
+  ErrorPtr ask(Channel& channel, const RmaHeader& header, Bytes payload, const Buffer& reply);
   void wait_for_space(Channel& channel);
   void put_by_messages(Channel& channel, Bytes data, std::uint64_t address, CompletionCounter* counter);
   void get_by_messages(Channel& channel, const Slice& into, std::uint64_t address,

@@ -4,7 +4,7 @@
 
 namespace weft::rma {
 
-void Regions::attach(std::uint64_t address, Size size) {
+void Regions::attach(std::uint64_t address, Size size, Device* device) {
   if (size == 0) {
     empty_.insert(address);
     return;
@@ -16,7 +16,8 @@ void Regions::attach(std::uint64_t address, Size size) {
   if (next != by_end_.end() && next->second.address < end)
     fail(ErrorClass::rma_attach, "the {} bytes at {:#x} overlap the {} bytes that are attached at {:#x}",
          size, address, next->first - next->second.address, next->second.address);
-  by_end_.emplace_hint(next, end, Region{address});
+  by_end_.emplace_hint(next, end, Region{address, device});
+  may_be_on_device_ = may_be_on_device_ || device;
 }
 
 void Regions::detach(std::uint64_t address) {
@@ -55,6 +56,11 @@ bool Regions::search(std::uint64_t address, Size length) const {
   return true;
 }
 
+Device* Regions::find_device(std::uint64_t address) const {
+  const auto found = by_end_.upper_bound(address);
+  return found == by_end_.end() ? nullptr : found->second.device;
+}
+
 std::optional<Run> Regions::first_outside(Runs runs) const {
   for (const Run& run : runs) {
     const std::uint64_t last = run.address_of(run.count - 1);
@@ -71,6 +77,7 @@ std::optional<RemoteKey> Regions::key_for(std::uint64_t address, Size length, Tr
   if (found == by_end_.end() || found->second.address > address || found->first < address + length)
     return std::nullopt;
   Region& region = found->second;
+  if (region.device) return std::nullopt;
   for (const Exposure& exposure : region.exposures)
     if (exposure.transport == &transport) return exposure.key;
   const std::optional<RemoteKey> key =

@@ -15,7 +15,7 @@ namespace weft::rma {
 
 class Regions : NonMovable {
  public:
-  void attach(std::uint64_t address, Size size);
+  void attach(std::uint64_t address, Size size, Device* device);
   void detach(std::uint64_t address);
   void detach_all();
 
@@ -28,6 +28,12 @@ class Regions : NonMovable {
   // The first block that is not covered.
   std::optional<Run> first_outside(Runs runs) const;
 
+  bool may_be_on_device() const { return may_be_on_device_; }
+  // Null for host memory.
+  Device* device_at(std::uint64_t address) const {
+    return may_be_on_device_ ? find_device(address) : nullptr;
+  }
+
   // Nothing unless the range lies in one region and the transport can expose that.
   std::optional<RemoteKey> key_for(std::uint64_t address, Size length, Transport& transport);
 
@@ -38,6 +44,7 @@ class Regions : NonMovable {
   };
   struct Region {
     std::uint64_t address;
+    Device* device;
     std::vector<Exposure> exposures = {};
   };
   struct Range {
@@ -46,11 +53,13 @@ class Regions : NonMovable {
   };
 
   bool search(std::uint64_t address, Size length) const;
+  Device* find_device(std::uint64_t address) const;
   static void withdraw(const Region& region);
 
   std::map<std::uint64_t, Region> by_end_;
   std::multiset<std::uint64_t> empty_;  // empty regions, kept only so that they can be detached
   mutable Range recent_;
+  bool may_be_on_device_ = false;
 };
 
 }  // namespace weft::rma

@@ -37,6 +37,15 @@ void for_each_block(Runs runs, const Visit& visit) {
   }
 }
 
+void for_each_slice(Runs runs, FunctionRef<void(const LayoutSlice&, Size packed_offset)> visit) {
+  Size offset = 0;
+  for (const Run& run : runs) {
+    const Layout layout{0, run.length, run.count, run.stride};
+    visit({layout, pointer_to(run.address), 0, layout.size()}, offset);
+    offset += layout.size();
+  }
+}
+
 }  // namespace
 
 void cut_into_runs(const Slice& whole, Size element, Size capacity,
@@ -72,24 +81,28 @@ Size size_of(Runs runs) {
   return size;
 }
 
-void gather(Runs from, std::byte* to) {
+void gather(Runs from, Device* device, std::byte* to) {
+  if (device)
+    return for_each_slice(from, [&](const LayoutSlice& slice, Size at) { device->copy_out(slice, to + at); });
   for_each_block(from, [&](const std::byte* start, auto length) {
     std::memcpy(to, start, length);
     to += length;
   });
 }
 
-void scatter(const std::byte* from, Runs to) {
+void scatter(const std::byte* from, Runs to, Device* device) {
+  if (device)
+    return for_each_slice(to, [&](const LayoutSlice& slice, Size at) { device->copy_in(slice, from + at); });
   for_each_block(to, [&](std::byte* start, auto length) {
     std::memcpy(start, from, length);
     from += length;
   });
 }
 
-void swap_if_equal(std::byte* place, Bytes operands, std::byte* before) {
-  const std::size_t size = operands.size() / 2;
-  std::memcpy(before, place, size);
-  if (std::memcmp(before, operands.data() + size, size) == 0) std::memcpy(place, operands.data(), size);
+void swap_if_equal(const Buffer& place, Bytes operands, std::byte* before) {
+  const Size size = place.size();
+  place.copy_out(0, before, size);
+  if (std::memcmp(before, operands.data() + size, size) == 0) place.copy_in(0, operands.data(), size);
 }
 
 }  // namespace weft::rma

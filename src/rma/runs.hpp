@@ -27,10 +27,11 @@ void cut_into_runs(const Slice& whole, Size element, Size capacity,
                    FunctionRef<void(Runs runs, Size offset, Size size)> emit);
 
 Size size_of(Runs runs);
-void gather(Runs from, std::byte* to);
-void scatter(const std::byte* from, Runs to);
+// `device` is null for host memory.
+void gather(Runs from, Device* device, std::byte* to);
+void scatter(const std::byte* from, Runs to, Device* device);
 
 // `operands` is the new value, then the expected one.
-void swap_if_equal(std::byte* place, Bytes operands, std::byte* before);
+void swap_if_equal(const Buffer& place, Bytes operands, std::byte* before);
 
 }  // namespace weft::rma

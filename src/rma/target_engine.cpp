@@ -11,10 +11,8 @@ namespace {
 
 class StreamedReply final : public Stream, public Pooled {
  public:
-  StreamedReply(const Link& link, const RmaHeader& header, Bytes data)
-      : Stream(data_, 0, std::ssize(data), Sizes::whole_messages(link)),
-        header_(header),
-        data_(Buffer::of_bytes(data.data(), std::ssize(data))) {}
+  StreamedReply(const Link& link, const RmaHeader& header, const Buffer& data)
+      : Stream(data_, 0, data.size(), Sizes::whole_messages(link)), header_(header), data_(data) {}
 
  private:
   Header header_at(Size) const override { return to_header(header_); }
@@ -33,9 +31,23 @@ MutableBytes scratch(std::vector<std::byte>& space, Size size) {
 
 }  // namespace
 
+// A driver copies host memory too, so any device will do for runs of which only some are on one.
+Device* TargetEngine::device_of(Runs runs) const {
+  if (!regions_.may_be_on_device()) return nullptr;
+  for (const Run& run : runs)
+    for (Size block = 0; block < run.count; ++block)
+      if (Device* device = regions_.device_at(run.address_of(block))) return device;
+  return nullptr;
+}
+
+// For a run of one block.
+Buffer TargetEngine::buffer_at(const Run& run, const Datatype& type) const {
+  return {pointer_to(run.address), run.length / type.size(), &type, regions_.device_at(run.address)};
+}
+
 std::byte* TargetEngine::receive_buffer(const RmaHeader& header, Size size) const {
-  const bool is_in_place =
-      header.action == Action::put && !header.has_run_list && regions_.covers(header.address, size);
+  const bool is_in_place = header.action == Action::put && !header.has_run_list &&
+                           regions_.covers(header.address, size) && !regions_.device_at(header.address);
   return is_in_place ? pointer_to(header.address) : nullptr;
 }
 
@@ -59,13 +71,14 @@ void TargetEngine::serve(Peer& origin, const RmaHeader& header, Runs runs, Bytes
                  bytes_of(RangeError{outside->address, outside->length, header.action}));
   switch (header.action) {
     case Action::put:
-      if (address_of(data.data()) != header.address) scatter(data.data(), runs);
+      if (address_of(data.data()) != header.address) scatter(data.data(), runs, device_of(runs));
       return;
     case Action::get: return get(origin, runs);
     case Action::accumulate:
     case Action::get_accumulate: return accumulate(origin, header, runs, data);
     case Action::compare_and_swap: return compare_and_swap(origin, runs[0], data);
     case Action::locate: return locate(origin, runs);
+    case Action::offer: return offer(origin);
     default: return reply(origin, Action::reply, {});
   }
 }
@@ -73,12 +86,12 @@ void TargetEngine::serve(Peer& origin, const RmaHeader& header, Runs runs, Bytes
 void TargetEngine::get(Peer& origin, Runs runs) {
   if (!is_one_block(runs)) {
     const MutableBytes fetched = scratch(fetched_, size_of(runs));
-    gather(runs, fetched.data());
+    gather(runs, device_of(runs), fetched.data());
     return reply(origin, Action::reply, fetched);
   }
   const RmaHeader header = reply_header(Action::reply);
-  const Bytes data = bytes_at(pointer_to(runs[0].address), runs[0].length);
-  if (!send_at_once(origin, header, data))
+  const Buffer data = buffer_at(runs[0]);
+  if (data.device || !send_at_once(origin, header, *data.host_bytes()))
     team_.endpoint.peers.send(origin, *new (team_.endpoint.pool) StreamedReply(origin.link, header, data));
 }
 
@@ -87,9 +100,9 @@ void TargetEngine::accumulate(Peer& origin, const RmaHeader& header, Runs runs, 
   const MutableBytes fetched = scratch(fetched_, fetches ? size_of(runs) : 0);
   {
     const SpinlockUser::Hold hold(spinlocks_, memory_.own_view().spinlock);
-    if (fetches) gather(runs, fetched.data());
+    if (fetches) gather(runs, device_of(runs), fetched.data());
     if (header.op == OpId::replace)
-      scatter(data.data(), runs);
+      scatter(data.data(), runs, device_of(runs));
     else if (header.op != OpId::no_op)
       combine(header, runs, data);
   }
@@ -104,10 +117,10 @@ void TargetEngine::combine(const RmaHeader& header, Runs runs, Bytes data) {
   const auto size = static_cast<Size>(data.size());
   const Size count = size / type.size();
   if (is_one_block(runs) && type.is_dense())
-    return op.accumulate(data.data(), {pointer_to(runs[0].address), count, &type}, 0, size);
+    return op.accumulate(data.data(), buffer_at(runs[0], type), 0, size);
 
   std::byte* packed = scratch(packed_, size).data();
-  gather(runs, packed);
+  gather(runs, device_of(runs), packed);
   if (type.is_dense()) {
     op.accumulate(data.data(), {packed, count, &type}, 0, size);
   } else {
@@ -116,14 +129,14 @@ void TargetEngine::combine(const RmaHeader& header, Runs runs, Bytes data) {
     op.accumulate(data.data(), array, 0, size);
     Cursor(array).pack(packed, size);
   }
-  scatter(packed, runs);
+  scatter(packed, runs, device_of(runs));
 }
 
 void TargetEngine::compare_and_swap(Peer& origin, const Run& place, Bytes data) {
   const MutableBytes before = scratch(fetched_, place.length);
   {
     const SpinlockUser::Hold hold(spinlocks_, memory_.own_view().spinlock);
-    swap_if_equal(pointer_to(place.address), data, before.data());
+    swap_if_equal(buffer_at(place), data, before.data());
   }
   reply(origin, Action::reply, before);
 }
@@ -138,6 +151,13 @@ void TargetEngine::locate(Peer& origin, Runs runs) {
   info.has_key = key.has_value();
   info.key = key.value_or(RemoteKey{});
   reply(origin, Action::reply, bytes_of(info));
+}
+
+void TargetEngine::offer(Peer& origin) {
+  const Buffer whole = buffer_at({memory_.own_info().address, memory_.own_info().size});
+  const bool may_offer = whole.device && team_.endpoint.settings.gpu_ipc;
+  reply(origin, Action::reply,
+        bytes_of(may_offer ? team_.endpoint.gpus->exports.offer(whole) : gpu::Offer{}));
 }
 
 RmaHeader TargetEngine::reply_header(Action action) const {

@@ -24,6 +24,9 @@ class TargetEngine : NonMovable {
   void combine(const RmaHeader& header, Runs runs, Bytes data);
   void compare_and_swap(Peer& origin, const Run& place, Bytes data);
   void locate(Peer& origin, Runs runs);
+  void offer(Peer& origin);
+  Device* device_of(Runs runs) const;
+  Buffer buffer_at(const Run& run, const Datatype& type = Datatype::byte()) const;
   RmaHeader reply_header(Action action) const;
   void reply(Peer& origin, Action action, Bytes payload);
 

@@ -54,7 +54,7 @@ Window::Window(Windows& windows, Communicator& parent, Flavor flavor, const Part
       targets_(team_, flavor, memory_, origin_engine_),
       epochs_(team_, flavor, memory_, targets_, origin_engine_),
       accesses_(team_, flavor, epochs_, origin_engine_, regions_, spinlocks_) {
-  if (flavor != Flavor::dynamic) regions_.attach(address_of(own_part().base), own_part().size);
+  if (flavor != Flavor::dynamic) regions_.attach(address_of(own_part().base), own_part().size, own.device);
   Endpoint& endpoint = team_.endpoint;
   if (endpoint.settings.rma_thread && team_.size() > 1 && memory_.needs_service())
     server_.emplace(endpoint.progress_thread);
@@ -71,6 +71,7 @@ Window::~Window() { windows_.remove(*this); }
 
 void Window::close() {
   origin_engine_.wait_for_late_replies();
+  accesses_.unmap_gpus();
   epochs_.quiesce();
   windows_.remove(*this);
   regions_.detach_all();
@@ -99,9 +100,9 @@ void Window::check_dynamic() const {
     fail(ErrorClass::rma_flavor, "the window was not made by MPI_Win_create_dynamic");
 }
 
-void Window::attach(void* base, Size size) {
+void Window::attach(const Buffer& memory) {
   check_dynamic();
-  regions_.attach(address_of(base), size);
+  regions_.attach(memory.address(), memory.size(), memory.device);
 }
 
 void Window::detach(const void* base) {

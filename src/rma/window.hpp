@@ -48,7 +48,7 @@ class Window : NonMovable {
   Epochs& epochs() { return epochs_; }
   Accesses& accesses() { return accesses_; }
 
-  void attach(void* base, Size size);
+  void attach(const Buffer& memory);
   void detach(const void* base);
   // For MPI_Win_shared_query: the rank's memory as it is mapped here, or empty if it is not. `no_process`
   // means the first rank that has any.

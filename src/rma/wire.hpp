@@ -22,6 +22,7 @@ enum class Action : std::uint8_t {
   get_accumulate,
   compare_and_swap,  // the data is the new value, then the expected one
   locate,            // the reply describes the target's memory; has a run only in a dynamic window
+  offer,             // the reply is a gpu::Offer of the target's memory
   flush,             // the reply is empty
 
   // From here on, `address` is the sender's rank.

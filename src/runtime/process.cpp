@@ -94,6 +94,7 @@ void Process::finalize() {
   endpoint_.progress_thread.stop();
   messenger().cancel_receives();
   network_.close();
+  if (endpoint_.gpus) endpoint_.gpus->close();
   watch_->note_finalized();
   if (!std::exchange(has_told_launcher_, true)) bootstrap_->finalize();
 }

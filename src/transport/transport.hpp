@@ -144,10 +144,22 @@ struct Traffic {
   Size bytes = 0;
 };
 
-class Transport : NonMovable {
+// What the wait loop polls: the transports, and the copy queues of GPUs.
+class Polled : NonMovable {
  public:
-  virtual ~Transport() = default;
+  virtual ~Polled() = default;
 
+  // True if anything happened.
+  virtual bool poll(Sink& sink) = 0;
+
+  // Adds what to wait on to `wakeup`, or returns false because work is pending. woke() follows in both cases.
+  // Other threads may use the transport between the two calls.
+  virtual bool prepare_to_sleep(Wakeup& wakeup) = 0;
+  virtual void woke() {}
+};
+
+class Transport : public Polled {
+ public:
   virtual std::string_view name() const = 0;
   // What peers need in order to connect, as any bytes. The runtime publishes it.
   virtual std::string address() const = 0;
@@ -158,14 +170,6 @@ class Transport : NonMovable {
 
   // Destroys the link if its peer, a process of another job, has gone. False if the link stays for now.
   virtual bool forget(Link&) { return false; }
-
-  // True if anything happened.
-  virtual bool poll(Sink& sink) = 0;
-
-  // Adds what to wait on to `wakeup`, or returns false because work is pending. woke() follows in both cases.
-  // Other threads may use the transport between the two calls.
-  virtual bool prepare_to_sleep(Wakeup& wakeup) = 0;
-  virtual void woke() {}
 
   // Lets peers read and write `memory` until the key is withdrawn. Nothing if that cannot be done now.
   virtual std::optional<RemoteKey> expose(MutableBytes /*memory*/) { return std::nullopt; }

@@ -170,7 +170,7 @@ debian.MPI_Error_string(code, text, ctypes.byref(ctypes.c_int()))
 print(flag.value, upstream.MPIX_Query_cuda_support(), text.value.decode())
 debian.MPI_Finalize()
 """
-    assert output_of(sys.executable, "-c", script).startswith("1 0 MPIX_Waitall_enqueue: Weft does not offer")
+    assert output_of(sys.executable, "-c", script).startswith("1 1 MPIX_Waitall_enqueue: Weft does not offer")
 
 
 def test_every_extension_of_mpich_loads_and_one_that_is_not_offered_says_its_name(weft):

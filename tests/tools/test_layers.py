@@ -2,8 +2,8 @@
 import json
 import re
 
-LAYERS = ["base", "os", "datatype", "bootstrap", "node", "transport", "p2p", "coll", "comm", "rma", "io", "watch",
-          "runtime", "api", "fortran"]
+LAYERS = ["base", "os", "datatype", "bootstrap", "node", "transport", "gpu", "p2p", "coll", "comm", "rma", "io",
+          "watch", "runtime", "api", "fortran"]
 
 
 def includes(weft):

@@ -162,7 +162,8 @@ class Checker final : public api::Checker {
       call.freed = call.object<api::CommObject>(*freed).engine->context;
     }
 
-    for (const BufferArgument& buffer : call.buffers) memory_.check(buffer, call.call);
+    for (const BufferArgument& buffer : call.buffers)
+      if (!buffer.buffer.device) memory_.check(buffer, call.call);
     if (communicates(row) && !row.is_persistent && !call.is_nested) {
       call.held = busy_.hold(call.buffers, call.call, call.call);
       if (row.request_position >= 0 && !row.find("win")) busy_.watch(call.held);

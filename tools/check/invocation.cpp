@@ -82,7 +82,7 @@ api::Object& Invocation::object(HandleKind kind, const Parameter& parameter) con
 }
 
 void Invocation::uses(const Buffer& memory, std::string_view name, bool is_written) {
-  if (memory.size() > 0) buffers.emplace_back(memory, name, is_written);
+  if (memory.size() > 0) buffers.emplace_back(host_.locate(memory), name, is_written);
 }
 
 }  // namespace weft::check

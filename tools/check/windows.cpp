@@ -162,7 +162,7 @@ void Windows::after(Invocation& call, BusyBuffers::Held& held) {
   auto& win = call.object<api::WinObject>(*row.find("win"));
   Window& window = windows_[win.engine.communicator().context];
   if (is_access(row)) return after_access(call, win, window, held);
-  if (row.body == "win_create" && !call.buffers.empty())
+  if (row.body == "win_create" && !call.buffers.empty() && !call.buffers[0].buffer.device)
     window.memory = memory_.lend(call.buffers[0].buffer.base, call.call);
   if (row.body == "win_start" || row.body == "win_complete") window.is_started = row.body == "win_start";
   // Any synchronisation ends the time that MPI_MODE_NOSTORE speaks of.

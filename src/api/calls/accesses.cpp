@@ -1,5 +1,13 @@
 #include "api/calls/accesses.hpp"
 
+void weft::api::fetch_and_op_anywhere(State& state, const void* origin, void* result,
+                                      const rma::TargetBuffer& at, const Operation& op, WinObject& win) {
+  if (at.rank == no_process) return;
+  const Buffer fetched = located(state, result, 1, *at.type);
+  const Buffer operand = located(state, origin, op.id() == OpId::no_op ? 0 : 1, *at.type);
+  win.engine.accesses().accumulate(operand, &fetched, at, op, nullptr);
+}
+
 namespace weft::api::calls {
 namespace {
 
@@ -70,8 +78,8 @@ void rget_accumulate(State& state, const LazyData& origin, const Buffer& result,
   });
 }
 
-void compare_and_swap(State&, const void* origin, const void* compare, void* result, const Datatype& type,
-                      int rank, Size displacement, WinObject& win) {
+void compare_and_swap(State& state, const void* origin, const void* compare, void* result,
+                      const Datatype& type, int rank, Size displacement, WinObject& win) {
   check_one_element(origin, "origin_addr", type, rank);
   check_one_element(compare, "compare_addr", type, rank);
   check_one_element(result, "result_addr", type, rank);
@@ -79,7 +87,9 @@ void compare_and_swap(State&, const void* origin, const void* compare, void* res
     fail(ErrorClass::type,
          "datatype is {}, but only integers, logicals and bytes can be compared and swapped",
          facts_of(type.id()).name);
-  win.engine.accesses().compare_and_swap(origin, compare, result, {rank, displacement, 1, &type});
+  if (rank == no_process) return;
+  win.engine.accesses().compare_and_swap(located(state, origin, 1, type), located(state, compare, 1, type),
+                                         located(state, result, 1, type), {rank, displacement, 1, &type});
 }
 
 }  // namespace weft::api::calls

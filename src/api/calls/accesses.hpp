@@ -18,6 +18,10 @@ inline void check_one_element(const void* address, const char* name, const Datat
     reject_null(name, ErrorClass::buffer);
 }
 
+// For a process in which the buffers or the window may be on a GPU.
+void fetch_and_op_anywhere(State& state, const void* origin, void* result, const rma::TargetBuffer& at,
+                           const Operation& op, WinObject& win);
+
 namespace calls {
 
 void put(State&, const Buffer& origin, const rma::TargetBuffer&, WinObject&);
@@ -32,11 +36,13 @@ void get_accumulate(State&, const LazyData& origin, const Buffer& result, const 
 void rget_accumulate(State&, const LazyData& origin, const Buffer& result, const rma::TargetBuffer&,
                      const Operation&, WinObject&, OutRequest);
 // Inline, so that it is compiled into its entry point.
-inline void fetch_and_op(State&, const void* origin, void* result, const Datatype& type, int rank,
+inline void fetch_and_op(State& state, const void* origin, void* result, const Datatype& type, int rank,
                          Size displacement, const Operation& op, WinObject& win) {
   check_fetching_op(op);
   check_one_element(result, "result_addr", type, rank);
   if (op.id() != OpId::no_op) check_one_element(origin, "origin_addr", type, rank);
+  if (state.libraries.is_raised()) [[unlikely]]
+    return fetch_and_op_anywhere(state, origin, result, {rank, displacement, 1, &type}, op, win);
   win.engine.accesses().fetch_and_op(origin, result, {rank, displacement, 1, &type}, op);
 }
 

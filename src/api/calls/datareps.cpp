@@ -4,6 +4,8 @@
 #include <string>
 #include <utility>
 
+#include "datatype/host_copy.hpp"
+
 namespace weft::api {
 namespace {
 
@@ -15,11 +17,17 @@ class UserRepresentation final : public io::Representation {
   bool is_users() const override { return true; }
 
   void encode(const Buffer& from, std::byte* to, const Amount& amount) const override {
+    if (from.device) return encode(HostCopy(from).load(), to, amount);
     if (!convert(functions_.write, from, to, amount))
       copy(from, Buffer::of_bytes(to, amount.native), amount.native);
   }
 
   void decode(const std::byte* from, const Buffer& to, const Amount& amount) const override {
+    if (to.device) {
+      const HostCopy staged(to);
+      decode(from, staged.buffer(), amount);
+      return copy(staged.buffer(), to, amount.native);
+    }
     if (!convert(functions_.read, to, const_cast<std::byte*>(from), amount))
       copy(Buffer::of_bytes(from, amount.native), to, amount.native);
   }

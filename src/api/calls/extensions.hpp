@@ -1,5 +1,4 @@
-// The MPIX_ extensions of MPICH and Open MPI. The GPU queries answer no, because Weft works on host memory
-// only.
+// The MPIX_ extensions of MPICH and Open MPI.
 #pragma once
 
 #include "api/body.hpp"
@@ -11,9 +10,11 @@ void unsupported(State&, const Arguments&...) {
   fail(ErrorClass::unsupported_operation, "Weft does not offer this extension of {}", abi.name);
 }
 
-inline bool supports_device_memory(State&) { return false; }
-inline void gpu_query_support(State& state, int, int& is_supported) {
-  is_supported = supports_device_memory(state);
+// Programs ask before their first CUDA call, so the answer cannot depend on whether the driver is loaded.
+inline bool query_cuda_support(State&) { return true; }
+inline bool supports_other_gpus(State&) { return false; }
+inline void gpu_query_support(State&, int gpu_type, int& is_supported) {
+  is_supported = gpu_type == 0;  // MPIX_GPU_SUPPORT_CUDA
 }
 
 }  // namespace weft::api::calls

@@ -33,13 +33,14 @@ Operands input_only(State& state, const DataPair& data) {
 }
 
 // `total` is the number of elements in the input.
-void scatter_reduction(const void* send, const Buffer& receive, Size total, std::vector<Size> counts,
+void scatter_reduction(State& state, const void* send, Buffer receive, Size total, std::vector<Size> counts,
                        const Operation& op, CommObject& comm, const Form& form) {
   const bool is_in_place = is(send, abi.in_place) && !comm.engine->is_inter();
   const Datatype& type = *receive.type;
   decode::check_data(receive.base, is_in_place ? total : receive.count, type, "recvbuf", "datatype");
   if (!is_in_place) decode::check_data(send, total, type, "sendbuf", "datatype");
-  const Buffer input = is_in_place ? coll::in_place : Buffer{const_cast<void*>(send), total, &type};
+  receive.device = located(state, receive.base, is_in_place ? total : receive.count, type).device;
+  const Buffer input = is_in_place ? coll::in_place : located(state, send, total, type);
   decode::check_distinct(input, receive);
   perform(comm, form, coll::ReduceScatter{input, receive, checked_for(op, type), std::move(counts)});
 }
@@ -70,16 +71,16 @@ void reduce_scatter_block(State& state, const DataPair& data, const Operation& o
                           const Form& form) {
   const Buffer receive = data.output.checked(state);
   const Size total = checked_multiply(receive.count, comm.engine->local_size());
-  scatter_reduction(data.input.base.value, receive, total, {}, op, comm, form);
+  scatter_reduction(state, data.input.base.value, receive, total, {}, op, comm, form);
 }
 
-void reduce_scatter(State&, const void* send, void* receive, const Counts& given, const Datatype& type,
+void reduce_scatter(State& state, const void* send, void* receive, const Counts& given, const Datatype& type,
                     const Operation& op, CommObject& comm, const Form& form) {
   std::vector<Size> counts = given.first(comm.engine->local_size());
   Size total = 0;
   for (const Size count : counts) total = checked_add(total, count);
   const Buffer own{receive, counts[comm.engine->rank], &type};
-  scatter_reduction(send, own, total, std::move(counts), op, comm, form);
+  scatter_reduction(state, send, own, total, std::move(counts), op, comm, form);
 }
 
 void scan(State& state, bool is_exclusive, const DataPair& data, const Operation& op, CommObject& comm,

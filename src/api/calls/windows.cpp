@@ -30,7 +30,9 @@ bool check_assertions(int given, int allowed) {
 void win_create(State& state, void* base, Size size, Size unit, const Info& hints, CommObject& comm,
                 Out<WinObject> win) {
   if (!base && size > 0) fail(ErrorClass::arg, "base is null, but size is {}", size);
-  win = make_window(state, comm, rma::Flavor::create, {base, size, unit}, hints);
+  win = make_window(
+      state, comm, rma::Flavor::create,
+      {base, size, unit, located(state, base, std::max<Size>(size, 0), Datatype::byte()).device}, hints);
 }
 
 void win_allocate(State& state, rma::Flavor flavor, Size size, Size unit, const Info& hints, CommObject& comm,
@@ -44,9 +46,9 @@ void win_create_dynamic(State& state, const Info& hints, CommObject& comm, Out<W
   win = make_window(state, comm, rma::Flavor::dynamic, {}, hints);
 }
 
-void win_attach(State&, WinObject& win, void* base, Size size) {
+void win_attach(State& state, WinObject& win, void* base, Size size) {
   check_window_size(size);
-  win.engine.attach(base, size);
+  win.engine.attach(located(state, base, size, Datatype::byte()));
 }
 
 void win_detach(State&, WinObject& win, const void* base) { win.engine.detach(base); }

@@ -1,6 +1,7 @@
 // The user's memory as an argument: an address, a count and a datatype.
 #pragma once
 
+#include "api/gpu_memory.hpp"
 #include "api/kinds/numbers.hpp"
 #include "api/objects/datatype.hpp"
 #include "datatype/buffer.hpp"
@@ -27,7 +28,7 @@ const Datatype& uncommon_buffer_type(State& state, Handle type, Size count, cons
   if (is_special || !buffer.type->is_committed() ||
       __builtin_mul_overflow(buffer.count, buffer.type->size(), &bytes)) [[unlikely]]
     check_data(buffer.base, buffer.count, *buffer.type, base.name, type.name);
-  return buffer;
+  return located(state, buffer.base, buffer.count, *buffer.type);
 }
 
 // For an output argument that mpi.h declares as void*, but that is really a void**.

@@ -11,7 +11,7 @@ namespace weft::api {
   for (int index = 0; index < count; ++index) {
     const Size elements = data.counts[index];
     const Size offset = checked_multiply(data.displacements[index], type.extent());
-    list.append({Buffer::displace(data.base.value, offset), elements, &type});
+    list.append(located(state, Buffer::displace(data.base.value, offset), elements, type));
     total = checked_add(total, elements);
     // With MPI_BOTTOM, the displacements may be the addresses.
     if (!base && total == elements && elements > 0) base = list[index].base;
@@ -32,7 +32,7 @@ namespace weft::api {
                        &data.types[index]};
     check_data(data.base.value ? data.base.value : block.base, elements, *block.type, data.base.name,
                "one of the datatypes");
-    list.append(block);
+    list.append(located(state, block.base, elements, *block.type));
   }
   return list;
 }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "api/kinds/buffers.hpp"
+#include "api/kinds/host_operands.hpp"
 #include "api/kinds/ranks.hpp"
 #include "api/kinds/requests.hpp"
 #include "base/checked.hpp"
@@ -27,7 +28,30 @@ template <class Collective>
 }
 
 template <class Collective>
+[[gnu::noinline, gnu::cold]] void perform_with_gpu(CommObject& comm, const Form& form, Collective& call) {
+  const auto operands = std::make_shared<const HostOperands>(call, comm.engine->size());
+  const auto finishing = [operands, &pool = comm.engine->endpoint.pool](RequestPtr started) {
+    return RequestPtr(new (pool) HostOperandsRequest(operands, std::move(started)));
+  };
+  if (form.mode == Form::Mode::persistent)
+    return form.request.on_each_start([operands, finishing, own = comm.engine->collectives().duplicate(),
+                                       kept = std::move(call)](RequestPtr previous) {
+      operands->load();
+      return finishing(coll::start_persistent(*own, kept, HostOperandsRequest::unwrap(std::move(previous))));
+    });
+  operands->load();
+  if (form.mode == Form::Mode::nonblocking)
+    return form.request =
+               finishing(coll::start(comm.engine->collectives(CollectiveMode::nonblocking), std::move(call)));
+  coll::run(comm.engine->collectives(), call);
+  operands->store();
+}
+
+template <class Collective>
 [[gnu::always_inline]] inline void perform(CommObject& comm, const Form& form, Collective&& call) {
+  if constexpr (requires { call.send.device, call.receive.device; })
+    if (call.send.device || call.receive.device) [[unlikely]]
+      return perform_with_gpu(comm, form, call);
   if (form.mode == Form::Mode::blocking) [[likely]]
     coll::run(comm.engine->collectives(), call);
   else

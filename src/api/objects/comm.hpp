@@ -39,8 +39,8 @@ struct CommObject final : BsendScope {
   Info hints;
 };
 
-// The value of the info key mpi_memory_alloc_kinds.
-inline constexpr char memory_kinds[] = "mpi,system";
+// The value of the info key mpi_memory_alloc_kinds. A program looks for the very words that it has asked for.
+inline constexpr char memory_kinds[] = "mpi,system,cuda,cuda:device,cuda:host,cuda:managed";
 
 namespace decode {
 // The handler that a new communicator or session is to have. The null handle gives the default.

@@ -144,6 +144,10 @@ bool run_shared(CollectiveTeam& team, ActiveCall& active, const Broadcast& call)
   if (algorithm == Algorithm::none) return false;
   Segment& segment = *team.segment();
   Size bytes = call.data.size();
+  if (algorithm == Algorithm::shared_flat && segment.size > 2 && !segment.tree()) {
+    if (segment.rank == call.root && prefers_message(segment.policy, call.data)) bytes = by_message;
+    return segment_broadcast(segment, call.data, bytes, call.root, by_message - 1) != by_message;
+  }
   if (algorithm == Algorithm::shared_flat) {
     broadcast_on_node(team, segment, call.data, bytes, call.root);
     return true;

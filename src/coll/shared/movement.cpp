@@ -1,6 +1,7 @@
 // Broadcast, gather, scatter, allgather and all-to-all in the shared segment.
 #include <algorithm>
 
+#include "coll/selection.hpp"
 #include "coll/shared/segment_algorithms.hpp"
 
 namespace weft::coll {
@@ -115,6 +116,10 @@ Size read_allgather(Segment& segment, const Blocks& blocks, Size largest, Size o
 }
 
 bool segment_allgather(Segment& segment, const Buffer& own, const Blocks& blocks, Size largest) {
+  if (prefers_message(segment.policy, own)) [[unlikely]] {
+    segment.arrive(by_message);
+    return false;
+  }
   for (Size offset = 0; publish_allgather(segment, own, blocks, largest, offset);
        offset += segment.buffer_capacity) {
     const Size most_left = std::max(own.size() - offset, read_allgather(segment, blocks, largest, offset));

@@ -1,0 +1,81 @@
+// One of the program's GPU contexts, with the streams and the pinned memory that Weft has in it. It is the
+// Device of every buffer that was allocated there.
+#pragma once
+
+#include <deque>
+
+#include "datatype/buffer.hpp"
+#include "gpu/rows.hpp"
+#include "gpu/slots.hpp"
+#include "transport/transport.hpp"
+
+namespace weft::gpu {
+
+enum class Direction : std::uint8_t { out, in };  // out of the buffer, or into it
+
+class Context final : public Device, NonMovable {
+ public:
+  // Makes the context current on this thread while it lives, and gives access to the driver.
+  class Current : NonMovable {
+   public:
+    explicit Current(const Context& context) : driver_(context.driver_) { driver_.enter(context.handle); }
+    ~Current() { driver_.leave(); }
+    Driver* operator->() const { return &driver_; }
+
+   private:
+    Driver& driver_;
+  };
+
+  Context(Driver& driver, ContextHandle own, int on_device);
+  static Context& of(const Buffer& buffer) { return static_cast<Context&>(*buffer.device); }
+
+  // False once it is closed, or the program has destroyed or reset it. Its handle may then name another.
+  bool is_alive() const;
+  // Gives back what it holds. No copy may be under way.
+  void close();
+
+  void copy_out(const LayoutSlice& from, std::byte* packed) override;
+  void copy_in(const LayoutSlice& to, const std::byte* packed) override;
+  void copy_out_to_device(const LayoutSlice& from, Address packed) override {
+    copy(Direction::out, from, packed);
+  }
+  void copy_in_from_device(const LayoutSlice& to, Address packed) override {
+    copy(Direction::in, to, packed);
+  }
+
+  // Starts a copy of `length` > 0 packed bytes of `buffer`, from `offset` on. `packed` is pinned or on a
+  // device. `done` is called from `poll`.
+  void start(Direction direction, const Buffer& buffer, Size offset, Address packed, Size length,
+             Completion& done);
+  Slots& slots(Direction direction) { return queue(direction).slots; }
+
+  // True if anything happened.
+  bool poll();
+  bool is_copying() const { return !queues_[0].copies.empty() || !queues_[1].copies.empty(); }
+  bool can_serve() const { return queues_[0].slots.can_serve() || queues_[1].slots.can_serve(); }
+
+  const ContextHandle handle;
+  const int device;
+
+ private:
+  // A GPU copies in both directions at once, so each has a stream.
+  struct Queue {
+    Slots slots;
+    StreamHandle stream{};
+    std::deque<std::pair<EventHandle, Completion*>> copies = {};
+  };
+
+  Queue& queue(Direction direction) { return queues_[static_cast<int>(direction)]; }
+  void copy(Direction direction, const LayoutSlice& slice, Address packed);
+  void enqueue(Direction direction, const LayoutSlice& slice, Address packed, StreamHandle stream);
+  void enqueue(RowCopy rows, Direction direction, StreamHandle stream);
+
+  Driver& driver_;
+  Queue queues_[2]{{Slots(*this)}, {Slots(*this)}};
+  StreamHandle blocking_stream_{};  // for the copies that a call waits for
+  std::vector<EventHandle> spare_events_;
+  std::byte* bounce_buffer_ = nullptr;  // pinned; the driver frees it with the context
+  std::uint64_t bounce_id_ = 0;
+};
+
+}  // namespace weft::gpu
