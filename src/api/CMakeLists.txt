@@ -44,7 +44,7 @@ target_include_directories(weft_api PUBLIC ${generated})
 target_link_libraries(weft_api PUBLIC weft_engine)
 add_dependencies(weft_api weft_generated)
 
-add_library(weft_link_marker MODULE ../gpu/link_marker.c)
+add_library(weft_link_marker MODULE link_marker.c)
 set_target_properties(weft_link_marker PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/weft)
 target_link_options(weft_link_marker PRIVATE -nostdlib LINKER:-z,noseparate-code LINKER:-z,norelro) # fewer mappings
 install(TARGETS weft_link_marker LIBRARY DESTINATION lib/weft)

@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "api/error_codes.hpp"
+#include "api/library_watch.hpp"
 #include "api/objects/comm.hpp"
 #include "api/request_table.hpp"
-#include "gpu/library_watch.hpp"
 #include "runtime/process.hpp"
 
 namespace weft::api {
@@ -94,7 +94,7 @@ class State : NonMovable {
 
  public:
   Ref<CommObject> world, self;  // null outside MPI_Init and MPI_Finalize
-  gpu::LibraryWatch libraries;  // raised while a buffer may be on a GPU
+  LibraryWatch libraries;       // raised while a buffer may be on a GPU
   RequestTable requests;
   ErrorCodes error_codes;
   AttachedBuffer attached;

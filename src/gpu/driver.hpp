@@ -1,4 +1,4 @@
-// What Weft needs of a GPU's driver. cuda.cpp is the one implementation.
+// What Weft needs of a GPU's driver. cuda/ is the one implementation.
 //
 // An address names host or device memory alike. A call that has no way to report a failure ends the job.
 #pragma once

@@ -12,7 +12,7 @@
 
 #include "base/types.hpp"
 
-namespace weft::gpu {
+namespace weft::api {
 
 class LibraryWatch : NonMovable {
  public:
@@ -34,4 +34,4 @@ class LibraryWatch : NonMovable {
   bool is_held_ = false;
 };
 
-}  // namespace weft::gpu
+}  // namespace weft::api

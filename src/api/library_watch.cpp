@@ -1,4 +1,4 @@
-#include "gpu/library_watch.hpp"
+#include "api/library_watch.hpp"
 
 #include <dlfcn.h>
 
@@ -6,7 +6,7 @@
 
 #include "os/installation.hpp"
 
-namespace weft::gpu {
+namespace weft::api {
 namespace {
 
 link_map some_library;
@@ -51,4 +51,4 @@ void LibraryWatch::hold(bool raised) {
   next_ = raised ? &raised_flag : &lowered_flag;
 }
 
-}  // namespace weft::gpu
+}  // namespace weft::api

@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "gpu/cuda_api.hpp"
+#include "gpu/cuda/api.hpp"
 #include "os/loaded_library.hpp"
 
 namespace weft::gpu::cuda {
