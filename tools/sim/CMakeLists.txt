@@ -1,3 +1,9 @@
+# The simulated network is a library of its own, because the transports' conformance test runs it too.
+file(GLOB network_sources CONFIGURE_DEPENDS network/*.cpp)
+add_library(weft_sim_network STATIC ${network_sources})
+target_include_directories(weft_sim_network PUBLIC ${PROJECT_SOURCE_DIR}/tools)
+target_link_libraries(weft_sim_network PUBLIC weft_engine)
+
 # What `weft sim` loads in place of libmpi_abi: the same objects, linked with the simulator.
 if(WEFT_SANITIZE)
   return() # sanitizers cannot follow a rank whose globals come and go
@@ -18,8 +24,7 @@ target_link_libraries(weft_sim_segment PRIVATE weft_engine)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(weft_sim SHARED ${sources} $<TARGET_OBJECTS:mpi_abi> $<TARGET_OBJECTS:weft_sim_segment>)
-target_include_directories(weft_sim PRIVATE ${PROJECT_SOURCE_DIR}/tools)
-target_link_libraries(weft_sim PRIVATE weft_api weft_private_runtime ${BOOST_CONTEXT})
+target_link_libraries(weft_sim PRIVATE weft_api weft_sim_network weft_private_runtime ${BOOST_CONTEXT})
 target_link_options(weft_sim PRIVATE LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports.map
                     LINKER:-Bsymbolic-functions LINKER:--no-undefined)
 set_target_properties(weft_sim PROPERTIES OUTPUT_NAME mpi_abi SOVERSION 1

@@ -11,7 +11,7 @@
 
 #include "base/function_ref.hpp"
 #include "p2p/endpoint.hpp"
-#include "transport/sim/packet.hpp"
+#include "sim/network/packet.hpp"
 
 namespace weft::sim {
 

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "transport/sim/model.hpp"
+#include "sim/network/model.hpp"
 
 namespace weft::sim {
 

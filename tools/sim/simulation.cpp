@@ -10,9 +10,9 @@
 
 #include "bootstrap/launchers.hpp"
 #include "os/exit_status.hpp"
+#include "sim/network/transport.hpp"
 #include "sim/profile.hpp"
 #include "sim/stats.hpp"
-#include "transport/sim/transport.hpp"
 
 namespace weft::sim {
 namespace {

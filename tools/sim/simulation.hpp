@@ -7,11 +7,11 @@
 #include <optional>
 
 #include "sim/checker.hpp"
+#include "sim/network/fabric.hpp"
 #include "sim/node_model.hpp"
 #include "sim/plan.hpp"
 #include "sim/program.hpp"
 #include "sim/timeline.hpp"
-#include "transport/sim/fabric.hpp"
 
 namespace weft::sim {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/function_ref.hpp"
-#include "transport/sim/transport.hpp"
+#include "sim/network/transport.hpp"
 
 namespace weft::sim {
 namespace {

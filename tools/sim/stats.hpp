@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "sim/network/fabric.hpp"
 #include "sim/plan.hpp"
 #include "sim/rank.hpp"
-#include "transport/sim/fabric.hpp"
 
 namespace weft::sim {
 

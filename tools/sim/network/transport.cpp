@@ -1,4 +1,4 @@
-#include "transport/sim/transport.hpp"
+#include "sim/network/transport.hpp"
 
 #include <algorithm>
 #include <cstring>

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "bootstrap/placement.hpp"
-#include "transport/sim/model.hpp"
-#include "transport/sim/packet.hpp"
+#include "sim/network/model.hpp"
+#include "sim/network/packet.hpp"
 
 namespace weft::sim {
 

@@ -6,7 +6,7 @@
 #include <unordered_map>
 
 #include "base/list.hpp"
-#include "transport/sim/fabric.hpp"
+#include "sim/network/fabric.hpp"
 
 namespace weft::sim {
 

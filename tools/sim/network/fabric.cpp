@@ -1,9 +1,9 @@
-#include "transport/sim/fabric.hpp"
+#include "sim/network/fabric.hpp"
 
 #include <algorithm>
 #include <cmath>
 
-#include "transport/sim/transport.hpp"
+#include "sim/network/transport.hpp"
 
 namespace weft::sim {
 namespace {
