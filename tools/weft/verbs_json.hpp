@@ -3,7 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "transport/verbs/verbs.hpp"
+#include "weft/verbs_info.hpp"
 
 namespace weft {
 

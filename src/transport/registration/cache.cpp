@@ -16,10 +16,6 @@ constexpr Size least_direct_uncached = MiB;
 
 }  // namespace
 
-std::string why_no_registration_cache(const Settings& settings) {
-  return settings.verbs_cache == 0 ? "WEFT_VERBS_CACHE is 0" : UnmapWatch::why_unavailable();
-}
-
 RegistrationCache::RegistrationCache(Size capacity)
     : capacity_(capacity > 0 && UnmapWatch::why_unavailable().empty() ? capacity : 0) {}
 

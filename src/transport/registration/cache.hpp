@@ -8,7 +8,6 @@
 
 #include "base/list.hpp"
 #include "base/ref.hpp"
-#include "base/settings.hpp"
 #include "transport/registration/unmap_watch.hpp"
 #include "transport/transport.hpp"
 
@@ -23,9 +22,6 @@ struct RegisteredRegion : Counted, Hook<> {
   bool is_writable = true;
   std::vector<PageRange> watched;  // as UnmapWatch::watch returned them
 };
-
-// Why this process can cache no registration, as a clause; empty if it can.
-std::string why_no_registration_cache(const Settings& settings);
 
 class RegistrationCache : NonMovable {
  public:

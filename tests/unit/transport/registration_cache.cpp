@@ -113,11 +113,11 @@ bool refuse_userfaultfd(std::uint32_t error) {
 }
 
 TEST_F(Registering, WithoutUserfaultfdTheCacheSaysThatItIsOff) {
-  EXPECT_EQ(why_no_registration_cache(Settings::defaults()), "");
+  EXPECT_EQ(UnmapWatch::why_unavailable(), "");
   EXPECT_EQ(cache.least_direct(32 * KiB), 32 * KiB);
   const auto check = [&](std::uint32_t error, const char* reason) {
     ASSERT_TRUE(refuse_userfaultfd(error));
-    EXPECT_PRED_FORMAT2(testing::IsSubstring, reason, why_no_registration_cache(Settings::defaults()));
+    EXPECT_PRED_FORMAT2(testing::IsSubstring, reason, UnmapWatch::why_unavailable());
     CountingCache off;
     EXPECT_EQ(off.least_direct(32 * KiB), MiB);
     EXPECT_NE(off.number_of(memory, size), off.number_of(memory, size));

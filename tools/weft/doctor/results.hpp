@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/settings.hpp"
-#include "transport/verbs/verbs.hpp"
+#include "weft/verbs_info.hpp"
 
 namespace weft::doctor {
 

@@ -1,12 +1,12 @@
-// Describes this host's RDMA ports for `weft info` and `weft doctor`.
+#include "weft/verbs_info.hpp"
+
 #include <endian.h>
 
 #include <array>
 
-#include "transport/registration/cache.hpp"
+#include "transport/registration/unmap_watch.hpp"
 #include "transport/verbs/budget.hpp"
 #include "transport/verbs/port_choice.hpp"
-#include "transport/verbs/verbs.hpp"
 
 namespace weft {
 namespace {
@@ -60,7 +60,8 @@ VerbsInfo describe_verbs(const Settings& settings) {
       if (port.is_usable()) info.why_none.clear();
     }
     if (!info.why_none.empty()) return info;
-    info.cache_off_because = why_no_registration_cache(settings);
+    info.cache_off_because =
+        settings.verbs_cache == 0 ? "WEFT_VERBS_CACHE is 0" : UnmapWatch::why_unavailable();
     info.control_network = name_control_network(settings, ports);
   } catch (const Error& error) {
     info.why_none = error.message();
