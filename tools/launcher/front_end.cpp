@@ -12,6 +12,7 @@
 #include "base/error.hpp"
 #include "bootstrap/launchers.hpp"
 #include "launcher/console.hpp"
+#include "launcher/job_info.hpp"
 #include "launcher/mpir.hpp"
 #include "launcher/network_check.hpp"
 #include "launcher/outcome.hpp"
@@ -22,7 +23,6 @@
 #include "launcher/slurm_step.hpp"
 #include "launcher/subtree.hpp"
 #include "os/exit_status.hpp"
-#include "watch/status/job_info.hpp"
 
 namespace weft::launcher {
 namespace {
@@ -76,12 +76,10 @@ class FrontEnd : NonMovable {
   }
 
   void publish_job_info() {
-    job_info_ =
-        watch::JobInfo{watch::job_name(static_cast<JobId>(plan_.job)), plan_.placement.rank_count(),
-                       plan_.ssh,
-                       std::string(job_.starter == Scheduler::slurm ? environment_text("SLURM_JOB_ID") : ""),
-                       plan_.hosts}
-            .publish();
+    job_info_ = JobInfo{job_name(static_cast<JobId>(plan_.job)), plan_.placement.rank_count(), plan_.ssh,
+                        std::string(job_.starter == Scheduler::slurm ? environment_text("SLURM_JOB_ID") : ""),
+                        plan_.hosts}
+                    .publish();
   }
 
   // True while some relays have no link, and so would miss a message.

@@ -14,13 +14,13 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "bootstrap/pmi_wire.hpp"
+#include "launcher/job_info.hpp"
 #include "launcher/stack_service.hpp"
 #include "node/rank_process.hpp"
 #include "os/files.hpp"
 #include "os/installation.hpp"
 #include "os/local_socket.hpp"
 #include "os/random.hpp"
-#include "watch/status/job_info.hpp"
 #include "watch/status/page.hpp"
 #include "weft/python_frames.hpp"
 #include "weft/shell.hpp"
@@ -165,7 +165,7 @@ class JobFinder {
   JobFinder(std::string name, bool with_stacks) : name_(std::move(name)), with_stacks_(with_stacks) {
     for (const auto& [inode, file] : held_files(os::list_folder("/proc"))) {
       if (file.name == "weft") read_pages(file);
-      if (file.name == watch::JobInfo::file_name) read_job_info(file);
+      if (file.name == launcher::JobInfo::file_name) read_job_info(file);
     }
   }
 
@@ -176,7 +176,7 @@ class JobFinder {
  private:
   struct FoundJob {
     JobStatus status;
-    watch::JobInfo info;
+    launcher::JobInfo info;
     std::set<std::string> hosts_seen;
   };
 
@@ -199,7 +199,7 @@ void JobFinder::read_pages(const HeldFile& file) {
   const watch::StatusPages first_page = watch::StatusPages::find(memory.get(), 1);
   if (first_page.count() == 0 || !first_page[0].is_open()) return;
   const watch::StatusPage& first = first_page[0];
-  const std::string id = watch::job_name(first.self.job);
+  const std::string id = launcher::job_name(first.self.job);
   if (!is_wanted(file, id, first.slurm_job.get())) return;
 
   FoundJob& job = seen_[id];
@@ -216,7 +216,7 @@ void JobFinder::read_pages(const HeldFile& file) {
 }
 
 void JobFinder::read_job_info(const HeldFile& file) {
-  const auto info = watch::JobInfo::parse(os::read_file(file.path).value_or(""));
+  const auto info = launcher::JobInfo::parse(os::read_file(file.path).value_or(""));
   if (!info || !is_wanted(file, info->job, info->slurm_job)) return;
   seen_[info->job].info = *info;
   seen_[info->job].status.size = info->size;

@@ -4,7 +4,7 @@
 #include <csignal>
 
 #include "base/error.hpp"
-#include "watch/status/job_info.hpp"
+#include "launcher/job_info.hpp"
 #include "weft/profile/words.hpp"
 
 namespace weft::tool::profile {
@@ -13,7 +13,7 @@ namespace {
 // A spawned job inherits the settings, and must not overwrite its parent's files.
 std::string path_for(const Profile& profile, std::string path) {
   if (profile.job.is_spawned)
-    path.insert(std::min(path.rfind('.'), path.size()), '.' + watch::job_name(profile.job.job));
+    path.insert(std::min(path.rfind('.'), path.size()), '.' + launcher::job_name(profile.job.job));
   return path;
 }
 

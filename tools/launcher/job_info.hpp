@@ -8,7 +8,7 @@
 #include "base/types.hpp"
 #include "os/descriptor.hpp"
 
-namespace weft::watch {
+namespace weft::launcher {
 
 // The job's id as users see it: "j" and eight hexadecimal digits.
 std::string job_name(JobId job);
@@ -27,4 +27,4 @@ struct JobInfo {
   std::vector<std::string> hosts;
 };
 
-}  // namespace weft::watch
+}  // namespace weft::launcher

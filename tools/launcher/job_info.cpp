@@ -1,4 +1,4 @@
-#include "watch/status/job_info.hpp"
+#include "launcher/job_info.hpp"
 
 #include <sys/mman.h>
 
@@ -6,7 +6,7 @@
 #include "base/text.hpp"
 #include "os/files.hpp"
 
-namespace weft::watch {
+namespace weft::launcher {
 
 // The "j" tells the name from a process id or a Slurm job id.
 std::string job_name(JobId job) { return fmt::format("j{:08x}", static_cast<std::uint32_t>(job)); }
@@ -29,4 +29,4 @@ std::optional<JobInfo> JobInfo::parse(const std::string& text) {
                  {lines.begin() + 4, lines.end()}};
 }
 
-}  // namespace weft::watch
+}  // namespace weft::launcher
