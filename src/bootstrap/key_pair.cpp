@@ -37,13 +37,4 @@ std::optional<std::string> KeyPair::unseal(std::string_view sealed) const {
   return text;
 }
 
-KeyPair::SessionKeys KeyPair::session_keys(std::string_view public_key, bool is_server) const {
-  SessionKeys keys{};
-  const auto derive = is_server ? ::crypto_kx_server_session_keys : ::crypto_kx_client_session_keys;
-  if (public_key.size() != key_size ||
-      derive(keys.receive.data(), keys.send.data(), public_.data(), private_.data(), octets(public_key)) != 0)
-    fail(ErrorClass::other, "another process of the job gave an invalid public key");
-  return keys;
-}
-
 }  // namespace weft

@@ -17,17 +17,12 @@ class KeyPair {
   explicit KeyPair(std::string_view seed);
 
   std::string public_key() const { return {public_.begin(), public_.end()}; }
+  const Key& private_key() const { return private_; }
 
   // Encrypts `text` so that only the owner of `public_key` can read it.
   static std::string seal(std::string_view text, std::string_view public_key);
   // Nothing if `sealed` was changed, or was not sealed for this pair.
   std::optional<std::string> unseal(std::string_view sealed) const;
-
-  // The keys for a connection to the owner of `public_key`. Exactly one of its two ends is the server.
-  struct SessionKeys {
-    Key receive, send;
-  };
-  SessionKeys session_keys(std::string_view public_key, bool is_server) const;
 
  private:
   Key public_, private_;

@@ -24,7 +24,7 @@ constexpr std::size_t most_replies = 256;
 
 Cipher AddressExchange::cipher_of(int node) const {
   const KeyPair keys(fmt::format("{} addresses of node {}", plan_.secret, node));
-  return Cipher(keys.session_keys(keys.public_key(), /*is_server=*/node == node_));
+  return Cipher(keys, keys.public_key(), /*is_server=*/node == node_);
 }
 
 // The agent leaves a narrow range of WEFT_PORTS to the ranks, which may open more ports later.

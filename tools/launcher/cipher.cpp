@@ -15,11 +15,20 @@ constexpr std::size_t authenticator_size = crypto_secretstream_xchacha20poly1305
 
 }  // namespace
 
+Cipher::Cipher(const KeyPair& own, std::string_view public_key, bool is_server) {
+  const auto derive = is_server ? ::crypto_kx_server_session_keys : ::crypto_kx_client_session_keys;
+  const std::string own_public_key = own.public_key();
+  if (public_key.size() != KeyPair::key_size ||
+      derive(receive_key_.data(), send_key_.data(), octets(own_public_key), own.private_key().data(),
+             octets(public_key)) != 0)
+    fail(ErrorClass::other, "another process of the job gave an invalid public key");
+}
+
 std::string Cipher::encrypt(std::string_view text) {
   const std::size_t header_size = sending_ ? 0 : stream_header_size;
   std::string body(header_size + text.size() + authenticator_size, '\0');
   if (!sending_)
-    ::crypto_secretstream_xchacha20poly1305_init_push(&sending_.emplace(), octets(body), keys_.send.data());
+    ::crypto_secretstream_xchacha20poly1305_init_push(&sending_.emplace(), octets(body), send_key_.data());
   ::crypto_secretstream_xchacha20poly1305_push(&*sending_, octets(body) + header_size, nullptr, octets(text),
                                                text.size(), nullptr, 0, 0);
   std::string frame;
@@ -40,7 +49,7 @@ std::optional<std::string> Cipher::decrypt(std::string_view& bytes) {
 
   if (!receiving_)
     ::crypto_secretstream_xchacha20poly1305_init_pull(&receiving_.emplace(), octets(body),
-                                                      keys_.receive.data());
+                                                      receive_key_.data());
   body.remove_prefix(header_size);
   std::string text(body.size() - authenticator_size, '\0');
   if (::crypto_secretstream_xchacha20poly1305_pull(&*receiving_, octets(text), nullptr, nullptr, octets(body),

@@ -20,7 +20,8 @@ class Cipher {
   static constexpr std::size_t first_frame_overhead =
       4 + crypto_secretstream_xchacha20poly1305_HEADERBYTES + crypto_secretstream_xchacha20poly1305_ABYTES;
 
-  explicit Cipher(const KeyPair::SessionKeys& keys) : keys_(keys) {}
+  // For a connection to the owner of `public_key`. Exactly one of its two ends is the server.
+  Cipher(const KeyPair& own, std::string_view public_key, bool is_server);
 
   // Returns one frame.
   std::string encrypt(std::string_view text);
@@ -28,7 +29,7 @@ class Cipher {
   std::optional<std::string> decrypt(std::string_view& bytes);
 
  private:
-  KeyPair::SessionKeys keys_;
+  KeyPair::Key receive_key_{}, send_key_{};
   std::optional<crypto_secretstream_xchacha20poly1305_state> sending_, receiving_;
 };
 

@@ -70,7 +70,7 @@ struct Attempt {
 std::vector<Attempt> start_attempts(std::span<const std::string> address, const KeyPair& keys) {
   if (address.size() < 2) fail(ErrorClass::arg, "--relay is for mpiexec's own use");
   const auto port = static_cast<std::uint16_t>(parse_integer(address[0]).value_or(0));
-  const Cipher cipher(keys.session_keys(pmi::from_hex(address[1]), /*is_server=*/false));
+  const Cipher cipher(keys, pmi::from_hex(address[1]), /*is_server=*/false);
   std::vector<os::IpAddress> offered;
   for (const std::string& text : address.subspan(2))
     if (const auto parsed = os::IpAddress::parse(text)) offered.push_back(*parsed);
@@ -143,7 +143,7 @@ void RelayListener::continue_handshake(Connection& connection) {
     return adopt_if_known(connection);
   }
   try {
-    cipher.emplace(keys_.session_keys(received, /*is_server=*/true));
+    cipher.emplace(keys_, received, /*is_server=*/true);
     challenge = os::random_bytes(challenge_size);
     os::write_all(socket.get(), cipher->encrypt(challenge));
   } catch (const Error&) {

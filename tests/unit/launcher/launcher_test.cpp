@@ -215,8 +215,8 @@ TEST_F(Lines, WithoutANewlineCostInProportionToTheirSize) {
 
 TEST(Cipher, RefusesChangedAndReplayedFrames) {
   const KeyPair server("one seed"), client("another");
-  Cipher sender(client.session_keys(server.public_key(), false));
-  Cipher receiver(server.session_keys(client.public_key(), true));
+  Cipher sender(client, server.public_key(), false);
+  Cipher receiver(server, client.public_key(), true);
   const auto decrypt = [](Cipher& cipher, std::string_view bytes) { return cipher.decrypt(bytes); };
   const std::string first = sender.encrypt("secret"), second = sender.encrypt("more");
   EXPECT_EQ(first.find("secret"), std::string::npos);
