@@ -135,13 +135,6 @@ Settings Settings::defaults() {
   return read(&none);
 }
 
-std::vector<SettingInfo> describe_settings() {
-  return {
-#define WEFT_SETTING(field, name, kind, fallback, help) {name, setting::kind.expected(), fallback, help},
-#include "base/settings.def"
-  };
-}
-
 std::vector<std::string> misspelt_settings(const char* const* environment) {
   static constexpr std::string_view names[] = {
 #define WEFT_SETTING(field, name, kind, fallback, help) name,

@@ -84,15 +84,6 @@ struct Settings {
   static Settings defaults();
 };
 
-struct SettingInfo {
-  std::string_view name;
-  std::string expected;
-  std::string_view fallback;
-  std::string_view help;
-};
-
-std::vector<SettingInfo> describe_settings();
-
 // A warning for each WEFT_* variable that is not a setting, with the closest setting's name.
 std::vector<std::string> misspelt_settings(const char* const* environment);
 

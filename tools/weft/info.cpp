@@ -14,6 +14,7 @@
 #include "node/topology.hpp"
 #include "os/installation.hpp"
 #include "weft/host_info.hpp"
+#include "weft/setting_info.hpp"
 #include "weft/subcommand.hpp"
 #include "weft/verbs_json.hpp"
 
