@@ -117,10 +117,11 @@ def text(abi: Abi, topic: list[Function], bodies: dict[str, str]) -> str:
     functions = [function for function in topic if function.body in bodies and function.is_in(abi)]
     if not functions:
         return f"// {BANNER}\n"
-    headers = {bodies[function.body] for function in functions}
-    headers |= {header for function in functions for parameter in function.parameters
-                for header in parameter.kind.headers.split()}
-    includes = "".join(f'#include "{header}"\n' for header in ["api/per_abi/conversions.hpp", *sorted(headers)])
+    headers = {header for function in functions for parameter in function.parameters
+               for header in parameter.kind.headers.split()}
+    includes = "".join(f'#include "{header}"\n'
+                       for header in ["api/per_abi/conversions.hpp", "api/body.hpp", *sorted(headers)])
+    declarations = "".join(sorted({bodies[function.body] for function in functions}))
     definitions = "\n".join(definition(function, abi) for function in functions)
-    return (f"// {BANNER}\n{includes}\nusing namespace weft;\nusing namespace weft::api;\n\n"
+    return (f"// {BANNER}\n{includes}{declarations}\nusing namespace weft;\nusing namespace weft::api;\n\n"
             f'extern "C" {{\n\n{definitions}\n}}\n')

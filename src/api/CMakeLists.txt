@@ -23,7 +23,7 @@ endforeach()
 configure_file(${spec}/header/mpi-ext.h ${PROJECT_BINARY_DIR}/include/weft/openmpi/mpi-ext.h COPYONLY)
 install(FILES ${spec}/header/mpi-ext.h DESTINATION include/weft/openmpi)
 
-file(GLOB_RECURSE inputs CONFIGURE_DEPENDS ${spec}/*.py ${spec}/*.api ${spec}/*.txt ${spec}/*.in calls/*.hpp)
+file(GLOB_RECURSE inputs CONFIGURE_DEPENDS ${spec}/*.py ${spec}/*.api ${spec}/*.txt ${spec}/*.in calls/*pp)
 add_custom_command(
   OUTPUT ${generated}/stamp
   BYPRODUCTS ${outputs}
