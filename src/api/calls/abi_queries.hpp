@@ -5,11 +5,6 @@
 
 namespace weft::api::calls {
 
-void abi_get_version(State&, int& major, int& minor);
-void abi_get_info(State&, Out<InfoObject> made);
-void abi_get_fortran_info(State&, Out<InfoObject> made);
-void abi_get_fortran_booleans(State&, int size, void* true_value, void* false_value, int& is_set);
-
 template <class... Arguments>
 void reject_fortran_change(State&, const Arguments&...) {
   fail(ErrorClass::abi, "Weft's Fortran types are fixed; MPI_Abi_get_fortran_info describes them");
@@ -21,7 +16,5 @@ inline int handle_to_int(State&, HandleKind kind, Arg<Handle> handle) {
 inline Handle handle_from_int(State&, HandleKind kind, int number) {
   return abi.encoding(kind).from_int(number);
 }
-
-void copy_status(State&, UserStatus from, UserStatus to);
 
 }  // namespace weft::api::calls

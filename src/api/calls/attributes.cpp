@@ -1,8 +1,10 @@
-#include "api/calls/attributes.hpp"
-
+// Attributes and names of communicators, datatypes and windows.
 #include <algorithm>
 #include <climits>
 #include <map>
+
+#include "api/body.hpp"
+#include "api/callbacks.hpp"
 
 namespace weft::api {
 

@@ -1,3 +1,4 @@
+// The buffers that programs attach for buffered sends: to the process, a session or a communicator.
 #include "api/calls/buffered.hpp"
 
 namespace weft::api {
@@ -45,6 +46,7 @@ void buffer_detach(State& state, void*& address, const OutSize& size) {
 void buffer_flush(State& state) { state.attached.flush(); }
 void buffer_iflush(State& state, OutRequest request) { request = start_flush(state.attached); }
 
+// In these four, `scope` is a communicator or a session.
 void attach_buffer(State& state, NamedObject& scope, void* address, Size size) {
   attach(state, attached_to(scope), address, size);
 }

@@ -1,7 +1,7 @@
-#include "api/calls/communicators.hpp"
-
+// The bodies of the calls that query, make and free communicators.
 #include <algorithm>
 
+#include "api/body.hpp"
 #include "api/calls/groups.hpp"
 #include "api/calls/sessions.hpp"
 #include "api/forked_child.hpp"
@@ -112,23 +112,23 @@ void comm_free(State&, InOut<CommObject> comm) {
   comm.free();
 }
 
-void comm_dup(State& state, CommObject& comm, Out<CommObject> made) {
-  comm_dup_with_info(state, comm, state.no_hints, made);
-}
-
 void comm_dup_with_info(State& state, CommObject& comm, const Info& info, Out<CommObject> made) {
   comm.engine->synchronize();
   made = duplicate(state, comm, info);
 }
 
-void comm_idup(State& state, CommObject& comm, Out<CommObject> made, OutRequest request) {
-  comm_idup_with_info(state, comm, state.no_hints, made, request);
+void comm_dup(State& state, CommObject& comm, Out<CommObject> made) {
+  comm_dup_with_info(state, comm, state.no_hints, made);
 }
 
 void comm_idup_with_info(State& state, CommObject& comm, const Info& info, Out<CommObject> made,
                          OutRequest request) {
   made = duplicate(state, comm, info);
   request = comm.engine->start_synchronize();
+}
+
+void comm_idup(State& state, CommObject& comm, Out<CommObject> made, OutRequest request) {
+  comm_idup_with_info(state, comm, state.no_hints, made, request);
 }
 
 void comm_create(State&, CommObject& comm, GroupObject& group, Out<CommObject> made) {

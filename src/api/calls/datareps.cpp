@@ -81,7 +81,9 @@ io::RepresentationRef find_representation(State& state, std::string_view name) {
   return found->second;
 }
 
-void calls::register_datarep(State& state, std::string_view name, const DatarepFunctions& functions) {
+namespace calls {
+
+void register_datarep(State& state, std::string_view name, const DatarepFunctions& functions) {
   if (name.empty() || std::ssize(name) >= abi.max_datarep_string)
     fail(ErrorClass::arg, "datarep has {} characters, but must have 1 to {}", name.size(),
          abi.max_datarep_string - 1);
@@ -91,9 +93,10 @@ void calls::register_datarep(State& state, std::string_view name, const DatarepF
     fail(ErrorClass::dup_datarep, "there is a representation named '{}' already", name);
 }
 
-void calls::file_get_type_extent(State&, FileObject& file, const Datatype& type, const OutSize& extent) {
+void file_get_type_extent(State&, FileObject& file, const Datatype& type, const OutSize& extent) {
   const io::RepresentationRef representation = file.engine->view().representation;
   extent = representation ? representation->stored_form(type)->extent() : type.extent();
 }
 
+}  // namespace calls
 }  // namespace weft::api

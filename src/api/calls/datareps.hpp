@@ -8,10 +8,4 @@ namespace weft::api {
 
 io::RepresentationRef find_representation(State& state, std::string_view name);
 
-namespace calls {
-
-void register_datarep(State&, std::string_view name, const DatarepFunctions&);
-void file_get_type_extent(State&, FileObject&, const Datatype&, const OutSize& extent);
-
-}  // namespace calls
 }  // namespace weft::api

@@ -1,3 +1,4 @@
+// MPI_Init, MPI_Finalize and MPI_Abort, queries about the environment, and MPI_Alloc_mem.
 #include "api/calls/environment.hpp"
 
 #include <algorithm>
@@ -6,7 +7,6 @@
 #include <cstdlib>
 #include <thread>
 
-#include "api/calls/info.hpp"
 #include "api/checker.hpp"
 #include "api/forked_child.hpp"
 #include "base/text.hpp"
@@ -45,11 +45,6 @@ int thread_level_for(int required) {
   return abi.thread_multiple;
 }
 
-void init(State& state) {
-  int provided = 0;
-  init_thread(state, abi.thread_single, provided);
-}
-
 void init_thread(State& state, int required, int& provided) {
   if (state.world_phase == Phase::initialized) fail(ErrorClass::other, "MPI is initialized already");
   if (state.world_phase == Phase::finalized)
@@ -65,6 +60,11 @@ void init_thread(State& state, int required, int& provided) {
   decode::object<InfoObject>(state, {abi.info_env, "info"}).info = environment_info(state);
   state.world_phase = Phase::initialized;
   state.process().wait_for_start();
+}
+
+void init(State& state) {
+  int provided = 0;
+  init_thread(state, abi.thread_single, provided);
 }
 
 void finalize(State& state) {
@@ -129,13 +129,13 @@ void get_hw_resource_info(State&, Out<InfoObject> resources) {
   resources = make_ref<InfoObject>(std::move(info));
 }
 
+double wtick(State&) { return 1.0 / os::second; }
+
 double wtime(State& state) {
   const os::Nanoseconds now =
       state.is_running() ? state.endpoint().scheduler.now() : os::SystemScheduler().now();
   return static_cast<double>(now) * wtick(state);
 }
-
-double wtick(State&) { return 1.0 / os::second; }
 
 // Plain heap memory. Shared memory would be faster for some transfers, but a forked child would share it too,
 // and each block would cost a mapping in every rank that touched it.

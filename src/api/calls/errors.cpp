@@ -1,4 +1,5 @@
-#include "api/calls/errors.hpp"
+// Error handlers, classes, codes and strings.
+#include "api/body.hpp"
 
 namespace weft::api::calls {
 namespace {

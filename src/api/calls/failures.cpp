@@ -1,7 +1,8 @@
-#include "api/calls/failures.hpp"
-
+// Open MPI's calls for surviving failed processes, as they behave there without `--with-ft`. A process that
+// fails ends the job, so a call that returns has seen no failure.
 #include <set>
 
+#include "api/body.hpp"
 #include "api/kinds/collectives.hpp"
 
 namespace weft::api::calls {
@@ -21,6 +22,10 @@ void reduce_flags(CommObject& comm, const int& input, int& flag, const Form& for
 
 }  // namespace
 
+// Affects only this rank, whose later sends, receives and collectives on `comm` fail.
+void comm_revoke(State&, CommObject& comm) { comm.is_revoked = true; }
+void comm_is_revoked(State&, CommObject& comm, int& flag) { flag = comm.is_revoked; }
+
 void comm_shrink(State&, CommObject& comm, Out<CommObject> made) {
   comm.engine->synchronize();
   made = comm.child(comm.engine->duplicate());
@@ -36,5 +41,9 @@ void comm_iagree(State& state, CommObject& comm, int& flag, OutRequest request) 
       comm.engine->is_inter() ? *state.subsystem<AgreedFlags>().values.insert(flag).first : flag;
   reduce_flags(comm, input, flag, Form::nonblocking(request));
 }
+
+void comm_get_failed(State&, CommObject&, Out<GroupObject> failed) { failed.write(abi.group_empty); }
+void comm_ack_failed(State&, CommObject&, int, int& acknowledged) { acknowledged = 0; }
+void comm_failure_ack(State&, CommObject&) {}
 
 }  // namespace weft::api::calls

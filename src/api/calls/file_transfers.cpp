@@ -1,6 +1,9 @@
-#include "api/calls/file_transfers.hpp"
-
+// Reading and writing files. The API table passes each body its direction, and the offset or file pointer at
+// which to start. An overload that takes a request is the nonblocking call.
 #include <utility>
+
+#include "api/body.hpp"
+#include "api/objects/file.hpp"
 
 namespace weft::api::calls {
 
@@ -26,6 +29,7 @@ void transfer_all(State&, io::Direction direction, FileObject& file, io::AccessS
   request = file.engine->start_collective_transfer(direction, start, data);
 }
 
+// This and end_transfer are the two halves of a split collective.
 void begin_transfer(State&, io::Direction direction, FileObject& file, io::AccessStart start,
                     const Buffer& data) {
   if (file.split)

@@ -82,12 +82,14 @@ void free_generalized(State& state, const Requests& request) {
   if (generalized.is_done()) check_user_code(release(state, generalized, handle), "request's free function");
 }
 
-void calls::grequest_start(State& state, const RequestFunctions& functions, OutRequest request) {
+namespace calls {
+
+void grequest_start(State& state, const RequestFunctions& functions, OutRequest request) {
   RequestPtr work(new (state.endpoint().pool) GeneralizedRequest(functions));
   request.add(RequestSlot::Use::generalized).work = std::move(work);
 }
 
-void calls::grequest_complete(State& state, const Requests& request) {
+void grequest_complete(State& state, const Requests& request) {
   GeneralizedRequest& generalized = generalized_at(request);
   if (generalized.is_done()) fail(ErrorClass::request, "request is complete already");
   generalized.complete();
@@ -95,4 +97,5 @@ void calls::grequest_complete(State& state, const Requests& request) {
     check_user_code(release(state, generalized, request.handle(0)), "request's free function");
 }
 
+}  // namespace calls
 }  // namespace weft::api

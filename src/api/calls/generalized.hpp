@@ -11,10 +11,4 @@ void finish_generalized(State& state, const Requests& requests, int index, UserS
 void cancel_generalized(State& state, const Requests& request);
 void free_generalized(State& state, const Requests& request);
 
-namespace calls {
-
-void grequest_start(State&, const RequestFunctions& functions, OutRequest request);
-void grequest_complete(State&, const Requests& request);
-
-}  // namespace calls
 }  // namespace weft::api

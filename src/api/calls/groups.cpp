@@ -1,3 +1,4 @@
+// The bodies of the MPI_Group calls.
 #include "api/calls/groups.hpp"
 
 #include <vector>

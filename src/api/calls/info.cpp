@@ -1,5 +1,4 @@
-#include "api/calls/info.hpp"
-
+// Info objects.
 #include <fcntl.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -7,9 +6,10 @@
 #include <algorithm>
 #include <climits>
 
+#include "api/calls/environment.hpp"
 #include "os/descriptor.hpp"
 
-namespace weft::api {
+namespace weft::api::calls {
 namespace {
 
 // The command's words, each followed by a null character, cut to the length of two info values.
@@ -57,8 +57,6 @@ Info environment_info(State& state) {
   info.set("thread_level", name_of_thread_level(state.thread_level));
   return info;
 }
-
-namespace calls {
 
 void info_create(State&, Out<InfoObject> made) { made = make_ref<InfoObject>(); }
 
@@ -116,5 +114,4 @@ void info_get_nthkey(State&, const InfoObject& object, int n, OutString key) {
   key = items[n].first;
 }
 
-}  // namespace calls
-}  // namespace weft::api
+}  // namespace weft::api::calls

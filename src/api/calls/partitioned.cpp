@@ -1,7 +1,7 @@
-#include "api/calls/partitioned.hpp"
-
+// The bodies of the calls for partitioned communication.
 #include <memory>
 
+#include "api/body.hpp"
 #include "base/checked.hpp"
 #include "comm/partitioned.hpp"
 
@@ -46,16 +46,16 @@ void precv_init(State& state, void* base, int partitions, Size count, Arg<Handle
       Partitioned::receiver(*comm.engine, first, partitions, source, tag)));
 }
 
-void pready(State& state, int partition, Requests request) {
-  pready_range(state, partition, partition, request);
-}
-
 void pready_range(State&, int low, int high, Requests request) {
   with_partitions(request, [&](Partitioned& engine) {
     if (low > high)
       fail(ErrorClass::arg, "partition_low is {}, which is above partition_high, {}", low, high);
     for (int partition = low; partition <= high; ++partition) engine.mark_ready(partition);
   });
+}
+
+void pready(State& state, int partition, Requests request) {
+  pready_range(state, partition, partition, request);
 }
 
 void pready_list(State&, int, std::span<const int> partitions, Requests request) {

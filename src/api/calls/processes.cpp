@@ -1,5 +1,4 @@
-#include "api/calls/processes.hpp"
-
+// The bodies of the calls for dynamic processes: spawn, ports and published names.
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,6 +7,7 @@
 #include <cstdlib>
 #include <vector>
 
+#include "api/body.hpp"
 #include "api/forked_child.hpp"
 #include "base/text.hpp"
 #include "comm/bootstrap_collective.hpp"

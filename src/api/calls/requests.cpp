@@ -1,5 +1,5 @@
-#include "api/calls/requests.hpp"
-
+// Starting, cancelling and freeing requests; and the fields of a status.
+#include "api/body.hpp"
 #include "api/calls/generalized.hpp"
 
 namespace weft::api::calls {

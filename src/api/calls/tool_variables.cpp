@@ -201,7 +201,8 @@ int t_pvar_read(State& state, Handle session, Handle handle, void* value) {
   });
 }
 
-int refuse_pvar_change(State& state, int error, Handle session, Handle handle, const void* value) {
+// Every variable is continuous and read-only, so each way of changing one is refused with its own error.
+int refuse_pvar_change(State& state, int error, Handle session, Handle handle, const void* value = nullptr) {
   return with_session(state, session, [&](ToolInterface&, ToolInterface::Session& readings) {
     // With MPI_T_PVAR_ALL_HANDLES, variables that cannot be changed are skipped.
     if (handle == abi.t_pvar_all_handles && !value) return abi.success;
@@ -240,6 +241,7 @@ int list_no_members(State&, int index, int capacity, Arg<int*> indices) {
   return list_members(index, 0, capacity, indices);
 }
 
+// Weft has no events, sources or enumerations, and one category that never changes.
 int fixed_count(State&, int value, MaybeOut count) { return output(count, value); }
 
 }  // namespace weft::api::calls

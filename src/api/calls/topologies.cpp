@@ -1,8 +1,8 @@
-#include "api/calls/topologies.hpp"
-
+// The bodies of the calls for Cartesian and graph topologies.
 #include <algorithm>
 #include <vector>
 
+#include "api/body.hpp"
 #include "base/checked.hpp"
 #include "comm/dimensions.hpp"
 #include "comm/graph.hpp"
@@ -87,6 +87,13 @@ void cart_map(State&, CommObject& comm, int ndims, Arg<const int*> dims, Arg<con
 
 void cartdim_get(State&, CommObject& comm, int& ndims) { ndims = narrow<int>(grid_of(comm).axes.size()); }
 
+void cart_coords(State&, CommObject& comm, int rank, int maxdims, Arg<int*> coords) {
+  const Grid& grid = grid_of(comm);
+  if (rank < 0 || rank >= comm.engine->size())
+    decode::reject_rank(*comm.engine, "rank", rank, ErrorClass::rank);
+  copy_truncated(grid.coordinates_of(rank), output_for_axes(grid, maxdims, coords));
+}
+
 void cart_get(State& state, CommObject& comm, int maxdims, Arg<int*> dims, Arg<int*> periods,
               Arg<int*> coords) {
   const Grid& grid = grid_of(comm);
@@ -102,13 +109,6 @@ void cart_get(State& state, CommObject& comm, int maxdims, Arg<int*> dims, Arg<i
 void cart_rank(State&, CommObject& comm, Arg<const int*> coords, int& rank) {
   const Grid& grid = grid_of(comm);
   rank = grid.rank_at(decode::array(coords, std::ssize(grid.axes)));
-}
-
-void cart_coords(State&, CommObject& comm, int rank, int maxdims, Arg<int*> coords) {
-  const Grid& grid = grid_of(comm);
-  if (rank < 0 || rank >= comm.engine->size())
-    decode::reject_rank(*comm.engine, "rank", rank, ErrorClass::rank);
-  copy_truncated(grid.coordinates_of(rank), output_for_axes(grid, maxdims, coords));
 }
 
 void cart_shift(State&, CommObject& comm, int direction, int steps, int& source, int& destination) {

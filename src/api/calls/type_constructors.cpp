@@ -1,10 +1,10 @@
-#include "api/calls/type_constructors.hpp"
-
+// Making and freeing datatypes.
 #include <map>
 #include <optional>
 #include <utility>
 #include <vector>
 
+#include "api/body.hpp"
 #include "datatype/constructors.hpp"
 
 namespace weft::api::calls {

@@ -1,9 +1,9 @@
-#include "api/calls/type_queries.hpp"
-
+// Queries of datatypes and addresses, and the element counts of a status.
 #include <cstdint>
 #include <utility>
 #include <vector>
 
+#include "api/body.hpp"
 #include "base/checked.hpp"
 #include "datatype/constructors.hpp"
 
