@@ -7,7 +7,6 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "bootstrap/foreign_launcher.hpp"
 #include "bootstrap/job_variables.hpp"
 #include "bootstrap/launchers.hpp"
 #include "os/files.hpp"
@@ -74,14 +73,13 @@ void check_for_lost_variables() {
 
 // Null for a singleton. The order matters, since one launcher may run inside another's job.
 std::unique_ptr<Bootstrap> join_launcher(const Settings& settings) {
-  if (settings.bootstrap == "pmi") return join_foreign_launcher(connect_pmi());
-  if (settings.bootstrap == "pmix") return join_foreign_launcher(connect_pmix(settings.pmix_library));
+  if (settings.bootstrap == "pmi") return join_pmi_launcher();
+  if (settings.bootstrap == "pmix") return join_pmix_launcher(settings.pmix_library);
   if (settings.bootstrap != "auto") return nullptr;
   if (is_set(job_variable::agent)) return join_weft_launcher();
   const bool has_pmix = is_set("PMIX_NAMESPACE") && is_set("PMIX_RANK");
-  if (is_set("PMI_FD") && !(has_pmix && is_set("OMPI_COMM_WORLD_SIZE")))
-    return join_foreign_launcher(connect_pmi());
-  if (has_pmix) return join_foreign_launcher(connect_pmix(settings.pmix_library));
+  if (is_set("PMI_FD") && !(has_pmix && is_set("OMPI_COMM_WORLD_SIZE"))) return join_pmi_launcher();
+  if (has_pmix) return join_pmix_launcher(settings.pmix_library);
   refuse_unknown_launch();
   check_for_lost_variables();
   return nullptr;

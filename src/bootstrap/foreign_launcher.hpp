@@ -2,47 +2,47 @@
 // store. The ranks use those to agree on the job's id and secret, and to share each node's memory.
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
-#include "bootstrap/bootstrap.hpp"
 #include "bootstrap/launchers.hpp"
+#include "bootstrap/node_listener.hpp"
 
 namespace weft {
 
-class ForeignLauncher : NonMovable {
+// The constructor of a derived class puts the rank, the sizes and the app_number in `identity_`.
+class ForeignLauncher : public Bootstrap {
  public:
-  virtual ~ForeignLauncher() = default;
+  // Collective. Fills in the rest of the identity, and gets the node's memory.
+  void join();
 
+  bool is_supervised() const override { return false; }
+  std::string secret() override;
+  void abort(int exit_status, std::string_view message) override;
+  void abort_explained(int exit_status) override;
+
+ protected:
   // Nothing if the launcher does not say which node each rank runs on.
-  virtual std::optional<Placement> placement() = 0;
+  virtual std::optional<Placement> given_placement() = 0;
   // Without a placement: a name that the ranks of this node share, and their numbers with commas, if known.
   virtual std::string node_name() { return host_name(); }
   virtual std::string ranks_on_node() { return {}; }
-
-  // As in Bootstrap.
-  virtual void publish(std::string_view key, std::string_view value) = 0;
-  virtual void fence() = 0;
-  virtual std::optional<std::string> look_up(int rank, std::string_view key) = 0;
-  virtual void finalize() = 0;
-
   // Asks the launcher to end the job. It may return.
-  virtual void abort(int exit_status) = 0;
+  virtual void request_abort(int exit_status) = 0;
 
-  // Set by the constructor of each launcher.
-  int own_rank = 0;
-  int job_size = 1;
-  int app_number = 0;
-  int universe_size = 0;
+  int own_rank() const { return identity_.self.rank; }
+
+ private:
+  std::string require(int owner, std::string_view key);
+  Placement find_placement();
+  Placement agree_on_placement();
+  void connect_local_ranks();
+  void accept_local_ranks(NodeListener& listener, int count);
+  void connect_to_leader(int leader);
+
+  std::string node_secret_, listener_name_;
+  std::string abort_name_;  // made early, because abort() may have interrupted malloc
 };
-
-// PMI-1 on the inherited PMI_FD: Hydra, and srun --mpi=pmi2.
-std::unique_ptr<ForeignLauncher> connect_pmi();
-// Open MPI's mpirun, and srun --mpi=pmix.
-std::unique_ptr<ForeignLauncher> connect_pmix(const std::string& library);
-
-std::unique_ptr<Bootstrap> join_foreign_launcher(std::unique_ptr<ForeignLauncher> launcher);
 
 }  // namespace weft

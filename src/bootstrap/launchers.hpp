@@ -12,6 +12,10 @@ namespace weft {
 std::unique_ptr<Bootstrap> start_singleton();
 // Null if another process of this rank is between MPI_Init and MPI_Finalize, and so has started this one.
 std::unique_ptr<Bootstrap> join_weft_launcher();
+// PMI-1 on the inherited PMI_FD: Hydra, and srun --mpi=pmi2.
+std::unique_ptr<Bootstrap> join_pmi_launcher();
+// Open MPI's mpirun, and srun --mpi=pmix.
+std::unique_ptr<Bootstrap> join_pmix_launcher(const std::string& library);
 
 // Empty if unset.
 std::string_view environment_text(const char* name);

@@ -7,7 +7,6 @@
 
 #include "base/error.hpp"
 #include "bootstrap/foreign_launcher.hpp"
-#include "bootstrap/launchers.hpp"
 #include "bootstrap/pmi_client.hpp"
 
 namespace weft {
@@ -29,33 +28,38 @@ os::Descriptor take_pmi_socket() {
 class PmiLauncher final : public ForeignLauncher {
  public:
   PmiLauncher() {
-    own_rank = environment_number("PMI_RANK");
-    job_size = environment_number("PMI_SIZE");
-    if (own_rank >= job_size)
-      fail(ErrorClass::other, "the launcher gave PMI_RANK={} in a job of PMI_SIZE={}", own_rank, job_size);
+    identity_.self.rank = environment_number("PMI_RANK");
+    identity_.size = environment_number("PMI_SIZE");
+    if (own_rank() >= identity_.size)
+      fail(ErrorClass::other, "the launcher gave PMI_RANK={} in a job of PMI_SIZE={}", own_rank(),
+           identity_.size);
     const pmi::Line response = server_.call("cmd=init pmi_version=1 pmi_subversion=1", "response_to_init");
     if (response.field("rc") != "0")
       fail(ErrorClass::other, "the launcher does not serve PMI-1: {:.200}", response.text());
     const int longest_value = server_.call("cmd=get_maxes", "maxes").number("vallen_max", 16, INT_MAX);
     server_.use_key_value_store(server_.call("cmd=get_my_kvsname", "my_kvsname").field("kvsname"),
                                 std::min(longest_value, longest_safe_value));
-    app_number = std::max(server_.call("cmd=get_appnum", "appnum").number("appnum", -1, INT_MAX), 0);
-    universe_size = server_.call("cmd=get_universe_size", "universe_size").number("size", -1, INT_MAX);
+    identity_.app_number =
+        std::max(server_.call("cmd=get_appnum", "appnum").number("appnum", -1, INT_MAX), 0);
+    identity_.universe_size =
+        server_.call("cmd=get_universe_size", "universe_size").number("size", -1, INT_MAX);
   }
 
-  std::optional<Placement> placement() override {
-    return Placement::parse(job_size, server_.get("PMI_process_mapping").value_or(""));
+  std::optional<Placement> given_placement() override {
+    return Placement::parse(identity_.size, server_.get("PMI_process_mapping").value_or(""));
   }
 
   void publish(std::string_view key, std::string_view value) override {
-    server_.publish(own_rank, key, value);
+    server_.publish(own_rank(), key, value);
   }
   void fence() override { server_.fence(); }
   std::optional<std::string> look_up(int rank, std::string_view key) override {
     return server_.look_up(rank, key);
   }
   void finalize() override { server_.finalize(); }
-  void abort(int exit_status) override { server_.send(fmt::format("cmd=abort exitcode={}", exit_status)); }
+  void request_abort(int exit_status) override {
+    server_.send(fmt::format("cmd=abort exitcode={}", exit_status));
+  }
 
  private:
   // Slurm offers values of 1,024 bytes, but reads whole lines into a buffer of that size.
@@ -66,6 +70,10 @@ class PmiLauncher final : public ForeignLauncher {
 
 }  // namespace
 
-std::unique_ptr<ForeignLauncher> connect_pmi() { return std::make_unique<PmiLauncher>(); }
+std::unique_ptr<Bootstrap> join_pmi_launcher() {
+  auto launcher = std::make_unique<PmiLauncher>();
+  launcher->join();
+  return launcher;
+}
 
 }  // namespace weft

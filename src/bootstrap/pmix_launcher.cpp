@@ -8,7 +8,6 @@
 
 #include "base/error.hpp"
 #include "bootstrap/foreign_launcher.hpp"
-#include "bootstrap/launchers.hpp"
 #include "os/thread.hpp"
 
 namespace weft {
@@ -80,14 +79,15 @@ class PmixLauncher final : public ForeignLauncher {
     const auto size = number(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE);
     if (!size || self_.rank >= static_cast<pmix_rank_t>(*size))
       fail(ErrorClass::other, "cannot join the job: PMIx does not give its size");
-    own_rank = static_cast<int>(self_.rank);
-    job_size = *size;
-    app_number = number(self_.rank, PMIX_APPNUM).value_or(0);
-    universe_size = number(PMIX_RANK_WILDCARD, PMIX_UNIV_SIZE).value_or(0);
+    identity_.self.rank = static_cast<int>(self_.rank);
+    identity_.size = *size;
+    identity_.app_number = number(self_.rank, PMIX_APPNUM).value_or(0);
+    identity_.universe_size = number(PMIX_RANK_WILDCARD, PMIX_UNIV_SIZE).value_or(0);
   }
 
-  std::optional<Placement> placement() override {
-    if (number(PMIX_RANK_WILDCARD, PMIX_LOCAL_SIZE) == job_size) return Placement(job_size, {{0, 1, 1}});
+  std::optional<Placement> given_placement() override {
+    if (number(PMIX_RANK_WILDCARD, PMIX_LOCAL_SIZE) == identity_.size)
+      return Placement(identity_.size, {{0, 1, 1}});
     return std::nullopt;
   }
 
@@ -125,7 +125,7 @@ class PmixLauncher final : public ForeignLauncher {
   }
 
   void finalize() override { check(pmix_.Finalize(nullptr, 0), "cannot leave the job through PMIx"); }
-  void abort(int exit_status) override { pmix_.Abort(exit_status, "aborted by Weft", nullptr, 0); }
+  void request_abort(int exit_status) override { pmix_.Abort(exit_status, "aborted by Weft", nullptr, 0); }
 
  private:
   static std::string own_key(std::string_view key) { return fmt::format("weft.{}", key); }
@@ -162,8 +162,10 @@ class PmixLauncher final : public ForeignLauncher {
 
 }  // namespace
 
-std::unique_ptr<ForeignLauncher> connect_pmix(const std::string& library) {
-  return std::make_unique<PmixLauncher>(library);
+std::unique_ptr<Bootstrap> join_pmix_launcher(const std::string& library) {
+  auto launcher = std::make_unique<PmixLauncher>(library);
+  launcher->join();
+  return launcher;
 }
 
 }  // namespace weft
