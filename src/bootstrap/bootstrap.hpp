@@ -22,6 +22,10 @@ struct Identity {
   Placement placement;
   int node_cores = 1;     // how many cores the job's ranks on this node may use in all
   int universe_size = 0;  // MPI_UNIVERSE_SIZE; 0 if the launcher sets no limit
+
+  int node() const { return placement.node_of(self.rank); }
+  int node_size() const { return placement.ranks_on(node()); }
+  int local_index() const { return placement.local_index(self.rank); }
 };
 
 // A node's shared memory begins with one watch::StatusPage of this size for each of its ranks.

@@ -47,7 +47,7 @@ void ForeignLauncher::join() {
 }
 
 std::string ForeignLauncher::secret() {
-  const int node = identity_.placement.node_of(own_rank());
+  const int node = identity_.node();
   if (node == identity_.placement.node_of(0)) return node_secret_;
   const auto secret = KeyPair(node_secret_).unseal(require(0, secret_key(node)));
   if (!secret) fail(ErrorClass::other, "the job's secret was changed on its way from rank 0");
@@ -112,7 +112,7 @@ Placement ForeignLauncher::agree_on_placement() {
 // sealed for each other node, with a public key that the node derives from its own secret.
 void ForeignLauncher::connect_local_ranks() {
   const Placement& placement = identity_.placement;
-  const int node = placement.node_of(own_rank()), leader = placement.rank_at(node, 0);
+  const int node = identity_.node(), leader = placement.rank_at(node, 0);
   std::optional<NodeListener> listener;
   if (own_rank() == leader) {
     node_secret_ = random_secret();

@@ -28,8 +28,7 @@ Size colour_within_job(const Identity& identity, Size number) {
 }
 
 Size colour_on_node(const Identity& identity, int first_cpu) {
-  return colour_within_job(identity,
-                           Size{identity.placement.node_of(identity.self.rank)} << cpu_bits | first_cpu);
+  return colour_within_job(identity, Size{identity.node()} << cpu_bits | first_cpu);
 }
 
 bool is_true_anywhere(BootstrapCollective& ranks, bool condition) {

@@ -27,8 +27,7 @@ OfiEndpoint::Owned<Object> OfiEndpoint::open(const char* call, Open open_into) {
 
 OfiEndpoint::OfiEndpoint(TransportContext& context)
     : context_(context),
-      info_(nearest_domain(find_domains(library_, context.settings()),
-                           context.identity().placement.local_index(context.identity().self.rank))) {
+      info_(nearest_domain(find_domains(library_, context.settings()), context.identity().local_index())) {
   fabric_ = open<fid_fabric>(
       "fi_fabric", [&](auto** out) { return library_.open_fabric(info_->fabric_attr, out, nullptr); });
   open_domain();

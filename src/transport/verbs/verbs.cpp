@@ -17,11 +17,7 @@ constexpr os::Nanoseconds event_interval = os::millisecond;
 // After a control message more are likely, so TCP is polled every time for this long.
 constexpr os::Nanoseconds busy_control_time = os::millisecond;
 
-RankOnNode place_of(const Identity& identity) {
-  const Placement& placement = identity.placement;
-  const int rank = identity.self.rank;
-  return {placement.local_index(rank), placement.ranks_on(placement.node_of(rank))};
-}
+RankOnNode place_of(const Identity& identity) { return {identity.local_index(), identity.node_size()}; }
 
 bool is_slower_than_others(const VerbsAddress& address, std::size_t port) {
   return address.ports[port].megabits < std::ranges::max(address.ports, {}, &PortAddress::megabits).megabits;

@@ -69,7 +69,7 @@ void Watchdog::await_first_cause() {
   const Identity& identity = endpoint_.identity;
   const int nodes = identity.placement.node_count();
   const int lost_node = identity.placement.node_of(endpoint_.messenger.lost_peer()->id().rank);
-  const int distance = (identity.placement.node_of(self()) - lost_node + nodes) % nodes;
+  const int distance = (identity.node() - lost_node + nodes) % nodes;
   const os::Nanoseconds end =
       endpoint_.scheduler.now() + time_for_first_cause +
       static_cast<int>(std::bit_width(static_cast<unsigned>(distance))) * 2 * tick_time;

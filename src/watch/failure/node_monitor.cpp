@@ -14,17 +14,13 @@ namespace {
 
 constexpr int pages_per_scan = 32;
 
-int node_size(const Identity& identity) {
-  return identity.placement.ranks_on(identity.placement.node_of(identity.self.rank));
-}
-
 }  // namespace
 
 NodeMonitor::NodeMonitor(const Bootstrap& bootstrap)
     : is_supervised_(bootstrap.is_supervised()),
       file_(bootstrap.status_file()),
-      index_(bootstrap.identity().placement.local_index(bootstrap.identity().self.rank)),
-      pages_(StatusPages::make(bootstrap.status_file(), node_size(bootstrap.identity()))),
+      index_(bootstrap.identity().local_index()),
+      pages_(StatusPages::make(bootstrap.status_file(), bootstrap.identity().node_size())),
       next_(index_) {
   const bool has_agent = is_supervised_ && !environment_text(job_variable::agent).empty();
   // Under Yama this admits the agent's descendants only: the other ranks, and the tool that reads stacks. The

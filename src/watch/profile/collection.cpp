@@ -21,7 +21,7 @@ Size events_of_rank(const Endpoint& endpoint) {
 
 // The kernel kills a process that grows a file past `ulimit -f`, so under such a limit the record is private.
 os::Mapping map_record(const Identity& identity, int file, Size size) {
-  const Size offset = RankRecord::offset_of(identity.placement.local_index(identity.self.rank));
+  const Size offset = RankRecord::offset_of(identity.local_index());
   if (rlimit limit{}; file < 0 || ::getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY ||
                       TEMP_FAILURE_RETRY(::fallocate(file, 0, offset + size - 1, 1)) != 0)
     return os::Mapping::anonymous(size);

@@ -49,7 +49,7 @@ std::string read_name(const std::string& library, std::uintptr_t offset) {
 void StatusPage::open(const Identity& identity) {
   self = identity.self;
   job_size = identity.size;
-  node_size = identity.placement.ranks_on(identity.placement.node_of(self.rank));
+  node_size = identity.node_size();
   node_count = identity.placement.node_count();
   pid = ::getpid();
   init_thread = ::gettid();
