@@ -5,6 +5,7 @@
 #include <rdma/fi_rma.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/keyed_hash.hpp"
 #include "os/random.hpp"

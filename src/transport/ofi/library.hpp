@@ -4,8 +4,6 @@
 #include <rdma/fabric.h>
 #include <rdma/fi_errno.h>
 
-#include <array>
-#include <csignal>
 #include <memory>
 
 #include "os/loaded_library.hpp"
@@ -14,7 +12,10 @@ namespace weft::ofi {
 
 struct Library {
   // Throws if `result` is one of libfabric's errors.
-  void check(long result, const char* call) const;
+  void check(long result, const char* call) const {
+    if (result < 0)
+      fail(ErrorClass::other, "libfabric's {} failed ({})", call, error_text(static_cast<int>(-result)));
+  }
 
   os::LoadedLibrary file{"libfabric.so.1", "libfabric"};
   decltype(&::fi_getinfo) get_info = file.required("fi_getinfo");
@@ -25,15 +26,5 @@ struct Library {
 };
 
 using Info = std::unique_ptr<fi_info, decltype(&::fi_freeinfo)>;
-
-// Restores the program's signal handlers, since the PSM libraries install their own as they load.
-class SignalHandlersKept : NonMovable {
- public:
-  SignalHandlersKept();
-  ~SignalHandlersKept();
-
- private:
-  std::array<struct sigaction, 32> handlers_{};
-};
 
 }  // namespace weft::ofi

@@ -1,6 +1,8 @@
 #include "transport/ofi/ofi.hpp"
 
 #include <algorithm>
+#include <array>
+#include <csignal>
 #include <cstring>
 
 #include "os/thread.hpp"
@@ -12,6 +14,25 @@ namespace {
 constexpr std::size_t posted_receives = 96;
 constexpr std::string_view not_needed =
     "this host has no Omni-Path, EFA or Slingshot adapter, and WEFT_OFI_PROVIDER is not set";
+
+// Restores the program's signal handlers, since the PSM libraries install their own as they load.
+class SignalHandlersKept : NonMovable {
+ public:
+  SignalHandlersKept() {
+    for (int signal = 1; signal < std::ssize(handlers_); ++signal)
+      ::sigaction(signal, nullptr, &handlers_[signal]);
+  }
+  ~SignalHandlersKept() {
+    for (int signal = 1; signal < std::ssize(handlers_); ++signal) {
+      struct sigaction now {};
+      ::sigaction(signal, nullptr, &now);
+      if (now.sa_handler != handlers_[signal].sa_handler) ::sigaction(signal, &handlers_[signal], nullptr);
+    }
+  }
+
+ private:
+  std::array<struct sigaction, 32> handlers_{};
+};
 
 class OfiTransport final : public Transport {
  public:
