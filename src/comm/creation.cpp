@@ -5,7 +5,6 @@
 
 #include "comm/bootstrap_collective.hpp"
 #include "comm/contexts.hpp"
-#include "comm/split.hpp"
 #include "p2p/endpoint.hpp"
 
 namespace weft {

@@ -1,6 +1,7 @@
-// The predefined communicators, the constructors that take a group, and MPI_Intercomm_merge.
+// The predefined communicators, the constructors that take a group, MPI_Comm_split and MPI_Intercomm_merge.
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "comm/communicator.hpp"
@@ -19,6 +20,10 @@ CommunicatorRef create(Communicator& parent, const GroupRef& members);
 CommunicatorRef create_in_group(Communicator& parent, const GroupRef& members, int tag);
 // Collective over `members` only. `self` is MPI_COMM_SELF.
 CommunicatorRef create_from_group(Communicator& self, const GroupRef& members, std::string_view tag);
+
+// Collective. Ranks with the same colour get one communicator, ordered by key and then by rank. Returns null
+// for no colour, and for a colour that only one group of an intercommunicator has.
+CommunicatorRef split(Communicator& parent, std::optional<Size> colour, int key);
 
 // Collective over both groups. The group that passes `high` = false gets the lower ranks.
 CommunicatorRef merge(Communicator& inter, bool high);

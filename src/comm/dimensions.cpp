@@ -1,12 +1,11 @@
-#include "comm/dimensions.hpp"
-
+// MPI_Dims_create.
 #include <algorithm>
 #include <climits>
 #include <cmath>
 #include <vector>
 
 #include "base/error.hpp"
-#include "base/types.hpp"
+#include "comm/grid.hpp"
 
 namespace weft {
 namespace {

@@ -28,6 +28,10 @@ class Grid final : public Topology {
   const std::vector<Axis> axes;
 };
 
+// MPI_Dims_create. Fills in the lengths that are 0 so that the grid has `points` points. The new lengths do
+// not increase, and the first and the last are as close as possible.
+void balance_dimensions(int points, std::span<int> lengths);
+
 // The number of points. Throws unless the grid fits on `processes`.
 int checked_grid_size(std::span<const Grid::Axis> axes, int processes);
 

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "comm/bootstrap_collective.hpp"
-#include "comm/split.hpp"
+#include "comm/creation.hpp"
 #include "node/topology.hpp"
 #include "p2p/endpoint.hpp"
 

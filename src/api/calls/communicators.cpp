@@ -9,7 +9,6 @@
 #include "comm/groups.hpp"
 #include "comm/hardware.hpp"
 #include "comm/intercomm.hpp"
-#include "comm/split.hpp"
 
 namespace weft::api::calls {
 namespace {

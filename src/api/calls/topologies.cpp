@@ -4,7 +4,6 @@
 
 #include "api/body.hpp"
 #include "base/checked.hpp"
-#include "comm/dimensions.hpp"
 #include "comm/graph.hpp"
 #include "comm/grid.hpp"
 
