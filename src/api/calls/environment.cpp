@@ -77,8 +77,10 @@ void finalize(State& state) {
   for (RequestSlot& slot : state.requests.slots())
     if (slot.use != RequestSlot::Use::none && slot.is_active())
       state.process().watch().note_open_request(slot.work, slot.site);
-  if (state.checker) state.process().watch().note_finalizing();  // the checker waits for all ranks
-  if (state.checker) state.checker->on_finalize();
+  if (state.checker) {
+    state.process().watch().note_finalizing();  // the checker waits for all ranks
+    state.checker->on_finalize();
+  }
   state.attached.flush();
   if (state.open_sessions == 0)
     state.end_process();

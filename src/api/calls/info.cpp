@@ -1,5 +1,4 @@
 // Info objects.
-#include <fcntl.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -7,17 +6,14 @@
 #include <climits>
 
 #include "api/calls/environment.hpp"
-#include "os/descriptor.hpp"
+#include "os/files.hpp"
 
 namespace weft::api::calls {
 namespace {
 
 // The command's words, each followed by a null character, cut to the length of two info values.
 std::string own_command_line() {
-  std::string text(2 * abi.max_info_val, '\0');
-  const os::Descriptor file(::open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC));
-  text.resize(file ? std::max<ssize_t>(::read(file.get(), text.data(), text.size()), 0) : 0);
-  return text;
+  return os::read_file("/proc/self/cmdline").value_or("").substr(0, 2 * abi.max_info_val);
 }
 
 void set_if_known(Info& info, std::string_view key, std::string_view value) {

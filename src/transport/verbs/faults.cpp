@@ -5,12 +5,7 @@ namespace {
 
 using Cause = Fault::Cause;
 
-struct Explanation {
-  Cause cause;
-  const char* words;
-};
-
-Explanation explain(ibv_wc_status status) {
+Fault explain(ibv_wc_status status) {
   switch (status) {
     case IBV_WC_WR_FLUSH_ERR: return {Cause::flushed, "flushed: the connection had already stopped"};
     case IBV_WC_RETRY_EXC_ERR:
@@ -28,7 +23,7 @@ Explanation explain(ibv_wc_status status) {
   }
 }
 
-Explanation explain(ibv_event_type event) {
+Fault explain(ibv_event_type event) {
   switch (event) {
     case IBV_EVENT_PORT_ERR: return {Cause::port_down, "the port went down"};
     case IBV_EVENT_QP_ACCESS_ERR: return {Cause::access, "the peer asked for memory that is not registered"};
@@ -47,16 +42,16 @@ std::string advice(std::string_view likely, std::string_view remedy) {
 }  // namespace
 
 Fault Fault::of_completion(const ibv_wc& completion, std::string_view work) {
-  const Explanation explanation = explain(completion.status);
+  const Fault explanation = explain(completion.status);
   const std::string vendor =
       completion.vendor_err ? fmt::format("; vendor code {:#x}", completion.vendor_err) : "";
   return {explanation.cause, fmt::format("{} ended with status {} ({}{})", work,
-                                         static_cast<int>(completion.status), explanation.words, vendor)};
+                                         static_cast<int>(completion.status), explanation.text, vendor)};
 }
 
 Fault Fault::of_event(ibv_event_type event) {
-  const Explanation explanation = explain(event);
-  return {explanation.cause, fmt::format("{} (event {})", explanation.words, static_cast<int>(event))};
+  const Fault explanation = explain(event);
+  return {explanation.cause, fmt::format("{} (event {})", explanation.text, static_cast<int>(event))};
 }
 
 Fault Fault::decode(std::string_view bytes) {
