@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <memory>
 
+#include "base/text.hpp"
 #include "os/descriptor.hpp"
 
 namespace weft::os {
@@ -43,6 +44,13 @@ std::vector<std::string> list_folder(const std::string& path) {
   while (const dirent* entry = folder ? ::readdir(folder.get()) : nullptr)
     if (const std::string_view name = entry->d_name; name != "." && name != "..") names.emplace_back(name);
   return names;
+}
+
+// The second field is the command in brackets, which may hold spaces and brackets.
+std::vector<std::string> process_fields(const std::string& pid) {
+  const std::string line = read_file("/proc/" + pid + "/stat").value_or("");
+  const auto fields = split(std::string_view(line).substr(line.rfind(')') + 1), ' ');
+  return {fields.begin(), fields.end()};
 }
 
 }  // namespace weft::os

@@ -19,4 +19,8 @@ bool write_all(int descriptor, std::string_view bytes);
 // The names in a folder, without "." and ".."; none if it cannot be read.
 std::vector<std::string> list_folder(const std::string& path);
 
+// The fields of /proc/PID/stat from the third on: the state, the parent and so on. None if there is no such
+// process. `pid` may be "self".
+std::vector<std::string> process_fields(const std::string& pid);
+
 }  // namespace weft::os

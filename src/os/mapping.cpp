@@ -3,11 +3,21 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <cerrno>
+
 #include "base/error.hpp"
 
 namespace weft::os {
 
 Size page_size() { return ::sysconf(_SC_PAGESIZE); }
+
+bool is_mapped(std::uintptr_t start, std::uintptr_t end) {
+  const int kept = errno;
+  const std::uintptr_t page = start - start % page_size();
+  const bool has_hole = ::msync(reinterpret_cast<void*>(page), end - page, MS_ASYNC) != 0 && errno == ENOMEM;
+  errno = kept;
+  return !has_hole;
+}
 
 Mapping::Mapping(int descriptor, Size offset, Size size) {
   if (size == 0) return;

@@ -8,6 +8,8 @@
 namespace weft::os {
 
 Size page_size();
+// False if any address from `start` up to `end` is not mapped. It leaves errno as it is.
+bool is_mapped(std::uintptr_t start, std::uintptr_t end);
 
 class Mapping {
  public:
