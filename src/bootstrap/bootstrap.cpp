@@ -60,9 +60,7 @@ void refuse_unknown_launch() {
 
 // Detects a rank of Weft's mpiexec under `env -i`: the agent is the parent of its process group's leader.
 void check_for_lost_variables() {
-  const std::string leader = os::read_file(fmt::format("/proc/{}/stat", ::getpgrp())).value_or("");
-  const auto fields =
-      split(std::string_view(leader).substr(leader.rfind(')') + 1), ' ');  // state, parent, ...
+  const auto fields = os::process_fields(std::to_string(::getpgrp()));
   if (fields.size() < 2 || os::read_file(fmt::format("/proc/{}/comm", fields[1])) != "weft-agent\n") return;
   constexpr std::string_view cause =
       "mpiexec started it, but the variables WEFT_JOB_* were removed. Pass them on, or set "

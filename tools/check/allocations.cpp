@@ -3,17 +3,14 @@
 #include "check/allocations.hpp"
 
 #include <dlfcn.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <array>
-#include <cerrno>
 #include <cstdlib>
 #include <cstring>
 
 #include "base/text.hpp"
 #include "os/files.hpp"
-#include "os/mapping.hpp"
 
 namespace weft::check {
 namespace {
@@ -58,22 +55,12 @@ bool is_in_cache(const Heap::Block& block) {
 
 }  // namespace
 
-bool is_mapped(std::uintptr_t start, std::uintptr_t end) {
-  const int kept = errno;
-  const std::uintptr_t page = start - start % os::page_size();
-  const bool has_hole = ::msync(reinterpret_cast<void*>(page), end - page, MS_ASYNC) != 0 && errno == ENOMEM;
-  errno = kept;
-  return !has_hole;
-}
-
 Heap::Heap() {
   Dl_info owner{};
   if (!::dladdr(::dlsym(RTLD_DEFAULT, "malloc"), &owner) || !std::strstr(owner.dli_fname, "/libc.so")) return;
-  // proc(5) counts the fields from 1. The second is the command in brackets, which may hold spaces.
-  constexpr std::size_t start_brk = 47;
-  const std::string stat = os::read_file("/proc/self/stat").value_or("");
-  const auto fields = split(std::string_view(stat).substr(std::min(stat.rfind(')'), stat.size())), ' ');
-  if (fields.size() > start_brk - 2) first_ = round_up(parse_integer(fields[start_brk - 2]).value_or(0), 16);
+  constexpr std::size_t start_brk = 47 - 3;  // proc(5) numbers it 47, and the state 3
+  const auto fields = os::process_fields("self");
+  if (fields.size() > start_brk) first_ = round_up(parse_integer(fields[start_brk]).value_or(0), 16);
 }
 
 bool Heap::contains(std::uintptr_t address) const {

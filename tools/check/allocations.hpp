@@ -6,10 +6,11 @@
 #include <optional>
 
 #include "base/types.hpp"
+#include "os/mapping.hpp"
 
 namespace weft::check {
 
-bool is_mapped(std::uintptr_t start, std::uintptr_t end);
+using os::is_mapped;
 
 class Heap {
  public:

@@ -12,9 +12,7 @@ namespace {
 
 // The rank's parent, such as its agent, is not bound.
 void widen_affinity() {
-  const std::string status = os::read_file(fmt::format("/proc/{}/stat", ::getppid())).value_or("");
-  const auto fields =
-      split(std::string_view(status).substr(status.rfind(')') + 1), ' ');  // state, parent, ...
+  const auto fields = os::process_fields(std::to_string(::getppid()));
   const Size parent_of_rank = fields.size() > 1 ? parse_integer(fields[1]).value_or(0) : 0;
   os::CpuSet cpus = os::CpuSet::allowed();
   (cpus |= os::CpuSet::allowed_for(static_cast<pid_t>(parent_of_rank))).apply();

@@ -44,13 +44,6 @@ struct HeldFile {
   std::set<std::string> processes;
 };
 
-// The fields of /proc/PID/stat from the state on; none if the process is gone.
-std::vector<std::string> process_fields(const std::string& pid) {
-  const std::string line = os::read_file("/proc/" + pid + "/stat").value_or("");
-  const auto fields = split(std::string_view(line).substr(line.rfind(')') + 1), ' ');
-  return {fields.begin(), fields.end()};
-}
-
 std::map<ino_t, HeldFile> held_files(const std::vector<std::string>& pids) {
   std::map<ino_t, HeldFile> files;
   struct stat facts {};
@@ -65,7 +58,7 @@ std::map<ino_t, HeldFile> held_files(const std::vector<std::string>& pids) {
       file.name = target.substr(0, target.find(' ')).substr(target.find(':') + 1);
       file.path = folder + number;
       file.processes.insert(pid);
-      if (const auto fields = process_fields(pid); fields.size() > 1) file.processes.insert(fields[1]);
+      if (const auto fields = os::process_fields(pid); fields.size() > 1) file.processes.insert(fields[1]);
     }
   }
   return files;
@@ -88,7 +81,7 @@ struct NodeReader {
 
   void add_rank(watch::StatusPage& page, const RankProcess& process) {
     const os::Nanoseconds now = os::SystemScheduler().now();
-    const auto fields = process_fields(std::to_string(process.pid));
+    const auto fields = os::process_fields(std::to_string(process.pid));
     const char state = fields.empty() ? '?' : fields[0][0];
     const bool is_stopped = state == 'T' || state == 't';
     const auto add = [&](Row row) {

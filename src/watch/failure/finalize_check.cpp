@@ -1,8 +1,7 @@
 #include "watch/failure/finalize_check.hpp"
 
-#include <sys/mman.h>
-
 #include "coll/collective_team.hpp"
+#include "os/mapping.hpp"
 #include "watch/report/messages.hpp"
 #include "watch/report/rank_state.hpp"
 
@@ -54,8 +53,8 @@ void report_unfinished(BootstrapCollective& job, Watchdog& watch) {
 bool is_unmapped(const Buffer& buffer) {
   const auto bytes = buffer.host_bytes();
   if (!bytes || bytes->empty()) return false;
-  const std::size_t offset = reinterpret_cast<std::uintptr_t>(bytes->data()) % os::page_size();
-  return ::msync(bytes->data() - offset, offset + bytes->size(), MS_ASYNC) != 0 && errno == ENOMEM;
+  const auto start = reinterpret_cast<std::uintptr_t>(bytes->data());
+  return !os::is_mapped(start, start + bytes->size());
 }
 
 }  // namespace
