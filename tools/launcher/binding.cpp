@@ -9,6 +9,7 @@
 #include "launcher/cpu_domains.hpp"
 #include "launcher/libraries.hpp"
 #include "launcher/text_files.hpp"
+#include "launcher/words.hpp"
 
 namespace weft::launcher {
 namespace {
@@ -26,10 +27,6 @@ std::vector<CpuSet> in_groups(const std::vector<CpuSet>& domains, int width) {
 // Ranks share a domain of these levels. A smaller one is meant for a single rank.
 bool is_shared_level(std::string_view level) {
   return level == "socket" || level == "numa" || level == "l3cache";
-}
-
-std::string counted(Size count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 class Binder {
@@ -159,8 +156,8 @@ class Binder {
     if (!all_fit() && fit(spread(1)[0], cpus_)) areas = {cpus_};
     if (!all_fit() && !binding_.may_overload && !is_share())
       note_misfit(binding_.request, fmt::format("{} would need {}, and the job has {}, which they share",
-                                                counted(std::ssize(ranks_), "rank"),
-                                                counted(std::ssize(ranks_) * binding_.width, to_),
+                                                count_words(std::ssize(ranks_), "rank"),
+                                                count_words(std::ssize(ranks_) * binding_.width, to_),
                                                 domains_.inside(to_, cpus_).size()));
     result_.cpus.resize(ranks_.size());
     const std::vector<Members> members = spread(areas.size());
@@ -213,14 +210,14 @@ class Binder {
       return note_misfit(
           most_threads_ > 1 ? fmt::format("OMP_NUM_THREADS={}", most_threads_)
                             : "OpenMP's binding of threads",
-          fmt::format("{} would run {}, and the job has {}", counted(std::ssize(ranks_), "rank"),
-                      counted(threads, "thread"), counted(cpus_.count(), "CPU")));
+          fmt::format("{} would run {}, and the job has {}", count_words(std::ssize(ranks_), "rank"),
+                      count_words(threads, "thread"), count_words(cpus_.count(), "CPU")));
     for (int local = 0; local < std::ssize(result_.cpus); ++local)
       if (const int cpus = result_.cpus[local].count(); cpus < threads_of(local))
         return note_misfit(
             fmt::format("OMP_NUM_THREADS={}", threads_of(local)),
             fmt::format("{} gives a rank {}", binding_.request.empty() ? "the binding" : binding_.request,
-                        counted(cpus, "CPU")));
+                        count_words(cpus, "CPU")));
   }
 
   const Binding& binding_;

@@ -6,14 +6,10 @@
 #include <initializer_list>
 
 #include "base/error.hpp"
+#include "launcher/words.hpp"
 
 namespace weft::launcher {
 namespace {
-
-bool starts_with_any(std::string_view entry, std::initializer_list<std::string_view> prefixes) {
-  return std::any_of(prefixes.begin(), prefixes.end(),
-                     [&](auto prefix) { return entry.starts_with(prefix); });
-}
 
 bool has_any(const std::vector<std::string>& entries, std::initializer_list<std::string_view> prefixes) {
   return std::any_of(entries.begin(), entries.end(),

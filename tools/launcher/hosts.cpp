@@ -196,6 +196,12 @@ std::vector<std::string> expand_host_pattern(std::string_view pattern) {
   }
 }
 
+Size slots_of(const HostList& hosts) {
+  Size total = 0;
+  for (const HostEntry& entry : hosts) total += entry.slots;
+  return total;
+}
+
 HostList merged(const HostList& hosts) {
   HostList unique;
   std::map<std::string_view, std::size_t> index_of;

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/types.hpp"
+
 namespace weft::launcher {
 
 inline constexpr int most_ranks = 1 << 24;
@@ -42,6 +44,9 @@ std::vector<std::string> expand_host_pattern(std::string_view pattern);
 std::string checked_host(std::string_view name);
 // Throws unless `text` is a number from 0 to most_ranks.
 int parse_slots(std::string_view text);
+
+// The sum of the entries' slots.
+Size slots_of(const HostList& hosts);
 
 // One entry for each host, in the order of their first entries, with the slots of all its entries.
 HostList merged(const HostList& hosts);

@@ -11,12 +11,6 @@
 namespace weft::launcher {
 namespace {
 
-Size slots_of(const HostList& hosts) {
-  Size total = 0;
-  for (const HostEntry& entry : hosts) total += entry.slots;
-  return total;
-}
-
 // Adds `count` slots, one to each host in turn. `limit` gives a host's most.
 void add_slots_in_turn(HostList& hosts, Size count, FunctionRef<int(std::size_t)> limit) {
   for (Size before = -1; count > 0 && count != before;) {

@@ -54,11 +54,7 @@ SlotGrant SlotGrant::decode(std::string_view bytes) {
   return grant;
 }
 
-int SlotPool::slots() const {
-  Size total = 0;
-  for (const HostEntry& entry : hosts_) total += entry.slots;
-  return static_cast<int>(std::min<Size>(total, most_ranks));
-}
+int SlotPool::slots() const { return static_cast<int>(std::min<Size>(slots_of(hosts_), most_ranks)); }
 
 // A host without slots, or at its max_slots, comes last.
 std::size_t SlotPool::least_oversubscribed() const {

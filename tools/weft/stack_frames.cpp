@@ -7,10 +7,10 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "launcher/words.hpp"
 #include "watch/report/table.hpp"
 #include "watch/status/mpi_libraries.hpp"
 #include "weft/source_lines.hpp"
-#include "weft/text.hpp"
 
 namespace weft::tool {
 namespace {

@@ -6,12 +6,12 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
+#include "launcher/words.hpp"
 #include "weft/job_status.hpp"
 #include "weft/row_format.hpp"
 #include "weft/stack_frames.hpp"
 #include "weft/stack_table.hpp"
 #include "weft/subcommand.hpp"
-#include "weft/text.hpp"
 
 namespace weft::tool {
 namespace {

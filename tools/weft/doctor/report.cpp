@@ -3,9 +3,9 @@
 #include <array>
 
 #include "base/error.hpp"
+#include "launcher/words.hpp"
 #include "weft/doctor/results.hpp"
 #include "weft/host_info.hpp"
-#include "weft/text.hpp"
 
 namespace weft::doctor {
 namespace {
@@ -78,9 +78,8 @@ std::string write_report(const std::vector<HostResult>& results, const std::vect
     text += fmt::format("\n{}: {}: {}\n  Try: {}.\n", finding.is_fault ? "fault" : "note",
                         list_hosts(finding.hosts), finding.text, finding.remedy);
   }
-  return text + fmt::format("\nWeft {} on {}: {}.\n", WEFT_VERSION,
-                            tool::count_words(std::ssize(results), "host"),
-                            faults == 0 ? "no fault found" : tool::count_words(faults, "fault"));
+  return text + fmt::format("\nWeft {} on {}: {}.\n", WEFT_VERSION, count_words(std::ssize(results), "host"),
+                            faults == 0 ? "no fault found" : count_words(faults, "fault"));
 }
 
 }  // namespace weft::doctor

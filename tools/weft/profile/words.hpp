@@ -1,8 +1,8 @@
 // How the profile names quantities, ranks and places for people.
 #pragma once
 
+#include "launcher/words.hpp"
 #include "weft/profile/profile.hpp"
-#include "weft/text.hpp"
 
 namespace weft::tool::profile {
 
