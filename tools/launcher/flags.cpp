@@ -12,16 +12,14 @@
 namespace weft::launcher {
 namespace {
 
-void add_hosts(HostList& hosts, const HostList& more) { hosts.insert(hosts.end(), more.begin(), more.end()); }
-
 void read_hosts_in_list(OptionParser& parser) {
-  add_hosts(parser.part().listed, parse_host_list(parser.value()));
+  append_hosts(parser.part().listed, parse_host_list(parser.value()));
 }
 
 void read_ranks_per_node(OptionParser& parser) { set_ranks_per_domain(parser, parser.count(), "node"); }
 
 void read_hosts_in_file(OptionParser& parser) {
-  add_hosts(parser.part().filed, read_host_file(parser.value(), parser.options.ignored));
+  append_hosts(parser.part().filed, read_host_file(parser.value(), parser.options.ignored));
 }
 
 // Open MPI's directives are in any case, and may be cut short.
@@ -343,9 +341,9 @@ constexpr Flag open_mpi_flags[] = {
     {"mca gmca omca gomca prtemca gprtemca pmixmca gpmixmca", read_parameter},
     {"am amca", read_tuning_files},
     {"default-hostfile", [](OptionParser& r) { r.mapping().default_host_file = r.value(); }},
-    {"add-host", [](OptionParser& r) { add_hosts(r.mapping().added, parse_host_list(r.value())); }},
+    {"add-host", [](OptionParser& r) { append_hosts(r.mapping().added, parse_host_list(r.value())); }},
     {"add-hostfile",
-     [](OptionParser& r) { add_hosts(r.mapping().added, read_host_file(r.value(), r.options.ignored)); }},
+     [](OptionParser& r) { append_hosts(r.mapping().added, read_host_file(r.value(), r.options.ignored)); }},
     {"rank-by", read_ranking},
     {"bynode", [](OptionParser& r) { apply_mapping(r, "node"); }},
     {"byslot", [](OptionParser& r) { apply_mapping(r, "slot"); }},

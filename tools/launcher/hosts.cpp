@@ -113,11 +113,6 @@ void apply_host_keys(HostEntry& entry, std::span<const std::string_view> words,
   if (entry.slots == HostEntry::unstated && entry.most_slots < most_ranks) entry.slots = entry.most_slots;
 }
 
-void append_hosts(HostList& hosts, const HostList& more) {
-  if (hosts.size() + more.size() > most_hosts) fail(ErrorClass::arg, "there are over {} hosts", most_hosts);
-  hosts.insert(hosts.end(), more.begin(), more.end());
-}
-
 std::string_view first_label(std::string_view host) { return host.substr(0, host.find('.')); }
 
 }  // namespace
@@ -137,6 +132,11 @@ int parse_slots(std::string_view text) {
   if (!slots || *slots < 0 || *slots > most_ranks)
     fail(ErrorClass::arg, "the number of slots is '{:.40}', but must be from 0 to {}", text, most_ranks);
   return static_cast<int>(*slots);
+}
+
+void append_hosts(HostList& hosts, const HostList& more) {
+  if (hosts.size() + more.size() > most_hosts) fail(ErrorClass::arg, "there are over {} hosts", most_hosts);
+  hosts.insert(hosts.end(), more.begin(), more.end());
 }
 
 HostList parse_host_list(std::string_view text) {

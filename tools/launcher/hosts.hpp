@@ -27,6 +27,9 @@ struct HostEntry {
 };
 using HostList = std::vector<HostEntry>;
 
+// Throws if the list would pass the limit on hosts.
+void append_hosts(HostList& hosts, const HostList& more);
+
 // Parses "a,b:4,n[01-03]".
 HostList parse_host_list(std::string_view text);
 

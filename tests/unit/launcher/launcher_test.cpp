@@ -112,6 +112,12 @@ TEST(PeerSettings, AdaptersAreTakenFromTheirLists) {
   EXPECT_EQ(devices_for("UCX_NET_DEVICES=mlx5_0:1,eth0"), "WEFT_DEVICES=mlx5_0:1");
 }
 
+TEST(Hosts, TheLimitCoversRepeatedFlags) {
+  const auto words = shell_words("-host a[1-1048576] -host b program");
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "there are over 1048576 hosts",
+                      complaint_of([&] { parse_options("mpiexec", words, {}); }));
+}
+
 TEST(Hosts, ARankFileIsReadInAnyOrder) {
   EXPECT_EQ(
       parse_rank_file("rank 2 = c\r\n# first\nrank 0=a slot=1:0-2\nrank 1=+n1\tslot=0:0,1, 1:*", "ranks"),
