@@ -29,6 +29,7 @@ FAULTS = {
     "short_static": ("memory", r"needs 260 bytes for 65 MPI_INT, but the variable ints ends after 256"),
     "static_type": ("variables", r"has MPI_DOUBLE where the variable ints has int"),
     "both_send_first": ("buffering", r"deadlock: ranks .* relies on buffering"),
+    "synchronous_sends": (None, r"\A(?!.*buffering).*deadlock: ranks .* MPI_Ssend_c to rank 0"),
     "root_runs_ahead": (None, r"deadlock: ranks "),
     "target_type": ("types", r"origin_addr is 2 MPI_INT, but the target is 2 MPI_FLOAT"),
     "two_origins": ("conflicts", r"conflict at byte 12 of the window of rank 0"),

@@ -153,7 +153,7 @@ std::optional<Row> hint_for(Endpoint& endpoint, std::string_view call, const std
     }
     if (!is_user_communicator(need.team)) continue;
     const Settings& settings = endpoint.settings;
-    if (need.kind == Need::Kind::receive && call != "MPI_Ssend" && settings.check &&
+    if (need.kind == Need::Kind::receive && !call.starts_with("MPI_Ssend") && settings.check &&
         std::ranges::count(settings.check_skip, "buffering") == 0) {
       hint.text =
           "a send that waits for its receive, as any send may and as all do under --check. If the program "

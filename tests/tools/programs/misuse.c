@@ -138,6 +138,13 @@ static void both_send_first(void) {
   if (rank < 2) MPI_Recv(ints, 1, MPI_INT, 1 - rank, 0, WORLD, IGNORE);
 }
 
+static void synchronous_sends(void) {
+  if (rank == 0) MPI_Ssend(ints, 1, MPI_INT, 1, 0, WORLD);   /* named */
+#if MPI_VERSION >= 4                                         /* Open MPI's header has no large counts */
+  if (rank == 1) MPI_Ssend_c(ints, 1, MPI_INT, 0, 0, WORLD); /* named */
+#endif
+}
+
 static void root_runs_ahead(void) {
   if (rank == 1) MPI_Recv(ints, 1, MPI_INT, 0, 0, WORLD, IGNORE); /* named */
   MPI_Bcast(ints, 1, MPI_INT, 0, WORLD);                          /* named */
@@ -281,6 +288,7 @@ int main(int argc, char** argv) {
   CASE(local_type);
   CASE(static_type);
   CASE(both_send_first);
+  CASE(synchronous_sends);
   CASE(root_runs_ahead);
   CASE(target_type);
   CASE(two_origins);
