@@ -9,7 +9,6 @@
 #include <cerrno>
 
 #include "base/error.hpp"
-#include "base/text.hpp"
 #include "os/local_socket.hpp"
 
 namespace weft::pmi {
@@ -20,6 +19,7 @@ constexpr char more_pieces = '+';
 constexpr char last_piece = '.';
 constexpr std::size_t longest_published_value = 1 * MiB;
 
+// The agent reads the rank back from the key.
 std::string piece_key(int rank, std::string_view key, int piece) {
   return fmt::format("weft.{}.{}.{}", key, rank, piece);
 }
@@ -27,11 +27,6 @@ std::string piece_key(int rank, std::string_view key, int piece) {
 bool succeeded(const Line& reply) { return reply.field("rc").empty() || reply.field("rc") == "0"; }
 
 }  // namespace
-
-std::optional<Size> publisher_of(std::string_view key) {
-  key = key.substr(0, key.rfind('.'));
-  return parse_integer(key.substr(key.rfind('.') + 1));
-}
 
 bool Client::send(const std::string& line) { return os::send_with_descriptor(socket_.get(), line + '\n'); }
 

@@ -10,9 +10,6 @@
 
 namespace weft::pmi {
 
-// The rank whose Client::publish has made this key of the store.
-std::optional<Size> publisher_of(std::string_view key);
-
 class Client {
  public:
   explicit Client(os::Descriptor socket) : socket_(std::move(socket)) {}

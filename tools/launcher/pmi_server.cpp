@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "bootstrap/launchers.hpp"
-#include "bootstrap/pmi_client.hpp"
 #include "launcher/environment.hpp"
 #include "launcher/stack_service.hpp"
 #include "watch/status/page.hpp"
@@ -28,6 +28,12 @@ void append_value(std::string& encoded, std::string_view key, std::string_view v
 }
 
 std::string contact_key(int node) { return fmt::format("weft-agent-{}", node); }
+
+// The rank whose pmi::Client::publish has made this key, which is "weft.NAME.RANK.PIECE".
+std::optional<Size> publisher_of(std::string_view key) {
+  key = key.substr(0, key.rfind('.'));
+  return parse_integer(key.substr(key.rfind('.') + 1));
+}
 
 }  // namespace
 
@@ -235,7 +241,7 @@ void PmiServer::get(Session& session, bool is_weft, const std::string& key) {
 }
 
 std::optional<int> PmiServer::node_to_fetch(std::string_view key) const {
-  const Size rank = pmi::publisher_of(key).value_or(-1);
+  const Size rank = publisher_of(key).value_or(-1);
   if (rank < 0 || rank >= plan_.placement.rank_count()) return std::nullopt;
   const int node = plan_.placement.node_of(static_cast<int>(rank));
   const auto contact = values_.find(contact_key(node));
