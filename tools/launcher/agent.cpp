@@ -19,6 +19,7 @@
 #include "launcher/ranks.hpp"
 #include "launcher/signals.hpp"
 #include "launcher/stack_service.hpp"
+#include "launcher/words.hpp"
 #include "os/exit_status.hpp"
 #include "os/local_socket.hpp"
 
@@ -228,7 +229,7 @@ class Agent : NonMovable {
                                       ? " without calling MPI_Finalize"
                                       : "";
     report({is_late || spares_others ? Kind::failed_late : Kind::failed, node_, rank, std::max(status, 1),
-            fmt::format("{} {}{}{}", plan_.describe(rank), os::describe_exit(wait_status), when,
+            fmt::format("{} {}{}{}", plan_.describe(rank), describe_exit(wait_status), when,
                         last_calls(local))});
   }
 

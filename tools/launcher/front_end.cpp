@@ -22,7 +22,7 @@
 #include "launcher/signals.hpp"
 #include "launcher/slurm_step.hpp"
 #include "launcher/subtree.hpp"
-#include "os/exit_status.hpp"
+#include "launcher/words.hpp"
 
 namespace weft::launcher {
 namespace {
@@ -201,7 +201,7 @@ class FrontEnd : NonMovable {
     if (stop_signal_) return;
     stop_signal_ = signal;
     stopped_at_ = now();
-    outcome_.blame_signal(fmt::format("{} {}, which ended the job", event, os::signal_name(signal)));
+    outcome_.blame_signal(fmt::format("{} {}, which ended the job", event, signal_name(signal)));
   }
 
   void stop(int signal, const std::string& receiver) {
@@ -220,7 +220,7 @@ class FrontEnd : NonMovable {
     if (stop_at_ == never || now() + os::second > stop_at_) return;
     console_.say(
         fmt::format("the ranks have {} s to exit after {} (WEFT_SIGNAL_GRACE); Ctrl-C kills them now",
-                    job_.settings.signal_grace, os::signal_name(stop_signal_)));
+                    job_.settings.signal_grace, signal_name(stop_signal_)));
   }
 
   void force_stop() {

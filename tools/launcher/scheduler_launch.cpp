@@ -10,7 +10,7 @@
 #include "base/error.hpp"
 #include "launcher/slurm_step.hpp"
 #include "launcher/text_files.hpp"
-#include "os/exit_status.hpp"
+#include "launcher/words.hpp"
 
 namespace weft::launcher {
 namespace {
@@ -164,7 +164,7 @@ std::optional<std::string> SchedulerLaunch::find_failure() {
     std::vector<std::string> hosts = starter.hosts;
     std::erase_if(hosts, [&](const std::string& host) { return !listener_->missing().contains(host); });
     return describe_failure(hosts.empty() ? starter.hosts : hosts,
-                            starter_name(job_.starter) + ' ' + os::describe_exit(status));
+                            starter_name(job_.starter) + ' ' + describe_exit(status));
   }
   return std::nullopt;
 }

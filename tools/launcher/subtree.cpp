@@ -11,7 +11,7 @@
 #include "launcher/children.hpp"
 #include "launcher/environment.hpp"
 #include "launcher/remote_shell.hpp"
-#include "os/exit_status.hpp"
+#include "launcher/words.hpp"
 #include "os/local_socket.hpp"
 
 namespace weft::launcher {
@@ -150,7 +150,7 @@ std::string Subtree::explain_loss(Branch& branch) {
   if (branch.pid != 0) {
     const int status =
         await_exit(std::exchange(branch.pid, 0), branch.timeout_reason.empty() ? now() + os::second : 0);
-    ending = os::describe_exit(status);
+    ending = describe_exit(status);
   }
   if (!branch.is_remote) return fmt::format("lost {}: its agent {}", host, ending);
   if (branch.link.has_banner())

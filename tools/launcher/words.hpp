@@ -1,9 +1,12 @@
-// Small helpers for the text of mpiexec and `weft`.
+// Small helpers for the text of mpiexec, `weft` and the simulator.
 #pragma once
 
 #include <fmt/core.h>
+#include <sys/wait.h>
 
 #include <algorithm>
+#include <csignal>
+#include <cstring>
 #include <string>
 
 #include "base/types.hpp"
@@ -17,6 +20,21 @@ inline bool starts_with_any(std::string_view text, std::initializer_list<std::st
 // "1 rank", "2 ranks".
 inline std::string count_words(Size count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+// As in "SIGSEGV".
+inline std::string signal_name(int signal) {
+  const char* name = ::sigabbrev_np(signal);
+  return name ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal);
+}
+
+// As in "exited with status 3" or "was killed by SIGSEGV (Segmentation fault)".
+inline std::string describe_exit(int wait_status) {
+  if (!WIFSIGNALED(wait_status)) return fmt::format("exited with status {}", WEXITSTATUS(wait_status));
+  const int signal = WTERMSIG(wait_status);
+  if (signal == SIGKILL) return "was killed by SIGKILL, which may mean that the host ran out of memory";
+  return fmt::format("was killed by {} ({}{})", signal_name(signal), ::strsignal(signal),
+                     WCOREDUMP(wait_status) ? ", core dumped" : "");
 }
 
 }  // namespace weft

@@ -9,7 +9,7 @@
 #include <cstring>
 
 #include "bootstrap/launchers.hpp"
-#include "os/exit_status.hpp"
+#include "launcher/words.hpp"
 #include "sim/network/transport.hpp"
 #include "sim/profile.hpp"
 #include "sim/stats.hpp"
@@ -233,7 +233,7 @@ void Simulation::announce_kill() {
 }
 
 void Simulation::end_for_signal() {
-  end_job(128 + stop_signal(), os::signal_name(stop_signal()) + " ended the job");
+  end_job(128 + stop_signal(), signal_name(stop_signal()) + " ended the job");
 }
 
 void Simulation::end_job(int status, std::string_view message) {
@@ -251,7 +251,7 @@ void Simulation::end_job(int status, std::string_view message) {
 void Simulation::on_crash(int signal, siginfo_t* details, void*) {
   if (!current()) return static_cast<void>(std::raise(signal));
   const Rank& rank = simulation->rank();
-  std::string words = fmt::format("{} died of {} ({})", simulation->describe(rank), os::signal_name(signal),
+  std::string words = fmt::format("{} died of {} ({})", simulation->describe(rank), signal_name(signal),
                                   ::sigdescr_np(signal));
   if (rank.process)
     words += fmt::format("; its last MPI call was {}", rank.process->progress().trail().recent(0).name);

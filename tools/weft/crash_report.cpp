@@ -7,7 +7,7 @@
 #include <csignal>
 
 #include "base/error.hpp"
-#include "os/exit_status.hpp"
+#include "launcher/words.hpp"
 #include "os/installation.hpp"
 #include "watch/failure/node_monitor.hpp"
 #include "weft/stack_frames.hpp"
@@ -61,7 +61,7 @@ Subcommand::Action define_crash_report(CLI::App& command) {
     page.crash_report.set(fault_words(death->signal, page, thread.has_overflowed) +
                           stack_as_lines(thread.stack));
     if (death->is_quiet) return 0;
-    const std::string what = os::describe_exit(W_EXITCODE(0, death->signal));
+    const std::string what = describe_exit(W_EXITCODE(0, death->signal));
     say(watch::NodeMonitor::describe_death(page, what, os::prefix_of_this_program() + "/bin/weft"));
     return 0;
   };
