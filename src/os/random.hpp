@@ -18,4 +18,11 @@ inline std::string random_bytes(std::size_t count) {
   return bytes;
 }
 
+template <class T>
+T random_value() {
+  T value{};
+  random_bytes(sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
+  return value;
+}
+
 }  // namespace weft::os
