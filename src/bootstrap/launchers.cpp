@@ -6,7 +6,6 @@
 
 #include <climits>
 #include <cstdlib>
-#include <cstring>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -33,11 +32,7 @@ std::string host_name() {
   return system.nodename;
 }
 
-JobId random_job_id() {
-  JobId job{};
-  std::memcpy(&job, os::random_bytes(sizeof job).data(), sizeof job);
-  return job;
-}
+JobId random_job_id() { return os::random_value<JobId>(); }
 
 std::string random_secret() { return pmi::to_hex(os::random_bytes(16)); }
 

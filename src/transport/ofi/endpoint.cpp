@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <array>
 
-#include "base/keyed_hash.hpp"
 #include "os/random.hpp"
 #include "os/thread.hpp"
 
@@ -37,7 +36,7 @@ OfiEndpoint::OfiEndpoint(TransportContext& context)
                             [&](auto** out) { return fi_av_open(domain_.get(), &any_kind, out, nullptr); });
   open_queue();
   open_endpoint();
-  key_seed_ = key_from(os::random_bytes(sizeof key_seed_))[0];
+  key_seed_ = os::random_value<std::uint64_t>();
   thread_ = os::start_background_thread("ofi", [this] { run_progress_thread(); });
 }
 

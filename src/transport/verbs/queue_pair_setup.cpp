@@ -20,12 +20,6 @@ constexpr std::uint32_t sequence_mask = 0xffffff;
 constexpr std::uint8_t not_ready_delay = 12;  // 0.64 ms
 constexpr std::uint8_t retry_for_ever = 7;    // a receiver may compute for as long as it likes
 
-std::uint64_t random_token() {
-  std::uint64_t token = 0;
-  std::memcpy(&token, os::random_bytes(sizeof token).data(), sizeof token);
-  return token;
-}
-
 ibv_ah_attr route_to(const Rail& rail, const Path& path, const PortAddress& remote) {
   ibv_ah_attr route{};
   route.dlid = remote.lid;
@@ -48,7 +42,10 @@ std::uint8_t reads_served(const Rail& rail) {
 }  // namespace
 
 QueuePair::QueuePair(Rail& rail, const Path& path, Owner& owner)
-    : rail_(rail), owner_(&owner), token_(random_token()), receives_(rail.shared_receives.get()) {
+    : rail_(rail),
+      owner_(&owner),
+      token_(os::random_value<std::uint64_t>()),
+      receives_(rail.shared_receives.get()) {
   const Size deepest = rail.port.device.max_qp_wr;
   work_.resize(std::bit_floor(static_cast<std::size_t>(std::min(rail.budget.send_depth, deepest))));
   work_mask_ = work_.size() - 1;
