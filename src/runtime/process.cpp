@@ -8,7 +8,6 @@
 #include "comm/contexts.hpp"
 #include "comm/creation.hpp"
 #include "comm/dynamic_processes.hpp"
-#include "watch/failure/finalize_check.hpp"
 #include "watch/profile/profiler.hpp"
 #include "watch/watchdog.hpp"
 
@@ -78,7 +77,7 @@ void Process::pass_final_barrier() {
   // In a context of its own, so that it never pairs with a collective that only some ranks called.
   const ContextId context = derive_context(world_->context, ContextPurpose::finalize);
   BootstrapCollective job(endpoint_, world_->group, world_->rank, context, "MPI_COMM_WORLD");
-  watch::finalize_barrier(job, *world_, *watch_);
+  watch_->finalize_barrier(job, *world_);
   if (profile_) profile_->report(job);
   // A watchdog query may be opening a link to a rank, which must not exit before the link is made.
   watch_->stop_querying(!needs_only_memory());

@@ -6,6 +6,7 @@
 // the digests again. The rank that has a proof gathers every rank's state for the report.
 #pragma once
 
+#include "comm/communicator.hpp"
 #include "watch/deadlock/detector.hpp"
 #include "watch/failure/node_monitor.hpp"
 #include "watch/report/state_gather.hpp"
@@ -32,8 +33,8 @@ class Watchdog final : StallObserver, NonMovable {
   }
   // MPI_Finalize calls this for each request that the program has started at `site` and not completed.
   void note_open_request(RequestPtr& work, const void* site);
-  // Takes this rank's open requests and unreceived messages, as hints.
-  ReportTable take_unfinished();
+  // Collective over `job`, which has the same ranks as `world`.
+  void finalize_barrier(BootstrapCollective& job, const Communicator& world);
   void note_finalizing() { inspector_.note_finalizing(); }
   // Sends no more queries. Waiting for the pending replies ensures that no connection is left half open.
   void stop_querying(bool waits_for_replies);
@@ -66,6 +67,8 @@ class Watchdog final : StallObserver, NonMovable {
   void update_status_page(const Observation& seen);
   bool has_left(int rank) const;
   ReportTable own_rows(const GatherRequest& request, const Observation& seen) const;
+  // Takes this rank's open requests and unreceived messages, as hints.
+  ReportTable take_unfinished();
   void serve(QueryKind kind, PackBuffer& query, QueryService::Requester requester);
   void serve_rank_state(const GatherRequest& request, QueryService::Requester requester);
 

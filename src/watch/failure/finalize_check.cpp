@@ -1,9 +1,12 @@
-#include "watch/failure/finalize_check.hpp"
-
+// The barrier of MPI_Finalize. It also compares the ranks' collective calls on MPI_COMM_WORLD, to find a
+// mismatch that no later call has exposed, such as a last broadcast with two roots. After it, rank 0 warns
+// of the requests that were never completed and the messages that were never received.
 #include "coll/collective_team.hpp"
+#include "comm/bootstrap_collective.hpp"
 #include "os/mapping.hpp"
 #include "watch/report/messages.hpp"
 #include "watch/report/rank_state.hpp"
+#include "watch/watchdog.hpp"
 
 namespace weft::watch {
 namespace {
@@ -37,8 +40,7 @@ void compare_calls(BootstrapCollective& job, const Communicator& world, Collecti
   }
 }
 
-void report_unfinished(BootstrapCollective& job, Watchdog& watch) {
-  ReportTable table = watch.take_unfinished();
+void report_unfinished(BootstrapCollective& job, ReportTable table) {
   for (int step = 1; step < job.subtree_size(job.rank()); step *= 2)
     if (PackBuffer child = job.receive(job.rank() + step); !child.empty())
       table.add(ReportTable::take(child));
@@ -88,11 +90,11 @@ ReportTable Watchdog::take_unfinished() {
   return std::exchange(open_requests_, {});
 }
 
-void finalize_barrier(BootstrapCollective& job, const Communicator& world, Watchdog& watch) {
-  watch.note_finalizing();
-  for (const CollectiveMode mode : collective_modes) compare_calls(job, world, mode, watch);
+void Watchdog::finalize_barrier(BootstrapCollective& job, const Communicator& world) {
+  note_finalizing();
+  for (const CollectiveMode mode : collective_modes) compare_calls(job, world, mode, *this);
   job.broadcast(0, {});
-  report_unfinished(job, watch);
+  report_unfinished(job, take_unfinished());
 }
 
 }  // namespace weft::watch
