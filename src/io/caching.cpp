@@ -9,24 +9,6 @@
 namespace weft::io {
 namespace {
 
-// Written out, because <linux/magic.h> lacks the file systems outside the kernel's tree.
-enum FileSystemType : std::uint32_t {
-  beegfs = 0x19830326,
-  btrfs = 0x9123683E,
-  ceph = 0x00C36400,
-  ext4 = 0xEF53,
-  f2fs = 0xF2F52010,
-  gpfs = 0x47504653,
-  lustre = 0x0BD00BD0,
-  nfs = 0x6969,
-  overlay = 0x794C7630,
-  panfs = 0xAAD7AAEA,
-  tmpfs = 0x01021994,
-  weka = 0x18031977,
-  xfs = 0x58465342,
-  zfs = 0x2FC12FC1,
-};
-
 // statfs cannot tell, because a 9p mount reports the type of the server's file system.
 bool is_on_9p(const struct statx& file) {
   const std::string mounts = os::read_file("/proc/self/mountinfo").value_or("");
@@ -38,9 +20,6 @@ bool is_on_9p(const struct statx& file) {
 
 }  // namespace
 
-bool is_nfs(std::uint32_t type) { return type == nfs; }
-bool is_lustre(std::uint32_t type) { return type == lustre; }
-
 bool has_coherent_mappings(std::uint32_t type, const struct statx& file) {
   const bool is_listed =
       type == ext4 || type == xfs || type == btrfs || type == f2fs || type == tmpfs || type == overlay;
@@ -49,7 +28,7 @@ bool has_coherent_mappings(std::uint32_t type, const struct statx& file) {
 
 Caching choose_caching(std::uint32_t type, const struct statx& file, bool is_job_on_one_node) {
   // Also on one node, since separate jobs may write neighbouring parts of one file.
-  if (is_nfs(type)) return Caching::direct;
+  if (type == nfs) return Caching::direct;
   const bool has_block_device = file.stx_dev_major != 0;
   if (has_block_device || is_job_on_one_node) return Caching::coherent;
   switch (type) {

@@ -123,7 +123,8 @@ Storage::RootFile Storage::open_on_root(int creation_flags, unsigned permissions
   if (denies_owner) set_permissions(created_with | for_owner);
   if (sets_striping) set_striping(wanted);
   Striping striping;
-  if (is_lustre(file_system_)) retry([&] { return get_lustre_striping(descriptor_, striping); });
+  if (file_system_ == FileSystemType::lustre)
+    retry([&] { return get_lustre_striping(descriptor_, striping); });
   return {.host_hash = hash_of(endpoint_.identity.host),
           .path_hash = hash_of(path_),
           .inode = found.stx_ino,
@@ -132,7 +133,7 @@ Storage::RootFile Storage::open_on_root(int creation_flags, unsigned permissions
           .striping = striping,
           .descriptor = descriptor_,
           .final_permissions = denies_owner ? std::optional(created_with) : std::nullopt,
-          .is_on_nfs = is_nfs(file_system_)};
+          .is_on_nfs = file_system_ == FileSystemType::nfs};
 }
 
 // True if the file does not exist yet, and its directory is on Lustre.
@@ -141,7 +142,7 @@ bool Storage::is_to_be_on_lustre() const {
   struct statfs file_system {};
   return retry([&] { return ::access(path.c_str(), F_OK); }) == -ENOENT &&
          retry([&] { return ::statfs(directory_of(path).c_str(), &file_system); }) == 0 &&
-         is_lustre(static_cast<std::uint32_t>(file_system.f_type));
+         static_cast<std::uint32_t>(file_system.f_type) == FileSystemType::lustre;
 }
 
 // If Lustre refuses, an ordinary open gives the file its default layout. The first descriptor is closed
@@ -162,8 +163,9 @@ void Storage::open_after_root(const RootFile& root) {
     open(0, 0);
   const std::uint64_t inode = examine().stx_ino;
   // Other file systems number a file differently on each host, and read-only NFS mounts may be replicas.
-  const bool has_comparable_inode = root.host_hash == hash_of(endpoint_.identity.host) ||
-                                    (root.is_on_nfs && is_nfs(file_system_) && flags_ != O_RDONLY);
+  const bool has_comparable_inode =
+      root.host_hash == hash_of(endpoint_.identity.host) ||
+      (root.is_on_nfs && file_system_ == FileSystemType::nfs && flags_ != O_RDONLY);
   if (has_same_path && has_comparable_inode && inode != root.inode)
     fail(ErrorClass::bad_file,
          "'{}' is not the file that rank 0 opened under that name; it may have been replaced during the call",
