@@ -1,7 +1,7 @@
 // The buffers that programs attach for buffered sends: to the process, a session or a communicator.
-#include "api/calls/buffered.hpp"
+#include "api/calls/helpers.hpp"
 
-namespace weft::api {
+namespace weft::api::calls {
 namespace {
 
 AttachedBuffer& attached_to(NamedObject& scope) { return static_cast<BsendScope&>(scope).attached; }
@@ -37,8 +37,6 @@ BufferedSends& buffered_sends_of(State& state, CommObject& comm) {
   return *state.attached.sends;
 }
 
-namespace calls {
-
 void buffer_attach(State& state, void* address, Size size) { attach(state, state.attached, address, size); }
 void buffer_detach(State& state, void*& address, const OutSize& size) {
   detach(state.attached, address, size);
@@ -60,5 +58,4 @@ void iflush_buffer(State&, NamedObject& scope, OutRequest request) {
   request = start_flush(attached_to(scope));
 }
 
-}  // namespace calls
-}  // namespace weft::api
+}  // namespace weft::api::calls

@@ -1,8 +1,7 @@
 // The bodies of the calls that query, make and free communicators.
 #include <algorithm>
 
-#include "api/body.hpp"
-#include "api/calls/groups.hpp"
+#include "api/calls/helpers.hpp"
 #include "api/calls/sessions.hpp"
 #include "api/forked_child.hpp"
 #include "comm/creation.hpp"

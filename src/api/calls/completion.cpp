@@ -1,8 +1,7 @@
 // The wait and test calls. MPI_Request_get_status and its variants are tests that do not free the request.
 #include <optional>
 
-#include "api/body.hpp"
-#include "api/calls/generalized.hpp"
+#include "api/calls/helpers.hpp"
 
 namespace weft::api::calls {
 namespace {

@@ -1,10 +1,11 @@
-#include "api/calls/datareps.hpp"
-
+// Data representations: the standard's three, and those that the user registers.
 #include <map>
 #include <string>
 #include <utility>
 
-namespace weft::api {
+#include "api/calls/helpers.hpp"
+
+namespace weft::api::calls {
 namespace {
 
 class UserRepresentation final : public io::Representation {
@@ -81,8 +82,6 @@ io::RepresentationRef find_representation(State& state, std::string_view name) {
   return found->second;
 }
 
-namespace calls {
-
 void register_datarep(State& state, std::string_view name, const DatarepFunctions& functions) {
   if (name.empty() || std::ssize(name) >= abi.max_datarep_string)
     fail(ErrorClass::arg, "datarep has {} characters, but must have 1 to {}", name.size(),
@@ -98,5 +97,4 @@ void file_get_type_extent(State&, FileObject& file, const Datatype& type, const 
   extent = representation ? representation->stored_form(type)->extent() : type.extent();
 }
 
-}  // namespace calls
-}  // namespace weft::api
+}  // namespace weft::api::calls

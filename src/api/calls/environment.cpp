@@ -1,12 +1,11 @@
 // MPI_Init, MPI_Finalize and MPI_Abort, queries about the environment, and MPI_Alloc_mem.
-#include "api/calls/environment.hpp"
-
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <cstdlib>
 #include <thread>
 
+#include "api/calls/helpers.hpp"
 #include "api/checker.hpp"
 #include "api/forked_child.hpp"
 #include "base/text.hpp"

@@ -5,7 +5,7 @@
 #include <optional>
 #include <utility>
 
-#include "api/calls/datareps.hpp"
+#include "api/calls/helpers.hpp"
 #include "api/forked_child.hpp"
 
 namespace weft::api::calls {

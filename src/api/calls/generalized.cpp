@@ -1,10 +1,12 @@
-#include "api/calls/generalized.hpp"
-
+// Generalized requests: operations that the program carries out and completes by itself.
 #include <algorithm>
 #include <array>
 #include <exception>
 
-namespace weft::api {
+#include "api/callbacks.hpp"
+#include "api/calls/helpers.hpp"
+
+namespace weft::api::calls {
 namespace {
 
 struct GeneralizedRequest final : Request {
@@ -82,8 +84,6 @@ void free_generalized(State& state, const Requests& request) {
   if (generalized.is_done()) check_user_code(release(state, generalized, handle), "request's free function");
 }
 
-namespace calls {
-
 void grequest_start(State& state, const RequestFunctions& functions, OutRequest request) {
   RequestPtr work(new (state.endpoint().pool) GeneralizedRequest(functions));
   request.add(RequestSlot::Use::generalized).work = std::move(work);
@@ -97,5 +97,4 @@ void grequest_complete(State& state, const Requests& request) {
     check_user_code(release(state, generalized, request.handle(0)), "request's free function");
 }
 
-}  // namespace calls
-}  // namespace weft::api
+}  // namespace weft::api::calls

@@ -1,18 +1,16 @@
 // The bodies of the MPI_Group calls.
-#include "api/calls/groups.hpp"
-
 #include <vector>
 
+#include "api/calls/helpers.hpp"
 #include "comm/groups.hpp"
 
-namespace weft::api {
+namespace weft::api::calls {
 
 void output_group(Out<GroupObject> output, Ref<const Group> group, const Ref<BsendScope>& session) {
   if (group->size() == 0) return output.write(abi.group_empty);
   output = make_ref<GroupObject>(std::move(group), session);
 }
 
-namespace calls {
 namespace {
 
 std::vector<RankRange> as_ranges(std::span<const int> ranks) {
@@ -84,5 +82,4 @@ void group_range_excl(State&, GroupObject& group, int, std::span<int[3]> ranges,
 
 void group_free(State&, InOut<GroupObject> group) { group.free(); }
 
-}  // namespace calls
-}  // namespace weft::api
+}  // namespace weft::api::calls

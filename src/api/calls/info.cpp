@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <climits>
 
-#include "api/calls/environment.hpp"
+#include "api/calls/helpers.hpp"
 #include "os/files.hpp"
 
 namespace weft::api::calls {

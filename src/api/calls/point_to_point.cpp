@@ -1,6 +1,6 @@
 #include "api/calls/point_to_point.hpp"
 
-#include "api/calls/buffered.hpp"
+#include "api/calls/helpers.hpp"
 
 namespace weft::api::calls {
 namespace {

@@ -1,6 +1,5 @@
 // Starting, cancelling and freeing requests; and the fields of a status.
-#include "api/body.hpp"
-#include "api/calls/generalized.hpp"
+#include "api/calls/helpers.hpp"
 
 namespace weft::api::calls {
 namespace {

@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <string>
 
-#include "api/calls/groups.hpp"
+#include "api/calls/helpers.hpp"
 #include "api/entry.hpp"
 #include "api/forked_child.hpp"
 #include "watch/watchdog.hpp"

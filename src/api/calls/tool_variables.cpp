@@ -6,7 +6,7 @@
 #include <cstring>
 #include <numeric>
 
-#include "api/calls/environment.hpp"
+#include "api/calls/helpers.hpp"
 
 namespace weft::api::calls {
 namespace {
