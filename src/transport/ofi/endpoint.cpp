@@ -1,7 +1,6 @@
 #include "transport/ofi/endpoint.hpp"
 
 #include <rdma/fi_cm.h>
-#include <rdma/fi_endpoint.h>
 #include <rdma/fi_rma.h>
 
 #include <algorithm>

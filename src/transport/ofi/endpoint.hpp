@@ -5,6 +5,7 @@
 #pragma once
 
 #include <rdma/fi_domain.h>
+#include <rdma/fi_endpoint.h>
 
 #include <condition_variable>
 #include <map>
