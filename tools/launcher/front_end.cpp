@@ -12,6 +12,7 @@
 #include "base/error.hpp"
 #include "bootstrap/launchers.hpp"
 #include "launcher/console.hpp"
+#include "launcher/job_info.hpp"
 #include "launcher/mpir.hpp"
 #include "launcher/network_check.hpp"
 #include "launcher/outcome.hpp"
@@ -21,8 +22,7 @@
 #include "launcher/signals.hpp"
 #include "launcher/slurm_step.hpp"
 #include "launcher/subtree.hpp"
-#include "os/exit_status.hpp"
-#include "watch/status/job_info.hpp"
+#include "launcher/words.hpp"
 
 namespace weft::launcher {
 namespace {
@@ -76,12 +76,10 @@ class FrontEnd : NonMovable {
   }
 
   void publish_job_info() {
-    job_info_ =
-        watch::JobInfo{watch::job_name(static_cast<JobId>(plan_.job)), plan_.placement.rank_count(),
-                       plan_.ssh,
-                       std::string(job_.starter == Scheduler::slurm ? environment_text("SLURM_JOB_ID") : ""),
-                       plan_.hosts}
-            .publish();
+    job_info_ = JobInfo{job_name(static_cast<JobId>(plan_.job)), plan_.placement.rank_count(), plan_.ssh,
+                        std::string(job_.starter == Scheduler::slurm ? environment_text("SLURM_JOB_ID") : ""),
+                        plan_.hosts}
+                    .publish();
   }
 
   // True while some relays have no link, and so would miss a message.
@@ -203,7 +201,7 @@ class FrontEnd : NonMovable {
     if (stop_signal_) return;
     stop_signal_ = signal;
     stopped_at_ = now();
-    outcome_.blame_signal(fmt::format("{} {}, which ended the job", event, os::signal_name(signal)));
+    outcome_.blame_signal(fmt::format("{} {}, which ended the job", event, signal_name(signal)));
   }
 
   void stop(int signal, const std::string& receiver) {
@@ -222,7 +220,7 @@ class FrontEnd : NonMovable {
     if (stop_at_ == never || now() + os::second > stop_at_) return;
     console_.say(
         fmt::format("the ranks have {} s to exit after {} (WEFT_SIGNAL_GRACE); Ctrl-C kills them now",
-                    job_.settings.signal_grace, os::signal_name(stop_signal_)));
+                    job_.settings.signal_grace, signal_name(stop_signal_)));
   }
 
   void force_stop() {

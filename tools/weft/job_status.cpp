@@ -14,13 +14,13 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "bootstrap/pmi_wire.hpp"
+#include "launcher/job_info.hpp"
 #include "launcher/stack_service.hpp"
 #include "node/rank_process.hpp"
 #include "os/files.hpp"
 #include "os/installation.hpp"
 #include "os/local_socket.hpp"
 #include "os/random.hpp"
-#include "watch/status/job_info.hpp"
 #include "watch/status/page.hpp"
 #include "weft/python_frames.hpp"
 #include "weft/shell.hpp"
@@ -44,13 +44,6 @@ struct HeldFile {
   std::set<std::string> processes;
 };
 
-// The fields of /proc/PID/stat from the state on; none if the process is gone.
-std::vector<std::string> process_fields(const std::string& pid) {
-  const std::string line = os::read_file("/proc/" + pid + "/stat").value_or("");
-  const auto fields = split(std::string_view(line).substr(line.rfind(')') + 1), ' ');
-  return {fields.begin(), fields.end()};
-}
-
 std::map<ino_t, HeldFile> held_files(const std::vector<std::string>& pids) {
   std::map<ino_t, HeldFile> files;
   struct stat facts {};
@@ -65,7 +58,7 @@ std::map<ino_t, HeldFile> held_files(const std::vector<std::string>& pids) {
       file.name = target.substr(0, target.find(' ')).substr(target.find(':') + 1);
       file.path = folder + number;
       file.processes.insert(pid);
-      if (const auto fields = process_fields(pid); fields.size() > 1) file.processes.insert(fields[1]);
+      if (const auto fields = os::process_fields(pid); fields.size() > 1) file.processes.insert(fields[1]);
     }
   }
   return files;
@@ -88,7 +81,7 @@ struct NodeReader {
 
   void add_rank(watch::StatusPage& page, const RankProcess& process) {
     const os::Nanoseconds now = os::SystemScheduler().now();
-    const auto fields = process_fields(std::to_string(process.pid));
+    const auto fields = os::process_fields(std::to_string(process.pid));
     const char state = fields.empty() ? '?' : fields[0][0];
     const bool is_stopped = state == 'T' || state == 't';
     const auto add = [&](Row row) {
@@ -165,7 +158,7 @@ class JobFinder {
   JobFinder(std::string name, bool with_stacks) : name_(std::move(name)), with_stacks_(with_stacks) {
     for (const auto& [inode, file] : held_files(os::list_folder("/proc"))) {
       if (file.name == "weft") read_pages(file);
-      if (file.name == watch::JobInfo::file_name) read_job_info(file);
+      if (file.name == launcher::JobInfo::file_name) read_job_info(file);
     }
   }
 
@@ -176,7 +169,7 @@ class JobFinder {
  private:
   struct FoundJob {
     JobStatus status;
-    watch::JobInfo info;
+    launcher::JobInfo info;
     std::set<std::string> hosts_seen;
   };
 
@@ -199,7 +192,7 @@ void JobFinder::read_pages(const HeldFile& file) {
   const watch::StatusPages first_page = watch::StatusPages::find(memory.get(), 1);
   if (first_page.count() == 0 || !first_page[0].is_open()) return;
   const watch::StatusPage& first = first_page[0];
-  const std::string id = watch::job_name(first.self.job);
+  const std::string id = launcher::job_name(first.self.job);
   if (!is_wanted(file, id, first.slurm_job.get())) return;
 
   FoundJob& job = seen_[id];
@@ -216,7 +209,7 @@ void JobFinder::read_pages(const HeldFile& file) {
 }
 
 void JobFinder::read_job_info(const HeldFile& file) {
-  const auto info = watch::JobInfo::parse(os::read_file(file.path).value_or(""));
+  const auto info = launcher::JobInfo::parse(os::read_file(file.path).value_or(""));
   if (!info || !is_wanted(file, info->job, info->slurm_job)) return;
   seen_[info->job].info = *info;
   seen_[info->job].status.size = info->size;

@@ -1,6 +1,7 @@
-#include "api/calls/buffered.hpp"
+// The buffers that programs attach for buffered sends: to the process, a session or a communicator.
+#include "api/calls/helpers.hpp"
 
-namespace weft::api {
+namespace weft::api::calls {
 namespace {
 
 AttachedBuffer& attached_to(NamedObject& scope) { return static_cast<BsendScope&>(scope).attached; }
@@ -36,8 +37,6 @@ BufferedSends& buffered_sends_of(State& state, CommObject& comm) {
   return *state.attached.sends;
 }
 
-namespace calls {
-
 void buffer_attach(State& state, void* address, Size size) { attach(state, state.attached, address, size); }
 void buffer_detach(State& state, void*& address, const OutSize& size) {
   detach(state.attached, address, size);
@@ -45,6 +44,7 @@ void buffer_detach(State& state, void*& address, const OutSize& size) {
 void buffer_flush(State& state) { state.attached.flush(); }
 void buffer_iflush(State& state, OutRequest request) { request = start_flush(state.attached); }
 
+// In these four, `scope` is a communicator or a session.
 void attach_buffer(State& state, NamedObject& scope, void* address, Size size) {
   attach(state, attached_to(scope), address, size);
 }
@@ -58,5 +58,4 @@ void iflush_buffer(State&, NamedObject& scope, OutRequest request) {
   request = start_flush(attached_to(scope));
 }
 
-}  // namespace calls
-}  // namespace weft::api
+}  // namespace weft::api::calls

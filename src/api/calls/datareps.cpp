@@ -1,12 +1,12 @@
-#include "api/calls/datareps.hpp"
-
+// Data representations: the standard's three, and those that the user registers.
 #include <map>
 #include <string>
 #include <utility>
 
+#include "api/calls/helpers.hpp"
 #include "datatype/host_copy.hpp"
 
-namespace weft::api {
+namespace weft::api::calls {
 namespace {
 
 class UserRepresentation final : public io::Representation {
@@ -89,7 +89,7 @@ io::RepresentationRef find_representation(State& state, std::string_view name) {
   return found->second;
 }
 
-void calls::register_datarep(State& state, std::string_view name, const DatarepFunctions& functions) {
+void register_datarep(State& state, std::string_view name, const DatarepFunctions& functions) {
   if (name.empty() || std::ssize(name) >= abi.max_datarep_string)
     fail(ErrorClass::arg, "datarep has {} characters, but must have 1 to {}", name.size(),
          abi.max_datarep_string - 1);
@@ -99,9 +99,9 @@ void calls::register_datarep(State& state, std::string_view name, const DatarepF
     fail(ErrorClass::dup_datarep, "there is a representation named '{}' already", name);
 }
 
-void calls::file_get_type_extent(State&, FileObject& file, const Datatype& type, const OutSize& extent) {
+void file_get_type_extent(State&, FileObject& file, const Datatype& type, const OutSize& extent) {
   const io::RepresentationRef representation = file.engine->view().representation;
   extent = representation ? representation->stored_form(type)->extent() : type.extent();
 }
 
-}  // namespace weft::api
+}  // namespace weft::api::calls

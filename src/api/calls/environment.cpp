@@ -1,12 +1,11 @@
-#include "api/calls/environment.hpp"
-
+// MPI_Init, MPI_Finalize and MPI_Abort, queries about the environment, and MPI_Alloc_mem.
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <cstdlib>
 #include <thread>
 
-#include "api/calls/info.hpp"
+#include "api/calls/helpers.hpp"
 #include "api/checker.hpp"
 #include "api/forked_child.hpp"
 #include "base/text.hpp"
@@ -45,11 +44,6 @@ int thread_level_for(int required) {
   return abi.thread_multiple;
 }
 
-void init(State& state) {
-  int provided = 0;
-  init_thread(state, abi.thread_single, provided);
-}
-
 void init_thread(State& state, int required, int& provided) {
   if (state.world_phase == Phase::initialized) fail(ErrorClass::other, "MPI is initialized already");
   if (state.world_phase == Phase::finalized)
@@ -67,6 +61,11 @@ void init_thread(State& state, int required, int& provided) {
   state.process().wait_for_start();
 }
 
+void init(State& state) {
+  int provided = 0;
+  init_thread(state, abi.thread_single, provided);
+}
+
 void finalize(State& state) {
   if (is_forked_child()) return state.world_phase.store(Phase::finalized);
   if (state.world_phase == Phase::uninitialized) fail(ErrorClass::other, "MPI_Init has not been called");
@@ -77,8 +76,10 @@ void finalize(State& state) {
   for (RequestSlot& slot : state.requests.slots())
     if (slot.use != RequestSlot::Use::none && slot.is_active())
       state.process().watch().note_open_request(slot.work, slot.site);
-  if (state.checker) state.process().watch().note_finalizing();  // the checker waits for all ranks
-  if (state.checker) state.checker->on_finalize();
+  if (state.checker) {
+    state.process().watch().note_finalizing();  // the checker waits for all ranks
+    state.checker->on_finalize();
+  }
   state.attached.flush();
   if (state.open_sessions == 0)
     state.end_process();
@@ -129,13 +130,13 @@ void get_hw_resource_info(State&, Out<InfoObject> resources) {
   resources = make_ref<InfoObject>(std::move(info));
 }
 
+double wtick(State&) { return 1.0 / os::second; }
+
 double wtime(State& state) {
   const os::Nanoseconds now =
       state.is_running() ? state.endpoint().scheduler.now() : os::SystemScheduler().now();
   return static_cast<double>(now) * wtick(state);
 }
-
-double wtick(State&) { return 1.0 / os::second; }
 
 // Plain heap memory. Shared memory would be faster for some transfers, but a forked child would share it too,
 // and each block would cost a mapping in every rank that touched it.

@@ -1,23 +1,19 @@
-#include "api/calls/info.hpp"
-
-#include <fcntl.h>
+// Info objects.
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <climits>
 
-#include "os/descriptor.hpp"
+#include "api/calls/helpers.hpp"
+#include "os/files.hpp"
 
-namespace weft::api {
+namespace weft::api::calls {
 namespace {
 
 // The command's words, each followed by a null character, cut to the length of two info values.
 std::string own_command_line() {
-  std::string text(2 * abi.max_info_val, '\0');
-  const os::Descriptor file(::open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC));
-  text.resize(file ? std::max<ssize_t>(::read(file.get(), text.data(), text.size()), 0) : 0);
-  return text;
+  return os::read_file("/proc/self/cmdline").value_or("").substr(0, 2 * abi.max_info_val);
 }
 
 void set_if_known(Info& info, std::string_view key, std::string_view value) {
@@ -57,8 +53,6 @@ Info environment_info(State& state) {
   info.set("thread_level", name_of_thread_level(state.thread_level));
   return info;
 }
-
-namespace calls {
 
 void info_create(State&, Out<InfoObject> made) { made = make_ref<InfoObject>(); }
 
@@ -116,5 +110,4 @@ void info_get_nthkey(State&, const InfoObject& object, int n, OutString key) {
   key = items[n].first;
 }
 
-}  // namespace calls
-}  // namespace weft::api
+}  // namespace weft::api::calls

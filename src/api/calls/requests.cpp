@@ -1,6 +1,5 @@
-#include "api/calls/requests.hpp"
-
-#include "api/calls/generalized.hpp"
+// Starting, cancelling and freeing requests; and the fields of a status.
+#include "api/calls/helpers.hpp"
 
 namespace weft::api::calls {
 namespace {

@@ -1,12 +1,11 @@
 #include "transport/ofi/endpoint.hpp"
 
 #include <rdma/fi_cm.h>
-#include <rdma/fi_endpoint.h>
 #include <rdma/fi_rma.h>
 
 #include <algorithm>
+#include <array>
 
-#include "base/keyed_hash.hpp"
 #include "os/random.hpp"
 #include "os/thread.hpp"
 
@@ -27,8 +26,7 @@ OfiEndpoint::Owned<Object> OfiEndpoint::open(const char* call, Open open_into) {
 
 OfiEndpoint::OfiEndpoint(TransportContext& context)
     : context_(context),
-      info_(nearest_domain(find_domains(library_, context.settings()),
-                           context.identity().placement.local_index(context.identity().self.rank))) {
+      info_(nearest_domain(find_domains(library_, context.settings()), context.identity().local_index())) {
   fabric_ = open<fid_fabric>(
       "fi_fabric", [&](auto** out) { return library_.open_fabric(info_->fabric_attr, out, nullptr); });
   open_domain();
@@ -37,7 +35,7 @@ OfiEndpoint::OfiEndpoint(TransportContext& context)
                             [&](auto** out) { return fi_av_open(domain_.get(), &any_kind, out, nullptr); });
   open_queue();
   open_endpoint();
-  key_seed_ = key_from(os::random_bytes(sizeof key_seed_))[0];
+  key_seed_ = os::random_value<std::uint64_t>();
   thread_ = os::start_background_thread("ofi", [this] { run_progress_thread(); });
 }
 

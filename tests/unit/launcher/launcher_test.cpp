@@ -112,6 +112,12 @@ TEST(PeerSettings, AdaptersAreTakenFromTheirLists) {
   EXPECT_EQ(devices_for("UCX_NET_DEVICES=mlx5_0:1,eth0"), "WEFT_DEVICES=mlx5_0:1");
 }
 
+TEST(Hosts, TheLimitCoversRepeatedFlags) {
+  const auto words = shell_words("-host a[1-1048576] -host b program");
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "there are over 1048576 hosts",
+                      complaint_of([&] { parse_options("mpiexec", words, {}); }));
+}
+
 TEST(Hosts, ARankFileIsReadInAnyOrder) {
   EXPECT_EQ(
       parse_rank_file("rank 2 = c\r\n# first\nrank 0=a slot=1:0-2\nrank 1=+n1\tslot=0:0,1, 1:*", "ranks"),
@@ -215,8 +221,8 @@ TEST_F(Lines, WithoutANewlineCostInProportionToTheirSize) {
 
 TEST(Cipher, RefusesChangedAndReplayedFrames) {
   const KeyPair server("one seed"), client("another");
-  Cipher sender(client.session_keys(server.public_key(), false));
-  Cipher receiver(server.session_keys(client.public_key(), true));
+  Cipher sender(client, server.public_key(), false);
+  Cipher receiver(server, client.public_key(), true);
   const auto decrypt = [](Cipher& cipher, std::string_view bytes) { return cipher.decrypt(bytes); };
   const std::string first = sender.encrypt("secret"), second = sender.encrypt("more");
   EXPECT_EQ(first.find("secret"), std::string::npos);
