@@ -3,7 +3,7 @@ import re
 from pathlib import Path
 
 DECLARATION = re.compile(r"^(?:\[\[.*\]\] )?(?:inline )?\w+ (\w+)\(\s*State&", re.MULTILINE)
-DEFINITION = re.compile(r"^(\w+) (\w+)(\(\s*State&[^{;]*\)) \{", re.MULTILINE)
+DEFINITION = re.compile(r"^(?:\[\[.*\]\] )?(\w+) (\w+)(\(\s*State&[^{;]*\)) \{", re.MULTILINE)
 
 
 def find(source_root: Path) -> dict[str, str]:

@@ -24,17 +24,6 @@ void fetch_and_op_anywhere(State& state, const void* origin, void* result, const
 
 namespace calls {
 
-void put(State&, const Buffer& origin, const rma::TargetBuffer&, WinObject&);
-void rput(State&, const Buffer& origin, const rma::TargetBuffer&, WinObject&, OutRequest);
-void get(State&, const Buffer& origin, const rma::TargetBuffer&, WinObject&);
-void rget(State&, const Buffer& origin, const rma::TargetBuffer&, WinObject&, OutRequest);
-void accumulate(State&, const Buffer& origin, const rma::TargetBuffer&, const Operation&, WinObject&);
-void raccumulate(State&, const Buffer& origin, const rma::TargetBuffer&, const Operation&, WinObject&,
-                 OutRequest);
-void get_accumulate(State&, const LazyData& origin, const Buffer& result, const rma::TargetBuffer&,
-                    const Operation&, WinObject&);
-void rget_accumulate(State&, const LazyData& origin, const Buffer& result, const rma::TargetBuffer&,
-                     const Operation&, WinObject&, OutRequest);
 // Inline, so that it is compiled into its entry point.
 inline void fetch_and_op(State& state, const void* origin, void* result, const Datatype& type, int rank,
                          Size displacement, const Operation& op, WinObject& win) {
@@ -45,9 +34,6 @@ inline void fetch_and_op(State& state, const void* origin, void* result, const D
     return fetch_and_op_anywhere(state, origin, result, {rank, displacement, 1, &type}, op, win);
   win.engine.accesses().fetch_and_op(origin, result, {rank, displacement, 1, &type}, op);
 }
-
-void compare_and_swap(State&, const void* origin, const void* compare, void* result, const Datatype&,
-                      int rank, Size displacement, WinObject&);
 
 }  // namespace calls
 }  // namespace weft::api

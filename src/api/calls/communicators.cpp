@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "api/calls/helpers.hpp"
-#include "api/calls/sessions.hpp"
 #include "api/forked_child.hpp"
 #include "comm/creation.hpp"
 #include "comm/groups.hpp"

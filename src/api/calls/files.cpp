@@ -1,12 +1,13 @@
-#include "api/calls/files.hpp"
-
+// Opening files, and their sizes, views, hints and pointers.
 #include <bit>
 #include <memory>
 #include <optional>
 #include <utility>
 
+#include "api/body.hpp"
 #include "api/calls/helpers.hpp"
 #include "api/forked_child.hpp"
+#include "api/objects/file.hpp"
 
 namespace weft::api::calls {
 namespace {

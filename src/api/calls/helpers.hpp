@@ -16,6 +16,8 @@ int thread_level_for(int required);
 void output_group(Out<GroupObject> output, Ref<const Group> group, const Ref<BsendScope>& session);
 // In info.cpp. The contents of MPI_INFO_ENV.
 Info environment_info(State& state);
+// In sessions.cpp. Null if there is no process set of that name.
+Ref<const Group> find_process_set(State& state, std::string_view name);
 
 // In generalized.cpp. What the wait, cancel and free calls do with a generalized request.
 void finish_generalized(State& state, const Requests& requests, int index, UserStatus status);

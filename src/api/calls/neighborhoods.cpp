@@ -1,5 +1,5 @@
 // The collectives among the neighbours of a virtual topology.
-#include "api/calls/collectives.hpp"
+#include "api/body.hpp"
 #include "api/kinds/collectives.hpp"
 
 namespace weft::api::calls {

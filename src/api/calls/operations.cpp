@@ -1,7 +1,8 @@
-#include "api/calls/operations.hpp"
-
+// Reduction operations.
 #include <algorithm>
 #include <utility>
+
+#include "api/body.hpp"
 
 namespace weft::api::calls {
 namespace {

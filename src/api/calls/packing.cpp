@@ -1,5 +1,5 @@
-#include "api/calls/packing.hpp"
-
+// Packing into the user's own buffers.
+#include "api/body.hpp"
 #include "base/checked.hpp"
 #include "datatype/external32.hpp"
 #include "datatype/host_copy.hpp"

@@ -42,29 +42,5 @@ inline void irecv(State& state, const Buffer& into, int source, int tag, CommObj
   request = state.progress().note_receive(state.messenger().start_receive({*comm.engine, source, tag}, into));
 }
 
-void send_in_mode(State&, Delivery mode, const Buffer& data, int dest, int tag, CommObject& comm);
-void isend_in_mode(State&, Delivery mode, const Buffer& data, int dest, int tag, CommObject& comm,
-                   OutRequest request);
-void send_init(State&, Delivery mode, const Buffer& data, int dest, int tag, CommObject& comm,
-               OutRequest request);
-void recv_init(State&, const Buffer& into, int source, int tag, CommObject& comm, OutRequest request);
-
-void sendrecv(State&, const Buffer& data, int dest, int send_tag, const Buffer& into, int source,
-              int receive_tag, CommObject& comm, UserStatus status);
-void isendrecv(State&, const Buffer& data, int dest, int send_tag, const Buffer& into, int source,
-               int receive_tag, CommObject& comm, OutRequest request);
-void sendrecv_replace(State&, const Buffer& both, int dest, int send_tag, int source, int receive_tag,
-                      CommObject& comm, UserStatus status);
-void isendrecv_replace(State&, const Buffer& both, int dest, int send_tag, int source, int receive_tag,
-                       CommObject& comm, OutRequest request);
-
-void probe(State&, int source, int tag, CommObject& comm, UserStatus status);
-void iprobe(State&, int source, int tag, CommObject& comm, int& found, UserStatus status);
-void mprobe(State&, int source, int tag, CommObject& comm, Out<MessageObject> message, UserStatus status);
-void improbe(State&, int source, int tag, CommObject& comm, int& found, Out<MessageObject> message,
-             UserStatus status);
-void mrecv(State&, const Buffer& into, const InOut<MessageObject>& message, UserStatus status);
-void imrecv(State&, const Buffer& into, const InOut<MessageObject>& message, OutRequest request);
-
 }  // namespace calls
 }  // namespace weft::api

@@ -2,7 +2,7 @@
 #include <utility>
 #include <vector>
 
-#include "api/calls/collectives.hpp"
+#include "api/body.hpp"
 #include "api/kinds/collectives.hpp"
 #include "base/checked.hpp"
 

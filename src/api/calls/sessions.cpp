@@ -1,6 +1,5 @@
 // All sessions, and the world model, share the one Process. A launcher lets a process join its job only
 // once, so the Process outlasts the last session and ends when the program does.
-#include "api/calls/sessions.hpp"
 
 #include <strings.h>
 
@@ -10,9 +9,10 @@
 #include "api/calls/helpers.hpp"
 #include "api/entry.hpp"
 #include "api/forked_child.hpp"
+#include "api/objects/session.hpp"
 #include "watch/watchdog.hpp"
 
-namespace weft::api {
+namespace weft::api::calls {
 namespace {
 
 constexpr const char* process_sets[] = {"mpi://WORLD", "mpi://SELF"};
@@ -67,8 +67,6 @@ Ref<const Group> find_process_set(State& state, std::string_view name) {
   return nullptr;
 }
 
-namespace calls {
-
 void session_init(State& state, Arg<Handle> info, Arg<Handle> errhandler, Arg<void*> made) {
   const auto session = make_ref<SessionObject>();
   session->errhandler = decode::errhandler_for(state, HandleKind::session, errhandler);
@@ -121,5 +119,4 @@ void group_from_session_pset(State& state, SessionObject& session, std::string_v
   output_group(group, process_set(state, name), Ref<BsendScope>(&session));
 }
 
-}  // namespace calls
-}  // namespace weft::api
+}  // namespace weft::api::calls

@@ -1,3 +1,4 @@
+// Making windows, and synchronising on them.
 #include "api/calls/windows.hpp"
 
 #include "api/forked_child.hpp"
