@@ -76,6 +76,7 @@ class Peer : NonMovable {
   CreditAccount account;
 
   List<RendezvousSend, Peer> deferred_sends;  // waiting for credit, the oldest first
+  int rendezvous_sends = 0;
   int unanswered_cancels = 0;
   os::Nanoseconds silent_since = 0;  // since when the peer has answered none of them
   os::Nanoseconds lease_end = 0;     // the peer keeps its exposed send buffers until this time

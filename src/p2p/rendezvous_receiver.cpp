@@ -28,6 +28,8 @@ class RendezvousReceive final : public Pooled, Completion {
     message_ = &queued;
     queued.rendezvous = this;
     needs_credit_ = is_deferred();
+    if (rts.prefix > 0) FlowControl::hold(peer, rts.prefix);
+    holds_prefix_ = rts.prefix > 0;
   }
 
   void on_claimed() {
@@ -49,8 +51,10 @@ class RendezvousReceive final : public Pooled, Completion {
       FlowControl::unhold(peer, rts.size);
       return deliver_deferred(data_.get());
     }
+    return_prefix_credit();
     if (peer.failure) return on_failure(false);
     if (is_revoked_) return end_if_done();
+    if (rts.prefix > 0) return match_with_prefix();
     if (missing_ == 0) {
       // The acknowledgement shows that the send was not revoked, since a revoke would arrive first.
       awaits_ack_ = rts.is_revocable;
@@ -77,6 +81,7 @@ class RendezvousReceive final : public Pooled, Completion {
                 : count_arrived(header.amount);
         break;
       default:
+        if (header.amount < rts.prefix) return on_prefix(header.amount, payload);
         staged_ ? staged_->on_fragment(header.amount, payload) : on_fragment(header.amount, payload);
         endpoint().messenger.confirm_match(*request);
     }
@@ -84,8 +89,9 @@ class RendezvousReceive final : public Pooled, Completion {
   }
 
   std::byte* receive_buffer(Size offset, Size size) const {
+    if (offset < rts.prefix && (!request || offset + size > request->buffer.size())) return nullptr;
     if (!request) reject_message("data that was not asked for");
-    if (staged_) return staged_->receive_buffer(offset, size);
+    if (staged_ && offset >= rts.prefix) return staged_->receive_buffer(offset, size);
     check_range(request->buffer.size(), offset, size);
     const auto bytes = request->buffer.host_bytes(offset, size);
     return bytes ? bytes->data() : nullptr;
@@ -119,9 +125,36 @@ class RendezvousReceive final : public Pooled, Completion {
     endpoint().peers.send(peer, control(MessageKind::cts, rts.id, size), payload_of(cts));
   }
 
-  // For the first `size` bytes. A deferred message may come whole, whatever has been asked for.
+  void match_with_prefix() {
+    const Size rest = std::max<Size>(0, missing_ - rts.prefix);
+    if (rest > 0) ask_for(rest);
+    send(MessageKind::fin, rts.size - rest);
+    store_prefix(0, bytes_at(data_.get(), early_bytes_));
+  }
+
+  void on_prefix(Size offset, Bytes payload) {
+    check_range(rts.prefix, offset, std::ssize(payload));
+    if (request) return store_prefix(offset, payload);
+    if (!data_) data_.reset(new std::byte[rts.prefix]);
+    std::copy(payload.begin(), payload.end(), data_.get() + offset);
+    early_bytes_ = offset + std::ssize(payload);
+  }
+
+  // As much as the receive has space for.
+  void store_prefix(Size offset, Bytes payload) {
+    const Size fitting = std::min(request->buffer.size() - offset, std::ssize(payload));
+    if (fitting > 0 && !peer.failure) on_fragment(offset, payload.first(fitting));
+    end_if_done();
+  }
+
+  void return_prefix_credit() {
+    if (std::exchange(holds_prefix_, false)) FlowControl::unhold(peer, rts.prefix);
+    if (rts.prefix > 0) owner_.flow_control_.on_consumed(peer, rts.prefix);
+  }
+
+  // For the `size` bytes behind the prefix. A deferred message may come whole, whatever has been asked for.
   void ask_for(Size size) {
-    if (!request->buffer.device || is_deferred()) return send_cts(0, size);
+    if (!request->buffer.device || is_deferred()) return send_cts(rts.prefix, size);
     endpoint().peers.try_or_lose(peer, [&] {
       staged_ = std::make_unique<StagedReceive>(endpoint().peers, peer, rts, request->buffer, size,
                                                 [this] { end_if_done(); });
@@ -284,6 +317,7 @@ class RendezvousReceive final : public Pooled, Completion {
   // Deletes the unexpected message, and this object.
   void drop() {
     owner_.unexpected_.take(*message_);
+    return_prefix_credit();
     end_deferral();
     owner_.receives_.erase({peer.id().key(), rts.id});
   }
@@ -303,18 +337,20 @@ class RendezvousReceive final : public Pooled, Completion {
 
   RendezvousReceiver& owner_;
   Message* message_ = nullptr;         // while in the unexpected queue
-  std::unique_ptr<std::byte[]> data_;  // deferred data that came before the receive
+  std::unique_ptr<std::byte[]> data_;  // deferred data or a prefix that came before the receive
   std::optional<RemoteKey> key_;       // while the receive buffer is exposed
   std::optional<CacheBypass> bypass_;  // if the matched messages overfill the caches
   std::unique_ptr<StagedReceive> staged_;
   gpu::Imports::Mapping mapping_;  // while the sender's GPU is read
   Size missing_ = 0;               // bytes that the receive still waits for, apart from those of `staged_`
   Size read_size_ = 0;             // those of them, from the front, that are being read
+  Size early_bytes_ = 0;           // of the prefix in `data_`
   std::uint64_t cancel_count_ = 0;
   os::Nanoseconds count_read_at_ = 0;
   Reading reading_ = Reading::nothing;
   bool needs_credit_ = false;
   bool has_data_ = false;
+  bool holds_prefix_ = false;
   bool has_read_ = false;
   bool awaits_ack_ = false;
   bool is_contested_ = false;  // a cancel has come, so the send buffer may change at any time
@@ -330,7 +366,7 @@ RendezvousReceiver::~RendezvousReceiver() = default;
 void RendezvousReceiver::on_rts(Peer& from, const Envelope& envelope, Bytes payload, PostedQueue& posted) {
   const bool has_offer = payload.size() == sizeof(GpuRts);
   const auto rts = read_payload<Rts>(has_offer ? payload.first(sizeof(Rts)) : payload);
-  if (rts.size < 0) reject_message("a negative size");
+  check_range(rts.size, 0, rts.prefix);
   std::unique_ptr<RendezvousReceive> made(new (endpoint_.pool) RendezvousReceive(*this, from, rts));
   if (has_offer) made->offer = std::make_unique<gpu::Offer>(read_payload<GpuRts>(payload).offer);
   RendezvousReceive& receive = *(receives_[{from.id().key(), rts.id}] = std::move(made));

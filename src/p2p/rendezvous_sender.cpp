@@ -23,7 +23,17 @@ class RendezvousSend final : public Pooled,
         owner_(owner),
         data_(started.buffer),
         unclaimed_(rts.size),
-        unsent_(rts.size) {}
+        unsent_(rts.size) {
+    ++peer.rendezvous_sends;
+  }
+  ~RendezvousSend() { --peer.rendezvous_sends; }
+
+  // A prefix keeps the link busy until the CTS has come, unless other messages do. It leaves half of the
+  // credit to the small ones.
+  void choose_prefix() {
+    const Size prefix = std::min({rts.size, peer.link.limits.prefix, peer.credit / 2});
+    if (prefix > peer.link.limits.eager && peer.rendezvous_sends == 1) rts.prefix = prefix;
+  }
 
   void expose() {
     if (rts.is_cancellable && (rts.cancel_count = owner_.expose_cancel_count(peer.transport)).address == 0)
@@ -233,6 +243,7 @@ class RendezvousSend final : public Pooled,
   Sent push(Link& link) override {
     if (offer_) [[unlikely]]
       return link.try_send(request->destination.envelope(MessageKind::rts), bytes_of(GpuRts{rts, *offer_}));
+    if (rts.prefix > 0) return push_with_prefix(link);
     if (!is_undeferred_)
       return link.try_send(request->destination.envelope(MessageKind::rts), payload_of(rts));
     const Header header = is_announced_ ? control(MessageKind::deferred_data, rts.id)
@@ -240,12 +251,29 @@ class RendezvousSend final : public Pooled,
     return send_packed(link, header, data_, 0, rts.size);
   }
 
+  // The prefix is copied, so that the send can be cancelled or detached whatever the receiver does.
+  Sent push_with_prefix(Link& link) {
+    if (!is_announced_) {
+      const Sent sent = link.try_send(request->destination.envelope(MessageKind::rts), payload_of(rts));
+      if (sent != Sent::yes) return sent;
+      is_announced_ = true;
+      peer.credit -= FlowControl::cost_of(rts.prefix);
+    }
+    for (Size size = 0; prefix_sent_ < rts.prefix; prefix_sent_ += size) {
+      size = std::min(rts.prefix - prefix_sent_, link.limits.message);
+      const Sent sent =
+          send_packed(link, control(MessageKind::fragment, rts.id, prefix_sent_), data_, prefix_sent_, size);
+      if (sent != Sent::yes) return sent;
+    }
+    return Sent::yes;
+  }
+
   void on_dequeued(const Error* failure) override {
     is_announced_ = true;
     if (failure)
       on_failure();
-    else if (is_undeferred_)
-      count_sent(unsent_);
+    else if (is_undeferred_ || rts.prefix > 0)
+      count_sent(is_undeferred_ ? unsent_ : 0);
   }
 
   // The receiver will discard whatever it reads from now on, and send a CTS for it.
@@ -272,8 +300,7 @@ class RendezvousSend final : public Pooled,
   void count_sent(Size bytes) {
     unsent_ -= bytes;
     assert(unsent_ >= 0);
-    if (unsent_ > 0 || !answers_.empty()) return detach();
-    assert(!is_queued());
+    if (unsent_ > 0 || !answers_.empty() || is_queued()) return detach();
     leave_lists();
     const auto self = owner_.sends_.extract(rts.id);
     complete_request();
@@ -304,6 +331,7 @@ class RendezvousSend final : public Pooled,
   std::unique_ptr<gpu::Offer> offer_;  // if the receiver may map it
   Size unclaimed_;                     // bytes that no CTS or FIN has named yet
   Size unsent_;
+  Size prefix_sent_ = 0;
   List<Answer> answers_;
   bool is_announced_ = false;  // the RTS has left the backlog
   bool is_undeferred_ = false;
@@ -326,11 +354,13 @@ void RendezvousSender::start(SendRequest& request, Protocol protocol, const Send
   RendezvousSend& send = *(sends_[rts.id] = std::move(made));
   try {
     // A revocable send is never read, so that no byte of it can arrive without this process.
-    const bool may_be_read = !is_revocable && protocol != Protocol::deferred_eager;
-    if (may_be_read && side.is_on_gpu)
+    const bool may_go_ahead = !is_revocable && protocol != Protocol::deferred_eager;
+    if (may_go_ahead && side.is_on_gpu)
       send.offer();
-    else if (may_be_read && protocol != Protocol::stream)
+    else if (may_go_ahead && protocol != Protocol::stream)
       send.expose();
+    else if (may_go_ahead)
+      send.choose_prefix();
   } catch (const std::exception&) {
     // The receiver then asks for a stream.
   }

@@ -7,13 +7,18 @@ namespace weft {
 
 StagedReceive::StagedReceive(Peers& peers, Peer& from, const Rts& rts, const Buffer& into, Size size,
                              std::function<void()> on_stored)
-    : peers_(peers), peer_(from), rts_(rts), into_(into), size_(size), on_stored_(std::move(on_stored)) {
+    : peers_(peers),
+      peer_(from),
+      rts_(rts),
+      into_(into),
+      end_(rts.prefix + size),
+      on_stored_(std::move(on_stored)) {
   gpu::Context::of(into_).slots(gpu::Direction::in).request(*this);
 }
 
 // A CTS names the address of the message's first byte, which for a later piece lies before its slot.
 void StagedReceive::on_slot(gpu::Slots::Slot slot) {
-  const Size size = std::min(gpu::piece_size(rts_.size), size_ - next_);
+  const Size size = std::min(gpu::piece_size(rts_.size), end_ - next_);
   Piece& piece = pieces_.emplace_back(*this, std::move(slot), std::exchange(next_, next_ + size), size);
   if (peer_.link.limits.prefers_direct(size))
     peers_.try_or_lose(peer_, [&] {
@@ -23,7 +28,7 @@ void StagedReceive::on_slot(gpu::Slots::Slot slot) {
   if (piece.key) cts.memory = {reinterpret_cast<std::uintptr_t>(piece.slot.get()) - piece.offset, *piece.key};
   if (peer_.failure) withdraw(piece);
   peers_.send(peer_, control(MessageKind::cts, rts_.id, size), payload_of(cts));
-  if (next_ < size_) gpu::Context::of(into_).slots(gpu::Direction::in).request(*this);
+  if (next_ < end_) gpu::Context::of(into_).slots(gpu::Direction::in).request(*this);
 }
 
 StagedReceive::Piece* StagedReceive::piece_with(Size offset, Size size) {
@@ -63,7 +68,7 @@ void StagedReceive::Piece::on_transferred(bool) {
 
 void StagedReceive::give_up(bool awaits_writes) {
   if (is_linked()) unlink();
-  next_ = size_;
+  next_ = end_;
   pieces_.remove_if([&](Piece& piece) {
     if (piece.missing == 0 || (awaits_writes && piece.key)) return false;
     withdraw(piece);

@@ -13,7 +13,8 @@ namespace weft {
 
 class StagedReceive final : gpu::Slots::Waiter {
  public:
-  // Asks for the first `size` bytes. `on_stored` is called after each copy, and may delete this object.
+  // Asks for the `size` bytes behind the prefix. `on_stored` is called after each copy, and may delete this
+  // object.
   StagedReceive(Peers& peers, Peer& from, const Rts& rts, const Buffer& into, Size size,
                 std::function<void()> on_stored);
 
@@ -25,7 +26,7 @@ class StagedReceive final : gpu::Slots::Waiter {
   // Asks for no more, and waits only for the copies under way. With `awaits_writes`, it also waits for the
   // pieces that the sender may be writing into.
   void give_up(bool awaits_writes);
-  bool is_done() const { return next_ == size_ && pieces_.empty(); }
+  bool is_done() const { return next_ == end_ && pieces_.empty(); }
 
  private:
   struct Piece final : Completion {
@@ -48,9 +49,9 @@ class StagedReceive final : gpu::Slots::Waiter {
   Peer& peer_;
   const Rts& rts_;
   const Buffer& into_;
-  const Size size_;
+  const Size end_;
   const std::function<void()> on_stored_;
-  Size next_ = 0;  // the first byte that has not been asked for
+  Size next_ = rts_.prefix;  // the first byte that has not been asked for
   std::list<Piece> pieces_;
 };
 

@@ -7,12 +7,13 @@
 
 namespace weft::tcp {
 
-inline constexpr Limits link_limits{.eager = 64 * KiB, .message = 128 * KiB, .zero_copy = 16 * MiB};
+inline constexpr Limits link_limits{
+    .eager = 64 * KiB, .message = 128 * KiB, .zero_copy = 16 * MiB, .prefix = 512 * KiB};
 
 struct Frame {
   enum class Kind : std::uint32_t {
     message = 1,
-    zero_copy,  // a message whose payload the receiver reads straight into Sink::receive_buffer
+    zero_copy,  // a message of any size whose payload the sender has not copied
     closing,    // the sender may exit; until its next message, the end of the stream is no failure
     ack,        // a frame with needs_ack() has been read out of the socket
   };

@@ -41,9 +41,10 @@ bool FrameReader::feed(Bytes bytes, Receiver& receiver) {
 
 // Returns what is left of `bytes`.
 Bytes FrameReader::begin_payload(Bytes bytes, Receiver& receiver) {
+  const bool is_whole = bytes.size() >= frame_.size;
   const bool is_zero_copy = frame_.kind == Frame::Kind::zero_copy && frame_.size > 0;
-  std::byte* destination = is_zero_copy ? receiver.receive_buffer(frame_) : nullptr;
-  if (!destination && bytes.size() >= frame_.size) {
+  std::byte* destination = is_zero_copy || !is_whole ? receiver.receive_buffer(frame_) : nullptr;
+  if (!destination && is_whole) {
     receiver.on_frame(frame_, bytes.first(frame_.size));
     return bytes.subspan(frame_.size);
   }
