@@ -11,6 +11,8 @@ _weft() {
     _weft_offer "--help --version $("$tool" --help | sed -n '/^Subcommands/,$s/^  \([a-z]*\) .*/\1/p')" "$word"
   elif [[ $word == -* ]]; then
     _weft_offer "$(_weft_options "$tool" "$subcommand")" "$word"
+  elif [[ $subcommand == bench && $3 == --memory ]]; then
+    _weft_offer "host cuda managed pinned" "$word"
   elif [[ $subcommand == bench && $3 != --json && $3 != --directory ]]; then
     _weft_offer "all $("$tool" bench --list | awk '{ print $1, $2 }')" "$word"
   fi

@@ -17,10 +17,10 @@ typedef struct {
   int peer;    // the rank at the same position in the other half
   bool leads;  // in the lower half
   int bytes;
-  int blocks;  // of `bytes` each, in either buffer
-  unsigned char *out, *in;
-  long steps;     // made since `prepare`
-  double waited;  // seconds in this batch; see `times_waits`
+  int blocks;               // of `bytes` each, in either buffer
+  unsigned char *out, *in;  // see buffers.h
+  long steps;               // made since `prepare`
+  double waited;            // seconds in this batch; see `times_waits`
 } Trial;
 
 enum { LONGEST_WINDOW = 64 };
@@ -47,7 +47,9 @@ struct Benchmark {
   bool times_leaders_only;
   bool times_waits;  // the figure is what `step` adds to `waited`, on every rank but the last
   bool needs_threads;
-  int variant;  // for benchmarks that share their functions
+  bool has_root;       // which is each rank in turn
+  bool has_bare_copy;  // in CUDA memory, a plain copy of its blocks is timed beside it
+  int variant;         // for benchmarks that share their functions
 };
 
 // Each ends with an entry that has no name.

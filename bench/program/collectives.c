@@ -1,6 +1,5 @@
 // The size is that of the block which one rank has for, or gets from, one other. The root goes round.
 #include <stdlib.h>
-#include <string.h>
 
 #include "benchmark.h"
 #include "data.h"
@@ -45,7 +44,7 @@ static size_t own_offset(const Trial* t) { return (size_t)t->rank * t->bytes; }
 static void prepare_blocks(Trial* t) { lay_out(t, t->bytes); }
 
 static void prepare_bcast(Trial* t) {
-  if (t->rank == 0) memcpy(t->in, t->out, t->bytes);
+  if (t->rank == 0) fill_pattern(t->in, 0, t->bytes);
 }
 
 static void prepare_sums(Trial* t) {
@@ -140,27 +139,28 @@ static bool is_exchanged_on_ring(Trial* t) { return has_from_neighbors(t, true);
   {#call, "coll", summary, .step = call, .variant = BLOCKING, __VA_ARGS__}, {            \
     "i" #call, "nonblocking", summary, .step = call, .variant = NONBLOCKING, __VA_ARGS__ \
   }
-#define MOVES(call, summary, check) \
-  BOTH_FORMS(call, summary, .prepare = prepare_blocks, .finish = check, .buffers = BLOCK_PER_RANK)
-#define SUMS(call, summary, check, blocks)                                               \
-  BOTH_FORMS(call, summary, .prepare = prepare_sums, .finish = check, .buffers = blocks, \
-             .unit = sizeof(double))
+#define MOVES(call, summary, ...) \
+  BOTH_FORMS(call, summary, .prepare = prepare_blocks, .buffers = BLOCK_PER_RANK, .finish = __VA_ARGS__)
+#define SUMS(call, summary, check, ...)                                                       \
+  BOTH_FORMS(call, summary, .prepare = prepare_sums, .finish = check, .unit = sizeof(double), \
+             .buffers = __VA_ARGS__)
 #define ON_RING(call, summary, check) \
   BOTH_FORMS(call, summary, .prepare = prepare_ring, .finish = check, .buffers = TWO_BLOCKS)
 
 const Benchmark collective_benchmarks[] = {
     BOTH_FORMS(barrier, "no data", .has_one_size = true),
-    BOTH_FORMS(bcast, "one block from the root to all", .prepare = prepare_bcast, .finish = is_broadcast),
-    MOVES(gather, "a block from each rank to the root", is_gathered),
-    MOVES(gatherv, "a block from each rank to the root", is_gathered),
-    MOVES(scatter, "a block from the root to each rank", is_scattered),
-    MOVES(scatterv, "a block from the root to each rank", is_scattered),
+    BOTH_FORMS(bcast, "one block from the root to all", .prepare = prepare_bcast, .finish = is_broadcast,
+               .has_root = true),
+    MOVES(gather, "a block from each rank to the root", is_gathered, .has_root = true),
+    MOVES(gatherv, "a block from each rank to the root", is_gathered, .has_root = true),
+    MOVES(scatter, "a block from the root to each rank", is_scattered, .has_root = true),
+    MOVES(scatterv, "a block from the root to each rank", is_scattered, .has_root = true),
     MOVES(allgather, "a block from each rank to all", is_allgathered),
     MOVES(allgatherv, "a block from each rank to all", is_allgathered),
     MOVES(alltoall, "a block from each rank to each", is_exchanged),
     MOVES(alltoallv, "a block from each rank to each", is_exchanged),
     MOVES(alltoallw, "a block from each rank to each", is_exchanged),
-    SUMS(reduce, "a sum of doubles at the root", is_summed_at_root, ONE_BLOCK),
+    SUMS(reduce, "a sum of doubles at the root", is_summed_at_root, ONE_BLOCK, .has_root = true),
     SUMS(allreduce, "a sum of doubles at every rank", is_summed, ONE_BLOCK),
     SUMS(reduce_scatter, "a sum of doubles, a block of it at each rank", has_own_sums, BLOCK_PER_RANK),
     SUMS(reduce_scatter_block, "a sum of doubles, a block of it at each rank", has_own_sums, BLOCK_PER_RANK),

@@ -1,7 +1,5 @@
 // The program behind `weft bench`. It builds against any MPI:  mpicc -O2 -pthread *.c -o weft-bench
-#include <stdlib.h>
-
-#include "data.h"
+#include "buffers.h"
 #include "options.h"
 #include "report.h"
 
@@ -67,16 +65,17 @@ static void run_benchmark(Run* run, const Benchmark* benchmark) {
     trial.bytes = sizes[i];
     trial.blocks = count_blocks(&trial);
     const size_t extent = (size_t)trial.blocks * trial.bytes;
-    if (extent > (size_t)run->options.buffer_limit) {
+    if (extent > run->options.buffer_limit) {
       left_out++;
       continue;
     }
-    trial.out = allocate_pages(extent);
-    trial.in = allocate_pages(extent);
+    const size_t own_extent = trial.comm == MPI_COMM_NULL ? 0 : extent;
+    trial.out = allocate_buffer(own_extent);
+    trial.in = allocate_buffer(own_extent);
     const Figure figure = measure(&trial, team_size, &run->trip);
     if (run->rank == 0) add_figure(&run->report, benchmark, &figure);
-    free(trial.out);
-    free(trial.in);
+    free_buffer(trial.out);
+    free_buffer(trial.in);
   }
   if (run->rank == 0) end_benchmark(&run->report, left_out);
   if (trial.comm != MPI_COMM_WORLD && trial.comm != MPI_COMM_NULL) MPI_Comm_free(&trial.comm);
@@ -98,7 +97,11 @@ static int run_all(Run* run, int thread_level) {
   if (options->wants_threads && thread_level != MPI_THREAD_MULTIPLE)
     return refuse_run(run, "thread_latency needs MPI_THREAD_MULTIPLE, which this MPI does not give");
 
-  int can_report = run->rank != 0 || open_report(&run->report, options, run->size);
+  Gpus gpus = {.count = 0};
+  if (options->memory != HOST_MEMORY && !open_gpu(&gpus)) return 1;
+  choose_memory(options->memory);
+
+  int can_report = run->rank != 0 || open_report(&run->report, options, run->size, &gpus);
   MPI_Bcast(&can_report, 1, MPI_INT, 0, MPI_COMM_WORLD);
   if (!can_report) return 1;
   run->trip = open_line_trip();

@@ -2,12 +2,17 @@
 
 #include <float.h>
 #include <stdio.h>
-#include <string.h>
 
+#include "buffers.h"
 #include "data.h"
 #include "options.h"
 
-enum { BATCHES = 5, BATCHES_IF_SLOW = 3 };
+enum { BATCHES = 5, BATCHES_IF_SLOW = 3, FIRST_USES = 3 };
+
+typedef struct {
+  int batches;
+  long steps;  // in each
+} Plan;
 
 static bool takes_part(const Trial* t) { return t->comm != MPI_COMM_NULL; }
 
@@ -31,9 +36,15 @@ static double time_batch(Trial* t, long steps) {
   return MPI_Wtime() - start;
 }
 
+// An MPI may map or register a GPU's buffer only when it sees it again.
+static long first_steps(const Trial* t) {
+  if (t->options->memory == HOST_MEMORY) return 1;
+  return t->benchmark->has_root ? FIRST_USES * t->size : FIRST_USES;
+}
+
 // Seconds for a step on the slowest rank. Finding that out is also the warm-up.
 static double estimate_step(Trial* t, double batch_seconds) {
-  time_batch(t, 1);
+  time_batch(t, first_steps(t));
   double best = DBL_MAX;
   for (long steps = 1;; steps *= 4) {
     double seconds = time_batch(t, steps);
@@ -41,6 +52,13 @@ static double estimate_step(Trial* t, double batch_seconds) {
     if (seconds > 0 && seconds / (double)steps < best) best = seconds / (double)steps;
     if (seconds > batch_seconds / 4) return best;
   }
+}
+
+static Plan plan_batches(Trial* t) {
+  const double batch_seconds = t->options->seconds / (BATCHES + 1);
+  const double step_seconds = estimate_step(t, batch_seconds);
+  return (Plan){.batches = step_seconds > 2 * batch_seconds ? BATCHES_IF_SLOW : BATCHES,
+                .steps = 1 + (long)(batch_seconds / step_seconds)};
 }
 
 static int median_position(const double* values, int count) {
@@ -60,21 +78,27 @@ static void summarise(Figure* figure, double own_us, bool counts) {
   figure->mean_us = sums[0] / sums[1];
 }
 
-static double amount_for_rate(const Trial* t, int team_size) {
+// That all ranks together move in one operation.
+static int blocks_for_rate(const Trial* t, int team_size) {
   switch (t->benchmark->rate) {
-    case BYTES_ONE_WAY: return t->bytes;
-    case BYTES_BOTH_WAYS: return 2.0 * t->bytes;
-    case BYTES_OF_ALL_RANKS: return (double)team_size * t->bytes;
-    case MESSAGES_OF_ALL_PAIRS: return 1e6 * team_size / 2;
+    case BYTES_ONE_WAY: return 1;
+    case BYTES_BOTH_WAYS: return 2;
+    case BYTES_OF_ALL_RANKS: return team_size;
+    case MESSAGES_OF_ALL_PAIRS: return team_size / 2;
     case NO_RATE: break;
   }
   return 0;
 }
 
+static double rate_of(const Trial* t, int blocks, double us) {
+  const double for_each = t->benchmark->rate == MESSAGES_OF_ALL_PAIRS ? 1e6 : t->bytes;
+  return us > 0 ? for_each * blocks / us : 0;
+}
+
 static void prepare(Trial* t) {
   const size_t extent = (size_t)t->blocks * t->bytes;
   fill_pattern(t->out, t->rank, extent);
-  memset(t->in, 0, extent);
+  clear_buffer(t->in, extent);
   t->steps = 0;
   if (t->benchmark->prepare) t->benchmark->prepare(t);
 }
@@ -88,28 +112,57 @@ static void check(Trial* t) {
   MPI_Abort(MPI_COMM_WORLD, 3);
 }
 
+bool times_bare_copy(const Benchmark* benchmark, const Options* options) {
+  return benchmark->has_bare_copy && options->memory == CUDA_MEMORY;
+}
+
+static void copy_blocks(Trial* t) {
+  for (size_t i = 0; i < (size_t)t->blocks; i++)
+    start_gpu_copy(t->in + i * t->bytes, t->out + i * t->bytes, t->bytes);
+  wait_for_gpu();
+}
+
+// Microseconds for a copy on the last rank, which receives in every benchmark. The others wait in MPI.
+// It overwrites `in`, so it comes after the check.
+static double time_bare_copy(const Trial* of) {
+  static const Benchmark bare_copy = {.step = copy_blocks};
+  Trial t = *of;
+  t.benchmark = &bare_copy;
+  if (t.rank != t.size - 1) t.comm = MPI_COMM_NULL;
+  unblock_gpu_copies(t.out);
+  unblock_gpu_copies(t.in);
+  const Plan plan = plan_batches(&t);
+  double seconds[BATCHES];
+  for (int i = 0; i < plan.batches; i++) seconds[i] = time_batch(&t, plan.steps);
+  MPI_Allreduce(MPI_IN_PLACE, seconds, plan.batches, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+  return seconds[median_position(seconds, plan.batches)] / (double)(plan.steps * t.blocks) * 1e6;
+}
+
 Figure measure(Trial* t, int team_size, const LineTrip* trip) {
   const Benchmark* benchmark = t->benchmark;
   Figure figure = {.bytes = t->bytes};
   if (takes_part(t)) prepare(t);
 
-  const double batch_seconds = t->options->seconds / (BATCHES + 1);
-  const double step_seconds = estimate_step(t, batch_seconds);
-  const long steps = 1 + (long)(batch_seconds / step_seconds);
-  const int batches = step_seconds > 2 * batch_seconds ? BATCHES_IF_SLOW : BATCHES;
+  const Plan plan = plan_batches(t);
   double own[BATCHES], slowest[BATCHES];
   figure.line_before_ns = time_line_trip(trip);
-  for (int i = 0; i < batches; i++) {
-    const double seconds = time_batch(t, steps);
+  for (int i = 0; i < plan.batches; i++) {
+    const double seconds = time_batch(t, plan.steps);
     own[i] = benchmark->times_waits ? t->waited : seconds;
   }
   figure.line_after_ns = time_line_trip(trip);
   if (takes_part(t)) check(t);
 
-  MPI_Allreduce(own, slowest, batches, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
-  const long operations = steps * (benchmark->operations ? benchmark->operations(t) : 1);
-  summarise(&figure, own[median_position(slowest, batches)] / (double)operations * 1e6, is_timed(t));
-  figure.repetitions = operations * batches;
-  if (figure.most_us > 0) figure.rate = amount_for_rate(t, team_size) / figure.most_us;
+  MPI_Allreduce(own, slowest, plan.batches, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+  const long operations = plan.steps * (benchmark->operations ? benchmark->operations(t) : 1);
+  summarise(&figure, own[median_position(slowest, plan.batches)] / (double)operations * 1e6, is_timed(t));
+  figure.repetitions = operations * plan.batches;
+  const int blocks = blocks_for_rate(t, team_size);
+  figure.rate = rate_of(t, blocks, figure.most_us);
+  if (!times_bare_copy(benchmark, t->options)) return figure;
+
+  figure.bare_us = time_bare_copy(t);
+  figure.bare_rate = rate_of(t, 1, figure.bare_us);
+  if (figure.most_us > 0) figure.percent_of_bare = 100 * blocks * figure.bare_us / figure.most_us;
   return figure;
 }

@@ -1,8 +1,6 @@
 // The first rank works on the window of the last. Each operation is completed before the next begins.
-#include <stdlib.h>
-#include <string.h>
-
 #include "benchmark.h"
+#include "buffers.h"
 #include "data.h"
 #include "options.h"
 
@@ -16,7 +14,7 @@ static long long operand, expected;  // must last until the flush
 
 static void prepare_window(Trial* t) {
   if (t->options->creates_windows) {
-    exposed = allocate_pages(t->bytes);
+    exposed = allocate_buffer(t->bytes);
     MPI_Win_create(exposed, t->bytes, 1, MPI_INFO_NULL, t->comm, &window);
   } else {
     MPI_Win_allocate(t->bytes, 1, MPI_INFO_NULL, t->comm, &exposed, &window);
@@ -24,8 +22,8 @@ static void prepare_window(Trial* t) {
   MPI_Win_lock(MPI_LOCK_EXCLUSIVE, t->rank, 0, window);
   if (t->benchmark->variant == GET)
     fill_pattern(exposed, t->rank, t->bytes);
-  else if (t->bytes > 0)
-    memset(exposed, 0, t->bytes);
+  else
+    clear_buffer(exposed, t->bytes);
   MPI_Win_unlock(t->rank, window);
   if (t->benchmark->variant == ACCUMULATE) fill_numbers(t->out, t->rank, t->bytes);
 
@@ -98,7 +96,7 @@ static bool has_taken_effect(const Trial* t) {
     case PUT: return t->leads || holds_pattern(exposed, t->peer, 0, t->bytes);
     case GET: return !t->leads || holds_pattern(t->in, t->peer, 0, t->bytes);
     case ACCUMULATE: return t->leads || holds_sums(exposed, 1, t->steps, 0, t->bytes);
-    default: return t->leads ? *(long long*)t->in == t->steps - 1 : *(long long*)exposed == t->steps;
+    default: return t->leads ? holds_counter(t->in, t->steps - 1) : holds_counter(exposed, t->steps);
   }
 }
 
@@ -109,7 +107,7 @@ static bool finish_window(Trial* t) {
   MPI_Win_unlock(t->rank, window);
   MPI_Win_free(&window);
   MPI_Group_free(&only_peer);
-  if (t->options->creates_windows) free(exposed);
+  if (t->options->creates_windows) free_buffer(exposed);
   return is_right;
 }
 

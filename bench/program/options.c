@@ -6,7 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { GIB = 1 << 30 };  // counts and displacements are ints
+// In GiB. Counts and displacements are ints, and no block starts at the end of its buffer.
+enum { LARGEST_SIZE = 1, LARGEST_BUFFER = 2 };
+
+const char* const memory_names[MEMORY_KINDS] = {"host", "cuda", "managed", "pinned"};
 
 static const Benchmark* const families[] = {point_to_point_benchmarks, collective_benchmarks,
                                             one_sided_benchmarks,      file_benchmarks,
@@ -26,10 +29,11 @@ void print_help(void) {
       "  --steps N         sizes from one power of two up to the next (1)\n"
       "  --sizes A,B,...   these sizes, in place of a range\n"
       "  --time MS         milliseconds for each size (20)\n"
-      "  --buffer SIZE     leave out sizes that need a larger buffer on one rank (128M)\n"
+      "  --buffer SIZE     leave out sizes that need a larger buffer on one rank, up to 2G (128M)\n"
+      "  --memory KIND     host, cuda, managed or pinned: where the buffers and windows lie (host)\n"
       "  --threads N       threads of each rank in thread_latency (2)\n"
       "  --compute MS      how long the last rank computes in the overlap group (10)\n"
-      "  --window KIND     allocate or create: how windows get their memory (allocate)\n"
+      "  --window KIND     allocate or create: how windows get host memory (allocate)\n"
       "  --directory PATH  where the io group puts its file (.)\n"
       "  --json FILE       also write the results as JSON; with -, print them in place of the tables");
 }
@@ -57,16 +61,27 @@ static int read_number(Options* options, const char* flag, const char* text, int
   return 1;
 }
 
-static int read_size(Options* options, const char* flag, const char* text) {
+static size_t read_bytes(Options* options, const char* flag, const char* text, int most_gib) {
   static const char units[] = "KMG";
   char* end;
-  const long number = strtol(text, &end, 10);
+  const long long number = strtoll(text, &end, 10);
   const char* unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
   const int shift = unit ? 10 * (int)(unit - units + 1) : 0;
-  if (isdigit((unsigned char)*text) && !end[unit ? 1 : 0] && number <= GIB >> shift)
-    return (int)number << shift;
-  refuse(options, "%s takes a size up to 1G, such as 512, 16K or 4M, not '%s'", flag, text);
+  if (isdigit((unsigned char)*text) && !end[unit ? 1 : 0] && number <= (long long)most_gib << (30 - shift))
+    return (size_t)number << shift;
+  refuse(options, "%s takes a size up to %dG, such as 512, 16K or 4M, not '%s'", flag, most_gib, text);
   return 0;
+}
+
+static int read_size(Options* options, const char* flag, const char* text) {
+  return (int)read_bytes(options, flag, text, LARGEST_SIZE);
+}
+
+static Memory read_memory(Options* options, const char* text) {
+  for (int kind = 0; kind < MEMORY_KINDS; kind++)
+    if (strcmp(text, memory_names[kind]) == 0) return (Memory)kind;
+  refuse(options, "--memory takes host, cuda, managed or pinned, not '%s'", text);
+  return HOST_MEMORY;
 }
 
 static void add_size(Options* options, int bytes) {
@@ -106,14 +121,21 @@ static void add_benchmarks(Options* options, const char* name) {
 }
 
 void read_options(Options* options, int argc, char** argv) {
-  static const struct option flags[] = {
-      {"help", no_argument, NULL, 'h'},          {"list", no_argument, NULL, 'l'},
-      {"min", required_argument, NULL, 'a'},     {"max", required_argument, NULL, 'z'},
-      {"steps", required_argument, NULL, 'p'},   {"sizes", required_argument, NULL, 's'},
-      {"time", required_argument, NULL, 't'},    {"buffer", required_argument, NULL, 'b'},
-      {"threads", required_argument, NULL, 'r'}, {"compute", required_argument, NULL, 'c'},
-      {"window", required_argument, NULL, 'w'},  {"directory", required_argument, NULL, 'd'},
-      {"json", required_argument, NULL, 'j'},    {NULL, 0, NULL, 0}};
+  static const struct option flags[] = {{"help", no_argument, NULL, 'h'},
+                                        {"list", no_argument, NULL, 'l'},
+                                        {"min", required_argument, NULL, 'a'},
+                                        {"max", required_argument, NULL, 'z'},
+                                        {"steps", required_argument, NULL, 'p'},
+                                        {"sizes", required_argument, NULL, 's'},
+                                        {"time", required_argument, NULL, 't'},
+                                        {"buffer", required_argument, NULL, 'b'},
+                                        {"threads", required_argument, NULL, 'r'},
+                                        {"compute", required_argument, NULL, 'c'},
+                                        {"window", required_argument, NULL, 'w'},
+                                        {"directory", required_argument, NULL, 'd'},
+                                        {"json", required_argument, NULL, 'j'},
+                                        {"memory", required_argument, NULL, 'm'},
+                                        {NULL, 0, NULL, 0}};
   *options = (Options){
       .buffer_limit = 128 << 20, .seconds = 0.02, .compute_seconds = 0.01, .threads = 2, .directory = "."};
   int smallest = 0, largest = -1, steps = 1;
@@ -126,7 +148,8 @@ void read_options(Options* options, int argc, char** argv) {
       case 'p': steps = read_number(options, "--steps", optarg, 32); break;
       case 't': options->seconds = read_number(options, "--time", optarg, 60000) / 1e3; break;
       case 'c': options->compute_seconds = read_number(options, "--compute", optarg, 60000) / 1e3; break;
-      case 'b': options->buffer_limit = read_size(options, "--buffer", optarg); break;
+      case 'b': options->buffer_limit = read_bytes(options, "--buffer", optarg, LARGEST_BUFFER); break;
+      case 'm': options->memory = read_memory(options, optarg); break;
       case 'r': options->threads = read_number(options, "--threads", optarg, MOST_THREADS); break;
       case 'd': options->directory = optarg; break;
       case 'j': options->json = optarg; break;
@@ -142,6 +165,7 @@ void read_options(Options* options, int argc, char** argv) {
       default: refuse(options, "there is no option %s; --help lists them", argv[optind - 1]);
     }
   }
+  if (options->memory != HOST_MEMORY) options->creates_windows = true;
   if (largest < 0) largest = smallest > 4 << 20 ? smallest : 4 << 20;
   if (options->size_count == 0) add_range(options, smallest, largest, steps);
 

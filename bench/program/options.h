@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "benchmark.h"
+#include "gpu.h"
 
 enum { MOST_BENCHMARKS = 128, MOST_SIZES = 1024, MOST_THREADS = 64 };
 
@@ -12,16 +13,19 @@ struct Options {
   int benchmark_count;
   int sizes[MOST_SIZES];
   int size_count;
-  int buffer_limit;
+  size_t buffer_limit;
+  Memory memory;
   double seconds;          // for each size
   double compute_seconds;  // in each step of the overlap group
   int threads;
-  bool creates_windows;  // over memory from malloc
+  bool creates_windows;  // over a buffer of the program's
   const char* directory;
   const char* json;
   bool wants_help, wants_list, wants_threads;
   char error[256];  // empty if the command line is good
 };
+
+extern const char* const memory_names[MEMORY_KINDS];
 
 // Makes no MPI call, since the thread level depends on it.
 void read_options(Options* options, int argc, char** argv);

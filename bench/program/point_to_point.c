@@ -3,6 +3,7 @@
 
 #include "benchmark.h"
 #include "data.h"
+#include "gpu.h"
 #include "options.h"
 
 enum { DATA_TAG, WINDOW_DONE_TAG };
@@ -82,6 +83,7 @@ typedef struct {
 static void* work(void* argument) {
   const Worker* worker = argument;
   const Trial* t = worker->trial;
+  use_gpu_in_this_thread();
   for (long i = 0; i < worker->steps; i++)
     round_trip(t, block(t->out, t, worker->index), block(t->in, t, worker->index), worker->index);
   return NULL;
@@ -101,19 +103,21 @@ static void run_threads(Trial* t, long steps) {
 
 const Benchmark point_to_point_benchmarks[] = {
     {"latency", "p2p", "half a round trip", .step = latency_step, .finish = has_peers_data,
-     .operations = two_ways, .team = FIRST_AND_LAST, .rate = BYTES_ONE_WAY},
+     .operations = two_ways, .team = FIRST_AND_LAST, .rate = BYTES_ONE_WAY, .has_bare_copy = true},
     {"echo", "p2p", "half a round trip that sends back the buffer just received", .step = echo_step,
-     .finish = has_echo, .operations = two_ways, .team = FIRST_AND_LAST, .rate = BYTES_ONE_WAY},
+     .finish = has_echo, .operations = two_ways, .team = FIRST_AND_LAST, .rate = BYTES_ONE_WAY,
+     .has_bare_copy = true},
     {"bandwidth", "p2p", "windows of messages in one direction", .step = stream_step, .finish = has_stream,
-     .operations = window_length, .team = FIRST_AND_LAST, .buffers = WINDOW_OF_BLOCKS, .rate = BYTES_ONE_WAY},
+     .operations = window_length, .team = FIRST_AND_LAST, .buffers = WINDOW_OF_BLOCKS, .rate = BYTES_ONE_WAY,
+     .has_bare_copy = true},
     {"two_way_bandwidth", "p2p", "windows of messages in both directions at once", .step = two_way_step,
      .finish = has_peers_data, .operations = window_length, .team = FIRST_AND_LAST,
-     .buffers = WINDOW_OF_BLOCKS, .rate = BYTES_BOTH_WAYS},
+     .buffers = WINDOW_OF_BLOCKS, .rate = BYTES_BOTH_WAYS, .has_bare_copy = true},
     {"message_rate", "p2p", "windows of messages from the lower half of the ranks to the upper",
      .step = stream_step, .finish = has_stream, .operations = window_length, .team = ALL_PAIRS,
-     .buffers = WINDOW_OF_BLOCKS, .rate = MESSAGES_OF_ALL_PAIRS},
+     .buffers = WINDOW_OF_BLOCKS, .rate = MESSAGES_OF_ALL_PAIRS, .has_bare_copy = true},
     {"ring", "p2p", "MPI_Sendrecv to the next rank", .step = ring_step, .finish = has_ring_data,
-     .rate = BYTES_OF_ALL_RANKS},
+     .rate = BYTES_OF_ALL_RANKS, .has_bare_copy = true},
     {"thread_latency", "threads", "half a round trip, with several threads at it", .run = run_threads,
      .finish = has_peers_data, .operations = two_ways, .team = FIRST_AND_LAST, .buffers = BLOCK_PER_THREAD,
      .rate = BYTES_ONE_WAY, .needs_threads = true},

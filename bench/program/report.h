@@ -3,9 +3,11 @@
 
 #include <stdio.h>
 
+#include "gpu.h"
 #include "measure.h"
 
 typedef struct {
+  const Options* options;
   const char* json_path;
   bool prints_tables;
   FILE* json;  // fills `text`
@@ -15,7 +17,7 @@ typedef struct {
 } Report;
 
 // These two say why when they fail.
-bool open_report(Report* report, const Options* options, int ranks);
+bool open_report(Report* report, const Options* options, int ranks, const Gpus* gpus);
 bool close_report(Report* report);
 
 void begin_benchmark(Report* report, const Benchmark* benchmark, int ranks);

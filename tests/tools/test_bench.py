@@ -1,5 +1,6 @@
 """weft bench, and the scripts that run it beside other MPIs. No test looks at how long anything took."""
 import json
+import os
 import sys
 from xml.etree import ElementTree
 
@@ -54,13 +55,63 @@ def test_under_a_launcher_it_prints_a_table_and_writes_json(weft, tmp_path):
     report = json.loads((tmp_path / "a b.json").read_text())
     figure = report["benchmarks"][0]["figures"][0]
     assert report["ranks"] == 4 and report["library"].startswith("Weft")
+    assert list(report) == ["library", "ranks", "thread_level", "memory", "benchmarks"] and report["memory"] == "host"
+    assert "bare" not in done.stdout + str(figure)
     assert row[:2] == ["1024", str(figure["repetitions"])]
     assert figure["messages_per_s"] == pytest.approx(2e6 / figure["max_us"], rel=1e-4)
+
+
+def on_the_double(weft, devices=1):
+    folders = [str(weft.build / "tests/lib/cuda_double"), os.environ.get("LD_LIBRARY_PATH")]
+    return {"LD_LIBRARY_PATH": ":".join(filter(None, folders)), "CUDA_DOUBLE": f"devices={devices}"}
+
+
+@pytest.mark.parametrize("memory, ranks", [("cuda", 3), ("managed", 2), ("pinned", 2)])
+def test_every_benchmark_runs_in_gpu_memory(weft, tmp_path, memory, ranks):
+    listed = [line.split()[0] for line in weft.run("weft", "bench", "--list").stdout.splitlines()]
+    done = weft.run("weft", "bench", "-n", ranks, "all", "--memory", memory, "--sizes", "0,70K", "--compute", 1, *QUICK,
+                    "--json=-", env=on_the_double(weft, devices=2), cwd=tmp_path, timeout=180)
+    found, report = results(done), json.loads(done.stdout)
+    assert list(found) == listed and report["memory"] == memory
+    assert report["gpus"] == {"name": "CUDA double 0", "count": 2, "first_and_last_share": ranks == 3}
+    for entry in found.values():
+        assert sizes(entry) in ([0, 70 << 10], [0], [8])
+        for figure in entry["figures"]:
+            assert ("bare_us" in figure) == (memory == "cuda" and entry["group"] == "p2p")
+
+
+@pytest.mark.parametrize("devices, sharing", [(1, "The ranks share one GPU."), (2, "Each rank has its own GPU.")])
+def test_the_bare_copy_stands_beside_the_figure(weft, tmp_path, devices, sharing):
+    done = weft.run("weft", "bench", "p2p", "--memory", "cuda", "--sizes", "1K", "--buffer", "2G", *QUICK,
+                    "--json", tmp_path / "out.json", env=on_the_double(weft, devices))
+    assert f"# Buffers in cuda memory, with CUDA double 0. {sharing}\n" in done.stdout, done.stderr
+    for entry in json.loads((tmp_path / "out.json").read_text())["benchmarks"]:
+        figure, = entry["figures"]
+        rate, amount = ("messages_per_s", 1e6) if entry["name"] == "message_rate" else ("mb_per_s", 1024)
+        assert figure[f"bare_{rate}"] == pytest.approx(amount / figure["bare_us"], rel=1e-4)
+        assert figure["percent_of_bare"] == pytest.approx(100 * figure[rate] / figure[f"bare_{rate}"], rel=1e-4)
+    row = dict(zip(*(line.split() for line in done.stdout.splitlines()[-2:])))
+    for column, key in [("bare/us", "bare_us"), ("bare-MB/s", "bare_mb_per_s"), ("%-of-bare", "percent_of_bare")]:
+        assert float(row[column]) == pytest.approx(figure[key], rel=1e-4, abs=0.06)
+
+
+def test_gpu_memory_is_refused_without_a_device(weft):
+    done = weft.run("weft", "bench", "--memory", "cuda", env=on_the_double(weft, devices=0))
+    assert (done.returncode, done.stdout, done.stderr.count("the CUDA driver finds no device")) == (1, "", 1)
+
+
+def test_gpu_memory_is_refused_without_a_driver(weft):
+    if weft.run(sys.executable, "-c", "import ctypes; ctypes.CDLL('libcuda.so.1')").returncode == 0:
+        pytest.skip("this machine has a CUDA driver")
+    done = weft.run("weft", "bench", "--memory", "pinned")
+    assert (done.returncode, done.stdout, done.stderr.count("the CUDA driver cannot be loaded")) == (1, "", 1)
 
 
 @pytest.mark.parametrize("words, message", [
     (["latencyy"], "no benchmark or group is called 'latencyy'"),
     (["--max", "2G"], "--max takes a size up to 1G"),
+    (["--buffer", "2049M"], "--buffer takes a size up to 2G"),
+    (["--memory", "rocm"], "--memory takes host, cuda, managed or pinned, not 'rocm'"),
     (["--sizes", "8,,9"], "--sizes takes a size"),
     (["--min", "2K", "--max", "1K"], "--min 2048 is above --max 1024"),
     (["--time"], "--time needs a value"),
@@ -83,6 +134,17 @@ def test_it_builds_with_one_command_and_notices_wrong_data(weft, tmp_path):
     for name in ["bandwidth", "allreduce", "put_flush", "write_all", "overlap_send", "overlap_receive"]:
         done = weft.mpiexec("-n", 2, lossy, name, "--sizes", 1024, *QUICK, cwd=tmp_path)
         assert done.returncode == 3 and f"wrong data after {name} of 1024 bytes" in done.stderr
+    # A buffer on a GPU is checked in pieces, and only the last is wrong.
+    for name in ["bandwidth", "allreduce", "put_flush"]:
+        done = weft.mpiexec("-n", 2, lossy, name, "--memory", "cuda", "--sizes", "5M", *QUICK, env=on_the_double(weft))
+        assert done.returncode == 3 and f"wrong data after {name} of {5 << 20} bytes" in done.stderr
+
+
+@pytest.mark.parametrize("memory", ["host", "cuda"])
+def test_a_buffer_of_several_pieces_is_found_right(weft, memory):
+    found = results(weft.run("weft", "bench", "alltoall", "reduce_scatter", "--memory", memory, "--sizes", "5M", *QUICK,
+                             "--json=-", env=on_the_double(weft)))
+    assert [sizes(entry) for entry in found.values()] == [[5 << 20]] * 2
 
 
 def script(weft, name, folder, *words):
