@@ -89,23 +89,30 @@ void Context::enqueue(Direction direction, const LayoutSlice& slice, Address pac
 }
 
 // `rows` is a copy that packs. The driver refuses strides that are negative or huge, and a copy that spans
-// two allocations, as a datatype with absolute addresses may. Such a copy is cut up.
+// two allocations at either end, as a datatype with absolute addresses may. Such a copy is cut up. So is one
+// whose rows lead from pageable memory to a GPU, since the driver would take them all for the host's.
 void Context::enqueue(RowCopy rows, Direction direction, StreamHandle stream) {
   const RowCopy unpacking{rows.from, rows.to, rows.length, rows.count, rows.from_stride, rows.to_stride};
-  if (driver_.start_copy(direction == Direction::out ? rows : unpacking, stream)) return;
+  const bool is_mixed = rows.count > 1 && !driver_.allocation_at(rows.from) &&
+                        driver_.allocation_at(rows.from + (rows.count - 1) * rows.from_stride);
+  if (!is_mixed && driver_.start_copy(direction == Direction::out ? rows : unpacking, stream)) return;
   if (rows.count > 1) {
     for (; rows.count > 0; --rows.count, rows.to += rows.to_stride, rows.from += rows.from_stride)
       enqueue({rows.to, rows.from, rows.length}, direction, stream);
     return;
   }
-  const Allocation first = driver_.allocation_at(rows.from).value_or(Allocation{rows.from});
-  const auto head = static_cast<Size>(first.start + first.size - rows.from);
-  if (head <= 0 || head >= rows.length || !driver_.allocation_at(rows.from + head))
+  const auto room_at = [&](Address address) {
+    const std::optional<Allocation> found = driver_.allocation_at(address);
+    return found ? std::min<Size>(found->start + found->size - address, rows.length) : rows.length;
+  };
+  const Address tight = room_at(rows.to) < room_at(rows.from) ? rows.to : rows.from;
+  const Size head = room_at(tight);
+  if (head == rows.length ||
+      (driver_.allocation_at(tight)->is_on_device && !driver_.allocation_at(tight + head)))
     return driver_.end_job(fmt::format(
         "cannot copy {} bytes {} GPU memory at {:#x}: {}. Check the count and the datatype, and that the "
-        "buffer "
-        "has not been freed",
-        rows.length, direction == Direction::out ? "from" : "to", rows.from,
+        "buffer has not been freed",
+        rows.length, (direction == Direction::out) == (tight == rows.from) ? "from" : "to", tight,
         head < rows.length ? fmt::format("the allocation ends after {}", head) : "the driver refuses"));
   enqueue({rows.to, rows.from, head}, direction, stream);
   enqueue({rows.to + head, rows.from + head, rows.length - head}, direction, stream);
