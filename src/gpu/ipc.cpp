@@ -69,6 +69,7 @@ void Imports::unmap(Import& import) {
   if (import.start == 0) return;
   if (import.context->is_alive()) Context::Current(*import.context)->close_handle(import.start);
   import.start = 0;
+  import.context = nullptr;  // a window may still hold the import, and a new context may get the address
   --mappings_;
 }
 
