@@ -49,6 +49,13 @@ Device* find_device(State& state, const void* base, Size count, const Datatype& 
     const Datatype::Footprint all = type.footprint(count);
     device = endpoint.gpus->context_at(reinterpret_cast<std::uintptr_t>(base) + all.first + all.size - 1);
   }
+  // With MPI_BOTTOM, each part may be an allocation of its own, anywhere between those ends.
+  if (endpoint.gpus && !base)
+    gpu::for_each_row_copy({type.layout(), base, 0, type.size()}, 0, [&](const gpu::RowCopy& rows) {
+      for (const Size row : {Size{0}, rows.count - 1})
+        if (Device* found = endpoint.gpus->context_at(rows.from + row * rows.from_stride); !device)
+          device = found;
+    });
   // The thread closes mappings of other ranks' memory that expire while the program computes.
   if (device) endpoint.progress_thread.expect_work();
   if (!device && state.other_gpu_vendor && !is_readable(buffer.address()))
