@@ -48,7 +48,6 @@ add_library(weft_link_marker MODULE link_marker.c)
 set_target_properties(weft_link_marker PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/weft)
 target_link_options(weft_link_marker PRIVATE -nostdlib LINKER:-z,noseparate-code LINKER:-z,norelro) # fewer mappings
 install(TARGETS weft_link_marker LIBRARY DESTINATION lib/weft)
-add_dependencies(weft_api weft_link_marker)
 
 function(add_mpi_library target abi name version)
   add_library(${target} SHARED ${${abi}_sources} ${ARGN})
@@ -63,7 +62,7 @@ function(add_mpi_library target abi name version)
     target_link_options(${target} PRIVATE LINKER:--no-undefined)
   endif()
   set_property(TARGET ${target} PROPERTY LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-  add_dependencies(${target} weft_generated)
+  add_dependencies(${target} weft_generated weft_link_marker)
 endfunction()
 
 add_mpi_library(mpi_abi standard mpi_abi 1 per_abi/mpich_common_blocks.c)
