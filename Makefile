@@ -5,7 +5,7 @@ OPTIONS ?=
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 
-.PHONY: all install package demo test test-lab test-clients bench speed-table clean
+.PHONY: all install package demo test test-gpu test-lab test-clients bench speed-table clean
 
 all:
 	@cmake -S . -B "$(BUILD)" -G Ninja --log-level=WARNING $(OPTIONS)
@@ -31,6 +31,12 @@ test:
 	@$(MAKE) --no-print-directory all
 	@$(MAKE) --no-print-directory all BUILD="$(BUILD)-test" OPTIONS="-DWEFT_TESTS=ON $(OPTIONS)"
 	ctest --test-dir "$(BUILD)-test" -j $(JOBS) --output-on-failure --no-tests=error $(CTEST)
+
+test-gpu:
+	@scripts/install-packages build test
+	@$(MAKE) --no-print-directory all
+	@$(MAKE) --no-print-directory all BUILD="$(BUILD)-test" OPTIONS="-DWEFT_TESTS=ON $(OPTIONS)"
+	tests/cuda/run-on-gpu "$(BUILD)"
 
 test-lab:
 	@scripts/install-packages build test lab
