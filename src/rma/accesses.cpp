@@ -166,6 +166,7 @@ void Accesses::put(const Buffer& from, const TargetBuffer& to, CompletionCounter
   } else if (const auto mapped = from.device ? map_gpu(target, remote, from) : std::nullopt) {
     copy(from, *mapped, size);
   } else {
+    if (from.device && there) key_for(target, *there, Action::put);  // for its check of the range
     send_fragments(*target.channel, {team_.context, 0, Action::put}, remote, &from, nullptr, counter);
   }
 }
