@@ -16,10 +16,9 @@ class RendezvousReceive final : public Pooled, Completion {
   RendezvousReceive(RendezvousReceiver& owner, Peer& from, const Rts& announcement)
       : peer(from), rts(announcement), owner_(owner) {}
 
+  bool is_short() const { return fits_eager(peer.link.limits, rts.size, rts.sender.is_contiguous); }
   // True if the message came as an RTS only for lack of credit.
-  bool is_deferred() const {
-    return rts.sender.may_buffer && fits_eager(peer.link.limits, rts.size, rts.sender.is_contiguous);
-  }
+  bool is_deferred() const { return rts.sender.may_buffer && is_short(); }
 
   bool has_data() const { return has_data_; }
   bool is_undecided() const { return is_undecided_ && !peer.failure; }
@@ -119,9 +118,9 @@ class RendezvousReceive final : public Pooled, Completion {
     endpoint().peers.send(peer, control(MessageKind::cts, rts.id, size), payload_of(cts));
   }
 
-  // For the first `size` bytes. A deferred message may come whole, whatever has been asked for.
+  // For the first `size` bytes. A short message is not staged: if deferred, it may come whole in any case.
   void ask_for(Size size) {
-    if (!request->buffer.device || is_deferred()) return send_cts(0, size);
+    if (!request->buffer.device || is_short()) return send_cts(0, size);
     endpoint().peers.try_or_lose(peer, [&] {
       staged_ = std::make_unique<StagedReceive>(endpoint().peers, peer, rts, request->buffer, size,
                                                 [this] { end_if_done(); });

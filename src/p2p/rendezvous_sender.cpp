@@ -36,7 +36,7 @@ class RendezvousSend final : public Pooled,
   // For a buffer on a GPU.
   void offer() {
     Endpoint& endpoint = owner_.endpoint_;
-    if (!data_.is_contiguous()) return;
+    if (!data_.is_contiguous() || is_short()) return;
     gpu::Offer made;
     if (peer.id() == endpoint.identity.self)
       made = {.allocation = 1, .offset = static_cast<Size>(data_.address())};
@@ -208,13 +208,15 @@ class RendezvousSend final : public Pooled,
 
   void answer(const Cts& cts, Size size) {
     Pool& pool = owner_.endpoint_.pool;
-    if (data_.device && size > 0) [[unlikely]]
+    if (data_.device && size > 0 && !is_short()) [[unlikely]]
       gpu::Context::of(data_).slots(gpu::Direction::out).request(*new (pool) StagedAnswer(*this, cts, size));
     else
       (new (pool) Answer(*this, data_, cts.offset, size))->start(cts.memory);
   }
 
   Peers& peers() const { return owner_.endpoint_.peers; }
+  // A short message leaves a GPU by one blocking copy, as an eager one does.
+  bool is_short() const { return fits_eager(peer.link.limits, rts.size, /*is_contiguous=*/false); }
   bool is_queued() const { return peer.backlog.holds(*this); }
   bool may_detach_unmatched() const { return rts.is_cancellable && !rts.is_revocable; }
   bool may_be_read() const { return (key_ || offer_) && unclaimed_ > 0 && !are_reads_void_; }
