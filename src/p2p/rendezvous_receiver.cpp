@@ -74,6 +74,7 @@ class RendezvousReceive final : public Pooled, Completion {
       case MessageKind::written:
         staged_ ? staged_->on_written(read_payload<Size>(payload), header.amount)
                 : count_arrived(header.amount);
+        endpoint().messenger.confirm_match(*request);
         break;
       default:
         staged_ ? staged_->on_fragment(header.amount, payload) : on_fragment(header.amount, payload);
