@@ -80,3 +80,8 @@ foreach(program movement reductions larger_receives)
   add_mpi_test(policy/early_segment/coll/${program} mpi_coll_${program} 3 policy
                WEFT_NODE_TUNING=coll_calls_before_segment=1)
 endforeach()
+
+# A sanitizer's runtime must be the first library of a process, and the layer is preloaded.
+if(NOT WEFT_SANITIZE)
+  add_subdirectory(../cuda/mirror cuda_mirror)
+endif()
