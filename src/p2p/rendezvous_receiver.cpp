@@ -16,10 +16,9 @@ class RendezvousReceive final : public Pooled, Completion {
   RendezvousReceive(RendezvousReceiver& owner, Peer& from, const Rts& announcement)
       : peer(from), rts(announcement), owner_(owner) {}
 
+  bool is_short() const { return fits_eager(peer.link.limits, rts.size, rts.sender.is_contiguous); }
   // True if the message came as an RTS only for lack of credit.
-  bool is_deferred() const {
-    return rts.sender.may_buffer && fits_eager(peer.link.limits, rts.size, rts.sender.is_contiguous);
-  }
+  bool is_deferred() const { return rts.sender.may_buffer && is_short(); }
 
   bool has_data() const { return has_data_; }
   bool is_undecided() const { return is_undecided_ && !peer.failure; }
@@ -79,6 +78,7 @@ class RendezvousReceive final : public Pooled, Completion {
       case MessageKind::written:
         staged_ ? staged_->on_written(read_payload<Size>(payload), header.amount)
                 : count_arrived(header.amount);
+        endpoint().messenger.confirm_match(*request);
         break;
       default:
         if (header.amount < rts.prefix) return on_prefix(header.amount, payload);
@@ -152,9 +152,9 @@ class RendezvousReceive final : public Pooled, Completion {
     if (rts.prefix > 0) owner_.flow_control_.on_consumed(peer, rts.prefix);
   }
 
-  // For the `size` bytes behind the prefix. A deferred message may come whole, whatever has been asked for.
+  // For the `size` bytes behind the prefix. A short message is not staged: if deferred, it may come whole.
   void ask_for(Size size) {
-    if (!request->buffer.device || is_deferred()) return send_cts(rts.prefix, size);
+    if (!request->buffer.device || is_short()) return send_cts(rts.prefix, size);
     endpoint().peers.try_or_lose(peer, [&] {
       staged_ = std::make_unique<StagedReceive>(endpoint().peers, peer, rts, request->buffer, size,
                                                 [this] { end_if_done(); });
