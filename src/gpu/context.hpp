@@ -18,12 +18,16 @@ class Context final : public Device, NonMovable {
   // Makes the context current on this thread while it lives, and gives access to the driver.
   class Current : NonMovable {
    public:
-    explicit Current(const Context& context) : driver_(context.driver_) { driver_.enter(context.handle); }
-    ~Current() { driver_.leave(); }
+    explicit Current(const Context& context)
+        : driver_(context.driver_), has_entered_(driver_.enter(context.handle)) {}
+    ~Current() {
+      if (has_entered_) driver_.leave();
+    }
     Driver* operator->() const { return &driver_; }
 
    private:
     Driver& driver_;
+    const bool has_entered_;
   };
 
   Context(Driver& driver, ContextHandle own, int on_device);
@@ -51,8 +55,7 @@ class Context final : public Device, NonMovable {
 
   // True if anything happened.
   bool poll();
-  bool is_copying() const { return !queues_[0].copies.empty() || !queues_[1].copies.empty(); }
-  bool can_serve() const { return queues_[0].slots.can_serve() || queues_[1].slots.can_serve(); }
+  bool is_busy() const { return can_serve() || !queues_[0].copies.empty() || !queues_[1].copies.empty(); }
 
   const ContextHandle handle;
   const int device;
@@ -66,6 +69,7 @@ class Context final : public Device, NonMovable {
   };
 
   Queue& queue(Direction direction) { return queues_[static_cast<int>(direction)]; }
+  bool can_serve() const { return queues_[0].slots.can_serve() || queues_[1].slots.can_serve(); }
   void copy(Direction direction, const LayoutSlice& slice, Address packed);
   void enqueue(Direction direction, const LayoutSlice& slice, Address packed, StreamHandle stream);
   void enqueue(RowCopy rows, Direction direction, StreamHandle stream);

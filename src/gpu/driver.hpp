@@ -45,13 +45,14 @@ class Driver : NonMovable {
   // A context for memory that has none.
   virtual ContextHandle context_on(int device) = 0;
 
-  // The calls below are made between these two, which leave the thread as the program had it.
-  virtual void enter(ContextHandle context) = 0;
+  // The calls below are made between these two, which leave the thread as the program had it. False if
+  // the program is just destroying the context; those calls then fail.
+  virtual bool enter(ContextHandle context) = 0;
   virtual void leave() = 0;
 
-  // Makes the program's plain copies and fills of this allocation complete before they return. False if the
-  // driver cannot do that.
-  virtual bool make_copies_block(Address start) = 0;
+  // Makes the program's plain copies and fills of this allocation complete before they return. False if
+  // that changes nothing.
+  virtual bool make_copies_block(const Allocation& allocation) = 0;
   virtual bool is_default_stream_idle() = 0;
 
   // A stream that does not wait for the program's work.

@@ -10,10 +10,10 @@ Context* Gpus::context_at(Address address) {
   const std::optional<Allocation> found = driver_->allocation_at(address);
   if (!found || !found->is_on_device) return nullptr;
   Context& context = context_for(*found);
-  if (found->has_blocking_copies || found->context == ContextHandle::none) return &context;
+  if (found->has_blocking_copies) return &context;
   const Context::Current driver(context);
   const os::Nanoseconds deadline = clock_.now() + longest_wait;
-  if (driver->make_copies_block(found->start))
+  if (driver->make_copies_block(*found))
     while (!driver->is_default_stream_idle() && clock_.now() < deadline) os::relax();
   return &context;
 }
@@ -48,12 +48,11 @@ bool Gpus::poll(Sink&) {
 // The end of a copy wakes nobody.
 bool Gpus::prepare_to_sleep(Wakeup& wakeup) {
   close_expired_mappings();
-  for (const Context& context : contexts_) {
-    if (context.can_serve()) return false;
-    if (context.is_copying()) wakeup.sleep_at_most(20 * os::microsecond);
-  }
+  if (needs_polling()) wakeup.sleep_at_most(20 * os::microsecond);
   return true;
 }
+
+bool Gpus::needs_polling() const { return std::ranges::any_of(contexts_, &Context::is_busy); }
 
 void Gpus::close_expired_mappings() {
   if (!imports.has_mappings() || clock_.now() < next_expiry_check_) return;

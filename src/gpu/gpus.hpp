@@ -20,6 +20,7 @@ class Gpus final : public Polled {
 
   bool poll(Sink&) override;
   bool prepare_to_sleep(Wakeup& wakeup) override;
+  bool needs_polling() const override;
 
   Exports exports;
   Imports imports;

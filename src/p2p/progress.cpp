@@ -227,15 +227,19 @@ void Progress::sleep_on_transports(FunctionRef<bool()> done) {
   bool may_sleep = true;
   while (prepared < transports_.size()) may_sleep &= transports_[prepared++]->prepare_to_sleep(wakeup);
   if (!may_sleep || done() || has_ready_task(wakeup.is_for_progress_thread)) return;
+  is_sleep_short_ = needs_polling();
   const Unlocked unlocked(*this);
   scheduler_.sleep(wakeup.descriptors, wakeup.limit);
 }
+
+bool Progress::needs_polling() const { return std::ranges::any_of(transports_, &Polled::needs_polling); }
 
 // Wakes the sleeping threads if this thread has met a condition of theirs or left tasks to run.
 void Progress::unlock_and_wake() {
   // A program may make queries such as MPI_Comm_rank from any thread, even while the lock comes into use.
   if (!lock_.holds_mutex()) return;
   bool must_wake = !sleepers_.empty() && waiters_ > 0 && has_ready_task(false);
+  must_wake = must_wake || (has_transport_sleeper_ && !is_sleep_short_ && needs_polling());
   try {
     for (const Sleeper& sleeper : sleepers_) must_wake = must_wake || sleeper.done();
   } catch (const std::exception&) {

@@ -298,6 +298,7 @@ class Progress : NonMovable {
   void wait_slow(const Waitable& what, FunctionRef<bool()> done);
   void sleep(FunctionRef<bool()> done);
   void sleep_on_transports(FunctionRef<bool()> done);
+  bool needs_polling() const;
   bool has_background_task() const;
   bool has_ready_task(bool in_background) const;
   bool poll_in_background();
@@ -329,6 +330,7 @@ class Progress : NonMovable {
   os::Descriptor wake_event_;
   List<Sleeper> sleepers_;
   bool has_transport_sleeper_ = false;
+  bool is_sleep_short_ = false;  // that thread knows of work that needs polling
   bool wake_event_is_set_ = false;
   int waiters_ = 0;
   int unlocked_calls_ = 0;

@@ -157,6 +157,8 @@ class Polled : NonMovable {
   // Other threads may use the transport between the two calls.
   virtual bool prepare_to_sleep(Wakeup& wakeup) = 0;
   virtual void woke() {}
+  // True while it has work whose end makes no descriptor readable. A thread that is asleep must then wake.
+  virtual bool needs_polling() const { return false; }
 };
 
 class Transport : public Polled {

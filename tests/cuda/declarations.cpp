@@ -32,6 +32,7 @@ static_assert(same_value(MemoryType::unified, CU_MEMORYTYPE_UNIFIED));
 static_assert(same_value(non_blocking_stream, CU_STREAM_NON_BLOCKING));
 static_assert(same_value(event_without_timing, CU_EVENT_DISABLE_TIMING));
 static_assert(same_value(lazy_peer_access, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
+static_assert(same_value(context_sync_memops, CU_CTX_SYNC_MEMOPS));
 static_assert(same_value(relaxed_capture, CU_STREAM_CAPTURE_MODE_RELAXED));
 
 // A cast to a pointer is no constant expression, so the macro is read with an integer in the pointer's place.
@@ -95,5 +96,6 @@ constexpr bool same_parameters(Result (*)(Ours...), CUresult (*)(Theirs...)) {
   static_assert(same_parameters(decltype(Functions::name){}, decltype(&::name){}), #name);
 
 WEFT_CUDA_FUNCTIONS(SAME_FUNCTION)
+WEFT_CUDA_LATER_FUNCTIONS(SAME_FUNCTION)
 
 }  // namespace weft::gpu::cuda

@@ -15,7 +15,7 @@ void swap_with_peer(const Memory& from, const Memory& into) {
 
 // `fill` does not synchronize. It runs before a buffer's first use by MPI, and before later ones.
 void check_unsynchronized(const std::function<void(const Memory&, char value)>& fill) {
-  for (const Kind kind : {Kind::device, Kind::managed})
+  for (const Kind kind : {Kind::device, Kind::managed, Kind::pool, Kind::vmm})
     for (const int length : {8, MiB}) {
       const Memory from(length, kind), into(length, kind);
       for (const char value : {'a', 'b', 'c'}) {

@@ -145,6 +145,18 @@ CUresult cuCtxGetDevice(CUdevice* device) {
   return CUDA_SUCCESS;
 }
 
+CUresult cuCtxGetFlags(unsigned* flags) {
+  ENTER();
+  *flags = current_context().flags;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSetFlags(unsigned flags) {
+  ENTER();
+  current_context().flags = flags;
+  return CUDA_SUCCESS;
+}
+
 CUresult cuCtxSynchronize() {
   ENTER_CONTEXT();
   synchronize(context);

@@ -76,7 +76,8 @@ void count(const Copy& copy, Call call) {
 // Whether a synchronous call that names this memory returns only when its work is done.
 bool makes_call_wait(const Side& side) {
   const Allocation* memory = side.allocation;
-  return memory && (memory->syncs_memops || memory->is_host() || memory->kind == Kind::managed);
+  return memory && (memory->syncs_memops || (current_context().flags & CU_CTX_SYNC_MEMOPS) != 0 ||
+                    memory->is_host() || memory->kind == Kind::managed);
 }
 
 void enqueue(Copy copy, Stream& stream, bool waits) {

@@ -44,6 +44,7 @@ struct Context {
   int device = 0;
   bool is_primary = false, is_alive = false, has_failed = false;
   int retains = 0;
+  unsigned flags = 0;
   Id legacy_stream = 0;
 };
 

@@ -53,7 +53,7 @@
   X(CU_EVENT_DEFAULT, 0) X(CU_EVENT_BLOCKING_SYNC, 1) X(CU_EVENT_DISABLE_TIMING, 2)                     \
   X(CU_MEMHOSTALLOC_PORTABLE, 1) X(CU_MEMHOSTALLOC_DEVICEMAP, 2) X(CU_MEMHOSTALLOC_WRITECOMBINED, 4)    \
   X(CU_MEMHOSTREGISTER_PORTABLE, 1) X(CU_MEMHOSTREGISTER_DEVICEMAP, 2)                                  \
-  X(CU_MEM_ATTACH_GLOBAL, 1) X(CU_MEM_ATTACH_HOST, 2)                                                   \
+  X(CU_MEM_ATTACH_GLOBAL, 1) X(CU_MEM_ATTACH_HOST, 2) X(CU_CTX_SYNC_MEMOPS, 0x80)                       \
   X(CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS, 1) X(CU_IPC_HANDLE_SIZE, 64) X(CU_DEVICE_INVALID, -2)
 
 // Each returns a CUresult.
@@ -74,6 +74,8 @@
   X(cuCtxSetCurrent, (CUcontext handle))                                                                      \
   X(cuCtxGetCurrent, (CUcontext* handle))                                                                     \
   X(cuCtxGetDevice, (CUdevice* device))                                                                       \
+  X(cuCtxGetFlags, (unsigned* flags))                                                                         \
+  X(cuCtxSetFlags, (unsigned flags))                                                                          \
   X(cuCtxSynchronize, (void))                                                                                 \
   X(cuThreadExchangeStreamCaptureMode, (CUstreamCaptureMode* mode))                                           \
   X(cuStreamCreate, (CUstream* stream, unsigned flags))                                                       \

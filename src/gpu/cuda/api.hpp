@@ -24,6 +24,7 @@ enum class MemoryType : unsigned { unknown = 0, device = 2, unified = 4 };
 
 inline constexpr StreamHandle legacy_stream{1};
 inline constexpr unsigned non_blocking_stream = 1, event_without_timing = 2, lazy_peer_access = 1;
+inline constexpr unsigned context_sync_memops = 0x80;
 inline constexpr int relaxed_capture = 2;
 
 struct Copy2d {
@@ -44,6 +45,7 @@ struct Copy2d {
   X(cuPointerSetAttribute, const void*, Attribute, Address)              \
   X(cuGetErrorString, Result, const char**)                              \
   X(cuCtxGetCurrent, ContextHandle*)                                     \
+  X(cuCtxGetFlags, unsigned*)                                            \
   X(cuCtxGetDevice, int*)                                                \
   X(cuCtxPushCurrent_v2, ContextHandle)                                  \
   X(cuCtxPopCurrent_v2, ContextHandle*)                                  \
@@ -68,9 +70,13 @@ struct Copy2d {
   X(cuIpcOpenMemHandle_v2, Address*, IpcHandle, unsigned)                \
   X(cuIpcCloseMemHandle, Address)
 
+// Since CUDA 12.1. Null in an older driver.
+#define WEFT_CUDA_LATER_FUNCTIONS(X) X(cuCtxSetFlags, unsigned)
+
 struct Functions {
 #define WEFT_DECLARE(name, ...) Result (*name)(__VA_ARGS__);
   WEFT_CUDA_FUNCTIONS(WEFT_DECLARE)
+  WEFT_CUDA_LATER_FUNCTIONS(WEFT_DECLARE)
 #undef WEFT_DECLARE
 };
 

@@ -43,6 +43,7 @@ class CudaDriver final : public Driver, Functions {
 #define WEFT_FIND(name, ...) name = library_.required(#name);
     WEFT_CUDA_FUNCTIONS(WEFT_FIND)
 #undef WEFT_FIND
+    cuCtxSetFlags = library_.optional("cuCtxSetFlags");
   }
 
   // Retaining the primary context also starts it again after a reset. One reference is kept.
@@ -58,9 +59,10 @@ class CudaDriver final : public Driver, Functions {
   }
 
   // In the relaxed mode, Weft's calls do not spoil a graph that the program is capturing.
-  void enter(ContextHandle context) override {
-    check(cuCtxPushCurrent_v2(context), "cuCtxPushCurrent");
+  bool enter(ContextHandle context) override {
+    if (cuCtxPushCurrent_v2(context) != success) return false;
     if (depth_++ == 0) cuThreadExchangeStreamCaptureMode(&capture_mode_);
+    return true;
   }
   void leave() override {
     if (--depth_ == 0) cuThreadExchangeStreamCaptureMode(&capture_mode_);
@@ -68,9 +70,14 @@ class CudaDriver final : public Driver, Functions {
     cuCtxPopCurrent_v2(&popped);
   }
 
-  bool make_copies_block(Address start) override {
+  // Memory without a context has no such attribute, so there the whole current context is changed.
+  bool make_copies_block(const Allocation& allocation) override {
     const unsigned yes = 1;
-    return cuPointerSetAttribute(&yes, Attribute::sync_memops, start) == success;
+    if (allocation.context != ContextHandle::none)
+      return cuPointerSetAttribute(&yes, Attribute::sync_memops, allocation.start) == success;
+    unsigned flags = 0;
+    return cuCtxSetFlags && cuCtxGetFlags(&flags) == success && (flags & context_sync_memops) == 0 &&
+           cuCtxSetFlags(flags | context_sync_memops) == success;
   }
   bool is_default_stream_idle() override { return cuStreamQuery(legacy_stream) != not_ready; }
 
