@@ -16,6 +16,7 @@ foreach(name cancel collectives contexts copies ipc_cache late_driver layouts me
   endif()
 endforeach()
 add_dependencies(cuda_pipeline verbs_double)
+add_dependencies(cuda_windows weft_check)
 add_dependencies(engine_tests cuda_cancel cuda_pipeline cuda_threads)
 add_dependencies(threaded_tests cuda_threads)
 
