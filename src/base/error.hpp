@@ -35,6 +35,15 @@ class Error : public std::exception {
   std::string message_;
 };
 
+// fmt 9 has only the conversion, which fmt 12 deprecates.
+fmt::string_view text_of_format(const auto& format) {
+#if FMT_VERSION >= 100000
+  return format.get();
+#else
+  return format;
+#endif
+}
+
 [[noreturn, gnu::cold]] void throw_error(ErrorClass, fmt::string_view format, fmt::format_args);
 [[noreturn, gnu::cold]] void throw_system_error(fmt::string_view format, fmt::format_args);
 
@@ -43,13 +52,13 @@ class Error : public std::exception {
 template <class... Args>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(ErrorClass error_class, fmt::format_string<Args...> format,
                                                  Args... args) {
-  throw_error(error_class, format, fmt::make_format_args(args...));
+  throw_error(error_class, text_of_format(format), fmt::make_format_args(args...));
 }
 
 // Throws an Error for a system call that has just failed, with the text of errno appended.
 template <class... Args>
 [[noreturn, gnu::cold, gnu::noinline]] void fail_system(fmt::format_string<Args...> format, Args... args) {
-  throw_system_error(format, fmt::make_format_args(args...));
+  throw_system_error(text_of_format(format), fmt::make_format_args(args...));
 }
 
 // The exception being handled, as an Error. If allocation fails, the message is "out of memory".

@@ -6,11 +6,18 @@
 #include <csignal>
 #include <cstring>
 
+#include "base/text.hpp"
+
 namespace weft::os {
 
 std::string signal_name(int signal) {
-  const char* name = ::sigabbrev_np(signal);
-  return name ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal);
+  // sigabbrev_np needs glibc 2.32. These numbers hold on all processors but Alpha, MIPS, PA-RISC and SPARC.
+  static_assert(SIGBUS == 7 && SIGSYS == 31);
+  constexpr std::string_view names =
+      "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP TSTP TTIN "
+      "TTOU URG XCPU XFSZ VTALRM PROF WINCH POLL PWR SYS";
+  if (signal < 1 || signal > SIGSYS) return fmt::format("signal {}", signal);
+  return fmt::format("SIG{}", split(names, ' ')[signal - 1]);
 }
 
 int exit_status_of(int wait_status) {

@@ -7,7 +7,7 @@ namespace {
 
 template <class... Args>
 void require(bool holds, fmt::format_string<Args...> violation, Args... args) {
-  if (!holds) throw_error(ErrorClass::intern, violation, fmt::make_format_args(args...));
+  if (!holds) throw_error(ErrorClass::intern, text_of_format(violation), fmt::make_format_args(args...));
 }
 
 }  // namespace

@@ -252,7 +252,7 @@ void Simulation::on_crash(int signal, siginfo_t* details, void*) {
   if (!current()) return static_cast<void>(std::raise(signal));
   const Rank& rank = simulation->rank();
   std::string words = fmt::format("{} died of {} ({})", simulation->describe(rank), os::signal_name(signal),
-                                  ::sigdescr_np(signal));
+                                  ::strsignal(signal));
   if (rank.process)
     words += fmt::format("; its last MPI call was {}", rank.process->progress().trail().recent(0).name);
   if (signal == SIGSEGV && simulation->timeline_.fibers().is_guard(details->si_addr))

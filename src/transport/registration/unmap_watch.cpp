@@ -22,6 +22,19 @@
 #include "os/mapping.hpp"
 #include "os/thread.hpp"
 
+// The kernel's headers have these since Linux 5.11 and 5.13. The kernel that runs the job may be newer.
+#ifndef UFFD_USER_MODE_ONLY
+#define UFFD_USER_MODE_ONLY 1
+#endif
+#ifndef UFFDIO_CONTINUE
+struct uffdio_continue {
+  uffdio_range range;
+  std::uint64_t mode, mapped;
+};
+#define UFFDIO_CONTINUE _IOWR(UFFDIO, 7, uffdio_continue)
+#define UFFDIO_CONTINUE_MODE_DONTWAKE 1
+#endif
+
 namespace weft {
 namespace {
 

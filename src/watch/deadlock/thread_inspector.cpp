@@ -8,6 +8,7 @@
 
 #include "base/text.hpp"
 #include "os/files.hpp"
+#include "os/kernel_thread_id.hpp"
 #include "os/thread.hpp"
 
 namespace weft::watch {
@@ -49,7 +50,8 @@ void ThreadInspector::note_sleep() {
     still_waiting.insert(waiting_.extract(wait.thread));
     if (wait.thread != std::this_thread::get_id()) continue;
     WaitingThread& own = still_waiting[wait.thread];
-    if (own.since != wait.since) own = {::gettid(), wait.since, call_stack(loaded_modules(), wait.call.site)};
+    if (own.since != wait.since)
+      own = {os::kernel_thread_id(), wait.since, call_stack(loaded_modules(), wait.call.site)};
     own.events = endpoint_.progress.events();
   }
   waiting_ = std::move(still_waiting);
@@ -82,7 +84,7 @@ bool ThreadInspector::sleeps_on_private_futex(const std::string& task_folder) co
 
 std::optional<std::uint64_t> ThreadInspector::digest_if_idle() const {
   const List<Wait>& waits = endpoint_.progress.waits();
-  std::set<std::string> in_mpi{std::to_string(::gettid())};
+  std::set<std::string> in_mpi{std::to_string(os::kernel_thread_id())};
   std::size_t wait_count = 0;
   for (const Wait& wait : waits) {
     ++wait_count;

@@ -11,6 +11,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "os/kernel_thread_id.hpp"
 
 namespace weft::watch {
 namespace {
@@ -52,7 +53,7 @@ void StatusPage::open(const Identity& identity) {
   node_size = identity.placement.ranks_on(identity.placement.node_of(self.rank));
   node_count = identity.placement.node_count();
   pid = ::getpid();
-  init_thread = ::gettid();
+  init_thread = os::kernel_thread_id();
   init_python_thread = PythonThread::current();
   host.set(identity.host);
   if (const char* id = std::getenv("SLURM_JOB_ID")) slurm_job.set(id);
