@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.22)
 project(Weft VERSION 0.1.0 LANGUAGES C CXX)
 
 option(WEFT_TESTS "Build the tests" OFF)
@@ -7,12 +7,19 @@ option(WEFT_LIST_SOURCES "List each source file in compile_commands.json, and no
 set(WEFT_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
 
 include(cmake/toolchain.cmake)
+include(cmake/optional_parts.cmake)
+include(cmake/dependencies.cmake)
 include(cmake/engine.cmake)
 include(cmake/abis.cmake)
 
 foreach(part src/api src/fortran tools/launcher tools/wrappers tools/weft tools/check tools/sim bench packaging)
   add_subdirectory(${part})
 endforeach()
+include(cmake/static_library.cmake)
+if(NOT WEFT_FORTRAN_COMPILER AND NOT WEFT_SANITIZE)
+  leave_out(fortran "the modules mpi and mpi_f08; mpif.h is there")
+endif()
+conclude_optional_parts()
 
 if(WEFT_TESTS)
   enable_testing()

@@ -1,4 +1,12 @@
 # Flags and output folders that all of Weft shares.
+if((CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 11) OR
+   (CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 14))
+  message(FATAL_ERROR "Weft needs GCC 11, Clang 14 or later, and ${CMAKE_CXX_COMPILER} is ${CMAKE_CXX_COMPILER_VERSION}. "
+                      "Load a newer compiler, name it in CC and CXX, and run `make clean`; or use `make portable`, "
+                      "which brings its own.")
+endif()
+include(CheckLinkerFlag)
+
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
@@ -23,6 +31,7 @@ endif()
 # The build folder has the shape of an installed prefix, and can be moved like one.
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON) # for libraries outside the system's folders
 set(WEFT_BIN ${PROJECT_BINARY_DIR}/bin)
 
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wformat=2 -Wundef
@@ -51,9 +60,8 @@ if(WEFT_SANITIZE)
   add_link_options(-fsanitize=${WEFT_SANITIZE})
   add_compile_definitions(WEFT_SANITIZED)
 else()
-  target_link_options(weft_private_runtime INTERFACE -static-libstdc++)
+  check_linker_flag(CXX -static-libstdc++ WEFT_LINKS_STATIC_RUNTIME) # Red Hat has it in a package of its own
+  if(WEFT_LINKS_STATIC_RUNTIME)
+    target_link_options(weft_private_runtime INTERFACE -static-libstdc++)
+  endif()
 endif()
-
-find_package(Threads REQUIRED)
-find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
-find_path(FMT_INCLUDE_DIR fmt/core.h REQUIRED)

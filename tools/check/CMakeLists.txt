@@ -1,9 +1,12 @@
 # The checker of `mpiexec --check`. The library of any ABI loads this one module.
-find_library(LIBDW dw REQUIRED)
+if(NOT WEFT_HAS_libdw)
+  return()
+endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(weft_check MODULE ${sources})
 target_include_directories(weft_check PRIVATE ${PROJECT_SOURCE_DIR}/tools ${PROJECT_BINARY_DIR}/generated)
+target_include_directories(weft_check SYSTEM PRIVATE ${LIBDW_INCLUDE_DIR})
 # It takes from the engine only functions that keep no state, such as those that walk a datatype.
 target_link_libraries(weft_check PRIVATE weft_engine weft_private_runtime ${LIBDW})
 target_link_options(weft_check PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -3,7 +3,6 @@ list(FILTER sources EXCLUDE REGEX "/main.cpp$")
 add_library(weft_launcher STATIC ${sources})
 set_source_files_properties(mpir.cpp PROPERTIES COMPILE_OPTIONS -g) # for debuggers
 target_include_directories(weft_launcher PUBLIC ${PROJECT_SOURCE_DIR}/tools)
-find_package(nlohmann_json REQUIRED)
 target_link_libraries(weft_launcher PUBLIC weft_engine PRIVATE nlohmann_json::nlohmann_json)
 
 add_executable(mpiexec main.cpp)
@@ -12,10 +11,10 @@ target_compile_definitions(mpiexec PRIVATE WEFT_COMPILER="${CMAKE_CXX_COMPILER_I
 set_target_properties(mpiexec PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${WEFT_BIN})
 
 # The dynamic loader would take a fifth of a small job's whole run. Not every system has a static libc.
-include(CheckLinkerFlag)
 check_linker_flag(CXX -static WEFT_LINKS_STATICALLY)
-if(WEFT_LINKS_STATICALLY AND NOT WEFT_SANITIZE)
-  target_link_options(mpiexec PRIVATE -static)
+if(WEFT_LINKS_STATICALLY AND SODIUM_LIBRARY MATCHES "\\.a$" AND NOT WEFT_SANITIZE)
+  # Before glibc 2.34, libstdc++ refers to threads weakly, which would take nothing from libpthread.a.
+  target_link_options(mpiexec PRIVATE -static LINKER:--whole-archive,-lpthread,--no-whole-archive)
 endif()
 
 install(TARGETS mpiexec RUNTIME DESTINATION bin)

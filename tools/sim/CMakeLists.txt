@@ -2,7 +2,9 @@
 if(WEFT_SANITIZE)
   return() # sanitizers cannot follow a rank whose globals come and go
 endif()
-find_library(BOOST_CONTEXT libboost_context.a REQUIRED)
+if(NOT WEFT_HAS_boost)
+  return()
+endif()
 
 set(mpi_exports ${PROJECT_SOURCE_DIR}/src/api/exports.map)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${mpi_exports})
@@ -19,6 +21,7 @@ target_link_libraries(weft_sim_segment PRIVATE weft_engine)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(weft_sim SHARED ${sources} $<TARGET_OBJECTS:mpi_abi> $<TARGET_OBJECTS:weft_sim_segment>)
 target_include_directories(weft_sim PRIVATE ${PROJECT_SOURCE_DIR}/tools)
+target_include_directories(weft_sim SYSTEM PRIVATE ${BOOST_INCLUDE_DIR})
 target_link_libraries(weft_sim PRIVATE weft_api weft_private_runtime ${BOOST_CONTEXT})
 target_link_options(weft_sim PRIVATE LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports.map
                     LINKER:-Bsymbolic-functions LINKER:--no-undefined)

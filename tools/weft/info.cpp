@@ -1,5 +1,5 @@
-// `weft info`: the version, the adapters and what a job would use, the node's topology and policy, and every
-// setting with its value here.
+// `weft info`: the version, what the build left out, the adapters and what a job would use, the node's
+// topology and policy, and every setting with its value here.
 #include <unistd.h>
 
 #include <CLI/App.hpp>
@@ -19,6 +19,17 @@
 
 namespace weft::tool {
 namespace {
+
+struct LeftOut {
+  const char* without;  // what the build lacked
+  const char* part;
+};
+
+std::vector<LeftOut> left_out_parts() {
+  return {
+#include "left_out.inc"
+  };
+}
 
 const char* value_set_for(const SettingInfo& setting) {
   return std::getenv(std::string(setting.name).c_str());
@@ -110,6 +121,8 @@ void print_node_policy(const NodePolicy& policy) {
 
 void print_info_as_text() {
   std::cout << fmt::format("Weft {}, MPI 5.0, in {}\n", WEFT_VERSION, os::prefix_of_this_program());
+  for (const LeftOut& row : left_out_parts())
+    std::cout << fmt::format("Left out, without {}: {}\n", row.without, row.part);
   if (const auto host = try_host_info()) print_host_info(*host);
   print_topology();
   if (const auto policy = try_node_policy()) print_node_policy(*policy);
@@ -138,7 +151,9 @@ void print_info_as_json() {
   Json info = {{"version", WEFT_VERSION},
                {"mpi_version", "5.0"},
                {"prefix", os::prefix_of_this_program()},
+               {"left_out", Json::object()},
                {"settings", settings}};
+  for (const LeftOut& row : left_out_parts()) info["left_out"][row.without] = row.part;
   if (const auto host = try_host_info()) {
     info["inside_node"] = host->inside_node;
     info["between_nodes"] = host->between_nodes;

@@ -102,6 +102,22 @@ bool stops_before_linking(const Words& arguments) {
   });
 }
 
+bool links_statically(const Words& arguments) {
+  return std::any_of(arguments.begin(), arguments.end(), [](const std::string& word) {
+    return is_among(word, {"-static", "--static", "-static-pie"});
+  });
+}
+
+// These have no run path, with which a -static-pie program would crash at its start.
+Words static_libraries(const Language& language, const Abi& abi, const std::string& folder) {
+  if (language.is_fortran || *abi.folder)
+    fail(ErrorClass::arg, "-static works only for C and C++ programs with the standard ABI");
+  const std::string archive = fmt::format("{}/lib{}.a", folder, abi.c_library);
+  if (::access(archive.c_str(), R_OK) != 0)
+    fail(ErrorClass::other, "-static needs {}, which this build of Weft left out; see `weft info`", archive);
+  return {"-L" + folder, fmt::format("-l{}", abi.c_library), "-lpthread", "-lm"};
+}
+
 // With no input file, as in `mpicc -v`, adding the library would make the compiler link.
 bool names_an_input(const Words& arguments) {
   return std::any_of(arguments.begin(), arguments.end(), [](const std::string& word) {
@@ -175,8 +191,11 @@ int answer(const Language& language, const Invocation& invocation) {
   // Another ABI's folder comes before the user's, which may hold that MPI's libraries of the same names. lib/
   // itself comes last, as a shared prefix has other libraries there.
   const Words& given = invocation.arguments;
-  const Words rest =
-      !links ? given : (*abi.folder ? searching + given : given + searching) + libraries(language, abi, "-l");
+  Words rest = given;
+  if (links && links_statically(given))
+    rest = given + static_libraries(language, abi, folder);
+  else if (links)
+    rest = (*abi.folder ? searching + given : given + searching) + libraries(language, abi, "-l");
   const Words command = invocation.compiler + compiling + rest;
   return query.empty() ? execute(language, command) : show(command);
 }

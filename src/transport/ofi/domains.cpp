@@ -12,11 +12,6 @@
 namespace weft::ofi {
 namespace {
 
-constexpr AdapterKind adapter_kinds[] = {{"Omni-Path", "/sys/bus/pci/drivers/hfi1", "psm2,opx"},
-                                         {"InfiniPath", "/sys/bus/pci/drivers/ib_qib", "psm"},
-                                         {"EFA", "/sys/bus/pci/drivers/efa", "efa"},
-                                         {"Slingshot", "/sys/class/cxi", "cxi"}};
-
 // Below 1.18, efa leaves RDMA off on its older adapters. 1.9 is the oldest that has all that is used here.
 constexpr std::uint32_t interface_versions[] = {FI_VERSION(1, 18), FI_VERSION(1, 9)};
 
@@ -97,16 +92,6 @@ std::vector<int> domains_beside(const os::CpuSet& cpus, const std::vector<Info>&
 }
 
 }  // namespace
-
-const AdapterKind* find_adapter_kind() {
-  // A driver's folder has its devices by their PCI addresses, among other entries.
-  const auto is_device = [](const std::string& entry) {
-    return entry.find(':') != std::string::npos || entry.starts_with("cxi");
-  };
-  for (const AdapterKind& kind : adapter_kinds)
-    if (std::ranges::any_of(os::list_folder(kind.sysfs_folder), is_device)) return &kind;
-  return nullptr;
-}
 
 std::vector<Info> find_domains(const Library& library, const Settings& settings) {
   // Asked for any provider, a libfabric that lacks the adapter's would offer its tcp provider.

@@ -5,19 +5,10 @@
 #include <vector>
 
 #include "base/settings.hpp"
+#include "transport/ofi/adapter_kind.hpp"
 #include "transport/ofi/library.hpp"
 
 namespace weft::ofi {
-
-// A kind of adapter that is best driven through libfabric.
-struct AdapterKind {
-  std::string_view name;
-  const char* sysfs_folder;    // lists the adapters of this kind
-  std::string_view providers;  // in order of preference
-};
-
-// Null if this host has none.
-const AdapterKind* find_adapter_kind();
 
 // The best reliable datagram endpoint that the settings allow, with RMA if possible, on each of the equally
 // fast adapters of its fabric. Throws if there is none.

@@ -174,11 +174,6 @@ bool is_needed(const Settings& settings) {
 }  // namespace
 }  // namespace weft::ofi
 
-std::string_view weft::ofi_adapter_name() {
-  const ofi::AdapterKind* kind = ofi::find_adapter_kind();
-  return kind ? kind->name : "";
-}
-
 std::string weft::describe_ofi(const Settings& settings) {
   if (!ofi::is_needed(settings)) fail(ErrorClass::other, "{}", ofi::not_needed);
   const ofi::SignalHandlersKept kept;

@@ -1,0 +1,45 @@
+# Records what a build leaves out, and says so when it is configured and in `weft info`.
+set(WEFT_WITHOUT "" CACHE STRING "What not to use even where it is found, with commas between")
+string(REPLACE "," ";" unwanted_parts "${WEFT_WITHOUT}")
+set(left_out_rows "")
+
+# `name` is what the system lacks, and `part` what Weft then lacks.
+macro(leave_out name part)
+  message(NOTICE "Weft: left out, without ${name}: ${part}")
+  string(APPEND left_out_rows "    {\"${name}\", \"${part}\"},\n")
+endmacro()
+
+# Sets WEFT_HAS_<name> if all the variables that follow `part` are true.
+macro(optional_part name part)
+  list(APPEND optional_parts ${name})
+  set(WEFT_HAS_${name} ON)
+  foreach(needed ${ARGN})
+    if(NOT ${needed} OR "${name}" IN_LIST unwanted_parts)
+      set(WEFT_HAS_${name} OFF)
+    endif()
+  endforeach()
+  if(NOT WEFT_HAS_${name})
+    leave_out(${name} "${part}")
+  endif()
+endmacro()
+
+function(conclude_optional_parts)
+  list(JOIN optional_parts ", " known)
+  foreach(name ${unwanted_parts})
+    if(NOT name IN_LIST optional_parts)
+      message(FATAL_ERROR "WEFT_WITHOUT has '${name}', but takes only ${known}")
+    endif()
+  endforeach()
+  if(left_out_rows)
+    message(NOTICE "Weft: docs/installing.md says how to get what is left out, without root.")
+  endif()
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/left_out.inc CONTENT "@left_out_rows@" @ONLY)
+
+  # A full build does not use these, so the tests' builds see to it that they compile.
+  if(WEFT_TESTS)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/without_*.cpp tools/without_*.cpp)
+    add_library(weft_without OBJECT ${sources})
+    target_include_directories(weft_without PRIVATE tools)
+    target_link_libraries(weft_without PRIVATE weft_engine)
+  endif()
+endfunction()
