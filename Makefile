@@ -1,26 +1,32 @@
-# A front for CMake and Ninja. BUILD names the folder; OPTIONS are passed to CMake, ARGS to the
-# benchmarks' scripts, CTEST to ctest, and LAB and CLIENTS to pytest.
+# A front for CMake. BUILD names the folder; OPTIONS are passed to CMake, ARGS to the benchmarks' scripts,
+# CTEST to ctest, and LAB, CLIENTS and PORTABLE to pytest.
 BUILD ?= build
 OPTIONS ?=
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
+# A folder keeps the generator that it was made with.
+GENERATOR = $(shell [ ! -e "$(BUILD)/CMakeCache.txt" ] && command -v ninja >/dev/null && echo -G Ninja)
+PORTABLE_TESTS = PYTHONDONTWRITEBYTECODE=1 pytest-3 -q -rs -p no:cacheprovider
 
-.PHONY: all install package demo test test-lab test-clients bench speed-table clean
+.PHONY: all install package portable demo test test-lab test-clients test-portable test-compilers bench speed-table clean
 
 all:
-	@cmake -S . -B "$(BUILD)" -G Ninja --log-level=WARNING $(OPTIONS)
-	@cmake --build "$(BUILD)" -j $(JOBS)
+	@cmake -S . -B "$(BUILD)" $(GENERATOR) --log-level=NOTICE $(OPTIONS)
+	@MAKEFLAGS=--no-print-directory cmake --build "$(BUILD)" -j $(JOBS)
 
 install: all
 	cmake --install "$(BUILD)" --prefix "$(PREFIX)"
 
 package:
-	@scripts/install-packages build deb
+	@scripts/install-packages --if-root build package
 	@$(MAKE) --no-print-directory all
 	@packaging/make-packages "$(BUILD)" "$(BUILD)/packages"
 
+portable:
+	@MAKEFLAGS=--no-print-directory JOBS=$(JOBS) packaging/make-portable "$(BUILD)-portable" "$(BUILD)/packages" $(OPTIONS)
+
 demo:
-	@scripts/install-packages build
+	@scripts/install-packages --if-root build
 	@$(MAKE) --no-print-directory all
 	"$(BUILD)/bin/mpicc" -O2 examples/heat.c -o "$(BUILD)/heat" -lm
 	"$(BUILD)/bin/mpiexec" -n 4 "$(BUILD)/heat"
@@ -42,6 +48,16 @@ test-clients:
 	@$(MAKE) --no-print-directory all
 	PYTHONDONTWRITEBYTECODE=1 pytest-3 -q -p no:cacheprovider tests/clients --build "$(BUILD)" $(CLIENTS)
 
+test-portable:
+	@scripts/install-packages build test package
+	@$(MAKE) --no-print-directory portable
+	$(PORTABLE_TESTS) tests/portable/test_packages.py --build "$(BUILD)" $(PORTABLE)
+
+# Each of these tests is a whole build.
+test-compilers:
+	@scripts/install-packages build test
+	$(PORTABLE_TESTS) tests/portable/test_from_source.py --build "$(BUILD)" $(PORTABLE)
+
 bench: all
 	python3 -B bench/sweep.py --weft "$(BUILD)" $(ARGS)
 
@@ -49,4 +65,4 @@ speed-table: all
 	python3 -B bench/table.py --weft "$(BUILD)" $(ARGS)
 
 clean:
-	rm -rf -- "$(BUILD)" "$(BUILD)-test"
+	rm -rf -- "$(BUILD)" "$(BUILD)-test" "$(BUILD)-portable"

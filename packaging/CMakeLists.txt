@@ -45,4 +45,5 @@ install(DIRECTORY ${pkgconfig} DESTINATION lib)
 install(DIRECTORY ${share}/ DESTINATION share)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/examples DESTINATION share/weft)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ DESTINATION share/doc/weft)
-install(FILES ${PROJECT_SOURCE_DIR}/LICENSE LICENSE.libsodium DESTINATION share/doc/weft)
+install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION share/doc/weft)
+install(DIRECTORY licenses/ DESTINATION share/doc/weft) # of the libraries that are compiled or linked in

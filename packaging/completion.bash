@@ -3,12 +3,12 @@
 
 _weft_offer() { mapfile -t COMPREPLY < <(compgen -W "$1" -- "$2"); }
 
-_weft_options() { "$@" --help 2>/dev/null | grep -oE '(^ +|, ?)--?[a-z][a-z-]*' | tr -d ', '; }
+_weft_options() { "$@" --help 2>/dev/null | grep -oE '(^ +|, *)--?[a-z][a-z-]*' | tr -d ', '; }
 
 _weft() {
   local tool=${1/#\~/$HOME} word=$2 subcommand=${COMP_WORDS[1]}
   if ((COMP_CWORD == 1)); then
-    _weft_offer "--help --version $("$tool" --help | sed -n '/^Subcommands/,$s/^  \([a-z]*\) .*/\1/p')" "$word"
+    _weft_offer "--help --version $("$tool" --help | sed -n '/^Subcommands/I,$s/^  \([a-z]*\) .*/\1/p')" "$word"
   elif [[ $word == -* ]]; then
     _weft_offer "$(_weft_options "$tool" "$subcommand")" "$word"
   elif [[ $subcommand == bench && $3 != --json && $3 != --directory ]]; then

@@ -31,6 +31,11 @@ def help_as_roff(text: str) -> str:
     return "\n".join(lines)
 
 
+def in_one_column(text: str) -> str:
+    """Later versions of CLI11 give short and long options a column each."""
+    return re.sub(r"^(?:  (-\w,) +| {10})(?=--)", r"  \1", text, flags=re.M)
+
+
 def main() -> None:
     build = Path(sys.argv[1])
 
@@ -38,12 +43,12 @@ def main() -> None:
         return subprocess.check_output([str(build / "bin" / tool), *words], env={"LC_ALL": "C"}, text=True,
                                        stdin=subprocess.DEVNULL)
 
-    subcommands = re.findall(r"^  (\w+) ", ask("weft", "--help").partition("Subcommands:")[2], re.M)
+    subcommands = re.findall(r"^  (\w+) ", ask("weft", "--help").lower().partition("subcommands:")[2], re.M)
     settings = json.loads(ask("weft", "info", "--json"))["settings"]
     fillings = {
         "VERSION": ask("mpiname", "-v").strip(),
         "OPTIONS": help_as_roff(ask("mpiexec", "--help").partition("\n")[2]),
-        "SUBCOMMANDS": "\n".join(f'.SS "weft {name}"\n{help_as_roff(ask("weft", name, "--help"))}'
+        "SUBCOMMANDS": "\n".join(f'.SS "weft {name}"\n{help_as_roff(in_one_column(ask("weft", name, "--help")))}'
                                  for name in subcommands),
         "SETTINGS": "\n".join(entry(f"{row['name']}={row['default']}", row["help"]) for row in settings),
     }

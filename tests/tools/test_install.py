@@ -111,7 +111,9 @@ def test_the_redirect_folder_moves_with_the_tree(prefix):
 
 
 def test_the_licences_are_there(prefix):
-    assert sorted(path.name for path in prefix.glob("share/doc/weft/LICENSE*")) == ["LICENSE", "LICENSE.libsodium"]
+    assert sorted(path.name for path in prefix.glob("share/doc/weft/LICENSE*")) == [
+        "LICENSE", *(f"LICENSE.{name}" for name in
+                     ["CLI11", "fmt", "libfabric", "libsodium", "nlohmann-json", "rdma-core"])]
 
 
 def test_a_link_to_the_module_file_works(prefix, tmp_path):

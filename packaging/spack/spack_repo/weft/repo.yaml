@@ -1,3 +1,0 @@
-repo:
-  namespace: weft
-  api: v2.0
