@@ -121,10 +121,9 @@ def test_the_rpm_asks_only_for_glibc_and_installs(packages, bare_root):
     assert not (bare_root / "usr/lib64/weft").exists()
 
 
-def test_conda_forges_mpi4py_runs_in_a_fresh_environment(scratch, packages):
-    # Under the same address, micromamba would take the package of an earlier run from its cache.
-    channel = shutil.copytree(packages / "conda", scratch / "channel")
-    folder = conda_environment(scratch / "mpi4py", "weft", "mpi4py", channels=[channel.as_uri()])
+def test_conda_forges_mpi4py_runs_in_a_fresh_environment(scratch, packages, monkeypatch):
+    monkeypatch.setenv("CONDA_PKGS_DIRS", str(scratch / "cache"))  # the usual one may hold an earlier build
+    folder = conda_environment(scratch / "mpi4py", "weft", "mpi4py", channels=[(packages / "conda").as_uri()])
     script = "from mpi4py import MPI; print(MPI.COMM_WORLD.allreduce(1), 'Weft' in MPI.Get_library_version())"
     assert run(folder / "bin/mpiexec", "-n", 4, folder / "bin/python", "-c", script) == "4 True\n" * 4
     assert run(folder / "bin/python", "-c", script) == "1 True\n"
