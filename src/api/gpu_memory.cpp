@@ -12,7 +12,11 @@ namespace {
 void look_for_drivers(State& state) {
   Endpoint& endpoint = state.endpoint();
   if (endpoint.scheduler.is_simulated()) return state.libraries.hold(false);
-  for (const std::string& path : state.libraries.look()) {
+  const std::vector<std::string> paths = state.libraries.look();
+  const auto is_libc = [](const std::string& path) { return path.find("libc.so") != std::string::npos; };
+  // A static program can load no driver, and no marker.
+  if (!paths.empty() && std::ranges::none_of(paths, is_libc)) return state.libraries.hold(false);
+  for (const std::string& path : paths) {
     const std::string_view name = std::string_view(path).substr(path.rfind('/') + 1);
     if (name.starts_with("libamdhip64.so")) state.other_gpu_vendor = "AMD's HIP";
     if (name.starts_with("libze_intel_gpu.so")) state.other_gpu_vendor = "Intel's Level Zero";
