@@ -32,7 +32,7 @@ enum class Family : std::uint8_t {
 // The binary format of a number. A complex value is two numbers.
 // clang-format off
 enum class NumberFormat : std::uint8_t {
-  i8, i16, i32, i64, i128, u8, u16, u32, u64, f16, f32, f64, f128, long_double, none,
+  i8, i16, i32, i64, i128, u8, u16, u32, u64, f16, bf16, f32, f64, f128, long_double, none,
   plain_char = static_cast<char>(-1) < 0 ? i8 : u8,
 };
 // clang-format on

@@ -1,5 +1,6 @@
 #include "datatype/reduce_kernels.hpp"
 
+#include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
@@ -34,8 +35,7 @@ template <OpId op, bool is_floating, class V>
 }
 
 template <class T>
-constexpr bool is_floating_number =
-    std::is_floating_point_v<T> || std::is_same_v<T, Half> || std::is_same_v<T, Quad>;
+constexpr bool is_floating_number = std::is_floating_point_v<T> || std::is_same_v<T, Quad>;
 
 template <OpId op, class T>
 [[gnu::always_inline]] inline void reduce_scalars(const std::byte* left, const std::byte* right,
@@ -48,17 +48,39 @@ template <OpId op, class T>
   }
 }
 
+// Each word holds two floats of 16 bits. Taking the lower ones and then the upper ones needs no shuffle.
+template <OpId op, class T, class Words>
+[[gnu::always_inline]] inline void combine_short_floats(const Words& a, const Words& b, Words& out) {
+  typedef float Floats __attribute__((vector_size(sizeof(Words))));
+  out = Words();
+#pragma GCC unroll 2
+  for (int shift = 0; shift <= 16; shift += 16) {
+    Floats x, y, result;
+    Words bits;
+    T::widen(a >> shift, x);
+    T::widen(b >> shift, y);
+    combine<op, false>(x, y, result);
+    T::narrow(result, bits);
+    out |= bits << shift;
+  }
+}
+
+// The compiler makes SSE2 or NEON of a width of 16.
 template <OpId op, class T, Size width>
 [[gnu::always_inline]] inline void reduce_vectors(const std::byte* left, const std::byte* right,
                                                   std::byte* out, Size size) {
-  typedef T Vector __attribute__((vector_size(width)));
+  using Lane = std::conditional_t<is_short_float<T>, std::uint32_t, T>;
+  typedef Lane Vector __attribute__((vector_size(width)));
   Size at = 0;
 #pragma GCC unroll 2
   for (; at + width <= size; at += width) {
     Vector a, b, result;
     std::memcpy(&a, left + at, width);
     std::memcpy(&b, right + at, width);
-    combine<op, is_floating_number<T>>(a, b, result);
+    if constexpr (is_short_float<T>)
+      combine_short_floats<op, T>(a, b, result);
+    else
+      combine<op, is_floating_number<T>>(a, b, result);
     std::memcpy(out + at, &result, width);
   }
   reduce_scalars<op, T>(left + at, right + at, out + at, size - at);
@@ -66,7 +88,7 @@ template <OpId op, class T, Size width>
 
 template <OpId op, class T>
 void reduce_baseline(const std::byte* left, const std::byte* right, std::byte* out, Size size) {
-  if constexpr (std::is_arithmetic_v<T> && sizeof(T) <= 8)
+  if constexpr (sizeof(T) <= 8)
     reduce_vectors<op, T, 16>(left, right, out, size);
   else
     reduce_scalars<op, T>(left, right, out, size);
@@ -117,7 +139,7 @@ struct KernelRow {
   constexpr void allow() {
     (set(ops, reduce_baseline<ops, T>), ...);
 #ifdef __x86_64__
-    if constexpr (std::is_arithmetic_v<T> && sizeof(T) <= 8)
+    if constexpr (sizeof(T) <= 8)
       ((kernels[static_cast<int>(ops)][static_cast<int>(VectorWidth::avx2)] = reduce_avx2<ops, T>), ...);
 #endif
   }

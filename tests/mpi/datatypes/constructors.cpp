@@ -238,6 +238,28 @@ TEST(half_precision_has_mpichs_name_too) {
 }
 #endif
 
+TEST(floats_of_16_bits_are_reduced_under_each_name) {
+  struct Format {
+    MPI_Datatype type;
+    unsigned short one, two;
+  };
+  const Format formats[] = {
+#ifdef MPIX_BFLOAT16
+      {MPIX_BFLOAT16, 0x3f80, 0x4000},
+#endif
+#ifdef MPIX_SHORT_FLOAT
+      {MPIX_SHORT_FLOAT, 0x3c00, 0x4000},
+#endif
+      {MPI_REAL2, 0x3c00, 0x4000}};
+  for (const auto& [type, one, two] : formats) {
+    std::vector<unsigned short> values(101, test::rank == 0 ? one : 0);
+    MPI_Allreduce(MPI_IN_PLACE, values.data(), 101, type, MPI_MAX, MPI_COMM_WORLD);
+    const std::vector<unsigned short> ones(101, one);
+    MPI_Reduce_local(ones.data(), values.data(), 101, type, MPI_SUM);
+    CHECK(values == std::vector<unsigned short>(101, two));
+  }
+}
+
 TEST(the_names_that_mpi_3_removed) {
   const int pair[2] = {};
   MPI_Aint first = 0, second = 0;

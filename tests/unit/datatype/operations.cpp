@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include <cmath>
 #include <complex>
 #include <cstring>
 #include <random>
@@ -85,6 +86,56 @@ TEST(Operations, HalfPrecisionKeepsEveryValue) {
     store_number<Half>(reinterpret_cast<std::byte*>(&again), -load_number<Half>(bytes_of(bits).data()));
     ASSERT_EQ(again, bits | 0x8000);
   }
+}
+
+// A format of 16 bits by its definition, in double, which rounds a sum or a product of two harmlessly.
+struct ShortFormat {
+  int infinity() const { return 0x7fff >> mantissa_bits << mantissa_bits; }
+  int least_exponent() const { return 2 - (1 << (14 - mantissa_bits)); }
+
+  double value_of(int bits) const {
+    const int field = (bits & 0x7fff) >> mantissa_bits, mantissa = bits & ((1 << mantissa_bits) - 1);
+    double magnitude = std::ldexp(mantissa + (field > 0 ? 1 << mantissa_bits : 0),
+                                  std::max(field - 1, 0) + least_exponent() - mantissa_bits);
+    if ((bits & infinity()) == infinity()) magnitude = mantissa == 0 ? INFINITY : NAN;
+    return bits & 0x8000 ? -magnitude : magnitude;
+  }
+  int bits_of(double value) const {
+    if (std::isnan(value)) return infinity() | 1 << (mantissa_bits - 1);
+    const int sign = std::signbit(value) ? 0x8000 : 0;
+    if (std::isinf(value)) return sign | infinity();
+    const int exponent = std::max(std::ilogb(value), least_exponent());
+    const auto steps =
+        static_cast<int>(std::nearbyint(std::ldexp(std::fabs(value), mantissa_bits - exponent)));
+    return sign | std::min(((exponent - least_exponent()) << mantissa_bits) + steps, infinity());
+  }
+
+  TypeId id;
+  int mantissa_bits;
+};
+
+// Every value meets a neighbour, where sums tie or cancel, and a random value.
+TEST(Operations, RoundFloatsOf16BitsCorrectly) {
+  std::mt19937 random(1);
+  std::vector<std::uint16_t> left, right;
+  for (int bits = 0; bits <= 0xffff; ++bits)
+    for (const unsigned reach : {0x800U, 0x10000U}) {
+      left.push_back(static_cast<std::uint16_t>(bits));
+      right.push_back(static_cast<std::uint16_t>(bits ^ (random() % reach) ^ (random() & 0x8000)));
+    }
+  for (const ShortFormat format : {ShortFormat{mpi_real2, 10}, ShortFormat{mpi_bfloat16, 7}})
+    for (const OpId op : {OpId::sum, OpId::prod, OpId::min, OpId::max}) {
+      std::vector<std::uint16_t> out(left.size());
+      find_kernel(op, format.id)(bytes_of(left[0]).data(), bytes_of(right[0]).data(),
+                                 reinterpret_cast<std::byte*>(out.data()), 2 * std::ssize(out));
+      for (std::size_t at = 0; at < out.size(); ++at) {
+        const double a = format.value_of(left[at]), b = format.value_of(right[at]);
+        const bool is_left = op == OpId::min ? a < b : a > b;
+        const double exact = op == OpId::sum ? a + b : op == OpId::prod ? a * b : is_left ? a : b;
+        ASSERT_EQ(out[at], format.bits_of(exact)) << Operation::predefined(op).name() << " on "
+                                                  << facts_of(format.id).name << ": " << a << ", " << b;
+      }
+    }
 }
 
 TEST(Operations, AccumulateIntoPartOfAStridedTarget) {
