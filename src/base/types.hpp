@@ -17,7 +17,15 @@ using MutableBytes = std::span<std::byte>;
 inline constexpr Size KiB = 1024;
 inline constexpr Size MiB = 1024 * KiB;
 inline constexpr Size GiB = 1024 * MiB;
+// That of x86-64, Neoverse and Grace. A longer line holds several of Weft's slots.
 inline constexpr Size cache_line = 64;
+// Data that different cores write is this far apart. x86-64 fetches its lines in pairs. One build for Arm
+// must also suit Apple's lines of 128 bytes and the A64FX's of 256.
+#if defined(__aarch64__)
+inline constexpr Size interference_size = 256;
+#else
+inline constexpr Size interference_size = 2 * cache_line;
+#endif
 
 // Random, so that separately started jobs have different ids when they connect to each other.
 enum class JobId : std::uint32_t {};

@@ -85,9 +85,9 @@ class NodeMemory : NonMovable {
  private:
   friend class CacheBypass;
 
-  struct alignas(2 * cache_line) Echo {
+  struct alignas(interference_size) Echo {
     std::atomic<std::uint32_t> count;
-    alignas(2 * cache_line) std::atomic<bool> is_waiting;  // apart, because it changes far more often
+    alignas(interference_size) std::atomic<bool> is_waiting;  // apart, because it changes far more often
     std::atomic<bool> is_serving;
   };
   struct NodeHeader {

@@ -17,7 +17,7 @@ class YieldTimes {
   os::Nanoseconds last_yield() { return here().load(std::memory_order_relaxed); }
 
  private:
-  struct alignas(2 * cache_line) Core {
+  struct alignas(interference_size) Core {
     std::atomic<os::Nanoseconds> last_yield;
   };
 

@@ -3,6 +3,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <cassert>
+
 #include "base/error.hpp"
 
 namespace weft::os {
@@ -10,6 +12,7 @@ namespace weft::os {
 Size page_size() { return ::sysconf(_SC_PAGESIZE); }
 
 Mapping::Mapping(int descriptor, Size offset, Size size) {
+  assert(offset % page_size() == 0);
   if (size == 0) return;
   void* start = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, offset);
   if (start == MAP_FAILED) fail_system("cannot map {} bytes of shared memory (see `ulimit -v`)", size);

@@ -161,7 +161,7 @@ CrashedThread unwind_crash(pid_t pid, const watch::StatusPage& page) {
   if (!context) return {};
   Registers registers = registers_of(*context);
   const auto address = reinterpret_cast<std::uintptr_t>(page.crash.address);
-  constexpr Dwarf_Word near_stack_pointer = 256;
+  constexpr Dwarf_Word near_stack_pointer = 512;  // the most that a push on aarch64 goes below it
   const bool has_overflowed =
       address - registers.sp + near_stack_pointer < 2 * near_stack_pointer || !memory.read(registers.sp);
   if (address == registers.pc && !memory.read(address))

@@ -33,8 +33,7 @@ class BufferRing {
     return rewinds || used + bytes > capacity ? end_ - used + capacity : end_;
   }
   bool is_free(Size position, Size bytes, Size oldest) const { return position + bytes - oldest <= capacity; }
-  // Buffers start at pairs of cache lines, because processors fetch lines in pairs.
-  void take(Size position, Size bytes) { end_ = position + round_up(bytes, 2 * cache_line); }
+  void take(Size position, Size bytes) { end_ = position + round_up(bytes, interference_size); }
 
   const Size capacity;
 

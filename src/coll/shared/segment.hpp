@@ -214,9 +214,9 @@ class Segment final : Waitable, NonMovable {
   static constexpr Step depth = 64;
   static constexpr int reduction_buffers = 3;
 
-  // Slots are two cache lines apart, because processors fetch lines in pairs. Where the data is not inline,
-  // `data` holds the total at its front and the offset of the data buffer at its end.
-  struct alignas(2 * cache_line) ControlSlot {
+  // Where the data is not inline, `data` holds the total at its front and the data buffer's offset at its
+  // end.
+  struct alignas(interference_size) ControlSlot {
     std::byte data[inline_capacity];
     std::uint32_t signature;
     std::uint8_t sequence;            // the low bits of the call's sequence number

@@ -54,7 +54,7 @@ class AreaLayout {
   RingSlot* ping_pong_slot(int rank, int other) const {
     const int distance = std::abs(rank - other);
     if (distance == 0 || distance > ping_pong_reach_) return nullptr;
-    return &at<RingSlot>(std::max(rank, other) * rank_area_size() + distance * line_pair);
+    return &at<RingSlot>(std::max(rank, other) * rank_area_size() + distance * interference_size);
   }
 
   std::byte* payload_in(BounceBuffer buffer) const {
@@ -79,9 +79,9 @@ class AreaLayout {
   void release_ring(int rank, int number) const { claimed_rings(rank).fetch_and(~(1U << (number - 1))); }
 
  private:
-  static constexpr Size page = 4 * KiB;
+  static constexpr Size page = 4 * KiB;  // the period at which addresses alias, whatever the kernel's page
   static constexpr std::uint32_t least_capacity = 32 * KiB;
-  static constexpr int largest_ping_pong_reach = 512;
+  static constexpr int largest_ping_pong_reach = 64 * KiB / interference_size;
   static_assert(NodePolicy::private_rings <= 32, "claimed_rings has a bit for each");
 
   template <class T>
@@ -92,7 +92,7 @@ class AreaLayout {
   std::atomic<std::uint32_t>& claimed_rings(int rank) const {
     return at<std::atomic<std::uint32_t>>(rank * rank_area_size());
   }
-  Size shared_ring_offset() const { return (1 + ping_pong_reach_) * line_pair; }
+  Size shared_ring_offset() const { return (1 + ping_pong_reach_) * interference_size; }
   Size rank_area_size() const { return shared_ring_offset() + Size{sizeof(Ring)} + shared_capacity; }
   Size private_ring_size() const { return Size{sizeof(Ring)} + private_capacity_; }
 

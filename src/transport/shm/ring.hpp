@@ -22,9 +22,6 @@ inline constexpr Size largest_payload = shared_capacity / 2;
 inline constexpr Size inline_size = 32;
 inline constexpr Size piggyback_size = 8;
 
-// Cores fetch cache lines in pairs, so payloads, and words that different cores write, are this far apart.
-inline constexpr Size line_pair = 2 * cache_line;
-
 // Written last, to publish a slot. It names the writer and the message's position in the ring.
 struct alignas(4) Stamp {
   std::uint16_t sequence;  // the position + 1
@@ -90,7 +87,8 @@ struct alignas(8) RingPosition {
   }
   RingPosition after(Size size, std::uint32_t capacity) const {
     if (size <= inline_size) return {slot + 1, byte_offset};
-    return {slot + 1, payload_begin(size, capacity) + static_cast<std::uint32_t>(round_up(size, line_pair))};
+    return {slot + 1,
+            payload_begin(size, capacity) + static_cast<std::uint32_t>(round_up(size, interference_size))};
   }
   // True if a writer can advance to this position. It stays one slot short of a lap, because the reader may
   // still look for a piggybacked message in the last slot that it freed.
@@ -101,17 +99,17 @@ struct alignas(8) RingPosition {
 
 // The byte array follows it.
 struct Ring {
-  alignas(line_pair) std::atomic<RingPosition> claimed;  // by the writers; only in a shared ring
-  alignas(line_pair) std::atomic<RingPosition> freed;    // by the reader
-  std::atomic<std::uint32_t> blocked_writer;             // local index + 1 of a writer that waits for space
-  alignas(line_pair) RingSlot slots[slot_count];
+  alignas(interference_size) std::atomic<RingPosition> claimed;  // by the writers; only in a shared ring
+  alignas(interference_size) std::atomic<RingPosition> freed;    // by the reader
+  std::atomic<std::uint32_t> blocked_writer;  // local index + 1 of a writer that waits for space
+  alignas(interference_size) RingSlot slots[slot_count];
 
   RingSlot& slot_at(std::uint32_t position) { return slots[position % slot_count]; }
   // Payloads are placed at descending addresses. The reader's processor prefetches beyond the end of what it
   // reads, and would otherwise take the cache lines that the writer needs next.
   std::byte* payload_at(RingPosition position, Size size, std::uint32_t capacity) {
     const Size from_end =
-        (position.payload_begin(size, capacity) & (capacity - 1)) + round_up(size, line_pair);
+        (position.payload_begin(size, capacity) & (capacity - 1)) + round_up(size, interference_size);
     return reinterpret_cast<std::byte*>(this + 1) + (capacity - from_end);
   }
 };

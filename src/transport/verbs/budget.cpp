@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "os/mapping.hpp"
+
 namespace weft::verbs {
 namespace {
 
@@ -38,7 +40,7 @@ bool shrink_budget(Budget& budget) {
 // The sizes are those of mlx5: 64 bytes for a completion, up to as many for a shared receive, and a page of
 // doorbells.
 Size Budget::bytes() const {
-  constexpr Size entry = 64, page = 4 * KiB;
+  const Size entry = 64, page = os::page_size();
   const Size queues = round_up(completions * entry, page) + round_up(receive_buffers * entry, page) + page;
   return queues + probe_size + round_up(frame_size * receive_buffers, page) +
          round_up(frame_size * send_buffers, page);
