@@ -82,7 +82,8 @@ void Epochs::unlock(int rank) {
     fail(ErrorClass::rma_sync, "the epoch is one of MPI_Win_lock_all; call MPI_Win_unlock_all");
   if (target.lock_state == Target::LockState::none) reject_unlocked(rank);
   if (target.channel) drain(target.channel);
-  if (target.lock_state == Target::LockState::assumed) order_stores();
+  // Releasing a node lock is a full barrier only on x86-64.
+  if (target.lock_state == Target::LockState::assumed || !os::keeps_loads_in_order) order_stores();
   release_lock(target);
   --locks_;
   ++epoch_number_;

@@ -117,6 +117,7 @@ std::string StatusPage::describe_last_calls(const std::string& weft_tool) const 
 bool StatusPage::describe(std::string_view bytes, os::Nanoseconds now) {
   if (bytes.size() > decltype(description_)::capacity) return false;
   described_at_ = 0;
+  std::atomic_thread_fence(std::memory_order_release);  // or the text could change before that shows
   description_.set(bytes);
   described_wait_ = trail.waiting_since;
   described_at_ = now;
@@ -128,6 +129,7 @@ std::optional<StatusPage::Description> StatusPage::description(os::Nanoseconds n
   const os::Nanoseconds at = described_at_, wait = trail.waiting_since;
   Description found{description_.get(), std::max<os::Nanoseconds>(now - at, 0)};
   const bool is_current = wait == described_wait_ && (wait != 0 || found.age < os::second);
+  std::atomic_thread_fence(std::memory_order_acquire);  // or the text could be read after the second look
   if (at == 0 || !is_current || described_at_ != at) return std::nullopt;
   return found;
 }
