@@ -10,7 +10,7 @@ foreach(abi ${WEFT_ABIS})
   list(TRANSFORM topics PREPEND ${generated}/${abi}/ OUTPUT_VARIABLE ${abi}_sources)
   # First, so that it shares a unit with the fast calls, and the compiler knows the constants there.
   list(PREPEND ${abi}_sources ${generated}/${abi}/abi.cpp)
-  list(APPEND outputs ${${abi}_sources} ${generated}/${abi}/fortran.cpp ${generated}/${abi}/modules.f90)
+  list(APPEND outputs ${${abi}_sources} ${generated}/${abi}/fortran.cpp ${generated}/${abi}/modules.F90)
   set(headers include${WEFT_FOLDER_${abi}})
   file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${headers})
   foreach(header mpi.h mpif.h)

@@ -6,9 +6,24 @@ endif()
 set(generated ${PROJECT_BINARY_DIR}/generated)
 
 find_program(WEFT_FORTRAN_COMPILER gfortran DOC "The gfortran that builds the modules; OFF builds none")
-if(NOT WEFT_FORTRAN_COMPILER)
-  message(NOTICE "Without gfortran, Weft gets mpif.h but not the modules mpi and mpi_f08.")
+set(version "")
+if(WEFT_FORTRAN_COMPILER)
+  execute_process(COMMAND ${WEFT_FORTRAN_COMPILER} --version OUTPUT_VARIABLE version)
+  string(REGEX MATCH "[^\n]+" version "${version}")
+  if(NOT version MATCHES "^GNU Fortran")
+    message(FATAL_ERROR "WEFT_FORTRAN_COMPILER must be a gfortran or OFF. Name any other compiler in WEFT_FC when you "
+                        "run mpifort, which then builds the modules for it; see docs/fortran.md.")
+  endif()
+else()
+  message(NOTICE "Without gfortran, the modules mpi and mpi_f08 are left for mpifort to build when it first runs.")
 endif()
+
+# What mpifort needs to build the modules for another compiler.
+set(kit ${PROJECT_BINARY_DIR}/lib/weft/fortran)
+file(WRITE ${kit}/default-compiler "${version}\n")
+configure_file(${PROJECT_SOURCE_DIR}/tools/wrappers/fortran-modules ${kit}/fortran-modules COPYONLY)
+install(FILES ${kit}/default-compiler DESTINATION lib/weft/fortran)
+install(PROGRAMS ${kit}/fortran-modules DESTINATION lib/weft/fortran)
 
 function(add_modules target abi)
   set(headers ${PROJECT_BINARY_DIR}/include${WEFT_FOLDER_${abi}})
@@ -16,8 +31,8 @@ function(add_modules target abi)
   add_custom_command(
     OUTPUT ${abi}_modules.o
     BYPRODUCTS ${modules}
-    COMMAND ${WEFT_FORTRAN_COMPILER} -O2 -fPIC -J ${headers} -c ${generated}/${abi}/modules.f90 -o ${abi}_modules.o
-    DEPENDS ${generated}/${abi}/modules.f90
+    COMMAND ${WEFT_FORTRAN_COMPILER} -O2 -fPIC -J ${headers} -c ${generated}/${abi}/modules.F90 -o ${abi}_modules.o
+    DEPENDS ${generated}/${abi}/modules.F90
     COMMENT "Building the Fortran modules for the ${abi} ABI"
     VERBATIM)
   target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${abi}_modules.o)
@@ -38,6 +53,11 @@ function(add_fortran_library target abi name version c_library)
   set_target_properties(${target} PROPERTIES INSTALL_RPATH $ORIGIN LINK_DEPENDS
                         ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
   add_dependencies(${target} weft_generated)
+  add_custom_command(OUTPUT ${kit}/${abi}.F90 DEPENDS ${generated}/${abi}/modules.F90
+                     COMMAND ${CMAKE_COMMAND} -E copy ${generated}/${abi}/modules.F90 ${kit}/${abi}.F90)
+  add_custom_target(${target}_module_source DEPENDS ${kit}/${abi}.F90)
+  add_dependencies(${target} ${target}_module_source)
+  install(FILES ${kit}/${abi}.F90 DESTINATION lib/weft/fortran)
   if(WEFT_FORTRAN_COMPILER)
     add_modules(${target} ${abi})
   endif()

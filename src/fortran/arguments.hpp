@@ -6,6 +6,7 @@
 #include <mpi.h>
 #pragma GCC visibility pop
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
@@ -119,20 +120,46 @@ class ArrayProxy<int, is_written> {
   int* array_;
 };
 
-// gfortran's array descriptor, unchanged since GCC 8. A scalar has rank 0.
+// The array descriptor of gfortran, unchanged since GCC 8, or that of flang, which is its CFI_cdesc_t. A
+// scalar has rank 0.
 struct ArrayDescriptor {
-  struct Dimension {
-    std::ptrdiff_t stride, lower, upper;
+  // flang's type code is never 0. As a part of gfortran's element size it would stand for a terabyte.
+  bool is_flangs() const { return flang.type != 0; }
+  std::ptrdiff_t element_size() const { return is_flangs() ? flang.element_size : gnu.element_size; }
+  int rank() const { return is_flangs() ? flang.rank : gnu.rank; }
+  std::ptrdiff_t length(int i) const {
+    return is_flangs() ? flang.dimensions[i].length : gnu.dimensions[i].upper - gnu.dimensions[i].lower + 1;
+  }
+  // gfortran leaves the span out of some descriptors that have no use for it.
+  std::ptrdiff_t byte_stride(int i) const {
+    return is_flangs() ? flang.dimensions[i].byte_stride
+                       : gnu.dimensions[i].stride * std::max(gnu.span, gnu.element_size);
+  }
+
+  struct Gnu {
+    std::ptrdiff_t offset, element_size;
+    int version;
+    signed char rank, type;
+    short attribute;
+    std::ptrdiff_t span;  // the unit of strides
+    struct {
+      std::ptrdiff_t stride, lower, upper;
+    } dimensions[15];
+  };
+  struct Flang {
+    std::ptrdiff_t element_size;
+    int version;
+    signed char rank, type, attribute, flags;
+    struct {
+      std::ptrdiff_t lower, length, byte_stride;
+    } dimensions[15];
   };
 
   void* base;
-  std::ptrdiff_t offset;
-  std::size_t element_size;
-  int version;
-  signed char rank, type;
-  short attribute;
-  std::ptrdiff_t span;  // the unit of strides
-  Dimension dimensions[15];
+  union {
+    Gnu gnu;
+    Flang flang;
+  };
 };
 
 // Each maps Fortran's special addresses, such as MPI_IN_PLACE, to C's, and leaves others unchanged.

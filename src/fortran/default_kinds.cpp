@@ -77,8 +77,8 @@ bool is_check_enabled() {
 // The bytes of one number, or of half a complex one; 0 if the buffer is not of numbers or logicals.
 std::size_t number_size(const ArrayDescriptor* buffer) {
   enum { integer = 1, complex = 4 };  // gfortran's codes, with logical and real between them
-  if (!buffer || buffer->type < integer || buffer->type > complex) return 0;
-  return buffer->element_size / (buffer->type == complex ? 2 : 1);
+  if (!buffer || buffer->is_flangs() || buffer->gnu.type < integer || buffer->gnu.type > complex) return 0;
+  return buffer->element_size() / (buffer->gnu.type == complex ? 2 : 1);
 }
 
 void warn_of_wide_doubles() {

@@ -4,36 +4,24 @@
 #include <cstring>
 
 namespace weft::fortran {
-namespace {
-
-MPI_Count length_of(const ArrayDescriptor::Dimension& dimension) {
-  return dimension.upper - dimension.lower + 1;
-}
-
-// gfortran leaves the span out of some descriptors that have no use for it.
-MPI_Count byte_stride(const ArrayDescriptor& array, int dimension) {
-  return array.dimensions[dimension].stride * std::max<MPI_Count>(array.span, array.element_size);
-}
-
-}  // namespace
 
 // An assumed-size array has no positive length in its last dimension, and so counts as contiguous.
 bool is_contiguous(const ArrayDescriptor& array) {
   bool has_gaps = false;
-  MPI_Count bytes = array.element_size;
-  for (int i = 0; i < array.rank; ++i) {
-    const MPI_Count length = length_of(array.dimensions[i]);
+  MPI_Count bytes = array.element_size();
+  for (int i = 0; i < array.rank(); ++i) {
+    const MPI_Count length = array.length(i);
     if (length <= 0) return true;
-    has_gaps |= length > 1 && byte_stride(array, i) != bytes;
+    has_gaps |= length > 1 && array.byte_stride(i) != bytes;
     bytes *= length;
   }
   return !has_gaps || bytes == 0;
 }
 
 Shape::Shape(const ArrayDescriptor& array)
-    : base_(static_cast<std::byte*>(array.base)), run_(array.element_size) {
-  for (int i = 0; i < array.rank; ++i) {
-    const Dimension next{length_of(array.dimensions[i]), byte_stride(array, i)};
+    : base_(static_cast<std::byte*>(array.base)), run_(array.element_size()) {
+  for (int i = 0; i < array.rank(); ++i) {
+    const Dimension next{array.length(i), array.byte_stride(i)};
     if (dimensions_.empty() && next.stride == run_)
       run_ *= next.length;
     else if (next.length > 1)

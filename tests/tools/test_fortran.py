@@ -195,7 +195,7 @@ def test_every_c_call_has_its_fortran_names(weft):
     calls = {name[4:].lower() for name in symbols(weft, "lib/libmpi_abi.so.1")
              if name.startswith("MPI_") and not C_ONLY.match(name[4:])}
     declared = re.findall(r"^ {4}(?:subroutine|function) (MPI_\w+)\(",
-                          (weft.build / "generated/standard/modules.f90").read_text(), re.M)
+                          (weft.build / "lib/weft/fortran/standard.F90").read_text(), re.M)
     names = {f"mpi_{call}_" for call in calls if not call.endswith("_c")}
     names |= {f"{name.lower()}_" for name in declared if "_function" not in name}
     assert len(names) > 900

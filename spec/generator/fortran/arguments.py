@@ -223,6 +223,10 @@ def arguments_of(call: Call, f08: bool) -> dict[str, Argument]:
     return {param.name: translate(call, param, f08) for param in call.params}
 
 
-def f08_name(call: Call) -> str:
+def has_choice(call: Call) -> bool:
+    return any(map(is_choice, call.params))
+
+
+def f08_name(call: Call, has_descriptors: bool = True) -> str:
     """The specific name that the standard gives it, by which a tool can intercept it."""
-    return call.function.c_name + ("_f08ts" if any(map(is_choice, call.params)) else "_f08")
+    return call.function.c_name + ("_f08ts" if has_descriptors and has_choice(call) else "_f08")

@@ -1,7 +1,7 @@
 """The Fortran entry points of one ABI. Each converts its arguments and makes one C call."""
 from ..abi import BANNER, HANDLE_TYPES, MPICH, OPEN_MPI, Abi
 from ..constants import Constant
-from .arguments import DESCRIPTOR, array_length, arguments_of, f08_name, is_choice
+from .arguments import DESCRIPTOR, array_length, arguments_of, f08_name, has_choice, is_choice
 from .calls import Call
 from .modules import value_of
 
@@ -15,7 +15,7 @@ def errhandler_call(call: Call) -> str:
 
 def kind_checks(call: Call, f08: bool) -> list[str]:
     """For the datatypes that describe a buffer or go into a new datatype. Queries about a datatype are free."""
-    if not any(map(is_choice, call.params)) and not call.find("MPI_Datatype", "out"):
+    if not has_choice(call) and not call.find("MPI_Datatype", "out"):
         return []
     checks = []
     for param in call.params:
@@ -54,15 +54,13 @@ def definition(call: Call, abi: Abi, f08: bool) -> str:
     return f"{function.result_type if function.result else 'void'} {{}}({', '.join(parameters)}) {{\n{body}}}\n"
 
 
-def f77_symbols(call: Call, abi: Abi) -> list[str]:
+def f77_symbols(call: Call) -> list[str]:
     """Compilers add one underscore, or on request two."""
-    if call.function.large:
-        return []
     names = [call.function.c_name.lower()]
     if any(param.parameter.kind.name == "out pointer" and not param.roles for param in call.params):
         names.append(names[0] + "_cptr")
-    # Open MPI's mpi_f08 passes a buffer as mpif.h does, without a descriptor.
-    suffixes = ["_", "__"] + ["_f08_"] * (abi is OPEN_MPI and any(map(is_choice, call.params)))
+    # Open MPI's mpi_f08, and Weft's for a compiler whose descriptors it does not know, pass buffers as mpif.h does.
+    suffixes = ["_", "__"] * (not call.function.large) + ["_f08_"] * has_choice(call)
     return [prefix + name + suffix for name in names for suffix in suffixes for prefix in ("p", "")]
 
 
@@ -80,7 +78,7 @@ def f08_symbols(call: Call, abi: Abi) -> list[str]:
 def definitions(call: Call, abi: Abi) -> str:
     """One definition serves all three bindings, unless their arguments differ in binary form."""
     symbols_by_text: dict[str, list[str]] = {}
-    for f08, symbols in ((False, f77_symbols(call, abi)), (True, f08_symbols(call, abi))):
+    for f08, symbols in ((False, f77_symbols(call)), (True, f08_symbols(call, abi))):
         if symbols:
             symbols_by_text.setdefault(definition(call, abi, f08), []).extend(symbols)
     return "".join(code.replace("{}", first, 1) + "".join(f"WEFT_ALIAS({other}, {first})\n" for other in others)

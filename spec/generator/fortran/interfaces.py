@@ -3,7 +3,7 @@ import textwrap
 from dataclasses import replace
 from typing import Iterable
 
-from .arguments import NUMBERS, Argument, arguments_of, f08_name
+from .arguments import NUMBERS, Argument, arguments_of, f08_name, has_choice
 from .callbacks import ADDRESS, CALLBACKS
 from .calls import Call
 
@@ -22,12 +22,18 @@ def block(heading: str, lines: list[str]) -> str:
     return "".join([f"  {heading}\n", *(f"    {line}\n" for line in lines), "  end interface\n"])
 
 
+def unchecked(name: str) -> list[str]:
+    """The directive by which a dummy argument takes any type, kind and rank."""
+    return ["#if defined(__GFORTRAN__)", f"!GCC$ ATTRIBUTES NO_ARG_CHECK :: {name}",
+            "#elif defined(__INTEL_COMPILER)", f"!DEC$ ATTRIBUTES NO_ARG_CHECK :: {name}",
+            "#else", f"!DIR$ IGNORE_TKR {name}", "#endif"]
+
+
 def declarations_of(name: str, argument: Argument, f08: bool) -> list[str]:
     # The module mpi omits intent(out), because old programs count on outputs keeping their values.
     intent = f", intent({argument.intent})" if argument.intent == "in" or (f08 and argument.intent) else ""
-    is_unchecked = not f08 and argument.declared.startswith("type(*)")
-    directives = [f"!GCC$ ATTRIBUTES NO_ARG_CHECK :: {name}"] * is_unchecked
-    return [*directives, f"{argument.declared}{intent} :: {name}{argument.shape}"]
+    is_unchecked = argument.declared.startswith("type(*)") and argument.shape == "(*)"
+    return [*unchecked(name) * is_unchecked, f"{argument.declared}{intent} :: {name}{argument.shape}"]
 
 
 def specific(name: str, call: Call, arguments: dict[str, Argument], f08: bool) -> list[str]:
@@ -47,12 +53,13 @@ def generic(name: str, specifics: dict[str, list[str]]) -> str:
 
 def mpi_interface(call: Call) -> str:
     name, arguments = call.function.c_name, arguments_of(call, False)
-    own = specific(name, call, arguments, False)
     for key, argument in arguments.items():
         if (argument.c_type, argument.declared) == ("void*", ADDRESS):
             twin = {**arguments, key: replace(argument, declared="type(c_ptr)")}
-            return generic(name, {name: own, f"{name}_cptr": specific(f"{name}_cptr", call, twin, False)})
-    return block("interface", own) + f"  procedure({name}) :: P{name}\n"
+            # A specific has the name of the generic, which flang allows only if an interface body declares it.
+            return "".join(block(f"interface {each}", specific(each, call, arguments, False)
+                                 + specific(f"{each}_cptr", call, twin, False)) for each in (name, f"P{name}"))
+    return block("interface", specific(name, call, arguments, False)) + f"  procedure({name}) :: P{name}\n"
 
 
 def mpi(calls: list[Call]) -> str:
@@ -75,14 +82,29 @@ def generic_name(call: Call, by_name: dict[str, Call]) -> str:
     return name if any(param.base in CALLBACKS for param in call.params) else ""
 
 
+def f08_generic(name: str, calls: list[Call], has_descriptors: bool) -> str:
+    specifics = {}
+    for call in calls:
+        own, arguments = f08_name(call, has_descriptors), arguments_of(call, True)
+        if not has_descriptors:
+            arguments = {key: replace(each, shape=each.shape.replace("..", "*")) for key, each in arguments.items()}
+        specifics[own] = specific(own, call, arguments, True)
+    return generic(name, specifics)
+
+
 def mpi_f08(calls: list[Call]) -> str:
     by_name = {call.function.c_name: call for call in calls}
-    generics: dict[str, dict[str, list[str]]] = {}
+    generics: dict[str, list[Call]] = {}
     for call in calls:
         if not call.is_old and (name := generic_name(call, by_name)):
-            own = f08_name(call)
-            generics.setdefault(name, {})[own] = specific(own, call, arguments_of(call, True), True)
-    return "".join(generic(name, specifics) for name, specifics in generics.items())
+            generics.setdefault(name, []).append(call)
+    text = ""
+    for name, group in generics.items():
+        own = f08_generic(name, group, True)
+        if has_choice(group[0]):
+            own = f"#ifndef WEFT_NO_DESCRIPTORS\n{own}#else\n{f08_generic(name, group, False)}#endif\n"
+        text += own
+    return text
 
 
 def callbacks() -> str:

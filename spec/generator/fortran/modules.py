@@ -2,7 +2,7 @@
 import re
 from pathlib import Path
 from string import Template
-from typing import Iterator
+from typing import Callable, Iterator
 
 from ..abi import BANNER, HANDLE_TYPES, MPICH, OPEN_MPI, STANDARD, Abi
 from ..constants import Constant
@@ -15,7 +15,7 @@ KINDS = {"MPI_ADDRESS_KIND": 8, "MPI_OFFSET_KIND": 8, "MPI_COUNT_KIND": 8, "MPI_
 REMOVED_COMBINERS = {f"MPI_COMBINER_{name}_INTEGER": -number
                      for number, name in enumerate(("HVECTOR", "HINDEXED", "STRUCT"), 1)}
 COMPARISONS = {"eq": "==", "ne": "/="}
-# The types that MPI_Sizeof accepts.
+# The types that MPI_Sizeof accepts with gfortran.
 SIZED_TYPES = ["character(len=*)", *(f"{name}({kind})" for name in ("integer", "logical") for kind in (1, 2, 4, 8, 16)),
                *(f"{name}({kind})" for name in ("real", "complex") for kind in (4, 8, "selected_real_kind(30)"))]
 
@@ -62,30 +62,43 @@ def sentinels(folder: Path, abi: Abi) -> str:
     return (folder / "sentinels.in").read_text() + blocks
 
 
-def shared_procedures() -> dict[str, dict[str, str]]:
+def comparisons() -> dict[str, dict[str, str]]:
     """The text of each specific procedure, by its generic name and its own."""
-    generics: dict[str, dict[str, str]] = {}
-    for word, sign in COMPARISONS.items():
-        generics[f"operator({sign})"] = {
-            (name := f"{c_type}_{word}"):
-                f"  elemental logical function {name}(a, b)\n    type({c_type}), intent(in) :: a, b\n"
-                f"    {name} = a%MPI_VAL {sign} b%MPI_VAL\n  end function\n" for c_type in sorted(HANDLE_TYPES)}
-    generics["MPI_Sizeof"] = {
-        (name := f"MPI_Sizeof_{index}"):
-            f"  subroutine {name}(x, size, ierror)\n    {declared}, intent(in) :: x(..)\n"
+    return {f"operator({sign})": {
+        f"{c_type}_{word}":
+            f"  elemental logical function {c_type}_{word}(a, b)\n    type({c_type}), intent(in) :: a, b\n"
+            f"    {c_type}_{word} = a%MPI_VAL {sign} b%MPI_VAL\n  end function\n" for c_type in sorted(HANDLE_TYPES)}
+            for word, sign in COMPARISONS.items()}
+
+
+def sizeof(dummies: list[tuple[str, str]]) -> dict[str, dict[str, str]]:
+    return {"MPI_Sizeof": {
+        f"MPI_Sizeof_{index}":
+            f"  subroutine MPI_Sizeof_{index}(x, size, ierror)\n    {declared}, intent(in) :: x{shape}\n"
             "    integer, intent(out) :: size\n    integer, optional, intent(out) :: ierror\n"
             "    size = storage_size(x) / 8\n    if (present(ierror)) ierror = MPI_SUCCESS\n  end subroutine\n"
-        for index, declared in enumerate(SIZED_TYPES)}
-    return generics
+        for index, (declared, shape) in enumerate(dummies)}}
 
 
-def shared_declarations() -> str:
-    text = "".join(f"  type, bind(c) :: {c_type}\n    integer :: MPI_VAL\n  end type\n"
+def generic_blocks(generics: dict[str, dict[str, str]]) -> str:
+    return "".join(interfaces.block(f"interface {name}", [f"module procedure {each}" for each in specifics])
+                   + "".join(f"  private :: {each}\n" for each in specifics) for name, specifics in generics.items())
+
+
+def bodies(generics: dict[str, dict[str, str]]) -> str:
+    return "".join(text for specifics in generics.values() for text in specifics.values())
+
+
+def shared_procedures(part: Callable[[dict[str, dict[str, str]]], str]) -> str:
+    by_type = sizeof([(declared, "(..)") for declared in SIZED_TYPES])
+    # Other compilers have other kinds, and flang 19 cannot compile the body of a procedure for any rank.
+    by_rank = sizeof([("class(*)", f"({', '.join(':' * rank)})" if rank else "") for rank in range(8)])
+    return f"{part(comparisons())}#ifdef __GFORTRAN__\n{part(by_type)}#else\n{part(by_rank)}#endif\n"
+
+
+def handle_types() -> str:
+    return "".join(f"  type, bind(c) :: {c_type}\n    integer :: MPI_VAL\n  end type\n"
                    for c_type in sorted(HANDLE_TYPES))
-    for name, specifics in shared_procedures().items():
-        text += interfaces.block(f"interface {name}", [f"module procedure {each}" for each in specifics])
-        text += "".join(f"  private :: {each}\n" for each in specifics)
-    return text
 
 
 def files(folder: Path, abi: Abi, constants: list[Constant], calls: list[Call]) -> Iterator[tuple[str, str]]:
@@ -100,11 +113,13 @@ def files(folder: Path, abi: Abi, constants: list[Constant], calls: list[Call]) 
         "status_fields": status_fields(abi),
         "predefined_callbacks": "\n".join(f"      external {name}" for callback in CALLBACKS.values()
                                           for name in callback.predefined if not name.endswith("_C")),
-        "shared_declarations": shared_declarations(),
-        "shared_procedures": "".join(text for each in shared_procedures().values() for text in each.values()),
+        "shared_declarations": handle_types() + shared_procedures(generic_blocks),
+        "shared_procedures": shared_procedures(bodies),
+        "unchecked_buf": "\n      ".join(interfaces.unchecked("buf")),
         "callback_interfaces": interfaces.callbacks(),
         "interfaces": interfaces.mpi(calls),
         "f08_interfaces": interfaces.mpi_f08(calls),
     }
-    for name in ("mpif.h", "modules.f90"):
-        yield f"{abi.name}/{name}", Template((folder / f"{name}.in").read_text()).substitute(parts)
+    for name in ("mpif.h", "modules.F90"):
+        text = Template((folder / f"{name}.in").read_text()).substitute(parts)
+        yield f"{abi.name}/{name}", re.sub(r"(?m)^ +#", "#", text)  # the preprocessor wants its lines unindented
