@@ -1,4 +1,4 @@
-add_library(weft_wrapper OBJECT wrapper.cpp)
+add_library(weft_wrapper OBJECT wrapper.cpp fortran_modules.cpp)
 target_include_directories(weft_wrapper PUBLIC ${PROJECT_SOURCE_DIR}/tools)
 target_link_libraries(weft_wrapper PUBLIC weft_engine)
 target_compile_definitions(weft_wrapper PRIVATE WEFT_SANITIZERS="${WEFT_SANITIZE}")

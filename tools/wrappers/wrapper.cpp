@@ -12,6 +12,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "os/installation.hpp"
+#include "wrappers/fortran_modules.hpp"
 
 namespace weft::wrappers {
 namespace {
@@ -26,6 +27,7 @@ struct Abi {
   const char* folder;
   const char* c_library;
   const char* fortran_library;
+  const char* modules_library = nullptr;  // if the Fortran compiler has modules of its own
 };
 
 constexpr Abi abis[] = {{"standard", "", "mpi_abi", "weft_fortran"},
@@ -59,7 +61,8 @@ Words compile_flags(const Words& compiler, const std::string& headers) {
 }
 
 Words libraries(const Language& language, const Abi& abi, const std::string& option) {
-  return (language.is_fortran ? Words{option + abi.fortran_library} : Words()) +
+  return (abi.modules_library ? Words{option + abi.modules_library} : Words()) +
+         (language.is_fortran ? Words{option + abi.fortran_library} : Words()) +
          Words{option + abi.c_library};
 }
 
@@ -139,7 +142,7 @@ Invocation read_invocation(const Language& language, const Words& words) {
       compiler = word.substr(word.find('=') + 1);
     else if (option.starts_with("-abi="))
       invocation.abi = word.substr(word.find('=') + 1);
-    else if (option.starts_with("-showme") ||
+    else if (option.starts_with("-showme") || (language.is_fortran && option == "-build-modules") ||
              is_among(word, {"-show", "-compile-info", "-compile_info", "-link-info", "-link_info"}))
       invocation.query = option;
     else
@@ -155,11 +158,18 @@ Invocation read_invocation(const Language& language, const Words& words) {
 }
 
 int answer(const Language& language, const Invocation& invocation) {
-  const Abi& abi = abi_named(invocation.abi);
+  Abi abi = abi_named(invocation.abi);
   const std::string prefix = os::prefix_of_this_program();
   const std::string headers = prefix + "/include" + abi.folder, folder = prefix + "/lib" + abi.folder;
-  const Words compiling = compile_flags(invocation.compiler, headers), searching = search_flags(abi, folder);
+  Words compiling = compile_flags(invocation.compiler, headers), searching = search_flags(abi, folder);
   const std::string& query = invocation.query;
+  if (query == "-build-modules") return build_fortran_modules(abi.name, invocation.compiler);
+  if (const auto modules = language.is_fortran ? find_fortran_modules(abi.name, invocation.compiler) : "";
+      !modules.empty()) {
+    compiling.insert(compiling.begin(), "-I" + modules);
+    searching.push_back("-L" + modules);
+    abi.modules_library = "weft_modules";
+  }
   if (query == "-showme:compile") return show(compiling);
   if (query == "-showme:link") return show(sanitizer_flags() + searching + libraries(language, abi, "-l"));
   if (query == "-showme:incdirs") return show({headers});
