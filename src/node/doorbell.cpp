@@ -67,7 +67,8 @@ class Doorbell::Relay : NonMovable {
   std::thread thread_;
 };
 
-Doorbell::Doorbell(std::span<Record> records, int own_index) : records_(records), own_(records[own_index]) {
+Doorbell::Doorbell(std::span<Record> records, int own_index, const os::Scheduler& clock)
+    : records_(records), own_(records[own_index]), clock_(clock) {
   own_.network_namespace = own_network_namespace(own_index);
 }
 
@@ -89,7 +90,7 @@ bool Doorbell::open_socket() {
 
 void Doorbell::ring(Record& sleeper, bool is_quiet) {
   if (is_quiet && sleeper.asleep.load(std::memory_order_relaxed) == progress_thread) return;
-  if (sleeper.asleep.exchange(nobody, std::memory_order_acquire) == nobody) return;
+  if (sleeper.asleep.exchange(nobody, std::memory_order_acq_rel) == nobody) return;
   // In another namespace, the sleeper's name could belong to some other socket.
   const bool is_reachable = sleeper.network_namespace == own_.network_namespace;
   if (!is_reachable || !open_socket() || !send_wakeup(socket_, sleeper)) wake_relay(sleeper);
@@ -121,9 +122,13 @@ void Doorbell::listen(Wakeup& wakeup) {
   // that together they do not slow its start.
   if (!relay_ && known_reachable_ < records_.size()) wakeup.sleep_at_most(short_sleep * std::ssize(records_));
   wakeup.descriptors.push_back(socket_.get());
-  // The flag stays up until someone rings, so only a freshly raised one can have been missed.
+  // The flag stays up until someone rings, so only a freshly raised one can have been missed. The call that
+  // raised it may have found work and not slept.
   const Sleeper sleeper = wakeup.is_for_progress_thread ? progress_thread : program;
-  if (own_.asleep.exchange(sleeper) != sleeper) wakeup.sleep_at_most(short_sleep);
+  const bool is_fresh = own_.asleep.exchange(sleeper) != sleeper;
+  const os::Nanoseconds now = clock_.timestamp();
+  if (is_fresh) raised_at_ = now;
+  if (now - raised_at_ < short_sleep) wakeup.sleep_at_most(short_sleep);
 }
 
 void Doorbell::drain() {

@@ -3,7 +3,7 @@
 //
 // A sender stores its message and then reads the receiver's `asleep` flag with no fence between, because a
 // fence would halve the message rate. It can thus miss a flag that was raised within the same microsecond. To
-// make up for that, the receiver's first sleep after raising the flag is short.
+// make up for that, the receiver's sleeps are short until the flag has been up for a millisecond.
 //
 // The socket's name is abstract, so it cannot be reached from another network namespace. A sender there wakes
 // a futex instead. A relay thread of the receiver waits on that futex and writes to the socket. Only a rank
@@ -36,7 +36,7 @@ class Doorbell : NonMovable {
     sockaddr_un address;  // of the socket
   };
 
-  Doorbell(std::span<Record> records, int own_index);
+  Doorbell(std::span<Record> records, int own_index, const os::Scheduler& clock);
   ~Doorbell();
 
   // A quiet ring wakes the program, but not its progress thread.
@@ -71,6 +71,8 @@ class Doorbell : NonMovable {
 
   const std::span<Record> records_;
   Record& own_;
+  const os::Scheduler& clock_;
+  os::Nanoseconds raised_at_ = 0;
   std::size_t known_reachable_ = 0;  // this many of the first records are in this rank's network namespace
   os::Descriptor socket_;
   std::unique_ptr<Relay> relay_;

@@ -55,7 +55,7 @@ NodeMemory::NodeMemory(const Identity& identity, const NodePolicy& policy, const
       fixed_part_(map_fixed_part(file_.get(), round_up(transport_offset_ + transport_size, os::page_size()))),
       echoes_(reinterpret_cast<Echo*>(fixed_part_.data() + local_count_ * status_page_size)),
       doorbell_(std::span(reinterpret_cast<Doorbell::Record*>(echoes_ + local_count_), local_count_),
-                local_index_) {
+                local_index_, clock) {
   register_rank_process(file_.get(), local_index_);
   const std::uint64_t own = policy_.agreement_hash();
   if (std::uint64_t first = 0; !header().policy_hash.compare_exchange_strong(first, own) && first != own)

@@ -20,7 +20,16 @@ namespace {
 
 constexpr os::Nanoseconds long_sleep = 20 * os::second;
 
-Wakeup go_to_sleep(Doorbell& doorbell) {
+struct SetClock final : os::Scheduler {
+  os::Nanoseconds now() const override { return time; }
+  void yield() override {}
+  void sleep(std::span<const int>, os::Nanoseconds) override {}
+
+  os::Nanoseconds time = 0;
+} set_clock;
+
+Wakeup go_to_sleep(Doorbell& doorbell, os::Nanoseconds after = os::millisecond) {
+  set_clock.time += after;
   doorbell.drain();
   Wakeup wakeup{{}, long_sleep};
   doorbell.listen(wakeup);
@@ -47,12 +56,12 @@ class WithoutDescriptors {
 
 TEST(Doorbell, wakes_a_rank_in_another_network_namespace) {
   std::array<Doorbell::Record, 2> records{};
-  Doorbell outside(records, 0);
+  Doorbell outside(records, 0, set_clock);
   go_to_sleep(outside);
   EXPECT_LT(go_to_sleep(outside).limit, long_sleep) << "the other rank may start anywhere";
   std::optional<Doorbell> inside;
   std::thread([&] {
-    if (::unshare(CLONE_NEWNET) == 0) go_to_sleep(inside.emplace(records, 1));
+    if (::unshare(CLONE_NEWNET) == 0) go_to_sleep(inside.emplace(records, 1, set_clock));
   }).join();
   if (!inside) GTEST_SKIP() << "namespaces are not allowed here";
 
@@ -67,8 +76,10 @@ TEST(Doorbell, wakes_a_rank_in_another_network_namespace) {
 
 TEST(Doorbell, works_for_a_rank_that_has_no_descriptor_left) {
   std::array<Doorbell::Record, 2> records{};
-  Doorbell sleeper(records, 0), poor(records, 1);
+  Doorbell sleeper(records, 0, set_clock), poor(records, 1, set_clock);
   go_to_sleep(sleeper);
+  EXPECT_EQ(go_to_sleep(sleeper, os::microsecond).limit, os::millisecond)
+      << "a sender may have missed the flag";
   EXPECT_EQ(go_to_sleep(sleeper).limit, long_sleep);
   {
     const WithoutDescriptors limit;
