@@ -1,6 +1,7 @@
 # Each file here is an MPI program. Its lines "// ranks: 1 2 5" and "// labels: threads" say how to run it.
 function(add_mpi_test name program ranks labels)
-  add_test(NAME ${name}/n${ranks} COMMAND ${WEFT_BIN}/mpiexec --timeout 120 -n ${ranks} $<TARGET_FILE:${program}>)
+  add_test(NAME ${name}/n${ranks} COMMAND mpiexec --timeout 120 -n ${ranks} ${CMAKE_CROSSCOMPILING_EMULATOR}
+                                          $<TARGET_FILE:${program}>)
   set_tests_properties(${name}/n${ranks} PROPERTIES TIMEOUT 150 LABELS "${labels}" ENVIRONMENT "${ARGN}")
 endfunction()
 

@@ -371,6 +371,9 @@ TEST(a_rank_without_memory_for_its_window_leaves_no_other_waiting) {
   std::ifstream("/proc/self/statm") >> pages;
   const rlimit tight{pages * getpagesize() + (256 << 20), before.rlim_max};
   if (test::rank == 0) setrlimit(RLIMIT_AS, &tight);
+  rlimit now{};
+  getrlimit(RLIMIT_AS, &now);
+  if (total_of(now.rlim_cur == tight.rlim_cur) == 0) return;  // qemu-user ignores this limit
   CHECK_ERROR(MPI_File_write_at_all(file, MPI_Offset{test::rank} << 30, "x", 1, MPI_CHAR, MPI_STATUS_IGNORE),
               MPI_ERR_NO_MEM);
   setrlimit(RLIMIT_AS, &before);

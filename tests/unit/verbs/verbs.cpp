@@ -7,6 +7,7 @@
 
 #include <cstring>
 
+#include "os/mapping.hpp"
 #include "transport/verbs/address.hpp"
 #include "transport/verbs/budget.hpp"
 #include "transport/verbs/registrations.hpp"
@@ -172,7 +173,7 @@ TEST(VerbsPaths, AnAddressThatIsCutShortIsRefused) {
 }
 
 TEST(VerbsBudget, StaysWithinTheLimit) {
-  for (Size limit = 64 * KiB; limit < GiB; limit = limit * 3 / 2)
+  for (Size limit = 16 * os::page_size(); limit < GiB; limit = limit * 3 / 2)
     for (const Size rails : {1, 2})
       EXPECT_LT(verbs::Budget::within(limit, rails, 1024).bytes() * rails, limit);
 }
