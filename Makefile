@@ -5,7 +5,7 @@ OPTIONS ?=
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 
-.PHONY: all install package demo test test-lab test-clients bench speed-table clean
+.PHONY: all install package demo test test-lab test-clients test-aarch64 bench speed-table clean
 
 all:
 	@cmake -S . -B "$(BUILD)" -G Ninja --log-level=WARNING $(OPTIONS)
@@ -42,6 +42,11 @@ test-clients:
 	@$(MAKE) --no-print-directory all
 	PYTHONDONTWRITEBYTECODE=1 pytest-3 -q -p no:cacheprovider tests/clients --build "$(BUILD)" $(CLIENTS)
 
+# PART=quick runs a few of the tests.
+test-aarch64:
+	@scripts/install-packages build aarch64
+	scripts/test-aarch64 "$(BUILD)-aarch64" $(or $(PART),all) $(OPTIONS)
+
 bench: all
 	python3 -B bench/sweep.py --weft "$(BUILD)" $(ARGS)
 
@@ -49,4 +54,4 @@ speed-table: all
 	python3 -B bench/table.py --weft "$(BUILD)" $(ARGS)
 
 clean:
-	rm -rf -- "$(BUILD)" "$(BUILD)-test"
+	rm -rf -- "$(BUILD)" "$(BUILD)-test" "$(BUILD)-aarch64"
