@@ -9,7 +9,7 @@ GENERATOR = $(shell [ ! -e "$(BUILD)/CMakeCache.txt" ] && command -v ninja >/dev
 PORTABLE_TESTS = PYTHONDONTWRITEBYTECODE=1 pytest-3 -q -rs -p no:cacheprovider
 
 .PHONY: all install package portable demo test test-gpu test-lab test-clients test-portable \
-	test-compilers bench speed-table clean
+	test-compilers test-aarch64 bench speed-table clean
 
 all:
 	@cmake -S . -B "$(BUILD)" $(GENERATOR) --log-level=NOTICE $(OPTIONS)
@@ -65,6 +65,11 @@ test-compilers:
 	@scripts/install-packages build test
 	$(PORTABLE_TESTS) tests/portable/test_from_source.py --build "$(BUILD)" $(PORTABLE)
 
+# PART=quick runs a few of the tests.
+test-aarch64:
+	@scripts/install-packages build aarch64
+	scripts/test-aarch64 "$(BUILD)-aarch64" $(or $(PART),all) $(OPTIONS)
+
 bench: all
 	python3 -B bench/sweep.py --weft "$(BUILD)" $(ARGS)
 
@@ -72,4 +77,4 @@ speed-table: all
 	python3 -B bench/table.py --weft "$(BUILD)" $(ARGS)
 
 clean:
-	rm -rf -- "$(BUILD)" "$(BUILD)-test" "$(BUILD)-portable"
+	rm -rf -- "$(BUILD)" "$(BUILD)-test" "$(BUILD)-portable" "$(BUILD)-aarch64"

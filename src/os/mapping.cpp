@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <cassert>
 #include <cerrno>
 
 #include "base/error.hpp"
@@ -20,6 +21,7 @@ bool is_mapped(std::uintptr_t start, std::uintptr_t end) {
 }
 
 Mapping::Mapping(int descriptor, Size offset, Size size) {
+  assert(offset % page_size() == 0);
   if (size == 0) return;
   void* start = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, offset);
   if (start == MAP_FAILED) fail_system("cannot map {} bytes of shared memory (see `ulimit -v`)", size);
