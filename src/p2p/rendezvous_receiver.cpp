@@ -20,7 +20,10 @@ class RendezvousReceive final : public Pooled, Completion {
   // True if the message came as an RTS only for lack of credit.
   bool is_deferred() const { return rts.sender.may_buffer && is_short(); }
 
-  bool has_data() const { return has_data_; }
+  // A cancel cannot come before the end of the prefix.
+  bool may_be_cancelled() const {
+    return rts.is_cancellable && !has_data_ && early_bytes_ == rts.prefix && !rts.needs_no_answer();
+  }
   bool is_undecided() const { return is_undecided_ && !peer.failure; }
 
   void wait_in_queue(Message& queued) {
@@ -50,10 +53,11 @@ class RendezvousReceive final : public Pooled, Completion {
       FlowControl::unhold(peer, rts.size);
       return deliver_deferred(data_.get());
     }
+    const bool is_whole = rts.needs_no_answer() && early_bytes_ == rts.size;  // it outlives its sender
+    if (rts.prefix > 0 && (is_whole || !peer.failure) && !is_revoked_) return match_with_prefix();
     return_prefix_credit();
     if (peer.failure) return on_failure(false);
     if (is_revoked_) return end_if_done();
-    if (rts.prefix > 0) return match_with_prefix();
     if (missing_ == 0) {
       // The acknowledgement shows that the send was not revoked, since a revoke would arrive first.
       awaits_ack_ = rts.is_revocable;
@@ -115,6 +119,9 @@ class RendezvousReceive final : public Pooled, Completion {
 
  private:
   enum class Reading : std::uint8_t { nothing, cancel_count, data };
+  struct ReleaseToPool {
+    void operator()(std::byte* block) const { Pool::release(block); }
+  };
 
   Endpoint& endpoint() const { return owner_.endpoint_; }
   void send(MessageKind kind, Size amount = 0, bool flag = false) {
@@ -127,15 +134,20 @@ class RendezvousReceive final : public Pooled, Completion {
 
   void match_with_prefix() {
     const Size rest = std::max<Size>(0, missing_ - rts.prefix);
+    const Size unwanted = rts.size - rts.prefix - rest;
     if (rest > 0) ask_for(rest);
-    send(MessageKind::fin, rts.size - rest);
+    if ((rest == 0 || unwanted > 0) && !rts.needs_no_answer()) send(MessageKind::fin, unwanted);
+    return_prefix_credit();
     store_prefix(0, bytes_at(data_.get(), early_bytes_));
   }
+
+  // From the pool, which keeps large blocks and so spares them their page faults.
+  void allocate_data(Size size) { data_.reset(static_cast<std::byte*>(endpoint().pool.allocate(size))); }
 
   void on_prefix(Size offset, Bytes payload) {
     check_range(rts.prefix, offset, std::ssize(payload));
     if (request) return store_prefix(offset, payload);
-    if (!data_) data_.reset(new std::byte[rts.prefix]);
+    if (!data_) allocate_data(rts.prefix);
     std::copy(payload.begin(), payload.end(), data_.get() + offset);
     early_bytes_ = offset + std::ssize(payload);
   }
@@ -143,7 +155,7 @@ class RendezvousReceive final : public Pooled, Completion {
   // As much as the receive has space for.
   void store_prefix(Size offset, Bytes payload) {
     const Size fitting = std::min(request->buffer.size() - offset, std::ssize(payload));
-    if (fitting > 0 && !peer.failure) on_fragment(offset, payload.first(fitting));
+    if (fitting > 0 && missing_ > 0) on_fragment(offset, payload.first(fitting));
     end_if_done();
   }
 
@@ -289,7 +301,7 @@ class RendezvousReceive final : public Pooled, Completion {
     if (!is_deferred() || has_data_ || std::ssize(payload) != rts.size)
       reject_message("data of the wrong size");
     if (request) return deliver_deferred(payload.data());
-    data_.reset(new std::byte[rts.size]);
+    allocate_data(rts.size);
     std::copy(payload.begin(), payload.end(), data_.get());
     has_data_ = true;
     FlowControl::hold(peer, rts.size);
@@ -336,10 +348,10 @@ class RendezvousReceive final : public Pooled, Completion {
   }
 
   RendezvousReceiver& owner_;
-  Message* message_ = nullptr;         // while in the unexpected queue
-  std::unique_ptr<std::byte[]> data_;  // deferred data or a prefix that came before the receive
-  std::optional<RemoteKey> key_;       // while the receive buffer is exposed
-  std::optional<CacheBypass> bypass_;  // if the matched messages overfill the caches
+  Message* message_ = nullptr;                      // while in the unexpected queue
+  std::unique_ptr<std::byte, ReleaseToPool> data_;  // deferred data or a prefix that came before the receive
+  std::optional<RemoteKey> key_;                    // while the receive buffer is exposed
+  std::optional<CacheBypass> bypass_;               // if the matched messages overfill the caches
   std::unique_ptr<StagedReceive> staged_;
   gpu::Imports::Mapping mapping_;  // while the sender's GPU is read
   Size missing_ = 0;               // bytes that the receive still waits for, apart from those of `staged_`
@@ -393,7 +405,7 @@ bool RendezvousReceiver::is_revocable(const Message& message) {
 }
 
 bool RendezvousReceiver::is_cancellable(const Message& message) {
-  return message.rendezvous && message.rendezvous->rts.is_cancellable && !message.rendezvous->has_data();
+  return message.rendezvous && message.rendezvous->may_be_cancelled();
 }
 
 bool RendezvousReceiver::is_undecided(const Message& message) {

@@ -28,11 +28,12 @@ class RendezvousSend final : public Pooled,
   }
   ~RendezvousSend() { --peer.rendezvous_sends; }
 
-  // A prefix keeps the link busy until the CTS has come, unless other messages do. It leaves half of the
-  // credit to the small ones.
+  // A prefix keeps the link busy until the CTS has come, unless other messages do. A blocking call answers a
+  // CTS at once, and gains only if it needs none. Half of the credit is left to small messages.
   void choose_prefix() {
     const Size prefix = std::min({rts.size, peer.link.limits.prefix, peer.credit / 2});
-    if (prefix > peer.link.limits.eager && peer.rendezvous_sends == 1) rts.prefix = prefix;
+    const bool pays = peer.rendezvous_sends == 1 && (request->options.is_nonblocking || prefix == rts.size);
+    if (pays && prefix > peer.link.limits.eager) rts.prefix = prefix;
   }
 
   void expose() {
@@ -104,6 +105,10 @@ class RendezvousSend final : public Pooled,
 
     if (request) request->awaited = Need::Kind::service;
     if (peer.deferred_sends.holds(*this)) peer.deferred_sends.remove(*this);
+    if (unclaimed_ == rts.size) {
+      unclaimed_ -= rts.prefix;
+      unsent_ -= rts.prefix;
+    }
     check_range(unclaimed_, 0, header.amount);
     unclaimed_ -= header.amount;
     if (header.kind == MessageKind::fin) return count_sent(header.amount);
@@ -259,6 +264,7 @@ class RendezvousSend final : public Pooled,
       const Sent sent = link.try_send(request->destination.envelope(MessageKind::rts), payload_of(rts));
       if (sent != Sent::yes) return sent;
       is_announced_ = true;
+      is_matched_ = rts.needs_no_answer();  // so that it can no longer be cancelled
       peer.credit -= FlowControl::cost_of(rts.prefix);
     }
     for (Size size = 0; prefix_sent_ < rts.prefix; prefix_sent_ += size) {
@@ -275,7 +281,7 @@ class RendezvousSend final : public Pooled,
     if (failure)
       on_failure();
     else if (is_undeferred_ || rts.prefix > 0)
-      count_sent(is_undeferred_ ? unsent_ : 0);
+      count_sent(is_undeferred_ || rts.needs_no_answer() ? unsent_ : 0);
   }
 
   // The receiver will discard whatever it reads from now on, and send a CTS for it.

@@ -71,12 +71,16 @@ struct RemoteMemory {
 };
 
 struct Rts {
+  // Such a send is complete when its prefix has been sent, as an eager one is.
+  bool needs_no_answer() const { return prefix > 0 && prefix == size && sender.may_buffer; }
+
   TransferId id;
   Size size;
   SendSide sender;
   bool is_cancellable = false;
   bool is_revocable = false;  // cancellable and synchronous: the sender may cancel it even after a match
-  Size prefix = 0;  // bytes that follow as fragments without a CTS, on credit; the receiver's FIN claims them
+  Size prefix =
+      0;  // bytes that follow as fragments without a CTS, on credit; the first CTS or FIN claims them too
   RemoteMemory memory{};
   RemoteMemory cancel_count{};     // if cancellable and `memory` is given; see RendezvousReceive::has_lease
   os::Nanoseconds started_at = 0;  // if the send is nonblocking and `memory` is given

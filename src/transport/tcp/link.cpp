@@ -15,6 +15,8 @@ namespace {
 constexpr std::size_t most_coalesced = 8 * KiB;
 // Little is read beyond a large payload: the next is likely large too, and should avoid the copy as well.
 constexpr std::size_t read_after_payload = 1 * KiB;
+// After a frame of this size the next read is that short too, until one is filled by small frames.
+constexpr Size large_frame = 32 * KiB;
 constexpr Size widest_window = 8 * MiB;
 
 Frame frame_for(Frame::Kind kind, const Header& header, Bytes payload) {
@@ -155,7 +157,8 @@ TcpLink::Received TcpLink::receive(Sink& sink) {
   std::byte* const buffer = shared_.read_buffer.get();
   iovec parts[] = {{unfilled.data(), unfilled.size()}, {buffer, read_after_payload}};
   msghdr scattered{.msg_iov = parts, .msg_iovlen = 2};
-  const auto count = unfilled.empty() ? ::recv(socket_, buffer, SharedState::read_size, 0)
+  const auto count = unfilled.empty() ? ::recv(socket_, buffer,
+                                               reads_little_ ? read_after_payload : SharedState::read_size, 0)
                                       : ::recvmsg(socket_, &scattered, 0);
   if (count < 0 && (errno == EAGAIN || errno == EINTR)) return Received::nothing;
   if (count <= 0) {
@@ -165,6 +168,7 @@ TcpLink::Received TcpLink::receive(Sink& sink) {
   sink_ = &sink;
   const std::size_t in_place = std::min<std::size_t>(count, unfilled.size());
   if (in_place > 0) reader_.filled(in_place, *this);
+  if (count - in_place == read_after_payload) reads_little_ = false;
   if (reader_.feed({buffer, count - in_place}, *this)) return Received::something;
   fail_link(
       ErrorClass::other,
@@ -185,6 +189,7 @@ void TcpLink::widen_window(Size payload) {
 
 std::byte* TcpLink::receive_buffer(const Frame& frame) {
   if (frame.kind == Frame::Kind::zero_copy && frame.size > largest_payload_) widen_window(frame.size);
+  reads_little_ = frame.size >= large_frame;
   return sink_->receive_buffer(*this, frame.header, frame.size);
 }
 
@@ -197,6 +202,7 @@ void TcpLink::on_frame(const Frame& frame, Bytes payload) {
     make_busy();
   } else {
     peer_is_closing_ = false;
+    if (frame.size >= large_frame) reads_little_ = true;
     if (frame.needs_ack()) send_control(Frame::Kind::ack);
     sink_->on_message(*this, frame.header, payload);
   }

@@ -67,6 +67,7 @@ class TcpLink final : public Link, public Hook<>, FrameReader::Receiver {
   bool wants_space_ = false;
   bool has_space_ = true;
   bool sent_closing_ = false;
+  bool reads_little_ = false;
   bool peer_is_closing_ = false;
   Burst burst_;
   FrameReader reader_;
