@@ -38,9 +38,10 @@ class Messenger final : public Sink, Task {
  public:
   explicit Messenger(Endpoint& endpoint);
 
-  // The blocking forms throw the error that the nonblocking ones leave in their request.
+  // The blocking forms throw the error that the nonblocking ones leave in their request. The slow paths get
+  // copies of the arguments, so that the fast one keeps them in registers.
   void send(const Address& to, const Buffer& data, SendMode mode = SendMode::standard) {
-    if (mode != SendMode::standard || !send_at_once(to, data)) send_and_wait(to, data, mode);
+    if (mode != SendMode::standard || !send_at_once(to, data)) send_and_wait(Address(to), Buffer(data), mode);
   }
   // Null if the send is complete already.
   RequestPtr start_send(const Address& to, const Buffer& data, TransferOptions options = {}) {
@@ -48,7 +49,7 @@ class Messenger final : public Sink, Task {
   }
   RequestPtr start_send(const Address& to, const Buffer& data, SendMode mode, TransferOptions options = {}) {
     if (mode == SendMode::standard && send_at_once(to, data)) return nullptr;
-    return start_slow_send(to, data, mode, options);
+    return start_slow_send(Address(to), Buffer(data), mode, options);
   }
 
   // `status` is also filled in if the receive fails.
@@ -144,7 +145,7 @@ class Messenger final : public Sink, Task {
     const auto bytes = data.host_bytes(0, size);
     const bool is_sent = bytes ? peer.link.try_send(header, *bytes) == Sent::yes
                                : fits_eager(peer.link.limits, size, false) &&
-                                     send_packed(peer.link, header, data, 0, size) == Sent::yes;
+                                     send_packed(peer.link, header, Buffer(data), 0, size) == Sent::yes;
     if (!is_sent) [[unlikely]]
       return false;
     peer.credit -= cost;
