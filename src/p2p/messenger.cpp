@@ -282,7 +282,7 @@ void Messenger::drain(bool precedes_final_barrier) {
   progress_.wait_until(OpenTransfers(*this), [&] {
     const bool is_all_sent =
         precedes_final_barrier ? sender_.has_only_unmatched_detached() : sender_.is_idle();
-    return is_all_sent && receiver_.is_idle() && !peers_.has_backlog();
+    return is_all_sent && receiver_.is_idle() && receiving_count_ == 0 && !peers_.has_backlog();
   });
 }
 

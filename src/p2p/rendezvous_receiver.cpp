@@ -149,7 +149,7 @@ class RendezvousReceive final : public Pooled, Completion {
     if (request) return store_prefix(offset, payload);
     if (!data_) allocate_data(rts.prefix);
     std::copy(payload.begin(), payload.end(), data_.get() + offset);
-    early_bytes_ = offset + std::ssize(payload);
+    early_bytes_ += std::ssize(payload);
   }
 
   // As much as the receive has space for.

@@ -33,7 +33,10 @@ class RendezvousSend final : public Pooled,
   void choose_prefix() {
     const Size prefix = std::min({rts.size, peer.link.limits.prefix, peer.credit / 2});
     const bool pays = peer.rendezvous_sends == 1 && (request->options.is_nonblocking || prefix == rts.size);
-    if (pays && prefix > peer.link.limits.eager) rts.prefix = prefix;
+    if (!pays || prefix <= peer.link.limits.eager) return;
+    rts.prefix = prefix;
+    peer.credit -= FlowControl::cost_of(prefix);
+    if (rts.needs_no_answer()) request->awaited = Need::Kind::service;
   }
 
   void expose() {
@@ -69,7 +72,9 @@ class RendezvousSend final : public Pooled,
     if (std::exchange(is_cancelling_, true)) return;
     if (!is_announced_) {
       peers().unqueue(*this);
-      if (is_undeferred_ && !peer.failure) peer.credit += FlowControl::cost_of(rts.size);
+      if (const Size paid = is_undeferred_ ? rts.size : rts.prefix;
+          (is_undeferred_ || paid > 0) && !peer.failure)
+        peer.credit += FlowControl::cost_of(paid);
       return end_as_cancelled();
     }
     leave_lists();
@@ -97,7 +102,8 @@ class RendezvousSend final : public Pooled,
   }
 
   void on_message(const ControlHeader& header, Bytes payload) {
-    if (is_undeferred_) return;  // the data is on its way, and answers whatever crossed it
+    // The data is on its way, and answers whatever crossed it.
+    if (is_undeferred_ || has_ended_in_backlog()) return;
     if (header.kind == MessageKind::cancelled) return end_as_cancelled();
     if (header.kind == MessageKind::unmatched) return request ? revoke() : void();
     is_matched_ = true;
@@ -233,6 +239,8 @@ class RendezvousSend final : public Pooled,
   // A short message leaves a GPU by one blocking copy, as an eager one does.
   bool is_short() const { return fits_eager(peer.link.limits, rts.size, /*is_contiguous=*/false); }
   bool is_queued() const { return peer.backlog.holds(*this); }
+  // A FIN or a revoke has come while part of the prefix was still queued.
+  bool has_ended_in_backlog() const { return rts.prefix > 0 && unsent_ == 0; }
   bool may_detach_unmatched() const { return rts.is_cancellable && !rts.is_revocable; }
   bool may_be_read() const { return (key_ || offer_) && unclaimed_ > 0 && !are_reads_void_; }
 
@@ -265,7 +273,6 @@ class RendezvousSend final : public Pooled,
       if (sent != Sent::yes) return sent;
       is_announced_ = true;
       is_matched_ = rts.needs_no_answer();  // so that it can no longer be cancelled
-      peer.credit -= FlowControl::cost_of(rts.prefix);
     }
     for (Size size = 0; prefix_sent_ < rts.prefix; prefix_sent_ += size) {
       size = std::min(rts.prefix - prefix_sent_, link.limits.message);
@@ -280,8 +287,8 @@ class RendezvousSend final : public Pooled,
     is_announced_ = true;
     if (failure)
       on_failure();
-    else if (is_undeferred_ || rts.prefix > 0)
-      count_sent(is_undeferred_ || rts.needs_no_answer() ? unsent_ : 0);
+    else if (is_undeferred_ || rts.needs_no_answer() || has_ended_in_backlog())
+      count_sent(unsent_);
   }
 
   // The receiver will discard whatever it reads from now on, and send a CTS for it.

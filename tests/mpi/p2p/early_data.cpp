@@ -10,7 +10,7 @@ namespace {
 
 using test::rank;
 
-constexpr int sizes[] = {20'000, 131'072, 131'073, 300'001};  // in ints, around 512 KiB
+constexpr int sizes[] = {300'001, 20'000, 131'072, 131'073};  // in ints, around 512 KiB
 
 std::vector<int> numbers(int count, int first) {
   std::vector<int> made(count);
@@ -41,14 +41,8 @@ void send_into(int count, int capacity, bool is_late) {
   CHECK(in == wanted);
 }
 
-TEST(receives_that_are_early_late_long_and_short) {
-  MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-  for (const int count : sizes)
-    for (const int capacity : {0, 7, 40'000, count - 1, count, count + 5})
-      for (const bool is_late : {false, true}) send_into(count, capacity, is_late);
-}
-
-// A cancel fails only if the receiver is kept from its core for long.
+// This comes first, so that the first message is cancelled while it waits for its connection. A cancel fails
+// if the whole message has been sent, or if the receiver is kept from its core for long.
 TEST(a_message_is_either_cancelled_or_arrives_whole) {
   for (int round = 0; round < 100; ++round) {
     if (rank == 0) {
@@ -74,6 +68,13 @@ TEST(a_message_is_either_cancelled_or_arrives_whole) {
   int is_there = 0;
   MPI_Iprobe(0, 2, MPI_COMM_WORLD, &is_there, MPI_STATUS_IGNORE);
   CHECK(!is_there);
+}
+
+TEST(receives_that_are_early_late_long_and_short) {
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+  for (const int count : sizes)
+    for (const int capacity : {0, 7, 40'000, count - 1, count, count + 5})
+      for (const bool is_late : {false, true}) send_into(count, capacity, is_late);
 }
 
 }  // namespace
