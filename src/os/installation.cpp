@@ -34,12 +34,4 @@ std::string installed_program(std::string_view name) {
 
 std::string installed_library(std::string_view name) { return library_folder() / "weft" / name; }
 
-std::string prefix_of_this_program() {
-  std::error_code error;
-  const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe", error);
-  if (error)
-    fail(ErrorClass::other, "cannot tell where Weft is installed: /proc/self/exe: {}", error.message());
-  return program.parent_path().parent_path();
-}
-
 }  // namespace weft::os

@@ -1,4 +1,4 @@
-// Finds Weft's installation, from inside the library or one of its programs.
+// Finds Weft's installation, from inside the library.
 #pragma once
 
 #include <string>
@@ -10,7 +10,5 @@ namespace weft::os {
 std::string installed_program(std::string_view name);
 // The path that a file of lib/weft/ has in that installation.
 std::string installed_library(std::string_view name);
-// The folder above the bin/ that holds the running program, wherever it has been moved or linked from.
-std::string prefix_of_this_program();
 
 }  // namespace weft::os

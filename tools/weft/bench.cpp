@@ -7,7 +7,7 @@
 #include <cstdlib>
 
 #include "base/error.hpp"
-#include "os/installation.hpp"
+#include "launcher/prefix.hpp"
 #include "weft/site_report.hpp"
 #include "weft/subcommand.hpp"
 
@@ -23,7 +23,7 @@ bool needs_no_job(const std::vector<std::string>& options) {
 }
 
 int run_bench(const CLI::Option& ranks, const std::vector<std::string>& options) {
-  const std::string prefix = os::prefix_of_this_program();
+  const std::string prefix = prefix_of_this_program();
   std::vector<std::string> words;
   if (runs_as_a_rank() && ranks)
     fail(ErrorClass::arg, "under a launcher, give the number of ranks to the launcher and not to weft bench");

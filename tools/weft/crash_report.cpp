@@ -7,8 +7,8 @@
 #include <csignal>
 
 #include "base/error.hpp"
+#include "launcher/prefix.hpp"
 #include "launcher/words.hpp"
-#include "os/installation.hpp"
 #include "watch/failure/node_monitor.hpp"
 #include "weft/stack_frames.hpp"
 #include "weft/subcommand.hpp"
@@ -62,7 +62,7 @@ Subcommand::Action define_crash_report(CLI::App& command) {
                           stack_as_lines(thread.stack));
     if (death->is_quiet) return 0;
     const std::string what = describe_exit(W_EXITCODE(0, death->signal));
-    say(watch::NodeMonitor::describe_death(page, what, os::prefix_of_this_program() + "/bin/weft"));
+    say(watch::NodeMonitor::describe_death(page, what, prefix_of_this_program() + "/bin/weft"));
     return 0;
   };
 }

@@ -9,7 +9,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "os/installation.hpp"
+#include "launcher/prefix.hpp"
 #include "weft/doctor/results.hpp"
 #include "weft/shell.hpp"
 #include "weft/subcommand.hpp"
@@ -32,7 +32,7 @@ std::string dump(const nlohmann::json& value, int indent) {
 
 // Returns the hosts' output, or nothing if the job failed; mpiexec has then said why.
 std::optional<std::string> examine_everywhere(const std::vector<std::string>& options) {
-  const std::string bin = os::prefix_of_this_program() + "/bin/";
+  const std::string bin = prefix_of_this_program() + "/bin/";
   std::string command = "exec " + tool::shell_quoted(bin + "mpiexec");
   for (const std::string& word : options) command += ' ' + tool::shell_quoted(word);
   command += " -ppn 1 " + tool::shell_quoted(bin + "weft") + " doctor --examine </dev/null";

@@ -10,7 +10,7 @@
 #include "launcher/libraries.hpp"
 #include "launcher/network_check.hpp"
 #include "launcher/peer_settings.hpp"
-#include "os/installation.hpp"
+#include "launcher/prefix.hpp"
 #include "weft/subcommand.hpp"
 
 namespace weft::tool {
@@ -44,7 +44,7 @@ int exec_on_weft(std::vector<std::string> command) {
   auto environment = launcher::Environment::of_this_process();
   for (const std::string& note : apply_peer_settings(environment))
     if (is_first_rank(environment)) say(note);
-  launcher::redirect_to_weft(os::prefix_of_this_program(), environment);
+  launcher::redirect_to_weft(prefix_of_this_program(), environment);
 
   ::execvpe(command[0].c_str(), const_cast<char**>(launcher::pointers_to(command).data()),
             const_cast<char**>(launcher::pointers_to(environment.entries()).data()));

@@ -10,9 +10,9 @@
 #include "base/error.hpp"
 #include "base/settings.hpp"
 #include "base/text.hpp"
+#include "launcher/prefix.hpp"
 #include "node/policy.hpp"
 #include "node/topology.hpp"
-#include "os/installation.hpp"
 #include "weft/host_info.hpp"
 #include "weft/setting_info.hpp"
 #include "weft/subcommand.hpp"
@@ -121,7 +121,7 @@ void print_node_policy(const NodePolicy& policy) {
 }
 
 void print_info_as_text() {
-  std::cout << fmt::format("Weft {}, MPI 5.0, in {}\n", WEFT_VERSION, os::prefix_of_this_program());
+  std::cout << fmt::format("Weft {}, MPI 5.0, in {}\n", WEFT_VERSION, prefix_of_this_program());
   for (const LeftOut& row : left_out_parts())
     std::cout << fmt::format("Left out, without {}: {}\n", row.without, row.part);
   if (const auto host = try_host_info()) print_host_info(*host);
@@ -151,7 +151,7 @@ void print_info_as_json() {
   }
   Json info = {{"version", WEFT_VERSION},
                {"mpi_version", "5.0"},
-               {"prefix", os::prefix_of_this_program()},
+               {"prefix", prefix_of_this_program()},
                {"left_out", Json::object()},
                {"settings", settings}};
   for (const LeftOut& row : left_out_parts()) info["left_out"][row.without] = row.part;

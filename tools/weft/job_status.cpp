@@ -15,10 +15,10 @@
 #include "base/text.hpp"
 #include "bootstrap/pmi_wire.hpp"
 #include "launcher/job_info.hpp"
+#include "launcher/prefix.hpp"
 #include "launcher/stack_service.hpp"
 #include "node/rank_process.hpp"
 #include "os/files.hpp"
-#include "os/installation.hpp"
 #include "os/local_socket.hpp"
 #include "os/random.hpp"
 #include "watch/status/page.hpp"
@@ -279,7 +279,7 @@ watch::RankSet unseen_ranks(const JobStatus& job) {
 }
 
 void JobFinder::ask_other_hosts(const std::vector<std::string>& hosts) {
-  const std::string tool = shell_quoted(os::prefix_of_this_program() + "/bin/weft") + " status --raw " +
+  const std::string tool = shell_quoted(prefix_of_this_program() + "/bin/weft") + " status --raw " +
                            (with_stacks_ ? "--stacks -- " : "-- ");
   std::set<std::string> commands;
   const auto over_ssh = [&](const std::string& ssh, const std::string& host, const std::string& job) {

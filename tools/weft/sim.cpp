@@ -8,7 +8,7 @@
 #include <memory>
 
 #include "bootstrap/pmi_wire.hpp"
-#include "os/installation.hpp"
+#include "launcher/prefix.hpp"
 #include "sim/plan.hpp"
 #include "weft/profile/output_files.hpp"
 #include "weft/subcommand.hpp"
@@ -75,7 +75,7 @@ void ask_for_profile(const SimOptions& options, bool has_profile_flag) {
 }
 
 void preload_simulator() {
-  std::string library = os::prefix_of_this_program() + "/lib/weft/sim/libmpi_abi.so.1";
+  std::string library = prefix_of_this_program() + "/lib/weft/sim/libmpi_abi.so.1";
   if (::access(library.c_str(), R_OK) != 0) fail_system("this installation has no simulator: {}", library);
   // LD_PRELOAD has no way to quote its separators.
   if (library.find_first_of(" :") != std::string::npos)

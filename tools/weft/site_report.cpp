@@ -15,10 +15,10 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "bootstrap/launchers.hpp"
+#include "launcher/prefix.hpp"
 #include "node/topology.hpp"
 #include "os/exit_status.hpp"
 #include "os/files.hpp"
-#include "os/installation.hpp"
 #include "weft/shell.hpp"
 
 namespace weft::tool {
@@ -41,7 +41,7 @@ SiteJson parse_or_null(std::string_view text) {
   return value.is_discarded() ? SiteJson() : value;
 }
 
-std::string own_tool(const char* name) { return os::prefix_of_this_program() + "/bin/" + name; }
+std::string own_tool(const char* name) { return prefix_of_this_program() + "/bin/" + name; }
 
 struct ToolOutput {
   int status;

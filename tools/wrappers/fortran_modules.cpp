@@ -3,7 +3,7 @@
 #include <cstdio>
 
 #include "base/error.hpp"
-#include "os/installation.hpp"
+#include "launcher/prefix.hpp"
 
 namespace weft::wrappers {
 namespace {
@@ -16,7 +16,7 @@ std::string in_single_quotes(std::string_view word) {
 
 // The compiler's options are left out, because one such as -fdefault-integer-8 would change the interfaces.
 std::string run_script(const char* action, std::string_view abi, const std::vector<std::string>& compiler) {
-  const std::string script = os::prefix_of_this_program() + "/lib/weft/fortran/fortran-modules";
+  const std::string script = prefix_of_this_program() + "/lib/weft/fortran/fortran-modules";
   std::string command = fmt::format("exec {} {} {}", in_single_quotes(script), action, abi);
   for (auto word = compiler.begin(); word != compiler.end() && !word->starts_with('-'); ++word)
     command += ' ' + in_single_quotes(*word);

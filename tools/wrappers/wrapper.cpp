@@ -11,7 +11,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "os/installation.hpp"
+#include "launcher/prefix.hpp"
 #include "wrappers/fortran_modules.hpp"
 
 namespace weft::wrappers {
@@ -175,7 +175,7 @@ Invocation read_invocation(const Language& language, const Words& words) {
 
 int answer(const Language& language, const Invocation& invocation) {
   Abi abi = abi_named(invocation.abi);
-  const std::string prefix = os::prefix_of_this_program();
+  const std::string prefix = prefix_of_this_program();
   const std::string headers = prefix + "/include" + abi.folder, folder = prefix + "/lib" + abi.folder;
   Words compiling = compile_flags(invocation.compiler, headers), searching = search_flags(abi, folder);
   const std::string& query = invocation.query;
