@@ -1,41 +1,6 @@
 # One library for each ABI. The bodies are compiled once; only the generated entry points and per_abi/ are
 # compiled for each.
-set(spec ${PROJECT_SOURCE_DIR}/spec)
-set(generated ${PROJECT_BINARY_DIR}/generated)
-
-file(GLOB topics CONFIGURE_DEPENDS RELATIVE ${spec}/calls ${spec}/calls/*.api)
-list(TRANSFORM topics REPLACE "\\.api$" ".cpp")
-set(outputs ${generated}/api/abi_constants.hpp)
-foreach(abi ${WEFT_ABIS})
-  list(TRANSFORM topics PREPEND ${generated}/${abi}/ OUTPUT_VARIABLE ${abi}_sources)
-  # First, so that it shares a unit with the fast calls, and the compiler knows the constants there.
-  list(PREPEND ${abi}_sources ${generated}/${abi}/abi.cpp)
-  list(APPEND outputs ${${abi}_sources} ${generated}/${abi}/fortran.cpp ${generated}/${abi}/modules.F90)
-  set(headers include${WEFT_FOLDER_${abi}})
-  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${headers})
-  foreach(header mpi.h mpif.h)
-    list(APPEND outputs ${generated}/${abi}/${header} ${PROJECT_BINARY_DIR}/${headers}/${header})
-    list(APPEND copies COMMAND ${CMAKE_COMMAND} -E copy_if_different ${generated}/${abi}/${header}
-         ${PROJECT_BINARY_DIR}/${headers}/${header})
-    install(FILES ${PROJECT_BINARY_DIR}/${headers}/${header} DESTINATION ${headers})
-  endforeach()
-endforeach()
-foreach(headers include include/weft/openmpi)
-  configure_file(${spec}/header/mpi-ext.h ${PROJECT_BINARY_DIR}/${headers}/mpi-ext.h COPYONLY)
-  install(FILES ${spec}/header/mpi-ext.h DESTINATION ${headers})
-endforeach()
-
-file(GLOB_RECURSE inputs CONFIGURE_DEPENDS ${spec}/*.py ${spec}/*.api ${spec}/*.txt ${spec}/*.in calls/*pp)
-add_custom_command(
-  OUTPUT ${generated}/stamp
-  BYPRODUCTS ${outputs}
-  COMMAND Python3::Interpreter -B ${spec}/generate.py ${generated}
-  ${copies}
-  COMMAND ${CMAKE_COMMAND} -E touch ${generated}/stamp
-  DEPENDS ${inputs}
-  COMMENT "Generating the entry points"
-  VERBATIM)
-add_custom_target(weft_generated DEPENDS ${generated}/stamp)
+include(${PROJECT_SOURCE_DIR}/cmake/generate.cmake)
 
 file(GLOB_RECURSE bodies CONFIGURE_DEPENDS *.cpp)
 list(FILTER bodies EXCLUDE REGEX "/api/per_abi/")
