@@ -11,7 +11,7 @@
 
 #include "base/error.hpp"
 #include "comm/communicator.hpp"
-#include "os/exit_status.hpp"
+#include "os/exit.hpp"
 #include "os/installation.hpp"
 #include "os/local_socket.hpp"
 #include "p2p/endpoint.hpp"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "os/prefetch.hpp"
+#include "os/processor.hpp"
 
 #if defined(__x86_64__)
 #include <immintrin.h>

@@ -1,8 +1,6 @@
 #include "os/thread.hpp"
 
 #include <sched.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include <cstdint>
 

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <string>
@@ -17,6 +19,9 @@ namespace weft::os {
 
 // The prefix of Weft's thread names. The program's threads default to its file name, which has no slash.
 inline constexpr std::string_view thread_prefix = "weft/";
+
+// The kernel's number for this thread. gettid() needs glibc 2.30.
+inline pid_t kernel_thread_id() { return static_cast<pid_t>(::syscall(SYS_gettid)); }
 
 // Blocks all signals in this thread. Threads that start meanwhile keep that mask, and no call gets EINTR.
 class SignalsBlocked : NonMovable {

@@ -9,7 +9,7 @@
 #include <set>
 #include <vector>
 
-#include "os/barrier.hpp"
+#include "os/processor.hpp"
 #include "rma/all_to_all_fence.hpp"
 #include "rma/lock_arbiter.hpp"
 #include "rma/lock_queue.hpp"

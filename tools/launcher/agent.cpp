@@ -20,7 +20,7 @@
 #include "launcher/signals.hpp"
 #include "launcher/stack_service.hpp"
 #include "launcher/words.hpp"
-#include "os/exit_status.hpp"
+#include "os/exit.hpp"
 #include "os/local_socket.hpp"
 
 namespace weft::launcher {

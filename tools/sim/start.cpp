@@ -12,7 +12,7 @@
 #include <cstring>
 
 #include "bootstrap/pmi_wire.hpp"
-#include "os/exit_status.hpp"
+#include "os/exit.hpp"
 #include "sim/simulation.hpp"
 
 namespace weft::sim {

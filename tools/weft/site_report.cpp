@@ -17,7 +17,7 @@
 #include "bootstrap/launchers.hpp"
 #include "launcher/prefix.hpp"
 #include "node/topology.hpp"
-#include "os/exit_status.hpp"
+#include "os/exit.hpp"
 #include "os/files.hpp"
 #include "weft/shell.hpp"
 

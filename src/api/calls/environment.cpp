@@ -12,7 +12,7 @@
 #include "bootstrap/job_variables.hpp"
 #include "bootstrap/launchers.hpp"
 #include "comm/hardware.hpp"
-#include "os/exit_deadline.hpp"
+#include "os/exit.hpp"
 #include "watch/watchdog.hpp"
 
 namespace weft::api::calls {

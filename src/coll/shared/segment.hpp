@@ -28,9 +28,8 @@
 #include "node/distance_probe.hpp"
 #include "node/memory.hpp"
 #include "node/shared_copy.hpp"
-#include "os/barrier.hpp"
 #include "os/mapping.hpp"
-#include "os/prefetch.hpp"
+#include "os/processor.hpp"
 #include "p2p/endpoint.hpp"
 
 namespace weft::coll {

@@ -3,7 +3,7 @@
 #include <cassert>
 
 #include "base/copy_bytes.hpp"
-#include "os/prefetch.hpp"
+#include "os/processor.hpp"
 
 namespace weft::shm {
 namespace {

@@ -8,7 +8,6 @@
 
 #include "base/text.hpp"
 #include "os/files.hpp"
-#include "os/kernel_thread_id.hpp"
 #include "os/thread.hpp"
 
 namespace weft::watch {

@@ -11,7 +11,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "os/kernel_thread_id.hpp"
+#include "os/thread.hpp"
 
 namespace weft::watch {
 namespace {

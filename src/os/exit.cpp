@@ -1,4 +1,4 @@
-#include "os/exit_deadline.hpp"
+#include "os/exit.hpp"
 
 #include <unistd.h>
 
