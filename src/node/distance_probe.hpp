@@ -24,10 +24,8 @@ class DistanceProbe {
                   const os::Scheduler& clock) {
     if (size < policy.large_payload) return false;
     if ((until_sample_ -= size) <= 0) sample(echo, policy, clock);
-    return is_far();
+    return votes_ > 0;
   }
-  // The latest verdict.
-  bool is_far() const { return votes_ > 0; }
 
  private:
   void sample(const std::atomic<std::uint32_t>& echo, const NodePolicy& policy, const os::Scheduler& clock) {

@@ -19,8 +19,6 @@ constexpr NodePolicy::Field policy_fields[] = {
 #define WEFT_TUNABLE(field, value, least, most, help) {#field, help, least, most, &NodePolicy::field},
 #define WEFT_FIXED(field, value, help) {#field, help, value, value, nullptr},
 #include "node/policy.def"
-#undef WEFT_TUNABLE
-#undef WEFT_FIXED
 };
 
 std::string_view preset_of_processor() {

@@ -41,8 +41,6 @@ struct NodePolicy {
 #define WEFT_TUNABLE(field, value, least, most, help) Size field = value;
 #define WEFT_FIXED(field, value, help) static constexpr Size field = value;
 #include "node/policy.def"
-#undef WEFT_TUNABLE
-#undef WEFT_FIXED
 };
 
 }  // namespace weft

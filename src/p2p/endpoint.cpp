@@ -1,6 +1,6 @@
 #include "p2p/endpoint.hpp"
 
-#include "node/memory_load.hpp"
+#include "node/topology.hpp"
 
 namespace weft {
 namespace {

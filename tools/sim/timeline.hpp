@@ -8,7 +8,7 @@
 #include <set>
 #include <vector>
 
-#include "node/memory_on_request.hpp"
+#include "node/memory.hpp"
 #include "sim/fibers.hpp"
 #include "sim/globals.hpp"
 #include "sim/rank.hpp"

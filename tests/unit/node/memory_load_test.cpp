@@ -1,4 +1,4 @@
-#include "node/memory_load.hpp"
+#include "node/topology.hpp"
 
 #include <fmt/core.h>
 #include <gtest/gtest.h>
