@@ -62,18 +62,15 @@ void PostedQueue::move_to(List<MatchEntry, MatchEntry>& list,
 }
 
 PostedReceive* PostedQueue::search(const Pattern& message) noexcept {
-  PostedReceive* found = find_indexed(message);
+  if (PostedReceive* indexed = find_indexed(message)) return indexed;
   int scanned = 0;
-  for (auto entry = listed_.begin(); !found && entry != listed_.end(); ++entry) {
-    if ((*entry).pattern.accepts(message)) {
-      found = &static_cast<PostedReceive&>(*entry);
-    } else if (++scanned == max_scan && index_.prepare()) {
-      index_listed();
-      found = find_indexed(message);
-      break;
-    }
+  for (MatchEntry& entry : listed_) {
+    if (entry.pattern.accepts(message)) return &static_cast<PostedReceive&>(entry);
+    if (++scanned != max_scan || !index_.prepare()) continue;
+    index_listed();
+    return find_indexed(message);
   }
-  return found;
+  return nullptr;
 }
 
 void PostedQueue::index_listed() {

@@ -68,6 +68,7 @@ void Progress::enter_slow(const Call& call) {
   lock();
   if (thread_) thread_->on_call();
   if (call_observer_) call_observer_->on_enter(call);
+  trail_->note(call);
 }
 
 void Progress::leave_slow() {

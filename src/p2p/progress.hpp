@@ -101,13 +101,10 @@ class Progress : NonMovable {
 
   // Every entry point that touches the engine is bracketed by these two.
   void enter(const char* name, const void* site) {
-    if (needs_slow_entry_) [[unlikely]]
-      if (!lock_.try_lock_biased()) enter_slow({name, site});
-    trail_->note({name, site});
+    if (!try_enter(name, site)) enter_slow({name, site});
   }
   void leave() {
-    if (needs_slow_entry_) [[unlikely]]
-      if (!lock_.try_unlock_biased()) leave_slow();
+    if (!try_leave()) leave_slow();
   }
   // As enter and leave, but where those would take the slow entry these do nothing and return false.
   bool try_enter(const char* name, const void* site) {
