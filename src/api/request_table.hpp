@@ -49,7 +49,9 @@ struct RequestSlot {
 
 class RequestTable : NonMovable {
  public:
-  RequestTable();
+  RequestTable() : first_(abi.encoding(HandleKind::request).first), slots_(1) {
+    slots_.front().use = RequestSlot::Use::plain;
+  }
 
   // The one handle, never freed, for all operations that completed as they started.
   Handle complete() const { return first_; }
@@ -87,7 +89,11 @@ class RequestTable : NonMovable {
   }
 
  private:
-  void grow();
+  [[gnu::noinline]] void grow() {
+    if (slots_.size() == max_handles) reject_out_of_handles();
+    slots_.emplace_back();
+    first_unused_ = static_cast<std::uint32_t>(slots_.size() - 1);
+  }
 
   const Handle first_;
   std::uint32_t first_unused_ = 0;

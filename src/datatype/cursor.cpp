@@ -204,6 +204,12 @@ Size copy_piece(const Buffer& from, const Buffer& to, Size offset, Size limit) {
 
 }  // namespace
 
+std::size_t Parts::part_at(Size byte) const {
+  if (run_length > 0) return byte / run_length;
+  const auto has_ended = [&](const Position& position) { return position.end <= byte; };
+  return std::partition_point(positions.begin(), positions.end(), has_ended) - positions.begin();
+}
+
 void Buffer::gather(Size offset, std::byte* to, Size length) const {
   assert(offset >= 0 && offset + length <= size());
   if (length == 0) return;
