@@ -1,4 +1,5 @@
-#include "api/error_classes.hpp"
+// The table of the standard error classes.
+#include "api/error_codes.hpp"
 
 namespace weft::api {
 namespace {

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <new>
 
-#include "api/error_classes.hpp"
-
 namespace weft::api {
 
 int ErrorCodes::remember(ErrorClass error_class, std::string_view message) {

@@ -18,6 +18,19 @@
 
 namespace weft::api {
 
+// The number, name and description of a standard error class.
+// The texts are arrays, not pointers, so that loading the library has nothing to relocate.
+struct StandardClass {
+  int AbiConstants::*constant;
+  char name[32];
+  char meaning[48];
+
+  int number() const { return abi.*constant; }
+};
+
+const StandardClass& standard_class(ErrorClass error_class);
+const StandardClass* find_standard_class(int number);
+
 // remember(), class_of() and text_of() must work when the heap is exhausted, since that may be the error.
 class ErrorCodes {
  public:

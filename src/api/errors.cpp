@@ -8,7 +8,6 @@
 #include <string>
 
 #include "api/entry.hpp"
-#include "api/error_classes.hpp"
 #include "bootstrap/launchers.hpp"
 #include "watch/watchdog.hpp"
 

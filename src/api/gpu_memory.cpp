@@ -1,8 +1,8 @@
-#include "api/gpu_memory.hpp"
-
+// Finds the GPU that a buffer is on, and the driver once the program has loaded one.
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "api/kinds/buffers.hpp"
 #include "gpu/gpus.hpp"
 #include "watch/watchdog.hpp"
 

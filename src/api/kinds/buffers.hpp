@@ -1,12 +1,24 @@
 // The user's memory as an argument: an address, a count and a datatype.
 #pragma once
 
-#include "api/gpu_memory.hpp"
 #include "api/kinds/numbers.hpp"
 #include "api/objects/datatype.hpp"
 #include "datatype/buffer.hpp"
 
 namespace weft::api {
+
+// Tells the user's GPU memory from host memory. A program without a GPU pays one branch for each buffer.
+Device* find_device(State& state, const void* base, Size count, const Datatype& type);
+
+// The buffer with its `device` filled in. Its arguments must have been checked.
+[[gnu::always_inline]] inline Buffer located(State& state, const void* base, Size count,
+                                             const Datatype& type) {
+  Buffer buffer{const_cast<void*>(base), count, &type};
+  if (state.libraries.is_raised()) [[unlikely]]
+    buffer.device = find_device(state, base, count, type);
+  return buffer;
+}
+
 namespace decode {
 
 // Checks that the datatype is committed, the size fits 64 bits and the address is usable.
