@@ -4,14 +4,19 @@
 
 #include <deque>
 
+#include "base/function_ref.hpp"
 #include "datatype/buffer.hpp"
-#include "gpu/rows.hpp"
+#include "gpu/driver.hpp"
 #include "gpu/slots.hpp"
 #include "transport/transport.hpp"
 
 namespace weft::gpu {
 
 enum class Direction : std::uint8_t { out, in };  // out of the buffer, or into it
+
+// Cuts a layout into few 2-D copies, since each call of the driver takes microseconds.
+// Visits the copies that pack `slice` to `packed`. With their ends swapped, they unpack it.
+void for_each_row_copy(const LayoutSlice& slice, Address packed, FunctionRef<void(const RowCopy&)> visit);
 
 class Context final : public Device, NonMovable {
  public:

@@ -1,6 +1,6 @@
-#include "gpu/rows.hpp"
-
+// Cuts a layout into 2-D copies.
 #include "datatype/walk.hpp"
+#include "gpu/context.hpp"
 
 namespace weft::gpu {
 namespace {

@@ -8,7 +8,6 @@
 #include "bootstrap/launchers.hpp"
 #include "comm/bootstrap_collective.hpp"
 #include "comm/spawned_jobs.hpp"
-#include "transport/loopback.hpp"
 #include "transport/ofi/ofi.hpp"
 #include "transport/shm/shm.hpp"
 #include "transport/tcp/tcp.hpp"

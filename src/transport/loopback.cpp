@@ -1,5 +1,4 @@
-#include "transport/loopback.hpp"
-
+// The transport that carries a process's messages to itself.
 #include <cstring>
 
 #include "transport/finished_transfers.hpp"

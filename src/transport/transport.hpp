@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -187,5 +188,8 @@ class Transport : public Polled {
 
   virtual std::vector<Traffic> traffic() const = 0;
 };
+
+// The transport that carries a process's messages to itself.
+std::unique_ptr<Transport> open_loopback(ProcessId self);
 
 }  // namespace weft

@@ -1,4 +1,4 @@
-#include "gpu/rows.hpp"
+#include "gpu/context.hpp"
 
 #include <gtest/gtest.h>
 
