@@ -2,8 +2,6 @@
 
 #include <dlfcn.h>
 
-#include <utility>
-
 #include "os/installation.hpp"
 
 namespace weft::api {

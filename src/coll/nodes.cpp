@@ -4,7 +4,6 @@
 #include <climits>
 #include <cstdlib>
 #include <utility>
-#include <vector>
 
 #include "p2p/endpoint.hpp"
 

@@ -1,6 +1,5 @@
 #include "datatype/reduce_kernels.hpp"
 
-#include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <type_traits>

@@ -1,7 +1,5 @@
 #include "gpu/ipc.hpp"
 
-#include <utility>
-
 namespace weft::gpu {
 namespace {
 

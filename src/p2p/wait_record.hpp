@@ -2,7 +2,6 @@
 // sleeping, so the fast path pays nothing.
 #pragma once
 
-#include <string>
 #include <vector>
 
 #include "p2p/team.hpp"

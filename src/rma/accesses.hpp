@@ -6,7 +6,6 @@
 
 #include <cstring>
 #include <map>
-#include <vector>
 
 #include "p2p/request.hpp"
 #include "rma/epochs.hpp"

@@ -3,8 +3,6 @@
 #include <bit>
 #include <cstring>
 
-#include "p2p/endpoint.hpp"
-
 namespace weft::rma {
 
 void Windows::add(Window& window) {

@@ -1,6 +1,5 @@
 #include "coll/shared/nonblocking.hpp"
 
-#include <algorithm>
 #include <concepts>
 #include <numeric>
 #include <optional>
