@@ -25,7 +25,8 @@ foreach(headers include include/weft/openmpi)
   install(FILES ${spec}/header/mpi-ext.h DESTINATION ${headers})
 endforeach()
 
-file(GLOB_RECURSE inputs CONFIGURE_DEPENDS ${spec}/*.py ${spec}/*.api ${spec}/*.txt ${spec}/*.in calls/*pp)
+file(GLOB_RECURSE inputs CONFIGURE_DEPENDS ${spec}/*.py ${spec}/*.api ${spec}/*.txt ${spec}/*.in
+     ${PROJECT_SOURCE_DIR}/src/api/calls/*pp)
 add_custom_command(
   OUTPUT ${generated}/stamp
   BYPRODUCTS ${outputs}
