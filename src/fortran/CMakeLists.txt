@@ -40,7 +40,7 @@ function(add_modules target abi)
 endfunction()
 
 function(add_fortran_library target abi name version c_library)
-  add_library(${target} SHARED arguments.cpp callbacks.cpp copies.cpp default_kinds.cpp refusal.cpp sections.cpp
+  add_library(${target} SHARED arguments.cpp callbacks.cpp copies.cpp default_kinds.cpp sections.cpp
               sentinels.cpp shape.cpp strings.cpp ${ARGN} ${generated}/${abi}/fortran.cpp)
   place_library(${target} ${abi} ${name} ${version})
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src)

@@ -1,6 +1,9 @@
 // Errors that the Fortran layer finds itself, before it makes the C call.
 #pragma once
 
+#include <map>
+#include <mutex>
+#include <new>
 #include <string>
 
 #include "fortran/arguments.hpp"
@@ -14,7 +17,21 @@ struct Refusal {
 };
 
 // The error code for the Refusal or std::bad_alloc being handled. Any other exception is rethrown.
-[[gnu::cold]] int code_of_refusal(const char* call);
+[[gnu::cold]] inline int code_of_refusal(const char* call) try {
+  try {
+    throw;
+  } catch (const Refusal& refusal) {
+    static std::mutex mutex;
+    static auto& codes = *new std::map<std::string, int>;  // by text, so that repeated errors share a code
+    const std::lock_guard lock(mutex);
+    const auto [entry, is_new] = codes.try_emplace(call + (": " + refusal.reason), refusal.error_class);
+    if (is_new && PMPI_Add_error_code(refusal.error_class, &entry->second) == MPI_SUCCESS)
+      PMPI_Add_error_string(entry->second, entry->first.c_str());
+    return entry->second;
+  }
+} catch (const std::bad_alloc&) {
+  return MPI_ERR_NO_MEM;
+}
 
 // Gives that code to the error handler of `object`, and to the caller.
 template <class Handle>

@@ -7,7 +7,6 @@
 #include "datatype/cursor.hpp"
 #include "node/memory.hpp"
 #include "p2p/endpoint.hpp"
-#include "rma/range_errors.hpp"
 
 namespace weft::rma {
 namespace {

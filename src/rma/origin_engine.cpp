@@ -3,7 +3,6 @@
 #include "node/memory.hpp"
 #include "p2p/endpoint.hpp"
 #include "p2p/stream.hpp"
-#include "rma/range_errors.hpp"
 
 namespace weft::rma {
 namespace {

@@ -1,4 +1,5 @@
-#include "rma/range_errors.hpp"
+// The error messages for an access that is outside its window.
+#include "rma/wire.hpp"
 
 namespace weft::rma {
 namespace {

@@ -108,4 +108,11 @@ struct MemoryInfo {
 inline std::byte* pointer_to(std::uint64_t address) { return reinterpret_cast<std::byte*>(address); }
 inline std::uint64_t address_of(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
 
+// The error for an access outside a dynamic window.
+Error unattached(const Team& team, int target, const RangeError& access);
+
+// For any other window. The access touches `length` bytes, from `first` bytes after the displacement.
+[[noreturn]] void fail_outside(const Team& team, int target, const MemoryInfo& window, Action action,
+                               Size displacement, Size first, Size length);
+
 }  // namespace weft::rma
