@@ -10,7 +10,6 @@
 #include "coll/algorithms.hpp"
 #include "coll/execution.hpp"
 #include "coll/shared/dispatch.hpp"
-#include "coll/shared/nonblocking.hpp"
 #include "p2p/endpoint.hpp"
 
 namespace weft::coll {

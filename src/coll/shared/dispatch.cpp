@@ -10,7 +10,6 @@
 #include "coll/execution.hpp"
 #include "coll/nodes.hpp"
 #include "coll/selection.hpp"
-#include "coll/shared/nonblocking.hpp"
 #include "coll/shared/segment_algorithms.hpp"
 
 namespace weft::coll {

@@ -1,11 +1,15 @@
-#include "coll/shared/nonblocking.hpp"
-
+// Runs short nonblocking and persistent collectives in the shared segment.
+//
+// Each call takes exactly one step, in the order in which the calls were started. If its data does not fit
+// that step, it publishes only its signature and its size, and then sends messages. So the ranks stay in step
+// whatever their sizes are, and a rank that reads the step finds a mismatch.
 #include <concepts>
 #include <numeric>
 #include <optional>
 
 #include "coll/algorithms.hpp"
 #include "coll/selection.hpp"
+#include "coll/shared/dispatch.hpp"
 #include "coll/shared/pending_step.hpp"
 #include "coll/shared/segment_algorithms.hpp"
 
