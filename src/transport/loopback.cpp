@@ -1,7 +1,7 @@
 // The transport that carries a process's messages to itself.
 #include <cstring>
 
-#include "transport/finished_transfers.hpp"
+#include "transport/transport.hpp"
 
 namespace weft {
 namespace {

@@ -12,6 +12,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/error.hpp"
@@ -187,6 +188,26 @@ class Transport : public Polled {
   virtual void reopen() {}
 
   virtual std::vector<Traffic> traffic() const = 0;
+};
+
+// Transfers that the CPU made at once, but whose Completion may only be called from poll().
+class FinishedTransfers {
+ public:
+  bool empty() const { return finished_.empty(); }
+  void add(Completion& completion) { finished_.push_back(&completion); }
+
+  // True if there were any.
+  bool report() {
+    if (empty()) return false;
+    // By index, because a completion may start another transfer. One that throws is not told again.
+    for (std::size_t i = 0; i < finished_.size(); ++i)
+      if (Completion* completion = std::exchange(finished_[i], nullptr)) completion->on_transferred(true);
+    finished_.clear();
+    return true;
+  }
+
+ private:
+  std::vector<Completion*> finished_;
 };
 
 // The transport that carries a process's messages to itself.

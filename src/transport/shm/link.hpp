@@ -3,11 +3,11 @@
 
 #include "base/list.hpp"
 #include "node/memory.hpp"
-#include "transport/finished_transfers.hpp"
 #include "transport/shm/bounce_buffers.hpp"
 #include "transport/shm/cross_memory.hpp"
 #include "transport/shm/layout.hpp"
 #include "transport/shm/ping_pong.hpp"
+#include "transport/transport.hpp"
 
 namespace weft::shm {
 
