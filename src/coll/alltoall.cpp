@@ -1,4 +1,4 @@
-// MPI_Alltoall, MPI_Alltoallv and MPI_Alltoallw by messages.
+// MPI_Alltoall, MPI_Alltoallv, MPI_Alltoallw and the neighbourhood collectives, by messages.
 #include <array>
 #include <bit>
 #include <cstdint>
@@ -245,7 +245,6 @@ Steps between(Context context, const Alltoallv& call) {
   return exchange_blocks(context, call.send, call.receive, 0);
 }
 
-// The neighbourhood collectives.
 // All transfers start at once: they are as many as the program has asked for, and in an arbitrary graph no
 // smaller set is sure to finish.
 Steps within(Context context, const NeighborExchange& call) {
