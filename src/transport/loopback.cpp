@@ -1,8 +1,7 @@
-#include "transport/loopback.hpp"
-
+// The transport that carries a process's messages to itself.
 #include <cstring>
 
-#include "transport/finished_transfers.hpp"
+#include "transport/transport.hpp"
 
 namespace weft {
 namespace {
