@@ -1,5 +1,6 @@
 #include "datatype/reduce_kernels.hpp"
 
+#include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
