@@ -251,8 +251,8 @@ void Simulation::end_job(int status, std::string_view message) {
 void Simulation::on_crash(int signal, siginfo_t* details, void*) {
   if (!current()) return static_cast<void>(std::raise(signal));
   const Rank& rank = simulation->rank();
-  std::string words = fmt::format("{} died of {} ({})", simulation->describe(rank), signal_name(signal),
-                                  ::strsignal(signal));
+  std::string words =
+      fmt::format("{} died of {} ({})", simulation->describe(rank), signal_name(signal), ::strsignal(signal));
   if (rank.process)
     words += fmt::format("; its last MPI call was {}", rank.process->progress().trail().recent(0).name);
   if (signal == SIGSEGV && simulation->timeline_.fibers().is_guard(details->si_addr))
