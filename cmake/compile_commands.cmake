@@ -30,7 +30,7 @@ list_sources_of(${PROJECT_SOURCE_DIR})
 
 # The programs that users and tests compile by hand.
 file(GLOB programs examples/*.c bench/*.c bench/yardstick/*.c tests/*/programs/*.c* tests/tools/fortran/*.c
-     tests/fuzz/*.cpp tests/clients/inputs/*.c)
+     tests/fuzz/*.cpp tests/clients/inputs/*.c tests/cuda*/*declarations.cpp)
 add_library(program_sources OBJECT EXCLUDE_FROM_ALL ${programs})
 set_property(TARGET program_sources PROPERTY UNITY_BUILD OFF)
 target_include_directories(program_sources PRIVATE ${PROJECT_BINARY_DIR}/include src tools)

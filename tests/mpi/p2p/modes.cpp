@@ -117,21 +117,22 @@ TEST(synchronous_send_waits_for_its_receive) {
 }
 
 TEST(buffered_sends_keep_to_their_buffer) {
+  constexpr int count = 3 * large;  // more than any transport sends ahead of its receive
   MPI_Comm comm;
   MPI_Comm_dup(MPI_COMM_WORLD, &comm);
   MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
-  std::vector<char> space(large * sizeof(int) + MPI_BSEND_OVERHEAD);
+  std::vector<char> space(count * sizeof(int) + MPI_BSEND_OVERHEAD);
   MPI_Comm_attach_buffer(comm, space.data(), static_cast<int>(space.size()));
-  auto data = numbers(large, rank);
-  CHECK_ERROR(MPI_Bsend(data.data(), large, MPI_INT, next(), 0, comm), MPI_SUCCESS);
-  CHECK_ERROR(MPI_Bsend(data.data(), large, MPI_INT, next(), 0, comm), MPI_ERR_BUFFER);
+  auto data = numbers(count, rank);
+  CHECK_ERROR(MPI_Bsend(data.data(), count, MPI_INT, next(), 0, comm), MPI_SUCCESS);
+  CHECK_ERROR(MPI_Bsend(data.data(), count, MPI_INT, next(), 0, comm), MPI_ERR_BUFFER);
   MPI_Request flushed;
   MPI_Comm_iflush_buffer(comm, &flushed);
   MPI_Barrier(comm);
-  MPI_Recv(data.data(), large, MPI_INT, previous(), 0, comm, MPI_STATUS_IGNORE);
+  MPI_Recv(data.data(), count, MPI_INT, previous(), 0, comm, MPI_STATUS_IGNORE);
   MPI_Wait(&flushed, MPI_STATUS_IGNORE);
   MPI_Comm_flush_buffer(comm);
-  CHECK(data == numbers(large, previous()));
+  CHECK(data == numbers(count, previous()));
   void* detached = nullptr;
   int bytes = 0;
   MPI_Comm_detach_buffer(comm, &detached, &bytes);
