@@ -30,7 +30,6 @@ class Abi:
     column: int  # in the tables of constants
     int_handles: frozenset[str] = frozenset()  # the others are pointers
     has_objects: bool = False  # a predefined handle is the address of an exported object
-    has_revoke: bool = False
 
     def first_handle(self, kind: str) -> int:
         """The handle of index 0. These handles fit an int, and none is the value of a predefined one in any ABI."""
@@ -40,5 +39,5 @@ class Abi:
 
 STANDARD = Abi("standard", "standard", 0)
 MPICH = Abi("mpich", "MPICH", 1, int_handles=frozenset(HANDLE_KINDS) - {"file"})
-OPEN_MPI = Abi("openmpi", "Open MPI", 2, has_objects=True, has_revoke=True)
+OPEN_MPI = Abi("openmpi", "Open MPI", 2, has_objects=True)
 ABIS = (STANDARD, MPICH, OPEN_MPI)

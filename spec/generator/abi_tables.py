@@ -21,6 +21,7 @@ def expression(constant: Constant, abi: Abi) -> Optional[str]:
 
 def fields(constants: list[Constant]) -> list[Constant]:
     return [constant for constant in constants if not is_engine_handle(constant)
+            and any(expression(constant, abi) for abi in ABIS)
             and (constant.c_type == "int" or all(expression(constant, abi) for abi in ABIS))]
 
 

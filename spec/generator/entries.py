@@ -41,13 +41,11 @@ def decode(parameter: Parameter, function: Function) -> str:
     return f"auto&& {variable(parameter, function)} = {expression};"
 
 
-def statements(function: Function, abi: Abi) -> list[str]:
+def statements(function: Function) -> list[str]:
     """The owner is decoded first, because the checks of ranks need the communicator or window."""
     passed = [parameter for parameter in function.parameters if parameter.kind.decode]
     owner = owner_of(function)
     lines = [decode(parameter, function) for parameter in sorted(passed, key=lambda each: each is not owner)]
-    if abi.has_revoke and owner and any(parameter.kind.communicates for parameter in passed):
-        lines.insert(1, f"{variable(owner, function)}.refuse_if_revoked();")
     arguments = ["state", function.bound_arguments, *(variable(parameter, function) for parameter in passed)]
     call = f"calls::{function.body}({', '.join(filter(None, arguments))})"
     if function.result:
@@ -102,10 +100,10 @@ def guarded(function: Function, lines: list[str]) -> list[str]:
             f"  return {handler}(state, {name}, caught, {errhandler_handle(function)});", "}"]
 
 
-def definition(function: Function, abi: Abi) -> str:
+def definition(function: Function) -> str:
     ignored = [f"static_cast<void>({name});" for parameter in function.parameters if not parameter.kind.decode
                for name, part in zip(parameter.names, parameter.kind.parts) if "{}" in part]
-    lines = [*ignored, "State& state = current_state();", *guarded(function, statements(function, abi))]
+    lines = [*ignored, "State& state = current_state();", *guarded(function, statements(function))]
     body = "".join(f"  {line}\n" for line in lines)
     attribute = "[[gnu::flatten]] " if "fast" in function.flags else ""
     exported = '[[gnu::visibility("default")]] ' if "undeclared" in function.flags else ""
@@ -122,6 +120,6 @@ def text(abi: Abi, topic: list[Function], bodies: dict[str, str]) -> str:
     includes = "".join(f'#include "{header}"\n'
                        for header in ["api/per_abi/conversions.hpp", "api/body.hpp", *sorted(headers)])
     declarations = "".join(sorted({bodies[function.body] for function in functions}))
-    definitions = "\n".join(definition(function, abi) for function in functions)
+    definitions = "\n".join(definition(function) for function in functions)
     return (f"// {BANNER}\n{includes}{declarations}\nusing namespace weft;\nusing namespace weft::api;\n\n"
             f'extern "C" {{\n\n{definitions}\n}}\n')

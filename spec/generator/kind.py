@@ -22,7 +22,6 @@ class Kind:
     # The HandleKind, if the call's errors go to this parameter's error handler.
     owner: str = ""
     # A call with such a parameter sends or receives on its communicator.
-    communicates: bool = False
 
     @property
     def parts(self) -> list[str]:

@@ -122,7 +122,7 @@ void CheckerHost::poll() const { state.progress().poll_transports(); }
 void CheckerHost::wait_for(Communicator& comm, int rank, FunctionRef<bool()> done) const {
   const Peer& peer = state.endpoint().peers.at(*comm.group, rank);
   state.progress().wait_until(Awaited({Need::Kind::arrival, &comm.collectives(), rank}),
-                              [&] { return done() || peer.failure; });
+                              [&] { return done() || peer.failure || comm.is_revoked; });
 }
 
 void CheckerHost::barrier(const Communicator& comm) const {

@@ -93,7 +93,7 @@ constexpr StandardClass standard_classes[] = {
     {&Abi::t_err_pvar_no_atomic, "MPI_T_ERR_PVAR_NO_ATOMIC", "the variable cannot be read and reset at once"},
 };
 
-static_assert(standard_classes[static_cast<int>(ErrorClass::revoked)].constant == &Abi::err_revoked);
+static_assert(standard_classes[static_cast<int>(ErrorClass::proc_failed)].constant == &Abi::err_proc_failed);
 
 }  // namespace
 

@@ -7,14 +7,14 @@ namespace weft::api {
 
 int ErrorCodes::remember(ErrorClass error_class, std::string_view message) {
   const int number = standard_class(error_class).number();
-  const int code = codes_are_classes() ? number : (first_multiple + next_) * stride + number;
+  const int code = is_own_code(number) ? number : (first_multiple + next_) * stride + number;
   try {
     recent_.resize(std::max(recent_.size(), index_of(code) + 1));
     recent_[index_of(code)] = {code, std::string(message)};
   } catch (const std::bad_alloc&) {
     return number;
   }
-  next_ = (next_ + 1) % kept;
+  if (code != number) next_ = (next_ + 1) % kept;
   return code;
 }
 

@@ -2,7 +2,8 @@
 // message; the latest 120 messages are kept. Users can add classes and codes too.
 //
 // Open MPI's ABI has no numbers for such codes, and its programs compare codes with classes. There the code
-// is the class, which stands for its latest message.
+// is the class, which stands for its latest message. Programs do the same with the classes of fault
+// tolerance.
 #pragma once
 
 #include <array>
@@ -70,17 +71,21 @@ class ErrorCodes {
   static constexpr int kept = 128 - first_multiple;
 
   static bool codes_are_classes() { return abi.err_lastcode < first_multiple * stride; }
+  static bool is_own_code(int number) {
+    return codes_are_classes() || (number >= abi.err_proc_failed && number <= abi.err_revoked);
+  }
   static bool is_multiple(int code) {
     return !codes_are_classes() && code >= first_multiple * stride && code < stride * 128;
   }
   // The place of a code's message in `recent_`.
   static std::size_t index_of(int code) {
-    return codes_are_classes() ? code : code / stride - first_multiple;
+    if (codes_are_classes()) return code;
+    return is_own_code(code) ? kept + code - abi.err_proc_failed : code / stride - first_multiple;
   }
   int next_number() const { return (added_.empty() ? abi.err_lastcode : added_.rbegin()->first) + 1; }
   Added& added(int code);
 
-  std::vector<Remembered> recent_;  // grows to `kept`
+  std::vector<Remembered> recent_;
   std::array<char, 96> class_text_;
   int next_ = 0;
   std::map<int, Added> added_;

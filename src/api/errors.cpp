@@ -60,9 +60,18 @@ class ErrorText : NonMovable {
   }
 }
 
+// A loop of calls that fail at once would otherwise never hear of a revocation.
+void poll_after_error(State& state) try {
+  state.progress().test([] { return false; });
+} catch (const std::exception&) {
+  // A transport's error that lasts is thrown again by the next poll.
+}
+
 // A null `object` selects the default handler.
 void invoke_handler(State& state, NamedObject* object, int& code, std::string_view message) {
   if (!object) object = default_object(state);
+  if (object && object->errhandler && object->errhandler->handle() == abi.errors_abort)
+    limit_abort(state, object, 1);
   if (errors_end_job(state, object)) end_job_for_error(state, message);
   const Ref<ErrhandlerObject> handler = object->errhandler;
   const Handle handle = object->handle() ? object->handle() : abi.encoding(object->handle_kind).null;
@@ -120,10 +129,12 @@ int raise_error(State& state, const char* call, const std::exception& caught, Ha
   if (Checker* checker = checker_of(state)) checker->on_error();
   const Error error = current_error();
   const ErrorText text(call, error);
+  if (error.is_recoverable()) poll_after_error(state);
   int code = failure && failure->code ? *failure->code
                                       : state.error_codes.remember(error.error_class(), text.view());
   NamedObject* owner = failure && failure->owner ? failure->owner.get() : object_for(state, kind, object);
-  invoke_handler(state, owner, code, text.view());
+  std::optional<int> cause = failure ? failure->cause : std::nullopt;
+  invoke_handler(state, owner, cause ? *cause : code, text.view());
   return code;
 }
 
@@ -131,6 +142,12 @@ int raise_with_lock(State& state, const char* call, const std::exception& caught
                     Handle object) {
   const AnytimeEntryGuard entry(state, call, nullptr);
   return raise_error(state, call, caught, kind, object);
+}
+
+void limit_abort(State& state, const NamedObject* object, int exit_status) {
+  if (!object || !state.is_running() || !state.process().identity().tolerates_faults) return;
+  if (const GroupRef members = object->members())
+    state.endpoint().recovery->limit_abort(*members, abort_status(exit_status));
 }
 
 void abort_job(State& state, int exit_status, std::string_view message) {

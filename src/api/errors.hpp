@@ -16,6 +16,7 @@ class Failure : public Error {
 
   Ref<NamedObject> owner;        // whose handler to invoke, if not that of the call's own object
   std::optional<int> code;       // the code to return, if a user's callback chose it
+  std::optional<int> cause;      // with MPI_ERR_IN_STATUS, the request's code, which the handler gets
   bool is_from_program = false;  // raised by MPI_*_call_errhandler, which itself succeeds
 };
 
@@ -50,6 +51,8 @@ bool errors_end_job(State& state, const NamedObject* object);
 // A new error code of the error's class, for which MPI_Error_string returns the error's message.
 int error_code_for(State& state, const Error& error);
 
+// In a job that tolerates faults, makes abort_job end only the processes of `object`, which may be null.
+void limit_abort(State& state, const NamedObject* object, int exit_status);
 [[noreturn]] void abort_job(State& state, int exit_status, std::string_view message);
 
 }  // namespace weft::api

@@ -7,6 +7,7 @@
 
 #include "api/handle_table.hpp"
 #include "api/objects/errhandler.hpp"
+#include "p2p/group.hpp"
 
 namespace weft::api {
 
@@ -24,6 +25,8 @@ class NamedObject : public Object {
   explicit NamedObject(HandleKind own_kind) : handle_kind(own_kind) {}
 
   virtual std::string& name() { return name_; }
+  // The processes that share the object, if it has a group.
+  virtual Ref<const Group> members() const { return nullptr; }
 
   const HandleKind handle_kind;
   Ref<ErrhandlerObject> errhandler;   // null is MPI_ERRORS_ARE_FATAL

@@ -31,9 +31,7 @@ struct RequestSlot {
 
   bool is_active() const { return use != Use::inactive; }
   bool is_done() const { return !work || work->is_done(); }
-  bool has_started_and_succeeded() const {
-    return use == Use::started && (!work || (work->is_done() && !work->error()));
-  }
+  bool has_started_and_succeeded() const { return use == Use::started && (!work || work->has_succeeded()); }
   void make_inactive() {
     use = Use::inactive;
     if (!persistent->reuses_request) work = nullptr;

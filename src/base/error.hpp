@@ -18,7 +18,8 @@ enum class ErrorClass : int {
   dup_datarep, file_exists, file_in_use, file, info_key, info_nokey, info_value, info, io, keyval, locktype,
   name, no_mem, not_same, no_space, no_such_file, port, quota, read_only, rma_attach, rma_conflict,
   rma_range, rma_shared, rma_sync, service, size, spawn, unsupported_datarep, unsupported_operation, win,
-  rma_flavor, proc_aborted, value_too_large, session, errhandler, abi, revoked,
+  rma_flavor, proc_aborted, value_too_large, session, errhandler, abi, revoked, proc_failed,
+  proc_failed_pending,
 };
 // clang-format on
 
@@ -27,6 +28,8 @@ class Error : public std::exception {
   Error(ErrorClass error_class, std::string message) : class_(error_class), message_(std::move(message)) {}
 
   ErrorClass error_class() const { return class_; }
+  // True for the errors of fault tolerance, after which a program can revoke, agree and shrink.
+  bool is_recoverable() const { return class_ >= ErrorClass::revoked; }
   const std::string& message() const { return message_; }
   const char* what() const noexcept override { return message_.c_str(); }
 

@@ -2,6 +2,7 @@
 // runs, and exchanges addresses with the others. There is one implementation for each kind of launcher.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <string>
@@ -20,8 +21,9 @@ struct Identity {
   int app_number = 0;  // the index of this rank's program in `mpiexec a : b`
   std::string host;
   Placement placement;
-  int node_cores = 1;     // how many cores the job's ranks on this node may use in all
-  int universe_size = 0;  // MPI_UNIVERSE_SIZE; 0 if the launcher sets no limit
+  int node_cores = 1;             // how many cores the job's ranks on this node may use in all
+  int universe_size = 0;          // MPI_UNIVERSE_SIZE; 0 if the launcher sets no limit
+  bool tolerates_faults = false;  // the job goes on when a rank dies
 
   int node() const { return placement.node_of(self.rank); }
   int node_size() const { return placement.ranks_on(node()); }
@@ -30,6 +32,16 @@ struct Identity {
 
 // A node's shared memory begins with one watch::StatusPage of this size for each of its ranks.
 inline constexpr Size status_page_size = 16 * KiB;
+
+// What the launcher of a job that tolerates faults tells the ranks of a node. The dead ranks follow it in
+// memory.
+struct DeathLog {
+  static Size size_for(int ranks) { return Size{sizeof(DeathLog)} + ranks * Size{sizeof(int)}; }
+  int& rank_at(int index) { return reinterpret_cast<int*>(this + 1)[index]; }
+
+  std::atomic<int> count;
+  std::atomic<bool> is_job_over;  // some rank has seen that all the living are in MPI_Finalize
+};
 
 class Bootstrap : NonMovable {
  public:
@@ -60,6 +72,14 @@ class Bootstrap : NonMovable {
   [[noreturn]] virtual void abort(int exit_status, std::string_view message) = 0;
   // Like abort(), for a cause that has been printed already. It does not wait for another rank to print.
   virtual void abort_explained(int exit_status) { abort(exit_status, ""); }
+
+  // The rest is for a job that tolerates faults. Until it has called this, a rank's death ends the job.
+  virtual DeathLog* watch_deaths() { return nullptr; }
+  // Empties and returns a descriptor that becomes readable when the log changes; negative if there is none.
+  virtual int death_signal() { return -1; }
+  virtual void announce_job_over() {}
+  // Makes the next abort() end only these ranks, which include this one.
+  virtual void limit_abort(const std::vector<int>& /*ranks*/) {}
 
  protected:
   Identity identity_;

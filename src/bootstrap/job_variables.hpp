@@ -11,8 +11,8 @@ inline constexpr char agent[] = "WEFT_JOB_AGENT";
 inline constexpr char agent_descriptor[] = "WEFT_JOB_AGENT_FD";
 // The name by which the job knows this host, for the mpiexec of a job that the rank spawns.
 inline constexpr char host[] = "WEFT_JOB_HOST";
-// Set by -initial-errhandler mpi_errors_return.
-inline constexpr char errors_return[] = "WEFT_JOB_ERRORS_RETURN";
+// The value of -initial-errhandler, in lower case.
+inline constexpr char initial_errhandler[] = "WEFT_JOB_INITIAL_ERRHANDLER";
 // With a setting's name appended: "VALUE ORIGIN", if that value was translated from another MPI's setting.
 inline constexpr char origin_of[] = "WEFT_JOB_ORIGIN_OF_";
 // The paths of Weft's libraries, with colons between, for tools/launcher/redirect/redirect.c.

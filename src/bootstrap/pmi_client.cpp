@@ -33,6 +33,7 @@ bool Client::send(const std::string& line) { return os::send_with_descriptor(soc
 Line Client::receive(std::string_view reply) {
   for (;;) {
     if (auto line = reader_.next()) {
+      if (line->text().empty()) continue;
       if (line->command() == reply) return std::move(*line);
       fail(ErrorClass::other, "the launcher answered '{:.200}' where PMI has {}", line->text(), reply);
     }
@@ -41,6 +42,12 @@ Line Client::receive(std::string_view reply) {
     if (received.enclosed) enclosed_ = std::move(received.enclosed);
     reader_.add(received.bytes);
   }
+}
+
+int Client::drain() {
+  while (const auto received = os::receive_with_descriptor(socket_.get(), os::Blocking::no))
+    if (received->bytes.empty()) ::_exit(1);
+  return socket_.get();
 }
 
 Line Client::call(const std::string& request, std::string_view reply) {

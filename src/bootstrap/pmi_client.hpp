@@ -19,6 +19,9 @@ class Client {
   // Waits for the next line, and throws unless its command is `reply`.
   Line receive(std::string_view reply);
   Line call(const std::string& request, std::string_view reply);
+  // Discards the empty lines with which Weft's agent wakes a rank, and returns the socket. Exits if the agent
+  // has gone, because the other ranks will then take this one for dead.
+  int drain();
   // The descriptor that came with a reply.
   os::Descriptor take_enclosed() { return std::move(enclosed_); }
 

@@ -11,6 +11,7 @@
 #include "bootstrap/node_listener.hpp"
 #include "bootstrap/pmi_client.hpp"
 #include "os/cpus.hpp"
+#include "os/mapping.hpp"
 
 namespace weft {
 namespace {
@@ -28,6 +29,7 @@ class WeftRank final : public Bootstrap {
     identity_.host = host_name();
     identity_.node_cores = reply.number("cores", 1, INT_MAX);
     identity_.universe_size = reply.number("universe", 0, INT_MAX);
+    identity_.tolerates_faults = reply.field("tolerant") == "1";
     const auto placement = Placement::parse(identity_.size, reply.field("placement"));
     if (!placement) fail(ErrorClass::other, "mpiexec did not say where the ranks run");
     identity_.placement = *placement;
@@ -58,7 +60,19 @@ class WeftRank final : public Bootstrap {
     ::_exit(abort_status(exit_status));
   }
 
+  DeathLog* watch_deaths() override {
+    agent_.call("cmd=watch_deaths", "deaths");
+    log_ = os::Mapping(agent_.take_enclosed().get(), 0, DeathLog::size_for(identity_.size));
+    return reinterpret_cast<DeathLog*>(log_.data());
+  }
+  int death_signal() override { return agent_.drain(); }
+  void announce_job_over() override { agent_.send("cmd=job_over"); }
+  void limit_abort(const std::vector<int>& ranks) override {
+    for (const int rank : ranks) agent_.send(fmt::format("cmd=limit_abort rank={}", rank));
+  }
+
  private:
+  os::Mapping log_;
   pmi::Client agent_;
   std::string secret_{environment_text(job_variable::secret)};
 };

@@ -20,8 +20,8 @@ constexpr int most_duplicates_with_segment = 64;
 
 }  // namespace
 
-CollectiveTeam::CollectiveTeam(Endpoint& home, Ref<const Group> members, int own_rank, ContextId id)
-    : Team(home, std::move(members), own_rank, id) {}
+CollectiveTeam::CollectiveTeam(Endpoint& home, Ref<const Group> ranks, int own_rank, ContextId id)
+    : Team(home, std::move(ranks), own_rank, id) {}
 
 // The local teams of the two groups have the same context id, which is safe since they share no process.
 CollectiveTeam::CollectiveTeam(Endpoint& home, Ref<const Group> local_members,
@@ -30,6 +30,7 @@ CollectiveTeam::CollectiveTeam(Endpoint& home, Ref<const Group> local_members,
       local_(make_ref<CollectiveTeam>(home, std::move(local_members), own_rank,
                                       derive_context(id, local_salt))) {
   local_->name_after(this);
+  local_->scope = scope;
 }
 
 CollectiveTeam::~CollectiveTeam() {
@@ -42,18 +43,21 @@ Ref<CollectiveTeam> CollectiveTeam::duplicate() {
   Ref<CollectiveTeam> child = local_ ? make_ref<CollectiveTeam>(endpoint, local_->group, group, rank, id)
                                      : make_ref<CollectiveTeam>(endpoint, group, rank, id);
   child->parent_ = Ref<CollectiveTeam>(this);
+  // After a failure, the ranks' counts of calls may differ, and with them the ids of their duplicates.
+  child->local().scope = child->scope = {owner_->context, members()};
   child->name_after(this);
   return child;
 }
 
 std::string CollectiveTeam::label() const { return owner_ ? owner_->label() : Team::label(); }
 
-Ref<CollectiveTeam> CollectiveTeam::make_stage(Ref<const Group> members, std::uint64_t stage) const {
-  const std::optional<int> own_rank = members->rank_of(endpoint.identity.self);
+Ref<CollectiveTeam> CollectiveTeam::make_stage(Ref<const Group> ranks, std::uint64_t stage) const {
+  const std::optional<int> own_rank = ranks->rank_of(endpoint.identity.self);
   if (!own_rank) return nullptr;
-  auto part = make_ref<CollectiveTeam>(endpoint, std::move(members), *own_rank,
+  auto part = make_ref<CollectiveTeam>(endpoint, std::move(ranks), *own_rank,
                                        derive_context(context, first_stage_salt + stage));
   part->name_after(this);
+  part->scope = scope;
   part->knows_nodes_ = true;  // a stage has no stages
   part->is_on_one_node_ = stage == coll::Nodes::stage_here;
   return part;

@@ -29,13 +29,14 @@ struct Choice {
 // Made with make_ref. No other messages may use its context id.
 class CollectiveTeam final : public Team {
  public:
-  CollectiveTeam(Endpoint& home, Ref<const Group> members, int own_rank, ContextId id);
+  CollectiveTeam(Endpoint& home, Ref<const Group> ranks, int own_rank, ContextId id);
   // For an intercommunicator.
   CollectiveTeam(Endpoint& home, Ref<const Group> local_members, Ref<const Group> remote_members,
                  int own_rank, ContextId id);
   ~CollectiveTeam() override;
 
   bool is_inter() const { return static_cast<bool>(local_); }
+  Ref<const Group> members() const override { return local_ ? both_groups(*local_->group, *group) : group; }
   // The local group of an intercommunicator. Any other team returns itself.
   CollectiveTeam& local() { return local_ ? *local_ : *this; }
 
@@ -62,7 +63,7 @@ class CollectiveTeam final : public Team {
   bool has_stages(bool needs_order);
   bool is_on_one_node() { return !nodes() && is_on_one_node_; }
   // A team of some of the members, for one stage of an algorithm. Null on a rank that is not among them.
-  Ref<CollectiveTeam> make_stage(Ref<const Group> members, std::uint64_t stage) const;
+  Ref<CollectiveTeam> make_stage(Ref<const Group> ranks, std::uint64_t stage) const;
   // The shared segment of the members on this node, or null if there is none yet.
   coll::Segment* segment() const { return segment_.get(); }
   // Counts a call that could have used a segment, and returns the count.

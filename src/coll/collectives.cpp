@@ -181,6 +181,7 @@ Steps steps(Context context, const Collective& call) {
 template <class Collective>
 void run(CollectiveTeam& team, const Collective& call) {
   ActiveCall active = begin_call(team, call);
+  team.endpoint.failures.throw_if_any(team, no_process, active.sequence);
   if (is_empty(call) && !team.is_inter()) return;
   if (!run_shared(team, active, call)) run_steps(team, active, call);
   if (active.deferred) [[unlikely]]

@@ -92,14 +92,23 @@ class Context {
   Pause exchange(int to, const Buffer& data, int from, const Buffer& into) const;
 
   template <class Awaited>
-  struct [[nodiscard]] Until {
+  struct [[nodiscard]] Until final : Condition {
+    Until(const Context& in, const Awaited& awaited, bool polled)
+        : context(in), condition(awaited), is_polled(polled) {}
+    bool holds() const override {
+      return condition.holds() || context.team.endpoint.failures.of(context.team, condition);
+    }
+    void describe(WaitRecord& record) const override { condition.describe(record); }
+
+    bool await_ready() const { return condition.holds(); }
+    void await_suspend(std::coroutine_handle<>) const { context.pause(*this, is_polled); }
+    void await_resume() const {
+      if (!context.team.endpoint.failures.is_intact(context.team)) context.throw_if_failed(condition);
+    }
+
     const Context& context;
     const Awaited& condition;
     bool is_polled;
-
-    bool await_ready() const { return condition.holds(); }
-    void await_suspend(std::coroutine_handle<>) const { context.pause(condition, is_polled); }
-    static void await_resume() {}
   };
   // These two await a condition while no transfer is under way. The first has it polled. The second costs a
   // poll nothing, and needs a call of `resume` when the condition has come to hold.
@@ -166,6 +175,7 @@ class Context {
 
   static Steps discard_messages(Context context, Size senders);
   void pause(const Condition& condition, bool is_polled) const;
+  void throw_if_failed(const Condition& awaited) const;
   void send_flagged(int to, const Buffer& data, PackedSignature::Flag flag) const;
   void report_block(int sender, Size bytes, Size capacity) const;
 

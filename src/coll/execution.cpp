@@ -83,6 +83,8 @@ void Execution::reopen() {
 }
 
 void Execution::start(FunctionRef<Steps(Context)> make) {
+  if (const Error* failure = team_->endpoint.failures.of(*team_, no_process, active_.sequence))
+    set_error(*failure);
   steps_ = make(context());
   run();
 }
@@ -117,6 +119,9 @@ void Execution::run() {
     set_error(current_error());
   }
   if (condition) return;
+  // The team of a stage has only some of the ranks, so the execution that includes this one tells them all.
+  if (error() && team_->scope.context == team_->context)
+    team_->endpoint.messenger.abandon(*team_, active_.sequence, *error());
   if (error()) cancel_pending([](const Pending&) { return true; });
   if (error() || has_ended) most_pending_ = 0;
   if (pending_count_ > most_pending_) {
@@ -299,6 +304,12 @@ void Context::pause(const Condition& condition, bool is_polled) const {
   assert(execution_.pending_count_ == 0);
   execution_.condition = &condition;
   if (is_polled) resume();
+}
+
+void Context::throw_if_failed(const Condition& awaited) const {
+  const Failures& failures = team.endpoint.failures;
+  failures.throw_if_any(team, no_process, active().sequence);
+  if (!awaited.holds()) throw Error(*failures.of(team, awaited));
 }
 
 void Context::resume() const { team.endpoint.progress.schedule(execution_); }

@@ -28,22 +28,32 @@ BootstrapCollective::BootstrapCollective(Endpoint& endpoint, GroupRef group, int
   team_ = team;
 }
 
+void BootstrapCollective::attempt(FunctionRef<void()> work) try {
+  endpoint().failures.throw_if_any(*team_, no_process, sequence_);
+  work();
+} catch (const Error& error) {
+  endpoint().messenger.abandon(*team_, sequence_, error);
+  throw;
+}
+
 void BootstrapCollective::send(int to, const PackBuffer& message) {
-  endpoint().messenger.send({*team_, to, 0}, bytes_to_send(message));
+  attempt([&] { endpoint().messenger.send({*team_, to, sequence_}, bytes_to_send(message)); });
 }
 
 PackBuffer BootstrapCollective::receive(int from) {
   Messenger& messenger = endpoint().messenger;
-  const Address source{*team_, from, 0};
-  const Size size = messenger.probe(source).size;
-  std::string bytes(size, '\0');
-  Status status;
-  messenger.receive(source, Buffer::of_bytes(bytes.data(), size), status);
+  const Address source{*team_, from, sequence_};
+  std::string bytes;
+  attempt([&] {
+    bytes.resize(messenger.probe(source).size);
+    Status status;
+    messenger.receive(source, Buffer::of_bytes(bytes.data(), std::ssize(bytes)), status);
+  });
   return PackBuffer(std::move(bytes));
 }
 
 PackBuffer BootstrapCollective::exchange(int to, const PackBuffer& message, int from) {
-  const RequestPtr sending = endpoint().messenger.start_send({*team_, to, 0}, bytes_to_send(message));
+  const RequestPtr sending = endpoint().messenger.start_send({*team_, to, sequence_}, bytes_to_send(message));
   PackBuffer received;
   try {
     received = receive(from);
@@ -55,7 +65,7 @@ PackBuffer BootstrapCollective::exchange(int to, const PackBuffer& message, int 
   }
   if (sending) {
     endpoint().progress.wait(*sending);
-    sending->throw_if_failed();
+    attempt([&] { sending->throw_if_failed(); });
   }
   return received;
 }

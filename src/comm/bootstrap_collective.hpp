@@ -22,6 +22,12 @@ class BootstrapCollective {
   const GroupRef& group() const { return team_->group; }
   Endpoint& endpoint() const { return team_->endpoint; }
 
+  // Only before the first message. `sequence` is this collective's number in the scope's context.
+  void set_scope(const FailureScope& scope, int sequence = 0) {
+    team_->scope = scope;
+    sequence_ = sequence;
+  }
+
   void send(int to, const PackBuffer& message);
   PackBuffer receive(int from);
   PackBuffer exchange(int to, const PackBuffer& message, int from);
@@ -49,7 +55,11 @@ class BootstrapCollective {
   int relative_rank(int root) const { return (rank() - root + size()) % size(); }
   int absolute_rank(int relative, int root) const { return (relative + root) % size(); }
 
+  // Runs `work`, and abandons the collective if that throws.
+  void attempt(FunctionRef<void()> work);
+
   Ref<Team> team_;
+  int sequence_ = 0;
 };
 
 }  // namespace weft

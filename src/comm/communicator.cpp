@@ -6,17 +6,19 @@
 #include "coll/collectives.hpp"
 #include "comm/bootstrap_collective.hpp"
 #include "comm/contexts.hpp"
-#include "p2p/endpoint.hpp"
+#include "comm/recovery/recovery.hpp"
 
 namespace weft {
 
-Communicator::Communicator(Endpoint& home, const Ref<const Group>& members, int own_rank, ContextId id)
-    : Communicator(home, members, members, own_rank, id) {}
+Communicator::Communicator(Endpoint& home, const Ref<const Group>& ranks, int own_rank, ContextId id)
+    : Communicator(home, ranks, ranks, own_rank, id) {}
 
 Communicator::Communicator(Endpoint& home, Ref<const Group> local, Ref<const Group> remote, int own_rank,
                            ContextId id)
     : Team(home, std::move(remote), own_rank, id), local_group(std::move(local)) {
   assert(local_group->at(rank) == home.identity.self);
+  is_revoked = home.failures.any() && home.failures.closure_of(id, 0);
+  if (home.identity.tolerates_faults) home.recovery->connect(*this);
   home.communicators.push_back(*this);
 }
 
@@ -26,8 +28,8 @@ Communicator::~Communicator() {
     if (team) team->name_after(nullptr);
 }
 
-CommunicatorRef Communicator::among(Endpoint& home, const Ref<const Group>& members, ContextId id) {
-  return between(home, members, members, id);
+CommunicatorRef Communicator::among(Endpoint& home, const Ref<const Group>& ranks, ContextId id) {
+  return between(home, ranks, ranks, id);
 }
 
 CommunicatorRef Communicator::between(Endpoint& home, Ref<const Group> local, Ref<const Group> remote,
@@ -48,15 +50,16 @@ CommunicatorRef Communicator::first_ranks(int count) {
   const ContextId id = next_context();
   if (rank >= count) return nullptr;
   if (count == size()) return make_ref<Communicator>(endpoint, group, rank, id);
-  auto members = make_ref<Group>();
-  append_ranks(*members, *group, 0, 1, count);
-  return make_ref<Communicator>(endpoint, members, rank, id);
+  auto first = make_ref<Group>();
+  append_ranks(*first, *group, 0, 1, count);
+  return make_ref<Communicator>(endpoint, first, rank, id);
 }
 
+// It counts as one of the blocking collectives, so that a failure ends these in their order.
 BootstrapCollective Communicator::next_bootstrap_collective() {
-  if (!is_inter()) return {endpoint, group, rank, next_context()};
-  if (comes_first()) return {endpoint, concatenate(*local_group, *group), rank, next_context()};
-  return {endpoint, concatenate(*group, *local_group), size() + rank, next_context()};
+  BootstrapCollective made(endpoint, members(), rank_among_members(), next_context());
+  made.set_scope(collectives().scope, collectives().calls().begin({coll::Kind::constructor}).sequence);
+  return made;
 }
 
 ContextId Communicator::unique_context() {
@@ -83,9 +86,7 @@ const CollectiveTeam* Communicator::collectives_with(ContextId id) const {
 }
 
 CollectiveTeam& Communicator::make_collectives(CollectiveMode mode) {
-  const ContextId id =
-      derive_context(context, mode == CollectiveMode::blocking ? ContextPurpose::collectives
-                                                               : ContextPurpose::nonblocking_collectives);
+  const ContextId id = contexts_of(context)[1 + static_cast<int>(mode)];
   Ref<CollectiveTeam>& team = collectives_[static_cast<int>(mode)];
   team = is_inter() ? make_ref<CollectiveTeam>(endpoint, local_group, group, rank, id)
                     : make_ref<CollectiveTeam>(endpoint, group, rank, id);

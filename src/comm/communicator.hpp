@@ -21,13 +21,13 @@ inline constexpr std::array collective_modes{CollectiveMode::blocking, Collectiv
 class Communicator final : public Team {
  public:
   // An intracommunicator in which this process has `own_rank`.
-  Communicator(Endpoint& home, const Ref<const Group>& members, int own_rank, ContextId id);
+  Communicator(Endpoint& home, const Ref<const Group>& ranks, int own_rank, ContextId id);
   // An intercommunicator; `own_rank` is in `local`.
   Communicator(Endpoint& home, Ref<const Group> local, Ref<const Group> remote, int own_rank, ContextId id);
   ~Communicator() override;
 
   // Like the constructors, but these look the rank up. Null if this process is not in the (local) group.
-  static Ref<Communicator> among(Endpoint& home, const Ref<const Group>& members, ContextId id);
+  static Ref<Communicator> among(Endpoint& home, const Ref<const Group>& ranks, ContextId id);
   static Ref<Communicator> between(Endpoint& home, Ref<const Group> local, Ref<const Group> remote,
                                    ContextId id);
 
@@ -36,6 +36,8 @@ class Communicator final : public Team {
   int local_size() const { return local_group->size(); }
   // Orders the two groups of an intercommunicator: true in exactly one of them.
   bool comes_first() const { return local_group->at(0) < group->at(0); }
+  Ref<const Group> members() const override { return is_inter() ? both_groups(*local_group, *group) : group; }
+  int rank_among_members() const { return is_inter() && !comes_first() ? size() + rank : rank; }
 
   // Made on first use, so a communicator that runs no collective costs one small allocation.
   CollectiveTeam& collectives(CollectiveMode mode = CollectiveMode::blocking) {
@@ -70,6 +72,7 @@ class Communicator final : public Team {
   const Ref<const Group> local_group;
   Ref<const Topology> topology;  // null if there is none
   std::string name;              // as given by MPI_Comm_set_name
+  Size agreements = 0;           // how many have been started
 
  private:
   CollectiveTeam& make_collectives(CollectiveMode mode);

@@ -1,6 +1,7 @@
 // Context ids for fixed purposes. Their salts start at 2^63, so they never equal one of next_context()'s.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string_view>
 
@@ -22,6 +23,7 @@ enum class ContextPurpose : std::uint64_t {
   nonblocking_collectives,
   start,
   check,
+  shrink,
 };
 
 constexpr ContextId derive_context(ContextId parent, ContextPurpose purpose) {
@@ -30,6 +32,12 @@ constexpr ContextId derive_context(ContextId parent, ContextPurpose purpose) {
 
 constexpr ContextId derive_context(ContextId parent, ContextPurpose purpose, std::uint64_t salt) {
   return derive_context(derive_context(parent, purpose), salt);
+}
+
+// A communicator's own context, and those of its two collective teams.
+constexpr std::array<ContextId, 3> contexts_of(ContextId communicator) {
+  return {communicator, derive_context(communicator, ContextPurpose::collectives),
+          derive_context(communicator, ContextPurpose::nonblocking_collectives)};
 }
 
 constexpr ContextId context_of_tag(std::string_view tag) {

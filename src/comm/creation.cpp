@@ -30,6 +30,7 @@ CommunicatorRef create_among(Communicator& id_source, const GroupRef& members, C
   const std::optional<int> rank = members->rank_of(endpoint.identity.self);
   if (!rank) return nullptr;
   BootstrapCollective ranks(endpoint, members, *rank, derive_context(base_context, fingerprint(*members)));
+  ranks.set_scope({id_source.context, members});
   ranks.gather(0, {});  // so that no member returns before all have called
   PackBuffer result = ranks.run_at_root(0, [&] { return PackBuffer().put(id_source.unique_context()); });
   return make_ref<Communicator>(endpoint, members, *rank, result.take<ContextId>());

@@ -53,7 +53,8 @@ CommunicatorRef DynamicProcesses::join_over_socket(Communicator& comm, int root,
 CommunicatorRef DynamicProcesses::accept(Communicator& comm, int root, FunctionRef<std::string()> port) {
   return join_over_socket(comm, root, [&] {
     const Ref<ListeningPort> listener = find_port(port());
-    auto client = listener->accept([&] { return !ports_.contains(listener->name()); });
+    auto client = listener->accept([&] { return !ports_.contains(listener->name()) || comm.is_revoked; });
+    if (!client) endpoint_.failures.throw_if_any(comm);
     if (!client) fail(ErrorClass::port, "another thread closed the port");
     return std::move(*client);
   });
@@ -70,17 +71,19 @@ CommunicatorRef DynamicProcesses::connect(Communicator& comm, int root,
 CommunicatorRef DynamicProcesses::spawn(Communicator& comm, int root,
                                         FunctionRef<std::vector<SpawnCommand>()> programs) {
   std::optional<SpawnedJob> job;  // at the root
+  const bool tolerates_faults = endpoint_.identity.tolerates_faults;
   try {
     CommunicatorRef children = join_over_socket(comm, root, [&] {
       const auto listener = make_ref<ListeningPort>(endpoint_);
       job.emplace(programs(), listener->name(), names.family(),
-                  endpoint_.identity.size + spawned_jobs.count_running_processes());
+                  endpoint_.identity.size + spawned_jobs.count_running_processes(), tolerates_faults);
       auto child = listener->accept([&] { return job->exit_status().has_value(); });
       if (!child)
         fail(ErrorClass::spawn, "'{}' could not be started, or ended before it called MPI_Init (status {})",
              job->command(), job->wait());
       return std::move(*child);
     });
+    if (job && tolerates_faults) job->release();
     if (job) spawned_jobs.adopt(std::move(*job), children->group);
     return children;
   } catch (...) {

@@ -68,13 +68,6 @@ GroupRef intersect(const Group& a, const Group& b) { return filtered(a, b, true)
 
 GroupRef subtract(const Group& a, const Group& b) { return filtered(a, b, false); }
 
-GroupRef concatenate(const Group& a, const Group& b) {
-  auto result = make_ref<Group>();
-  for (const Group* group : {&a, &b})
-    for (const Group::Run& run : group->runs()) result->append(run);
-  return result;
-}
-
 GroupRef include(const Group& from, std::span<const RankRange> ranges) {
   if (ranges.size() > 1) select_ranks(from, ranges);  // only to refuse a rank that is named twice
   auto result = make_ref<Group>();

@@ -26,8 +26,6 @@ GroupComparison compare(const Group& a, const Group& b);
 GroupRef unite(const Group& a, const Group& b);
 GroupRef intersect(const Group& a, const Group& b);
 GroupRef subtract(const Group& a, const Group& b);
-// The groups must have no member in common.
-GroupRef concatenate(const Group& a, const Group& b);
 
 // These throw if a rank is outside the group or named twice.
 GroupRef include(const Group& from, std::span<const RankRange> ranges);

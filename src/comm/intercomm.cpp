@@ -40,10 +40,9 @@ void exchange_addresses(BootstrapCollective& ranks, int leader, LeaderExchange e
   }
 }
 
-}  // namespace
-
-CommunicatorRef join_groups(BootstrapCollective& ranks, int leader, LeaderExchange exchange,
-                            Communicator& id_source, AddressBook& address_book) {
+// The leaders' last message is the only empty one.
+CommunicatorRef join_in_steps(BootstrapCollective& ranks, int leader, LeaderExchange exchange,
+                              Communicator& id_source, AddressBook& address_book) {
   const GroupRef& local = ranks.group();
   PackBuffer agreed = ranks.run_at_root(
       leader, [&] { return exchange_groups(*local, id_source.unique_context(), exchange); });
@@ -59,15 +58,43 @@ CommunicatorRef join_groups(BootstrapCollective& ranks, int leader, LeaderExchan
   return make_ref<Communicator>(ranks.endpoint(), local, remote, ranks.rank(), context);
 }
 
+PackBuffer exchange_with(BootstrapCollective leaders, ContextId scope, int other, const PackBuffer& message) {
+  const auto required = make_ref<Group>();
+  required->append(leaders.group()->at(other));
+  leaders.set_scope({scope, required});
+  return leaders.exchange(other, message, other);
+}
+
+}  // namespace
+
+// If a death keeps the leader from its next exchange, it sends the error in its place.
+CommunicatorRef join_groups(BootstrapCollective& ranks, int leader, LeaderExchange send_and_receive,
+                            Communicator& id_source, AddressBook& address_book) {
+  bool is_other_leader_waiting = false;
+  const auto exchange = [&](const PackBuffer& message) {
+    is_other_leader_waiting = false;
+    PackBuffer answer = send_and_receive(PackBuffer::wrap([&] { return message; })).unwrap();
+    is_other_leader_waiting = !message.empty();
+    return answer;
+  };
+  try {
+    return join_in_steps(ranks, leader, exchange, id_source, address_book);
+  } catch (const Error& error) {
+    if (is_other_leader_waiting && error.is_recoverable())
+      send_and_receive(PackBuffer::wrap([]() -> PackBuffer { throw; }));
+    throw;
+  }
+}
+
 CommunicatorRef create_inter(Communicator& local, int leader, FunctionRef<Communicator&()> peers,
                              int remote_leader, int tag, AddressBook& address_book) {
   check_leader("local", leader, local.size());
   const auto exchange = [&](const PackBuffer& message) {
     const Communicator& peer = peers();
     check_leader("remote", remote_leader, peer.size());
-    BootstrapCollective leaders(peer.endpoint, peer.group, peer.rank,
-                                derive_context(peer.context, ContextPurpose::leaders, tag));
-    return leaders.exchange(remote_leader, message, remote_leader);
+    const ContextId context = derive_context(peer.context, ContextPurpose::leaders, tag);
+    return exchange_with({peer.endpoint, peer.group, peer.rank, context}, peer.context, remote_leader,
+                         message);
   };
   BootstrapCollective ranks = local.next_bootstrap_collective();
   return join_groups(ranks, leader, exchange, local, address_book);
@@ -87,9 +114,8 @@ CommunicatorRef create_inter_from_groups(Communicator& self, const GroupAndLeade
     check_leader("remote", remote.leader, remote.group->size());
     remote.group->forget_peers();
     const std::uint64_t pair = fingerprint(*local.group) + fingerprint(*remote.group);
-    BootstrapCollective leaders(endpoint, remote.group, *rank,
-                                derive_context(base, ContextPurpose::leaders, pair));
-    return leaders.exchange(remote.leader, message, remote.leader);
+    const ContextId context = derive_context(base, ContextPurpose::leaders, pair);
+    return exchange_with({endpoint, remote.group, *rank, context}, context, remote.leader, message);
   };
   BootstrapCollective ranks(endpoint, local.group, *rank,
                             derive_context(base, ContextPurpose::bootstrap, fingerprint(*local.group)));

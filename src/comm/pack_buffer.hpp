@@ -54,6 +54,11 @@ class PackBuffer {
     for (const Group::Run& run : group.runs()) put(run);
     return *this;
   }
+  PackBuffer& put_ranks(const std::vector<int>& ranks) {
+    put<std::uint64_t>(ranks.size());
+    for (const int rank : ranks) put(rank);
+    return *this;
+  }
   PackBuffer& append(const PackBuffer& other) {
     bytes_ += other.bytes();
     return *this;
@@ -67,6 +72,11 @@ class PackBuffer {
     return value;
   }
   std::string take_text() { return std::string(take_bytes(take<std::uint64_t>())); }
+  std::vector<int> take_ranks() {
+    std::vector<int> ranks;
+    for (auto count = take<std::uint64_t>(); count > 0; --count) ranks.push_back(take<int>());
+    return ranks;
+  }
   GroupRef take_group() {
     auto group = make_ref<Group>();
     for (auto runs = take<std::uint64_t>(); runs > 0; --runs) group->append(take<Group::Run>());

@@ -23,7 +23,9 @@ class PartitionSetup final : public Counted, Request::Listener {
 
   explicit PartitionSetup(Communicator& comm)
       : team(new Team(comm.endpoint, comm.group, comm.rank,
-                      derive_context(comm.context, ContextPurpose::partitions))) {}
+                      derive_context(comm.context, ContextPurpose::partitions))) {
+    team->scope = comm.scope;
+  }
 
   void track(RequestPtr transfer) {
     request = std::move(transfer);
@@ -84,6 +86,7 @@ class PartitionedBase : public Partitioned, Request::Listener {
     pending_ = setup_->parameters.partitions + 1;
     if (!data_team_)
       data_team_ = make_ref<Team>(endpoint_, comm_->group, comm_->rank, setup_->parameters.context);
+    data_team_->scope = comm_->scope;
     transfers_.clear();
     transfers_.resize(setup_->parameters.partitions);
   }

@@ -28,11 +28,12 @@ std::string escaped(const std::string& argument) {
 }
 
 std::vector<std::string> launcher_command(std::span<const SpawnCommand> programs, std::string_view family,
-                                          int occupied) {
+                                          int occupied, bool tolerates_faults) {
   std::vector<std::string> words{os::installed_program("mpiexec"), "-x", parent_port_variable};
   words.insert(words.end(), {"-genv", family_variable, std::string(family)});
   words.insert(words.end(), {"--lifeline", std::to_string(lifeline_descriptor)});
   words.insert(words.end(), {"--occupied-slots", std::to_string(occupied)});
+  if (tolerates_faults) words.insert(words.end(), {"--with-ft", "ulfm"});
   for (const SpawnCommand& program : programs) {
     if (&program != programs.data()) words.emplace_back(":");
     words.insert(words.end(), {"-n", std::to_string(program.count)});
@@ -83,20 +84,20 @@ pid_t start_launcher(std::vector<std::string> words, std::vector<std::string> en
 
 }  // namespace
 
-bool is_connected_to(const Endpoint& endpoint, JobId job) {
+bool is_connected_to(const Endpoint& endpoint, JobId job, const Team* except) {
   const auto is_of_job = [job](const Group::Run& run) { return run.first.job == job; };
   for (const Team& team : endpoint.communicators)
     for (const Group* group : {team.group.get(), static_cast<const Communicator&>(team).local_group.get()})
-      if (std::ranges::any_of(group->runs(), is_of_job)) return true;
+      if (&team != except && std::ranges::any_of(group->runs(), is_of_job)) return true;
   return false;
 }
 
 SpawnedJob::SpawnedJob(std::span<const SpawnCommand> programs, const std::string& parent_port,
-                       std::string_view family, int occupied)
+                       std::string_view family, int occupied, bool tolerates_faults)
     : command_(programs.front().command) {
   auto [ours, theirs] = os::stream_pair();
-  launcher_ = start_launcher(launcher_command(programs, family, occupied), launcher_environment(parent_port),
-                             theirs.get());
+  launcher_ = start_launcher(launcher_command(programs, family, occupied, tolerates_faults),
+                             launcher_environment(parent_port), theirs.get());
   lifeline_ = std::move(ours);
 }
 
@@ -124,10 +125,19 @@ void SpawnedJob::terminate() {
   wait();
 }
 
+void SpawnedJob::release() {
+  if (lifeline_) os::send_with_descriptor(std::exchange(lifeline_, {}).get(), "+");
+}
+
+void SpawnedJobs::disconnect(const Team& comm) {
+  for (auto& [job, processes] : jobs_)
+    if (!is_connected_to(endpoint_, processes->at(0).job, &comm)) job.release();
+}
+
 std::optional<SpawnedJobs::JobFailure> SpawnedJobs::check() {
   jobs_.remove_if([&](auto& entry) {
     const std::optional<int> status = entry.first.exit_status();
-    if (status.value_or(0) == 0) return status.has_value();
+    if (status.value_or(0) == 0 || entry.first.is_released()) return status.has_value();
     const JobFailure failure{
         *status, fmt::format("the spawned job '{}' ended with status {}", entry.first.command(), *status)};
     if (!failure_) failure_ = failure;

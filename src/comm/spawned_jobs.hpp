@@ -1,5 +1,5 @@
 // The jobs that this process has spawned. Each has an mpiexec of its own, which watches a socket to this
-// process (--lifeline) and ends the job when that socket closes.
+// process (--lifeline) and ends the job when that socket closes, unless a byte has released it.
 #pragma once
 
 #include <sys/types.h>
@@ -29,20 +29,23 @@ struct SpawnCommand {
   std::string folder, search_path, hosts;
 };
 
-// True while a communicator of this process includes a process of `job`.
-bool is_connected_to(const Endpoint& endpoint, JobId job);
+// True while a communicator of this process, other than `except`, includes a process of `job`.
+bool is_connected_to(const Endpoint& endpoint, JobId job, const Team* except = nullptr);
 
 class SpawnedJob {
  public:
   // The parents and their other children have `occupied` slots, which only Weft's launcher would know.
   SpawnedJob(std::span<const SpawnCommand> programs, const std::string& parent_port, std::string_view family,
-             int occupied);
+             int occupied, bool tolerates_faults);
 
   // The exit status as a shell reports it; nothing while the job runs.
   std::optional<int> exit_status();
   int wait();  // returns the exit status
   // Ends the job and waits for its launcher.
   void terminate();
+  // From now on, neither job's failure ends the other.
+  void release();
+  bool is_released() const { return !lifeline_; }
   const std::string& command() const { return command_; }
 
  private:
@@ -66,9 +69,11 @@ class SpawnedJobs {
   void adopt(SpawnedJob&& job, Ref<const Group> processes) {
     jobs_.emplace_back(std::move(job), std::move(processes));
   }
-  // Drops the jobs that have ended. Returns the first that failed before it had disconnected.
+  // Releases the jobs that no communicator but `comm` includes.
+  void disconnect(const Team& comm);
+  // Drops the jobs that have ended. Returns the first that failed while it was connected.
   std::optional<JobFailure> check();
-  // Returns the first that failed at all.
+  // Returns the first that failed before it was released.
   std::optional<JobFailure> wait_for_all();
   int count_running_processes();
 

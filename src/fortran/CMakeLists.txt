@@ -27,7 +27,8 @@ install(PROGRAMS ${kit}/fortran-modules DESTINATION lib/weft/fortran)
 
 function(add_modules target abi)
   set(headers ${PROJECT_BINARY_DIR}/include${WEFT_FOLDER_${abi}})
-  set(modules ${headers}/weft_mpi_shared.mod ${headers}/mpi.mod ${headers}/mpi_f08.mod)
+  set(modules ${headers}/weft_mpi_shared.mod ${headers}/mpi.mod ${headers}/mpi_f08.mod
+              ${headers}/mpi_ext.mod ${headers}/mpi_f08_ext.mod)
   add_custom_command(
     OUTPUT ${abi}_modules.o
     BYPRODUCTS ${modules}

@@ -13,7 +13,9 @@ namespace {
 class FileTeam final : public Team {
  public:
   FileTeam(const Team& original, ContextId id, std::string file_name)
-      : Team(original.endpoint, original.group, original.rank, id), file_name_(std::move(file_name)) {}
+      : Team(original.endpoint, original.group, original.rank, id), file_name_(std::move(file_name)) {
+    scope = original.scope;
+  }
 
   std::string label() const override { return fmt::format("the file '{}'", file_name_); }
 
@@ -57,6 +59,7 @@ FileContext::FileContext(Communicator& members, std::string_view name, int flags
       self_team(team_of_one(endpoint, members.next_context())),
       message_team(make_ref<FileTeam>(*team, members.next_context(), storage.name())) {
   team->name_after(message_team.get());
+  team->scope = message_team->scope = {members.context, members.group};
 }
 
 FileContext::~FileContext() { team->name_after(nullptr); }

@@ -29,7 +29,9 @@ SharedPointerServer::SharedPointerServer(Ref<Team> team) : team_(std::move(team)
 SharedPointerServer::~SharedPointerServer() {
   // A command is one eager message, so a pending receive is unmatched, and cancelling ends it at once.
   if (receive_ && !receive_->is_done()) receive_->cancel();
-  if (team_->rank == 0 && block_.size > 0) team_->endpoint.node_memory->discard(block_);
+  // After a failure, other ranks may still use the pointer.
+  if (team_->rank == 0 && block_.size > 0 && !team_->endpoint.failures.of(*team_))
+    team_->endpoint.node_memory->discard(block_);
 }
 
 SharedBlock SharedPointerServer::publish_pointer(bool is_on_one_node) {

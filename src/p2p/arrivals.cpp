@@ -1,4 +1,4 @@
-// The Messenger as the transports' Sink: what arrives from peers, and the loss of a peer.
+// The Messenger as the transports' Sink: what arrives from peers.
 //
 // No exception leaves these functions. A message that cannot be handled, as for lack of memory, makes its
 // sender a lost peer, so that every request that involves the peer ends in that error.
@@ -35,6 +35,7 @@ std::byte* Messenger::receive_buffer(Link& from, const Header& header, Size size
     const Envelope envelope = envelope_of(header);
     ReceiveRequest* request = peer->receiving = take_posted(pattern_of(envelope));
     if (request) ++receiving_count_;
+    if (request) request->set_interrupted(false);
     if (!request || request->accept(*peer, status_of(envelope, size)) < size) return nullptr;
     const auto bytes = request->buffer.host_bytes();
     return bytes ? bytes->data() : nullptr;
@@ -43,7 +44,7 @@ std::byte* Messenger::receive_buffer(Link& from, const Header& header, Size size
   peers_.try_or_lose(*peer, [&] {
     if (kind == MessageKind::fragment)
       buffer = receiver_.receive_buffer(*peer, std::bit_cast<ControlHeader>(header), size);
-    else if (kind >= MessageKind::window && service_for(kind))
+    else if (kind == MessageKind::window && service_for(kind))
       buffer = service_for(kind)->receive_buffer(*peer, header, size);
   });
   peer->is_filling_buffer = buffer != nullptr;
@@ -79,6 +80,7 @@ void Messenger::deliver(ReceiveRequest& request, const Message& message, bool ma
       FlowControl::hold(from, message->size);
       unexpected_.push(std::move(message));
     });
+  note_if_closed(envelope_of(header));
   // At once, or a later message could match the receive that is meant for this one.
   if (from.failure) handle_losses();
 }
@@ -100,7 +102,9 @@ void Messenger::dispatch(Peer& from, const Header& header, Bytes payload) {
     case MessageKind::credit: from.credit += message.amount; return sender_.on_credit(from);
     case MessageKind::recall: return flow_control_.on_recall(from);
     case MessageKind::release: return flow_control_.on_release(from, message.amount);
-    case MessageKind::rts: return receiver_.on_rts(from, envelope_of(header), payload, posted_);
+    case MessageKind::rts:
+      note_if_closed(envelope_of(header));
+      return receiver_.on_rts(from, envelope_of(header), payload, posted_);
     case MessageKind::fragment:
     case MessageKind::written:
     case MessageKind::deferred_data:
@@ -116,6 +120,7 @@ void Messenger::dispatch(Peer& from, const Header& header, Bytes payload) {
     case MessageKind::window:
     case MessageKind::watch:
     case MessageKind::check:
+    case MessageKind::recovery:
       if (Service* service = service_for(message.kind)) service->on_message(from, header, payload);
       return;
     default: reject_message("an unknown kind of message");
@@ -124,55 +129,6 @@ void Messenger::dispatch(Peer& from, const Header& header, Bytes payload) {
 
 void Messenger::on_space(Link& link) noexcept {
   if (Peer* peer = peers_.on_link(link)) peers_.on_space(*peer);
-}
-
-void Messenger::on_failure(Link& link, const Error& why) noexcept {
-  Peer* peer = peers_.on_link(link);
-  if (!peer) return;
-  peers_.lose(*peer, copy_of(why));
-  peer->is_filling_buffer = false;
-  if (ReceiveRequest* request = peer->receiving) {
-    end_receiving(*peer);
-    request->set_error(why);
-    request->complete();
-  }
-  fail_requests(*peer, false);
-}
-
-void Messenger::run() {
-  peers_.add_unrecorded();
-  handle_losses();
-  resume_receives();
-}
-
-// A buffer that the link is still filling cannot be given back. on_other comes here again when it is full.
-void Messenger::handle_losses() noexcept {
-  for (const Peer::LossEntry& lost : peers_.lost())
-    if (lost.peer.has_unhandled_loss && !lost.peer.is_filling_buffer) fail_requests(lost.peer, true);
-}
-
-void Messenger::fail_requests(Peer& lost, bool is_link_up) noexcept {
-  lost.has_unhandled_loss = false;
-  peers_.drop_backlog(lost);
-  flow_control_.on_failure(lost);
-  sender_.on_failure(lost);
-  receiver_.on_failure(lost, is_link_up);
-
-  List<MatchEntry, MatchEntry> failed;
-  posted_.move_to(failed, [&](const PostedReceive& posted) {
-    const Group& group = *static_cast<const ReceiveRequest&>(posted).team->group;
-    const int source = posted.pattern.source;
-    if (posted.is_reserved) return false;
-    return source == any_source ? group.rank_of(lost.id()).has_value() : group.at(source) == lost.id();
-  });
-  while (!failed.empty()) {
-    auto& request = static_cast<ReceiveRequest&>(failed.pop_front());
-    request.set_error(*lost.failure);
-    request.complete();
-  }
-  if (!posted_.suspended.empty()) progress_.schedule(*this);
-  for (Service* service : services_)
-    if (service) service->on_failure(lost, *lost.failure);
 }
 
 }  // namespace weft

@@ -27,6 +27,12 @@ Endpoint::Endpoint(const Settings& chosen, const Identity& who, os::Scheduler& c
   if (!clock.is_simulated()) pool.keep_large_blocks(16 * MiB);
 }
 
+void Endpoint::give_up(const Team& team, const Waitable& what, int sequence) {
+  const Error failure = *failures.of(team, what);
+  messenger.abandon(team, sequence, failure);
+  throw Error(failure);
+}
+
 Ref<Group> Endpoint::job_group() const {
   auto group = make_ref<Group>();
   group->append({{identity.self.job, 0}, 1, identity.size});

@@ -74,4 +74,11 @@ bool Group::is_within(JobId job) const {
   return std::all_of(runs_.begin(), runs_.end(), [&](const Run& run) { return run.first.job == job; });
 }
 
+Ref<const Group> concatenate(const Group& a, const Group& b) {
+  auto result = make_ref<Group>();
+  for (const Group* group : {&a, &b})
+    for (const Group::Run& run : group->runs()) result->append(run);
+  return result;
+}
+
 }  // namespace weft

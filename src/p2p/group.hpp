@@ -52,4 +52,11 @@ class Group : public Counted {
   mutable std::array<Recent, 32> recent_peers_;
 };
 
+// The groups must have no member in common.
+Ref<const Group> concatenate(const Group& a, const Group& b);
+// The same, beginning with the group whose first process is the lower.
+inline Ref<const Group> both_groups(const Group& a, const Group& b) {
+  return a.at(0) < b.at(0) ? concatenate(a, b) : concatenate(b, a);
+}
+
 }  // namespace weft

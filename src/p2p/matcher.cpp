@@ -43,8 +43,7 @@ void PostedQueue::suspend_all() noexcept {
   last_order_ = indexed_wildcards_ = 0;
 }
 
-void PostedQueue::move_to(List<MatchEntry, MatchEntry>& list,
-                          FunctionRef<bool(const PostedReceive&)> is_wanted) {
+void PostedQueue::move_to(List<MatchEntry, MatchEntry>& list, FunctionRef<bool(PostedReceive&)> is_wanted) {
   const auto move = [&](MatchEntry& entry) {
     if (!is_wanted(static_cast<PostedReceive&>(entry))) return;
     remove(static_cast<PostedReceive&>(entry));

@@ -31,7 +31,7 @@ class PostedQueue {
   bool empty() const { return listed_.empty() && index_.empty(); }
   void push(PostedReceive& receive) { listed_.push_back(receive); }
   void remove(PostedReceive& receive);
-  void move_to(List<MatchEntry, MatchEntry>& list, FunctionRef<bool(const PostedReceive&)> is_wanted);
+  void move_to(List<MatchEntry, MatchEntry>& list, FunctionRef<bool(PostedReceive&)> is_wanted);
 
   // Removes and returns the oldest receive that accepts the message, unless that one is reserved.
   PostedReceive* take(const Pattern& message) noexcept {

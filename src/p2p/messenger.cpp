@@ -1,4 +1,4 @@
-// The Messenger's side towards the program. What arrives from peers is handled in arrivals.cpp.
+// The Messenger's side towards the program. See also arrivals.cpp and losses.cpp.
 #include "p2p/messenger.hpp"
 
 #include <algorithm>
@@ -10,23 +10,28 @@ namespace weft {
 
 Messenger::Messenger(Endpoint& endpoint)
     : peers_(endpoint.peers),
+      failures_(endpoint.failures),
       progress_(endpoint.progress),
       pool_(endpoint.pool),
       endpoint_(endpoint),
       flow_control_(endpoint),
       sender_(endpoint),
       receiver_(endpoint, unexpected_, flow_control_, sender_) {
-  peers_.on_loss = [this] { progress_.schedule(*this); };
+  peers_.on_loss = [this] {
+    failures_.note_lost_peer();
+    progress_.schedule(*this);
+  };
+  peers_.on_new = [this](Peer& peer) {
+    if (const Error* death = failures_.death_of(peer.id())) peers_.lose(peer, copy_of(*death));
+  };
 }
 
 void Messenger::start(SendRequest& request) {
-  if (request.destination.rank == no_process) return request.complete();
-  Peer& peer = peers_.at(*request.team->group, request.destination.rank);
+  const Address& to = request.destination;
+  if (const Error* failure = failures_.of(to.team, to.rank, to.tag)) request.set_error(*failure);
+  if (to.rank == no_process || request.error()) return request.complete();
+  Peer& peer = peers_.at(*to.team.group, to.rank);
   request.peer = &peer;
-  if (peer.failure) {
-    request.set_error(*peer.failure);
-    return request.complete();
-  }
   if (observer_ && observer_->on_send(request)) [[unlikely]]
     return;
   const Size size = request.buffer.size();
@@ -59,7 +64,7 @@ SendSide Messenger::send_side_of(const SendRequest& request) {
 
 void Messenger::send_and_wait(const Address& to, const Buffer& data, SendMode mode) {
   // A program that only sends never polls, so credit may have arrived unnoticed.
-  if (mode == SendMode::standard) {
+  if (mode == SendMode::standard && to.rank != no_process) {
     const Peer& peer = peers_.at(*to.team.group, to.rank);
     if (data.size() <= peer.link.limits.eager && FlowControl::cost_of(data.size()) > peer.credit)
       progress_.poll();
@@ -95,10 +100,10 @@ Message* Messenger::find_probed(const Pattern& pattern) {
 }
 
 void Messenger::match_or_post(ReceiveRequest& request) {
-  if (request.pattern.source == no_process) {
-    request.status.source = no_process;
-    return request.complete();
-  }
+  if (const Error* failure = failures_.of(*request.team, no_process, request.pattern.tag))
+    request.set_error(*failure);
+  if (request.pattern.source == no_process) request.status.source = no_process;
+  if (request.pattern.source == no_process || request.error()) return request.complete();
   Message* message = find_unexpected(request.pattern);
   if (!posted_.suspended.empty() || !try_post(request, message, false)) posted_.suspended.push_back(request);
 }
@@ -112,8 +117,7 @@ bool Messenger::try_post(ReceiveRequest& request, Message* found, bool may_be_st
       posted_.set_reserved(request, true);
     }
     deliver(request, *unexpected_.take(*found), may_be_stale);
-  } else if (const Error* failure = failure_of(*request.team, request.pattern.source)) {
-    request.set_error(*failure);
+  } else if (must_fail(request)) {
     request.complete();
   } else {
     posted_.push(request);
@@ -151,7 +155,8 @@ void Messenger::undo_match(ReceiveRequest& request) noexcept {
     return request.is_cancel_pending ? cancel(request) : posted_.suspend_all();
   }
   try {
-    fail(ErrorClass::other, "the sender cancelled the message before the probe had claimed it");
+    fail(endpoint_.identity.tolerates_faults ? ErrorClass::proc_failed : ErrorClass::other,
+         "the sender cancelled the message after a probe or a receive had claimed it");
   } catch (const std::exception&) {
     request.set_error(current_error());
   }
@@ -170,24 +175,6 @@ bool Messenger::forget(ProcessId process) {
   return true;
 }
 
-const Peer* Messenger::lost_peer() const {
-  for (const Peer::LossEntry& lost : peers_.lost())
-    if (lost.peer.id().job == endpoint_.identity.self.job) return &lost.peer;
-  return peers_.lost().empty() ? nullptr : &peers_.lost().front().peer;
-}
-
-const Peer* Messenger::lost_member(const Group& group) const {
-  for (const Peer::LossEntry& lost : peers_.lost())
-    if (group.rank_of(lost.peer.id())) return &lost.peer;
-  return nullptr;
-}
-
-const Error* Messenger::failure_of(const Team& team, int source) {
-  if (peers_.lost().empty()) return nullptr;
-  const Peer* peer = source == any_source ? lost_member(*team.group) : &peers_.at(*team.group, source);
-  return peer ? peer->failure.get() : nullptr;
-}
-
 MessagePtr Messenger::claim(Message& probed) {
   if (probed.rendezvous) RendezvousReceiver::on_claimed(probed);
   return unexpected_.take(probed);
@@ -203,17 +190,19 @@ RequestPtr Messenger::start_receive(Team& team, MessagePtr&& claimed, const Buff
 Message& Messenger::probe(const Address& from) {
   const Pattern pattern = from.pattern();
   for (;;) {
-    progress_.wait_until(Awaited({Need::Kind::message, &from.team, from.rank, from.tag}),
-                         [&] { return find_probed(pattern) || failure_of(from.team, from.rank); });
-    if (Message* message = find_unexpected(pattern) ? find_probed(pattern) : nullptr) return *message;
-    if (const Error* failure = failure_of(from.team, from.rank)) throw Error(*failure);
+    progress_.wait_until(Awaited({Need::Kind::message, &from.team, from.rank, from.tag}), [&] {
+      return find_probed(pattern) || failures_.of(from.team, from.rank, from.tag);
+    });
+    if (Message* message = try_probe(from)) return *message;
   }
 }
 
 Message* Messenger::try_probe(const Address& from) {
   const Pattern pattern = from.pattern();
   const bool is_there = progress_.test([&] { return find_probed(pattern); }) && find_unexpected(pattern);
-  return is_there ? find_probed(pattern) : nullptr;
+  Message* message = is_there ? find_probed(pattern) : nullptr;
+  failures_.throw_if_any(from.team, message ? no_process : from.rank, from.tag);
+  return message;
 }
 
 void Messenger::cancel(SendRequest& request) noexcept {

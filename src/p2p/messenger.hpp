@@ -6,6 +6,7 @@
 
 #include <array>
 
+#include "p2p/failures.hpp"
 #include "p2p/rendezvous_receiver.hpp"
 
 namespace weft {
@@ -69,7 +70,7 @@ class Messenger final : public Sink, Task {
   // For callers that own the request. It may be done when these return. If they throw, it was not started.
   void start(SendRequest& request);
   void start(ReceiveRequest& request) {
-    if (unexpected_.empty() && request.pattern.source != no_process && peers_.lost().empty() &&
+    if (unexpected_.empty() && request.pattern.source != no_process && !failures_.any() &&
         posted_.suspended.empty()) [[likely]]
       posted_.push(request);
     else
@@ -122,9 +123,16 @@ class Messenger final : public Sink, Task {
   // True if a peer's answer may let a receive complete, although no request waits for that peer.
   bool awaits_answer() const { return flow_control_.awaits_recalled_credit() || !posted_.suspended.empty(); }
 
-  // The first lost peer of this job, or else of any job. Null if none is lost.
+  // The first peer of this job that is lost without being known as dead. Null if there is none.
   const Peer* lost_peer() const;
-  const Peer* lost_member(const Group& group) const;
+  // In a job that tolerates faults: the process is dead for certain. Not inside a transport's poll.
+  void on_death(ProcessId process);
+  // Ends the requests that Failures says cannot complete, and discards the messages of closed contexts.
+  void fail_requests() noexcept;
+  // This rank gives up a collective call because of `why`. If that is a death, the other ranks are told.
+  void abandon(const Team& team, int sequence, const Error& why) noexcept;
+  // Since when a link of this job has been broken although the launcher has reported no death; 0 if none is.
+  os::Nanoseconds suspects_since() const { return suspects_ > 0 ? suspects_since_ : 0; }
 
   void on_message(Link& from, const Header& header, Bytes payload) noexcept override;
   std::byte* receive_buffer(Link& from, const Header& header, Size size) noexcept override;
@@ -134,8 +142,8 @@ class Messenger final : public Sink, Task {
  private:
   // The fast path: an eager send that needs no request. False if it has done nothing.
   bool send_at_once(const Address& to, const Buffer& data) {
-    if (to.rank == no_process) [[unlikely]]
-      return true;
+    if (to.rank == no_process || to.team.is_revoked) [[unlikely]]
+      return !to.team.is_revoked;
     Peer& peer = peers_.at(*to.team.group, to.rank);
     const Size size = data.size();
     const Size cost = FlowControl::cost_of(size);
@@ -163,7 +171,7 @@ class Messenger final : public Sink, Task {
   void deliver(ReceiveRequest& request, const Message& message, bool may_be_stale) noexcept;
   inline void deliver_eager(ReceiveRequest& request, Peer& from, const Status& message,
                             const std::byte* data);
-  const Error* failure_of(const Team& team, int source);
+  bool must_fail(ReceiveRequest& request) const;
 
   ReceiveRequest* take_posted(const Pattern& message) {
     return static_cast<ReceiveRequest*>(posted_.take(message));
@@ -172,11 +180,16 @@ class Messenger final : public Sink, Task {
     from.receiving = nullptr;
     --receiving_count_;
   }
+  void note_if_closed(const Envelope& envelope) {
+    if (!failures_.any() || !failures_.closure_of(envelope.context, envelope.tag)) return;
+    has_closed_messages_ = true;
+    progress_.schedule(*this);
+  }
   void on_unexpected(Peer& from, const Header& header, Bytes payload) noexcept;
   void on_other(Peer& from, const Header& header, Bytes payload) noexcept;
   void dispatch(Peer& from, const Header& header, Bytes payload);
   Service*& service_for(MessageKind kind) {
-    return services_[kind == MessageKind::window ? 0 : kind == MessageKind::watch ? 1 : 2];
+    return services_[static_cast<int>(kind) - static_cast<int>(MessageKind::window)];
   }
 
   bool poll_without_throwing() noexcept;
@@ -184,10 +197,12 @@ class Messenger final : public Sink, Task {
   bool may_run_in_background() const override { return true; }
   void handle_losses() noexcept;
   void fail_requests(Peer& lost, bool is_link_up) noexcept;
+  void discard_closed_messages();
 
   friend class Endpoint;
 
   Peers& peers_;
+  Failures& failures_;
   Progress& progress_;
   Pool& pool_;
   PostedQueue posted_;
@@ -196,9 +211,12 @@ class Messenger final : public Sink, Task {
   FlowControl flow_control_;
   RendezvousSender sender_;
   RendezvousReceiver receiver_;
-  std::array<Service*, 3> services_{};
+  std::array<Service*, 4> services_{};
   TransferObserver* observer_ = nullptr;
   int receiving_count_ = 0;  // of peers whose eager message is matched and has partly arrived
+  int suspects_ = 0;         // peers that have a `link_failure`
+  os::Nanoseconds suspects_since_ = 0;
+  bool has_closed_messages_ = false;  // in the unexpected queue, perhaps
 };
 
 }  // namespace weft

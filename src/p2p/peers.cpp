@@ -65,6 +65,7 @@ Peers::Peers(Router& router, Pool& pool, JobId own_job, int job_size, Size unexp
   peer.link.user = &peer;
   if (!has_fast_path_) peer.fast_limit = -1;
   if (unrecorded_) lose(peer, dropped_message_error(process, out_of_memory()));
+  on_new(peer);
   return peer;
 }
 

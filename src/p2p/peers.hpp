@@ -72,7 +72,8 @@ class Peer : NonMovable {
   ReceiveRequest* receiving = nullptr;  // matched to the eager message that is arriving
   Size fast_limit = link.limits.eager;  // the longest message that is sent without a request
   Transport& transport;
-  ErrorPtr failure;  // set once the peer is lost
+  ErrorPtr failure;       // set once the peer is lost
+  ErrorPtr link_failure;  // in a job that tolerates faults, while the launcher has not confirmed the death
   CreditAccount account;
 
   List<RendezvousSend, Peer> deferred_sends;  // waiting for credit, the oldest first
@@ -159,6 +160,7 @@ class Peers : NonMovable {
   void add_unrecorded();
 
   std::function<void()> on_loss;
+  std::function<void(Peer&)> on_new;
 
  private:
   Peer* add_in_poll(Link& link) noexcept;

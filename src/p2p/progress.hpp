@@ -66,8 +66,8 @@ class StallObserver {
   virtual void on_stall(const Call& call, const Waitable& what, os::Nanoseconds idle) = 0;
   // Now and then in a loop of MPI_Test or its kin that finds nothing.
   virtual void on_fruitless_tests() {}
-  // Called in the progress thread's `catch`. No MPI call is there to return the error, so the job must end.
-  virtual void on_progress_thread_error() {}
+  // Called in a `catch` from which no MPI call can return the error, so the job must end.
+  virtual void on_unreturnable_error(const char* /*part*/) {}
 
  protected:
   ~StallObserver() = default;
@@ -192,6 +192,10 @@ class Progress : NonMovable {
   bool is_oversubscribed() const { return spin_policy_.is_oversubscribed(); }
   const os::CpuShare& cpu_share() const { return spin_policy_.share(); }
   void share_yield_times(YieldTimes& times) { spin_policy_.share_yield_times(times); }
+
+  void end_job_for_exception(const char* part) const {
+    for (StallObserver* observer : observers_) observer->on_unreturnable_error(part);
+  }
 
   void schedule(Task& task) {
     if (!task.is_linked()) tasks_.push_back(task);

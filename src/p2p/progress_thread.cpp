@@ -130,7 +130,7 @@ void ProgressThread::run(os::ThreadId program_thread) try {
     }
   }
 } catch (const std::exception&) {
-  for (StallObserver* observer : progress_.observers_) observer->on_progress_thread_error();
+  progress_.end_job_for_exception("the progress thread");
   throw;
 }
 

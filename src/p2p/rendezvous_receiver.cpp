@@ -44,6 +44,7 @@ class RendezvousReceive final : public Pooled, Completion {
       observer->on_match(receive, peer, status);
     message_ = nullptr;
     request = &receive;
+    receive.set_interrupted(false);
     ++owner_.matched_count_;
     owner_.matched_bytes_ += rts.size;
     owner_.last_received_ = receive.buffer.base;
@@ -437,6 +438,13 @@ void RendezvousReceiver::on_failure(Peer& lost, bool is_link_up) noexcept {
   for (auto next = receives_.begin(); next != receives_.end();)
     if (RendezvousReceive& receive = *(next++)->second; &receive.peer == &lost)
       receive.on_failure(is_link_up);
+}
+
+void RendezvousReceiver::mark_failed(const Failures& failures) noexcept {
+  for (const auto& [key, receive] : receives_)
+    if (ReceiveRequest* request = receive->request)
+      if (const Error* failure = failures.of(*request->team, no_process, request->status.tag))
+        request->set_error(*failure);
 }
 
 void RendezvousReceiver::describe(WaitRecord& record) const {

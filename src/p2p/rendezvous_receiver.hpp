@@ -36,6 +36,7 @@ class RendezvousReceiver : NonMovable {
   // Where a fragment of `size` bytes belongs, or null if it has to be unpacked.
   std::byte* receive_buffer(Peer& from, const ControlHeader& fragment, Size size);
   void on_failure(Peer& lost, bool is_link_up) noexcept;
+  void mark_failed(const Failures& failures) noexcept;
 
   // True if `data` is the buffer of the latest receive, as in a tree or a pipeline. A second call gives
   // false.

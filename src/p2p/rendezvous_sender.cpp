@@ -462,6 +462,20 @@ void RendezvousSender::on_failure(Peer& lost) noexcept {
     if (RendezvousSend& send = *(next++)->second; &send.peer == &lost) send.on_failure();
 }
 
+// A cancel may end any other send, so the search starts over after each.
+void RendezvousSender::cancel_failed(const Failures& failures) noexcept {
+  for (auto next = sends_.begin(); next != sends_.end();) {
+    SendRequest* request = (next++)->second->request;
+    const bool is_open = request && !request->error();
+    const Error* failure =
+        is_open ? failures.of(*request->team, no_process, request->destination.tag) : nullptr;
+    if (!failure) continue;
+    request->set_error(*failure);
+    request->cancel();
+    next = sends_.begin();
+  }
+}
+
 bool RendezvousSender::has_only_unmatched_detached() const {
   return std::ranges::all_of(sends_, [](const auto& entry) { return entry.second->is_unmatched_detached(); });
 }

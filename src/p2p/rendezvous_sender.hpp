@@ -14,6 +14,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "p2p/failures.hpp"
 #include "p2p/progress.hpp"
 #include "p2p/transfer.hpp"
 
@@ -35,6 +36,8 @@ class RendezvousSender final : Task {
   // Sends the data of as many deferred messages as the credit allows.
   void on_credit(Peer& from) noexcept;
   void on_failure(Peer& lost) noexcept;
+  // Cancels the sends that `failures` ends, and gives them their error.
+  void cancel_failed(const Failures& failures) noexcept;
 
   bool is_idle() const { return sends_.empty(); }
   // A detached send that is unmatched may never be received, so MPI_Finalize must not wait for it.

@@ -41,8 +41,11 @@ class Request : public Pooled, public Waitable, NonMovable {
 
   virtual ~Request() = default;
 
-  bool is_done() const { return done_; }
-  // Null unless the request is done and has failed.
+  bool is_done() const { return phase_ == Phase::done; }
+  // True if a wait for it may end: it is done, or is a wildcard receive that a death has interrupted.
+  bool has_result() const { return phase_ != Phase::pending; }
+  bool has_succeeded() const { return is_done() && !error_; }
+  // Null unless the request has failed. It is then done, or soon will be.
   const Error* error() const { return error_.get(); }
   void throw_if_failed() const {
     if (error_) throw Error(*error_);
@@ -62,15 +65,16 @@ class Request : public Pooled, public Waitable, NonMovable {
 
   // The listener may delete the request, so the caller must not touch it afterwards.
   void complete() {
-    done_ = true;
+    phase_ = Phase::done;
     if (listener_) listener_->on_done(*this);
   }
   // Keeps the first error; the request still has to be completed.
   void set_error(const Error& error) noexcept;
+  void set_interrupted(bool is_interrupted) { phase_ = is_interrupted ? Phase::interrupted : Phase::pending; }
   void clear_error() { error_ = nullptr; }
   // Makes a request that is done pending again, for the next start of a persistent request.
   void reopen() {
-    done_ = false;
+    phase_ = Phase::pending;
     error_ = nullptr;
     status = {};
   }
@@ -78,7 +82,9 @@ class Request : public Pooled, public Waitable, NonMovable {
   Status status;
 
  private:
-  bool done_ = false;
+  enum class Phase : std::uint8_t { pending, interrupted, done };
+
+  Phase phase_ = Phase::pending;
   Listener* listener_ = nullptr;
   ErrorPtr error_;
 };

@@ -21,7 +21,7 @@ struct TransferOptions {
   bool is_one_of_many = false;
   // The program has a handle to the send, and so may call MPI_Cancel.
   bool is_cancellable = false;
-  // The program may compute before it waits for the send.
+  // The program may compute before it waits for the transfer.
   bool is_nonblocking = false;
 };
 
@@ -89,7 +89,9 @@ class SendRequest final : public Transfer, public Outgoing {
 class ReceiveRequest final : public Transfer, public PostedReceive {
  public:
   ReceiveRequest(const Address& from, const Buffer& into, TransferOptions options = {})
-      : Transfer(from.team, into), is_one_of_many(options.is_one_of_many) {
+      : Transfer(from.team, into),
+        is_one_of_many(options.is_one_of_many),
+        is_nonblocking(options.is_nonblocking) {
     pattern = from.pattern();
   }
   ~ReceiveRequest() override {
@@ -118,7 +120,7 @@ class ReceiveRequest final : public Transfer, public PostedReceive {
     return status.bytes;
   }
 
-  const bool is_one_of_many;
+  const bool is_one_of_many, is_nonblocking;
   bool is_cancel_pending = false;  // a cancel came after the match, and applies if the match is undone
 
  private:

@@ -44,6 +44,7 @@ enum class MessageKind : std::uint32_t {
   window,
   watch,
   check,
+  recovery,
 };
 
 struct Envelope {

@@ -18,8 +18,7 @@ bool AllToAllFence::enter(bool has_written) {
     if (rank == team_.rank) continue;
     const Peer& peer = endpoint.peers.at(*team_.group, rank);
     // Also waits for the backlog, where this rank's own message would otherwise stay while it computes.
-    endpoint.progress.wait_until(*this, [&] { return (!awaits(rank) && peer.is_clear()) || peer.failure; });
-    if (awaits(rank)) throw Error(*peer.failure);
+    endpoint.wait_for_ranks(team_, *this, [&] { return !awaits(rank) && peer.is_clear(); });
   }
   return std::exchange(any_has_written_[entered_ % 2], false) || has_written;
 }

@@ -54,6 +54,7 @@ class Epochs : NonMovable {
     order_stores();
     poll_sometimes();
     if (target.channel) finish(target.channel, reach);
+    team_.endpoint.failures.throw_if_any(team_);
   }
   void flush_all(Reach reach);
   // Completes the accesses at the origin, in an epoch of any kind. Errors are left for the end of the epoch.

@@ -18,12 +18,9 @@ void Epochs::map_node_locks() {
 // False if the deadline came first.
 bool Epochs::wait_for_grant(const Target& target, os::Nanoseconds deadline) {
   Endpoint& endpoint = team_.endpoint;
-  const auto lost_member = [&] { return endpoint.messenger.lost_member(*team_.group); };
   const auto is_granted = [&] { return target.lock_state == Target::LockState::granted; };
-  endpoint.progress.wait_until(Awaited({Need::Kind::release, &team_, any_source}), [&] {
-    return is_granted() || lost_member() || endpoint.scheduler.now() > deadline;
-  });
-  if (!is_granted() && lost_member()) throw Error(*lost_member()->failure);
+  endpoint.wait_for_ranks(team_, Awaited({Need::Kind::release, &team_, any_source}),
+                          [&] { return is_granted() || endpoint.scheduler.now() > deadline; });
   return is_granted();
 }
 
@@ -61,6 +58,7 @@ void Epochs::lock(int rank, LockType type, bool is_checked) {
   Target& target = targets_.at(rank);
   if (target.lock_state != Target::LockState::none)
     fail(ErrorClass::rma_sync, "this process has locked rank {} already; call MPI_Win_unlock first", rank);
+  team_.endpoint.failures.throw_if_any(team_);
   if (is_checked) map_node_locks();
   ++locks_;
   begin_unfenced();
@@ -94,6 +92,7 @@ void Epochs::unlock(int rank) {
 void Epochs::lock_all(bool is_checked) {
   check_no_access_epoch();
   check_no_locks();
+  team_.endpoint.failures.throw_if_any(team_);
   if (is_checked) map_node_locks();
   begin_unfenced();
   if (is_checked) node_locks_ ? node_locks_->lock_all() : arbiter_.enter(LockArbiter::lock_all);
@@ -118,6 +117,7 @@ void Epochs::flush_all(Reach reach) {
   order_stores();
   poll_sometimes();
   if (!origin_engine_.is_idle()) finish(nullptr, reach);
+  team_.endpoint.failures.throw_if_any(team_);
 }
 
 void Epochs::sync() {

@@ -46,12 +46,8 @@ std::vector<int> Epochs::ranks_of(const Group& group) const {
 }
 
 void Epochs::wait_for_all(std::vector<int>& missing, std::multiset<int>& arrived) {
-  Endpoint& endpoint = team_.endpoint;
-  endpoint.progress.wait_until(AwaitedRanks(team_, missing, arrived), [&] {
-    return have_all_arrived(missing, arrived) ||
-           (!endpoint.peers.lost().empty() && peer(missing.back()).failure);
-  });
-  if (!missing.empty()) throw Error(*peer(missing.back()).failure);
+  team_.endpoint.wait_for_ranks(team_, AwaitedRanks(team_, missing, arrived),
+                                [&] { return have_all_arrived(missing, arrived); });
 }
 
 void Epochs::post(const Group& origins, bool is_checked) {
@@ -96,7 +92,7 @@ void Epochs::wait() {
 bool Epochs::test() {
   check_exposed();
   if (!team_.endpoint.progress.test([&] { return have_all_arrived(*exposed_to_, completions_); })) {
-    if (const Error* failure = peer(exposed_to_->back()).failure.get()) throw Error(*failure);
+    team_.endpoint.failures.throw_if_any(team_);
     return false;
   }
   exposed_to_.reset();

@@ -19,17 +19,14 @@ void LockArbiter::enter(Mode mode) {
   const std::uint64_t grants_before = grants_[mode];
   const auto is_admitted = [&] { return grants_[mode] != grants_before; };
   const auto wait = [&](os::Nanoseconds deadline) {
-    endpoint.progress.wait_until(Awaited({Need::Kind::release, &team_, any_source}), [&] {
-      return is_admitted() || endpoint.messenger.lost_member(*team_.group) ||
-             endpoint.scheduler.now() > deadline;
-    });
+    endpoint.wait_for_ranks(team_, Awaited({Need::Kind::release, &team_, any_source}),
+                            [&] { return is_admitted() || endpoint.scheduler.now() > deadline; });
   };
   ++waiters_[mode];
   try {
     if (mode == mode_) wait(endpoint.scheduler.now() + give_way_time);
     if (!is_admitted()) request(mode);
     wait(INT64_MAX);
-    if (!is_admitted()) throw Error(*endpoint.messenger.lost_member(*team_.group)->failure);
   } catch (...) {
     if (is_admitted())
       leave();

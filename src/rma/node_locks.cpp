@@ -54,15 +54,14 @@ void NodeLocks::wait_in_queue(LockWords& words, LockType type) {
   const auto may_try = [&] {
     return static_cast<std::int32_t>(words.served.load() - ticket) >= 0 || endpoint.scheduler.now() > overdue;
   };
-  const auto lost_member = [&] { return endpoint.messenger.lost_member(*team_.group); };
 
   bool is_held = false;
   endpoint.progress.wait_until(LockWait(team_, words, type), [&] {
     is_held = is_held || (may_try() && try_lock(words, type));
-    return is_held || lost_member();
+    return is_held || endpoint.failures.of(team_);
   });
   words.served.fetch_add(1);
-  if (!is_held) throw Error(*lost_member()->failure);
+  if (!is_held) endpoint.failures.throw_if_any(team_);
   if (type == LockType::shared) wake_waiters(words);
 }
 

@@ -1,6 +1,5 @@
 #include "rma/spinlock.hpp"
 
-#include "base/error.hpp"
 #include "node/memory.hpp"
 
 namespace weft::rma {
@@ -12,7 +11,7 @@ SpinlockUser::SpinlockUser(const Endpoint& endpoint)
 // Spins without the wait loop, because it also runs inside a poll. The holder needs nothing from this rank.
 void SpinlockUser::wait_for(Spinlock& spinlock) const {
   constexpr int spins = 128;
-  constexpr os::Nanoseconds check_holder_after = 2 * os::second;
+  constexpr os::Nanoseconds check_holder_after = 10 * os::millisecond;
   os::Scheduler& scheduler = endpoint_.scheduler;
   const NodeMemory* node = endpoint_.node_memory;
   for (os::Nanoseconds since = 0;;) {
@@ -23,10 +22,10 @@ void SpinlockUser::wait_for(Spinlock& spinlock) const {
     scheduler.yield();
     if (since == 0) since = scheduler.now();
     if (scheduler.now() - since < check_holder_after) continue;
-    const std::int32_t holder = spinlock.holder.load();
-    if (holder != 0 && node && node->find_process(holder - 1).has_exited && spinlock.holder.load() == holder)
-      fail(ErrorClass::proc_aborted, "rank {} died in the middle of an accumulate",
-           node->process_at(holder - 1).rank);
+    std::int32_t holder = spinlock.holder.load();
+    if (holder != 0 && node && node->find_process(holder - 1).has_exited &&
+        spinlock.holder.compare_exchange_strong(holder, own_word_))
+      return;
     scheduler.sleep({}, os::millisecond);
   }
 }

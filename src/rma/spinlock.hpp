@@ -1,8 +1,8 @@
 // Makes accumulates atomic on window memory that several processes map. One spinlock serves all types and
 // operations, because processor atomics would not be atomic against the vector kernels of a large call.
 //
-// The lock is held for one bounded step, which calls nothing that could wait. Its word names the holder, so a
-// rank that dies holding it gives the others an error and not a hang.
+// The lock is held for one bounded step, which calls nothing that could wait. Its word names the holder, so
+// the others can take it from a rank that has died holding it.
 #pragma once
 
 #include <atomic>

@@ -3,6 +3,8 @@
 #include <bit>
 #include <cstring>
 
+#include "comm/recovery/recovery.hpp"
+
 namespace weft::rma {
 
 void Windows::add(Window& window) {
@@ -40,10 +42,20 @@ void Windows::on_failure(Peer& peer, const Error& why) {
   for (const auto& entry : all_) entry.second->origin_engine_.on_failure(peer, why);
 }
 
-Window::Window(Windows& windows, Communicator& parent, Flavor flavor, const Part& own, bool may_leave_gaps)
+CommunicatorRef Window::communicator_from(Communicator& parent) {
+  CommunicatorRef own = parent.duplicate();
+  const bool is_revoked_with_parent = parent.endpoint.identity.tolerates_faults;
+  own->collectives().scope =
+      own->scope = {is_revoked_with_parent ? parent.context : own->context, own->group};
+  return own;
+}
+
+// Other ranks may have their windows although this one fails. They will then need its vote in close().
+Window::Window(Windows& windows, const CommunicatorRef& comm, Flavor flavor, const Part& own,
+               bool may_leave_gaps) try
     : windows_(windows),
       flavor_(flavor),
-      communicator_(parent.duplicate()),
+      communicator_(comm),
       team_(communicator_->collectives()),
       spinlocks_(team_.endpoint),
       memory_(team_, flavor, own, may_leave_gaps),
@@ -63,14 +75,25 @@ Window::Window(Windows& windows, Communicator& parent, Flavor flavor, const Part
     windows_.remove(*this);
     throw;
   }
+} catch (const Error& error) {
+  if (error.is_recoverable()) Request::abandon(comm->endpoint.recovery->agree(*comm, 0, nullptr));
 }
 
 Window::~Window() { windows_.remove(*this); }
 
+// The memory is in use until all living ranks are here. If a failure ends the barrier, an agreement shows
+// that.
 void Window::close() {
+  Endpoint& endpoint = team_.endpoint;
   origin_engine_.wait_for_late_replies();
   accesses_.unmap_gpus();
-  epochs_.quiesce();
+  try {
+    epochs_.quiesce();
+    if (endpoint.identity.tolerates_faults) endpoint.recovery->skip_agreement(*communicator_);
+  } catch (const Error& error) {
+    if (!error.is_recoverable()) throw;
+    endpoint.progress.wait(*endpoint.recovery->agree(*communicator_, 0, [](const Vote&) {}));
+  }
   windows_.remove(*this);
   regions_.detach_all();
   memory_.discard();

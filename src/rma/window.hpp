@@ -34,8 +34,9 @@ class Windows final : public Service, NonMovable {
 
 class Window : NonMovable {
  public:
-  // Collective. `own.base` counts only for Flavor::create.
-  Window(Windows& windows, Communicator& parent, Flavor flavor, const Part& own, bool may_leave_gaps);
+  static CommunicatorRef communicator_from(Communicator& parent);
+  // Collective over `comm`, which is from that function. `own.base` counts only for Flavor::create.
+  Window(Windows& windows, const CommunicatorRef& comm, Flavor flavor, const Part& own, bool may_leave_gaps);
   ~Window();
   // Collective; no epoch may be open. The window is of no more use afterwards.
   void close();

@@ -7,6 +7,7 @@
 #include "bootstrap/job_variables.hpp"
 #include "bootstrap/launchers.hpp"
 #include "comm/bootstrap_collective.hpp"
+#include "comm/recovery/recovery.hpp"
 #include "comm/spawned_jobs.hpp"
 #include "transport/ofi/ofi.hpp"
 #include "transport/shm/shm.hpp"
@@ -243,7 +244,8 @@ void Network::exchange_addresses(BootstrapCollective& job) {
 }
 
 void Network::close() {
-  end_job_if_peer_is_lost();
+  // An announcement may have been on its way to a rank that has exited.
+  if (!endpoint_->recovery->has_announced()) end_job_if_peer_is_lost();
   is_closing_ = true;
   // Not short-circuited: a peer may wait for one transport to close while this process waits for another.
   const auto all_closed = [&] {
@@ -284,8 +286,7 @@ void Network::on_stall(const Call&, const Waitable&, os::Nanoseconds idle) {
 }
 
 void Network::end_job_if_peer_is_lost() {
-  const Peer* lost = endpoint_->messenger.lost_peer();
-  if (lost && lost->id().job == identity().self.job) bootstrap_.abort(1, lost->failure->message());
+  if (const Peer* lost = endpoint_->messenger.lost_peer()) bootstrap_.abort(1, lost->failure->message());
 }
 
 }  // namespace weft

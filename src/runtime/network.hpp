@@ -57,7 +57,7 @@ class Network final : public Router, public TransportContext, StallObserver, Non
   void forget_past_jobs();
   void end_job_if_peer_is_lost();
   void on_stall(const Call& call, const Waitable& what, os::Nanoseconds idle) override;
-  void on_progress_thread_error() override { end_job_for_exception("the progress thread"); }
+  void on_unreturnable_error(const char* part) override { abort_job(part); }
 
   Settings settings_;  // the process's, less the translated ones that this host cannot honour
   Bootstrap& bootstrap_;

@@ -65,6 +65,13 @@ void Process::wait_for_start() {
   BootstrapCollective job(endpoint_, world_->group, world_->rank, context, "MPI_COMM_WORLD");
   if (needs_only_memory()) job.barrier();  // a job with a network has waited in Bootstrap::fence
   if (profile_) profile_->start(job, static_cast<bool>(parents_));
+  watch_deaths();
+}
+
+void Process::watch_deaths() {
+  if (!identity().tolerates_faults || death_watch_) return;
+  death_watch_.emplace(endpoint_, *bootstrap_);
+  recovery_.start_connecting();
 }
 
 void Process::wait_for_job() {
@@ -77,11 +84,26 @@ void Process::pass_final_barrier() {
   // In a context of its own, so that it never pairs with a collective that only some ranks called.
   const ContextId context = derive_context(world_->context, ContextPurpose::finalize);
   BootstrapCollective job(endpoint_, world_->group, world_->rank, context, "MPI_COMM_WORLD");
-  watch_->finalize_barrier(job, *world_);
-  if (profile_) profile_->report(job);
-  // A watchdog query may be opening a link to a rank, which must not exit before the link is made.
-  watch_->stop_querying(!needs_only_memory());
-  if (!needs_only_memory()) network_.exchange_addresses(job);
+  if (death_watch_) job.set_scope({context, world_->group});
+  try {
+    watch_->finalize_barrier(job, *world_);
+    if (profile_) profile_->report(job);
+    // A watchdog query may be opening a link to a rank, which must not exit before the link is made.
+    watch_->stop_querying(!needs_only_memory());
+    if (!needs_only_memory()) network_.exchange_addresses(job);
+  } catch (const Error& error) {
+    if (!error.is_recoverable()) throw;
+    wait_for_survivors(context);
+  }
+  if (death_watch_) bootstrap_->announce_job_over();
+}
+
+// A rank that has passed the barrier or the agreement exits, and so cannot help the others through theirs. It
+// tells the launcher instead.
+void Process::wait_for_survivors(ContextId context) {
+  const auto job = make_ref<Communicator>(endpoint_, world_->group, world_->rank, context);
+  const RequestPtr agreement = recovery_.agree(*job, 0, [](const Vote&) {});
+  progress().wait_until(*agreement, [&] { return agreement->is_done() || death_watch_->is_job_over(); });
 }
 
 void Process::finalize() {

@@ -4,8 +4,8 @@
 #include <memory>
 
 #include "comm/address_book.hpp"
-#include "comm/communicator.hpp"
-#include "p2p/endpoint.hpp"
+#include "comm/recovery/recovery.hpp"
+#include "runtime/death_watch.hpp"
 #include "runtime/network.hpp"
 
 namespace weft {
@@ -46,6 +46,8 @@ class Process final : public AddressBook, StallObserver, NonMovable {
 
   // For MPI_Init: returns once every rank of the job has started MPI.
   void wait_for_start();
+  // From now on the job outlives this process, if it tolerates faults.
+  void watch_deaths();
   // Collective over the job. Called, like everything else, between Progress::enter and leave.
   void finalize();
   // The collective part of finalize(), for a process whose sessions outlive MPI_Finalize.
@@ -59,12 +61,15 @@ class Process final : public AddressBook, StallObserver, NonMovable {
   void connect_to_parents();
   bool needs_only_memory() const;
   void pass_final_barrier();
+  void wait_for_survivors(ContextId context);
   void on_stall(const Call& call, const Waitable& what, os::Nanoseconds idle) override;
 
   const Settings settings_;
   const std::unique_ptr<Bootstrap> bootstrap_;
   Network network_;
   Endpoint endpoint_;
+  Recovery recovery_{endpoint_, *bootstrap_};
+  std::optional<DeathWatch> death_watch_;
   const std::unique_ptr<watch::Watchdog> watch_;
   std::unique_ptr<watch::Profiler> profile_;  // null unless it is asked for
   const CommunicatorRef world_;

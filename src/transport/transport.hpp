@@ -96,6 +96,10 @@ class Link : NonMovable {
   virtual bool keep_payload() { return false; }
   virtual void give_back(Bytes /*payload*/) {}
 
+  // The peer is dead for certain. True if the link will yet deliver what has arrived, and then call
+  // Sink::on_failure. Otherwise it counts as failed from now on, and ends its transfers.
+  virtual bool on_peer_died() { return false; }
+
   const ProcessId peer;
   Limits limits;
   void* user = nullptr;  // the sink's own record of this peer

@@ -7,19 +7,8 @@
 namespace weft::watch {
 
 QueryService::QueryService(Endpoint& endpoint, QueryHandler on_query)
-    : endpoint_(endpoint), on_query_(std::move(on_query)) {
-  endpoint.messenger.set_service(MessageKind::watch, this);
+    : PackedService(endpoint, MessageKind::watch), on_query_(std::move(on_query)) {
   endpoint.progress.set_watchdog_task(*this);
-}
-
-QueryService::~QueryService() {
-  endpoint_.messenger.set_service(MessageKind::watch, nullptr);
-  if (is_linked()) unlink();
-}
-
-bool QueryService::has_lost_a_rank() const {
-  const Peer* lost = endpoint_.messenger.lost_peer();
-  return lost && lost->id().job == endpoint_.identity.self.job;
 }
 
 Peer* QueryService::peer_for(int rank) {
@@ -37,23 +26,24 @@ Peer* QueryService::peer_for(int rank) {
 }
 
 bool QueryService::send_query(int rank, QueryKind kind, const PackBuffer& query, ReplyHandler on_reply) {
-  Peer* peer = may_query() ? peer_for(rank) : nullptr;
+  Peer* peer = may_query() && !is_dead(rank) ? peer_for(rank) : nullptr;
   if (!peer) return false;
   const TransferId id{++last_id_};
   pending_[id] = {rank, endpoint_.scheduler.now(), std::move(on_reply)};
-  send(*peer, id, Direction::query, PackBuffer().put(kind).append(query).bytes());
+  send(*peer, PackBuffer().put(id).put(Direction::query).put(kind).append(query));
   return true;
 }
 
 void QueryService::reply(Requester requester, const PackBuffer& reply) {
-  send(*requester.peer, requester.id, Direction::reply, reply.bytes());
+  send(*requester.peer, PackBuffer().put(requester.id).put(Direction::reply).append(reply));
 }
 
 void QueryService::flush(FunctionRef<bool(int)> is_wanted, const std::function<void(bool)>& then) {
   if (!may_query()) return then(false);
   std::vector<int> ranks;
   for (const auto& [key, peer] : endpoint_.peers.known())
-    if (peer->id().job == endpoint_.identity.self.job && is_wanted(peer->id().rank))
+    if (peer->id().job == endpoint_.identity.self.job && is_wanted(peer->id().rank) &&
+        !is_dead(peer->id().rank))
       ranks.push_back(peer->id().rank);
   if (ranks.empty()) return then(true);
   std::sort(ranks.begin(), ranks.end());
@@ -72,35 +62,13 @@ bool QueryService::is_overdue(int rank, os::Nanoseconds reply_timeout) const {
   return false;
 }
 
-void QueryService::send(Peer& to, TransferId id, Direction direction, std::string_view bytes) {
-  do {
-    const std::string_view piece = bytes.substr(0, to.link.limits.message);
-    bytes.remove_prefix(piece.size());
-    const ControlHeader head{id, std::ssize(bytes), static_cast<std::uint32_t>(direction),
-                             MessageKind::watch};
-    endpoint_.peers.send(to, to_header(head), bytes_at(piece.data(), std::ssize(piece)));
-  } while (!bytes.empty());
-}
-
-void QueryService::on_message(Peer& from, const Header& header, Bytes payload) {
-  const auto head = std::bit_cast<ControlHeader>(header);
-  std::string& bytes = partial_[from.id()];
-  if (!payload.empty()) bytes.append(reinterpret_cast<const char*>(payload.data()), payload.size());
-  if (head.amount > 0) return;
-  arrived_.push_back({&from, head.id, static_cast<Direction>(head.flag), std::move(bytes)});
-  partial_.erase(from.id());
-  endpoint_.progress.schedule(*this);
-}
-
-void QueryService::run() {
-  for (Received& received : std::exchange(arrived_, {})) {
-    PackBuffer packed(std::move(received.bytes));
-    if (received.direction == Direction::reply) {
-      if (auto query = pending_.extract(received.id)) query.mapped().on_reply(packed);
-    } else if (!has_lost_a_rank()) {
-      const auto kind = packed.take<QueryKind>();
-      on_query_(kind, packed, {received.from, received.id});
-    }
+void QueryService::on_packed(Peer& from, PackBuffer& message) {
+  const auto id = message.take<TransferId>();
+  if (message.take<Direction>() == Direction::reply) {
+    if (auto query = pending_.extract(id)) query.mapped().on_reply(message);
+  } else if (!has_lost_a_rank()) {
+    const auto kind = message.take<QueryKind>();
+    on_query_(kind, message, {&from, id});
   }
 }
 

@@ -6,10 +6,8 @@
 #pragma once
 
 #include <functional>
-#include <map>
 
-#include "comm/pack_buffer.hpp"
-#include "p2p/endpoint.hpp"
+#include "comm/packed_service.hpp"
 
 namespace weft::watch {
 
@@ -21,7 +19,7 @@ enum class QueryKind : std::uint8_t {
   relay,       // the rank gathers the rows of a range of ranks
 };
 
-class QueryService final : Service, Task {
+class QueryService final : PackedService {
  public:
   struct Requester {
     Peer* peer;
@@ -32,7 +30,6 @@ class QueryService final : Service, Task {
 
   // `on_query` replies to each query, at once or later. It and the reply handlers run between polls.
   QueryService(Endpoint& endpoint, QueryHandler on_query);
-  ~QueryService();
 
   // Returns false if the rank may not be queried; `on_reply` then never runs.
   bool send_query(int rank, QueryKind kind, const PackBuffer& query, ReplyHandler on_reply);
@@ -43,7 +40,9 @@ class QueryService final : Service, Task {
 
   // True if a query to `rank` has had no reply for longer than `reply_timeout`.
   bool is_overdue(int rank, os::Nanoseconds reply_timeout) const;
-  bool has_pending_queries() const { return !pending_.empty(); }
+  bool has_pending_queries() const {
+    return std::ranges::any_of(pending_, [&](const auto& query) { return !is_dead(query.second.rank); });
+  }
 
   // Queries only the ranks that this one is connected to. Connecting to a rank that has exited would look
   // like a failure.
@@ -52,16 +51,11 @@ class QueryService final : Service, Task {
   void resume_querying() { may_query_ = true; }
   // False after stop_querying(), and once a rank of the job has been lost.
   bool may_query() const { return may_query_ && !has_lost_a_rank(); }
-  bool has_lost_a_rank() const;
+  bool has_lost_a_rank() const { return endpoint_.messenger.lost_peer() != nullptr; }
+  bool is_dead(int rank) const { return endpoint_.failures.death_of({endpoint_.identity.self.job, rank}); }
 
  private:
   enum class Direction : std::uint32_t { query, reply };
-  struct Received {
-    Peer* from;
-    TransferId id;
-    Direction direction;
-    std::string bytes;
-  };
   struct PendingQuery {
     int rank;
     os::Nanoseconds sent_at;
@@ -69,16 +63,11 @@ class QueryService final : Service, Task {
   };
 
   Peer* peer_for(int rank);
-  void send(Peer& to, TransferId id, Direction direction, std::string_view bytes);
-  void on_message(Peer& from, const Header& header, Bytes payload) override;
-  void run() override;
+  void on_packed(Peer& from, PackBuffer& message) override;
 
-  Endpoint& endpoint_;
   const QueryHandler on_query_;
   std::uint64_t last_id_ = 0;
   std::map<TransferId, PendingQuery> pending_;
-  std::map<ProcessId, std::string> partial_;  // what has arrived of a query or reply of several messages
-  std::vector<Received> arrived_;
   bool may_query_ = true;
   bool avoids_new_links_ = false;
 };

@@ -55,9 +55,17 @@ void Watchdog::tick(os::Nanoseconds now) {
   if (seen.stall < first_query_after || !queries_.may_query() || seen.wait_for.digest == reported_deadlock_)
     return;
 
-  detector_.tick(seen);
-  if (self() == 0 && endpoint_.identity.size > largest_job_without_priorities && seen.is_blocked &&
-      now >= next_digest_round_ && detector_.idle_time(seen) >= suspicious_idle_time)
+  // Where faults are tolerated, any rank that runs may yet revoke a communicator, so all must be blocked.
+  const bool needs_all = endpoint_.identity.tolerates_faults;
+  if (!needs_all) detector_.tick(seen);
+  int lowest_living = 0;
+  while (queries_.is_dead(lowest_living)) ++lowest_living;
+  // A death may have cut a round short.
+  if (const std::size_t dead = endpoint_.failures.dead().size(); std::exchange(known_dead_, dead) != dead)
+    next_digest_round_ = now;
+  if (self() == lowest_living && (needs_all || endpoint_.identity.size > largest_job_without_priorities) &&
+      seen.is_blocked && now >= next_digest_round_ &&
+      (needs_all ? seen.stall : detector_.idle_time(seen)) >= suspicious_idle_time)
     gather_digests(Purpose::digest_only, std::nullopt);
   if (stall_limit_ > 0 && seen.stall >= stall_limit_ + report_delay() &&
       seen.wait_for.digest != reported_stall_ && may_report(Purpose::stall))

@@ -98,6 +98,7 @@ class Watchdog final : StallObserver, NonMovable {
   Modules modules_at_finalize_;
 
   os::Nanoseconds next_digest_round_ = 0;
+  std::size_t known_dead_ = 0;
   os::Nanoseconds next_tick_;
   os::Nanoseconds stall_limit_;
   Election stall_election_, failure_election_;

@@ -26,7 +26,7 @@ Collective::Collective(const CheckerHost& host, Invocation& call)
       root_(has_root_ ? call.number("root") : 0),
       is_root_(has_root_ && root_ == (comm_.is_inter() ? host.constants.root : comm_.rank)),
       is_member_(root_ >= 0) {
-  if (call.object<api::CommObject>(*call.row.find("comm")).is_revoked) throw InvalidArgument();
+  if (comm_.is_revoked) throw InvalidArgument();
   if (root_ >= comm_.size() || (root_ < 0 && !comm_.is_inter())) throw InvalidArgument();
   if (body_ == "barrier" || (!is_root_ && !is_member_)) return;
   if (body_ == "bcast")

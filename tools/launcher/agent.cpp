@@ -16,7 +16,7 @@
 #include "launcher/mpir.hpp"
 #include "launcher/pmi_server.hpp"
 #include "launcher/profile.hpp"
-#include "launcher/ranks.hpp"
+#include "launcher/rank_deaths.hpp"
 #include "launcher/signals.hpp"
 #include "launcher/stack_service.hpp"
 #include "launcher/words.hpp"
@@ -57,6 +57,7 @@ class Agent : NonMovable {
     while (uplink_.is_open() && has_children_) poll_once();
     if (has_children_) kill_all();
     ranks_.forward_remaining_output();
+    deaths_.report_all();
     check_for_open_mpi();
     send_profile_records(plan_, node_, server_.unfinalized_memory(), uplink_);
     uplink_.send({Kind::done, node_});
@@ -71,12 +72,17 @@ class Agent : NonMovable {
     if (!waits_for_debugger_) server_.watch(poller_);
     stacks_.watch(poller_);
     ranks_.watch(poller_);
-    for (int local = 0; local < ranks_.count(); ++local)
-      if (const Nanoseconds since = server_.mpi_state(local).disconnected_at;
-          since != never && ranks_.is_running(local) && !has_failed_)
+    for (int local = 0; local < ranks_.count(); ++local) {
+      const Nanoseconds since = server_.mpi_state(local).disconnected_at;
+      if (since == never || !ranks_.is_running(local) || has_failed_) continue;
+      if (is_outlived(local))
+        deaths_.add(local, std::nullopt);
+      else
         poller_.at(since + wrapper_grace, [this, local] { report_disconnect(local); });
+    }
+    deaths_.watch(poller_);
     poller_.at(terminate_at_, [this] { terminate(); });
-    poller_.at(kill_at_, [this] { kill_all(); });
+    poller_.at(kill_at_, [this] { spares_spawned_jobs() ? await_spawned_jobs() : kill_all(); });
     if (background_ && ended_at_ == never && kill_at_ == never) {
       poller_.at(background_->end_of_period(), [this] { check_background(); });
       poller_.at(daemons_->end_of_period(), [this] { check_daemons(); });
@@ -95,8 +101,11 @@ class Agent : NonMovable {
       case Kind::reserved: return server_.spawned_jobs().answer(message);
       case Kind::signal: return pass_on(message.value, SignalRoute::front_end);
       case Kind::slurm_signal: return pass_on(message.value, SignalRoute::slurm_through_launcher);
-      case Kind::end: return end(message.value * os::millisecond);
+      case Kind::end: is_told_to_stop_ = message.rank != 0; return end(message.value * os::millisecond);
       case Kind::locate: return report_rank_states();
+      case Kind::died: return server_.announce_deaths(decode_ranks(message.data));
+      case Kind::job_over: return server_.announce_job_over(message.value);
+      case Kind::kill: return deaths_.kill(message);
       case Kind::resume: waits_for_debugger_ = false; return;
       default: return;
     }
@@ -123,6 +132,33 @@ class Agent : NonMovable {
       return;
     last_signals_[signal] = {route, now()};
     if (route != SignalRoute::slurm_to_all_processes) signal_job(signal);
+  }
+
+  // True if the job goes on without this rank, whose MPI program has ended.
+  bool is_outlived(int local) const {
+    return deaths_.has_died(local) ||
+           (server_.mpi_state(local).may_die && !server_.mpi_state(local).aborted && stop_signal_ == 0 &&
+            ended_at_ == never);
+  }
+
+  // A failure of this job does not end the spawned jobs that are detached from it.
+  bool spares_spawned_jobs() {
+    return !server_.spawned_jobs().detached().empty() && stop_signal_ == 0 && !is_told_to_stop_;
+  }
+
+  void signal_all_but_spawned_jobs(int signal) {
+    std::set<pid_t> spared = server_.spawned_jobs().detached();
+    for (const ProcessInfo& process : list_descendants())
+      if (spared.contains(process.parent) || spared.contains(process.pid))
+        spared.insert(process.pid);
+      else
+        ::kill(process.pid, signal);
+  }
+
+  void await_spawned_jobs() {
+    kill_at_ = now() + os::second;
+    signal_all_but_spawned_jobs(SIGKILL);
+    uplink_.send({Kind::outlived, node_});
   }
 
   void signal_job(int signal) const {
@@ -186,7 +222,7 @@ class Agent : NonMovable {
 
   void note_background() {
     background_note_at_ = never;
-    if (has_children_)
+    if (has_children_ && !spares_spawned_jobs())
       note(fmt::format("waiting for {}, which the ranks on {} left running", BackgroundProcesses::names(),
                        plan_.hosts[node_]));
   }
@@ -205,7 +241,7 @@ class Agent : NonMovable {
   void end_idle_background() {
     for (int local = 0; local < ranks_.count(); ++local)
       if (server_.mpi_state(local).in_mpi && server_.mpi_state(local).disconnected_at == never) return;
-    if (ended_at_ == never && kill_at_ == never) terminate();
+    if (ended_at_ == never && kill_at_ == never && !spares_spawned_jobs()) terminate();
   }
 
   void report_exit(int local, int wait_status) {
@@ -214,6 +250,7 @@ class Agent : NonMovable {
       check_for_open_mpi();
     }
     const MpiState& mpi_state = server_.read_pending(local);
+    if (is_outlived(local)) return deaths_.add(local, wait_status);
     if (mpi_state.aborted || (ended_at_ != never && !died_before_end_.contains(local))) return;
     const int rank = ranks_.rank_of(local), status = os::exit_status_of(wait_status);
     const bool is_excused =
@@ -268,10 +305,11 @@ class Agent : NonMovable {
   void terminate() {
     terminate_at_ = background_note_at_ = never;
     if (!has_children_) return;
+    kill_at_ = std::min(kill_at_, now() + term_grace);
+    if (spares_spawned_jobs()) return signal_all_but_spawned_jobs(SIGTERM);
     if (background_)
       note(fmt::format("ending {}, which the ranks on {} left running{}", BackgroundProcesses::names(),
                        plan_.hosts[node_], ended_at_ == never ? " idle (WEFT_BACKGROUND_TIMEOUT)" : ""));
-    kill_at_ = std::min(kill_at_, now() + term_grace);
     signal_job(SIGTERM);
     signal_job(SIGCONT);
   }
@@ -289,11 +327,13 @@ class Agent : NonMovable {
   Signals signals_;
   PmiServer server_;
   Ranks ranks_;
+  RankDeaths deaths_{plan_, node_, server_, ranks_, uplink_};
   StackService stacks_{plan_};
   bool waits_for_debugger_ = plan_.waits_for_debugger != 0;
   bool has_reported_states_ = false;
   bool has_children_ = true;
   bool has_failed_ = false;
+  bool is_told_to_stop_ = false;  // by the user or --timeout, and not because of a failure
   int stop_signal_ = 0;
   struct LastSignal {
     SignalRoute route;

@@ -206,10 +206,22 @@ void read_tuning_files(OptionParser& parser) {
 
 constexpr std::string_view no_debugger =
     "Weft's mpiexec starts no debugger. Run each rank under one, or see a running job with `weft status`";
-constexpr std::string_view no_restart = "Weft ends a job when a rank dies in MPI, and restarts no rank";
+constexpr std::string_view no_restart =
+    "Weft restarts no rank; under --with-ft ulfm the program can spawn a replacement";
 
 void let_ranks_outlive_failures(OptionParser& parser) {
   parser.plan().on_failure = std::max(parser.plan().on_failure, Plan::failure_sets_status);
+  parser.plan().tolerates_faults = 1;
+}
+
+void read_fault_tolerance(OptionParser& parser) {
+  const std::string kind = lower_case(parser.value());
+  const auto is_among = [&](std::string_view words) {
+    return std::ranges::count(split(words, ' '), kind) > 0;
+  };
+  parser.plan().tolerates_faults = is_among("ulfm mpi yes true 1");
+  if (!parser.plan().tolerates_faults && !is_among("no false 0"))
+    fail(ErrorClass::arg, "{} is '{}', but must be ulfm or no", parser.flag, kind);
 }
 
 // "[[[DAYS:]HOURS:]MINUTES:]SECONDS".
@@ -271,12 +283,12 @@ void read_gpus_per_rank(OptionParser& parser) {
 
 void read_initial_handler(OptionParser& parser) {
   const std::string name = lower_case(parser.value());
-  if (name == "mpi_errors_return" || name == "return")
-    parser.options.environment.push_back(fmt::format("{}=1", job_variable::errors_return));
-  else if (!name.ends_with("fatal") && !name.ends_with("abort"))
-    fail(ErrorClass::arg,
-         "{} is '{}', but must be mpi_errors_are_fatal, mpi_errors_abort or mpi_errors_return", parser.flag,
-         name);
+  for (const std::string_view known : {"mpi_errors_are_fatal", "mpi_errors_abort", "mpi_errors_return"})
+    if (name.ends_with(known.substr(known.rfind('_') + 1)))
+      return parser.options.environment.push_back(
+          fmt::format("{}={}", job_variable::initial_errhandler, known));
+  fail(ErrorClass::arg, "{} is '{}', but must be mpi_errors_are_fatal, mpi_errors_abort or mpi_errors_return",
+       parser.flag, name);
 }
 
 struct Flag {
@@ -302,6 +314,7 @@ constexpr Flag flags[] = {
     {"trace", read_trace_flag},
     {"check", [](OptionParser& r) { r.options.environment.emplace_back("WEFT_CHECK=1"); }},
     {"timeout", [](OptionParser& r) { r.options.timeout = parse_seconds(r.flag, r.value()); }},
+    {"with-ft", read_fault_tolerance},
     {"bind-to", read_binding},
     {"map-by", read_mapping},
     {"cpu-list", [](OptionParser& r) { set_cpu_list(r, r.value()); }},
@@ -382,7 +395,7 @@ constexpr Flag open_mpi_flags[] = {
      "set-sid system-server no-aggregate-help", [](OptionParser& r) { r.ignore(); }},
     {"xterm debugger cf cartofile launch-agent max-vm-size ompi-server report-events report-uri stream-buffering "
      "forward-signals gpu-support", [](OptionParser& r) { r.value(), r.ignore(); }},
-    {"max-restarts with-ft",
+    {"max-restarts",
      [](OptionParser& r) { if (is_switched_on(r.value())) refuse(r.as_given(), no_restart); }},
     {"continuous", [](OptionParser& r) { refuse(r.flag, no_restart); }},
     {"stop-on-exec stop-in-init stop-in-app", [](OptionParser& r) { refuse(r.flag, no_debugger); }},

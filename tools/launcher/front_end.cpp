@@ -12,6 +12,7 @@
 #include "base/error.hpp"
 #include "bootstrap/launchers.hpp"
 #include "launcher/console.hpp"
+#include "launcher/dead_ranks.hpp"
 #include "launcher/job_info.hpp"
 #include "launcher/mpir.hpp"
 #include "launcher/network_check.hpp"
@@ -51,7 +52,8 @@ class FrontEnd : NonMovable {
     console_.finish();
     drain_console();
     profile_records_.report();
-    for (const std::string& text : outcome_.explanation()) console_.say(with_origins(plan_, text));
+    dead_ranks_.finish();
+    explain();
     if (outcome_.exit_status() != 0) print_rank_states();
     drain_console();
     return outcome_.exit_status();
@@ -110,14 +112,31 @@ class FrontEnd : NonMovable {
     subtree_->start_agent(0, {});
   }
 
+  void explain() {
+    if (std::exchange(has_explained_, true)) return;
+    for (const std::string& text : outcome_.explanation()) console_.say(with_origins(plan_, text));
+  }
+
+  void await_spawned_jobs() {
+    if (must_end_now_) return;
+    abandon_at_ = now() + ending_grace;
+    if (has_explained_) return;
+    explain();
+    console_.say("mpiexec waits for the spawned jobs that have disconnected; Ctrl-C ends them");
+  }
+
   void print_rank_states() {
     if (const auto report = rank_states_.take_report()) console_.say(*report);
   }
 
   void check_lifeline() {
-    if (read_some(lifeline_) != "") return;
+    const std::optional<std::string> bytes = read_some(lifeline_);
+    if (!bytes) return;
     lifeline_ = -1;
-    outcome_.set_cause(1, "");
+    if (bytes->empty())
+      outcome_.set_cause(1, "");
+    else
+      detachment_ = detach_from_spawning_job();
   }
 
   void drain_console() {
@@ -165,6 +184,13 @@ class FrontEnd : NonMovable {
       case Kind::processes:
         if (processes_.add_node(message.node, message.data) && plan_.waits_for_debugger) send({Kind::resume});
         return;
+      case Kind::outlived: return await_spawned_jobs();
+      case Kind::started:
+      case Kind::died:
+      case Kind::death:
+      case Kind::node_lost:
+      case Kind::abort_ranks:
+      case Kind::job_over: return dead_ranks_.handle_message(message);
       default: return outcome_.handle_message(message);
     }
   }
@@ -244,7 +270,7 @@ class FrontEnd : NonMovable {
     abandon_at_ = now() + ending_grace;
     if (step_) step_->cancel();
     if (subtree_) subtree_->abandon_unstarted();
-    send({.kind = Kind::end, .value = grace_in_milliseconds});
+    send({.kind = Kind::end, .rank = must_end_now_, .value = grace_in_milliseconds});
   }
 
   // Closes the links to agents that have not finished. Output that is held up is waited for, unless the user
@@ -267,6 +293,7 @@ class FrontEnd : NonMovable {
                     {.universe_size = plan_.universe_size, .launch_with = job_.launch_with},
                     [this](const Message& message) { send(message); }};
   Outcome outcome_{plan_};
+  DeadRanks dead_ranks_{plan_, console_, outcome_, [this](const Message& message) { send(message); }};
   RankStates rank_states_{plan_};
   ProcessTable processes_{plan_};
   std::optional<Subtree> subtree_;
@@ -274,6 +301,8 @@ class FrontEnd : NonMovable {
   std::optional<SignalStep> signal_step_;
   os::Descriptor job_info_;
   int lifeline_ = job_.lifeline;
+  Link detachment_;
+  bool has_explained_ = false;
   std::set<std::string> printed_notes_;
 
   std::map<int, std::string> published_;  // by node; see address_exchange.hpp

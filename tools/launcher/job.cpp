@@ -108,7 +108,12 @@ void apply_settings(const Environment& environment, Job& job) {
   const Settings& settings = job.settings;
   NodePolicy::choose(settings, 1);
   job.plan.ssh = settings.ssh;
-  job.plan.ssh_fanout = static_cast<int>(settings.ssh_fanout);
+  // A relay that dies would take the nodes below it along, so a job that tolerates faults has none below
+  // another.
+  job.plan.ssh_fanout = job.plan.tolerates_faults ? most_ranks : static_cast<int>(settings.ssh_fanout);
+  if (job.plan.tolerates_faults && settings.check)
+    fail(ErrorClass::arg,
+         "--check needs all ranks to the end, so it cannot be combined with fault tolerance");
   job.plan.launch_timeout = static_cast<int>(std::ceil(settings.launch_timeout));
   job.plan.background_timeout = static_cast<int>(std::min(settings.background_timeout * 1000, 1e9));
   job.plan.node_timeout = static_cast<int>(std::ceil(settings.node_timeout));

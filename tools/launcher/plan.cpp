@@ -25,10 +25,11 @@ void code_plan(Coder& code, SomePlan& plan) {
   for (auto* text :
        {&plan.secret, &plan.folder, &plan.launcher, &plan.ssh, &plan.own_cpus, &plan.tcp_excluded_by})
     code(*text);
-  for (auto* number : {&plan.job, &plan.universe_size, &plan.reports_bindings, &plan.gpus_per_rank,
-                       &plan.keeps_library, &plan.relays_input, &plan.merges_errors, &plan.indexes_argv,
-                       &plan.may_run_at_home, &plan.on_failure, &plan.ssh_fanout, &plan.launch_timeout,
-                       &plan.node_timeout, &plan.background_timeout, &plan.waits_for_debugger})
+  for (auto* number :
+       {&plan.job, &plan.universe_size, &plan.reports_bindings, &plan.gpus_per_rank, &plan.keeps_library,
+        &plan.relays_input, &plan.merges_errors, &plan.indexes_argv, &plan.may_run_at_home, &plan.on_failure,
+        &plan.ssh_fanout, &plan.launch_timeout, &plan.node_timeout, &plan.background_timeout,
+        &plan.waits_for_debugger, &plan.tolerates_faults})
     code(*number);
   for (auto* texts :
        {&plan.environment, &plan.hosts, &plan.preloaded_files, &plan.translations, &plan.ssh_options})

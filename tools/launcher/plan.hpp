@@ -70,6 +70,7 @@ struct Plan {
   int indexes_argv = 0;                // the rank is appended to argv[0]
   int may_run_at_home = 0;             // on a host that lacks `folder`
   int on_failure = failure_ends_job;
+  int tolerates_faults = 0;                  // the job outlives ranks and nodes that die after MPI_Init
   std::vector<std::string> preloaded_files;  // names and contents in turn
   // For each of Weft's settings that comes from another MPI's: its name, "=", and that other setting.
   std::vector<std::string> translations;

@@ -1,5 +1,6 @@
 #include "launcher/pmi_server.hpp"
 
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -48,6 +49,7 @@ PmiServer::PmiServer(const Plan& plan, int node, Receiver report)
   for (int local = 0; local < std::ssize(clients_); ++local)
     clients_[local].rank = plan.placement.rank_at(node, local);
   values_["PMI_process_mapping"] = plan.placement.text();
+  if (plan.tolerates_faults) deaths_.emplace(plan.placement.rank_count());
 }
 
 os::Descriptor PmiServer::open_session(int local_rank, const os::CpuSet* cpus) {
@@ -115,14 +117,16 @@ void PmiServer::send_identity(int local_rank, int current_cpu) {
       fits ? start_cpus_.assign(local_rank, current_cpu, client.cpus ? *client.cpus : os::CpuSet::allowed())
            : -1;
   reply(client.connected.socket,
-        fmt::format("cmd=accepted job={} rank={} size={} universe={} appnum={} cores={} cpu={} placement={}",
+        fmt::format("cmd=accepted job={} rank={} size={} universe={} appnum={} cores={} cpu={} tolerant={} "
+                    "placement={}",
                     plan_.job, client.rank, plan_.placement.rank_count(), plan_.universe_size,
-                    plan_.program_of(client.rank), cores_, start_cpu, plan_.placement.text()),
+                    plan_.program_of(client.rank), cores_, start_cpu, plan_.tolerates_faults,
+                    plan_.placement.text()),
         memory.file.get());
 }
 
 void PmiServer::note_finalize(Client& client) {
-  client.mpi_state.in_mpi = false;
+  client.mpi_state.in_mpi = client.mpi_state.may_die = false;
   const auto memory = memories_.find(client.mpi_state.init_count);
   if (memory != memories_.end() && ++memory->second.finalized_ranks == clients_.size())
     memories_.erase(memory);
@@ -140,6 +144,7 @@ void PmiServer::note_init(Client& client) {
   if (std::exchange(client.mpi_state.in_mpi, true)) return;
   if (++client.mpi_state.init_count <= most_inits_) return;
   most_inits_ = client.mpi_state.init_count;
+  if (deaths_) deaths_->log().is_job_over = false;
   report_({Kind::initialized, node_, client.rank, most_inits_});
 }
 
@@ -184,6 +189,7 @@ void PmiServer::serve(Client& client, Session& session, const pmi::Line& request
     return is_weft ? fmt::format("{}/{}", client.mpi_state.init_count % 2, request.field("key"))
                    : std::string(request.field("key"));
   };
+  if (is_weft && deaths_ && serve_fault_tolerance(client, request)) return;
   if (command == "finalize_no_ack")
     note_finalize(client);
   else if (command == "put")
@@ -198,6 +204,45 @@ void PmiServer::serve(Client& client, Session& session, const pmi::Line& request
     reply(session.socket, *line);
   else
     fail(ErrorClass::other, "mpiexec does not serve the PMI request '{:.80}'", request.text());
+}
+
+// False for any other request.
+bool PmiServer::serve_fault_tolerance(Client& client, const pmi::Line& request) {
+  const std::string_view command = request.command();
+  if (command == "watch_deaths") {
+    client.mpi_state.may_die = true;
+    if (!std::exchange(has_started_rank_, true)) report_({Kind::started, node_});
+    reply(client.connected.socket, "cmd=deaths", deaths_->descriptor());
+  } else if (command == "job_over") {
+    if (!deaths_->log().is_job_over) report_({Kind::job_over, node_, 0, client.mpi_state.init_count});
+    announce_job_over(client.mpi_state.init_count);
+  } else if (command == "limit_abort") {
+    client.aborted_ranks.push_back(request.number("rank", 0, plan_.placement.rank_count() - 1));
+  } else {
+    return false;
+  }
+  return true;
+}
+
+void PmiServer::announce_deaths(const std::vector<int>& ranks) {
+  bool is_news = false;
+  for (const int rank : ranks) is_news |= deaths_->add(rank);
+  if (is_news) wake_ranks();
+}
+
+// Where programs run in turn, this node may have begun the next.
+void PmiServer::announce_job_over(int init_count) {
+  if (init_count == most_inits_ && !deaths_->log().is_job_over.exchange(true)) wake_ranks();
+}
+
+// A rank that computes does not read these lines. A few are enough, and many could crowd out a reply.
+void PmiServer::wake_ranks() {
+  for (const Client& client : clients_) {
+    int unread = 0;
+    if (client.mpi_state.may_die && ::ioctl(client.connected.socket.get(), TIOCOUTQ, &unread) == 0 &&
+        unread < 16 * KiB)
+      reply(client.connected.socket, "");
+  }
 }
 
 std::optional<std::string> PmiServer::answer(Client& client, const pmi::Line& request) {
@@ -299,6 +344,12 @@ void PmiServer::abort(Client& client, const pmi::Line& request) {
   const int code = request.number("exitcode", INT_MIN, INT_MAX);
   std::string text = pmi::from_hex(request.field("report"));
   if (text.empty()) text = fmt::format("{} aborted the job with code {}", plan_.describe(client.rank), code);
+  if (!client.aborted_ranks.empty()) {
+    std::string data = encode_ranks(client.aborted_ranks);
+    Encoder encode(data);
+    encode(text);
+    return report_({Kind::abort_ranks, node_, client.rank, abort_status(code), std::move(data)});
+  }
   client.mpi_state.aborted = true;
   report_({Kind::aborted, node_, client.rank, abort_status(code), std::move(text)});
 }

@@ -16,6 +16,7 @@
 #include "bootstrap/pmi_wire.hpp"
 #include "launcher/address_exchange.hpp"
 #include "launcher/binding.hpp"
+#include "launcher/death_log.hpp"
 #include "launcher/link.hpp"
 #include "launcher/plan.hpp"
 #include "launcher/slot_requests.hpp"
@@ -28,6 +29,7 @@ struct MpiState {
   int init_count = 0;
   bool in_mpi = false;  // between MPI_Init and MPI_Finalize
   bool aborted = false;
+  bool may_die = false;                 // it has passed MPI_Init in a job that tolerates faults
   Nanoseconds disconnected_at = never;  // when its connection closed while it was in MPI
 };
 
@@ -57,6 +59,10 @@ class PmiServer : NonMovable {
   // Lets the ranks that wait in MPI_Abort exit.
   void release_aborted();
 
+  // These tell the ranks of a job that tolerates faults.
+  void announce_deaths(const std::vector<int>& ranks);
+  void announce_job_over(int init_count);
+
   // Takes a message of Kind::values.
   void store(const Message& values);
   // Takes a message of Kind::addresses.
@@ -74,6 +80,7 @@ class PmiServer : NonMovable {
     Session inherited, connected;
     Session* in_fence = nullptr;
     MpiState mpi_state;
+    std::vector<int> aborted_ranks;  // if its next abort is to end only these
   };
   struct SharedMemory {
     os::Descriptor file;
@@ -95,6 +102,8 @@ class PmiServer : NonMovable {
   void on_fetched(const Message& addresses);
   void enter_fence(Client& client, Session& session);
   void abort(Client& client, const pmi::Line& request);
+  bool serve_fault_tolerance(Client& client, const pmi::Line& request);
+  void wake_ranks();
 
   const Plan& plan_;
   int node_;
@@ -112,6 +121,8 @@ class PmiServer : NonMovable {
   std::set<int> fetched_nodes_;                   // since the last fence
   AddressExchange exchange_;
   std::size_t fenced_ = 0;
+  std::optional<DeathLogFile> deaths_;
+  bool has_started_rank_ = false;
 };
 
 }  // namespace weft::launcher

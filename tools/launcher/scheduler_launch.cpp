@@ -82,9 +82,9 @@ void SchedulerLaunch::start_with_srun(const std::vector<std::string>& hosts, std
   std::map<int, std::vector<std::string>> components;
   for (const std::string& host : hosts) components[groups[host]].push_back(host);
   for (const auto& [component, members] : components)
-    starters_.push_back(
-        {spawn_srun(members, task, standard, is_heterogeneous ? std::optional(component) : std::nullopt),
-         members});
+    starters_.push_back({spawn_srun(members, task, standard, job_.plan.tolerates_faults,
+                                    is_heterogeneous ? std::optional(component) : std::nullopt),
+                         members});
 }
 
 // `flux exec` takes the ranks of brokers, or with --jobid the positions of hosts in the job.

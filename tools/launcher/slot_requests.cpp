@@ -7,19 +7,19 @@ namespace weft::launcher {
 namespace {
 
 // The link is closed if there is no agent.
-Link send_to_spawning_agent(const Environment& environment, const std::string& request) {
+Link send_to_spawning_agent(const Environment& environment, const Message& request) {
   const std::string_view name = environment.get(job_variable::agent);
   const os::Descriptor listener = name.empty() ? os::Descriptor() : os::connect_local(name);
   if (!listener) return {};
   Link link(connect_to_listener(listener.get(), environment.get(job_variable::secret), "wants=slots"));
-  link.send({.kind = Kind::reserve, .data = request});
+  link.send(request);
   return link;
 }
 
 }  // namespace
 
 std::optional<SlotLease> request_slots(const Environment& environment, const SlotRequest& request) {
-  Link link = send_to_spawning_agent(environment, request.encode());
+  Link link = send_to_spawning_agent(environment, {.kind = Kind::reserve, .data = request.encode()});
   std::optional<SlotGrant> grant;
   for (Poller poller; link.is_open() && !grant; poller.wait())
     link.watch(poller, [&](const Message& reserved) { grant = SlotGrant::decode(reserved.data); });
@@ -27,14 +27,31 @@ std::optional<SlotLease> request_slots(const Environment& environment, const Slo
   return SlotLease{std::move(*grant), std::move(link)};
 }
 
+Link detach_from_spawning_job() {
+  Link link =
+      send_to_spawning_agent(Environment::of_this_process(), {.kind = Kind::detach, .value = ::getpid()});
+  link.flush();
+  return link;
+}
+
+std::set<pid_t> SlotClients::detached() const {
+  std::set<pid_t> launchers;
+  for (const auto& [number, pid] : detached_) launchers.insert(pid);
+  return launchers;
+}
+
 void SlotClients::watch(Poller& poller) {
   std::erase_if(clients_, [this](const auto& client) {
-    if (!client.second.is_open()) report_({Kind::release, node_, client.first});
+    if (!client.second.is_open() && detached_.erase(client.first) == 0)
+      report_({Kind::release, node_, client.first});
     return !client.second.is_open();
   });
   for (auto& client : clients_)
     client.second.watch(poller, [this, number = client.first](const Message& request) {
-      report_({Kind::reserve, node_, number, 0, request.data});
+      if (request.kind == Kind::detach)
+        detached_[number] = request.value;
+      else
+        report_({Kind::reserve, node_, number, 0, request.data});
     });
 }
 
@@ -54,7 +71,8 @@ void SlotServer::handle_message(const Message& message) {
     granted_[key] = pool_->take(SlotRequest::decode(message.data), grant);
     send_({Kind::reserved, message.node, message.rank, 0, grant.encode()});
   } else {
-    passed_on_[key] = send_to_spawning_agent(Environment::of_this_process(), message.data);
+    passed_on_[key] =
+        send_to_spawning_agent(Environment::of_this_process(), {.kind = Kind::reserve, .data = message.data});
   }
 }
 

@@ -7,6 +7,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <utility>
 
 #include "launcher/environment.hpp"
@@ -23,6 +24,9 @@ struct SlotLease {
 // Waits for the answer. Nothing if the spawning rank has no agent, as under another launcher.
 std::optional<SlotLease> request_slots(const Environment& environment, const SlotRequest& request);
 
+// Asks the spawning rank's agent to spare this process if its job fails, for as long as the link is open.
+Link detach_from_spawning_job();
+
 // The agent's side.
 class SlotClients {
  public:
@@ -33,11 +37,14 @@ class SlotClients {
   void watch(Poller& poller);
   // Takes a message of Kind::reserved.
   void answer(const Message& reserved);
+  // The mpiexec of each job that has called detach_from_spawning_job.
+  std::set<pid_t> detached() const;
 
  private:
   int node_;
   Receiver report_;
   std::map<int, Link> clients_;  // by the number of their request
+  std::map<int, pid_t> detached_;
   int last_number_ = 0;
 };
 

@@ -30,7 +30,7 @@ constexpr std::string_view options_for_streams =
 }  // namespace
 
 pid_t spawn_srun(const std::vector<std::string>& hosts, const std::vector<std::string>& task,
-                 std::array<int, 3> standard, std::optional<int> component) {
+                 std::array<int, 3> standard, bool outlives_nodes, std::optional<int> component) {
   std::vector<std::string> words{"srun",
                                  fmt::format("--nodes={}", hosts.size()),
                                  fmt::format("--ntasks={}", hosts.size()),
@@ -40,9 +40,10 @@ pid_t spawn_srun(const std::vector<std::string>& hosts, const std::vector<std::s
                                  "--cpu-bind=none",
                                  "--mpi=none",
                                  fmt::format("--export={}", variables_for_srun),
-                                 "--kill-on-bad-exit=1",
+                                 outlives_nodes ? "--kill-on-bad-exit=0" : "--kill-on-bad-exit=1",
                                  "--wait=0",
                                  "--job-name=weft"};
+  if (outlives_nodes) words.emplace_back("--no-kill");
   if (component) words.push_back(fmt::format("--het-group={}", *component));
   words.insert(words.end(), task.begin(), task.end());
   Environment environment = Environment::of_this_process();

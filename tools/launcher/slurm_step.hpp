@@ -17,7 +17,8 @@ namespace weft::launcher {
 // Starts srun, which runs `task` once on each of `hosts`, with all that the allocation has there. In a
 // heterogeneous job, the hosts are those of one component.
 pid_t spawn_srun(const std::vector<std::string>& hosts, const std::vector<std::string>& task,
-                 std::array<int, 3> standard, std::optional<int> component = std::nullopt);
+                 std::array<int, 3> standard, bool outlives_nodes = false,
+                 std::optional<int> component = std::nullopt);
 
 // Slurm sends the signals of `sbatch --signal` and `scancel --signal` to job steps only, and ranks that
 // mpiexec forks itself are in none. This step has one task, which reports each signal that it gets. It starts

@@ -133,7 +133,8 @@ void Subtree::check_branches() {
     if (!branch.is_done && branch.link.is_open() && branch.timeout_reason.empty() &&
         !other_version(branch.link))
       return false;
-    if (!branch.is_done) losses.push_back({Kind::failed, branch.first_node, 0, 1, explain_loss(branch)});
+    const Kind kind = plan_.tolerates_faults && branch.link.has_banner() ? Kind::node_lost : Kind::failed;
+    if (!branch.is_done) losses.push_back({kind, branch.first_node, 0, 1, explain_loss(branch)});
     drop(branch);
     return true;
   });

@@ -20,7 +20,8 @@ inline constexpr std::string_view relay_banner = "\nweft relay " WEFT_VERSION "\
 
 class Subtree : NonMovable {
  public:
-  // `receive` gets the messages from below, and one of Kind::failed for each branch that is lost.
+  // `receive` gets the messages from below, and one of Kind::failed or node_lost for each branch that is
+  // lost.
   Subtree(const Plan& plan, Receiver receive);
   // Waits for the processes of the branches, and kills what a lost one may have left.
   ~Subtree();

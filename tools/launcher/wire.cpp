@@ -68,6 +68,20 @@ void Decoder::operator()(std::vector<int>& numbers) {
   for ((*this)(count); count > 0; --count) (*this)(numbers.emplace_back());
 }
 
+std::string encode_ranks(const std::vector<int>& ranks) {
+  std::string bytes;
+  Encoder encode(bytes);
+  encode(ranks);
+  return bytes;
+}
+
+std::vector<int> decode_ranks(std::string_view bytes) {
+  std::vector<int> ranks;
+  Decoder decode(bytes);
+  decode(ranks);
+  return ranks;
+}
+
 std::optional<Message> take_message(std::string_view& bytes) {
   if (bytes.size() < message_header_size) return std::nullopt;
   Message message{};

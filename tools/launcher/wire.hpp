@@ -26,9 +26,15 @@ enum class Kind : std::int32_t {
   reserved,      // `data` is the SlotGrant for request number `rank` of `node`
   signal,        // pass signal `value` on
   slurm_signal,  // the same for a signal from Slurm, which a relay also sends to its own agent
-  end,           // end the ranks, which may take `value` milliseconds to exit by themselves
+  end,           // end the ranks, which may take `value` milliseconds to exit by themselves; if `rank` is 1,
+                 // also the spawned jobs that are detached
   locate,        // send Kind::rank_states
   resume,        // a debugger has attached, so the ranks may pass MPI_Init
+  kill,          // a rank has aborted a communicator, whose ranks `data` has
+
+  // In both directions, in a job that tolerates faults; see dead_ranks.hpp.
+  died,      // `data` has ranks that have died
+  job_over,  // all living ranks are in their `value`th MPI_Finalize
 
   // From the agents to the front end.
   output,       // `rank` wrote `data` to descriptor `value`; empty when it closes that
@@ -45,7 +51,13 @@ enum class Kind : std::int32_t {
   rank_states,  // `data` has where the ranks of `node` are; see rank_states.hpp
   processes,    // `data` has the processes of the ranks of `node`; see mpir.hpp
   profile,      // `data` is a piece of the profile record of `rank`; `value` is 1 in the last
-  // The next three carry an exit status in `value` and a message for the user in `data`.
+  started,      // a rank has passed MPI_Init in a job that tolerates faults
+  detach,    // to the spawning rank's agent: the mpiexec with process id `value` may outlive that rank's job
+  outlived,  // the job has ended, but the agent waits for a spawned job that is detached; once a second
+  abort_ranks,  // `rank` asks to end some ranks with status `value`; `data` has them and a message
+  // The next five carry an exit status in `value` and a message for the user in `data`.
+  death,        // how `rank` died, in a job that goes on; the message may be empty
+  node_lost,    // in a job that tolerates faults
   failed,       // a rank or a node is gone, and the job cannot go on
   aborted,      // a rank asked for the job to be ended
   failed_late,  // a rank failed outside MPI, as after MPI_Finalize; the others may finish
@@ -94,6 +106,9 @@ class Decoder {
 
   std::string_view rest_;
 };
+
+std::string encode_ranks(const std::vector<int>& ranks);
+std::vector<int> decode_ranks(std::string_view bytes);
 
 inline constexpr int longest_message = 64 * MiB;
 

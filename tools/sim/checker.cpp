@@ -78,6 +78,14 @@ void Checker::on_dropped(const Packet& message) {
     note_unreceived(message.from, message.to, std::bit_cast<Envelope>(message.header).tag);
 }
 
+void Checker::on_death(int rank) {
+  for (auto& [pair, totals] : counts_) {
+    if (pair >> 32 != rank) continue;
+    totals.is_sender_dead = true;
+    granted_[static_cast<int>(pair & INT32_MAX)] += totals.update_granted();
+  }
+}
+
 void Checker::note_unreceived(int from, int to, int tag) {
   if (unreceived_++ == 0)
     first_unreceived_ = fmt::format("from rank {} to rank {} with tag {}", from, to, tag);

@@ -20,6 +20,8 @@ class Checker {
   void on_sent(Packet& message, const Endpoint& sender);
   void on_delivered(const Packet& message);
   void on_dropped(const Packet& message);
+  // The credit that the rank had been granted goes back to the budgets.
+  void on_death(int rank);
 
   // After every rank has finalized. Returns a note for the user on messages that nobody received, if any.
   std::string audit(int ranks, FunctionRef<Endpoint*(int)> endpoint_of);
@@ -31,10 +33,11 @@ class Checker {
     // Credit: spent by the sender, arrived at the receiver, returned by it, and regained by the sender.
     Size spent = 0, arrived = 0, returned = 0, regained = 0;
     Size granted = 0;  // unspent credit beyond the allowance
+    bool is_sender_dead = false;
 
     // Returns by how much `granted` has grown.
     Size update_granted() {
-      const Size before = std::exchange(granted, std::max<Size>(0, returned - arrived));
+      const Size before = std::exchange(granted, is_sender_dead ? 0 : std::max<Size>(0, returned - arrived));
       return granted - before;
     }
   };

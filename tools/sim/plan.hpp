@@ -30,6 +30,8 @@ struct Plan {
   bool kills = false;
   bool mixes_faults = false;  // the seed picks further faults
   int victim = -1;            // by default the seed picks one
+  int most_kills = 1;
+  bool tolerates_faults = false;
   Size stack_size = 8 * MiB;
   double time_limit = 0;  // in simulated seconds; 0 for none
   bool prints_stats = false;

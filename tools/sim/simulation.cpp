@@ -36,10 +36,20 @@ class SimBootstrap final : public Bootstrap {
   std::string secret() override { return {}; }
   void finalize() override {}
   void abort(int exit_status, std::string_view message) override {
+    if (!aborted_.empty()) simulation->abort_ranks(aborted_, abort_status(exit_status), message);
     if (simulation) simulation->end_job(abort_status(exit_status), message);
     say(message);
     ::_exit(abort_status(exit_status));
   }
+
+  DeathLog* watch_deaths() override { return &simulation->deaths().log_of(identity_.node()); }
+  void announce_job_over() override {
+    simulation->deaths().announce(Deaths::job_over, simulation->rank().clock);
+  }
+  void limit_abort(const std::vector<int>& ranks) override { aborted_ = ranks; }
+
+ private:
+  std::vector<int> aborted_;
 };
 
 Plan with_chosen_faults(Plan plan, Random& rng) {
@@ -109,11 +119,9 @@ Simulation::Simulation(const Plan& plan, const Program& program, bool& ended_by_
       placement_(plan.ranks, {{0, plan.ranks, plan.ranks_per_node}}),
       ranks_(make_ranks(plan_, rng_)),
       fabric_(*this, placement_, plan_.speeds, plan_.faults, rng_),
-      timeline_(ranks_, variables_of_a_rank(program), plan.stack_size, run_rank) {
+      timeline_(ranks_, variables_of_a_rank(program), plan.stack_size, run_rank),
+      deaths_(plan_, placement_, rng_) {
   if (plan_.node.sockets > 0) node_model_.emplace(plan_, timeline_, ranks_);
-  if (plan_.kills)
-    kill_ = Kill{plan_.victim >= 0 ? plan_.victim : static_cast<int>(rng_.below(plan_.ranks)),
-                 rng_.of_any_scale(10)};
   if (plan_.trace_descriptor >= 0) trace_ = ::fdopen(plan_.trace_descriptor, "a");
 }
 
@@ -129,8 +137,10 @@ void Simulation::run() {
   catch_stop_signals(settings_, [] { stoppable->end_for_signal(); });
   run_ranks();
   fabric_.advance(PacketQueue::never - 1);
-  if (kill_) announce_kill();
-  audit();
+  if (!deaths_.dead().empty() && !plan_.tolerates_faults) announce_kill();
+  if (std::ssize(deaths_.dead()) == plan_.ranks) end_job(abort_status_, "");
+  if (deaths_.dead().empty()) audit();
+  ended_by_kill_ = !deaths_.dead().empty() && !failed_late_;
   if (failed_late_)
     end_job(late_status_, fmt::format("{} exited with status {}", describe(*failed_late_), late_status_));
   std::fflush(nullptr);
@@ -146,10 +156,14 @@ void Simulation::run_ranks() {
       fabric_.advance(fabric_.next_event());
       continue;
     }
+    if (plan_.tolerates_faults && deaths_.next_notice() <= next) {
+      deaths_.deliver_notice(timeline_);
+      continue;
+    }
     if (stop_signal() != 0) end_for_signal();
     now_ = plan_.time_limit > 0 ? std::min(next, static_cast<os::Nanoseconds>(plan_.time_limit * os::second))
                                 : next;
-    if (kill_ && next >= kill_->noticed_at) announce_kill();
+    if (next >= deaths_.next_notice()) announce_kill();
     if (plan_.time_limit > 0 && static_cast<double>(next) > plan_.time_limit * os::second)
       end_job(124, fmt::format("the job has not ended after {} simulated seconds (--time-limit)",
                                plan_.time_limit));
@@ -179,7 +193,8 @@ std::unique_ptr<Process> Simulation::start_process() {
                           .size = self.plan_.ranks,
                           .host = Fabric::host_name(self.placement_.node_of(rank.number)),
                           .placement = self.placement_,
-                          .node_cores = 0};
+                          .node_cores = 0,
+                          .tolerates_faults = self.plan_.tolerates_faults};
   auto process =
       std::make_unique<Process>(self.settings_, std::make_unique<SimBootstrap>(identity), self.timeline_,
                                 std::make_unique<SimTransport>(self.fabric_, identity.self));
@@ -199,6 +214,8 @@ void Simulation::exit_rank(int status) {
     handler.function(handler.argument);
   }
   status &= 255;
+  if (exiting.state->is_running() && plan_.tolerates_faults)
+    kill_rank(fmt::format("exited with status {} without calling MPI_Finalize", status));
   if (exiting.state->is_running())
     end_job(failure_status(status),
             fmt::format("{} exited with status {} without calling MPI_Finalize", describe(exiting), status));
@@ -210,7 +227,7 @@ void Simulation::exit_rank(int status) {
   }
   if (!exiting.process) exited_uninitialized_ = &exiting;
   check_all_initialized();
-  if (kill_ && kill_->victim == exiting.number) kill_rank();
+  if (!plan_.tolerates_faults && deaths_.next_victim() == exiting.number) kill_rank();
   timeline_.end_rank();
 }
 
@@ -220,16 +237,38 @@ void Simulation::check_all_initialized() {
                            describe(*exited_uninitialized_)));
 }
 
-// The seed picks when the launcher notices the death: before the other ranks do, or long after.
-void Simulation::kill_rank() {
-  kill_->noticed_at = rank().clock + rng_.of_any_scale(32);
-  fabric_.detach(rank().number, Fabric::Liveness::dead);
+void Simulation::note_death(const Rank& dead) {
+  const ChargeScope nobody(nullptr);
+  deaths_.announce(dead.number, rank().clock);
+  fabric_.detach(dead.number, Fabric::Liveness::dead);
+  checker_.on_death(dead.number);
+}
+
+void Simulation::kill_rank(std::string_view how) {
+  if (plan_.tolerates_faults && plan_.seeds == 0) {
+    std::fflush(nullptr);
+    say(fmt::format("{} {}", describe(rank()), how));
+  }
+  note_death(rank());
+  timeline_.end_rank();
+}
+
+void Simulation::abort_ranks(const std::vector<int>& ranks, int status, std::string_view message) {
+  std::fflush(nullptr);
+  say(message);
+  abort_status_ = status;
+  for (const int number : ranks) {
+    Rank& aborted = ranks_[number];
+    if (aborted.phase == Rank::Phase::gone) continue;
+    note_death(aborted);
+    if (&aborted != &rank()) timeline_.remove(aborted);
+  }
   timeline_.end_rank();
 }
 
 void Simulation::announce_kill() {
   end_job(128 + SIGKILL,
-          fmt::format("{}, {}, is dead", describe(ranks_[kill_->victim]), Fabric::cause_of_death));
+          fmt::format("{}, {}, is dead", describe(ranks_[deaths_.dead().front()]), Fabric::cause_of_death));
 }
 
 void Simulation::end_for_signal() {
@@ -238,7 +277,7 @@ void Simulation::end_for_signal() {
 
 void Simulation::end_job(int status, std::string_view message) {
   const ChargeScope nobody(nullptr);
-  ended_by_kill_ = kill_ && message.find(Fabric::cause_of_death) != std::string_view::npos;
+  ended_by_kill_ = !plan_.tolerates_faults && message.find(Fabric::cause_of_death) != std::string_view::npos;
   std::fflush(nullptr);
   report_profile(settings_, ranks_, now_);
   if (!message.empty()) say(message);
@@ -292,7 +331,7 @@ os::Nanoseconds Simulation::now() {
 }
 
 void Simulation::on_sent(Packet& message) {
-  if (kill_ && kill_->victim == message.from && kill_->messages_left-- == 0) kill_rank();
+  if (deaths_.is_due(message.from)) kill_rank();
   if (kind_of(message.header) != MessageKind::watch) timeline_.note_traffic();
   check([&] { checker_.on_sent(message, rank().process->endpoint()); });
   trace("send", message);
@@ -301,6 +340,7 @@ void Simulation::on_sent(Packet& message) {
 void Simulation::on_delivered(Packet& packet) {
   const bool is_message = packet.kind == Packet::Kind::message;
   if (!is_message || kind_of(packet.header) != MessageKind::watch) timeline_.note_traffic();
+  if (plan_.tolerates_faults && deaths_.is_due(rank().number)) kill_rank();
   if (is_message) check([&] { checker_.on_delivered(packet); });
   trace(is_message ? "receive" : packet.kind == Packet::Kind::read ? "read" : "write", packet);
 }

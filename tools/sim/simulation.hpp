@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "sim/checker.hpp"
+#include "sim/deaths.hpp"
 #include "sim/network/fabric.hpp"
 #include "sim/node_model.hpp"
 #include "sim/plan.hpp"
@@ -33,21 +34,19 @@ class Simulation final : Host, NonMovable {
   Rank& rank() { return *timeline_.running(); }
   [[noreturn]] void exit_rank(int status);
   [[noreturn]] void end_job(int status, std::string_view message);
+  // For a job that tolerates faults. `ranks` include the running one.
+  Deaths& deaths() { return deaths_; }
+  [[noreturn]] void abort_ranks(const std::vector<int>& ranks, int status, std::string_view message);
 
  private:
-  struct Kill {
-    int victim;
-    Size messages_left;
-    os::Nanoseconds noticed_at = PacketQueue::never;  // by the launcher
-  };
-
   static void run_rank();
   static std::unique_ptr<Process> start_process();
   static void on_crash(int signal, siginfo_t* details, void*);
 
   std::string describe(const Rank& rank) const;
   void run_ranks();
-  [[noreturn]] void kill_rank();
+  [[noreturn]] void kill_rank(std::string_view how = "was killed by the simulation");
+  void note_death(const Rank& rank);
   [[noreturn]] void announce_kill();
   [[noreturn]] void end_for_signal();
   void check_all_initialized();
@@ -74,7 +73,8 @@ class Simulation final : Host, NonMovable {
   Timeline timeline_;
   std::optional<NodeModel> node_model_;
   Checker checker_;
-  std::optional<Kill> kill_;
+  Deaths deaths_;
+  int abort_status_ = 1;
   std::FILE* trace_ = nullptr;
   os::Nanoseconds now_ = 0;  // when the latest turn of a rank began
   bool has_initialized_rank_ = false;

@@ -79,8 +79,10 @@ int try_seeds(Plan plan, const Program& program) {
                     plan.is_unbuffered() ? " (with every fourth seed, no send is buffered)" : ""));
     return status;
   }
+  const char* fate =
+      plan.tolerates_faults ? "outlived a killed rank" : "ended in the error for a killed rank";
   say(fmt::format("seeds {} to {} passed{}", first, plan.seed - 1,
-                  kills > 0 ? fmt::format("; {} of them ended in the error for a killed rank", kills) : ""));
+                  kills > 0 ? fmt::format("; {} of them {}", kills, fate) : ""));
   return 0;
 }
 

@@ -30,6 +30,11 @@ class Timeline final : public os::Scheduler, public MemoryOnRequest {
   os::Nanoseconds next_time() const { return queue_.begin()->first; }
   void run_next();
   void wake(int rank, os::Nanoseconds time);
+  // Ends a rank that is not the running one.
+  void remove(Rank& rank) {
+    queue_.erase({rank.due, rank.number});
+    rank.phase = Rank::Phase::gone;
+  }
 
   // The latest time at which any rank did something other than wait in MPI.
   os::Nanoseconds last_activity() const { return last_activity_; }

@@ -93,7 +93,7 @@ struct NodeReader {
         row.stack = with_python_frames(row.stack, {memory.get()});
       }
       if (process.has_exited && row.kind < Row::Kind::no_answer) {
-        row.kind = Row::Kind::finished;
+        row.kind = Row::Kind::dead;
         row.text = "ended without MPI_Finalize: " + row.text;
       } else if (is_stopped && row.kind < Row::Kind::no_answer) {
         row.kind = Row::Kind::stopped;

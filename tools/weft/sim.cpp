@@ -23,7 +23,8 @@ struct SimOptions {
   double node_latency = 0.2, network_latency = 1;
   double connection_time = static_cast<double>(plan.speeds.connection_time) / os::microsecond;
   std::vector<std::string> faults;
-  std::string profile, trace;
+  std::string profile, trace, fault_tolerance;
+  int kills = 0;
   std::vector<int> topology;
   std::vector<std::string> command;
 };
@@ -55,7 +56,12 @@ sim::Plan make_plan(const SimOptions& options) {
   for (const std::string& name : options.faults) *fault_switches(plan).at(name) = true;
   if (plan.victim >= plan.ranks)
     fail(ErrorClass::arg, "--kill names rank {}, but the last rank is {}", plan.victim, plan.ranks - 1);
-  plan.kills |= plan.victim >= 0;
+  plan.tolerates_faults = !options.fault_tolerance.empty() && options.fault_tolerance != "no";
+  if (options.kills > 1 && !plan.tolerates_faults)
+    fail(ErrorClass::arg, "--kills {} needs --with-ft ulfm, since the first death ends any other job",
+         options.kills);
+  plan.kills |= plan.victim >= 0 || options.kills > 0;
+  plan.most_kills = std::max(options.kills, 1);
   if (!options.trace.empty() && !options.trace.ends_with(".json")) {
     plan.trace_descriptor = ::open(options.trace.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0666);
     if (plan.trace_descriptor < 0) fail_system("cannot write the trace to {}", options.trace);
@@ -148,6 +154,11 @@ Subcommand::Action define_sim(CLI::App& command) {
       ->check(CLI::IsMember(fault_names));
   command.add_option("--kill", plan.victim, "Kill this rank, at a moment that the seed picks")
       ->check(from_to(0, most_simulated_ranks));
+  command
+      .add_option("--kills", options->kills, "Kill up to this many ranks, some during the others' recovery")
+      ->check(from_to(1, most_simulated_ranks));
+  command.add_option("--with-ft", options->fault_tolerance, "With ulfm, the job goes on when ranks die")
+      ->check(CLI::IsMember({"ulfm", "mpi", "no"}));
   add_model_options(command, *options);
   command.add_flag("--stats", plan.prints_stats, "Print the simulated time, and what each rank used");
   const CLI::Option* profile =

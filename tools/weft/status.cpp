@@ -56,7 +56,7 @@ nlohmann::ordered_json stacks_as_json(const watch::ReportTable& table) {
 }
 
 nlohmann::ordered_json status_as_json(const JobStatus& job, bool with_stacks) {
-  constexpr const char* states[] = {"waiting", "polling", "running", "unseen", "stopped", "finished"};
+  constexpr const char* states[] = {"waiting", "polling", "running", "unseen", "stopped", "finished", "dead"};
   const watch::ReportTable table = with_users_lines(job.table);
   auto groups = nlohmann::ordered_json::array();
   for (const Row& row : table.rows) {

@@ -116,6 +116,9 @@ def files(folder: Path, abi: Abi, constants: list[Constant], calls: list[Call]) 
         "shared_declarations": handle_types() + shared_procedures(generic_blocks),
         "shared_procedures": shared_procedures(bodies),
         "unchecked_buf": "\n      ".join(interfaces.unchecked("buf")),
+        "extensions": ", &\n    ".join(name for name in [*(call.function.c_name for call in calls),
+                                                         *(constant.name for constant in constants)]
+                                       if name.startswith(("MPIX_Comm_", "MPIX_ERR_", "MPIX_FT"))),
         "callback_interfaces": interfaces.callbacks(),
         "interfaces": interfaces.mpi(calls),
         "f08_interfaces": interfaces.mpi_f08(calls),

@@ -8,8 +8,8 @@ OUT_REQUEST = "OutRequest(state, {%d}, {owner})"
 SEVERAL = "Requests(state, {1}, decode::natural({0}, ErrorClass::count), Requests::%s)"
 
 KINDS = [
-    Kind("dest", "int {}", "decode::destination({owner}, {0})", RANKS, communicates=True),
-    Kind("source", "int {}", "decode::source({owner}, {0})", RANKS, communicates=True),
+    Kind("dest", "int {}", "decode::destination({owner}, {0})", RANKS),
+    Kind("source", "int {}", "decode::source({owner}, {0})", RANKS),
     Kind("root", "int {}", "decode::root({owner}, {0})", RANKS),
     Kind("tag", "int {}", "decode::tag({0})", RANKS),
     Kind("any_tag", "int {}", "decode::tag_or_any({0})", RANKS, "tag"),
@@ -20,12 +20,10 @@ KINDS = [
     Kind("requests", "int {}; const MPI_Request {}[]", SEVERAL % "inspect", REQUESTS),
     Kind("inout requests", "int {}; MPI_Request {}[]", SEVERAL % "consume", REQUESTS),
 
-    Kind("blocking_form", "", "Form::blocking(state)", REQUESTS, communicates=True),
-    Kind("nonblocking_form", "MPI_Request *{}", f"Form::nonblocking({OUT_REQUEST % 0})", REQUESTS, "request",
-         communicates=True),
+    Kind("blocking_form", "", "Form::blocking(state)", REQUESTS),
+    Kind("nonblocking_form", "MPI_Request *{}", f"Form::nonblocking({OUT_REQUEST % 0})", REQUESTS, "request"),
     Kind("persistent_form", "MPI_Info {}; MPI_Request *{}",
-         f"Form::persistent(decode::info(state, {{0}}), {OUT_REQUEST % 1})", REQUESTS, "info request",
-         communicates=True),
+         f"Form::persistent(decode::info(state, {{0}}), {OUT_REQUEST % 1})", REQUESTS, "info request"),
 
     Kind("status", "const MPI_Status *{}", "decode::status({0})", STATUSES),
     Kind("inout status", "MPI_Status *{}", "decode::status({0})", STATUSES),

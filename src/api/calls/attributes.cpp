@@ -66,7 +66,7 @@ class CommAttributes final : public Subsystem {
  public:
   int* find(State& state, int key) {
     if (key == abi.tag_ub) return &largest_tag_;
-    if (key == abi.ft) return &tolerates_faults_;
+    if (key == abi.ft) return &(tolerates_faults_ = state.process().identity().tolerates_faults);
     if (key == abi.host) return &host_;
     if (key == abi.io) return &io_;
     if (key == abi.wtime_is_global) return &wtime_is_global_;

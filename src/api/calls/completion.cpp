@@ -11,7 +11,17 @@ using Use = RequestSlot::Use;
 constexpr int none_done = -1;
 constexpr int none_active = -2;
 
-bool is_pending(const RequestSlot* slot) { return slot && !slot->is_done(); }
+bool is_pending(const RequestSlot* slot) { return slot && slot->work && !slot->work->has_result(); }
+
+// After a death or a revocation, the other requests of an array might wait for this rank's recovery.
+bool needs_recovery(const Requests& requests) {
+  for (int i = 0; i < requests.size(); ++i) {
+    const RequestSlot* slot = requests.find(i);
+    if (!slot || !slot->is_active() || !slot->work || is_pending(slot)) continue;
+    if (!slot->is_done() || (slot->work->error() && slot->work->error()->is_recoverable())) return true;
+  }
+  return false;
+}
 
 // Tells the deadlock detector what the pending requests of an array wait for.
 class AwaitedRequests final : public Waitable {
@@ -50,10 +60,12 @@ void set_empty(UserStatus status) {
 
   status = slot->work ? slot->work->status : Status();
   std::optional<Failure> failure;
-  if (slot->work && slot->work->error()) {
-    failure.emplace(*slot->work->error());
-    failure->owner = slot->owner;
-  }
+  if (slot->work && slot->work->error()) failure.emplace(*slot->work->error());
+  if (!slot->is_done())
+    failure.emplace(Error(ErrorClass::proc_failed_pending,
+                          "a possible sender has died; the receive goes on after MPIX_Comm_ack_failed"));
+  if (failure) failure->owner = slot->owner;
+  if (!slot->is_done()) throw Failure(*failure);
   if (requests.is_consumed() && slot->use == Use::started)
     slot->make_inactive();
   else if (requests.is_consumed())
@@ -64,8 +76,8 @@ void set_empty(UserStatus status) {
 // For a request that is not pending: fills its status, frees it if the call does, and throws its error.
 [[gnu::always_inline]] inline void finish(State& state, const Requests& requests, int index,
                                           RequestSlot* slot, UserStatus status) {
-  const bool is_common =
-      slot && slot->use == Use::plain && requests.is_consumed() && !(slot->work && slot->work->error());
+  const bool is_common = slot && slot->use == Use::plain && requests.is_consumed() &&
+                         (!slot->work || slot->work->has_succeeded());
   if (!is_common && !(slot && requests.is_consumed() && slot->has_started_and_succeeded())) [[unlikely]]
     return finish_uncommon(state, requests, index, status);
   if (!status.is_ignored()) status = slot->work ? slot->work->status : Status();
@@ -93,6 +105,9 @@ class StatusCollector {
     ++count_;
   }
 
+  void leave_pending() { set_error(count_++, abi.err_pending); }
+  bool needs_recovery() const { return needs_recovery_; }
+
   void raise_if_any_failed() const {
     if (first_) [[unlikely]]
       throw Failure(*first_);
@@ -106,18 +121,22 @@ class StatusCollector {
   [[gnu::cold, gnu::noinline]] void note(const Failure& failure, int index) {
     // A fatal error is raised at once, because the other requests might never complete.
     if (errors_end_job(state_, failure.owner.get())) throw failure;
-    set_error(count_, failure.code ? *failure.code : error_code_for(state_, failure));
+    const int code = failure.code ? *failure.code : error_code_for(state_, failure);
+    set_error(count_, code);
+    needs_recovery_ = needs_recovery_ || failure.is_recoverable();
     if (first_) return;
     first_ = std::make_unique<Failure>(
         Error(ErrorClass::in_status, fmt::format("request {}: {}", index, failure.message())));
     first_->owner = failure.owner;
     first_->code = abi.err_in_status;
+    first_->cause = code;
   }
 
   State& state_;
   const Requests& requests_;
   const UserStatus statuses_;
   int count_ = 0;
+  bool needs_recovery_ = false;
   std::unique_ptr<Failure> first_;
 };
 
@@ -127,7 +146,7 @@ int first_done(const Requests& requests) {
   for (int i = 0; i < requests.size(); ++i) {
     const RequestSlot* slot = requests.find(i);
     if (!slot || !slot->is_active()) continue;
-    if (slot->is_done()) return i;
+    if (!is_pending(slot)) return i;
     result = none_done;
   }
   return result;
@@ -159,7 +178,7 @@ void finish_some(State& state, const Requests& requests, int found, int& count, 
   StatusCollector collector(state, requests, statuses);
   for (int i = found; i < requests.size(); ++i) {
     RequestSlot* slot = requests.find(i);
-    if (!slot || !slot->is_active() || !slot->is_done()) continue;
+    if (!slot || !slot->is_active() || is_pending(slot)) continue;
     indices[count++] = i;
     collector.take(i, slot);
   }
@@ -171,7 +190,7 @@ void finish_some(State& state, const Requests& requests, int found, int& count, 
 void wait(State& state, const Requests& request, UserStatus status) {
   RequestSlot* slot = request.find(0);
   if (is_pending(slot)) {
-    state.progress().wait(*slot->work);
+    state.progress().wait_until(*slot->work, [work = slot->work.get()] { return work->has_result(); });
     slot = request.find(0);
   }
   finish(state, request, 0, slot, status);
@@ -184,14 +203,20 @@ void waitany(State& state, const Requests& requests, int& index, UserStatus stat
 void waitall(State& state, const Requests& requests, UserStatus statuses) {
   const AwaitedRequests awaited(requests, false);
   StatusCollector collector(state, requests, statuses);
+  const Failures& failures = state.endpoint().failures;
   const bool only_frees = statuses.is_ignored() && requests.is_consumed();
   for (int i = 0; (i = only_frees ? requests.remove_finished(i) : i) < requests.size(); ++i) {
     RequestSlot* slot = requests.find(i);
     if (is_pending(slot)) {
-      state.progress().wait_until(awaited, [work = slot->work.get()] { return work->is_done(); });
+      // A request that has its error already ends soon. Only a long wait looks at the later requests.
+      state.progress().wait_until(awaited, [&, work = slot->work.get()] {
+        return work->has_result() || (failures.any() && !work->error() &&
+                                      (collector.needs_recovery() ||
+                                       (!state.progress().waits().empty() && needs_recovery(requests))));
+      });
       slot = requests.find(i);
     }
-    collector.take(i, slot);
+    is_pending(slot) ? collector.leave_pending() : collector.take(i, slot);
   }
   collector.raise_if_any_failed();
 }
@@ -204,8 +229,9 @@ void waitsome(State& state, const Requests& requests, int& count, std::span<int>
 }
 
 void test(State& state, const Requests& request, int& flag, UserStatus status) {
-  flag = state.progress().test([&] { return !is_pending(request.find(0)); });
-  if (flag) finish(state, request, 0, request.find(0), status);
+  const bool has_result = state.progress().test([&] { return !is_pending(request.find(0)); });
+  flag = has_result && (!request.find(0) || request.find(0)->is_done());
+  if (has_result) finish(state, request, 0, request.find(0), status);
 }
 
 void testany(State& state, const Requests& requests, int& index, int& flag, UserStatus status) {
@@ -218,7 +244,7 @@ void testall(State& state, const Requests& requests, int& flag, UserStatus statu
   int settled = 0;
   flag = state.progress().test([&] {
     while (settled < requests.size() && !is_pending(requests.find(settled))) ++settled;
-    return settled == requests.size();
+    return settled == requests.size() || (state.endpoint().failures.any() && needs_recovery(requests));
   });
   if (flag) waitall(state, requests, statuses);
 }

@@ -7,6 +7,7 @@
 
 #include "api/calls/helpers.hpp"
 #include "api/checker.hpp"
+#include "api/entry.hpp"
 #include "api/forked_child.hpp"
 #include "base/text.hpp"
 #include "bootstrap/job_variables.hpp"
@@ -23,9 +24,11 @@ using Phase = State::WorldPhase;
 Ref<CommObject> predefine_comm(State& state, Handle handle, Communicator& engine, const char* name) {
   auto object = make_ref<CommObject>(CommunicatorRef(&engine));
   object->name() = name;
-  if (std::getenv(job_variable::errors_return))
-    object->errhandler =
-        Ref(static_cast<ErrhandlerObject*>(state.table(HandleKind::errhandler).find(abi.errors_return)));
+  const std::string_view initial = environment_text(job_variable::initial_errhandler);
+  if (initial == "mpi_errors_return" || initial == "mpi_errors_abort")
+    object->errhandler = Ref(static_cast<ErrhandlerObject*>(
+        state.table(HandleKind::errhandler)
+            .find(initial == "mpi_errors_return" ? abi.errors_return : abi.errors_abort)));
   state.table(HandleKind::comm).predefine(handle, object);
   return object;
 }
@@ -93,12 +96,16 @@ void finalize(State& state) {
 void initialized(State& state, int& flag) { flag = state.world_phase != Phase::uninitialized; }
 void finalized(State& state, int& flag) { flag = state.world_phase == Phase::finalized; }
 
-// The whole job ends, whatever the communicator. Signal handlers call this, so it takes no lock and allocates
-// nothing.
-void abort(State& state, Arg<Handle>, int code) {
+// Unless it tolerates faults, the whole job ends, whatever the communicator. Signal handlers call this, so it
+// then takes no lock and allocates nothing.
+void abort(State& state, Arg<Handle> comm, int code) {
   constexpr unsigned seconds_to_end = 10;
   if (!state.is_running() || !state.endpoint().scheduler.is_simulated())
     os::set_exit_deadline(abort_status(code), seconds_to_end);
+  if (state.is_running() && state.process().identity().tolerates_faults && comm.value != abi.comm_world) {
+    const AnytimeEntryGuard entry(state, "MPI_Abort", nullptr);
+    limit_abort(state, static_cast<NamedObject*>(state.table(HandleKind::comm).find(comm.value)), code);
+  }
   std::array<char, 80> text;
   char* end = state.is_running()
                   ? fmt::format_to(text.data(), "rank {}", state.process().identity().self.rank)

@@ -1,49 +1,82 @@
-// Open MPI's calls for surviving failed processes, as they behave there without `--with-ft`. A process that
-// fails ends the job, so a call that returns has seen no failure.
-#include <set>
-
-#include "api/body.hpp"
-#include "api/kinds/collectives.hpp"
+// The bodies of the calls for fault tolerance (ULFM).
+#include "api/calls/helpers.hpp"
 
 namespace weft::api::calls {
 namespace {
 
-// An intercommunicator cannot reduce in place, so its input needs an address that outlasts the call.
-struct AgreedFlags final : Subsystem {
-  std::set<int> values;
-};
+// These calls are often all that a loop makes, so they poll. A death takes two polls to become known.
+const Failures& latest_failures(State& state) {
+  if (state.progress().poll()) state.progress().poll();
+  return state.endpoint().failures;
+}
 
-void reduce_flags(CommObject& comm, const int& input, int& flag, const Form& form) {
-  const Buffer result{&flag, 1, &Datatype::predefined(TypeId::mpi_int)};
-  const Buffer own =
-      comm.engine->is_inter() ? Buffer{const_cast<int*>(&input), 1, result.type} : coll::in_place;
-  perform(comm, form, coll::Allreduce{own, result, Operation::predefined(OpId::band)});
+// Of the first `count` deaths, those in `comm`, in the order in which they became known.
+GroupRef dead_among(const Communicator& comm, std::size_t count) {
+  const GroupRef members = comm.members();
+  const auto dead = make_ref<Group>();
+  for (const ProcessId process : std::span(comm.endpoint.failures.dead()).first(count))
+    if (members->rank_of(process)) dead->append(process);
+  return dead;
+}
+
+void finish_agreement(State& state, const Form& form, RequestPtr agreement) {
+  if (form.mode == Form::Mode::nonblocking) return form.request = std::move(agreement);
+  state.progress().wait(*agreement);
+  agreement->throw_if_failed();
 }
 
 }  // namespace
 
-// Affects only this rank, whose later sends, receives and collectives on `comm` fail.
-void comm_revoke(State&, CommObject& comm) { comm.is_revoked = true; }
-void comm_is_revoked(State&, CommObject& comm, int& flag) { flag = comm.is_revoked; }
+void comm_revoke(State& state, CommObject& comm) { state.endpoint().recovery->revoke(*comm.engine); }
 
-void comm_shrink(State&, CommObject& comm, Out<CommObject> made) {
-  comm.engine->synchronize();
-  made = comm.child(comm.engine->duplicate());
+void comm_is_revoked(State& state, CommObject& comm, int& flag) {
+  latest_failures(state);
+  flag = comm.engine->is_revoked;
 }
 
-void comm_agree(State& state, CommObject& comm, int& flag) {
-  const int input = flag;
-  reduce_flags(comm, input, flag, Form::blocking(state));
+// On an intercommunicator, the result comes from the remote group.
+void comm_agree(State& state, CommObject& comm, int& flag, const Form& form) {
+  const int side = comm.engine->is_inter() && comm.engine->comes_first();
+  const auto on_decided = [side, &flag, engine = comm.engine](const Vote& vote) {
+    flag = vote.flags[side];
+    if (vote.has_new_deaths())
+      fail(ErrorClass::proc_failed, "a process of {} has died, and not all ranks have acknowledged that",
+           engine->label());
+  };
+  finish_agreement(state, form, state.endpoint().recovery->agree(*comm.engine, flag, on_decided));
 }
 
-void comm_iagree(State& state, CommObject& comm, int& flag, OutRequest request) {
-  const int& input =
-      comm.engine->is_inter() ? *state.subsystem<AgreedFlags>().values.insert(flag).first : flag;
-  reduce_flags(comm, input, flag, Form::nonblocking(request));
+// The handle is given out at once, since the Fortran bindings convert it when the call returns.
+void comm_shrink(State& state, CommObject& comm, Out<CommObject> made, const Form& form) {
+  const Ref<CommObject> shrunk = comm.child(comm.engine);
+  const auto on_decided = [shrunk, number = comm.engine->agreements](const Vote& vote) {
+    shrunk->engine = Recovery::survivors(*shrunk->engine, number, vote);
+  };
+  finish_agreement(state, form, state.endpoint().recovery->agree(*comm.engine, 0, on_decided));
+  made = shrunk;
 }
 
-void comm_get_failed(State&, CommObject&, Out<GroupObject> failed) { failed.write(abi.group_empty); }
-void comm_ack_failed(State&, CommObject&, int, int& acknowledged) { acknowledged = 0; }
-void comm_failure_ack(State&, CommObject&) {}
+void comm_get_failed(State& state, CommObject& comm, Out<GroupObject> failed) {
+  output_group(failed, dead_among(*comm.engine, latest_failures(state).dead().size()), comm.session);
+}
+
+void comm_ack_failed(State& state, CommObject& comm, int wanted, int& acknowledged) {
+  const std::vector<ProcessId>& dead = latest_failures(state).dead();
+  Communicator& engine = *comm.engine;
+  const GroupRef members = engine.members();
+  acknowledged = dead_among(engine, engine.acknowledged)->size();
+  for (; acknowledged < wanted && engine.acknowledged < dead.size(); ++engine.acknowledged)
+    acknowledged += members->rank_of(dead[engine.acknowledged]).has_value();
+  if (!dead.empty()) state.messenger().fail_requests();  // which resumes the interrupted receives
+}
+
+void comm_failure_ack(State& state, CommObject& comm) {
+  int acknowledged = 0;
+  comm_ack_failed(state, comm, INT32_MAX, acknowledged);
+}
+
+void comm_failure_get_acked(State&, CommObject& comm, Out<GroupObject> failed) {
+  output_group(failed, dead_among(*comm.engine, comm.engine->acknowledged), comm.session);
+}
 
 }  // namespace weft::api::calls

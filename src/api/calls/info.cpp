@@ -6,6 +6,7 @@
 #include <climits>
 
 #include "api/calls/helpers.hpp"
+#include "bootstrap/job_variables.hpp"
 #include "os/files.hpp"
 
 namespace weft::api::calls {
@@ -51,6 +52,8 @@ Info environment_info(State& state) {
   Info info = describe_program();
   info.set("maxprocs", std::to_string(state.process().identity().size));
   info.set("thread_level", name_of_thread_level(state.thread_level));
+  if (const char* handler = std::getenv(job_variable::initial_errhandler))
+    info.set("mpi_initial_errhandler", handler);
   return info;
 }
 

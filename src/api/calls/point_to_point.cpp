@@ -15,6 +15,7 @@ RequestPtr start_in_mode(State& state, Delivery mode, const Buffer& data, int de
     return state.messenger().start_send(
         to, data, mode == Delivery::standard ? SendMode::standard : SendMode::synchronous,
         {.is_cancellable = is_nonblocking, .is_nonblocking = is_nonblocking});
+  state.endpoint().failures.throw_if_any(to.team, dest);
   if (dest != no_process) buffered_sends_of(state, comm).send(to, data);
   return nullptr;
 }
@@ -37,7 +38,7 @@ class SendReceive final : public Request, Request::Listener {
     receive_ = messenger.start_receive(from, into);
     if (send_ && !send_->is_done()) send_->notify(*this);
     if (!receive_->is_done()) receive_->notify(*this);
-    complete_if_both_done();
+    on_done(send_ && send_->error() ? *send_ : *receive_);
   }
   ~SendReceive() override {
     if (send_) send_->forget_listener();
@@ -55,7 +56,12 @@ class SendReceive final : public Request, Request::Listener {
   }
 
  private:
-  void on_done(Request&) override { complete_if_both_done(); }
+  // After a death, the other half might wait for this rank's recovery.
+  void on_done(Request& half) override {
+    Request* other = &half == receive_.get() ? send_.get() : receive_.get();
+    const bool gives_up = half.error() && half.error()->is_recoverable() && other && !other->is_done();
+    gives_up ? other->cancel() : complete_if_both_done();
+  }
 
   void complete_if_both_done() {
     if (!receive_->is_done() || (send_ && !send_->is_done())) return;
@@ -130,7 +136,7 @@ void recv_init(State& state, const Buffer& into, int source, int tag, CommObject
   const auto start = [=, &state, &comm, kept = TypeRef(into.type)](RequestPtr previous) {
     if (!previous)
       return state.progress().note_receive(
-          state.messenger().start_receive({*comm.engine, source, tag}, into));
+          state.messenger().start_receive({*comm.engine, source, tag}, into, {.is_nonblocking = true}));
     auto& receive = static_cast<ReceiveRequest&>(*previous);
     receive.reopen();
     state.messenger().start(receive);
@@ -146,6 +152,9 @@ void sendrecv(State& state, const Buffer& data, int dest, int send_tag, const Bu
   ReceiveRequest receiving({*comm.engine, source, receive_tag}, into);
   state.messenger().start(receiving);
   if (sending) {
+    const auto has_lost_source = [&] { return receiving.error() && receiving.error()->is_recoverable(); };
+    state.progress().wait_until(*sending, [&] { return sending->is_done() || has_lost_source(); });
+    if (!sending->is_done()) sending->cancel();
     state.progress().wait(*sending);
     if (sending->error()) receiving.cancel();
   }

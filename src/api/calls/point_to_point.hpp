@@ -39,7 +39,8 @@ inline void recv(State& state, const Buffer& into, int source, int tag, CommObje
 
 inline void irecv(State& state, const Buffer& into, int source, int tag, CommObject& comm,
                   OutRequest request) {
-  request = state.progress().note_receive(state.messenger().start_receive({*comm.engine, source, tag}, into));
+  request = state.progress().note_receive(
+      state.messenger().start_receive({*comm.engine, source, tag}, into, {.is_nonblocking = true}));
 }
 
 }  // namespace calls

@@ -138,12 +138,23 @@ void comm_join(State& state, int socket, Out<CommObject> made) {
   made = state.self ? state.self->child(joined) : make_ref<CommObject>(joined);
 }
 
-// After the barrier, every rank has received all that it is going to receive on `comm`.
-void comm_disconnect(State&, InOut<CommObject> comm) {
+// After a barrier, every rank has received all that it is going to receive on `comm`. A spawned job is
+// released between two: it has the links then on which it would see its parents die, and none of them has
+// left yet.
+void comm_disconnect(State& state, InOut<CommObject> comm) {
   if (is_forked_child()) return;
   comm.reject_predefined();
   comm->attached.flush();
-  comm->engine->next_bootstrap_collective().barrier();
+  BootstrapCollective ranks = comm->engine->next_bootstrap_collective();
+  try {
+    ranks.barrier();
+    if (!ranks.group()->is_within(state.process().identity().self.job)) {
+      state.process().dynamic_processes().spawned_jobs.disconnect(*comm->engine);
+      ranks.barrier();
+    }
+  } catch (const Error& error) {
+    if (!error.is_recoverable()) throw;
+  }
   comm.free();
 }
 

@@ -74,6 +74,7 @@ void session_init(State& state, Arg<Handle> info, Arg<Handle> errhandler, Arg<vo
     const Out<SessionObject> output(state, made);
     session->thread_level = wanted_thread_level(decode::info(state, info));
     state.start_process();
+    state.process().watch_deaths();
     // Two sessions that are each single-threaded may still be used from different threads.
     if (session->thread_level == thread_multiple || is_in_use(state)) state.progress().allow_threads();
     state.subsystem<EndAtExit>();

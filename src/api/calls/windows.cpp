@@ -65,7 +65,7 @@ void win_shared_query(State&, WinObject& win, int rank, const OutSize& size, con
 // Attributes are deleted before the window closes, because their delete callbacks may still use it.
 void win_free(State& state, const InOut<WinObject>& win) {
   if (is_forked_child()) return;
-  win->engine.epochs().check_all_closed();
+  if (!state.endpoint().failures.of(win->engine.communicator())) win->engine.epochs().check_all_closed();
   delete_attributes(state, *win);
   win->engine.close();
   win.free();

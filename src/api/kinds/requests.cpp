@@ -34,7 +34,7 @@ int Requests::remove_finished(int first) const {
         slot->make_inactive();
         continue;
       }
-      if (!slot->work->is_done() || slot->work->error()) break;
+      if (!slot->work->has_succeeded()) break;
       table.remove(given);
     }
     encoding.write(array, index, encoding.null);

@@ -15,6 +15,7 @@ struct CommObject final : BsendScope {
   explicit CommObject(CommunicatorRef communicator) : BsendScope(kind), engine(std::move(communicator)) {}
 
   std::string& name() override { return engine->name; }
+  Ref<const Group> members() const override { return engine->members(); }
 
   // Wraps a communicator that was made from this one, and inherits the error handler and session. Returns
   // null if `communicator` is null.
@@ -24,17 +25,11 @@ struct CommObject final : BsendScope {
   Communicator& intra() const;
   Communicator& inter() const;
 
-  void refuse_if_revoked() const {
-    if (is_revoked) [[unlikely]]
-      fail(ErrorClass::revoked, "this rank has revoked the communicator");
-  }
-
   // Hints that Weft does not know are dropped.
   void apply_hints(const Info& info);
   Info hints_in_use() const;
 
-  const CommunicatorRef engine;
-  bool is_revoked = false;
+  CommunicatorRef engine;   // only MPIX_Comm_ishrink replaces it
   Ref<BsendScope> session;  // null in the world model
   Info hints;
 };

@@ -22,6 +22,7 @@ struct FileObject final : NamedObject {
   };
 
   FileObject() : NamedObject(kind) {}
+  Ref<const Group> members() const override { return engine ? engine->group() : nullptr; }
 
   std::unique_ptr<io::File> engine;
   int amode = 0;

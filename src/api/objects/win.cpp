@@ -42,7 +42,7 @@ bool is_valid_window_hint(std::string_view key, std::string_view value) {
 WinObject::WinObject(State& state, CommObject& comm, rma::Flavor flavor, const rma::Part& own,
                      const Info& given)
     : NamedObject(kind),
-      engine(state.subsystem<OneSided>().windows, *comm.engine, flavor, own,
+      engine(state.subsystem<OneSided>().windows, rma::Window::communicator_from(*comm.engine), flavor, own,
              given.flag("alloc_shared_noncontig")),
       session(comm.session),
       size_(own.size),

@@ -16,6 +16,7 @@ struct WinObject final : NamedObject {
   WinObject(State& state, CommObject& comm, rma::Flavor flavor, const rma::Part& own, const Info& given);
 
   std::string& name() override { return engine.communicator().name; }
+  Ref<const Group> members() const override { return engine.communicator().group; }
   // Stores the standard's hints that may change after creation, if their values are valid.
   void apply_hints(const Info& given);
 

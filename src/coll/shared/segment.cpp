@@ -149,10 +149,17 @@ void Segment::make_tree(bool is_flat) {
   tree_ = std::make_unique<NodeTree>(all, is_flat ? size : static_cast<int>(policy.coll_tree_fan_in), rank);
 }
 
-// Ranks free a communicator without waiting for each other, so the last one gives the memory back.
+// Ranks free a communicator without waiting for each other, so the last one gives the memory back. The living
+// count for the dead.
 Segment::~Segment() {
   if constexpr (is_simulated) simulator::on_unmap(mapping_);
-  if (is_in_use_ && word(0).fetch_add(1, std::memory_order_acq_rel) + 1 == static_cast<Step>(size))
+  if (!is_in_use_) return;
+  const Failures& failures = team_.endpoint.failures;
+  Step leaving = 0;
+  for (int other = 0; other < size; ++other)
+    if (other == rank || (failures.any() && failures.death_of(memory_.process_at(local_indices_[other]))))
+      leaving += 1 - is_counted(other).exchange(1);
+  if (word(0).fetch_add(leaving, std::memory_order_acq_rel) + leaving == static_cast<Step>(size))
     give_back(memory_, block_);
 }
 

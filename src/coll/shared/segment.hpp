@@ -159,8 +159,9 @@ class Segment final : Waitable, NonMovable {
     const int other = 1 - rank;
     const auto number = static_cast<std::uint16_t>(exchanges_);
     const ControlSlot& theirs = ping_pong_slot(other, number);
-    team_.endpoint.progress.wait_until(Awaited({Need::Kind::arrival, &here_, other, active_->sequence}),
-                                       [&] { return theirs.step.load(std::memory_order_acquire) == number; });
+    team_.endpoint.wait_for_ranks(
+        team_, Awaited({Need::Kind::arrival, &here_, other, active_->sequence}),
+        [&] { return theirs.step.load(std::memory_order_acquire) == number; }, active_->sequence);
     if constexpr (is_simulated) simulator::on_flag_read(&theirs);
     if (!is_same_call(theirs) || theirs.short_total != bytes) [[unlikely]]
       report_other_call(other, theirs, bytes);
@@ -287,6 +288,8 @@ class Segment final : Waitable, NonMovable {
   std::atomic<Step>& echo_of(int writer) const { return word(3 + writer); }
   // Behind the echo: the oldest step that a rank's nonblocking calls may still read.
   std::atomic<Step>& oldest_read_by(int reader) const { return (&echo_of(reader))[1]; }
+  // Behind that: 1 once the rank is counted among those that have freed the segment.
+  std::atomic<Step>& is_counted(int other) const { return (&echo_of(other))[2]; }
   std::atomic<Step>& sleeper_count() const { return word(3 + size); }
   std::atomic<ShownWait>* shown_waits() const {
     return reinterpret_cast<std::atomic<ShownWait>*>(&word(4 + size));
@@ -320,8 +323,9 @@ class Segment final : Waitable, NonMovable {
   }
   void wait_for_writers(const AwaitedStep& awaited) {
     awaited_ = awaited;
-    team_.endpoint.progress.wait_until(
-        *this, [this] { return have_writers_published() || (may_sleep(rank) && show_wait()); });
+    team_.endpoint.wait_for_ranks(
+        team_, *this, [this] { return have_writers_published() || (may_sleep(rank) && show_wait()); },
+        active_->sequence);
     if (shows_wait_) [[unlikely]]
       hide_wait();
   }

@@ -130,6 +130,12 @@ void OfiEndpoint::post(Operation& operation) {
     refused_[operation.destination].push_back(&operation);
 }
 
+void OfiEndpoint::drop_refused(fi_addr_t destination) {
+  const std::lock_guard lock(mutex_);
+  if (const auto waiting = refused_.extract(destination))
+    for (Operation* operation : waiting.mapped()) failed_to_start_.push_back({operation, 0, FI_ECANCELED});
+}
+
 bool OfiEndpoint::try_start(Operation& operation) {
   const long result = start(operation);
   if (result == -FI_EAGAIN || result == -FI_EINTR) return false;

@@ -77,6 +77,8 @@ class OfiEndpoint : NonMovable {
 
   // Queues the operation if the provider refuses it. Those for one destination start in order.
   void post(Operation& operation);
+  // Fails the operations that the provider has not taken, which it may refuse for ever if the peer is dead.
+  void drop_refused(fi_addr_t destination);
   // Appends the operations that have ended.
   void collect(std::vector<Outcome>& outcomes);
   bool prepare_to_sleep(Wakeup& wakeup);

@@ -46,6 +46,11 @@ class OfiLink final : public Link, public Hook<> {
   void commit(const Header& header, Size size) override;
   bool read(MutableBytes into, std::uint64_t address, const RemoteKey& key, Completion& done) override;
   bool write(Bytes from, std::uint64_t address, const RemoteKey& key, Completion& done) override;
+  bool on_peer_died() override {
+    failed_ = true;
+    if (destination_) shared_.endpoint.drop_refused(*destination_);
+    return wants_space_ = false;
+  }
 
   void on_packet(const PacketHead& packet, Bytes whole, Sink& sink);
   void on_sent(int error, Sink& sink);

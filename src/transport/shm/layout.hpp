@@ -65,6 +65,13 @@ class AreaLayout {
                                      1);
   }
 
+  // Names the slot of a shared ring that `rank` is claiming or has claimed last. A slot that is claimed,
+  // empty and named by no living rank will never be written.
+  std::atomic<std::uint64_t>& intent_of(int rank) const {
+    return at<std::atomic<std::uint64_t>>(rank * rank_area_size() + sizeof(std::uint64_t));
+  }
+  static std::uint64_t intent(int reader, std::uint32_t slot) { return (reader + 1ULL) << 32 | slot; }
+
   bool has_free_ring(int rank) const { return std::countr_one(claimed_rings(rank).load()) < private_rings_; }
   // Takes one of the private rings of `rank` and returns its number, or 0 if all are taken.
   int claim_ring(int rank) const {
@@ -88,7 +95,8 @@ class AreaLayout {
   T& at(Size offset) const {
     return *reinterpret_cast<T*>(area_ + offset);
   }
-  // A rank's area has this word, a ping-pong slot for each lower rank within reach, and the shared ring.
+  // A rank's area has this word, its intent, a ping-pong slot for each lower rank within reach, and the
+  // shared ring.
   std::atomic<std::uint32_t>& claimed_rings(int rank) const {
     return at<std::atomic<std::uint32_t>>(rank * rank_area_size());
   }

@@ -230,12 +230,22 @@ bool ShmLink::claim_in_private_ring(Size size) {
 
 bool ShmLink::claim_in_shared_ring(Size size) {
   claim_ = ring_->claimed.load(std::memory_order_relaxed);
+  std::atomic<std::uint64_t>& intent = context_.layout.intent_of(sender_ - 1);
   RingPosition end{};
   do {
     end = claim_.after(size, shared_capacity);
-    if (!end.is_within_a_lap_of(ring_->freed.load(std::memory_order_acquire), shared_capacity)) return false;
-  } while (!ring_->claimed.compare_exchange_weak(claim_, end, std::memory_order_relaxed));
+    const bool fits = end.is_within_a_lap_of(ring_->freed.load(std::memory_order_acquire), shared_capacity);
+    intent.store(fits ? AreaLayout::intent(peer_index_, claim_.slot) : 0, std::memory_order_release);
+    if (!fits) return false;
+  } while (!ring_->claimed.compare_exchange_weak(claim_, end, std::memory_order_release,
+                                                 std::memory_order_relaxed));
   return true;
+}
+
+bool ShmLink::on_peer_died() {
+  const Ring& own = context_.layout.shared_ring(sender_ - 1);
+  context_.dying.push_back({this, own.claimed.load(std::memory_order_acquire)});
+  return incoming.is_dead = true;
 }
 
 void ShmLink::switch_to_private_ring() {

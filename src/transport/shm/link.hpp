@@ -22,6 +22,8 @@ struct LinkContext {
   BounceBufferPool pool{memory.local_index(), layout.bounce_buffers()};
   FinishedTransfers finished{};
   List<ShmLink> blocked{};  // links that have returned Sent::full
+  // Links to dead peers whose failure is not reported yet, each with where its claims in the shared ring end.
+  std::vector<std::pair<ShmLink*, RingPosition>> dying{};
 };
 
 class ShmLink final : public Link, public Hook<> {
@@ -39,6 +41,7 @@ class ShmLink final : public Link, public Hook<> {
     return std::exchange(buffer_being_read, BounceBuffer::none) != BounceBuffer::none;
   }
   void give_back(Bytes payload) override;
+  bool on_peer_died() override;
 
   // For a blocked link: true if the message that was refused would fit now.
   bool has_space() const;
@@ -109,6 +112,7 @@ class ShmLink final : public Link, public Hook<> {
   // What the receiving side knows of the peer. It comes last, to keep the fields of a send together.
   struct {
     bool has_private_ring = false;
+    bool is_dead = false;
     Size shared_messages = 0;  // in the shared ring, since the review that is numbered `last_review`
     Size last_review = 0;
   } incoming;

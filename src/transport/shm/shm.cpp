@@ -76,7 +76,7 @@ class ShmTransport final : public Transport {
     bool worked = false;
     for (int i = reader_count_ - 1; i >= 0; --i)
       if (RingSlot* slot = readers_[i].next_slot()) worked |= drain(readers_[i], slot, sink);
-    if (!context_.blocked.empty() || !context_.finished.empty()) [[unlikely]]
+    if (!context_.blocked.empty() || !context_.finished.empty() || !context_.dying.empty()) [[unlikely]]
       worked |= report_link_events(sink);
     return worked;
   }
@@ -87,6 +87,7 @@ class ShmTransport final : public Transport {
       if (link.has_space()) return false;
       if (!link.has_private_ring()) wakeup.sleep_at_most(shared_ring_retry);
     }
+    if (!context_.dying.empty()) wakeup.sleep_at_most(shared_ring_retry);
     return context_.finished.empty() &&
            std::none_of(readers_.begin(), readers_.begin() + reader_count_, has_work);
   }
@@ -136,11 +137,62 @@ class ShmTransport final : public Transport {
       if (!reader.from) ring.blocked_writer.store(0, std::memory_order_relaxed);
       context_.memory.wake(static_cast<int>(writer) - 1);
     }
-    if (!reader.from && reader.number != 0) [[unlikely]] {
-      context_.layout.release_ring(context_.memory.local_index(), reader.number);
-      reader = readers_[--reader_count_];
-    }
+    if (!reader.from && reader.number != 0) [[unlikely]]
+      release(reader);
     return true;
+  }
+
+  void release(RingReader& reader) {
+    context_.layout.release_ring(context_.memory.local_index(), reader.number);
+    reader = readers_[--reader_count_];
+  }
+
+  bool is_dead(int index) const {
+    const auto link = links_.find(index);
+    return link != links_.end() && link->second.incoming.is_dead;
+  }
+
+  // True if the next slot of the shared ring is claimed by a rank that has died before it had filled it.
+  bool is_abandoned(const RingReader& reader) const {
+    if (reader.ring->claimed.load(std::memory_order_acquire).slot == reader.next.slot) return false;
+    const std::uint64_t intent = AreaLayout::intent(context_.memory.local_index(), reader.next.slot);
+    for (int index = 0; index < context_.memory.local_count(); ++index)
+      if (context_.layout.intent_of(index).load(std::memory_order_acquire) == intent && !is_dead(index))
+        return false;
+    const int sender = reader.ring->slot_at(reader.next.slot).stamp.load(std::memory_order_acquire).sender;
+    return sender == 0 || (is_dead(sender - 1) && !has_work(reader));
+  }
+
+  // Skips what dead ranks have left half written. A link fails once all that its peer had sent is delivered.
+  bool clear_after_deaths(Sink& sink) {
+    bool worked = false;
+    const auto skip = [&](RingReader& reader) {
+      reader.ring->slot_at(reader.next.slot++).stamp.store({}, std::memory_order_relaxed);
+      reader.is_receiving = false;
+      worked = true;
+    };
+    for (int i = reader_count_ - 1; i > 0; --i) {
+      if (!readers_[i].from->incoming.is_dead || has_work(readers_[i])) continue;
+      readers_[i].from->incoming.has_private_ring = false;
+      skip(readers_[i]);
+      release(readers_[i]);
+    }
+    RingReader& shared = readers_[0];
+    while (is_abandoned(shared)) skip(shared);
+    for (const auto& [link, end] : std::exchange(context_.dying, {})) {
+      if (static_cast<std::int32_t>(shared.next.slot - end.slot) < 0 || link->incoming.has_private_ring) {
+        context_.dying.emplace_back(link, end);
+        continue;
+      }
+      // A skipped slot does not say how many bytes were claimed with it.
+      if (static_cast<std::int32_t>(shared.next.byte_offset - end.byte_offset) < 0)
+        shared.next.byte_offset = end.byte_offset;
+      if (link->is_linked()) link->unblock();
+      sink.on_failure(*link, Error(ErrorClass::proc_failed, "it has died"));
+      worked = true;
+    }
+    shared.ring->freed.store(shared.next, std::memory_order_release);
+    return worked;
   }
 
   // The sender of a slot of the shared ring. Null while its earlier messages wait in a ring that it has
@@ -278,6 +330,7 @@ class ShmTransport final : public Transport {
 
   [[gnu::noinline]] bool report_link_events(Sink& sink) {
     bool worked = context_.finished.report();
+    if (!context_.dying.empty()) worked |= clear_after_deaths(sink);
     // The links are collected first, because the sink may block any link again.
     unblocked_.clear();
     for (ShmLink& link : context_.blocked)

@@ -43,6 +43,8 @@ TcpLink::TcpLink(SharedState& shared, ProcessId remote)
 Sent TcpLink::try_send(const Header& header, Bytes payload) try {
   if (!is_usable()) [[unlikely]]
     return state_ == State::peer_exited ? Sent::yes : Sent::failed;
+  if (awaits_connection()) [[unlikely]]
+    return Sent::full;
   const bool may_wait = payload.size() <= most_coalesced && burst_.may_wait(shared_.polls, shared_.clock);
   const SendQueue::Put put = queue_.put(frame_for(Frame::Kind::message, header, payload), payload, may_wait);
   if (!may_wait || put == SendQueue::Put::written) burst_.sent_at_once(shared_.clock);
@@ -53,6 +55,7 @@ Sent TcpLink::try_send(const Header& header, Bytes payload) try {
 
 std::byte* TcpLink::reserve(Size) try {
   if (!is_usable()) return state_ == State::peer_exited ? shared_.reserved.get() : nullptr;
+  if (awaits_connection()) return nullptr;
   if (!has_unsent_ || queue_.can_take()) return shared_.reserved.get();
   account(SendQueue::Put::refused, {});
   return nullptr;
@@ -82,6 +85,24 @@ bool TcpLink::is_usable() {
   if (state_ == State::unused) [[unlikely]]
     start_connecting();
   return state_ == State::connected || state_ == State::connecting;
+}
+
+// Where a rank may die alone, a send must not complete while its message waits here for the connection.
+bool TcpLink::awaits_connection() {
+  if (state_ != State::connecting || !shared_.context.identity().tolerates_faults) return false;
+  wants_space_ = true;
+  has_space_ = false;
+  return true;
+}
+
+// The kernel still gives out what has arrived, and then the end of the stream.
+bool TcpLink::on_peer_died() {
+  is_peer_dead_ = true;
+  if (state_ == State::connected)
+    ::shutdown(socket_, SHUT_RDWR);
+  else if (state_ != State::failed)
+    fail_link(ErrorClass::proc_failed, "it has died");
+  return state_ == State::connected;
 }
 
 Sent TcpLink::account(SendQueue::Put put, Bytes payload) {
@@ -130,6 +151,7 @@ void TcpLink::on_connect_result(const ConnectionThread::ConnectResult& result) {
   remote_ = result.peer;
   remote_end_ = os::remote_endpoint(socket_).value_or(os::SocketAddress());
   address_.reset();
+  if (wants_space_) make_busy();
   const auto own_end = os::local_endpoint(socket_);
   for (const os::Interface& interface : shared_.interfaces)
     if (own_end && interface.address == own_end->address) traffic_.rail = interface.name;
@@ -221,7 +243,7 @@ bool TcpLink::close() {
 }
 
 void TcpLink::end_of_stream(int error) {
-  if (peer_is_closing_) {
+  if (peer_is_closing_ && !is_peer_dead_) {
     // The peer finalized and exited, so sends to it succeed and are dropped.
     state_ = State::peer_exited;
     queue_.abandon(completed_);

@@ -19,6 +19,7 @@ class TcpLink final : public Link, public Hook<>, FrameReader::Receiver {
   std::byte* reserve(Size size) override;
   void commit(const Header& header, Size size) override;
   Sent try_send_zero_copy(const Header& header, Bytes payload, Completion& done) override;
+  bool on_peer_died() override;
 
   // Sets the address to connect to at the first send, unless the peer connects first.
   void set_address(TcpAddress address);
@@ -49,6 +50,7 @@ class TcpLink final : public Link, public Hook<>, FrameReader::Receiver {
   void on_frame(const Frame& frame, Bytes payload) override;
 
   bool is_usable();
+  bool awaits_connection();
   void start_connecting();
   Sent account(SendQueue::Put put, Bytes payload);
   void send_control(Frame::Kind kind);
@@ -69,6 +71,7 @@ class TcpLink final : public Link, public Hook<>, FrameReader::Receiver {
   bool sent_closing_ = false;
   bool reads_little_ = false;
   bool peer_is_closing_ = false;
+  bool is_peer_dead_ = false;
   Burst burst_;
   FrameReader reader_;
   std::vector<Completion*> completed_, failed_;  // zero-copy sends, not yet reported

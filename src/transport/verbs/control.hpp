@@ -64,6 +64,11 @@ class Control final : TransportContext, Sink, NonMovable {
   void send(ProcessId to, const ControlMessage& message, Bytes payload = {});
   bool has_backlog(ProcessId to) { return !channel_to(to).backlog.empty(); }
 
+  void on_peer_died(ProcessId peer) {
+    if (const auto found = channels_.find(peer.key()); found != channels_.end() && found->second.link)
+      found->second.link->on_peer_died();
+  }
+
   // Has `text` printed, unless some rank of the job has already done so for this topic.
   void print_once(const std::string& topic, const std::string& text);
 

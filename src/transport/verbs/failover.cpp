@@ -114,12 +114,23 @@ void VerbsLink::on_all_lanes_dead() {
     send_ping();
   }
   if (!tcp_failure && !peer_has_answered_ && ticks_without_rails_ < pong_seconds * ticks_a_second) return;
+  give_up();
+  shared_.sink->on_failure(*this, explain_failure());
+}
+
+void VerbsLink::give_up() {
   mode_ = Mode::none;
   for (Lane& lane : lanes_) lane.mark_dead();
   enter(Phase::closed);
   to_resend_.clear();
   wants_space_ = false;
-  shared_.sink->on_failure(*this, explain_failure());
+}
+
+bool VerbsLink::on_peer_died() {
+  tcp_failure = Error(ErrorClass::proc_failed, "it has died");
+  shared_.control.on_peer_died(peer);
+  if (mode_ != Mode::none) give_up();
+  return false;
 }
 
 std::string VerbsLink::list_faults() const {

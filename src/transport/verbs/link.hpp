@@ -20,6 +20,8 @@ class VerbsLink final : public Link, public Hook<SharedState>, public Hook<Conne
   bool read(MutableBytes into, std::uint64_t remote, const RemoteKey& key, Completion& done) override;
   bool write(Bytes from, std::uint64_t remote, const RemoteKey& key, Completion& done) override;
 
+  bool on_peer_died() override;
+
   void on_control_message(const ControlMessage& message, Bytes payload);
   void on_control_lost(const Error& why);
   void on_tick();
@@ -75,6 +77,7 @@ class VerbsLink final : public Link, public Hook<SharedState>, public Hook<Conne
   void check_for_exit();
   void report_failover(const Lane& working);
   void on_all_lanes_dead();
+  void give_up();
   std::string list_faults() const;
   Error explain_failure() const;
 

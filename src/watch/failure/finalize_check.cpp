@@ -17,7 +17,7 @@ void compare_calls(BootstrapCollective& job, const Communicator& world, Collecti
                    Watchdog& watch) {
   const CollectiveTeam* team = world.collectives_if_used(mode);
   const coll::CallLog calls = team ? team->calls() : coll::CallLog();
-  bool is_reported = calls.has_diverged, differs = false;
+  bool is_reported = calls.has_diverged || world.is_revoked, differs = false;
   for (int step = 1; step < job.subtree_size(job.rank()); step *= 2) {
     PackBuffer child = job.receive(job.rank() + step);
     const bool has_same_count = child.take<std::uint64_t>() == calls.count();

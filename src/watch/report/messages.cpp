@@ -68,6 +68,8 @@ std::string deadlock_report(ReportTable table, const DeadlockedSet& set, int job
   const bool all_wait = std::all_of(table.rows.begin(), table.rows.end(), waits);
   if (stuck.empty() || (all_wait && table.blocked_ranks == job_size && table.stall.least >= delivery_time))
     stuck.add({0, job_size - 1});
+  for (const Row& row : table.rows)
+    if (row.kind == Row::Kind::dead) stuck = stuck.without(row.ranks);
   return fmt::format("deadlock: {} {} and nothing is in flight{}\n{}{}", stuck.words(),
                      stuck.count() == 1 ? "waits for itself" : "wait for each other",
                      stuck.count() == job_size || stuck.count() == 1 ? "" : " between them",

@@ -53,11 +53,15 @@ void StateGather::query_range(const SubtreePtr& subtree, Range ranks) {
   if (ranks.first > ranks.last) return;
   const auto each = static_cast<int>(divide_up(ranks.last - ranks.first + 1, fan_out));
   for (int first = ranks.first; first <= ranks.last; first += each) {
-    const Range branch{first, std::min(first + each - 1, ranks.last)};
+    Range branch{first, std::min(first + each - 1, ranks.last)};
+    // A dead rank does nothing more, like one that is blocked.
+    for (; branch.first <= branch.last && queries_.is_dead(branch.first); ++subtree->table.blocked_ranks)
+      subtree->table.add({.kind = Row::Kind::dead, .text = "dead", .ranks = RankSet(branch.first++)});
+    if (branch.first > branch.last) continue;
     if (++subtree->queries_sent <= most_queries &&
-        queries_.send_query(first, QueryKind::rank_state, PackBuffer().put(subtree->request),
-                            [=, this](PackBuffer& reply) { on_rank_state(subtree, first, reply); }))
-      subtree->branches[first] = {branch, endpoint_.scheduler.now()};
+        queries_.send_query(branch.first, QueryKind::rank_state, PackBuffer().put(subtree->request),
+                            [=, this](PackBuffer& reply) { on_rank_state(subtree, branch.first, reply); }))
+      subtree->branches[branch.first] = {branch, endpoint_.scheduler.now()};
     else
       subtree->no_answer.add(branch);
   }

@@ -32,6 +32,7 @@ struct Row {
     no_answer,
     stopped,
     finished,
+    dead,
     hint,       // a likely cause, printed below the table
     past_call,  // the arguments of collective call number `sequence`
   };

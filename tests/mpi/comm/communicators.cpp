@@ -286,6 +286,7 @@ TEST(open_mpis_own_types_split_a_communicator) {
     MPI_Comm_free(&part);
   }
 }
+#endif
 
 TEST(a_revoked_communicator_can_only_agree_and_shrink) {
   MPI_Comm comm, shrunk;
@@ -294,11 +295,12 @@ TEST(a_revoked_communicator_can_only_agree_and_shrink) {
   int is_revoked = 1, acknowledged = -1, flag = ~(1 << test::rank);
   MPIX_Comm_is_revoked(comm, &is_revoked);
   CHECK(!is_revoked);
+  MPIX_Comm_agree(comm, &is_revoked);
   MPIX_Comm_revoke(comm);
   MPIX_Comm_is_revoked(comm, &is_revoked);
   CHECK(is_revoked && rank_in(comm) == test::rank);
-  CHECK_ERROR(MPI_Barrier(comm), MPI_ERR_REVOKED);
-  CHECK_ERROR(MPI_Send(nullptr, 0, MPI_INT, MPI_PROC_NULL, 0, comm), MPI_ERR_REVOKED);
+  CHECK_ERROR(MPI_Barrier(comm), MPIX_ERR_REVOKED);
+  CHECK_ERROR(MPI_Send(nullptr, 0, MPI_INT, MPI_PROC_NULL, 0, comm), MPIX_ERR_REVOKED);
 
   MPIX_Comm_agree(comm, &flag);
   CHECK_EQ(flag, -(1 << test::size));
@@ -327,4 +329,3 @@ TEST(an_intercommunicator_agrees_on_the_other_sides_flags) {
   MPI_Comm_free(&inter);
   MPI_Comm_free(&half);
 }
-#endif

@@ -19,6 +19,7 @@ class SimLink final : public Link, public Hook<> {
   void commit(const Header& header, Size size) override;
   bool read(MutableBytes into, std::uint64_t address, const RemoteKey& key, Completion& done) override;
   bool write(Bytes from, std::uint64_t address, const RemoteKey& key, Completion& done) override;
+  bool on_peer_died() override { return !is_lost_; }
 
   // A message has left the fabric. True if the sender must be told that it has space.
   bool on_taken(Size size);

@@ -1,0 +1,1 @@
+!mpif.h already has the constants of the extensions.
