@@ -97,11 +97,13 @@ void Messenger::fail_requests() noexcept {
   progress_.schedule(*this);
 }
 
-// They are received into no buffer, which returns their credit and lets their senders go on.
+// They are received into no buffer, which returns their credit and lets their senders go on. A synchronous
+// send would then seem to be matched, so it is left for its sender to cancel.
 void Messenger::discard_closed_messages() {
   for (Message* message : unexpected_.all()) {
     const Pattern& pattern = message->pattern;
-    if (!failures_.closure_of(pattern.context, pattern.tag) || RendezvousReceiver::is_undecided(*message))
+    if (!failures_.closure_of(pattern.context, pattern.tag) || RendezvousReceiver::is_undecided(*message) ||
+        RendezvousReceiver::is_synchronous(*message))
       continue;
     const auto team = make_ref<Team>(endpoint_, make_ref<Group>(), 0, ContextId{});
     Request::abandon(start_receive(*team, claim(*message), Buffer::of_bytes(nullptr, 0)));

@@ -409,6 +409,10 @@ bool RendezvousReceiver::is_cancellable(const Message& message) {
   return message.rendezvous && message.rendezvous->may_be_cancelled();
 }
 
+bool RendezvousReceiver::is_synchronous(const Message& message) {
+  return message.rendezvous && message.rendezvous->rts.is_synchronous;
+}
+
 bool RendezvousReceiver::is_undecided(const Message& message) {
   return message.rendezvous && message.rendezvous->is_undecided();
 }

@@ -31,6 +31,7 @@ class RendezvousReceiver : NonMovable {
   static bool is_cancellable(const Message& message);
   // True while its sender decides whether a cancel succeeds. The message must not be matched meanwhile.
   static bool is_undecided(const Message& message);
+  static bool is_synchronous(const Message& message);
 
   void on_message(Peer& from, const ControlHeader& header, Bytes payload);
   // Where a fragment of `size` bytes belongs, or null if it has to be unpacked.

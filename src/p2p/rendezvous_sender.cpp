@@ -363,8 +363,10 @@ void RendezvousSender::start(SendRequest& request, Protocol protocol, const Send
   Peer& peer = *request.peer;
   // A process answers its own cancel in the next poll, so that cancel needs no timeout.
   const bool is_cancellable = request.options.is_cancellable && peer.id() != endpoint_.identity.self;
-  const bool is_revocable = is_cancellable && request.mode == SendMode::synchronous;
-  const Rts rts{TransferId{++last_id_}, request.buffer.size(), side, is_cancellable, is_revocable};
+  const bool is_synchronous = request.mode == SendMode::synchronous;
+  const bool is_revocable = is_cancellable && is_synchronous;
+  const Size size = request.buffer.size();
+  const Rts rts{TransferId{++last_id_}, size, side, is_cancellable, is_revocable, is_synchronous};
   std::unique_ptr<RendezvousSend> made(new (endpoint_.pool) RendezvousSend(*this, request, rts));
   RendezvousSend& send = *(sends_[rts.id] = std::move(made));
   try {

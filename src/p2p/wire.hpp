@@ -80,8 +80,9 @@ struct Rts {
   SendSide sender;
   bool is_cancellable = false;
   bool is_revocable = false;  // cancellable and synchronous: the sender may cancel it even after a match
-  Size prefix =
-      0;  // bytes that follow as fragments without a CTS, on credit; the first CTS or FIN claims them too
+  bool is_synchronous = false;
+  // Bytes that follow as fragments without a CTS, on credit. The first CTS or FIN claims them too.
+  Size prefix = 0;
   RemoteMemory memory{};
   RemoteMemory cancel_count{};     // if cancellable and `memory` is given; see RendezvousReceive::has_lease
   os::Nanoseconds started_at = 0;  // if the send is nonblocking and `memory` is given

@@ -53,9 +53,9 @@ class Job:
 
 
 class Lab:
-    def __init__(self, folder):
+    def __init__(self, folder, name="test"):
         self.folder = folder
-        self.name = f"test-{os.getpid()}"
+        self.name = f"{name}-{os.getpid()}"
         self.spoilt = set()
         booted = self.control("up", "--nodes", 3, "--lifetime", 1800)
         assert booted.returncode == 0, booted.stderr

@@ -33,7 +33,9 @@ class atomic {
     expected = value_of(found);
     return is_done;
   }
-  bool compare_exchange_weak(T& expected, T value, memory_order order = memory_order_seq_cst) {
+  // The checker derives the order of a failure from that of a success.
+  bool compare_exchange_weak(T& expected, T value, memory_order order = memory_order_seq_cst,
+                             memory_order = memory_order_relaxed) {
     return compare_exchange_strong(expected, value, order);
   }
   T exchange(T value, memory_order order = memory_order_seq_cst) {

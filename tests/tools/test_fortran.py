@@ -210,3 +210,10 @@ def test_a_program_linked_with_mpich_cxx_library_loads(weft, tmp_path):
                            SOURCES.parent / "programs/launched.c")
     assert "libmpichcxx" in weft.run("/usr/bin/ldd", program).stdout
     assert output_of(weft, 1, program)[0] == "0/1"
+
+
+@pytest.mark.parametrize("binding", ["INCLUDE", "MODULE", "F08"])
+def test_recovery_from_a_death(weft, tmp_path, binding):
+    program = compile_with(weft, "mpifort", tmp_path, f"-D{binding}", SOURCES / "recovery.F90")
+    done = weft.mpiexec("--with-ft", "ulfm", "-n", 3, program)
+    assert (done.returncode, done.stdout.split()) == (0, ["2", "2"]), done.stderr

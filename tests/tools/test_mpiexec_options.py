@@ -322,7 +322,7 @@ def test_how_a_program_is_started(run, tmp_path):
     ("mpirun --bind-to cpu-list:ordered", "needs --cpu-list"),
     ("mpirun --cpu-list 3-1", "'3-1' is not a list of numbers"),
     ("mpirun --output loud", "does not take 'loud'"),
-    ("mpirun --with-ft ulfm", "--with-ft ulfm cannot be honoured"),
+    ("mpirun --max-restarts 2", "--max-restarts 2 cannot be honoured"),
     ("mpirun -gdb", "-gdb cannot be honoured"),
     ("OMPI_MCA_rmaps_base_mapping_policy=moon mpirun", "OMPI_MCA_rmaps_base_mapping_policy does not take 'moon'"),
 ])

@@ -44,6 +44,12 @@ def test_a_dynamic_window_on_16_nodes(weft):
     assert (done.returncode, done.stdout) == (0, "ok\n"), done.stderr
 
 
+def test_a_shrink_of_10000_ranks_takes_under_10_ms(weft):
+    done = weft.sim("-n", 10_000, "--with-ft", "ulfm", weft.program("crowd", "-O2"), "shrink")
+    assert done.returncode == 0, done.stderr
+    assert 0 < int(done.stdout.split()[0]) < 10_000
+
+
 def test_512_real_processes_read_together(weft, tmp_path):
     done = weft.mpiexec("-n", 512, weft.program("field", "-O2"), "read_all", tmp_path / "data", timeout=300)
     assert (done.returncode, done.stdout) == (0, "ok\n"), done.stderr

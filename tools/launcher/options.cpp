@@ -156,6 +156,7 @@ For the job
   -outfile-pattern, -errfile-pattern FILE
                         write stdout or stderr to this file instead; %r is the rank, and %h its host
   --timeout SECONDS     end the job after this long, with status 124
+  --with-ft ulfm        go on when a rank or host dies, for a program that recovers with MPIX_Comm_shrink
   --profile[=FILE]      at the end, print where the time went, or write it to FILE.html or FILE.json
   --trace FILE.json     write all calls and messages, for Perfetto
   --check               check the program's use of MPI, for a test run

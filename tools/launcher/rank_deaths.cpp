@@ -21,6 +21,7 @@ void RankDeaths::add(int local_rank, std::optional<int> wait_status) {
   const auto [entry, is_new] = deaths_.try_emplace(local_rank, Death{now() + report_delay});
   if (wait_status) entry->second.wait_status = wait_status;
   if (!is_new) return;
+  unreported_.push_back(local_rank);
   const int rank = ranks_.rank_of(local_rank);
   server_.announce_deaths({rank});
   uplink_.send({Kind::died, node_, 0, 0, encode_ranks({rank})});
@@ -41,17 +42,17 @@ void RankDeaths::kill(const Message& message) {
 }
 
 void RankDeaths::watch(Poller& poller) {
-  for (auto& entry : deaths_)
-    poller.at(entry.second.report_at, [this, &entry] { report(entry.first, entry.second); });
+  if (!unreported_.empty()) poller.at(deaths_[unreported_.front()].report_at, [this] { report_next(); });
 }
 
 void RankDeaths::report_all() {
-  for (auto& [local, death] : deaths_)
-    if (death.report_at != never) report(local, death);
+  while (!unreported_.empty()) report_next();
 }
 
-void RankDeaths::report(int local_rank, Death& death) {
-  death.report_at = never;
+void RankDeaths::report_next() {
+  const int local_rank = unreported_.front();
+  const Death& death = deaths_[local_rank];
+  unreported_.pop_front();
   if (aborted_.contains(local_rank)) return;
   const int rank = ranks_.rank_of(local_rank), status = death.wait_status.value_or(0);
   const std::string text =

@@ -1,6 +1,7 @@
 // An agent's handling of its ranks' deaths in a job that tolerates faults.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <set>
 
@@ -30,7 +31,7 @@ class RankDeaths {
     std::optional<int> wait_status;
   };
 
-  void report(int local_rank, Death& death);
+  void report_next();
 
   const Plan& plan_;
   const int node_;
@@ -38,6 +39,7 @@ class RankDeaths {
   const Ranks& ranks_;
   Link& uplink_;
   std::map<int, Death> deaths_;  // by local rank
+  std::deque<int> unreported_;   // the oldest first
   std::set<int> aborted_;
   int described_ = 0;
 };

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstdlib>
 #include <ctime>
 
@@ -60,6 +61,14 @@ void exit(int status) noexcept {
   if (Simulation* simulation = Simulation::current()) simulation->exit_rank(status);
   REAL(exit)(status);
   std::abort();
+}
+
+// Tests of recovery code often end a rank in this way.
+int raise(int signal) noexcept {
+  Simulation* simulation = Simulation::current();
+  if (simulation && signal == SIGKILL && simulation->rank().state->is_running())
+    simulation->kill_rank("was killed by SIGKILL");
+  return REAL(raise)(signal);
 }
 
 int __cxa_atexit(void (*function)(void*), void* argument, void* owner) noexcept {

@@ -33,6 +33,7 @@ class Simulation final : Host, NonMovable {
   NodeModel* node_model() { return node_model_ ? &*node_model_ : nullptr; }
   Rank& rank() { return *timeline_.running(); }
   [[noreturn]] void exit_rank(int status);
+  [[noreturn]] void kill_rank(std::string_view how = "was killed by the simulation");
   [[noreturn]] void end_job(int status, std::string_view message);
   // For a job that tolerates faults. `ranks` include the running one.
   Deaths& deaths() { return deaths_; }
@@ -45,7 +46,6 @@ class Simulation final : Host, NonMovable {
 
   std::string describe(const Rank& rank) const;
   void run_ranks();
-  [[noreturn]] void kill_rank(std::string_view how = "was killed by the simulation");
   void note_death(const Rank& rank);
   [[noreturn]] void announce_kill();
   [[noreturn]] void end_for_signal();

@@ -1,8 +1,10 @@
 /* What large jobs do. Each case checks its results, and rank 0 prints "ok" last.
  *
- *   crowd basics | split | communicators | inter_allgather | sparse | windows | file NAME | deadlock
+ *   crowd basics | split | communicators | inter_allgather | sparse | windows | file NAME | deadlock | shrink
  *   crowd alltoall BYTES | alltoallv BYTES */
+#include <mpi-ext.h>
 #include <mpi.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -164,6 +166,23 @@ static void deadlock(void) {
   MPI_Recv(&word, 1, MPI_INT, next, 42, WORLD, MPI_STATUS_IGNORE);
 }
 
+/* Under --with-ft ulfm. Prints the microseconds from a death until the last rank has the shrunk communicator.
+ */
+static void shrink(void) {
+  MPI_Comm shrunk;
+  MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+  MPI_Barrier(WORLD);
+  double taken = -MPI_Wtime();
+  if (rank == 1) raise(SIGKILL);
+  REQUIRE(MPI_Barrier(WORLD) != MPI_SUCCESS);
+  MPIX_Comm_revoke(WORLD);
+  MPIX_Comm_shrink(WORLD, &shrunk);
+  taken += MPI_Wtime();
+  MPI_Allreduce(MPI_IN_PLACE, &taken, 1, MPI_DOUBLE, MPI_MAX, shrunk);
+  use_and_free(shrunk, rank - (rank > 1), size - 1);
+  if (rank == 0) printf("%.0f\n", taken * 1e6);
+}
+
 int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(WORLD, &rank);
@@ -188,6 +207,8 @@ int main(int argc, char** argv) {
     file(argv[2]);
   else if (!strcmp(name, "deadlock"))
     deadlock();
+  else if (!strcmp(name, "shrink"))
+    shrink();
   else
     MPI_Abort(WORLD, 2);
   MPI_Finalize();
