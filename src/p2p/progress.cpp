@@ -206,7 +206,7 @@ void Progress::sleep(FunctionRef<bool()> done) {
     if (!done()) lock_.wait(sleepers_wakeup_, longest_sleep);
     return;
   }
-  has_transport_sleeper_ = true;
+  has_transport_sleeper_ = sleeper.is_on_transports = true;
   const AtScopeEnd release_transports{[this] {
     has_transport_sleeper_ = false;
     if (eventfd_t count = 0; std::exchange(wake_event_is_set_, false))
@@ -235,14 +235,20 @@ void Progress::sleep_on_transports(FunctionRef<bool()> done) {
 
 bool Progress::needs_polling() const { return std::ranges::any_of(transports_, &Polled::needs_polling); }
 
-// Wakes the sleeping threads if this thread has met a condition of theirs or left tasks to run.
+// Wakes the sleeping threads if this thread has met a condition of theirs or left tasks to run. The one that
+// sleeps on the transports is not woken for another's condition: it would come here on its way back to sleep,
+// wake itself again, and so keep the other from the core.
 void Progress::unlock_and_wake() {
   // A program may make queries such as MPI_Comm_rank from any thread, even while the lock comes into use.
   if (!lock_.holds_mutex()) return;
   bool must_wake = !sleepers_.empty() && waiters_ > 0 && has_ready_task(false);
   must_wake = must_wake || (has_transport_sleeper_ && !is_sleep_short_ && needs_polling());
   try {
-    for (const Sleeper& sleeper : sleepers_) must_wake = must_wake || sleeper.done();
+    for (const Sleeper& sleeper : sleepers_) {
+      if (must_wake || !sleeper.done()) continue;
+      must_wake = sleeper.is_on_transports;
+      if (!must_wake) sleepers_wakeup_.notify_all();
+    }
   } catch (const std::exception&) {
     must_wake = true;  // the sleeper evaluates its own condition again, and gets the error in its own call
   }

@@ -250,6 +250,7 @@ class Progress : NonMovable {
     explicit Sleeper(FunctionRef<bool()> condition) : done(condition) {}
     ~Sleeper() { unlink(); }
     FunctionRef<bool()> done;
+    bool is_on_transports = false;
   };
 
   struct AwaitedDescriptor : Hook<> {

@@ -1,4 +1,4 @@
-// The wait loop stays usable when a poll, a task or a wait's condition throws.
+// The wait loop with threads: whom it wakes, and that it stays usable when a poll, task or condition throws.
 #include "p2p/progress.hpp"
 
 #include <gtest/gtest.h>
@@ -16,7 +16,7 @@ struct IdleTransport final : Transport {
   bool poll(Sink&) override { return std::exchange(poll_throws, false) ? throw std::bad_alloc() : false; }
   bool prepare_to_sleep(Wakeup& wakeup) override {
     ++prepared;
-    wakeup.limit = os::millisecond;
+    wakeup.limit = sleep_limit;
     return std::exchange(prepare_throws, false) ? throw std::bad_alloc() : true;
   }
   void woke() override { ++woken; }
@@ -25,6 +25,7 @@ struct IdleTransport final : Transport {
 
   bool poll_throws = false, prepare_throws = false;
   int prepared = 0, woken = 0;
+  os::Nanoseconds sleep_limit = os::millisecond;
 };
 
 class ProgressWithThreads : public testing::Test, Sink {
@@ -93,6 +94,37 @@ TEST_F(ProgressWithThreads, AConditionThrowsInAnotherThread) {
   });
   const Progress::Unlocked unlocked(progress);
   other.join();
+}
+
+TEST_F(ProgressWithThreads, TheThreadOnTheTransportsSleepsOnWhenAnothersWaitEnds) {
+  const auto start_waiting = [&](auto done) {
+    return std::thread([this, done] {
+      progress.enter("MPI_Wait", nullptr);
+      wait(done);
+      progress.leave();
+    });
+  };
+  const auto let_others_run_until = [&](const auto& done) {
+    while (!done()) {
+      const Progress::Unlocked unlocked(progress);
+      std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    }
+  };
+  bool is_first_done = false, is_second_done = false;
+  transport.sleep_limit = 60 * os::second;
+  std::thread first = start_waiting([&] { return is_first_done; });
+  let_others_run_until([&] { return is_asleep(); });
+  // This thread evaluates the condition only once the second sleeps.
+  std::thread second = start_waiting(
+      [&, own = std::this_thread::get_id()] { return is_second_done |= std::this_thread::get_id() == own; });
+  int further_turns = 5;
+  let_others_run_until([&] { return is_second_done && further_turns-- == 0; });
+  EXPECT_EQ(transport.woken, 0);
+  is_first_done = true;
+  transport.sleep_limit = os::millisecond;
+  const Progress::Unlocked unlocked(progress);
+  first.join();
+  second.join();
 }
 
 }  // namespace
