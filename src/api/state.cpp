@@ -25,11 +25,6 @@ std::array<HandleTable, handle_kind_count> make_tables(std::index_sequence<kinds
   return {HandleTable(static_cast<HandleKind>(kinds))...};
 }
 
-os::Scheduler& system_scheduler() {
-  static auto* const scheduler = new os::SystemScheduler;
-  return *scheduler;
-}
-
 // Every rank would report the same bad setting, so the error goes through the launcher, which prints it once.
 Settings read_settings() {
   try {
@@ -49,7 +44,8 @@ std::unique_ptr<Process> join_launched_job() {
     // Only a warning, since the program may never call the library that was built for the other ABI.
     if (const std::string mix = describe_mixed_abis(); !mix.empty()) say(mix);
   }
-  return std::make_unique<Process>(std::move(settings), std::move(bootstrap), system_scheduler());
+  static auto* const scheduler = new os::SystemScheduler;
+  return std::make_unique<Process>(std::move(settings), std::move(bootstrap), *scheduler);
 }
 
 int exit_status = 0;

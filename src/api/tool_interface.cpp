@@ -27,8 +27,6 @@ Size total_traffic(Process& process) {
   return total;
 }
 
-Size count_unexpected(Process& process) { return std::ssize(process.messenger().unexpected_messages()); }
-
 }  // namespace
 
 std::vector<ControlVariable> control_variables(const Settings& settings) {
@@ -44,7 +42,7 @@ std::span<const PerformanceVariable> performance_variables() {
        total_traffic<&Traffic::messages>},
       {"bytes_sent", "Bytes given to the transports.", true, total_traffic<&Traffic::bytes>},
       {"unexpected_messages", "Messages that have arrived and wait for their receives.", false,
-       count_unexpected},
+       [](Process& process) -> Size { return std::ssize(process.messenger().unexpected_messages()); }},
   };
   return all;
 }

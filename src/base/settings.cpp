@@ -65,7 +65,6 @@ bool Flag::parse(std::string_view text) {
   if (is_one_of(word, "0,no,off,false")) return false;
   throw BadValue();
 }
-std::string Flag::expected() { return "0 or 1"; }
 
 Size Number::parse(std::string_view text) const { return within(parse_integer(text), least, most); }
 std::string Number::expected() const { return fmt::format("a number from {} to {}", least, most); }
@@ -90,7 +89,6 @@ double Seconds::parse(std::string_view text) {
     throw BadValue();
   return value;
 }
-std::string Seconds::expected() { return "a number of seconds"; }
 
 std::string FlagOrFile::parse(std::string_view text) const {
   const std::filesystem::path file(text);

@@ -19,7 +19,7 @@ struct BadValue {};
 struct Flag {
   using Value = bool;
   static Value parse(std::string_view text);
-  static std::string expected();
+  static std::string expected() { return "0 or 1"; }
 };
 
 struct Number {
@@ -40,7 +40,7 @@ struct ByteCount {
 struct Seconds {
   using Value = double;
   static Value parse(std::string_view text);
-  static std::string expected();
+  static std::string expected() { return "a number of seconds"; }
 };
 
 struct Text {

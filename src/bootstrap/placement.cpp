@@ -129,10 +129,6 @@ int Placement::count_below(int limit, int node) const {
          count_in_period(blocks_, limit % period_, node);
 }
 
-int Placement::ranks_on(int node) const { return count_below(ranks_, node); }
-
-int Placement::local_index(int rank) const { return count_below(rank, node_of(rank)); }
-
 int Placement::rank_at(int node, int local_index) const {
   const int per_period = count_in_period(blocks_, period_, node);
   Size rank = Size{local_index} / per_period * period_;

@@ -33,9 +33,9 @@ class Placement {
   int rank_count() const { return ranks_; }
   int node_count() const;
   int node_of(int rank) const;
-  int ranks_on(int node) const;
+  int ranks_on(int node) const { return count_below(ranks_, node); }
   // Ranks of a node are numbered from 0 in the order of their ranks in the job.
-  int local_index(int rank) const;
+  int local_index(int rank) const { return count_below(rank, node_of(rank)); }
   int rank_at(int node, int local_index) const;
 
   const std::vector<Block>& blocks() const { return blocks_; }

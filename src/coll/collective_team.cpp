@@ -49,8 +49,6 @@ Ref<CollectiveTeam> CollectiveTeam::duplicate() {
   return child;
 }
 
-std::string CollectiveTeam::label() const { return owner_ ? owner_->label() : Team::label(); }
-
 Ref<CollectiveTeam> CollectiveTeam::make_stage(Ref<const Group> ranks, std::uint64_t stage) const {
   const std::optional<int> own_rank = ranks->rank_of(endpoint.identity.self);
   if (!own_rank) return nullptr;

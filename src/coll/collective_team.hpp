@@ -47,7 +47,7 @@ class CollectiveTeam final : public Team {
   // Error messages then use the label of `owner`, which must pass null before it is destroyed.
   void name_after(const Team* owner) { owner_ = owner; }
   const Team* owner() const { return owner_; }
-  std::string label() const override;
+  std::string label() const override { return owner_ ? owner_->label() : Team::label(); }
 
   // The rest is for coll/ and for reports.
 

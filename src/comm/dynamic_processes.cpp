@@ -31,8 +31,6 @@ std::string DynamicProcesses::open_port() {
   return port->name();
 }
 
-void DynamicProcesses::close_port(std::string_view name) { ports_.erase(find_port(name)->name()); }
-
 Ref<ListeningPort> DynamicProcesses::find_port(std::string_view name) const {
   const auto found = ports_.find(name);
   if (found == ports_.end()) fail(ErrorClass::port, "this process has no open port named '{:.300}'", name);

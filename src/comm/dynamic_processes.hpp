@@ -25,7 +25,7 @@ class DynamicProcesses : NonMovable {
   DynamicProcesses(Endpoint& endpoint, AddressBook& address_book);
 
   std::string open_port();
-  void close_port(std::string_view name);
+  void close_port(std::string_view name) { ports_.erase(find_port(name)->name()); }
 
   // Each is collective over `comm` and returns an intercommunicator. Only the root calls the last parameter,
   // which decodes the arguments significant only at the root. An error there is thrown on all ranks.

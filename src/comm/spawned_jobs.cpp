@@ -45,13 +45,6 @@ std::vector<std::string> launcher_command(std::span<const SpawnCommand> programs
   return words;
 }
 
-// Every user can read a command line, so the port's name, which holds its key, goes in the environment.
-std::vector<std::string> launcher_environment(const std::string& port) {
-  std::vector<std::string> entries{fmt::format("{}={}", parent_port_variable, port)};
-  for (char** entry = environ; *entry; ++entry) entries.emplace_back(*entry);
-  return entries;
-}
-
 std::vector<char*> null_terminated(std::vector<std::string>& strings) {
   std::vector<char*> pointers(strings.size() + 1);
   std::ranges::transform(strings, pointers.begin(), [](std::string& text) { return text.data(); });
@@ -59,7 +52,10 @@ std::vector<char*> null_terminated(std::vector<std::string>& strings) {
 }
 
 // The launcher reads no input, and does not inherit the signals that the program blocks.
-pid_t start_launcher(std::vector<std::string> words, std::vector<std::string> environment, int lifeline) {
+pid_t start_launcher(std::vector<std::string> words, const std::string& port, int lifeline) {
+  // Every user can read a command line, so the port's name, which holds its key, goes in the environment.
+  std::vector<std::string> environment{fmt::format("{}={}", parent_port_variable, port)};
+  for (char** entry = environ; *entry; ++entry) environment.emplace_back(*entry);
   const std::vector<char*> arguments = null_terminated(words), variables = null_terminated(environment);
 
   posix_spawn_file_actions_t files;
@@ -96,27 +92,23 @@ SpawnedJob::SpawnedJob(std::span<const SpawnCommand> programs, const std::string
                        std::string_view family, int occupied, bool tolerates_faults)
     : command_(programs.front().command) {
   auto [ours, theirs] = os::stream_pair();
-  launcher_ = start_launcher(launcher_command(programs, family, occupied, tolerates_faults),
-                             launcher_environment(parent_port), theirs.get());
+  launcher_ = start_launcher(launcher_command(programs, family, occupied, tolerates_faults), parent_port,
+                             theirs.get());
   lifeline_ = std::move(ours);
 }
 
-void SpawnedJob::reap(int options) {
+std::optional<int> SpawnedJob::exit_status(int wait_options) {
   assert(launcher_ > 0);
-  if (exit_status_) return;
+  if (exit_status_) return exit_status_;
   int status = 0;
-  const pid_t ended = ::waitpid(launcher_, &status, options);
+  const pid_t ended = ::waitpid(launcher_, &status, wait_options);
   // If the program has reaped the launcher itself, the status is lost and counts as 0.
   if (ended == launcher_ || (ended < 0 && errno == ECHILD)) exit_status_ = os::exit_status_of(status);
-}
-
-std::optional<int> SpawnedJob::exit_status() {
-  reap(WNOHANG);
   return exit_status_;
 }
 
 int SpawnedJob::wait() {
-  while (!exit_status_) reap(0);
+  while (!exit_status(0)) continue;
   return *exit_status_;
 }
 

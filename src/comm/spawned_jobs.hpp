@@ -3,6 +3,7 @@
 #pragma once
 
 #include <sys/types.h>
+#include <sys/wait.h>
 
 #include <list>
 #include <optional>
@@ -39,7 +40,7 @@ class SpawnedJob {
              int occupied, bool tolerates_faults);
 
   // The exit status as a shell reports it; nothing while the job runs.
-  std::optional<int> exit_status();
+  std::optional<int> exit_status(int wait_options = WNOHANG);
   int wait();  // returns the exit status
   // Ends the job and waits for its launcher.
   void terminate();
@@ -49,8 +50,6 @@ class SpawnedJob {
   const std::string& command() const { return command_; }
 
  private:
-  void reap(int options);
-
   std::string command_;
   os::Descriptor lifeline_;
   pid_t launcher_ = 0;

@@ -41,11 +41,6 @@ void unregister(int request, const RequestCopies* only) {
   any_request_has_copies = !registry().by_request.empty();
 }
 
-void write_back_copies(RequestCopies& entry) {
-  if (!entry.is_active.exchange(false)) return;
-  for (const SectionCopy& copy : entry.copies) copy.write_back();
-}
-
 // MPI_Finalize would report these as never completed. Once they are freed, it completes their sends.
 int free_kept_requests(MPI_Comm, int, void*, void*) {
   const std::lock_guard lock(registry().mutex);
@@ -150,7 +145,8 @@ void CopySync::begin(int* requests, int count, RequestAction what) {
 void CopySync::end() {
   for (const auto& [pointer, request, entry] : *watched_) {
     const bool is_gone = *pointer != request;
-    if (is_gone || (entry->is_active && has_ended(request))) write_back_copies(*entry);
+    if ((is_gone || (entry->is_active && has_ended(request))) && entry->is_active.exchange(false))
+      for (const SectionCopy& copy : entry->copies) copy.write_back();
     if (is_gone) unregister(request, entry.get());
   }
   delete watched_;

@@ -30,8 +30,6 @@ OutString::~OutString() {
     *capacity_ = c_capacity_ - 1;
 }
 
-int OutString::at_most(int wanted) const { return static_cast<int>(std::min<long>(wanted, length_)); }
-
 int* OutString::capacity(int* length) {
   capacity_ = length;
   c_capacity_ = capacity_given_ = *length > 0 ? at_most(*length) + 1 : *length;

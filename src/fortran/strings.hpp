@@ -1,6 +1,7 @@
 // Converts between Fortran's strings, which have a length and are padded with blanks, and C's.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <string>
 #include <vector>
@@ -19,7 +20,7 @@ class OutString {
   ~OutString();
 
   char* get() { return c_text_.data(); }
-  int at_most(int wanted) const;
+  int at_most(int wanted) const { return static_cast<int>(std::min<long>(wanted, length_)); }
   // Converts an in-out length argument, which in C counts the terminating null character.
   int* capacity(int* length);
   // Limits the length that the C call returned to that of the Fortran string.

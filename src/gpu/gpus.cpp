@@ -27,8 +27,6 @@ Context& Gpus::context_for(const Allocation& allocation) {
   return contexts_.emplace_back(*driver_, handle, allocation.device);
 }
 
-void Gpus::close() { close_contexts(/*only_if_gone=*/false); }
-
 void Gpus::close_contexts(bool only_if_gone) {
   contexts_.remove_if([&](Context& context) {
     if (only_if_gone && context.is_alive()) return false;

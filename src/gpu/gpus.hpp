@@ -16,7 +16,7 @@ class Gpus final : public Polled {
   // Null for host memory, pinned or not.
   Context* context_at(Address address);
   // At the end of MPI, when no transfer is under way.
-  void close();
+  void close() { close_contexts(/*only_if_gone=*/false); }
 
   bool poll(Sink&) override;
   bool prepare_to_sleep(Wakeup& wakeup) override;

@@ -15,9 +15,6 @@
 namespace weft::io {
 namespace {
 
-using coll::Context;
-using coll::Steps;
-
 class Aggregator {
  public:
   Aggregator(const TwoPhaseExchange& exchange, int index) : exchange_(exchange), index_(index) {}

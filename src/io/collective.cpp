@@ -10,9 +10,6 @@
 namespace weft::io {
 namespace {
 
-using coll::Context;
-using coll::Steps;
-
 // From this average length, one system call for each run costs less than copying through an aggregator.
 constexpr double long_run = 256 * KiB;
 constexpr Size small_span = 16 * KiB;

@@ -130,8 +130,6 @@ void File::resize(Size bytes) {
   change_size(bytes, &Storage::resize);
 }
 
-void File::preallocate(Size bytes) { change_size(bytes, &Storage::preallocate); }
-
 // In atomic mode the size must not show part of another rank's write.
 Size File::size() {
   await_background(*context_);
@@ -209,8 +207,6 @@ Size File::seek_target(Size offset, Whence whence, Size current) {
          name());
   return target;
 }
-
-void File::seek(Size offset, Whence whence) { position_ = seek_target(offset, whence, position()); }
 
 Size File::position() const {
   require_random_access();

@@ -34,7 +34,7 @@ class File : NonMovable {
   File(Communicator&, std::string_view name, const OpenMode&, const HintList&, DeferredError);
   void close();
   void resize(Size bytes);
-  void preallocate(Size bytes);
+  void preallocate(Size bytes) { change_size(bytes, &Storage::preallocate); }
   void sync();
   void set_atomic(bool);
   void set_hints(const HintList&);
@@ -50,7 +50,7 @@ class File : NonMovable {
   Status transfer(Direction, AccessStart, const Buffer&);
   // Returns null if the access is done, and then sets `status`.
   RequestPtr start_transfer(Direction, AccessStart, const Buffer&, Status& status);
-  void seek(Size offset, Whence);
+  void seek(Size offset, Whence whence) { position_ = seek_target(offset, whence, position()); }
   Size position() const;
   Size shared_position() { return server_.advance_pointer(0); }
   Size size();

@@ -62,8 +62,6 @@ FileContext::FileContext(Communicator& members, std::string_view name, int flags
   team->scope = message_team->scope = {members.context, members.group};
 }
 
-FileContext::~FileContext() { team->name_after(nullptr); }
-
 Ref<Team> FileContext::make_server_team() const {
   return make_ref<FileTeam>(*team, derive_context(message_team->context, 0), storage.name());
 }

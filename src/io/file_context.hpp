@@ -14,7 +14,7 @@ class FileContext : public Counted {
  public:
   // Collective over `members`, but sends nothing.
   FileContext(Communicator& members, std::string_view name, int flags);
-  ~FileContext();
+  ~FileContext() { team->name_after(nullptr); }
 
   // The file's ranks under a context id of their own, for the SharedPointerServer.
   Ref<Team> make_server_team() const;

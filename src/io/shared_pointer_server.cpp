@@ -52,8 +52,6 @@ std::atomic<Size>& SharedPointerServer::pointer() {
   return *reinterpret_cast<std::atomic<Size>*>(mapping_.data());
 }
 
-int SharedPointerServer::new_reply_tag() { return last_reply_tag_ = last_reply_tag_ % (INT_MAX - 1) + 1; }
-
 Size SharedPointerServer::call_server(Command command, int reply_tag) {
   command.rank = team_->rank;
   command.reply_tag = reply_tag;
@@ -68,8 +66,7 @@ Size SharedPointerServer::advance_pointer(Size by) {
   if (team_->rank != 0 && block_.size == 0)
     return call_server({.kind = Command::Kind::advance, .end = by}, new_reply_tag());
   Size before = pointer();
-  while (!pointer().compare_exchange_weak(before, before + std::min(by, INT64_MAX - before))) {
-  }
+  while (!pointer().compare_exchange_weak(before, before + std::min(by, INT64_MAX - before))) continue;
   return before;
 }
 

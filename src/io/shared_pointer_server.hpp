@@ -5,6 +5,7 @@
 #pragma once
 
 #include <atomic>
+#include <climits>
 #include <list>
 
 #include "base/types.hpp"
@@ -56,7 +57,7 @@ class SharedPointerServer final : Request::Listener {
     bool is_granted = false;
   };
 
-  int new_reply_tag();
+  int new_reply_tag() { return last_reply_tag_ = last_reply_tag_ % (INT_MAX - 1) + 1; }
   Size call_server(Command, int reply_tag);
   void unlock(int reply_tag) noexcept;
 

@@ -336,12 +336,9 @@ void Storage::flush() {
   // EINVAL comes from special files, which have nothing to flush.
   if (const int result = retry([&] { return ::fdatasync(descriptor_); }); result < 0 && result != -EINVAL)
     fail_on_file(-result, "flush", name_);
-  if (std::exchange(is_new_, false)) flush_directory();
-}
-
-// Makes a new file's name durable. Only EIO counts: the directory may be unreadable or renamed, and some file
-// systems refuse to flush one.
-void Storage::flush_directory() const {
+  if (!std::exchange(is_new_, false)) return;
+  // Makes a new file's name durable. Only EIO counts: the directory may be unreadable or renamed, and some
+  // file systems refuse to flush one.
   const std::string path = directory_of(path_);
   const int result = retry([&] {
     const os::Descriptor directory(::open(path.c_str(), O_RDONLY | O_CLOEXEC));

@@ -91,7 +91,6 @@ class Storage : NonMovable {
   struct statx status() const;
   bool set_direct(bool is_direct) const;
   void fill_up_to(Size size);
-  void flush_directory() const;
   void unlink(const std::string& path) const;
 
   Endpoint& endpoint_;

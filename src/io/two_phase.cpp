@@ -15,9 +15,6 @@
 namespace weft::io {
 namespace {
 
-using coll::Context;
-using coll::Steps;
-
 // The most bytes of a non-contiguous buffer that are packed and in flight at once.
 constexpr Size max_staged_bytes = 8 * MiB;
 

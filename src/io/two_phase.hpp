@@ -18,6 +18,9 @@
 
 namespace weft::io {
 
+using coll::Context;
+using coll::Steps;
+
 // One rank's state in one two-phase access.
 struct TwoPhaseExchange : Counted {
   // `span` is the distance from the first to the last byte that any rank accesses.
@@ -58,7 +61,7 @@ struct AccessRequest {
 };
 
 // Errors of the file system go to the access's DeferredError.
-coll::Steps exchange_in_two_phases(coll::Context, TwoPhaseExchange*);
+Steps exchange_in_two_phases(Context, TwoPhaseExchange*);
 // Starts aggregator `index`, which runs concurrently with the same rank's exchange_in_two_phases.
 RequestPtr start_aggregating(TwoPhaseExchange&, int index);
 

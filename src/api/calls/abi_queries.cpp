@@ -34,8 +34,7 @@ void abi_get_fortran_info(State&, Out<InfoObject> made) {
   set_size("mpi_double_precision_size", TypeId::mpi_double_precision);
   for (const std::string_view type :
        split("logical1 logical2 logical4 logical8 logical16 integer1 integer2 integer4 integer8 integer16 "
-             "real2 "
-             "real4 real8 real16 complex4 complex8 complex16 complex32 double_complex",
+             "real2 real4 real8 real16 complex4 complex8 complex16 complex32 double_complex",
              ' '))
     info.set(fmt::format("mpi_{}_supported", type), "true");
   made = make_ref<InfoObject>(info);

@@ -22,12 +22,6 @@ Buffer operand_of(State& state, const LazyData& origin, const Operation& op) {
   return op.id() == OpId::no_op ? Buffer{} : origin.checked(state);
 }
 
-bool is_comparable(const Datatype& type) {
-  const Family family = facts_of(type.id()).family;
-  return family == Family::c_integer || family == Family::fortran_integer || family == Family::logical ||
-         family == Family::byte;
-}
-
 }  // namespace
 
 void put(State&, const Buffer& origin, const rma::TargetBuffer& target, WinObject& win) {
@@ -83,7 +77,9 @@ void compare_and_swap(State& state, const void* origin, const void* compare, voi
   check_one_element(origin, "origin_addr", type, rank);
   check_one_element(compare, "compare_addr", type, rank);
   check_one_element(result, "result_addr", type, rank);
-  if (!is_comparable(type))
+  const Family family = facts_of(type.id()).family;
+  if (family != Family::c_integer && family != Family::fortran_integer && family != Family::logical &&
+      family != Family::byte)
     fail(ErrorClass::type,
          "datatype is {}, but only integers, logicals and bytes can be compared and swapped",
          facts_of(type.id()).name);

@@ -12,16 +12,13 @@
 namespace weft::api::calls {
 namespace {
 
-// The command's words, each followed by a null character, cut to the length of two info values.
-std::string own_command_line() {
-  return os::read_file("/proc/self/cmdline").value_or("").substr(0, 2 * abi.max_info_val);
-}
-
 void set_if_known(Info& info, std::string_view key, std::string_view value) {
   if (!value.empty()) info.set(key, value.substr(0, abi.max_info_val - 1));
 }
 
-void describe_command(Info& info, std::string words) {
+void describe_command(Info& info) {
+  // The command's words, each followed by a null character, cut to the length of two info values.
+  std::string words = os::read_file("/proc/self/cmdline").value_or("").substr(0, 2 * abi.max_info_val);
   if (words.ends_with('\0')) words.pop_back();
   const std::size_t end = std::min(words.find('\0'), words.size());
   std::replace(words.begin(), words.end(), '\0', ' ');
@@ -37,7 +34,7 @@ const char* name_of_thread_level(int level) {
 
 Info describe_program() {
   Info info;
-  describe_command(info, own_command_line());
+  describe_command(info);
   if (utsname system{}; ::uname(&system) == 0) {
     set_if_known(info, "host", system.nodename);
     set_if_known(info, "arch", system.machine);

@@ -1,13 +1,14 @@
 #include "api/objects/info.hpp"
 
+#include <algorithm>
+
 #include "api/kinds/handles.hpp"
 
 namespace weft::api {
 
 std::optional<std::string_view> Info::get(std::string_view key) const {
-  for (const Item& item : items_)
-    if (item.first == key) return item.second;
-  return std::nullopt;
+  const auto found = std::ranges::find(items_, key, &Item::first);
+  return found == items_.end() ? std::nullopt : std::optional<std::string_view>(found->second);
 }
 
 bool Info::flag(std::string_view key, bool fallback) const {

@@ -29,7 +29,11 @@ OfiEndpoint::OfiEndpoint(TransportContext& context)
       info_(nearest_domain(find_domains(library_, context.settings()), context.identity().local_index())) {
   fabric_ = open<fid_fabric>(
       "fi_fabric", [&](auto** out) { return library_.open_fabric(info_->fabric_attr, out, nullptr); });
-  open_domain();
+  const bool lacks_vni =
+      std::string_view(info_->fabric_attr->prov_name) == "cxi" && !std::getenv("SLINGSHOT_VNIS");
+  domain_ = open<fid_domain>(
+      lacks_vni ? "fi_domain, with no VNI from the launcher in SLINGSHOT_VNIS," : "fi_domain",
+      [&](auto** out) { return fi_domain(fabric_.get(), info_.get(), out, nullptr); });
   fi_av_attr any_kind{};
   addresses_ = open<fid_av>("fi_av_open",
                             [&](auto** out) { return fi_av_open(domain_.get(), &any_kind, out, nullptr); });
@@ -49,14 +53,6 @@ void OfiEndpoint::shut_down() {
   // A registration that is bound to the endpoint must be closed before it, and one that it may use after it.
   if (has_mode(FI_MR_ENDPOINT)) registrations_.clear();
   endpoint_.reset();
-}
-
-void OfiEndpoint::open_domain() {
-  const bool lacks_vni =
-      std::string_view(info_->fabric_attr->prov_name) == "cxi" && !std::getenv("SLINGSHOT_VNIS");
-  domain_ = open<fid_domain>(
-      lacks_vni ? "fi_domain, with no VNI from the launcher in SLINGSHOT_VNIS," : "fi_domain",
-      [&](auto** out) { return fi_domain(fabric_.get(), info_.get(), out, nullptr); });
 }
 
 void OfiEndpoint::open_queue() {

@@ -96,7 +96,6 @@ class OfiEndpoint : NonMovable {
 
   template <class Object, class Open>
   Owned<Object> open(const char* call, Open open_into);
-  void open_domain();
   void open_queue();
   void open_endpoint();
   std::size_t size_limit(int option) const;

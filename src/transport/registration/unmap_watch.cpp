@@ -169,8 +169,6 @@ int UnmapWatch::query(PageRange range) const {
   return ioctl(reader_->descriptor.get(), UFFDIO_CONTINUE, &request) == 0 ? 0 : errno;
 }
 
-bool UnmapWatch::is_current(PageRange range) const { return query(range) == EINVAL; }
-
 bool UnmapWatch::are_current(const std::vector<PageRange>& parts) const {
   return std::ranges::all_of(parts, [&](PageRange part) { return is_current(part); });
 }

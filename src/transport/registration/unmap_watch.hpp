@@ -2,6 +2,7 @@
 // system call. No page fault is ever intercepted.
 #pragma once
 
+#include <cerrno>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -47,7 +48,7 @@ class UnmapWatch : NonMovable {
   explicit UnmapWatch(std::uint64_t features);
   bool watch_exactly(PageRange range);
   int query(PageRange range) const;
-  bool is_current(PageRange range) const;
+  bool is_current(PageRange range) const { return query(range) == EINVAL; }
   bool passes_self_test(int events);
 
   std::shared_ptr<EventReader> reader_;

@@ -77,10 +77,6 @@ bool Connector::has_failed(os::Nanoseconds now) const {
   return now >= deadline_ || !(has(Stage::due) || has(Stage::connecting));
 }
 
-bool Connector::has(Stage stage) const {
-  return std::ranges::any_of(attempts_, [&](const Attempt& attempt) { return attempt.stage == stage; });
-}
-
 void Connector::start(Attempt& attempt, os::Nanoseconds now) {
   os::Descriptor socket = os::start_connect(attempt.path);
   if (!socket) return fail_attempt(attempt, errno, now);

@@ -5,6 +5,7 @@
 // a process that is stopped or still starting, and is waited for.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -53,7 +54,7 @@ class Connector {
     int error = 0;  // the errno that ended the last try
   };
 
-  bool has(Stage stage) const;
+  bool has(Stage stage) const { return std::ranges::count(attempts_, stage, &Attempt::stage) > 0; }
   void start(Attempt& attempt, os::Nanoseconds now);
   void send_hello(Attempt& attempt, os::Nanoseconds now);
   bool receive(Attempt& attempt, Handshake::Phase phase, os::Nanoseconds now);

@@ -14,12 +14,6 @@ namespace {
 constexpr os::Nanoseconds drain_limit = 100 * os::millisecond;
 constexpr int final_drain_milliseconds = 5;
 
-// Adapters round a queue up to a power of two above its size, so one entry less halves its memory.
-Owned<ibv_cq> make_completion_queue(const RdmaPort& port, ibv_comp_channel* channel, const Budget& budget) {
-  const int size = static_cast<int>(std::min<Size>(budget.completions - 1, port.device.max_cqe));
-  return own(ibv().create_cq(port.context.get(), size, nullptr, channel, 0), "ibv_create_cq");
-}
-
 }  // namespace
 
 void PostBatch::post() {
@@ -56,7 +50,11 @@ void Rail::open() {
   if (probe_pool.size() == 0) probe_pool.require_buffers(1);
   if (!probe_page) probe_page = probe_pool.take();
   if (send_pool.size() == 0) send_pool.require_buffers(std::min<Size>(budget.send_buffers, 32));
-  if (!completions) completions = make_completion_queue(port, channel.get(), budget);
+  // Adapters round a queue up to a power of two above its size, so one entry less halves its memory.
+  const int entries = static_cast<int>(std::min<Size>(budget.completions - 1, port.device.max_cqe));
+  if (!completions)
+    completions =
+        own(ibv().create_cq(port.context.get(), entries, nullptr, channel.get(), 0), "ibv_create_cq");
   free_send_entries = free_receive_entries = completions->cqe / 2;
   scarce_send_entries = free_send_entries / 2;
 

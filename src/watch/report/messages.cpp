@@ -22,12 +22,8 @@ std::string cycle_words(const std::vector<int>& cycle) {
 
 }  // namespace
 
-std::string weft_tool() {
-  try {
-    return os::installed_program("weft");
-  } catch (const Error&) {
-    return {};
-  }
+std::string weft_tool() try { return os::installed_program("weft"); } catch (const Error&) {
+  return {};
 }
 
 std::string format_table(const ReportTable& table, const RankSet& focus, bool with_times,
