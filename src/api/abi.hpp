@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <span>
+#include <string>
 
 #include "api/abi_constants.hpp"
 #include "datatype/operation.hpp"
@@ -134,5 +135,13 @@ class EngineHandles {
 
 [[gnu::visibility("hidden")]] extern const EngineHandles<TypeId, predefined_type_count> type_handles;
 [[gnu::visibility("hidden")]] extern const EngineHandles<OpId, predefined_op_count> op_handles;
+
+// In mixed_abis.cpp. Names two files of this process that were built for different ABIs, and the cure. Empty,
+// and needing no memory, if there are none.
+std::string describe_mixed_abis();
+
+// True if only a caller that was built for MPICH would pass this, and this library has another ABI. A static
+// library leaves no other trace of its ABI.
+bool is_predefined_in_mpich(HandleKind kind, Handle handle);
 
 }  // namespace weft::api

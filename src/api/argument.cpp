@@ -1,6 +1,6 @@
 #include "api/argument.hpp"
 
-#include "api/mixed_abis.hpp"
+#include "api/abi.hpp"
 
 namespace weft::api {
 namespace {

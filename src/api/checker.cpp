@@ -5,7 +5,7 @@
 #include "coll/collectives.hpp"
 #include "comm/bootstrap_collective.hpp"
 #include "comm/contexts.hpp"
-#include "os/installation.hpp"
+#include "os/files.hpp"
 #include "os/loaded_library.hpp"
 #include "p2p/buffered_sends.hpp"
 #include "watch/watchdog.hpp"

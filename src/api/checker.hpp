@@ -6,7 +6,6 @@
 #include <span>
 #include <string>
 
-#include "api/forked_child.hpp"
 #include "api/state.hpp"
 
 namespace weft::api {

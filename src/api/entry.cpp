@@ -1,7 +1,7 @@
 #include "api/entry.hpp"
 
+#include "api/abi.hpp"
 #include "api/errors.hpp"
-#include "api/mixed_abis.hpp"
 
 namespace weft::api {
 

@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-#include "os/installation.hpp"
+#include "os/files.hpp"
 
 namespace weft::api {
 namespace {

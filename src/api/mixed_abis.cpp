@@ -1,4 +1,6 @@
-#include "api/mixed_abis.hpp"
+// Finds libraries in this process that were built for different binary interfaces of MPI. The loader gives
+// the calls of all of them to one MPI library, to which the others' handles mean nothing.
+#include "api/abi.hpp"
 
 #include <link.h>
 #include <unistd.h>

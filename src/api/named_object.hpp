@@ -2,11 +2,14 @@
 // handler. Each kind of object uses those of the three that the standard gives it.
 #pragma once
 
+#include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "api/handle_table.hpp"
 #include "api/objects/errhandler.hpp"
+#include "p2p/buffered_sends.hpp"
 #include "p2p/group.hpp"
 
 namespace weft::api {
@@ -18,6 +21,13 @@ struct Attribute {
   int key;
   void* value;
   Keyval* keyval = nullptr;  // null for a predefined attribute, which the user can only read
+};
+
+// The callbacks of an attribute key. An empty one stands for MPI_*_NULL_COPY_FN or MPI_*_NULL_DELETE_FN.
+struct AttributeFunctions {
+  HandleKind object_kind;
+  std::function<int(Handle object, int key, void* extra_state, void* value, void*& copy, int& keep)> copy;
+  std::function<int(Handle object, int key, void* value, void* extra_state)> erase;
 };
 
 class NamedObject : public Object {
@@ -40,5 +50,24 @@ class NamedObject : public Object {
 // already copied.
 void copy_attributes(State& state, NamedObject& from, NamedObject& to);
 void delete_attributes(State& state, NamedObject& object);
+
+// A buffer that the user has attached for buffered sends.
+struct AttachedBuffer {
+  void* address = nullptr;
+  Size size = 0;
+  std::shared_ptr<BufferedSends> sends;  // null while none is attached
+
+  // Waits until the buffered messages have been sent.
+  void flush() const {
+    if (const std::shared_ptr<BufferedSends> kept = sends) kept->flush();
+  }
+};
+
+// The base class of communicators and sessions, to which a buffer for MPI_Bsend can be attached.
+struct BsendScope : NamedObject {
+  using NamedObject::NamedObject;
+
+  AttachedBuffer attached;
+};
 
 }  // namespace weft::api

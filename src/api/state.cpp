@@ -7,9 +7,8 @@
 #include <exception>
 #include <new>
 
+#include "api/abi.hpp"
 #include "api/checker.hpp"
-#include "api/forked_child.hpp"
-#include "api/mixed_abis.hpp"
 #include "api/objects/group.hpp"
 #include "api/objects/message.hpp"
 #include "api/tool_interface.hpp"

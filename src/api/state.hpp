@@ -112,4 +112,8 @@ class State : NonMovable {
 [[gnu::visibility("hidden")]] extern State* running_state;
 inline State& current_state() { return *running_state; }
 
+// In forked_child.cpp. The first is called when this process joins a job.
+void watch_for_forks();
+bool is_forked_child();
+
 }  // namespace weft::api

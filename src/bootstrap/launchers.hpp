@@ -9,7 +9,6 @@
 
 namespace weft {
 
-std::unique_ptr<Bootstrap> start_singleton();
 // Null if another process of this rank is between MPI_Init and MPI_Finalize, and so has started this one.
 std::unique_ptr<Bootstrap> join_weft_launcher();
 // PMI-1 on the inherited PMI_FD: Hydra, and srun --mpi=pmi2.

@@ -4,12 +4,28 @@
 #include <array>
 #include <cstdint>
 #include <string>
+#include <vector>
 
-#include "comm/topology.hpp"
+#include "base/ref.hpp"
 #include "p2p/request.hpp"
 #include "p2p/team.hpp"
 
 namespace weft {
+
+// What all virtual topologies have in common: the neighbours of this process.
+class Topology : public Counted {
+ public:
+  enum class Kind { cartesian, graph, distributed_graph };
+
+  explicit Topology(Kind topology_kind) : kind(topology_kind) {}
+  virtual ~Topology() = default;
+
+  const Kind kind;
+  // Neighbours in the order of the blocks of a neighbourhood collective; a rank may appear twice. On a grid
+  // both lists are the same, with two entries for each dimension and `no_process` beyond an edge.
+  std::vector<int> sources;
+  std::vector<int> destinations;
+};
 
 class CollectiveTeam;
 class BootstrapCollective;

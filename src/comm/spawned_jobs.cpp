@@ -12,7 +12,7 @@
 #include "base/error.hpp"
 #include "comm/communicator.hpp"
 #include "os/exit.hpp"
-#include "os/installation.hpp"
+#include "os/files.hpp"
 #include "os/local_socket.hpp"
 #include "p2p/endpoint.hpp"
 

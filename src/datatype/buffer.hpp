@@ -108,4 +108,9 @@ struct Buffer {
 // Copies the first `size` packed bytes of `from` over those of `to`. Contiguous buffers may overlap.
 void copy(const Buffer& from, const Buffer& to, Size size);
 
+// In external32.cpp. The external form of a buffer is count * type->external32_size() bytes long.
+void pack_external32(const Buffer& from, std::byte* to);
+// Fills the first `size` packed bytes of `to`, which must end where a value does.
+void unpack_external32(const std::byte* from, const Buffer& to, Size size);
+
 }  // namespace weft

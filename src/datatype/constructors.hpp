@@ -78,4 +78,11 @@ const Datatype& match_size(Family, Size size);
 const Datatype* value_index(const Datatype& value, const Datatype& index);
 
 }  // namespace types
+// In serial.cpp. Appends to `out` what another process needs in order to apply the type's layout.
+void serialise(const Datatype&, std::vector<std::byte>& out);
+
+// Returns a committed type with the same layout, extent and basic() (MPI_BYTE for a mixed type). Its size and
+// true bounds are computed from the layout, so footprint() can be trusted. Malformed input throws an Error.
+TypeRef deserialise(Bytes);
+
 }  // namespace weft

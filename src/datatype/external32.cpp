@@ -1,4 +1,5 @@
-#include "datatype/external32.hpp"
+// The standard's portable representation: big-endian, IEEE 754, fixed sizes and no padding.
+#include "datatype/buffer.hpp"
 
 #include <algorithm>
 #include <bit>

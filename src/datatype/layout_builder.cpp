@@ -1,4 +1,6 @@
-#include "datatype/layout_builder.hpp"
+// Composes layouts in their simplest form: adjacent runs are joined, strides that continue one another are
+// merged, and an evenly spaced index list becomes a stride.
+#include "datatype/builder.hpp"
 
 #include <algorithm>
 #include <utility>

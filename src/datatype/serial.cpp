@@ -1,10 +1,12 @@
+// Serialises a datatype for a process that must apply its layout: the target of a one-sided call, or an
+// aggregator of collective I/O. The size grows with the type's description, not with its number of runs.
 // The description is a sequence of 64-bit words:
 //   type:   lower bound, extent, id of the basic type, any number of lists, `end_of_lists`, layout
 //   list:   `of_runs`, n, n x (offset, length) | `of_layouts`, n, n x layout
 //   layout: offset, count, stride, then `run_block`, length | `list_block`, index of an earlier list
 // Each Parts becomes one list, however often it is used. The reader builds the type with TypeBuilder, which
 // checks every size and bound.
-#include "datatype/serial.hpp"
+#include "datatype/constructors.hpp"
 
 #include <initializer_list>
 #include <unordered_map>

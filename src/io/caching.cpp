@@ -1,4 +1,11 @@
-#include "io/caching.hpp"
+// Decides, by the type of the file system, how a rank deals with its node's cache of a file.
+//
+// The NFS client widens a write to the whole cached page, and so overwrites what another node wrote there. It
+// also serves reads and sizes from its cache for up to a minute. With O_DIRECT it sends exactly the bytes
+// given, at any alignment, and asks the server for each read. File locks would also work, but cost more round
+// trips, and a mount may lack them. Each rank decides for itself, so a rank on the file server uses the file
+// as a local one.
+#include "io/storage.hpp"
 
 #include <string>
 

@@ -1,4 +1,7 @@
-#include "io/collective.hpp"
+// Collective reads and writes. Two small reductions give all ranks a summary of the whole access, from which
+// all choose the same method. Independent: each rank has long runs, and accesses them itself. Broadcast: most
+// ranks read most of the range, or it is small, so rank 0 reads it once. Otherwise two-phase (two_phase.hpp).
+#include "io/file.hpp"
 
 #include <algorithm>
 #include <array>

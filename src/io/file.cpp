@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "base/checked.hpp"
-#include "io/background.hpp"
 
 namespace weft::io {
 namespace {
@@ -74,7 +73,7 @@ File::OpenResult File::open_on_root(const HintList& list) {
 // All ranks flush before any closes. If the file was deleted while open, NFS removes it as soon as the
 // deleting node closes it, and a later flush on another node would fail.
 void File::close() {
-  await_background(*context_);
+  await_background();
   Storage& storage = context_->storage;
   DeferredError deferred;
   bool is_to_be_deleted = false;
@@ -110,7 +109,7 @@ void File::require_allowed(Direction direction) const {
 
 // Writes back and drops the caches of all ranks, where the file system does not.
 void File::sync_caches(DeferredError deferred, CommonArgument common) {
-  await_background(*context_);
+  await_background();
   deferred.attempt([&] { context_->storage.sync_cache(); });
   agree(*context_->team, deferred, common);
 }
@@ -132,7 +131,7 @@ void File::resize(Size bytes) {
 
 // In atomic mode the size must not show part of another rank's write.
 Size File::size() {
-  await_background(*context_);
+  await_background();
   if (!is_atomic_) return context_->storage.size();
   const SharedPointerServer::Lock lock(server_, 0, INT64_MAX, false);
   return context_->storage.size();
@@ -140,7 +139,7 @@ Size File::size() {
 
 // A rank's data may have been written by an aggregator, so each rank waits until all have flushed.
 void File::sync() {
-  await_background(*context_);
+  await_background();
   DeferredError deferred;
   deferred.attempt([&] { context_->storage.flush(); });
   agree(*context_->team, deferred);

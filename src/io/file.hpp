@@ -7,6 +7,7 @@
 #include "io/access.hpp"
 #include "io/file_context.hpp"
 #include "io/shared_pointer_server.hpp"
+#include "p2p/request.hpp"
 
 namespace weft::io {
 
@@ -68,6 +69,7 @@ class File : NonMovable {
   void adopt_hints(const HintList&);
   void sync_caches(DeferredError, CommonArgument);
   void change_size(Size bytes, void (Storage::*change)(Size));
+  void await_background();  // waits until all BackgroundAccesses to the file are done
   void require_random_access() const;
   void require_allowed(Direction) const;
   Size seek_target(Size offset, Whence, Size current);
@@ -84,5 +86,11 @@ class File : NonMovable {
   Size position_ = 0;
   bool is_atomic_ = false;
 };
+
+// In collective.cpp.
+// The access must be placed, or hold an error. The request's status counts bytes of the user's buffer.
+RequestPtr start_collective(FileContext&, Access&);
+// For an access that each rank has already done independently: only agrees on success or failure.
+RequestPtr start_agreement(FileContext&, Access&, Size bytes);
 
 }  // namespace weft::io

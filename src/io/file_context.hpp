@@ -34,7 +34,7 @@ class FileContext : public Counted {
   // Holds only this rank. An aggregator runs on it, concurrently with the collective on `team`.
   const Ref<CollectiveTeam> self_team;
   const Ref<Team> message_team;  // for the point-to-point messages of two-phase I/O
-  int background_accesses = 0;   // see background.hpp
+  int background_accesses = 0;   // see transfers.cpp
 
  private:
   Ref<const Group> choose_aggregators(Size wanted) const;

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "base/checked.hpp"
+#include "datatype/buffer.hpp"
 #include "datatype/constructors.hpp"
-#include "datatype/external32.hpp"
 
 namespace weft::io {
 namespace {

@@ -2,11 +2,45 @@
 #include <utility>
 
 #include "base/checked.hpp"
-#include "io/background.hpp"
-#include "io/collective.hpp"
 #include "io/file.hpp"
+#include "p2p/endpoint.hpp"
 
 namespace weft::io {
+namespace {
+
+// A nonblocking independent access that the progress thread does, or else the program's next call that polls.
+// The access must be placed, take no lock and call no user code.
+class BackgroundAccess final : public Request, Task {
+ public:
+  BackgroundAccess(FileContext& file, Access& access) : file_(&file), access_(&access) {
+    ++file.background_accesses;
+    file.endpoint.progress.schedule(*this);
+  }
+  ~BackgroundAccess() override {
+    if (!is_linked()) return;
+    unlink();
+    --file_->background_accesses;
+  }
+
+ private:
+  void describe(WaitRecord&) const override {}
+  bool may_run_in_background() const override { return true; }
+
+  void run() override {
+    try {
+      status.bytes = access_->finish(access_->transfer_independently(file_->storage));
+    } catch (...) {
+      set_error(current_error());
+    }
+    --file_->background_accesses;
+    complete();
+  }
+
+  const Ref<FileContext> file_;
+  const Ref<Access> access_;
+};
+
+}  // namespace
 
 Size File::measure(Access& access, AccessStart start) const {
   require_allowed(access.direction);
@@ -49,6 +83,13 @@ Size File::transfer_atomically(const Access& access) {
   return bytes;
 }
 
+void File::await_background() {
+  struct NeedsNoRank final : Waitable {
+    void describe(WaitRecord&) const override {}
+  };
+  context_->endpoint.progress.wait_until(NeedsNoRank(), [&] { return context_->background_accesses == 0; });
+}
+
 Status File::transfer(Direction direction, AccessStart start, const Buffer& buffer) {
   context_->endpoint.progress.note_size(buffer.size());
   Access access(direction, buffer, *view_);
@@ -70,7 +111,7 @@ RequestPtr File::start_transfer(Direction direction, AccessStart start, const Bu
   const auto access = make_ref<Access>(direction, buffer, *view_);
   context_->endpoint.progress.note_size(buffer.size());
   access->place_at(take_offset(start, measure(*access, start)));
-  return start_in_background(*context_, *access);
+  return RequestPtr(new (context_->endpoint.pool) BackgroundAccess(*context_, *access));
 }
 
 RequestPtr File::start_collective_transfer(Direction direction, AccessStart start, const Buffer& buffer) {

@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "datatype/constructors.hpp"
-#include "datatype/serial.hpp"
 #include "p2p/endpoint.hpp"
 
 namespace weft::io {

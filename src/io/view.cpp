@@ -5,7 +5,7 @@
 
 #include "base/checked.hpp"
 #include "base/error.hpp"
-#include "datatype/serial.hpp"
+#include "datatype/constructors.hpp"
 
 namespace weft::io {
 namespace {

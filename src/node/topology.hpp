@@ -5,6 +5,8 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
+#include <numeric>
 #include <optional>
 #include <string>
 #include <vector>
@@ -56,6 +58,15 @@ inline bool is_memory_bound(const os::CpuShare& share, const NodeTopology& topol
   const os::CpuSet machine = topology.domain_of(NodeTopology::Level::machine, 0);
   const Size numa_nodes = std::ssize(topology.divide(NodeTopology::Level::numa, machine));
   return running > cores_served * divide_up(share.cpus * numa_nodes, std::max(machine.count(), share.cpus));
+}
+
+// Spreads a node's ranks evenly over its adapters, for verbs and ofi.
+// Which of its `near` adapters, of the node's `all`, the rank of `local_index` takes. Ranks with the same
+// near adapters are consecutive, or placed round-robin. Adding `local_index / period` keeps the latter from
+// all taking one.
+inline std::size_t adapter_for_rank(std::size_t local_index, std::size_t near, std::size_t all) {
+  const std::size_t period = std::lcm(near, all / near);
+  return (local_index + local_index / period) % near;
 }
 
 }  // namespace weft

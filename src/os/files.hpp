@@ -1,4 +1,5 @@
-// Reading whole files and folders, and writing whole buffers, across signals and short transfers.
+// Reading whole files and folders, and writing whole buffers, across signals and short transfers; and the
+// paths of Weft's own files.
 #pragma once
 
 #include <optional>
@@ -22,5 +23,10 @@ std::vector<std::string> list_folder(const std::string& path);
 // The fields of /proc/PID/stat from the third on: the state, the parent and so on. None if there is no such
 // process. `pid` may be "self".
 std::vector<std::string> process_fields(const std::string& pid);
+
+// The path of a program in bin/ of the installation that this library was loaded from. Throws if it is gone.
+std::string installed_program(std::string_view name);
+// The path that a file of lib/weft/ has in that installation.
+std::string installed_library(std::string_view name);
 
 }  // namespace weft::os

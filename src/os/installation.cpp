@@ -1,4 +1,5 @@
-#include "os/installation.hpp"
+// Finds Weft's installation, from inside the library.
+#include "os/files.hpp"
 
 #include <dlfcn.h>
 #include <unistd.h>

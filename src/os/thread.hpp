@@ -2,10 +2,12 @@
 #pragma once
 
 #include <pthread.h>
+#include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <system_error>
@@ -39,10 +41,30 @@ class SignalsBlocked : NonMovable {
 
 // For a thread that touches the program's buffers. A fault in a thread that blocks its signal kills the
 // process without any handler, and so without a report.
-void take_faults_in_this_thread();
+inline void take_faults_in_this_thread() {
+  sigset_t faults;
+  ::sigemptyset(&faults);
+  for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) ::sigaddset(&faults, signal);
+  ::pthread_sigmask(SIG_UNBLOCK, &faults, nullptr);
+}
+
 // Asks for a short time slice. Since Linux 6.12 that lets this thread, when it wakes, preempt one that
 // computes. Before 6.6 a thread that has slept does so anyway.
-void ask_for_prompt_wakeups();
+inline void ask_for_prompt_wakeups() {
+  // struct sched_attr of sched_setattr(2), for which glibc has no declaration before 2.41.
+  struct {
+    std::uint32_t size, policy;
+    std::uint64_t flags;
+    std::int32_t nice;
+    std::uint32_t priority;
+    std::uint64_t runtime, deadline, period;
+  } attributes{};
+  if (::syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
+      attributes.policy != SCHED_OTHER)
+    return;
+  attributes.runtime = 600'000;  // nanoseconds: below every default, yet enough for a large copy
+  ::syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
 
 // `name` has at most 10 characters, and `body` lets no exception out.
 template <class Body>

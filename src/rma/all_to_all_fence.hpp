@@ -5,7 +5,9 @@
 
 #include <array>
 #include <cstdint>
+#include <utility>
 
+#include "p2p/endpoint.hpp"
 #include "p2p/team.hpp"
 #include "p2p/wait_record.hpp"
 #include "rma/wire.hpp"
@@ -20,12 +22,35 @@ class AllToAllFence final : Waitable, NonMovable {
   explicit AllToAllFence(const Team& team) : team_(team) {}
 
   // Collective. True if any rank passed true.
-  bool enter(bool has_written);
-  void on_message(int rank, Action action);
+  bool enter(bool has_written) {
+    Endpoint& endpoint = team_.endpoint;
+    ++entered_;
+    const Header header =
+        to_header(header_from(team_, has_written ? Action::fence_after_writes : Action::fence));
+    for (int rank = 0; rank < team_.size(); ++rank)
+      if (rank != team_.rank) endpoint.peers.send(endpoint.peers.at(*team_.group, rank), header);
+
+    for (int rank = 0; rank < team_.size(); ++rank) {
+      if (rank == team_.rank) continue;
+      const Peer& peer = endpoint.peers.at(*team_.group, rank);
+      // Also waits for the backlog, where this rank's own message would otherwise stay while it computes.
+      endpoint.wait_for_ranks(team_, *this, [&] { return !awaits(rank) && peer.is_clear(); });
+    }
+    return std::exchange(any_has_written_[entered_ % 2], false) || has_written;
+  }
+
+  void on_message(int rank, Action action) {
+    const std::uint64_t number = ++arrived_.at(rank);
+    if (action == Action::fence_after_writes) any_has_written_[number % 2] = true;
+  }
 
  private:
   bool awaits(int rank) const { return rank != team_.rank && arrived_[rank] < entered_; }
-  void describe(WaitRecord& record) const override;
+
+  void describe(WaitRecord& record) const override {
+    for (int rank = 0; rank < team_.size(); ++rank)
+      if (awaits(rank)) record.needs.push_back({Need::Kind::arrival, &team_, rank});
+  }
 
   const Team& team_;
   std::uint64_t entered_ = 0;

@@ -4,7 +4,6 @@
 #include <map>
 
 #include "api/body.hpp"
-#include "api/callbacks.hpp"
 
 namespace weft::api {
 

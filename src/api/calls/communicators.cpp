@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "api/calls/helpers.hpp"
-#include "api/forked_child.hpp"
+#include "api/state.hpp"
 #include "comm/creation.hpp"
 #include "comm/groups.hpp"
 #include "comm/hardware.hpp"

@@ -8,7 +8,7 @@
 #include "api/calls/helpers.hpp"
 #include "api/checker.hpp"
 #include "api/entry.hpp"
-#include "api/forked_child.hpp"
+#include "api/state.hpp"
 #include "base/text.hpp"
 #include "bootstrap/job_variables.hpp"
 #include "bootstrap/launchers.hpp"

@@ -6,8 +6,8 @@
 
 #include "api/body.hpp"
 #include "api/calls/helpers.hpp"
-#include "api/forked_child.hpp"
 #include "api/objects/file.hpp"
+#include "api/state.hpp"
 
 namespace weft::api::calls {
 namespace {

@@ -3,7 +3,6 @@
 #include <array>
 #include <exception>
 
-#include "api/callbacks.hpp"
 #include "api/calls/helpers.hpp"
 
 namespace weft::api::calls {

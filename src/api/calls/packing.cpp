@@ -1,7 +1,7 @@
 // Packing into the user's own buffers.
 #include "api/body.hpp"
 #include "base/checked.hpp"
-#include "datatype/external32.hpp"
+#include "datatype/buffer.hpp"
 #include "datatype/host_copy.hpp"
 
 namespace weft::api::calls {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "api/body.hpp"
-#include "api/forked_child.hpp"
+#include "api/state.hpp"
 #include "base/text.hpp"
 #include "comm/bootstrap_collective.hpp"
 #include "comm/dynamic_processes.hpp"

@@ -8,8 +8,8 @@
 
 #include "api/calls/helpers.hpp"
 #include "api/entry.hpp"
-#include "api/forked_child.hpp"
 #include "api/objects/session.hpp"
+#include "api/state.hpp"
 #include "watch/watchdog.hpp"
 
 namespace weft::api::calls {

@@ -1,7 +1,7 @@
 // Making windows, and synchronising on them.
 #include "api/calls/windows.hpp"
 
-#include "api/forked_child.hpp"
+#include "api/state.hpp"
 
 namespace weft::api::calls {
 namespace {

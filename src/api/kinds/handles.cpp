@@ -17,4 +17,8 @@ std::string_view decode::name(State& state, HandleKind kind, Arg<Handle> given) 
   return named_object(state, kind, given).name();
 }
 
+const Info& decode::info(State& state, Arg<Handle> given) {
+  return given.value == abi.info_null ? state.no_hints : object<InfoObject>(state, given).info;
+}
+
 }  // namespace weft::api

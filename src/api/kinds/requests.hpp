@@ -1,11 +1,13 @@
 // Requests as arguments.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <utility>
 
 #include "api/kinds/handles.hpp"
 #include "api/kinds/numbers.hpp"
+#include "api/kinds/statuses.hpp"
 
 namespace weft::api {
 
@@ -136,6 +138,13 @@ class Requests {
   Arg<const void*> array_;
   int length_;
   Access access_;
+};
+
+// The callbacks of a generalized request.
+struct RequestFunctions {
+  std::function<int(UserStatus status)> query;
+  std::function<int()> free;
+  std::function<int(bool is_complete)> cancel;
 };
 
 }  // namespace weft::api

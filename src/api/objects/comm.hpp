@@ -3,7 +3,7 @@
 
 #include <utility>
 
-#include "api/objects/bsend_scope.hpp"
+#include "api/named_object.hpp"
 #include "api/objects/info.hpp"
 #include "comm/communicator.hpp"
 

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "api/objects/bsend_scope.hpp"
+#include "api/named_object.hpp"
 #include "io/file.hpp"
 
 namespace weft::api {

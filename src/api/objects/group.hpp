@@ -3,7 +3,7 @@
 
 #include <utility>
 
-#include "api/objects/bsend_scope.hpp"
+#include "api/named_object.hpp"
 #include "p2p/group.hpp"
 
 namespace weft::api {

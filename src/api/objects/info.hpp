@@ -1,6 +1,7 @@
 // Info objects, and hints in general.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -19,12 +20,30 @@ class Info {
  public:
   using Item = std::pair<std::string, std::string>;
 
-  std::optional<std::string_view> get(std::string_view key) const;
+  std::optional<std::string_view> get(std::string_view key) const {
+    const auto found = std::ranges::find(items_, key, &Item::first);
+    return found == items_.end() ? std::nullopt : std::optional<std::string_view>(found->second);
+  }
+
   // Reads "true" or "false". Any other value gives `fallback`, since a hint may be ignored.
-  bool flag(std::string_view key, bool fallback = false) const;
-  void set(std::string_view key, std::string_view value);
+  bool flag(std::string_view key, bool fallback = false) const {
+    const std::optional<std::string_view> value = get(key);
+    return value == "true" || (fallback && value != "false");
+  }
+
+  void set(std::string_view key, std::string_view value) {
+    for (Item& item : items_) {
+      if (item.first != key) continue;
+      item.second = value;
+      return;
+    }
+    items_.emplace_back(key, value);
+  }
+
   // False if there is no such key.
-  bool erase(std::string_view key);
+  bool erase(std::string_view key) {
+    return std::erase_if(items_, [&](const Item& item) { return item.first == key; }) > 0;
+  }
 
   const std::vector<Item>& items() const { return items_; }
 

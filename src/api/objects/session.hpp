@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "api/objects/bsend_scope.hpp"
+#include "api/named_object.hpp"
 
 namespace weft::api {
 

@@ -3,7 +3,7 @@
 
 #include <limits>
 
-#include "api/callbacks.hpp"
+#include "api/kinds/requests.hpp"
 #include "api/objects/file.hpp"
 #include "api/objects/op.hpp"
 #include "api/per_abi/conversions.hpp"

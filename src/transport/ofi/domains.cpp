@@ -7,7 +7,6 @@
 #include "node/topology.hpp"
 #include "os/files.hpp"
 #include "os/interfaces.hpp"
-#include "transport/adapter_share.hpp"
 
 namespace weft::ofi {
 namespace {

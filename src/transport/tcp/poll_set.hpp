@@ -3,6 +3,7 @@
 
 #include <poll.h>
 
+#include <algorithm>
 #include <vector>
 
 #include "os/scheduler.hpp"
@@ -12,11 +13,27 @@ namespace weft::tcp {
 class PollSet {
  public:
   void add(int descriptor, short events) { wanted_.push_back({descriptor, events, 0}); }
-  void wake_by(os::Nanoseconds time);
+  void wake_by(os::Nanoseconds time) { limit_ = std::clamp<os::Nanoseconds>(time - now_, 0, limit_); }
 
   // Sleeps until a descriptor added since the last wait() is ready, or the earliest wake_by() time.
-  void wait();
-  bool is_ready(int descriptor) const;
+  void wait() {
+    constexpr os::Nanoseconds usual_lateness = 500 * os::millisecond;
+    const timespec timeout{limit_ / os::second, limit_ % os::second};
+    ::ppoll(wanted_.data(), wanted_.size(), &timeout, nullptr);
+
+    const os::Nanoseconds reading = clock_.now();
+    now_ += std::min(reading - last_reading_, limit_ + usual_lateness);
+    last_reading_ = reading;
+    limit_ = longest_sleep;
+
+    ready_.clear();
+    for (const pollfd& entry : wanted_)
+      if (entry.revents != 0) ready_.push_back(entry.fd);
+    std::sort(ready_.begin(), ready_.end());
+    wanted_.clear();
+  }
+
+  bool is_ready(int descriptor) const { return std::binary_search(ready_.begin(), ready_.end(), descriptor); }
 
   // Leaves out the time for which this process was stopped, so that no peer times out because of it.
   os::Nanoseconds now() const { return now_; }

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "node/topology.hpp"
-#include "transport/adapter_share.hpp"
 
 namespace weft::verbs {
 namespace {

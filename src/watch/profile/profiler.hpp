@@ -3,16 +3,41 @@
 #pragma once
 
 #include <deque>
+#include <unordered_map>
 
 #include "comm/bootstrap_collective.hpp"
 #include "os/mapping.hpp"
+#include "p2p/call_trail.hpp"
 #include "p2p/endpoint.hpp"
-#include "watch/profile/site_table.hpp"
+#include "watch/profile/record.hpp"
+#include "watch/status/call_sites.hpp"
 
 namespace weft::watch {
 
 // Runs `weft profile-report`, with the packed records that `next_record` returns, up to an empty one.
 void run_profile_report(const Settings& settings, FunctionRef<std::string()> next_record);
+
+// Finds the site of an MPI call, with its callers. Unwinding takes microseconds, so it is done once for each
+// site. It notes where on the stack the return addresses lie, and a later call only compares those words.
+class SiteTable {
+ public:
+  explicit SiteTable(RankRecord& record) : record_(record) {}
+
+  SiteId find(const Call& call);                      // which this thread must be in
+  SiteId add(const std::vector<std::string>& words);  // a call's name and return addresses
+
+ private:
+  struct Frame {
+    const void* return_address;
+    const void* const* slot;  // null if the address was not found on the stack
+  };
+  static std::vector<Frame> unwind(const void* site);
+
+  RankRecord& record_;
+  Modules modules_;
+  std::unordered_multimap<std::uint64_t, std::pair<std::vector<Frame>, SiteId>> stacks_;
+  std::unordered_map<std::string_view, SiteId> by_text_;
+};
 
 class Profiler final : CallObserver, NonMovable {
  public:

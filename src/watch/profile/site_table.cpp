@@ -1,4 +1,4 @@
-#include "watch/profile/site_table.hpp"
+#include "watch/profile/profiler.hpp"
 
 #include <unwind.h>
 

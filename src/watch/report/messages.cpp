@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "os/installation.hpp"
+#include "os/files.hpp"
 
 namespace weft::watch {
 namespace {

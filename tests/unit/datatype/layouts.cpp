@@ -3,9 +3,9 @@
 #include <cstring>
 
 #include "base/error.hpp"
+#include "datatype/buffer.hpp"
+#include "datatype/constructors.hpp"
 #include "datatype/cursor.hpp"
-#include "datatype/external32.hpp"
-#include "datatype/serial.hpp"
 #include "model.hpp"
 
 namespace weft {
