@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "comm/intercomm.hpp"
+#include "comm/creation.hpp"
 #include "p2p/endpoint.hpp"
 
 namespace weft {

@@ -1,4 +1,4 @@
-#include "comm/intercomm.hpp"
+#include "comm/creation.hpp"
 
 #include <algorithm>
 #include <cstdint>

@@ -7,7 +7,6 @@
 
 #include "base/error.hpp"
 #include "datatype/host_copy.hpp"
-#include "datatype/reduce_kernels.hpp"
 
 namespace weft {
 

@@ -1,4 +1,5 @@
-#include "datatype/reduce_kernels.hpp"
+// The arithmetic of the predefined operations, on packed values of any alignment.
+#include "datatype/operation.hpp"
 
 #include <cmath>
 #include <cstdint>

@@ -27,7 +27,7 @@ class Access : public Counted {
   void place_at(Size offset);
   Size finish(Size stored_bytes);
 
-  // In independent.cpp. Returns the bytes transferred, which are fewer for a read at the end of the file.
+  // Returns the bytes transferred, which are fewer for a read at the end of the file.
   Size transfer_independently(Storage&) const;
 
   const Direction direction;

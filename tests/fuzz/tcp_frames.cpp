@@ -5,7 +5,7 @@
 #include <cstring>
 #include <vector>
 
-#include "transport/tcp/frame_reader.hpp"
+#include "transport/tcp/frame.hpp"
 
 namespace {
 

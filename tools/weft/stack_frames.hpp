@@ -18,7 +18,7 @@ using Frames = std::vector<Frame>;
 
 bool is_in_mpi_library(const std::string& site);
 
-// The innermost first. `stack` is in the form of watch/status/call_stack.hpp.
+// The innermost first. `stack` is in the form of watch/status/call_sites.hpp.
 const Frames& frames_of(const std::string& stack);
 
 // The text of the innermost frame among those most likely to be the user's; empty if there is no frame.

@@ -1,5 +1,5 @@
 // Unwinds the stack of a thread of another process, with libdw. The results are in the form of
-// watch/status/call_stack.hpp, and begin where the thread was interrupted.
+// watch/status/call_sites.hpp, and begin where the thread was interrupted.
 #pragma once
 
 #include <sys/types.h>

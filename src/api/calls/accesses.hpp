@@ -1,4 +1,4 @@
-// Puts, gets and accumulates.
+// Puts, gets and accumulates, and the flush that completes them.
 #pragma once
 
 #include "api/body.hpp"
@@ -33,6 +33,11 @@ inline void fetch_and_op(State& state, const void* origin, void* result, const D
   if (state.libraries.is_raised()) [[unlikely]]
     return fetch_and_op_anywhere(state, origin, result, {rank, displacement, 1, &type}, op, win);
   win.engine.accesses().fetch_and_op(origin, result, {rank, displacement, 1, &type}, op);
+}
+
+// MPI_Win_flush is inline, so that it is compiled into its entry point.
+inline void win_flush(State&, rma::Epochs::Reach reach, int rank, WinObject& win) {
+  if (rank != no_process) win.engine.epochs().flush(rank, reach);
 }
 
 }  // namespace calls

@@ -6,7 +6,6 @@
 #include "comm/creation.hpp"
 #include "comm/groups.hpp"
 #include "comm/hardware.hpp"
-#include "comm/intercomm.hpp"
 
 namespace weft::api::calls {
 namespace {

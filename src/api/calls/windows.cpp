@@ -1,6 +1,7 @@
 // Making windows, and synchronising on them.
-#include "api/calls/windows.hpp"
 
+#include "api/body.hpp"
+#include "api/objects/win.hpp"
 #include "api/state.hpp"
 
 namespace weft::api::calls {

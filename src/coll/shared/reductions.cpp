@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "coll/reduction_order.hpp"
-#include "coll/shared/values.hpp"
+#include "coll/shared/segment_algorithms.hpp"
 
 namespace weft::coll {
 namespace {

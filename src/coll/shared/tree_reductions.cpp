@@ -1,7 +1,7 @@
 // The barrier and the reductions of a segment that has a tree. No rank reads more than its children.
 #include <algorithm>
 
-#include "coll/shared/values.hpp"
+#include "coll/shared/segment_algorithms.hpp"
 
 namespace weft::coll {
 namespace {

@@ -1,4 +1,4 @@
-#include "transport/tcp/frame_reader.hpp"
+#include "transport/tcp/frame.hpp"
 
 #include <algorithm>
 #include <cassert>

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "transport/tcp/burst.hpp"
-#include "transport/tcp/frame_reader.hpp"
+#include "transport/tcp/frame.hpp"
 #include "transport/tcp/shared_state.hpp"
 
 namespace weft::tcp {

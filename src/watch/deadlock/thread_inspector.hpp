@@ -7,7 +7,7 @@
 #include <map>
 
 #include "p2p/endpoint.hpp"
-#include "watch/status/call_stack.hpp"
+#include "watch/status/call_sites.hpp"
 
 namespace weft::watch {
 

@@ -7,7 +7,7 @@
 
 #include "os/scheduler.hpp"
 #include "watch/report/rank_set.hpp"
-#include "watch/status/call_stack.hpp"
+#include "watch/status/call_sites.hpp"
 
 namespace weft::watch {
 
@@ -52,7 +52,7 @@ struct Row {
   ValueRange tags, bytes;
   ValueRange offset;  // the peer's rank minus the rank's own, modulo the communicator's size
   ValueRange time;    // spent in this state
-  std::string stack;  // see call_stack.hpp; it begins with `site` unless the rank has left that call
+  std::string stack;  // see call_sites.hpp; it begins with `site` unless the rank has left that call
 };
 
 struct ReportTable {

@@ -1,4 +1,4 @@
-#include "watch/status/call_stack.hpp"
+#include "watch/status/call_sites.hpp"
 
 #include <fcntl.h>
 #include <unwind.h>

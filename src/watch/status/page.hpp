@@ -11,7 +11,7 @@
 #include "bootstrap/bootstrap.hpp"
 #include "os/mapping.hpp"
 #include "p2p/call_trail.hpp"
-#include "watch/status/call_stack.hpp"
+#include "watch/status/call_sites.hpp"
 
 namespace weft::watch {
 

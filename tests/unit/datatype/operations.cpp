@@ -9,7 +9,7 @@
 #include "base/error.hpp"
 #include "datatype/constructors.hpp"
 #include "datatype/numbers.hpp"
-#include "datatype/reduce_kernels.hpp"
+#include "datatype/operation.hpp"
 
 namespace weft {
 namespace {
