@@ -1,12 +1,9 @@
 #include "base/pool.hpp"
 
 namespace weft {
-namespace {
 
 constexpr std::size_t min_large_size = 8 * KiB;
 constexpr std::size_t max_large_blocks = 64;
-
-}  // namespace
 
 void Pool::keep_large_blocks(std::size_t bytes) {
   large_.reserve(max_large_blocks);  // so that release() never allocates

@@ -6,11 +6,8 @@
 #include "base/text.hpp"
 
 namespace weft::pmi {
-namespace {
 
 constexpr std::string_view hex_digits = "0123456789abcdef";
-
-}  // namespace
 
 std::string_view Line::field(std::string_view name) const {
   for (std::string_view rest = trim(text_); !rest.empty();) {

@@ -8,7 +8,6 @@
 #include "p2p/endpoint.hpp"
 
 namespace weft {
-namespace {
 
 // Salts for derived context ids. Duplicates use those from `first_duplicate_salt` on.
 constexpr std::uint64_t local_salt = 0;
@@ -17,8 +16,6 @@ constexpr std::uint64_t first_duplicate_salt = 16;
 
 // A program may have many thousands of persistent collectives, and a process only 65,530 mappings.
 constexpr int most_duplicates_with_segment = 64;
-
-}  // namespace
 
 CollectiveTeam::CollectiveTeam(Endpoint& home, Ref<const Group> ranks, int own_rank, ContextId id)
     : Team(home, std::move(ranks), own_rank, id) {}

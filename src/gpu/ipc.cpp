@@ -1,7 +1,6 @@
 #include "gpu/ipc.hpp"
 
 namespace weft::gpu {
-namespace {
 
 // Of the allocations that are remembered for one process.
 constexpr std::size_t most_allocations = 1024;
@@ -9,8 +8,6 @@ constexpr std::size_t most_allocations = 1024;
 constexpr Size worth_one_mapping = 8 * MiB;
 // A lifetime grows each time that it turns out to have been too short.
 constexpr os::Nanoseconds first_lifetime = 250 * os::millisecond, longest_lifetime = 64 * os::second;
-
-}  // namespace
 
 // A program that frees buffers allocates others, so a new export is the time to look for freed ones.
 Offer Exports::offer(const Buffer& data) {

@@ -7,15 +7,12 @@
 #include "watch/report/rank_state.hpp"
 
 namespace weft::watch {
-namespace {
 
 using Purpose = GatherRequest::Purpose;
 
 // Shorter waits are common, so they cause no query.
 constexpr os::Nanoseconds first_query_after = 700 * os::millisecond;
 constexpr os::Nanoseconds between_digest_rounds = 1 * os::second;
-
-}  // namespace
 
 Watchdog::Watchdog(Endpoint& endpoint, Bootstrap& bootstrap)
     : endpoint_(endpoint),

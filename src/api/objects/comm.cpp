@@ -6,7 +6,6 @@
 #include "api/kinds/ranks.hpp"
 
 namespace weft::api {
-namespace {
 
 // The standard's communicator assertions. Weft would gain nothing from them, so it only stores them.
 constexpr std::string_view comm_assertions[] = {
@@ -16,8 +15,6 @@ constexpr std::string_view comm_assertions[] = {
     "mpi_assert_allow_overtaking",
     "mpi_assert_strict_persistent_collective_ordering",
 };
-
-}  // namespace
 
 Ref<CommObject> CommObject::child(CommunicatorRef communicator, const Info& info) const {
   if (!communicator) return nullptr;

@@ -10,12 +10,9 @@
 #include "os/thread.hpp"
 
 namespace weft::ofi {
-namespace {
 
 // FI_OPT_MAX_MSG_SIZE and FI_OPT_MAX_RMA_SIZE, which the headers of libfabric 1.x lack.
 constexpr int largest_send_option = 12, largest_transfer_option = 14;
-
-}  // namespace
 
 template <class Object, class Open>
 OfiEndpoint::Owned<Object> OfiEndpoint::open(const char* call, Open open_into) {

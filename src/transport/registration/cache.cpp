@@ -5,7 +5,6 @@
 #include <cerrno>
 
 namespace weft {
-namespace {
 
 constexpr std::size_t most_cached = 1024;
 constexpr int entries_searched = 8;
@@ -13,8 +12,6 @@ constexpr int entries_searched = 8;
 constexpr Size least_cached = 16 * KiB;
 // Pinning and unpinning a buffer at both ends takes about as long as copying this much through packets.
 constexpr Size least_direct_uncached = MiB;
-
-}  // namespace
 
 RegistrationCache::RegistrationCache(Size capacity)
     : capacity_(capacity > 0 && UnmapWatch::why_unavailable().empty() ? capacity : 0) {}

@@ -10,13 +10,10 @@
 #include "os/socket.hpp"
 
 namespace weft::tcp {
-namespace {
 
 constexpr os::Nanoseconds head_start = 250 * os::millisecond;
 constexpr os::Nanoseconds retry_pause = 500 * os::millisecond;
 constexpr int wrong_program = EPROTO;
-
-}  // namespace
 
 std::string name_of(const ProcessName& process, const ProcessName& self) {
   const ProcessId id = process.process;

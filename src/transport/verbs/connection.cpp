@@ -12,7 +12,6 @@
 #include "transport/verbs/link.hpp"
 
 namespace weft::verbs {
-namespace {
 
 // How long a link with work to do keeps its slot while others wait.
 constexpr int turn_ticks = 2;
@@ -20,8 +19,6 @@ constexpr int turn_ticks = 2;
 // pairs stay unless the adapter refuses another, because the peer may send on them and not call MPI again.
 constexpr int close_ticks = ticks_a_second;
 constexpr Size most_looks = 64;  // at open links, in one poll
-
-}  // namespace
 
 void VerbsLink::share_slots(SharedState& shared) {
   ConnectionSlots& slots = shared.slots;

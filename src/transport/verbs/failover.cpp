@@ -5,12 +5,9 @@
 #include "transport/verbs/link.hpp"
 
 namespace weft::verbs {
-namespace {
 
 // How long a fatal report waits for the peer's pong, so that it can say whether the peer is alive.
 constexpr int pong_seconds = 2;
-
-}  // namespace
 
 // Uses the open lanes; a spare one only while none before it is open.
 void VerbsLink::choose_lanes() {

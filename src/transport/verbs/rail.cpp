@@ -8,13 +8,10 @@
 #include "transport/verbs/queue_pair.hpp"
 
 namespace weft::verbs {
-namespace {
 
 // Not every driver reports the last receive of a stopped queue pair, so the wait for it has an end.
 constexpr os::Nanoseconds drain_limit = 100 * os::millisecond;
 constexpr int final_drain_milliseconds = 5;
-
-}  // namespace
 
 void PostBatch::post() {
   if (count_ == 0) return;

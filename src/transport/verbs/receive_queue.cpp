@@ -4,12 +4,9 @@
 #include <array>
 
 namespace weft::verbs {
-namespace {
 
 constexpr Size first_shared_buffers = 128;
 constexpr std::size_t receive_batch = 16;
-
-}  // namespace
 
 ReceiveQueue::ReceiveQueue(ibv_pd& domain, Size frame_size, Size capacity)
     : capacity_(capacity), pool_(&domain, relaxed_access, frame_size, 0) {

@@ -5,12 +5,9 @@
 #include <cmath>
 
 namespace weft::verbs {
-namespace {
 
 // Up to this, a copy costs less than a registration.
 constexpr Size most_copied = 16 * KiB;
-
-}  // namespace
 
 void Transfers::add(bool is_write, MutableBytes local, std::uint64_t remote, const RemoteKey& key,
                     Completion& done) {

@@ -6,15 +6,12 @@
 #include "watch/report/rank_set.hpp"
 
 namespace weft::watch {
-namespace {
 
 // The ranks of a wider clause, such as a wildcard receive's, are queried only during a search.
 constexpr std::size_t widest_followed = 8;
 // A rank that has not replied after this time, plus the network's delay, is outside MPI and counts as active.
 constexpr os::Nanoseconds base_reply_timeout = 400 * os::millisecond;
 constexpr os::Nanoseconds confirmation_time = 3 * os::second;
-
-}  // namespace
 
 os::Nanoseconds DeadlockDetector::reply_timeout() const {
   return base_reply_timeout + 2 * slowest_round_trip_;

@@ -10,11 +10,8 @@
 #include "watch/report/messages.hpp"
 
 namespace weft::watch {
-namespace {
 
 constexpr int pages_per_scan = 32;
-
-}  // namespace
 
 NodeMonitor::NodeMonitor(const Bootstrap& bootstrap)
     : is_supervised_(bootstrap.is_supervised()),

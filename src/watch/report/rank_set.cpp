@@ -5,12 +5,9 @@
 #include "base/error.hpp"
 
 namespace weft::watch {
-namespace {
 
 constexpr std::size_t most_ranges_sent = 64;
 constexpr std::size_t most_ranges_shown = 4;
-
-}  // namespace
 
 void RankSet::add(Range range) {
   const auto first = std::ranges::lower_bound(ranges_, range.first - 1, {}, &Range::last);
