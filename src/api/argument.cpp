@@ -1,7 +1,5 @@
 #include "api/argument.hpp"
 
-#include "api/abi.hpp"
-
 namespace weft::api {
 namespace {
 

@@ -7,7 +7,6 @@
 #include "comm/contexts.hpp"
 #include "os/files.hpp"
 #include "os/loaded_library.hpp"
-#include "p2p/buffered_sends.hpp"
 #include "watch/watchdog.hpp"
 
 namespace weft::api {

@@ -1,6 +1,5 @@
 #include "api/entry.hpp"
 
-#include "api/abi.hpp"
 #include "api/errors.hpp"
 
 namespace weft::api {

@@ -1,7 +1,5 @@
 #include "api/handle_table.hpp"
 
-#include <cassert>
-
 #include "base/error.hpp"
 
 namespace weft::api {

@@ -7,8 +7,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <climits>
-#include <span>
 #include <string_view>
 
 #include "base/error.hpp"

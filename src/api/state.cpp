@@ -4,10 +4,8 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <exception>
 #include <new>
 
-#include "api/abi.hpp"
 #include "api/checker.hpp"
 #include "api/objects/group.hpp"
 #include "api/objects/message.hpp"

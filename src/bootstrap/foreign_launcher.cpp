@@ -6,7 +6,6 @@
 #include <climits>
 #include <cstdio>
 #include <thread>
-#include <vector>
 
 #include "base/error.hpp"
 #include "base/text.hpp"

@@ -2,8 +2,6 @@
 
 #include <sys/socket.h>
 
-#include <utility>
-
 #include "base/error.hpp"
 #include "base/keyed_hash.hpp"
 #include "os/random.hpp"

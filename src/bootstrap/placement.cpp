@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cassert>
 #include <map>
-#include <utility>
 
 #include "base/error.hpp"
 #include "base/text.hpp"

@@ -1,8 +1,5 @@
 #include "coll/collective_team.hpp"
 
-#include <optional>
-#include <utility>
-
 #include "coll/nodes.hpp"
 #include "coll/shared/segment.hpp"
 #include "p2p/endpoint.hpp"

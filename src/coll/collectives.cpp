@@ -2,11 +2,6 @@
 // messages.
 #include "coll/collectives.hpp"
 
-#include <exception>
-#include <memory>
-#include <type_traits>
-#include <utility>
-
 #include "coll/algorithms.hpp"
 #include "coll/execution.hpp"
 #include "coll/shared/dispatch.hpp"

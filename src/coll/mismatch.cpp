@@ -2,10 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <optional>
-#include <string>
-#include <utility>
-
 #include "base/error.hpp"
 #include "node/memory.hpp"
 #include "p2p/endpoint.hpp"

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <climits>
 #include <cstdlib>
-#include <utility>
 
 #include "p2p/endpoint.hpp"
 

@@ -1,11 +1,5 @@
 #include "coll/selection.hpp"
 
-#include <array>
-#include <span>
-#include <string>
-#include <utility>
-#include <vector>
-
 #include "coll/nodes.hpp"
 #include "p2p/endpoint.hpp"
 

@@ -1,8 +1,6 @@
 #include "comm/bootstrap_collective.hpp"
 
 #include <cassert>
-#include <string>
-#include <utility>
 
 #include "p2p/endpoint.hpp"
 

@@ -1,8 +1,5 @@
 #include "comm/communicator.hpp"
 
-#include <cassert>
-#include <utility>
-
 #include "coll/collectives.hpp"
 #include "comm/bootstrap_collective.hpp"
 #include "comm/contexts.hpp"

@@ -1,9 +1,5 @@
 #include "comm/creation.hpp"
 
-#include <algorithm>
-#include <cassert>
-
-#include "comm/bootstrap_collective.hpp"
 #include "comm/contexts.hpp"
 #include "p2p/endpoint.hpp"
 

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <sys/socket.h>
 
-#include <cstdint>
 #include <cstdlib>
 
 #include "comm/creation.hpp"

@@ -1,7 +1,6 @@
 #include "comm/graph.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include "base/error.hpp"
 #include "comm/bootstrap_collective.hpp"

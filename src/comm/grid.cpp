@@ -1,11 +1,8 @@
 #include "comm/grid.hpp"
 
 #include <algorithm>
-#include <cassert>
 #include <climits>
 #include <cmath>
-#include <utility>
-#include <vector>
 
 #include "base/error.hpp"
 #include "comm/groups.hpp"

@@ -2,8 +2,6 @@
 
 #include <strings.h>
 
-#include <utility>
-
 #include "comm/bootstrap_collective.hpp"
 #include "comm/creation.hpp"
 #include "node/topology.hpp"

@@ -1,8 +1,5 @@
 #include "comm/creation.hpp"
 
-#include <algorithm>
-#include <cstdint>
-
 #include "comm/contexts.hpp"
 #include "p2p/endpoint.hpp"
 

@@ -1,9 +1,7 @@
 #include "comm/partitioned.hpp"
 
 #include <algorithm>
-#include <cassert>
 #include <memory>
-#include <vector>
 
 #include "base/checked.hpp"
 #include "comm/contexts.hpp"

@@ -5,11 +5,9 @@
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
-#include <cstdint>
 
 #include "base/keyed_hash.hpp"
 #include "bootstrap/pmi_wire.hpp"

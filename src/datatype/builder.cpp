@@ -1,7 +1,6 @@
 #include "datatype/builder.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include "base/checked.hpp"
 #include "base/error.hpp"

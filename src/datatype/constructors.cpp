@@ -1,7 +1,6 @@
 #include "datatype/constructors.hpp"
 
 #include <initializer_list>
-#include <utility>
 
 #include "base/checked.hpp"
 #include "datatype/builder.hpp"

@@ -1,11 +1,8 @@
 #include "datatype/cursor.hpp"
 
 #include <algorithm>
-#include <cassert>
-#include <cstring>
 #include <memory>
 
-#include "base/types.hpp"
 #include "datatype/walk.hpp"
 
 namespace weft {

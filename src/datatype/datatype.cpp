@@ -2,7 +2,6 @@
 
 #include <cstdlib>
 #include <memory>
-#include <utility>
 #include <vector>
 
 #include "base/checked.hpp"

@@ -3,7 +3,6 @@
 #include "datatype/builder.hpp"
 
 #include <algorithm>
-#include <utility>
 
 namespace weft {
 namespace {

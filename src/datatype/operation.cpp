@@ -1,9 +1,7 @@
 #include "datatype/operation.hpp"
 
 #include <algorithm>
-#include <cassert>
 #include <memory>
-#include <optional>
 
 #include "base/error.hpp"
 #include "datatype/host_copy.hpp"

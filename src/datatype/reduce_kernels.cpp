@@ -2,8 +2,6 @@
 #include "datatype/operation.hpp"
 
 #include <cmath>
-#include <cstdint>
-#include <cstring>
 #include <type_traits>
 
 #include "datatype/numbers.hpp"

@@ -1,6 +1,5 @@
 #include "fortran/sections.hpp"
 
-#include <algorithm>
 #include <string>
 
 #include "fortran/refusal.hpp"

@@ -1,6 +1,5 @@
 #include "fortran/shape.hpp"
 
-#include <algorithm>
 #include <cstring>
 
 namespace weft::fortran {

@@ -1,6 +1,5 @@
 #include "fortran/strings.hpp"
 
-#include <algorithm>
 #include <string_view>
 
 #include "fortran/arguments.hpp"

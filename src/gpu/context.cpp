@@ -3,9 +3,6 @@
 #include <fmt/format.h>
 #include <sys/mman.h>
 
-#include <cstring>
-#include <utility>
-
 #include "datatype/walk.hpp"
 
 namespace weft::gpu {

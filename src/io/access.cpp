@@ -1,9 +1,7 @@
 // An Access's conversions, and its independent transfer: a rank accesses its own region, with no help from
 // other ranks.
 #include <algorithm>
-#include <cassert>
 #include <memory>
-#include <utility>
 
 #include "datatype/cursor.hpp"
 #include "io/access.hpp"

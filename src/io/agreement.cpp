@@ -1,8 +1,6 @@
 #include "io/agreement.hpp"
 
 #include <array>
-#include <exception>
-#include <string>
 
 namespace weft::io {
 

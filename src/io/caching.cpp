@@ -7,8 +7,6 @@
 // as a local one.
 #include "io/storage.hpp"
 
-#include <string>
-
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "os/files.hpp"

@@ -3,11 +3,6 @@
 // ranks read most of the range, or it is small, so rank 0 reads it once. Otherwise two-phase (two_phase.hpp).
 #include "io/file.hpp"
 
-#include <algorithm>
-#include <array>
-#include <optional>
-
-#include "coll/context.hpp"
 #include "io/two_phase.hpp"
 
 namespace weft::io {

@@ -1,11 +1,6 @@
 // Opening, closing and the other calls that move no data.
 #include "io/file.hpp"
 
-#include <fcntl.h>
-
-#include <algorithm>
-#include <utility>
-
 #include "base/checked.hpp"
 
 namespace weft::io {

@@ -1,11 +1,6 @@
 #include "io/file_context.hpp"
 
-#include <algorithm>
-#include <string>
-#include <utility>
-
 #include "coll/nodes.hpp"
-#include "p2p/endpoint.hpp"
 
 namespace weft::io {
 namespace {

@@ -1,7 +1,5 @@
 #include "io/region.hpp"
 
-#include <cassert>
-
 #include "base/error.hpp"
 #include "datatype/cursor.hpp"
 

@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "base/checked.hpp"
-#include "datatype/buffer.hpp"
 #include "datatype/constructors.hpp"
 
 namespace weft::io {

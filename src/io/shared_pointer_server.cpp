@@ -1,11 +1,6 @@
 #include "io/shared_pointer_server.hpp"
 
-#include <algorithm>
 #include <cassert>
-#include <climits>
-#include <exception>
-#include <memory>
-#include <utility>
 
 namespace weft::io {
 namespace {

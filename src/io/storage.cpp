@@ -1,15 +1,12 @@
 #include "io/storage.hpp"
 
-#include <fcntl.h>
 #include <sys/statfs.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cassert>
 #include <cerrno>
 #include <climits>
 #include <functional>
-#include <utility>
 #include <vector>
 
 #include "base/error.hpp"

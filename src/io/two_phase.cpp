@@ -1,15 +1,9 @@
 // Every rank's part of two-phase I/O: it sends its access requests, and then sends or receives its data.
 #include "io/two_phase.hpp"
 
-#include <algorithm>
-#include <cassert>
 #include <map>
-#include <optional>
-#include <utility>
-#include <vector>
 
 #include "datatype/constructors.hpp"
-#include "p2p/endpoint.hpp"
 
 namespace weft::io {
 namespace {

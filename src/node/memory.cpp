@@ -1,14 +1,9 @@
 #include "node/memory.hpp"
 
-#include <fcntl.h>
 #include <sys/resource.h>
 
-#include <algorithm>
 #include <bit>
 #include <cassert>
-#include <cerrno>
-
-#include "base/error.hpp"
 
 namespace weft {
 namespace {

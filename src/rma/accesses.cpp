@@ -1,7 +1,6 @@
 #include "rma/accesses.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include "base/checked.hpp"
 #include "datatype/cursor.hpp"

@@ -1,8 +1,5 @@
 #include "rma/lock_arbiter.hpp"
 
-#include <cassert>
-#include <utility>
-
 #include "p2p/endpoint.hpp"
 
 namespace weft::rma {

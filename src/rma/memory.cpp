@@ -2,7 +2,6 @@
 
 #include "base/checked.hpp"
 #include "coll/collectives.hpp"
-#include "p2p/endpoint.hpp"
 
 namespace weft::rma {
 namespace {

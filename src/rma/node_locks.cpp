@@ -3,7 +3,6 @@
 #include <cassert>
 
 #include "node/memory.hpp"
-#include "p2p/endpoint.hpp"
 
 namespace weft::rma {
 namespace {

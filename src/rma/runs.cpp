@@ -1,7 +1,6 @@
 #include "rma/runs.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <vector>
 
 #include "datatype/cursor.hpp"

@@ -1,9 +1,6 @@
 #include "rma/target_engine.hpp"
 
-#include <cstring>
-
 #include "datatype/cursor.hpp"
-#include "p2p/endpoint.hpp"
 #include "p2p/stream.hpp"
 
 namespace weft::rma {

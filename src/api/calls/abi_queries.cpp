@@ -1,8 +1,6 @@
 #include "api/calls/abi_queries.hpp"
 
-#include <algorithm>
 #include <bit>
-#include <cstring>
 
 #include "base/text.hpp"
 

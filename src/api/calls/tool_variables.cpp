@@ -2,8 +2,6 @@
 
 #include <unistd.h>
 
-#include <algorithm>
-#include <cstring>
 #include <numeric>
 
 #include "api/calls/helpers.hpp"

@@ -1,7 +1,5 @@
 #include "api/kinds/text.hpp"
 
-#include <cstring>
-
 namespace weft::api {
 namespace {
 

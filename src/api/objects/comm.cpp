@@ -1,7 +1,5 @@
 #include "api/objects/comm.hpp"
 
-#include <string_view>
-
 #include "api/kinds/handles.hpp"
 #include "api/kinds/ranks.hpp"
 

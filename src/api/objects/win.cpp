@@ -1,8 +1,5 @@
 #include "api/objects/win.hpp"
 
-#include <algorithm>
-#include <climits>
-
 #include "base/text.hpp"
 
 namespace weft::api {

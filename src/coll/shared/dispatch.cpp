@@ -1,10 +1,6 @@
 #include "coll/shared/dispatch.hpp"
 
-#include <algorithm>
-#include <array>
 #include <numeric>
-#include <utility>
-#include <vector>
 
 #include "coll/algorithms.hpp"
 #include "coll/execution.hpp"

@@ -1,8 +1,5 @@
 #include "coll/shared/tree.hpp"
 
-#include <algorithm>
-#include <cassert>
-
 namespace weft::coll {
 
 NodeTree::NodeTree(std::span<const CpuPlace> places, int fan_in, int own_rank)

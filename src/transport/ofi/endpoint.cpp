@@ -3,9 +3,6 @@
 #include <rdma/fi_cm.h>
 #include <rdma/fi_rma.h>
 
-#include <algorithm>
-#include <array>
-
 #include "os/random.hpp"
 #include "os/thread.hpp"
 

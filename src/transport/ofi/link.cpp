@@ -1,7 +1,5 @@
 #include "transport/ofi/link.hpp"
 
-#include <algorithm>
-#include <cassert>
 #include <cstring>
 
 #include "base/keyed_hash.hpp"

@@ -1,7 +1,5 @@
 #include "transport/ofi/ofi.hpp"
 
-#include <algorithm>
-#include <array>
 #include <csignal>
 #include <cstring>
 

@@ -1,9 +1,5 @@
 #include "transport/registration/cache.hpp"
 
-#include <algorithm>
-#include <cassert>
-#include <cerrno>
-
 namespace weft {
 
 constexpr std::size_t most_cached = 1024;

@@ -10,11 +10,9 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <cerrno>
 #include <charconv>
 #include <limits>
 #include <mutex>
-#include <vector>
 
 #include "base/text.hpp"
 #include "os/descriptor.hpp"

@@ -4,10 +4,8 @@
 #include <netinet/tcp.h>
 #include <sys/eventfd.h>
 
-#include <algorithm>
 #include <cassert>
 
-#include "os/socket.hpp"
 #include "os/thread.hpp"
 
 namespace weft::tcp {

@@ -3,10 +3,6 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
-#include <algorithm>
-#include <cerrno>
-
-#include "base/error.hpp"
 #include "os/socket.hpp"
 
 namespace weft::tcp {

@@ -1,6 +1,5 @@
 #include "transport/tcp/frame.hpp"
 
-#include <algorithm>
 #include <cassert>
 #include <cstring>
 

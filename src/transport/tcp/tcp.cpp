@@ -2,7 +2,6 @@
 
 #include <sys/epoll.h>
 
-#include <algorithm>
 #include <map>
 
 #include "transport/tcp/link.hpp"

@@ -1,6 +1,5 @@
 #include "transport/verbs/control.hpp"
 
-#include <algorithm>
 #include <bit>
 
 #include "transport/tcp/link.hpp"

@@ -1,8 +1,6 @@
 #include "transport/verbs/lane.hpp"
 
-#include <algorithm>
 #include <bit>
-#include <cstring>
 
 #include "os/thread.hpp"
 

@@ -1,8 +1,5 @@
 #include "transport/verbs/link.hpp"
 
-#include <algorithm>
-#include <cstring>
-
 namespace weft::verbs {
 namespace {
 

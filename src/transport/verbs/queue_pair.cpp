@@ -1,10 +1,6 @@
 // The data path of a QueuePair: posting requests, credits and completions.
 #include "transport/verbs/queue_pair.hpp"
 
-#include <array>
-#include <cassert>
-#include <cstring>
-
 namespace weft::verbs {
 namespace {
 

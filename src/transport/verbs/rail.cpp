@@ -2,7 +2,6 @@
 
 #include <poll.h>
 
-#include <algorithm>
 #include <limits>
 
 #include "transport/verbs/queue_pair.hpp"

@@ -1,7 +1,5 @@
 #include "transport/verbs/transfers.hpp"
 
-#include <algorithm>
-#include <cassert>
 #include <cmath>
 
 namespace weft::verbs {

@@ -1,7 +1,6 @@
 // The verbs transport: opens the rails, makes links, and polls them.
 #include "transport/verbs/verbs.hpp"
 
-#include <algorithm>
 #include <unordered_map>
 
 #include "os/thread.hpp"

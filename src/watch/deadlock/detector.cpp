@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cassert>
 
-#include "watch/report/rank_set.hpp"
-
 namespace weft::watch {
 
 // The ranks of a wider clause, such as a wildcard receive's, are queried only during a search.

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "base/error.hpp"
-
 namespace weft::watch {
 
 constexpr std::size_t most_ranges_sent = 64;

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <tuple>
 
-#include "base/error.hpp"
-
 namespace weft::watch {
 namespace {
 
