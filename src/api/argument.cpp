@@ -1,7 +1,5 @@
 #include "api/argument.hpp"
 
-#include "api/mixed_abis.hpp"
-
 namespace weft::api {
 namespace {
 

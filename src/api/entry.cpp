@@ -1,7 +1,6 @@
 #include "api/entry.hpp"
 
 #include "api/errors.hpp"
-#include "api/mixed_abis.hpp"
 
 namespace weft::api {
 

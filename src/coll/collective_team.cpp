@@ -1,14 +1,10 @@
 #include "coll/collective_team.hpp"
 
-#include <optional>
-#include <utility>
-
 #include "coll/nodes.hpp"
 #include "coll/shared/segment.hpp"
 #include "p2p/endpoint.hpp"
 
 namespace weft {
-namespace {
 
 // Salts for derived context ids. Duplicates use those from `first_duplicate_salt` on.
 constexpr std::uint64_t local_salt = 0;
@@ -17,8 +13,6 @@ constexpr std::uint64_t first_duplicate_salt = 16;
 
 // A program may have many thousands of persistent collectives, and a process only 65,530 mappings.
 constexpr int most_duplicates_with_segment = 64;
-
-}  // namespace
 
 CollectiveTeam::CollectiveTeam(Endpoint& home, Ref<const Group> ranks, int own_rank, ContextId id)
     : Team(home, std::move(ranks), own_rank, id) {}
@@ -48,8 +42,6 @@ Ref<CollectiveTeam> CollectiveTeam::duplicate() {
   child->name_after(this);
   return child;
 }
-
-std::string CollectiveTeam::label() const { return owner_ ? owner_->label() : Team::label(); }
 
 Ref<CollectiveTeam> CollectiveTeam::make_stage(Ref<const Group> ranks, std::uint64_t stage) const {
   const std::optional<int> own_rank = ranks->rank_of(endpoint.identity.self);

@@ -3,10 +3,9 @@
 #include <fcntl.h>
 #include <sys/socket.h>
 
-#include <cstdint>
 #include <cstdlib>
 
-#include "comm/intercomm.hpp"
+#include "comm/creation.hpp"
 #include "p2p/endpoint.hpp"
 
 namespace weft {
@@ -30,8 +29,6 @@ std::string DynamicProcesses::open_port() {
   ports_.emplace(port->name(), port);
   return port->name();
 }
-
-void DynamicProcesses::close_port(std::string_view name) { ports_.erase(find_port(name)->name()); }
 
 Ref<ListeningPort> DynamicProcesses::find_port(std::string_view name) const {
   const auto found = ports_.find(name);

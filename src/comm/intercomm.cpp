@@ -1,7 +1,4 @@
-#include "comm/intercomm.hpp"
-
-#include <algorithm>
-#include <cstdint>
+#include "comm/creation.hpp"
 
 #include "comm/contexts.hpp"
 #include "p2p/endpoint.hpp"

@@ -1,13 +1,10 @@
 #include "datatype/operation.hpp"
 
 #include <algorithm>
-#include <cassert>
 #include <memory>
-#include <optional>
 
 #include "base/error.hpp"
 #include "datatype/host_copy.hpp"
-#include "datatype/reduce_kernels.hpp"
 
 namespace weft {
 

@@ -1,8 +1,7 @@
-#include "datatype/reduce_kernels.hpp"
+// The arithmetic of the predefined operations, on packed values of any alignment.
+#include "datatype/operation.hpp"
 
 #include <cmath>
-#include <cstdint>
-#include <cstring>
 #include <type_traits>
 
 #include "datatype/numbers.hpp"

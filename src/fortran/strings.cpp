@@ -1,6 +1,5 @@
 #include "fortran/strings.hpp"
 
-#include <algorithm>
 #include <string_view>
 
 #include "fortran/arguments.hpp"
@@ -29,8 +28,6 @@ OutString::~OutString() {
   if (capacity_ && (written != std::string::npos || c_capacity_ != capacity_given_))
     *capacity_ = c_capacity_ - 1;
 }
-
-int OutString::at_most(int wanted) const { return static_cast<int>(std::min<long>(wanted, length_)); }
 
 int* OutString::capacity(int* length) {
   capacity_ = length;

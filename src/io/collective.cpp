@@ -1,17 +1,12 @@
-#include "io/collective.hpp"
+// Collective reads and writes. Two small reductions give all ranks a summary of the whole access, from which
+// all choose the same method. Independent: each rank has long runs, and accesses them itself. Broadcast: most
+// ranks read most of the range, or it is small, so rank 0 reads it once. Otherwise two-phase (two_phase.hpp).
+#include "io/file.hpp"
 
-#include <algorithm>
-#include <array>
-#include <optional>
-
-#include "coll/context.hpp"
 #include "io/two_phase.hpp"
 
 namespace weft::io {
 namespace {
-
-using coll::Context;
-using coll::Steps;
 
 // From this average length, one system call for each run costs less than copying through an aggregator.
 constexpr double long_run = 256 * KiB;

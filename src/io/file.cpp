@@ -1,13 +1,7 @@
 // Opening, closing and the other calls that move no data.
 #include "io/file.hpp"
 
-#include <fcntl.h>
-
-#include <algorithm>
-#include <utility>
-
 #include "base/checked.hpp"
-#include "io/background.hpp"
 
 namespace weft::io {
 namespace {
@@ -74,7 +68,7 @@ File::OpenResult File::open_on_root(const HintList& list) {
 // All ranks flush before any closes. If the file was deleted while open, NFS removes it as soon as the
 // deleting node closes it, and a later flush on another node would fail.
 void File::close() {
-  await_background(*context_);
+  await_background();
   Storage& storage = context_->storage;
   DeferredError deferred;
   bool is_to_be_deleted = false;
@@ -110,7 +104,7 @@ void File::require_allowed(Direction direction) const {
 
 // Writes back and drops the caches of all ranks, where the file system does not.
 void File::sync_caches(DeferredError deferred, CommonArgument common) {
-  await_background(*context_);
+  await_background();
   deferred.attempt([&] { context_->storage.sync_cache(); });
   agree(*context_->team, deferred, common);
 }
@@ -130,11 +124,9 @@ void File::resize(Size bytes) {
   change_size(bytes, &Storage::resize);
 }
 
-void File::preallocate(Size bytes) { change_size(bytes, &Storage::preallocate); }
-
 // In atomic mode the size must not show part of another rank's write.
 Size File::size() {
-  await_background(*context_);
+  await_background();
   if (!is_atomic_) return context_->storage.size();
   const SharedPointerServer::Lock lock(server_, 0, INT64_MAX, false);
   return context_->storage.size();
@@ -142,7 +134,7 @@ Size File::size() {
 
 // A rank's data may have been written by an aggregator, so each rank waits until all have flushed.
 void File::sync() {
-  await_background(*context_);
+  await_background();
   DeferredError deferred;
   deferred.attempt([&] { context_->storage.flush(); });
   agree(*context_->team, deferred);
@@ -209,8 +201,6 @@ Size File::seek_target(Size offset, Whence whence, Size current) {
          name());
   return target;
 }
-
-void File::seek(Size offset, Whence whence) { position_ = seek_target(offset, whence, position()); }
 
 Size File::position() const {
   require_random_access();

@@ -1,11 +1,6 @@
 #include "io/file_context.hpp"
 
-#include <algorithm>
-#include <string>
-#include <utility>
-
 #include "coll/nodes.hpp"
-#include "p2p/endpoint.hpp"
 
 namespace weft::io {
 namespace {
@@ -61,8 +56,6 @@ FileContext::FileContext(Communicator& members, std::string_view name, int flags
   team->name_after(message_team.get());
   team->scope = message_team->scope = {members.context, members.group};
 }
-
-FileContext::~FileContext() { team->name_after(nullptr); }
 
 Ref<Team> FileContext::make_server_team() const {
   return make_ref<FileTeam>(*team, derive_context(message_team->context, 0), storage.name());

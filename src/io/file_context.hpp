@@ -14,7 +14,7 @@ class FileContext : public Counted {
  public:
   // Collective over `members`, but sends nothing.
   FileContext(Communicator& members, std::string_view name, int flags);
-  ~FileContext();
+  ~FileContext() { team->name_after(nullptr); }
 
   // The file's ranks under a context id of their own, for the SharedPointerServer.
   Ref<Team> make_server_team() const;
@@ -34,7 +34,7 @@ class FileContext : public Counted {
   // Holds only this rank. An aggregator runs on it, concurrently with the collective on `team`.
   const Ref<CollectiveTeam> self_team;
   const Ref<Team> message_team;  // for the point-to-point messages of two-phase I/O
-  int background_accesses = 0;   // see background.hpp
+  int background_accesses = 0;   // see transfers.cpp
 
  private:
   Ref<const Group> choose_aggregators(Size wanted) const;

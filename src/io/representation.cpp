@@ -6,7 +6,6 @@
 
 #include "base/checked.hpp"
 #include "datatype/constructors.hpp"
-#include "datatype/external32.hpp"
 
 namespace weft::io {
 namespace {

@@ -1,22 +1,12 @@
 // Every rank's part of two-phase I/O: it sends its access requests, and then sends or receives its data.
 #include "io/two_phase.hpp"
 
-#include <algorithm>
-#include <cassert>
 #include <map>
-#include <optional>
-#include <utility>
-#include <vector>
 
 #include "datatype/constructors.hpp"
-#include "datatype/serial.hpp"
-#include "p2p/endpoint.hpp"
 
 namespace weft::io {
 namespace {
-
-using coll::Context;
-using coll::Steps;
 
 // The most bytes of a non-contiguous buffer that are packed and in flight at once.
 constexpr Size max_staged_bytes = 8 * MiB;

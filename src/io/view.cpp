@@ -1,11 +1,10 @@
 #include "io/view.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include "base/checked.hpp"
 #include "base/error.hpp"
-#include "datatype/serial.hpp"
+#include "datatype/constructors.hpp"
 
 namespace weft::io {
 namespace {

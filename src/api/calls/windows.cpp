@@ -1,7 +1,8 @@
 // Making windows, and synchronising on them.
-#include "api/calls/windows.hpp"
 
-#include "api/forked_child.hpp"
+#include "api/body.hpp"
+#include "api/objects/win.hpp"
+#include "api/state.hpp"
 
 namespace weft::api::calls {
 namespace {

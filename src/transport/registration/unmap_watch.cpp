@@ -10,11 +10,9 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <cerrno>
 #include <charconv>
 #include <limits>
 #include <mutex>
-#include <vector>
 
 #include "base/text.hpp"
 #include "os/descriptor.hpp"
@@ -168,8 +166,6 @@ int UnmapWatch::query(PageRange range) const {
   uffdio_continue request{{range.start, range.end - range.start}, UFFDIO_CONTINUE_MODE_DONTWAKE};
   return ioctl(reader_->descriptor.get(), UFFDIO_CONTINUE, &request) == 0 ? 0 : errno;
 }
-
-bool UnmapWatch::is_current(PageRange range) const { return query(range) == EINVAL; }
 
 bool UnmapWatch::are_current(const std::vector<PageRange>& parts) const {
   return std::ranges::all_of(parts, [&](PageRange part) { return is_current(part); });

@@ -3,20 +3,13 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
-#include <algorithm>
-#include <cerrno>
-
-#include "base/error.hpp"
 #include "os/socket.hpp"
 
 namespace weft::tcp {
-namespace {
 
 constexpr os::Nanoseconds head_start = 250 * os::millisecond;
 constexpr os::Nanoseconds retry_pause = 500 * os::millisecond;
 constexpr int wrong_program = EPROTO;
-
-}  // namespace
 
 std::string name_of(const ProcessName& process, const ProcessName& self) {
   const ProcessId id = process.process;
@@ -75,10 +68,6 @@ std::optional<Handshake> Connector::advance(const PollSet& poll_set) {
 bool Connector::has_failed(os::Nanoseconds now) const {
   if (has(Stage::hello_sent) || has(Stage::responded)) return false;
   return now >= deadline_ || !(has(Stage::due) || has(Stage::connecting));
-}
-
-bool Connector::has(Stage stage) const {
-  return std::ranges::any_of(attempts_, [&](const Attempt& attempt) { return attempt.stage == stage; });
 }
 
 void Connector::start(Attempt& attempt, os::Nanoseconds now) {

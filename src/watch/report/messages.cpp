@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "base/error.hpp"
-#include "os/installation.hpp"
+#include "os/files.hpp"
 
 namespace weft::watch {
 namespace {
@@ -22,12 +21,8 @@ std::string cycle_words(const std::vector<int>& cycle) {
 
 }  // namespace
 
-std::string weft_tool() {
-  try {
-    return os::installed_program("weft");
-  } catch (const Error&) {
-    return {};
-  }
+std::string weft_tool() try { return os::installed_program("weft"); } catch (const Error&) {
+  return {};
 }
 
 std::string format_table(const ReportTable& table, const RankSet& focus, bool with_times,
