@@ -4,14 +4,11 @@
 
 #include <array>
 #include <climits>
-#include <cstdint>
 #include <initializer_list>
-#include <span>
 #include <string>
 
 #include "api/abi_constants.hpp"
 #include "datatype/operation.hpp"
-#include "datatype/predefined.hpp"
 
 namespace weft::api {
 

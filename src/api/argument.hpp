@@ -1,9 +1,7 @@
 // An argument of an MPI call together with its name, so that an error message can name it.
 #pragma once
 
-#include <initializer_list>
 #include <type_traits>
-#include <utility>
 
 #include "api/abi.hpp"
 #include "base/error.hpp"

@@ -2,10 +2,6 @@
 // WEFT_CHECK loads (tools/check/, docs/internals/check.md). All calls are made under the process lock.
 #pragma once
 
-#include <optional>
-#include <span>
-#include <string>
-
 #include "api/state.hpp"
 
 namespace weft::api {

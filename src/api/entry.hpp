@@ -2,7 +2,6 @@
 #pragma once
 
 #include "api/checker.hpp"
-#include "api/state.hpp"
 
 namespace weft::api {
 

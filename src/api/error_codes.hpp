@@ -6,11 +6,8 @@
 // tolerance.
 #pragma once
 
-#include <array>
 #include <map>
-#include <optional>
 #include <set>
-#include <string>
 #include <string_view>
 #include <vector>
 

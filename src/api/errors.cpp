@@ -1,11 +1,8 @@
 #include "api/errors.hpp"
 
 #include <cxxabi.h>
-#include <unistd.h>
 
 #include <cstdio>
-#include <new>
-#include <string>
 
 #include "api/entry.hpp"
 #include "bootstrap/launchers.hpp"

@@ -6,10 +6,7 @@
 
 #include <pthread.h>
 
-#include <algorithm>
 #include <cstdlib>
-#include <optional>
-#include <string_view>
 
 #include "api/state.hpp"
 

@@ -1,6 +1,5 @@
 // Finds the GPU that a buffer is on, and the driver once the program has loaded one.
 #include <sys/syscall.h>
-#include <unistd.h>
 
 #include "api/kinds/buffers.hpp"
 #include "gpu/gpus.hpp"

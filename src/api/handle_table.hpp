@@ -1,11 +1,9 @@
 // The objects behind handles, and the table that maps each kind of handle to its objects.
 #pragma once
 
-#include <cstdint>
 #include <vector>
 
 #include "api/abi.hpp"
-#include "base/ref.hpp"
 
 namespace weft::api {
 

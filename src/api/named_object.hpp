@@ -2,12 +2,8 @@
 // handler. Each kind of object uses those of the three that the standard gives it.
 #pragma once
 
-#include <functional>
 #include <memory>
-#include <string>
-#include <vector>
 
-#include "api/handle_table.hpp"
 #include "api/objects/errhandler.hpp"
 #include "p2p/buffered_sends.hpp"
 #include "p2p/group.hpp"

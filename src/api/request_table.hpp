@@ -2,10 +2,6 @@
 // the table itself and not as separate objects.
 #pragma once
 
-#include <cassert>
-#include <memory>
-#include <vector>
-
 #include "api/named_object.hpp"
 #include "p2p/request.hpp"
 

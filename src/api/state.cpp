@@ -1,10 +1,8 @@
 #include "api/state.hpp"
 
 #include <cxxabi.h>
-#include <unistd.h>
 
 #include <cerrno>
-#include <new>
 
 #include "api/checker.hpp"
 #include "api/objects/group.hpp"

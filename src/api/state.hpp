@@ -2,12 +2,9 @@
 // when it switches between processes.
 #pragma once
 
-#include <array>
 #include <atomic>
-#include <memory>
 #include <mutex>
 #include <thread>
-#include <vector>
 
 #include "api/error_codes.hpp"
 #include "api/library_watch.hpp"

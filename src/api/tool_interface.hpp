@@ -1,11 +1,6 @@
 // The state behind MPI_T: the settings as control variables, and the counters as performance variables.
 #pragma once
 
-#include <map>
-#include <span>
-#include <string>
-#include <vector>
-
 #include "api/state.hpp"
 
 namespace weft::api {

@@ -1,8 +1,6 @@
 // Arithmetic on sizes that come from users or from the wire.
 #pragma once
 
-#include <utility>
-
 #include "base/error.hpp"
 #include "base/types.hpp"
 

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <array>
-#include <cstddef>
 #include <new>
 #include <type_traits>
 #include <vector>

@@ -4,12 +4,8 @@
 
 #include <atomic>
 #include <memory>
-#include <optional>
-#include <string>
-#include <string_view>
 
 #include "base/settings.hpp"
-#include "base/types.hpp"
 #include "bootstrap/placement.hpp"
 #include "os/descriptor.hpp"
 

@@ -2,10 +2,6 @@
 // store. The ranks use those to agree on the job's id and secret, and to share each node's memory.
 #pragma once
 
-#include <optional>
-#include <string>
-#include <string_view>
-
 #include "bootstrap/launchers.hpp"
 #include "bootstrap/node_listener.hpp"
 

@@ -7,7 +7,6 @@
 #include <climits>
 #include <cstdlib>
 
-#include "base/error.hpp"
 #include "base/text.hpp"
 #include "bootstrap/pmi_wire.hpp"
 #include "os/random.hpp"

@@ -1,10 +1,6 @@
 // The implementations of Bootstrap that join_job() chooses from, and the helpers that they share.
 #pragma once
 
-#include <memory>
-#include <string>
-#include <string_view>
-
 #include "bootstrap/bootstrap.hpp"
 
 namespace weft {

@@ -2,7 +2,6 @@
 
 #include <sys/socket.h>
 
-#include "base/error.hpp"
 #include "base/keyed_hash.hpp"
 #include "os/random.hpp"
 

@@ -5,12 +5,7 @@
 // process without the secret therefore cannot hold a connection open.
 #pragma once
 
-#include <optional>
-#include <string>
-#include <string_view>
-
 #include "bootstrap/pmi_wire.hpp"
-#include "os/descriptor.hpp"
 #include "os/local_socket.hpp"
 
 namespace weft {

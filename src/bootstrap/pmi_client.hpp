@@ -1,10 +1,6 @@
 // The client of a PMI-1 connection: requests and replies, and the job's key-value store.
 #pragma once
 
-#include <optional>
-#include <string>
-#include <string_view>
-
 #include "bootstrap/pmi_wire.hpp"
 #include "os/descriptor.hpp"
 

@@ -4,9 +4,7 @@
 #include <sys/prctl.h>
 
 #include <cstdlib>
-#include <memory>
 
-#include "base/error.hpp"
 #include "bootstrap/foreign_launcher.hpp"
 #include "os/thread.hpp"
 

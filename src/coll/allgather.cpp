@@ -1,5 +1,4 @@
 // MPI_Allgather and MPI_Allgatherv by messages.
-#include <cstdint>
 
 #include "coll/algorithms.hpp"
 #include "coll/nodes.hpp"

@@ -1,17 +1,10 @@
 // MPI_Alltoall, MPI_Alltoallv, MPI_Alltoallw and the neighbourhood collectives, by messages.
-#include <array>
-#include <bit>
-#include <cstdint>
-#include <cstring>
 #include <numeric>
-#include <optional>
 
-#include "base/copy_bytes.hpp"
 #include "coll/algorithms.hpp"
 #include "coll/bundle.hpp"
 #include "coll/mismatch.hpp"
 #include "coll/nodes.hpp"
-#include "coll/selection.hpp"
 #include "node/memory.hpp"
 #include "p2p/endpoint.hpp"
 

@@ -7,12 +7,7 @@
 //
 // Messages hold "records": the size of a whole block, and its fragment. So no rank has to know another's
 // sizes.
-#include <algorithm>
-#include <cstdint>
-#include <cstring>
-#include <vector>
 
-#include "base/copy_bytes.hpp"
 #include "coll/algorithms.hpp"
 #include "coll/mismatch.hpp"
 #include "coll/nodes.hpp"

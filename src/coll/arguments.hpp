@@ -2,11 +2,7 @@
 // may free while a call is under way.
 #pragma once
 
-#include <utility>
-#include <vector>
-
 #include "base/pool.hpp"
-#include "datatype/buffer.hpp"
 #include "datatype/operation.hpp"
 
 namespace weft::coll {

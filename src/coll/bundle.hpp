@@ -6,11 +6,6 @@
 // no rank relies on the size of another's block, or on its own receive count.
 #pragma once
 
-#include <cstdint>
-#include <cstring>
-#include <iterator>
-#include <optional>
-
 #include "base/error.hpp"
 #include "coll/context.hpp"
 #include "coll/selection.hpp"

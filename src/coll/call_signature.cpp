@@ -1,7 +1,5 @@
 #include "coll/call_signature.hpp"
 
-#include <fmt/core.h>
-
 #include "base/error.hpp"
 
 namespace weft::coll {

@@ -3,11 +3,9 @@
 #pragma once
 
 #include <array>
-#include <cstdint>
 #include <exception>
 #include <string>
 
-#include "base/types.hpp"
 #include "datatype/operation.hpp"
 
 namespace weft::coll {

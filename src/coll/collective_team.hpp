@@ -2,9 +2,7 @@
 // needs no communication. Its division into nodes and its shared segment are added on first use.
 #pragma once
 
-#include <cstdint>
 #include <memory>
-#include <string>
 
 #include "coll/call_signature.hpp"
 #include "p2p/team.hpp"

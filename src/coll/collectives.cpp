@@ -5,7 +5,6 @@
 #include "coll/algorithms.hpp"
 #include "coll/execution.hpp"
 #include "coll/shared/dispatch.hpp"
-#include "p2p/endpoint.hpp"
 
 namespace weft::coll {
 namespace {

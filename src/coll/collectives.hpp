@@ -7,9 +7,6 @@
 // several collectives, see context.hpp.
 #pragma once
 
-#include <span>
-#include <vector>
-
 #include "coll/arguments.hpp"
 #include "coll/collective_team.hpp"
 #include "p2p/request.hpp"

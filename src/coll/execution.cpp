@@ -1,16 +1,10 @@
 #include "coll/execution.hpp"
 
-#include <algorithm>
-#include <cassert>
-#include <cstring>
 #include <exception>
-#include <new>
-#include <utility>
 
 #include "base/checked.hpp"
 #include "coll/mismatch.hpp"
 #include "node/shared_copy.hpp"
-#include "p2p/endpoint.hpp"
 
 namespace weft::coll {
 namespace {

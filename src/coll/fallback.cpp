@@ -10,9 +10,6 @@
 //
 // No rank can end the fast algorithm before it has heard from all, directly or through others, so either all
 // ranks fall back or none does. Correct programs pay only for the digest.
-#include <algorithm>
-#include <memory>
-#include <utility>
 
 #include "coll/algorithms.hpp"
 #include "coll/execution.hpp"

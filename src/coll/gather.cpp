@@ -1,11 +1,8 @@
 // MPI_Gather and MPI_Gatherv by messages.
-#include <bit>
-#include <memory>
 #include <new>
 
 #include "coll/algorithms.hpp"
 #include "coll/bundle.hpp"
-#include "coll/selection.hpp"
 
 namespace weft::coll {
 namespace {

@@ -1,9 +1,6 @@
 // Collectives on intercommunicators. Rank 0 of each group is its leader and exchanges data with the other
 // group. The rest is a collective within the group.
-#include <algorithm>
-#include <optional>
 
-#include "base/error.hpp"
 #include "coll/algorithms.hpp"
 #include "coll/bundle.hpp"
 

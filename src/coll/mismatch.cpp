@@ -1,8 +1,5 @@
 #include "coll/mismatch.hpp"
 
-#include <fmt/core.h>
-
-#include "base/error.hpp"
 #include "node/memory.hpp"
 #include "p2p/endpoint.hpp"
 

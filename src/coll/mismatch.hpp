@@ -1,8 +1,6 @@
 // Reports of ranks that disagree on a collective call. They throw, or only warn with WEFT_COLL_MISMATCH=warn.
 #pragma once
 
-#include <cstdint>
-
 #include "coll/collective_team.hpp"
 
 namespace weft::coll {

@@ -2,9 +2,6 @@
 // are in the order of their ranks in the job, and the first is the leader.
 #pragma once
 
-#include <optional>
-#include <vector>
-
 #include "bootstrap/placement.hpp"
 #include "coll/collective_team.hpp"
 

@@ -7,7 +7,6 @@
 #pragma once
 
 #include <bit>
-#include <cassert>
 
 #include "coll/call_signature.hpp"
 

@@ -1,10 +1,7 @@
 // MPI_Scatter and MPI_Scatterv by messages.
-#include <array>
-#include <optional>
 
 #include "coll/algorithms.hpp"
 #include "coll/bundle.hpp"
-#include "coll/selection.hpp"
 
 namespace weft::coll {
 namespace {

@@ -4,9 +4,7 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstdint>
 #include <iterator>
-#include <string_view>
 
 #include "coll/collective_team.hpp"
 #include "node/policy.hpp"

@@ -1,7 +1,5 @@
 #include "comm/bootstrap_collective.hpp"
 
-#include <cassert>
-
 #include "p2p/endpoint.hpp"
 
 namespace weft {

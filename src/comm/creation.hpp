@@ -2,12 +2,10 @@
 #pragma once
 
 #include <optional>
-#include <string_view>
 
 #include "comm/address_book.hpp"
 #include "comm/bootstrap_collective.hpp"
 #include "comm/communicator.hpp"
-#include "comm/groups.hpp"
 
 namespace weft {
 

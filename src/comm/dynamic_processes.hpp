@@ -2,11 +2,7 @@
 #pragma once
 
 #include <map>
-#include <string>
-#include <string_view>
-#include <vector>
 
-#include "base/function_ref.hpp"
 #include "comm/address_book.hpp"
 #include "comm/communicator.hpp"
 #include "comm/name_service.hpp"

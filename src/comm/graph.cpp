@@ -1,8 +1,5 @@
 #include "comm/graph.hpp"
 
-#include <algorithm>
-
-#include "base/error.hpp"
 #include "comm/bootstrap_collective.hpp"
 
 namespace weft {

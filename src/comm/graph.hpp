@@ -1,9 +1,6 @@
 // Graph topologies. Every rank holds the whole of a Graph, but only its own edges of a DistributedGraph.
 #pragma once
 
-#include <span>
-#include <vector>
-
 #include "comm/communicator.hpp"
 
 namespace weft {

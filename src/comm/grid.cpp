@@ -4,7 +4,6 @@
 #include <climits>
 #include <cmath>
 
-#include "base/error.hpp"
 #include "comm/groups.hpp"
 
 namespace weft {

@@ -1,9 +1,6 @@
 // Cartesian topologies. Ranks run through the grid in row-major order, and are never reordered.
 #pragma once
 
-#include <span>
-#include <vector>
-
 #include "comm/communicator.hpp"
 
 namespace weft {

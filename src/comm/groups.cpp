@@ -1,7 +1,5 @@
 #include "comm/groups.hpp"
 
-#include <vector>
-
 #include "base/error.hpp"
 
 namespace weft {

@@ -2,7 +2,6 @@
 
 #include <strings.h>
 
-#include "comm/bootstrap_collective.hpp"
 #include "comm/creation.hpp"
 #include "node/topology.hpp"
 #include "p2p/endpoint.hpp"

@@ -11,9 +11,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
-#include <optional>
 
-#include "base/error.hpp"
 #include "comm/contexts.hpp"
 #include "comm/port.hpp"
 #include "os/files.hpp"

@@ -1,12 +1,9 @@
 // A serialisation buffer for Weft's own messages. Values are taken out in the order they were put in.
 #pragma once
 
-#include <cstdint>
 #include <cstring>
-#include <string>
 #include <string_view>
 #include <type_traits>
-#include <utility>
 
 #include "base/error.hpp"
 #include "base/function_ref.hpp"

@@ -1,7 +1,6 @@
 #include "comm/partitioned.hpp"
 
 #include <algorithm>
-#include <memory>
 
 #include "base/checked.hpp"
 #include "comm/contexts.hpp"

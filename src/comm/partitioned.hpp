@@ -7,7 +7,6 @@
 
 #include "comm/communicator.hpp"
 #include "datatype/buffer.hpp"
-#include "p2p/request.hpp"
 
 namespace weft {
 

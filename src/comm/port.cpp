@@ -7,7 +7,6 @@
 #include <sys/socket.h>
 
 #include <algorithm>
-#include <cerrno>
 
 #include "base/keyed_hash.hpp"
 #include "bootstrap/pmi_wire.hpp"

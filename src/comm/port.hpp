@@ -5,12 +5,8 @@
 #pragma once
 
 #include <list>
-#include <optional>
-#include <string>
-#include <string_view>
 
 #include "comm/pack_buffer.hpp"
-#include "os/descriptor.hpp"
 #include "os/scheduler.hpp"
 #include "os/socket.hpp"
 

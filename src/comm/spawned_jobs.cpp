@@ -4,9 +4,7 @@
 #include <spawn.h>
 
 #include <algorithm>
-#include <cassert>
 #include <cerrno>
-#include <csignal>
 
 #include "base/error.hpp"
 #include "comm/communicator.hpp"

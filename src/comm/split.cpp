@@ -1,12 +1,8 @@
 // Colours and keys are gathered along a tree, the root sorts them, and each subtree gets back only the groups
 // that have a member in it. A rank thus talks to log n others, and most ranks hold only their own group. With
 // an allgather, every rank would hold and sort a table of the whole communicator.
-#include <algorithm>
-#include <cassert>
 #include <map>
-#include <vector>
 
-#include "comm/bootstrap_collective.hpp"
 #include "comm/creation.hpp"
 
 namespace weft {

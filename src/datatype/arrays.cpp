@@ -1,13 +1,9 @@
 // Subarrays and distributed arrays. Both are built one dimension at a time, from the one that varies fastest.
 // A "row" is the type built so far, and each dimension selects some of its rows.
 #include <algorithm>
-#include <utility>
-#include <vector>
 
 #include "base/checked.hpp"
-#include "base/error.hpp"
 #include "datatype/builder.hpp"
-#include "datatype/constructors.hpp"
 
 namespace weft::types {
 namespace {

@@ -7,12 +7,7 @@
 //   in place    host_bytes(), which may return nothing; its callers then copy instead
 #pragma once
 
-#include <cassert>
-#include <cstdint>
-#include <optional>
-
 #include "base/copy_bytes.hpp"
-#include "base/types.hpp"
 #include "datatype/datatype.hpp"
 
 namespace weft {

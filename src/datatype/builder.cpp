@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/checked.hpp"
-#include "base/error.hpp"
 
 namespace weft {
 namespace {

@@ -3,13 +3,8 @@
 #pragma once
 
 #include <forward_list>
-#include <optional>
-#include <vector>
 
-#include "base/types.hpp"
 #include "datatype/constructors.hpp"
-#include "datatype/datatype.hpp"
-#include "datatype/layout.hpp"
 
 namespace weft {
 

@@ -1,11 +1,8 @@
 // The standard's type constructors. Each checks its arguments, and fails if a size or a bound overflows.
 #pragma once
 
-#include <optional>
-#include <span>
 #include <vector>
 
-#include "base/types.hpp"
 #include "datatype/datatype.hpp"
 
 namespace weft {

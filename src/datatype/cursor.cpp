@@ -1,6 +1,5 @@
 #include "datatype/cursor.hpp"
 
-#include <algorithm>
 #include <memory>
 
 #include "datatype/walk.hpp"

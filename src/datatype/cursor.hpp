@@ -3,7 +3,6 @@
 #pragma once
 
 #include "base/function_ref.hpp"
-#include "base/types.hpp"
 #include "datatype/buffer.hpp"
 
 namespace weft {

@@ -2,7 +2,6 @@
 
 #include <cstdlib>
 #include <memory>
-#include <vector>
 
 #include "base/checked.hpp"
 #include "datatype/builder.hpp"

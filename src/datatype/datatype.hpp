@@ -2,12 +2,9 @@
 // constructors.hpp and never change afterwards. Names and attributes are kept in api/.
 #pragma once
 
-#include <cstdint>
 #include <optional>
-#include <span>
 
 #include "base/ref.hpp"
-#include "base/types.hpp"
 #include "datatype/layout.hpp"
 #include "datatype/predefined.hpp"
 

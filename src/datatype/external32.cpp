@@ -1,11 +1,9 @@
 // The standard's portable representation: big-endian, IEEE 754, fixed sizes and no padding.
-#include "datatype/buffer.hpp"
 
 #include <algorithm>
 #include <bit>
 #include <vector>
 
-#include "base/function_ref.hpp"
 #include "datatype/cursor.hpp"
 #include "datatype/numbers.hpp"
 

@@ -1,10 +1,8 @@
 // Finds the predefined type that fits a description: a Fortran kind, a size, or a value and an index.
 #include <cfloat>
-#include <utility>
 
 #include "base/error.hpp"
 #include "datatype/builder.hpp"
-#include "datatype/constructors.hpp"
 
 namespace weft::types {
 namespace {

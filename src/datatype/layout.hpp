@@ -2,8 +2,6 @@
 // merges strides where it can. A "run" is a contiguous range of bytes.
 #pragma once
 
-#include <span>
-
 #include "base/types.hpp"
 
 namespace weft {

@@ -3,12 +3,10 @@
 
 #include <array>
 #include <cfloat>
-#include <cstdint>
 #include <cstring>
 #include <tuple>
 #include <type_traits>
 
-#include "base/types.hpp"
 #include "datatype/predefined.hpp"
 
 namespace weft {

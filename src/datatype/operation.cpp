@@ -1,6 +1,5 @@
 #include "datatype/operation.hpp"
 
-#include <algorithm>
 #include <memory>
 
 #include "base/error.hpp"

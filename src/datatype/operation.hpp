@@ -2,12 +2,7 @@
 // how a buffer was segmented, or on which kernel this CPU runs.
 #pragma once
 
-#include <cstdint>
-
-#include "base/ref.hpp"
-#include "base/types.hpp"
 #include "datatype/buffer.hpp"
-#include "datatype/predefined.hpp"
 
 namespace weft {
 

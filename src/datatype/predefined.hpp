@@ -1,8 +1,6 @@
 // The ids of the predefined datatypes, and the kind of value that each holds.
 #pragma once
 
-#include <cstdint>
-
 #include "base/types.hpp"
 
 namespace weft {

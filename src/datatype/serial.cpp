@@ -6,7 +6,6 @@
 //   layout: offset, count, stride, then `run_block`, length | `list_block`, index of an earlier list
 // Each Parts becomes one list, however often it is used. The reader builds the type with TypeBuilder, which
 // checks every size and bound.
-#include "datatype/constructors.hpp"
 
 #include <initializer_list>
 #include <unordered_map>

@@ -2,13 +2,9 @@
 #pragma once
 
 #include <algorithm>
-#include <cassert>
-#include <cstdint>
 #include <vector>
 
-#include "base/types.hpp"
 #include "datatype/buffer.hpp"
-#include "datatype/layout.hpp"
 
 namespace weft {
 

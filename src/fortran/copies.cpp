@@ -1,7 +1,5 @@
 #include "fortran/copies.hpp"
 
-#include <mutex>
-
 #include "fortran/refusal.hpp"
 
 namespace weft::fortran {

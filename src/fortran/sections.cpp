@@ -1,7 +1,5 @@
 #include "fortran/sections.hpp"
 
-#include <string>
-
 #include "fortran/refusal.hpp"
 
 namespace weft::fortran {

@@ -2,10 +2,7 @@
 // Device of every buffer that was allocated there.
 #pragma once
 
-#include <algorithm>
 #include <deque>
-#include <memory>
-#include <vector>
 
 #include "base/function_ref.hpp"
 #include "base/list.hpp"

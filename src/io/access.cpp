@@ -1,10 +1,8 @@
 // An Access's conversions, and its independent transfer: a rank accesses its own region, with no help from
 // other ranks.
-#include <algorithm>
-#include <memory>
 
-#include "datatype/cursor.hpp"
 #include "io/access.hpp"
+#include "datatype/cursor.hpp"
 
 namespace weft::io {
 namespace {

@@ -1,12 +1,7 @@
 // One rank's part in one read or write: the user's buffer, the data as the file stores it, and its region.
 #pragma once
 
-#include <vector>
-
-#include "base/ref.hpp"
-#include "datatype/buffer.hpp"
 #include "io/agreement.hpp"
-#include "io/region.hpp"
 #include "io/storage.hpp"
 #include "io/view.hpp"
 

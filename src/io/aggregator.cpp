@@ -1,16 +1,9 @@
 // An aggregator's part of two-phase I/O: it reads or writes its windows of the file for the other ranks.
 // The receives of a window are posted before the previous one is written, and the sends of a window go on
 // while the next is read.
-#include <algorithm>
 #include <bit>
-#include <cassert>
-#include <cstdint>
-#include <cstring>
 #include <map>
-#include <utility>
-#include <vector>
 
-#include "base/types.hpp"
 #include "datatype/constructors.hpp"
 #include "io/two_phase.hpp"
 

@@ -1,7 +1,5 @@
 #include "io/agreement.hpp"
 
-#include <array>
-
 namespace weft::io {
 
 struct ErrorReport {

@@ -1,13 +1,9 @@
 // An open file as MPI sees it: a view, the individual and shared file pointers, and the calls on them.
 #pragma once
 
-#include <optional>
-#include <string_view>
-
 #include "io/access.hpp"
 #include "io/file_context.hpp"
 #include "io/shared_pointer_server.hpp"
-#include "p2p/request.hpp"
 
 namespace weft::io {
 

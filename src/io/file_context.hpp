@@ -1,8 +1,6 @@
 // The state of an open file that its collective accesses need. A pending access holds a reference to it.
 #pragma once
 
-#include <string_view>
-
 #include "coll/collective_team.hpp"
 #include "comm/communicator.hpp"
 #include "io/hints.hpp"

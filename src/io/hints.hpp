@@ -6,7 +6,6 @@
 #include <utility>
 #include <vector>
 
-#include "base/types.hpp"
 #include "io/lustre.hpp"
 
 namespace weft::io {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <unordered_map>
-#include <vector>
 
 #include "base/checked.hpp"
 #include "datatype/constructors.hpp"

@@ -2,10 +2,7 @@
 #pragma once
 
 #include <string>
-#include <utility>
 
-#include "base/ref.hpp"
-#include "base/types.hpp"
 #include "datatype/buffer.hpp"
 
 namespace weft::io {

@@ -1,7 +1,5 @@
 #include "io/shared_pointer_server.hpp"
 
-#include <cassert>
-
 namespace weft::io {
 namespace {
 

@@ -4,13 +4,10 @@
 // thread.
 #pragma once
 
-#include <atomic>
 #include <climits>
 #include <list>
 
-#include "base/types.hpp"
 #include "node/memory.hpp"
-#include "os/mapping.hpp"
 #include "p2p/endpoint.hpp"
 
 namespace weft::io {

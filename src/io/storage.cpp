@@ -2,14 +2,8 @@
 
 #include <sys/statfs.h>
 
-#include <algorithm>
-#include <cassert>
 #include <cerrno>
 #include <climits>
-#include <functional>
-#include <vector>
-
-#include "base/error.hpp"
 
 namespace weft::io {
 namespace {

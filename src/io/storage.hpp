@@ -4,13 +4,10 @@
 
 #include <sys/stat.h>
 
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 
-#include "base/function_ref.hpp"
-#include "base/types.hpp"
 #include "io/lustre.hpp"
 #include "os/descriptor.hpp"
 #include "os/guarded_mapping.hpp"

@@ -1,9 +1,7 @@
 // The calls of a File that read and write.
-#include <utility>
 
 #include "base/checked.hpp"
 #include "io/file.hpp"
-#include "p2p/endpoint.hpp"
 
 namespace weft::io {
 namespace {

@@ -1,8 +1,6 @@
 // Every rank's part of two-phase I/O: it sends its access requests, and then sends or receives its data.
 #include "io/two_phase.hpp"
 
-#include <map>
-
 #include "datatype/constructors.hpp"
 
 namespace weft::io {

@@ -11,7 +11,6 @@
 // lowest unfinished window can always proceed.
 #pragma once
 
-#include "coll/context.hpp"
 #include "io/access.hpp"
 #include "io/file_context.hpp"
 #include "p2p/transfer.hpp"

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/checked.hpp"
-#include "base/error.hpp"
 #include "datatype/constructors.hpp"
 
 namespace weft::io {

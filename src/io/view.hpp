@@ -3,8 +3,6 @@
 
 #include <vector>
 
-#include "base/ref.hpp"
-#include "base/types.hpp"
 #include "io/region.hpp"
 #include "io/representation.hpp"
 

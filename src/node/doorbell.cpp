@@ -2,10 +2,8 @@
 
 #include <linux/futex.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include <cerrno>
-#include <exception>
 
 #include "os/thread.hpp"
 

@@ -14,9 +14,7 @@
 #include <sys/un.h>
 
 #include <atomic>
-#include <cstdint>
 #include <memory>
-#include <span>
 
 #include "node/wakeup.hpp"
 #include "os/descriptor.hpp"

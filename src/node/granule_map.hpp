@@ -5,7 +5,6 @@
 
 #include <array>
 #include <atomic>
-#include <cstdint>
 #include <optional>
 
 #include "base/types.hpp"

@@ -6,14 +6,10 @@
 // shares one by sending a number.
 #pragma once
 
-#include <atomic>
-#include <optional>
-
 #include "bootstrap/bootstrap.hpp"
 #include "node/distance_probe.hpp"
 #include "node/doorbell.hpp"
 #include "node/granule_map.hpp"
-#include "node/policy.hpp"
 #include "node/rank_process.hpp"
 #include "node/yield_times.hpp"
 #include "os/mapping.hpp"

@@ -1,7 +1,6 @@
 #include "node/policy.hpp"
 
 #include <algorithm>
-#include <optional>
 
 #include "base/error.hpp"
 #include "base/text.hpp"

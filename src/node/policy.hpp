@@ -2,13 +2,7 @@
 // rendezvous, and the collectives through shared memory. policy.def lists and explains the fields.
 #pragma once
 
-#include <cstdint>
-#include <span>
-#include <string>
-#include <string_view>
-
 #include "base/settings.hpp"
-#include "base/types.hpp"
 
 namespace weft {
 

@@ -6,9 +6,6 @@
 // overwrites one byte of each line after reading it, which leaves the line in the reader's cache alone.
 #pragma once
 
-#include <cstdint>
-
-#include "base/types.hpp"
 #include "node/policy.hpp"
 
 namespace weft {

@@ -5,11 +5,8 @@
 #pragma once
 
 #include <algorithm>
-#include <cstddef>
 #include <numeric>
 #include <optional>
-#include <string>
-#include <vector>
 
 #include "base/types.hpp"
 #include "os/cpus.hpp"

@@ -6,7 +6,6 @@
 #pragma once
 
 #include "base/function_ref.hpp"
-#include "base/types.hpp"
 #include "os/mapping.hpp"
 
 namespace weft::os {

@@ -6,7 +6,6 @@
 
 #include <array>
 #include <cerrno>
-#include <cstddef>
 #include <cstring>
 
 #include "base/error.hpp"

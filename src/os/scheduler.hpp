@@ -1,9 +1,6 @@
 // The clock, yielding and sleeping, as the engine uses them. The simulator supplies its own.
 #pragma once
 
-#include <cstdint>
-#include <span>
-
 #include "base/types.hpp"
 
 namespace weft::os {

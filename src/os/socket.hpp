@@ -1,10 +1,6 @@
 // TCP sockets. All are non-blocking, closed on exec, and send without Nagle's delay.
 #pragma once
 
-#include <cstdint>
-#include <optional>
-#include <vector>
-
 #include "base/settings.hpp"
 #include "os/descriptor.hpp"
 #include "os/ip_address.hpp"

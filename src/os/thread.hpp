@@ -7,12 +7,9 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <cstdint>
-#include <string>
 #include <string_view>
 #include <system_error>
 #include <thread>
-#include <utility>
 
 #include "base/error.hpp"
 #include "base/types.hpp"

@@ -1,7 +1,5 @@
 #include "p2p/failures.hpp"
 
-#include <algorithm>
-
 namespace weft {
 
 bool Failures::check(const Team& team) const {

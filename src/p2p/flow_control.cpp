@@ -1,8 +1,5 @@
 #include "p2p/flow_control.hpp"
 
-#include <algorithm>
-#include <utility>
-
 #include "p2p/endpoint.hpp"
 
 namespace weft {

@@ -1,8 +1,6 @@
 // The Messenger's side towards the program. See also arrivals.cpp and losses.cpp.
 #include "p2p/messenger.hpp"
 
-#include <algorithm>
-
 #include "node/memory.hpp"
 #include "p2p/endpoint.hpp"
 

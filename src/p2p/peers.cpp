@@ -1,8 +1,5 @@
 #include "p2p/peers.hpp"
 
-#include <algorithm>
-#include <cstring>
-
 namespace weft {
 namespace {
 

@@ -2,10 +2,6 @@
 
 #include <sys/eventfd.h>
 
-#include <algorithm>
-#include <cassert>
-#include <memory>
-
 #include "p2p/progress_thread.hpp"
 
 namespace weft {

@@ -1,9 +1,5 @@
 #include "p2p/rendezvous_receiver.hpp"
 
-#include <algorithm>
-#include <optional>
-#include <utility>
-
 #include "node/memory.hpp"
 #include "p2p/endpoint.hpp"
 #include "p2p/staged_receive.hpp"

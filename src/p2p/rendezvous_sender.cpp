@@ -1,9 +1,5 @@
 #include "p2p/rendezvous_sender.hpp"
 
-#include <algorithm>
-#include <optional>
-#include <utility>
-
 #include "node/memory.hpp"
 #include "p2p/endpoint.hpp"
 #include "p2p/stream.hpp"

@@ -1,8 +1,5 @@
 #include "p2p/staged_receive.hpp"
 
-#include <algorithm>
-#include <utility>
-
 namespace weft {
 
 StagedReceive::StagedReceive(Peers& peers, Peer& from, const Rts& rts, const Buffer& into, Size size,

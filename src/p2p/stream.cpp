@@ -1,7 +1,5 @@
 #include "p2p/stream.hpp"
 
-#include <algorithm>
-
 namespace weft {
 
 Sent Stream::push(Link& link) {

@@ -1,11 +1,8 @@
 #include "rma/accesses.hpp"
 
-#include <algorithm>
-
 #include "base/checked.hpp"
 #include "datatype/cursor.hpp"
 #include "node/memory.hpp"
-#include "p2p/endpoint.hpp"
 
 namespace weft::rma {
 namespace {

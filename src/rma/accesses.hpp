@@ -4,9 +4,6 @@
 // Whether a target is mapped never changes, so the accumulates of one origin keep their order.
 #pragma once
 
-#include <cstring>
-#include <map>
-
 #include "p2p/request.hpp"
 #include "rma/epochs.hpp"
 #include "rma/regions.hpp"

@@ -3,12 +3,7 @@
 // too.
 #pragma once
 
-#include <array>
-#include <cstdint>
-#include <utility>
-
 #include "p2p/endpoint.hpp"
-#include "p2p/team.hpp"
 #include "p2p/wait_record.hpp"
 #include "rma/wire.hpp"
 

@@ -10,10 +10,6 @@
 // the current mode again.
 #pragma once
 
-#include <array>
-#include <cstdint>
-
-#include "p2p/team.hpp"
 #include "rma/wire.hpp"
 
 namespace weft::rma {

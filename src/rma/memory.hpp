@@ -5,12 +5,8 @@
 // them. Across nodes nothing is exchanged: an origin asks a target when it first accesses it.
 #pragma once
 
-#include <optional>
-#include <vector>
-
 #include "coll/collective_team.hpp"
 #include "node/memory.hpp"
-#include "os/mapping.hpp"
 #include "rma/node_locks.hpp"
 #include "rma/regions.hpp"
 

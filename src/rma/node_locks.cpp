@@ -1,7 +1,5 @@
 #include "rma/node_locks.hpp"
 
-#include <cassert>
-
 #include "node/memory.hpp"
 
 namespace weft::rma {

@@ -6,9 +6,6 @@
 // good from a lock that only shared holders have.
 #pragma once
 
-#include <atomic>
-#include <cstdint>
-
 #include "p2p/team.hpp"
 #include "rma/spinlock.hpp"
 

@@ -6,12 +6,9 @@
 // pending, which bounds the memory at both ends.
 #pragma once
 
-#include <optional>
 #include <unordered_map>
 
-#include "p2p/team.hpp"
 #include "rma/pending_operation.hpp"
-#include "rma/runs.hpp"
 
 namespace weft::rma {
 

@@ -1,12 +1,8 @@
 // The OriginEngine's records of the operations that it has started and that have not completed.
 #pragma once
 
-#include <cassert>
-#include <cstdint>
-
 #include "base/list.hpp"
 #include "base/pool.hpp"
-#include "p2p/peers.hpp"
 #include "rma/runs.hpp"
 
 namespace weft::rma {

@@ -1,7 +1,5 @@
 #include "rma/regions.hpp"
 
-#include <algorithm>
-
 namespace weft::rma {
 
 void Regions::attach(std::uint64_t address, Size size, Device* device) {

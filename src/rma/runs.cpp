@@ -1,8 +1,5 @@
 #include "rma/runs.hpp"
 
-#include <algorithm>
-#include <vector>
-
 #include "datatype/cursor.hpp"
 
 namespace weft::rma {

@@ -2,10 +2,7 @@
 // stores another rank's datatype, and checks exactly the bytes that are touched.
 #pragma once
 
-#include <span>
-
 #include "base/function_ref.hpp"
-#include "datatype/buffer.hpp"
 #include "rma/wire.hpp"
 
 namespace weft::rma {

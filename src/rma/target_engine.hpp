@@ -1,11 +1,7 @@
 // The target's side of the accesses that arrive as messages. It runs inside a poll, on any thread.
 #pragma once
 
-#include <vector>
-
-#include "p2p/team.hpp"
 #include "rma/memory.hpp"
-#include "rma/regions.hpp"
 
 namespace weft::rma {
 

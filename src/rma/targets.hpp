@@ -1,9 +1,6 @@
 // What an origin knows of each rank that it has accessed or locked.
 #pragma once
 
-#include <array>
-#include <unordered_map>
-
 #include "rma/memory.hpp"
 #include "rma/origin_engine.hpp"
 

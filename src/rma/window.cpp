@@ -1,8 +1,5 @@
 #include "rma/window.hpp"
 
-#include <bit>
-#include <cstring>
-
 #include "comm/recovery/recovery.hpp"
 
 namespace weft::rma {

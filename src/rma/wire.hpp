@@ -3,7 +3,6 @@
 #pragma once
 
 #include <array>
-#include <cstdint>
 
 #include "datatype/operation.hpp"
 #include "p2p/peers.hpp"

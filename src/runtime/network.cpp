@@ -1,7 +1,5 @@
 #include "runtime/network.hpp"
 
-#include <algorithm>
-#include <array>
 #include <climits>
 
 #include "bootstrap/job_variables.hpp"

@@ -1,8 +1,6 @@
 #include "runtime/process.hpp"
 
-#include <algorithm>
 #include <cstdlib>
-#include <utility>
 
 #include "comm/bootstrap_collective.hpp"
 #include "comm/contexts.hpp"

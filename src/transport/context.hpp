@@ -1,11 +1,7 @@
 // The interface through which tcp, verbs and ofi reach the process that opened them.
 #pragma once
 
-#include <string>
-
-#include "base/settings.hpp"
 #include "bootstrap/bootstrap.hpp"
-#include "os/scheduler.hpp"
 #include "transport/transport.hpp"
 
 namespace weft {

@@ -2,7 +2,6 @@
 // All counters are 32 bits wide, as on the wire, and wrap around.
 #pragma once
 
-#include <cstdint>
 #include <map>
 #include <vector>
 

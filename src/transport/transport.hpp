@@ -5,20 +5,13 @@
 // sink is called only from poll(), may call back into any link, and does not throw.
 #pragma once
 
-#include <algorithm>
 #include <array>
-#include <cstdint>
 #include <memory>
 #include <optional>
-#include <string>
 #include <string_view>
-#include <utility>
-#include <vector>
 
 #include "base/error.hpp"
-#include "base/types.hpp"
 #include "node/wakeup.hpp"
-#include "os/scheduler.hpp"
 
 namespace weft {
 

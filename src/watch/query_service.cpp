@@ -1,7 +1,5 @@
 #include "watch/query_service.hpp"
 
-#include <algorithm>
-
 #include "node/memory.hpp"
 
 namespace weft::watch {

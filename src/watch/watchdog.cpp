@@ -1,8 +1,5 @@
 #include "watch/watchdog.hpp"
 
-#include <algorithm>
-#include <bit>
-
 #include "watch/report/messages.hpp"
 #include "watch/report/rank_state.hpp"
 

@@ -173,10 +173,13 @@ debian.MPI_Finalize()
     assert output_of(sys.executable, "-c", script).startswith("1 1 MPIX_Waitall_enqueue: Weft does not offer")
 
 
+FAULT_TOLERANCE = "Comm_(agree|revoke|shrink|get_failed|failure_)"
+
+
 def test_every_extension_of_mpich_loads_and_one_that_is_not_offered_says_its_name(weft):
     names = {name for name in prototypes(reference_flags("mpich")) if name.startswith("MPIX_")}
     assert len(names) > 10 and names <= set(exports(weft, "mpich"))
-    refused = sorted(name for name in names if "uery_" not in name and "enqueue" not in name)
+    refused = sorted(name for name in names if not re.search("uery_|enqueue|" + FAULT_TOLERANCE, name))
     script = f"""
 import ctypes
 mpi, world = ctypes.CDLL("{weft.build / LIBRARIES["mpich"]}"), 0x44000000

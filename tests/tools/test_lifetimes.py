@@ -27,10 +27,10 @@ def test_a_lone_program_spawns_and_waits_and_arguments_stay_text(weft, program):
     assert (done.returncode, done.stdout) == (0, "".join(f"[{word}]\n" for word in words))
 
 
-@pytest.mark.parametrize("case", ["spawn_child_dies", "spawn_fails_late"])
-def test_the_failure_of_a_spawned_job_fails_its_parents(weft, program, case):
+@pytest.mark.parametrize("case, is_connected", [("spawn_child_dies", True), ("spawn_fails_late", False)])
+def test_the_failure_of_a_spawned_job_fails_connected_parents(weft, program, case, is_connected):
     done = weft.mpiexec("-n", 2, program, case, env=LOCAL)
-    assert done.returncode != 0 and "weft:" in done.stderr
+    assert (done.returncode != 0) == is_connected and "weft:" in done.stderr
 
 
 def is_running(pid):

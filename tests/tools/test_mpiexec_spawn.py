@@ -75,7 +75,7 @@ def test_the_report_counts_the_traffic_to_past_jobs(weft, spawning):
     assert most_messages(12) > 8 * most_messages(1)
 
 
-def test_a_job_that_fails_after_it_has_disconnected_only_sets_the_status(weft, spawning):
+def test_a_job_that_fails_after_it_has_disconnected_is_only_reported(weft, spawning):
     done = weft.mpiexec(spawning, "outlive", env=LOCAL)
-    assert done.returncode == 128 + 9 and "slow" in done.stdout
-    assert "ended with status 137" in done.stderr and "after MPI_Finalize" in done.stderr
+    assert done.returncode == 0 and "slow" in done.stdout
+    assert done.stderr.count("was killed by SIGKILL") == 1

@@ -1,7 +1,5 @@
 #include "api/calls/abi_queries.hpp"
 
-#include <bit>
-
 #include "base/text.hpp"
 
 namespace weft::api::calls {

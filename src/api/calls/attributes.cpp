@@ -1,7 +1,4 @@
 // Attributes and names of communicators, datatypes and windows.
-#include <algorithm>
-#include <climits>
-#include <map>
 
 #include "api/body.hpp"
 

@@ -1,8 +1,7 @@
 // The collectives that only move data. Each body serves the blocking, nonblocking and persistent call.
-#include <utility>
 
-#include "api/body.hpp"
 #include "api/kinds/collectives.hpp"
+#include "api/body.hpp"
 
 namespace weft::api::calls {
 namespace {

@@ -1,10 +1,7 @@
 // The bodies of the calls that query, make and free communicators.
-#include <algorithm>
 
 #include "api/calls/helpers.hpp"
-#include "api/state.hpp"
 #include "comm/creation.hpp"
-#include "comm/groups.hpp"
 #include "comm/hardware.hpp"
 
 namespace weft::api::calls {

@@ -1,7 +1,4 @@
 // Data representations: the standard's three, and those that the user registers.
-#include <map>
-#include <string>
-#include <utility>
 
 #include "api/calls/helpers.hpp"
 #include "datatype/host_copy.hpp"

@@ -1,14 +1,9 @@
 // MPI_Init, MPI_Finalize and MPI_Abort, queries about the environment, and MPI_Alloc_mem.
-#include <algorithm>
-#include <array>
 #include <bit>
 #include <cstdlib>
-#include <thread>
 
 #include "api/calls/helpers.hpp"
-#include "api/checker.hpp"
 #include "api/entry.hpp"
-#include "api/state.hpp"
 #include "base/text.hpp"
 #include "bootstrap/job_variables.hpp"
 #include "bootstrap/launchers.hpp"

@@ -1,6 +1,5 @@
 // Reading and writing files. The API table passes each body its direction, and the offset or file pointer at
 // which to start. An overload that takes a request is the nonblocking call.
-#include <utility>
 
 #include "api/body.hpp"
 #include "api/objects/file.hpp"

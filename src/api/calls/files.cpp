@@ -1,13 +1,7 @@
 // Opening files, and their sizes, views, hints and pointers.
 #include <bit>
-#include <memory>
-#include <optional>
-#include <utility>
 
-#include "api/body.hpp"
 #include "api/calls/helpers.hpp"
-#include "api/objects/file.hpp"
-#include "api/state.hpp"
 
 namespace weft::api::calls {
 namespace {

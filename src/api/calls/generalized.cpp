@@ -1,7 +1,4 @@
 // Generalized requests: operations that the program carries out and completes by itself.
-#include <algorithm>
-#include <array>
-#include <exception>
 
 #include "api/calls/helpers.hpp"
 

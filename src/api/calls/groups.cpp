@@ -1,8 +1,7 @@
 // The bodies of the MPI_Group calls.
-#include <vector>
 
-#include "api/calls/helpers.hpp"
 #include "comm/groups.hpp"
+#include "api/calls/helpers.hpp"
 
 namespace weft::api::calls {
 

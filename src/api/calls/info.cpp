@@ -1,9 +1,5 @@
 // Info objects.
 #include <sys/utsname.h>
-#include <unistd.h>
-
-#include <algorithm>
-#include <climits>
 
 #include "api/calls/helpers.hpp"
 #include "bootstrap/job_variables.hpp"

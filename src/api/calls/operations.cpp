@@ -1,6 +1,4 @@
 // Reduction operations.
-#include <algorithm>
-#include <utility>
 
 #include "api/body.hpp"
 

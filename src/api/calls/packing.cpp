@@ -1,7 +1,6 @@
 // Packing into the user's own buffers.
 #include "api/body.hpp"
 #include "base/checked.hpp"
-#include "datatype/buffer.hpp"
 #include "datatype/host_copy.hpp"
 
 namespace weft::api::calls {

@@ -1,9 +1,8 @@
 // The bodies of the calls for partitioned communication.
-#include <memory>
 
+#include "comm/partitioned.hpp"
 #include "api/body.hpp"
 #include "base/checked.hpp"
-#include "comm/partitioned.hpp"
 
 namespace weft::api::calls {
 namespace {

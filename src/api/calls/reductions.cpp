@@ -1,10 +1,7 @@
 // The collectives that combine data.
-#include <utility>
-#include <vector>
 
 #include "api/body.hpp"
 #include "api/kinds/collectives.hpp"
-#include "base/checked.hpp"
 
 namespace weft::api::calls {
 namespace {

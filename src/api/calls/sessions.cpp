@@ -4,12 +4,10 @@
 #include <strings.h>
 
 #include <cstdlib>
-#include <string>
 
 #include "api/calls/helpers.hpp"
 #include "api/entry.hpp"
 #include "api/objects/session.hpp"
-#include "api/state.hpp"
 #include "watch/watchdog.hpp"
 
 namespace weft::api::calls {

@@ -1,7 +1,5 @@
 #include "api/calls/tool_variables.hpp"
 
-#include <unistd.h>
-
 #include <numeric>
 
 #include "api/calls/helpers.hpp"

@@ -1,6 +1,4 @@
 // The bodies of the calls for Cartesian and graph topologies.
-#include <algorithm>
-#include <vector>
 
 #include "api/body.hpp"
 #include "base/checked.hpp"

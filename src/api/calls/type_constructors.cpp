@@ -1,8 +1,4 @@
 // Making and freeing datatypes.
-#include <map>
-#include <optional>
-#include <utility>
-#include <vector>
 
 #include "api/body.hpp"
 #include "datatype/constructors.hpp"

@@ -1,7 +1,4 @@
 // Queries of datatypes and addresses, and the element counts of a status.
-#include <cstdint>
-#include <utility>
-#include <vector>
 
 #include "api/body.hpp"
 #include "base/checked.hpp"

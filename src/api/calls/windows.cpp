@@ -2,7 +2,6 @@
 
 #include "api/body.hpp"
 #include "api/objects/win.hpp"
-#include "api/state.hpp"
 
 namespace weft::api::calls {
 namespace {

@@ -1,7 +1,6 @@
 #include "api/kinds/buffers.hpp"
 
 #include "api/kinds/collectives.hpp"
-#include "base/checked.hpp"
 
 namespace weft::api {
 

@@ -3,7 +3,6 @@
 
 #include "api/kinds/numbers.hpp"
 #include "api/objects/datatype.hpp"
-#include "datatype/buffer.hpp"
 
 namespace weft::api {
 

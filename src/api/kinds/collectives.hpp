@@ -2,14 +2,11 @@
 // between the blocking, nonblocking and persistent forms.
 #pragma once
 
-#include <utility>
-
 #include "api/kinds/buffers.hpp"
 #include "api/kinds/host_operands.hpp"
 #include "api/kinds/ranks.hpp"
 #include "api/kinds/requests.hpp"
 #include "base/checked.hpp"
-#include "coll/collectives.hpp"
 
 namespace weft::api {
 

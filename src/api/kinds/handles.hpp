@@ -1,9 +1,6 @@
 // Handles as arguments.
 #pragma once
 
-#include <string_view>
-
-#include "api/argument.hpp"
 #include "api/state.hpp"
 
 namespace weft::api {

@@ -2,9 +2,6 @@
 // algorithm would make one for each block or round, and each takes microseconds.
 #pragma once
 
-#include <memory>
-#include <optional>
-
 #include "coll/collectives.hpp"
 #include "datatype/host_copy.hpp"
 #include "p2p/endpoint.hpp"

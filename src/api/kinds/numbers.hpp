@@ -2,8 +2,6 @@
 // C, and so serves the ordinary and the large-count call alike.
 #pragma once
 
-#include <cstring>
-#include <span>
 #include <vector>
 
 #include "api/argument.hpp"

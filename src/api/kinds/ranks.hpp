@@ -1,7 +1,6 @@
 // Ranks and tags as arguments. Bodies see the engine's any_source, any_tag and no_process.
 #pragma once
 
-#include "api/argument.hpp"
 #include "api/objects/comm.hpp"
 
 namespace weft::api {

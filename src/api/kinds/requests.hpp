@@ -1,10 +1,6 @@
 // Requests as arguments.
 #pragma once
 
-#include <functional>
-#include <memory>
-#include <utility>
-
 #include "api/kinds/handles.hpp"
 #include "api/kinds/numbers.hpp"
 #include "api/kinds/statuses.hpp"

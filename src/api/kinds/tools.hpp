@@ -1,8 +1,6 @@
 // Outputs of the tool information interface, any of which the caller may leave null.
 #pragma once
 
-#include <string_view>
-
 #include "api/kinds/text.hpp"
 
 namespace weft::api {

@@ -1,8 +1,6 @@
 // The object behind an MPI_Comm.
 #pragma once
 
-#include <utility>
-
 #include "api/named_object.hpp"
 #include "api/objects/info.hpp"
 #include "comm/communicator.hpp"

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "api/kinds/handles.hpp"
-#include "datatype/datatype.hpp"
 
 namespace weft::api {
 

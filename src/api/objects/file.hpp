@@ -1,11 +1,6 @@
 // The object behind an MPI_File.
 #pragma once
 
-#include <functional>
-#include <memory>
-#include <optional>
-#include <string>
-
 #include "api/named_object.hpp"
 #include "io/file.hpp"
 

@@ -1,10 +1,7 @@
 // The object behind an MPI_Group.
 #pragma once
 
-#include <utility>
-
 #include "api/named_object.hpp"
-#include "p2p/group.hpp"
 
 namespace weft::api {
 

@@ -2,11 +2,7 @@
 #pragma once
 
 #include <algorithm>
-#include <optional>
-#include <string>
 #include <string_view>
-#include <utility>
-#include <vector>
 
 #include "api/argument.hpp"
 #include "api/handle_table.hpp"

@@ -1,11 +1,7 @@
 // The object behind a user's MPI_Op.
 #pragma once
 
-#include <functional>
-#include <utility>
-
 #include "api/kinds/handles.hpp"
-#include "datatype/operation.hpp"
 
 namespace weft::api {
 

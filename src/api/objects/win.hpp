@@ -1,9 +1,6 @@
 // The object behind an MPI_Win.
 #pragma once
 
-#include <string>
-
-#include "api/objects/comm.hpp"
 #include "api/state.hpp"
 #include "rma/window.hpp"
 

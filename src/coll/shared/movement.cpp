@@ -1,5 +1,4 @@
 // Broadcast, gather, scatter, allgather and all-to-all in the shared segment.
-#include <algorithm>
 
 #include "coll/selection.hpp"
 #include "coll/shared/segment_algorithms.hpp"

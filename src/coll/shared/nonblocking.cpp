@@ -5,7 +5,6 @@
 // whatever their sizes are, and a rank that reads the step finds a mismatch.
 #include <concepts>
 #include <numeric>
-#include <optional>
 
 #include "coll/algorithms.hpp"
 #include "coll/selection.hpp"

@@ -1,7 +1,5 @@
 #include "coll/shared/pending_step.hpp"
 
-#include <utility>
-
 namespace weft::coll {
 
 // A buffer that does not fit at the end of the ring leaves that end unused, so it may take twice its size.

@@ -1,8 +1,4 @@
 // Reductions and scans in the shared segment. Their datatypes are predefined.
-#include <algorithm>
-#include <cassert>
-#include <optional>
-#include <utility>
 
 #include "coll/reduction_order.hpp"
 #include "coll/shared/segment_algorithms.hpp"

@@ -1,12 +1,6 @@
 #include "coll/shared/segment.hpp"
 
-#include <sched.h>
-
-#include <new>
-#include <utility>
-
 #include "coll/algorithms.hpp"
-#include "coll/reduction_order.hpp"
 #include "coll/selection.hpp"
 
 namespace weft::coll {

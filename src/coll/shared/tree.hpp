@@ -8,9 +8,6 @@
 // each other L3 domain, and from there to the rest of that domain.
 #pragma once
 
-#include <span>
-#include <vector>
-
 #include "coll/reduction_order.hpp"
 #include "node/topology.hpp"
 

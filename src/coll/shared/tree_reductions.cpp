@@ -1,5 +1,4 @@
 // The barrier and the reductions of a segment that has a tree. No rank reads more than its children.
-#include <algorithm>
 
 #include "coll/shared/segment_algorithms.hpp"
 

@@ -1,7 +1,5 @@
 #include "transport/ofi/adapter_kind.hpp"
 
-#include <algorithm>
-
 #include "os/files.hpp"
 #include "transport/ofi/ofi.hpp"
 

@@ -1,6 +1,5 @@
 #include "transport/ofi/domains.hpp"
 
-#include <algorithm>
 #include <cstring>
 
 #include "base/text.hpp"

@@ -5,8 +5,6 @@
 #include <rdma/fi_errno.h>
 
 #include <memory>
-#include <string>
-#include <vector>
 
 #include "base/settings.hpp"
 #include "os/loaded_library.hpp"

@@ -10,10 +10,7 @@
 #include <condition_variable>
 #include <map>
 #include <mutex>
-#include <optional>
-#include <string>
 #include <thread>
-#include <vector>
 
 #include "transport/context.hpp"
 #include "transport/ofi/domains.hpp"

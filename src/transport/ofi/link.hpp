@@ -1,8 +1,6 @@
 // The link to one peer: an ordered, flow-controlled stream of packets over reliable datagrams.
 #pragma once
 
-#include "base/list.hpp"
-#include "transport/context.hpp"
 #include "transport/ofi/packet.hpp"
 #include "transport/ofi/transfers.hpp"
 #include "transport/sequencing.hpp"

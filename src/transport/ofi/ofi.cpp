@@ -1,6 +1,5 @@
 #include "transport/ofi/ofi.hpp"
 
-#include <csignal>
 #include <cstring>
 
 #include "os/thread.hpp"

@@ -1,9 +1,6 @@
 // Adapters that are driven through libfabric: Omni-Path, InfiniPath, EFA and Slingshot.
 #pragma once
 
-#include <memory>
-#include <string>
-
 #include "transport/context.hpp"
 
 namespace weft {

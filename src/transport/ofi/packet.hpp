@@ -2,8 +2,6 @@
 #pragma once
 
 #include <deque>
-#include <memory>
-#include <vector>
 
 #include "transport/ofi/endpoint.hpp"
 

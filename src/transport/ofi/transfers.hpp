@@ -3,7 +3,6 @@
 
 #include <sys/resource.h>
 
-#include <algorithm>
 #include <list>
 
 #include "transport/ofi/endpoint.hpp"

@@ -1,5 +1,4 @@
 // Replaces the transport in a build that has no headers of libfabric.
-#include "base/error.hpp"
 #include "transport/ofi/ofi.hpp"
 
 std::string weft::describe_ofi(const Settings&) {

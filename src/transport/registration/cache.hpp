@@ -3,8 +3,6 @@
 #pragma once
 
 #include <map>
-#include <memory>
-#include <optional>
 
 #include "base/list.hpp"
 #include "base/ref.hpp"

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cerrno>
-#include <cstdint>
 #include <memory>
 #include <string>
 #include <vector>

@@ -1,7 +1,5 @@
 #include "transport/shm/link.hpp"
 
-#include <cassert>
-
 #include "base/copy_bytes.hpp"
 #include "os/processor.hpp"
 

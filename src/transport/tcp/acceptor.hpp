@@ -2,13 +2,8 @@
 // silent connection delays nobody.
 #pragma once
 
-#include <algorithm>
-#include <cerrno>
 #include <list>
-#include <optional>
-#include <vector>
 
-#include "base/error.hpp"
 #include "os/socket.hpp"
 #include "transport/tcp/handshake.hpp"
 #include "transport/tcp/poll_set.hpp"

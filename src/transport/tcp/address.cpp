@@ -1,6 +1,5 @@
 #include "transport/tcp/address.hpp"
 
-#include <fmt/core.h>
 #include <sys/stat.h>
 
 #include <cerrno>

@@ -2,11 +2,6 @@
 // whose name maps to 127.0.1.1, or to nothing, is reached like any other.
 #pragma once
 
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "os/interfaces.hpp"
 
 namespace weft::tcp {

@@ -5,7 +5,6 @@
 // program computes after a burst instead of polling, later bursts of that length are written at once.
 #pragma once
 
-#include <cstdint>
 #include <utility>
 
 #include "os/scheduler.hpp"

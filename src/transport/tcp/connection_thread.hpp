@@ -5,7 +5,6 @@
 // it requests and takes its results through queues under `mutex_`, each with an eventfd.
 #pragma once
 
-#include <atomic>
 #include <map>
 #include <mutex>
 #include <thread>

@@ -5,11 +5,6 @@
 // a process that is stopped or still starting, and is waited for.
 #pragma once
 
-#include <algorithm>
-#include <optional>
-#include <string>
-#include <vector>
-
 #include "base/settings.hpp"
 #include "os/ip_address.hpp"
 #include "transport/tcp/handshake.hpp"

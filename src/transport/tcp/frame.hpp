@@ -1,9 +1,6 @@
 // The wire format after the handshake: a sequence of frames, each followed by its payload.
 #pragma once
 
-#include <cstdint>
-#include <memory>
-
 #include "transport/transport.hpp"
 
 namespace weft::tcp {

@@ -5,11 +5,7 @@
 
 #include <sys/socket.h>
 
-#include <array>
-#include <cerrno>
-#include <cstdint>
 #include <cstring>
-#include <string>
 
 #include "base/keyed_hash.hpp"
 #include "os/descriptor.hpp"

@@ -2,11 +2,6 @@
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <sys/socket.h>
-
-#include <algorithm>
-#include <cassert>
-#include <cerrno>
 
 namespace weft::tcp {
 namespace {

@@ -1,11 +1,7 @@
 // The state that all links of one TCP transport share.
 #pragma once
 
-#include <memory>
-
 #include "base/list.hpp"
-#include "os/socket.hpp"
-#include "transport/context.hpp"
 #include "transport/tcp/address.hpp"
 #include "transport/tcp/connection_thread.hpp"
 

@@ -1,8 +1,6 @@
 // The transport that works wherever there is an IP network.
 #pragma once
 
-#include <memory>
-
 #include "transport/context.hpp"
 
 namespace weft {

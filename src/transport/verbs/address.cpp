@@ -5,7 +5,6 @@
 #include <tuple>
 
 #include "base/checked.hpp"
-#include "base/error.hpp"
 
 namespace weft::verbs {
 namespace {

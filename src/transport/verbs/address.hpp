@@ -1,9 +1,6 @@
 // The address that a process publishes for RDMA, and the pairing of its ports with a peer's.
 #pragma once
 
-#include <cstdint>
-#include <string>
-#include <string_view>
 #include <vector>
 
 #include "base/types.hpp"

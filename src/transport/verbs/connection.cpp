@@ -6,8 +6,6 @@
 // recently used ones are closed: one end sends `close_request`, each end stops sending and says `close_ready`
 // once all that it sent is confirmed, and then both drop their queue pairs. Each closing starts a new epoch,
 // and control messages of earlier epochs are dropped.
-#include <algorithm>
-#include <cassert>
 
 #include "transport/verbs/link.hpp"
 

@@ -3,9 +3,7 @@
 #pragma once
 
 #include <deque>
-#include <memory>
 #include <set>
-#include <string>
 #include <unordered_map>
 
 #include "transport/context.hpp"

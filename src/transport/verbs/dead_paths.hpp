@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <map>
-#include <string>
 
 #include "os/scheduler.hpp"
 #include "transport/verbs/faults.hpp"

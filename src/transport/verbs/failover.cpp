@@ -1,6 +1,5 @@
 // The part of VerbsLink that chooses its lanes: moving to another lane or to TCP and back, and telling the
 // user.
-#include <algorithm>
 
 #include "transport/verbs/link.hpp"
 

@@ -3,7 +3,6 @@
 #include <netinet/in.h>
 #include <rdma/rdma_cma.h>
 
-#include <cerrno>
 #include <cstring>
 
 #include "transport/verbs/library.hpp"

@@ -1,9 +1,7 @@
 // Connects the queue pairs of an iWARP port, which only librdmacm can do. Other ports never load it.
 #pragma once
 
-#include <cstdint>
 #include <memory>
-#include <string>
 
 #include "base/list.hpp"
 #include "os/ip_address.hpp"

@@ -6,9 +6,6 @@
 // initiator tries a dead lane again after a while.
 #pragma once
 
-#include <optional>
-#include <string>
-
 #include "transport/verbs/queue_pair.hpp"
 #include "transport/verbs/shared_state.hpp"
 

@@ -4,8 +4,6 @@
 // another lane or over TCP, and the receiver's Sequencer drops duplicates and restores the order.
 #pragma once
 
-#include <deque>
-
 #include "transport/verbs/transfers.hpp"
 
 namespace weft::verbs {

@@ -1,7 +1,5 @@
 #include "transport/verbs/port_choice.hpp"
 
-#include <algorithm>
-
 #include "node/topology.hpp"
 
 namespace weft::verbs {

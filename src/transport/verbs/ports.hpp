@@ -1,9 +1,6 @@
 // Finds this host's RDMA ports, and which of them can be used.
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "base/settings.hpp"
 #include "os/cpus.hpp"
 #include "transport/verbs/address.hpp"

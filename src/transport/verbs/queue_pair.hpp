@@ -2,10 +2,6 @@
 // messages that a failure leaves unconfirmed can be sent again.
 #pragma once
 
-#include <memory>
-#include <optional>
-#include <vector>
-
 #include "base/copy_bytes.hpp"
 #include "transport/sequencing.hpp"
 #include "transport/verbs/rail.hpp"

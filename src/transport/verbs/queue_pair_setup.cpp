@@ -1,7 +1,5 @@
 // The life cycle of a QueuePair: creating, connecting, stopping and destroying it.
-#include <algorithm>
 #include <bit>
-#include <cstring>
 
 #include "os/random.hpp"
 #include "transport/verbs/queue_pair.hpp"

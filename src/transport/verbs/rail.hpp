@@ -1,11 +1,7 @@
 // A rail is one local port with all that its connections share: the completion queue, buffers and events.
 #pragma once
 
-#include <array>
-#include <memory>
-#include <optional>
 #include <unordered_map>
-#include <vector>
 
 #include "transport/transport.hpp"
 #include "transport/verbs/budget.hpp"

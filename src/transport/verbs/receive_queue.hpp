@@ -1,8 +1,6 @@
 // Keeps buffers posted to a receive queue: a rail's shared one (SRQ), or that of a single queue pair.
 #pragma once
 
-#include <vector>
-
 #include "transport/verbs/buffers.hpp"
 
 namespace weft::verbs {

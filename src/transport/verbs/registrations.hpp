@@ -1,9 +1,7 @@
 // Registers the program's memory with the rails that are in use.
 #pragma once
 
-#include <array>
 #include <bitset>
-#include <cerrno>
 
 #include "transport/context.hpp"
 #include "transport/registration/cache.hpp"

@@ -1,10 +1,6 @@
 // The state that all links of one verbs transport share.
 #pragma once
 
-#include <array>
-#include <memory>
-#include <vector>
-
 #include "transport/verbs/control.hpp"
 #include "transport/verbs/dead_paths.hpp"
 #include "transport/verbs/registrations.hpp"

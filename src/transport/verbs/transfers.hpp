@@ -2,7 +2,6 @@
 // together, and held back while a lane or a rail has its limit in flight.
 #pragma once
 
-#include <deque>
 #include <list>
 
 #include "transport/verbs/lane.hpp"

@@ -1,8 +1,6 @@
 // The verbs transport: opens the rails, makes links, and polls them.
 #include "transport/verbs/verbs.hpp"
 
-#include <unordered_map>
-
 #include "os/thread.hpp"
 #include "transport/verbs/link.hpp"
 #include "transport/verbs/port_choice.hpp"

@@ -1,9 +1,6 @@
 // InfiniBand, RoCE and iWARP adapters, driven through libibverbs. docs/internals/verbs.md has the design.
 #pragma once
 
-#include <memory>
-#include <string>
-
 #include "transport/context.hpp"
 
 namespace weft {

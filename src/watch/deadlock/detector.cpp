@@ -1,8 +1,5 @@
 #include "watch/deadlock/detector.hpp"
 
-#include <algorithm>
-#include <cassert>
-
 namespace weft::watch {
 
 // The ranks of a wider clause, such as a wildcard receive's, are queried only during a search.

@@ -1,9 +1,7 @@
 #include "watch/deadlock/thread_inspector.hpp"
 
 #include <linux/futex.h>
-#include <sys/syscall.h>
 
-#include <algorithm>
 #include <set>
 
 #include "base/text.hpp"

@@ -4,8 +4,6 @@
 // only this process can wake. docs/internals/watchdog.md argues who else could wake it.
 #pragma once
 
-#include <map>
-
 #include "p2p/endpoint.hpp"
 #include "watch/status/call_sites.hpp"
 

@@ -1,7 +1,6 @@
 #include "watch/deadlock/wait_for_graph.hpp"
 
 #include <algorithm>
-#include <cassert>
 
 namespace weft::watch {
 namespace {

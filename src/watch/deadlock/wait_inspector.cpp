@@ -1,7 +1,5 @@
 #include "watch/deadlock/wait_inspector.hpp"
 
-#include <algorithm>
-
 #include "comm/communicator.hpp"
 
 namespace weft::watch {

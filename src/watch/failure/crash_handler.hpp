@@ -9,7 +9,6 @@
 #include <spawn.h>
 
 #include <csignal>
-#include <string>
 
 #include "watch/status/page.hpp"
 

@@ -3,7 +3,6 @@
 // of the requests that were never completed and the messages that were never received.
 #include "coll/collective_team.hpp"
 #include "comm/bootstrap_collective.hpp"
-#include "os/mapping.hpp"
 #include "watch/report/messages.hpp"
 #include "watch/report/rank_state.hpp"
 #include "watch/watchdog.hpp"

@@ -5,7 +5,6 @@
 
 #include "bootstrap/launchers.hpp"
 #include "coll/collective_team.hpp"
-#include "comm/communicator.hpp"
 #include "watch/report/messages.hpp"
 #include "watch/watchdog.hpp"
 

@@ -1,9 +1,7 @@
 #include "watch/failure/node_monitor.hpp"
 
-#include <fcntl.h>
 #include <sys/prctl.h>
 
-#include "base/error.hpp"
 #include "bootstrap/job_variables.hpp"
 #include "bootstrap/launchers.hpp"
 #include "node/rank_process.hpp"

@@ -1,11 +1,7 @@
 // Owns this rank's status page, and reads those of the node's other ranks to notice when one has died.
 #pragma once
 
-#include <optional>
-#include <string>
-
 #include "watch/failure/crash_handler.hpp"
-#include "watch/status/page.hpp"
 
 namespace weft::watch {
 

@@ -1,7 +1,6 @@
 // The Profiler's recording of calls. Its start and its end are in collection.cpp.
 #include "watch/profile/profiler.hpp"
 
-#include "os/thread_id.hpp"
 #include "watch/deadlock/wait_inspector.hpp"
 
 namespace weft::watch {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <optional>
-#include <string>
 
 #include "watch/deadlock/wait_for_graph.hpp"
 #include "watch/report/table.hpp"

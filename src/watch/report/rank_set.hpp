@@ -2,7 +2,6 @@
 // the ranks of the rest.
 #pragma once
 
-#include <string>
 #include <vector>
 
 #include "comm/pack_buffer.hpp"

@@ -1,7 +1,5 @@
 #include "watch/report/rank_state.hpp"
 
-#include <algorithm>
-
 #include "coll/collective_team.hpp"
 #include "comm/communicator.hpp"
 

@@ -1,7 +1,6 @@
 // Describes this rank's state as rows of a ReportTable, in terms of the program's calls, ranks and tags.
 #pragma once
 
-#include "p2p/endpoint.hpp"
 #include "watch/deadlock/wait_inspector.hpp"
 #include "watch/report/table.hpp"
 

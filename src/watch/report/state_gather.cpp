@@ -1,7 +1,5 @@
 #include "watch/report/state_gather.hpp"
 
-#include <algorithm>
-
 namespace weft::watch {
 namespace {
 

@@ -2,9 +2,6 @@
 // grow with the job.
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "os/scheduler.hpp"
 #include "watch/report/rank_set.hpp"
 #include "watch/status/call_sites.hpp"

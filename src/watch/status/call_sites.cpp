@@ -11,12 +11,9 @@
 #include <algorithm>
 #include <array>
 #include <climits>
-#include <csignal>
 #include <cstdlib>
 
-#include "base/error.hpp"
 #include "base/text.hpp"
-#include "os/descriptor.hpp"
 #include "os/local_socket.hpp"
 #include "os/thread.hpp"
 #include "watch/status/mpi_libraries.hpp"

@@ -9,7 +9,6 @@
 #include <cctype>
 #include <cstdlib>
 
-#include "base/error.hpp"
 #include "base/text.hpp"
 #include "os/thread.hpp"
 

@@ -3,10 +3,6 @@
 #pragma once
 
 #include <array>
-#include <atomic>
-#include <optional>
-#include <string>
-#include <vector>
 
 #include "bootstrap/bootstrap.hpp"
 #include "os/mapping.hpp"

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static char* program;
@@ -87,6 +88,7 @@ static void one_after_another(void) {
     MPI_Recv(&launcher, 1, MPI_INT, 0, 0, child, MPI_STATUS_IGNORE);
     dismiss(&child);
     await_exit(launcher);
+    waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOWAIT); /* on another host, that was only the relay */
   }
 }
 
