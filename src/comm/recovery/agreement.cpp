@@ -132,11 +132,21 @@ RequestPtr Recovery::agree(Communicator& comm, int flag, OnDecided on_decided) {
   return made;
 }
 
-// Unless something has failed, nobody is in the agreement. The decision is passed on when something does.
+// Unless something has failed, nobody is in the agreement. So its decision is only written down by run().
 void Recovery::skip_agreement(Communicator& comm) {
-  const Topic topic{comm.context, Kind::decision, comm.agreements++};
-  Announcement& decision = keep(topic, comm.group, put_vote(std::move(PackBuffer().put(topic)), {}));
-  if (!endpoint_.failures.is_intact(comm)) pass_on(decision);
+  if (skipped_.size() == latest_kept) skipped_.pop_front();
+  skipped_.push_back({{comm.context, Kind::decision, comm.agreements++}, comm.group});
+  if (endpoint_.failures.is_intact(comm)) return;
+  pass_on(*keep_skipped());
+}
+
+Recovery::Announcement* Recovery::keep_skipped() {
+  Announcement* last = nullptr;
+  for (; !skipped_.empty(); skipped_.pop_front()) {
+    const auto& [topic, members] = skipped_.front();
+    last = &keep(topic, members, put_vote(std::move(PackBuffer().put(topic)), {}));
+  }
+  return last;
 }
 
 void Recovery::on_agreement_message(Peer& from, const Topic& topic, PackBuffer& message) {

@@ -10,8 +10,6 @@
 namespace weft {
 namespace {
 
-// Announcements on communicators that this process has freed are kept until this many have followed.
-constexpr std::size_t latest_kept = 1024;
 // After a death, a collective that the dead rank had finished may still complete for so long. Then all those
 // that include it fail, since a rank that has seen an error may never call them.
 constexpr os::Nanoseconds time_to_finish = 200 * os::millisecond;
@@ -147,6 +145,7 @@ void Recovery::forget_old() {
 
 // A launcher reports only its own job's deaths, so those in a communicator of several jobs are announced.
 void Recovery::run() try {
+  keep_skipped();
   PackedService::run();
   if (!std::exchange(has_news_, false)) return;
   for (auto& entry : announcements_) pass_on(entry.second);

@@ -5,6 +5,7 @@
 // it.
 #pragma once
 
+#include <deque>
 #include <map>
 
 #include "comm/communicator.hpp"
@@ -52,6 +53,9 @@ class Recovery final : PackedService, Failures::Observer, StallObserver {
  private:
   class Agreement;
 
+  // Announcements on communicators that this process has freed are kept until this many have followed.
+  static constexpr std::size_t latest_kept = 1024;
+
   enum class Kind : std::uint64_t { hello, ask, vote, decision, revoked, abandoned, deaths, abort };
   struct Topic {
     ContextId context;
@@ -79,6 +83,7 @@ class Recovery final : PackedService, Failures::Observer, StallObserver {
   void learn_deaths(const Group& members, const std::vector<int>& dead);
   void on_notice(const Topic& topic, const GroupRef& members, int from);
   Announcement& keep(const Topic& topic, const GroupRef& members, PackBuffer message);
+  Announcement* keep_skipped();  // returns the last
   void pass_on(Announcement& announcement);
   void forget_old();
   std::vector<Ref<const Team>> communicators() const;
@@ -88,6 +93,7 @@ class Recovery final : PackedService, Failures::Observer, StallObserver {
   Bootstrap& bootstrap_;
   std::map<Topic, Announcement> announcements_;
   List<Agreement, Agreement> agreements_;  // the undecided ones, the oldest first
+  std::deque<std::pair<Topic, GroupRef>> skipped_;
   std::uint64_t serial_ = 0;
   std::size_t most_kept_ = 0;
   bool has_news_ = false;                     // of deaths or revocations
