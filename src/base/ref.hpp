@@ -3,9 +3,10 @@
 #pragma once
 
 #include <cassert>
+#include <tuple>
 #include <utility>
 
-#include "base/types.hpp"
+#include "base/pool.hpp"
 
 namespace weft {
 
@@ -68,7 +69,10 @@ class Ref {
 
 template <class T, class... Args>
 Ref<T> make_ref(Args&&... args) {
-  return Ref<T>(new T(std::forward<Args>(args)...));
+  if constexpr (std::is_base_of_v<Pooled, T>)  // the first argument has the pool
+    return Ref<T>(new (std::get<0>(std::tie(args...)).pool) T(std::forward<Args>(args)...));
+  else
+    return Ref<T>(new T(std::forward<Args>(args)...));
 }
 
 }  // namespace weft

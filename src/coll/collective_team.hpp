@@ -25,7 +25,7 @@ struct Choice {
 }  // namespace coll
 
 // Made with make_ref. No other messages may use its context id.
-class CollectiveTeam final : public Team {
+class CollectiveTeam final : public Team, public Pooled {
  public:
   CollectiveTeam(Endpoint& home, Ref<const Group> ranks, int own_rank, ContextId id);
   // For an intercommunicator.

@@ -76,11 +76,9 @@ void Execution::reopen() {
   fall_back_messages_.clear();
 }
 
-void Execution::start(FunctionRef<Steps(Context)> make) {
+void Execution::take_failure() {
   if (const Error* failure = team_->endpoint.failures.of(*team_, no_process, active_.sequence))
     set_error(*failure);
-  steps_ = make(context());
-  run();
 }
 
 void Execution::allow_in_background(bool calls_user_code) {

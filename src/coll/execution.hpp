@@ -20,7 +20,11 @@ class Execution : public Request, Task {
 
   Context context() { return {*this, *team_}; }
   // Runs the steps that `make` returns, as far as that needs no waiting.
-  void start(FunctionRef<Steps(Context)> make);
+  void start(FunctionRef<Steps(Context)> make) {
+    if (team_->endpoint.failures.any()) take_failure();
+    steps_ = make(context());
+    run();
+  }
   // Waits for the end, and throws if that is a failure.
   void wait();
   void run_to_end(FunctionRef<Steps(Context)> make) {
@@ -62,6 +66,7 @@ class Execution : public Request, Task {
 
   void run() override;
   bool may_run_in_background() const override { return may_run_in_background_; }
+  [[gnu::cold]] void take_failure();
   bool must_stop() const { return error() || must_fall_back_; }
   void start_receive(const Context& context, int from, const Buffer& into, Check check,
                      Arrival* arrival = nullptr);

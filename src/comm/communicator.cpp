@@ -83,7 +83,9 @@ const CollectiveTeam* Communicator::collectives_with(ContextId id) const {
 }
 
 CollectiveTeam& Communicator::make_collectives(CollectiveMode mode) {
-  const ContextId id = contexts_of(context)[1 + static_cast<int>(mode)];
+  const ContextId id =
+      derive_context(context, mode == CollectiveMode::blocking ? ContextPurpose::collectives
+                                                               : ContextPurpose::nonblocking_collectives);
   Ref<CollectiveTeam>& team = collectives_[static_cast<int>(mode)];
   team = is_inter() ? make_ref<CollectiveTeam>(endpoint, local_group, group, rank, id)
                     : make_ref<CollectiveTeam>(endpoint, group, rank, id);

@@ -33,7 +33,7 @@ class BootstrapCollective;
 enum class CollectiveMode : std::uint8_t { blocking, nonblocking };
 inline constexpr std::array collective_modes{CollectiveMode::blocking, CollectiveMode::nonblocking};
 
-class Communicator final : public Team {
+class Communicator final : public Team, public Pooled {
  public:
   // An intracommunicator in which this process has `own_rank`.
   Communicator(Endpoint& home, const Ref<const Group>& ranks, int own_rank, ContextId id);
