@@ -155,7 +155,8 @@ TEST(Ordering, WindowLocks) {
   run_job(3, "", [](Process& process) {
     constexpr long rounds = 200;
     rma::Windows windows;
-    rma::Window window(windows, CommunicatorRef(&process.world()), rma::Flavor::shared, {nullptr, 16, 8}, false);
+    rma::Window window(windows, CommunicatorRef(&process.world()), rma::Flavor::shared, {nullptr, 16, 8},
+                       false);
     auto* counters = static_cast<long*>(window.shared_part(0).base);
     const rma::TargetBuffer second{0, 1, 1, &Datatype::predefined(TypeId::mpi_long)};
     for (long round = 0; round < rounds; ++round) {
