@@ -9,6 +9,7 @@ import time
 import pytest
 
 from jobs import parent_of, pids_by_rank, process_fields, running, wait_until
+from test_launchers import COMMON
 from test_mpiexec_hosts import Site
 
 TOLERANT = ["--timeout", 40, "--with-ft", "ulfm"]
@@ -182,3 +183,10 @@ def test_the_example_loses_a_rank_and_gets_the_right_answer(weft, heat, victim):
 def test_the_example_in_the_simulator(weft, heat):
     done = weft.sim("-n", 4, "--with-ft", "ulfm", "--kills", 1, "--seeds", 10, heat)
     assert done.returncode == 0 and done.stdout.count("correct") == 10, done.stdout + done.stderr
+
+
+def test_under_slurm_a_lost_node_costs_only_its_ranks(weft, deaths, slurm):
+    with running(*slurm[0].enter, "salloc", "-Q", "-N", 2, "--no-kill", weft.bin / "mpiexec", *TOLERANT, "-ppn", 2,
+                 "-n", 4, deaths, "work", 2, env=COMMON | slurm.env) as job:
+        os.kill(parent_of(parent_of(pids_by_rank(job, 4)[2])), signal.SIGKILL)
+        assert (job.wait(50), job.stdout.read()) == (0, "left: 0 1\n"), job.stderr.read()

@@ -242,11 +242,14 @@ void testany(State& state, const Requests& requests, int& index, int& flag, User
 
 void testall(State& state, const Requests& requests, int& flag, UserStatus statuses) {
   int settled = 0;
-  flag = state.progress().test([&] {
+  const bool has_results = state.progress().test([&] {
     while (settled < requests.size() && !is_pending(requests.find(settled))) ++settled;
     return settled == requests.size() || (state.endpoint().failures.any() && needs_recovery(requests));
   });
-  if (flag) waitall(state, requests, statuses);
+  flag = has_results;
+  for (int i = 0; flag && state.endpoint().failures.any() && i < requests.size(); ++i)
+    flag = !requests.find(i) || requests.find(i)->is_done();
+  if (has_results) waitall(state, requests, statuses);
 }
 
 void testsome(State& state, const Requests& requests, int& count, std::span<int> indices,

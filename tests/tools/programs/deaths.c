@@ -59,6 +59,7 @@ static void messages(void) {
   static char large[1 << 20];
   int value = 0, flag = 0;
   MPI_Request request;
+  MPI_Status status;
   last_rank_dies();
   REQUIRE(MPI_Recv(&value, 1, MPI_INT, last, 0, world, MPI_STATUS_IGNORE) == MPIX_ERR_PROC_FAILED);
   REQUIRE(MPI_Ssend(&value, 1, MPI_INT, last, 0, world) == MPIX_ERR_PROC_FAILED);
@@ -67,6 +68,8 @@ static void messages(void) {
   REQUIRE(MPI_Recv(&value, 1, MPI_INT, MPI_ANY_SOURCE, 0, world, MPI_STATUS_IGNORE) == MPIX_ERR_PROC_FAILED);
   MPI_Irecv(&value, 1, MPI_INT, MPI_ANY_SOURCE, 0, world, &request);
   REQUIRE(MPI_Wait(&request, MPI_STATUS_IGNORE) == MPIX_ERR_PROC_FAILED_PENDING);
+  REQUIRE(MPI_Testall(1, &request, &flag, &status) == MPI_ERR_IN_STATUS && !flag);
+  REQUIRE(status.MPI_ERROR == MPIX_ERR_PROC_FAILED_PENDING);
   REQUIRE(MPI_Barrier(world) == MPIX_ERR_PROC_FAILED);
   REQUIRE(MPIX_Comm_agree(world, &flag) == MPIX_ERR_PROC_FAILED);
 
