@@ -112,7 +112,7 @@ def test_a_rank_tells_of_its_own_crash_under_hydra(weft):
     for case, done in outcomes.items():
         if case in deaths:
             check_report(done.returncode, done.stderr, deaths[case], r"MPI_Barrier +crashes\.c:\d+",
-                         r"from crashes\.c:\d+ \((main|descend)\)")
+                         r"from crashes\.c:\d+ \(main\)|crashes\.c:\d+ \(descend\), repeatedly")
         else:
             assert (done.returncode, done.stderr) == (0, "")
 
