@@ -36,6 +36,8 @@ void* dlopen(const char* file, int) noexcept {
 char* dlerror() noexcept { return load_error.data(); }
 
 void* dlsym(void*, const char*) noexcept { return nullptr; }
+int dlinfo(void*, int, void*) noexcept { return -1; }
+int dlclose(void*) noexcept { return -1; }
 
 // Weft asks this to find its tools, so the answer is the library beside the mpiexec that started the job.
 int dladdr(const void*, Dl_info* info) noexcept {
