@@ -106,11 +106,11 @@ def test_the_bundled_libraries_have_their_licences(tree):
         assert list((tree / "share/doc/weft/bundled" / name).iterdir())
 
 
-def test_the_rpm_asks_only_for_glibc_and_installs(packages, bare_root):
+def test_the_rpm_asks_only_for_glibc_and_a_shell_and_installs(packages, bare_root):
     package, = packages.glob("*.rpm")
     rpm = ["rpm", "--root", bare_root]
     for needed in run(*rpm, "-qp", "--requires", package).splitlines():
-        assert re.match(r"(lib(c|m|dl|rt|pthread)\.so|ld-linux|rpmlib|rtld)", needed)
+        assert re.match(r"(lib(c|m|dl|rt|pthread)\.so|ld-linux|rpmlib|rtld|/bin/sh$)", needed)
     assert ".so" not in run(*rpm, "-qp", "--provides", package)
     run(*rpm, "--install", "--nodeps", "--force-debian", package)
     assert HEAT_IS_RIGHT.search(run_inside(bare_root, "/usr/lib64/weft/bin/mpiexec -n 4 ./heat"))
