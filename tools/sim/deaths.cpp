@@ -22,7 +22,8 @@ Deaths::Deaths(const Plan& plan, const Placement& placement, Random& rng)
         victims_.empty() && plan.victim >= 0 ? plan.victim : static_cast<int>(rng.below(plan.ranks));
     if (std::ranges::count(victims_, rank, &Victim::rank) > 0) continue;
     const bool follows = !victims_.empty() && rng.one_in(2);
-    victims_.push_back({rank, rng.of_any_scale(follows ? 6 : 10), follows ? victims_.size() : 0});
+    const int bits = follows ? 6 : plan.tolerates_faults && rng.one_in(2) ? 20 : 10;
+    victims_.push_back({rank, rng.of_any_scale(bits), follows ? victims_.size() : 0});
   }
 }
 
