@@ -27,7 +27,9 @@ REMOVING = r"""
 
 def absent_packages():
     listed = " ".join(re.findall(r"^build +(.*)", (ROOT / "scripts/packages.txt").read_text(), re.M)).split()
-    return " ".join([name for name in listed if name.endswith("-dev")] + ["ninja-build", "gfortran"])
+    # Boost's listed package is empty, and depends on those of one version.
+    boost = re.findall(r"^ii +([^:\s]+)", run("dpkg", "-l", "libboost*-dev"), re.M)
+    return " ".join([name for name in listed if name.endswith("-dev")] + boost + ["ninja-build", "gfortran"])
 
 
 @pytest.fixture(scope="module")
