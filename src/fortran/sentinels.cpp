@@ -1,12 +1,12 @@
 // Fortran's special addresses, such as MPI_IN_PLACE. They are variables in common blocks.
 //
-// Each Fortran executable and library has its own copy of the blocks, and all must bind to the same one as
+// A Fortran executable or library may have its own copy of the blocks, and all must bind to the same one as
 // this file. So the C library and mpiexec's preloaded module define them too: one of those comes before any
-// library that dlopen loads.
+// library that dlopen loads. They are in .data there, which makes GNU ld refer to them instead of making a
+// copy.
 #include <dlfcn.h>
 
 #include <atomic>
-#include <string_view>
 
 #include "fortran/arguments.hpp"
 
@@ -15,22 +15,37 @@ extern "C" [[gnu::weak, gnu::visibility("default")]] const std::atomic<bool> wef
 
 namespace {
 
+#ifdef OPEN_MPI
+constexpr const char* some_block = "mpi_fortran_bottom_";
+#else
+constexpr const char* some_block = "mpipriv1_";
+#endif
+
+// The C library's blocks lie within `blocks_span` of this address.
+const std::uintptr_t library_blocks = [] {
+  Dl_info own;
+  ::dladdr(some_block, &own);
+  return reinterpret_cast<std::uintptr_t>(
+      ::dlsym(::dlopen(own.dli_fname, RTLD_LAZY | RTLD_NOLOAD), some_block));
+}();
+constexpr std::uintptr_t blocks_span = 1024;
+
 [[gnu::cold]] const void* look_up_in_own_block(const void* address) {
   Dl_info found;
   if (!::dladdr(address, &found) || !found.dli_sname) return address;
-  const std::string_view name = found.dli_sname;
-  if (!name.starts_with("mpipriv") && !name.starts_with("mpifcmb") && !name.starts_with("mpi_fortran_"))
-    return address;
   const auto* own = static_cast<const char*>(::dlsym(RTLD_DEFAULT, found.dli_sname));
   return own ? own + (static_cast<const char*>(address) - static_cast<const char*>(found.dli_saddr))
              : address;
 }
 
-// A library that was opened with RTLD_DEEPBIND keeps its own copies of the blocks, which only their names
-// identify. For an address in one, this gives the same place in the copy that this file is bound to.
-const void* in_own_block(const void* address) {
+// A library that was opened with RTLD_DEEPBIND uses its own copies of the blocks, or else the C library's.
+// Only their names identify them. For an address in one, this gives the same place in the copy that this file
+// is bound to.
+const void* in_own_block(const void* address, const auto&... candidates) {
+  if ((candidates.is(address) || ...)) return address;
   const bool may_be_elsewhere =
-      &weft_has_deep_binding && weft_has_deep_binding.load(std::memory_order_relaxed);
+      reinterpret_cast<std::uintptr_t>(address) - library_blocks + blocks_span < 2 * blocks_span ||
+      (&weft_has_deep_binding && weft_has_deep_binding.load(std::memory_order_relaxed));
   return may_be_elsewhere ? look_up_in_own_block(address) : address;
 }
 
@@ -97,7 +112,7 @@ constexpr Sentinel argvs_null{&mpiprivc_[0], WEFT_IN_F08(WEFT_LINK_CONSTANT(argv
 namespace weft::fortran {
 
 void* as_buffer(void* address) {
-  const void* place = in_own_block(address);
+  const void* place = in_own_block(address, bottom, in_place, buffer_automatic);
   if (bottom.is(place)) return MPI_BOTTOM;
   if (in_place.is(place)) return MPI_IN_PLACE;
   return buffer_automatic.is(place) ? MPI_BUFFER_AUTOMATIC : address;
@@ -105,21 +120,23 @@ void* as_buffer(void* address) {
 
 // Accepts both MPI_STATUS_IGNORE and MPI_STATUSES_IGNORE, which programs mix up because they are equal in C.
 MPI_Status* as_status(int* status) {
-  const void* place = in_own_block(status);
+  const void* place = in_own_block(status, status_ignore, statuses_ignore);
   const bool is_ignored = status_ignore.is(place) || statuses_ignore.is(place);
   return is_ignored ? MPI_STATUS_IGNORE : reinterpret_cast<MPI_Status*>(status);
 }
 
 int* as_weights(int* weights) {
-  const void* place = in_own_block(weights);
+  const void* place = in_own_block(weights, unweighted, weights_empty);
   if (unweighted.is(place)) return MPI_UNWEIGHTED;
   return weights_empty.is(place) ? MPI_WEIGHTS_EMPTY : weights;
 }
 
-int* as_errcodes(int* codes) { return errcodes_ignore.is(in_own_block(codes)) ? MPI_ERRCODES_IGNORE : codes; }
+int* as_errcodes(int* codes) {
+  return errcodes_ignore.is(in_own_block(codes, errcodes_ignore)) ? MPI_ERRCODES_IGNORE : codes;
+}
 
 bool is_no_arguments(const char* strings) {
-  const void* place = in_own_block(strings);
+  const void* place = in_own_block(strings, argv_null, argvs_null);
   return argv_null.is(place) || argvs_null.is(place);
 }
 

@@ -88,6 +88,19 @@ def test_a_c_program_loads_and_unloads_two_fortran_libraries(weft, tmp_path, abi
         assert (done.returncode, done.stdout.splitlines()) == (0, ["42 0"] * 2 * len(plugins)), done.stderr
 
 
+@pytest.mark.parametrize("abi", ["standard", "mpich", "openmpi"])
+@pytest.mark.parametrize("language", ["c", "f90"])
+def test_special_addresses_under_deep_binding_need_no_preloaded_module(weft, tmp_path, abi, language):
+    plugin = compile_with(weft, "mpifort", tmp_path, f"--abi={abi}", "-shared", "-fPIC",
+                          SOURCES / "plugin.f90").rename(tmp_path / "plugin.so")
+    # A Fortran program has the blocks in its executable.
+    sources = ["-DMODE=RTLD_DEEPBIND", SOURCES / "plugin_host.c", "-ldl"]
+    host = compile_with(weft, "mpicc" if language == "c" else "mpifort", tmp_path, f"--abi={abi}", *sources,
+                        *([SOURCES / "plugin.f90"] if language == "f90" else []))
+    done = weft.mpiexec("-n", 2, "--keep-library", host, plugin)
+    assert (done.returncode, done.stdout.splitlines()) == (0, ["42 0"] * 2), done.stderr
+
+
 @pytest.mark.parametrize("compiler, is_seen", [pytest.param(MPICH, True, marks=needs_mpich),
                                                pytest.param(OPEN_MPI / "mpifort", False, marks=needs_open_mpi)])
 def test_a_c_tool_sees_the_fortran_calls_that_it_saw_on_the_original(weft, tmp_path, compiler, is_seen):

@@ -1,7 +1,6 @@
 // Open MPI's common blocks. The loader warns if one is larger than an executable's copy of it.
-#pragma GCC visibility push(default)
-_Alignas(64) int mpi_fortran_bottom_, mpi_fortran_in_place_, mpi_fortran_buffer_automatic_;
-_Alignas(64) int mpi_fortran_unweighted_, mpi_fortran_weights_empty_, mpi_fortran_errcodes_ignore_;
-_Alignas(64) int mpi_fortran_status_ignore_[6], mpi_fortran_statuses_ignore_[6];
-_Alignas(64) char mpi_fortran_argv_null_, mpi_fortran_argvs_null_;
-#pragma GCC visibility pop
+#define BLOCK _Alignas(64) __attribute__((visibility("default"), section(".data")))
+BLOCK int mpi_fortran_bottom_, mpi_fortran_in_place_, mpi_fortran_buffer_automatic_;
+BLOCK int mpi_fortran_unweighted_, mpi_fortran_weights_empty_, mpi_fortran_errcodes_ignore_;
+BLOCK int mpi_fortran_status_ignore_[6], mpi_fortran_statuses_ignore_[6];
+BLOCK char mpi_fortran_argv_null_, mpi_fortran_argvs_null_;

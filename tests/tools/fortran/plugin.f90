@@ -1,4 +1,4 @@
-! A library for dlopen. It has its own copy of MPI's common blocks, and leaves a callback behind.
+! A library for dlopen. It uses MPI's common blocks, and leaves a callback behind.
 subroutine run() bind(C)
   implicit none
   include 'mpif.h'
