@@ -31,13 +31,12 @@ const Datatype& uncommon_buffer_type(State& state, Handle type, Size count, cons
                                           Arg<Handle> type) {
   const auto row = type_handles.guess(type.value);
   Buffer buffer{const_cast<void*>(base.value), count(elements), &Datatype::predefined(row.id)};
-  if (row.handle != type.value) [[unlikely]]
-    buffer.type = &uncommon_buffer_type(state, type.value, elements.value, type.name);
   // MPI_BOTTOM and both values of MPI_IN_PLACE lie within 2 of address 0.
   const bool is_special = reinterpret_cast<std::uintptr_t>(base.value) + 2 <= 4;
-  Size bytes = 0;
-  if (is_special || !buffer.type->is_committed() ||
-      __builtin_mul_overflow(buffer.count, buffer.type->size(), &bytes)) [[unlikely]]
+  const bool is_uncommon = row.handle != type.value;
+  if (is_uncommon) [[unlikely]]
+    buffer.type = &uncommon_buffer_type(state, type.value, elements.value, type.name);
+  if (is_uncommon || is_special || buffer.count > INT32_MAX) [[unlikely]]
     check_data(buffer.base, buffer.count, *buffer.type, base.name, type.name);
   return located(state, buffer.base, buffer.count, *buffer.type);
 }

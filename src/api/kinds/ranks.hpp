@@ -14,8 +14,10 @@ namespace decode {
                                          ErrorClass error_class);
 
 inline int destination(const CommObject& comm, Arg<int> given) {
-  if (static_cast<unsigned>(given.value) < static_cast<unsigned>(comm.engine->size())) [[likely]]
+  if (static_cast<unsigned>(given.value) < static_cast<unsigned>(comm.engine->size())) [[likely]] {
+    if (given.value < 0) __builtin_unreachable();  // spares the body its test for no_process
     return given.value;
+  }
   if (given.value != abi.proc_null) reject_rank(*comm.engine, given.name, given.value, ErrorClass::rank);
   return no_process;
 }
