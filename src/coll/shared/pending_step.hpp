@@ -55,4 +55,69 @@ class PendingStep final : public Hook<>, public Condition {
   Segment::Step latest_step_ = 0, all_reached_ = 0;  // the segment's, from before `begin_reading`
 };
 
+// A buffer that does not fit at the end of the ring leaves that end unused, so it may take twice its size.
+inline Room::Room(Segment& segment, const ActiveCall& active, bool is_for_exchange)
+    : segment_(segment), active_(active), is_for_exchange_(is_for_exchange), wanted_(segment.all_reached_) {
+  if (is_for_exchange) return;
+  // BufferRing starts again at its front only if it knows that to be free.
+  if (segment.ring_.end() >= segment.next_look_at_readers_) look_at_readers();
+  const Size used = segment.ring_.end() - segment.position_of(segment.all_reached_);
+  if (Segment::is_before(segment.all_reached_, segment.step_ + 2 - Segment::depth) ||
+      used > segment.ring_.capacity - 2 * segment.buffer_capacity)
+    wanted_ = segment.step_that_frees_half();
+}
+
+inline bool Room::holds() const {
+  if (is_for_exchange_) return !segment_.has_pending_exchange_;
+  if (Segment::is_before(segment_.all_reached_, wanted_)) look_at_readers();
+  return !Segment::is_before(segment_.all_reached_, wanted_);
+}
+
+inline PendingStep::PendingStep(Segment& segment, Writers writers, bool is_exchange)
+    : segment_(segment),
+      active_(segment.active()),
+      step_(segment.step_),
+      missing_(is_exchange ? Writers{1 - segment.rank, 2 - segment.rank} : writers),
+      is_exchange_(is_exchange) {
+  segment.pending_steps_.push_back(*this);
+  if (is_exchange) segment.has_pending_exchange_ = true;
+}
+
+inline PendingStep::~PendingStep() {
+  if (is_reading_) {
+    segment_.step_ = latest_step_;
+    segment_.all_reached_ = all_reached_;
+  }
+  if (is_exchange_) segment_.has_pending_exchange_ = false;
+  unlink();
+  const List<PendingStep>& others = segment_.pending_steps_;
+  const Segment::Step oldest = others.empty() ? segment_.step_ : others.front().step_;
+  std::atomic<Segment::Step>& shown = segment_.oldest_read_by(segment_.rank);
+  if (shown.load(std::memory_order_relaxed) == oldest) return;
+  shown.store(oldest, std::memory_order_release);
+  segment_.wake_all();
+}
+
+inline bool PendingStep::has_exchanged() const {
+  return segment_.ping_pong_slot(1 - segment_.rank, segment_.exchanges_)
+             .step.load(std::memory_order_acquire) == static_cast<std::uint16_t>(segment_.exchanges_);
+}
+
+// If the partner publishes a step and no exchange, the collectives mismatch. `begin_reading` reports that.
+inline bool PendingStep::holds() const {
+  if (is_exchange_) return has_exchanged() || segment_.has_published(missing_.first, step_ + 1);
+  while (missing_.first < missing_.end && segment_.has_published(missing_.first, step_)) ++missing_.first;
+  return missing_.first == missing_.end;
+}
+
+inline void PendingStep::begin_reading() {
+  is_reading_ = true;
+  latest_step_ = std::exchange(segment_.step_, step_);
+  all_reached_ = segment_.all_reached_;
+  segment_.begin(active_);
+  if (!is_exchange_ || has_exchanged()) return;
+  segment_.report_other_call(missing_.first, segment_.slot(missing_.first, step_ + 1), Segment::any_total);
+  on_other_vector_size({segment_.team_, segment_.here_, missing_.first}, active_);
+}
+
 }  // namespace weft::coll

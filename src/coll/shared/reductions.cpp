@@ -145,12 +145,13 @@ void segment_reduce_flat(Segment& segment, const Buffer& input, const Buffer& re
   }
 }
 
-void publish_reduce(Segment& segment, const Buffer& input, int root) {
+[[gnu::flatten]] void publish_reduce(Segment& segment, const Buffer& input, int root) {
   if (is_exchange(segment, input, root)) return exchange_values(segment, input);
   publish_fragment(segment, input, bytes_in_memory(input), root);
 }
 
-void read_reduce(Segment& segment, const Buffer& input, const Buffer& result, const Operation& op, int root) {
+[[gnu::flatten]] void read_reduce(Segment& segment, const Buffer& input, const Buffer& result,
+                                  const Operation& op, int root) {
   if (is_exchange(segment, input, root))
     reduce_exchanged(segment, input, result, op);
   else if (root == all_ranks || root == segment.rank)
