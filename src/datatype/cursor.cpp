@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "datatype/walk.hpp"
+#include "os/processor.hpp"
 
 namespace weft {
 namespace {
@@ -46,12 +47,25 @@ template <class Loop>
 
 std::byte* pointer_to(Address address) { return reinterpret_cast<std::byte*>(address); }
 
+// With `ahead` > 0, it prefetches that far ahead in the source.
+template <Size ahead = 0>
 [[gnu::noinline]] void copy_strided(Address to, Size to_stride, Address from, Size from_stride, Size length,
                                     Size count) {
+  // The processor's prefetcher takes some cache lines to find each long run.
+  constexpr Size head = 4 * cache_line;
+  for (; length >= head && count > 1; --count, to += to_stride, from += from_stride) {
+    for (Size at = 0; at < head; at += cache_line) {
+      __builtin_prefetch(pointer_to(from + from_stride + at));
+      os::prefetch_for_writing(pointer_to(to + to_stride + at));
+    }
+    std::memcpy(pointer_to(to), pointer_to(from), length);
+  }
   with_copy_kernel(length, [=](auto copy_run) mutable {
 #pragma GCC unroll 4
-    for (; count > 0; --count, to += to_stride, from += from_stride)
+    for (; count > 0; --count, to += to_stride, from += from_stride) {
+      if constexpr (ahead > 0) __builtin_prefetch(pointer_to(from + ahead));
       copy_run(pointer_to(to), pointer_to(from));
+    }
   });
 }
 
@@ -61,17 +75,22 @@ template <Direction direction>
 class Packer : public Walker<Packer<direction>> {
  public:
   Packer(const std::byte* packed, Size size)
-      : packed_(reinterpret_cast<Address>(packed)), prefetched_(packed_), end_(packed_ + size) {}
+      : packed_(reinterpret_cast<Address>(packed)), end_(packed_ + size) {}
 
+  // The packed bytes of a message are in the sender's cache, and a loop over short runs has too few loads in
+  // flight to hide that latency. So unpacking prefetches them, but not beyond their end.
   void runs(Address first, Size length, Size count, Size stride) {
-    const bool prefetches = direction == Direction::unpack && length <= prefetch_step;
-    const Size tile = prefetches && length * count > prefetch_step ? prefetch_step / length : count;
-    for (; count > 0; count -= tile, first += Address(tile) * stride) {
-      const Size rows = std::min(count, tile);
-      if (prefetches) prefetch_packed();
-      move_strided(first, stride, packed_, length, length, rows);
-      packed_ += rows * length;
+    constexpr Size ahead = 2 * KiB;
+    const Size room = static_cast<Size>(end_ - packed_) - ahead;
+    Size early = 0;
+    if (direction == Direction::unpack && room >= length) {
+      early = room >= count * length ? count : room / length;
+      copy_strided<ahead>(first, stride, packed_, length, length, early);
     }
+    if (early < count)
+      move_strided(first + Address(early) * stride, stride, packed_ + early * length, length, length,
+                   count - early);
+    packed_ += count * length;
   }
 
   // An array of small structs is copied field by field, 64 structs at a time, so that each field gets the
@@ -97,16 +116,6 @@ class Packer : public Walker<Packer<direction>> {
   }
 
  private:
-  static constexpr Size prefetch_step = 2 * KiB;
-
-  // The packed bytes of a message are in the sender's cache, and a loop over short runs has too few loads in
-  // flight to hide that latency. So this fetches the step that is unpacked next, and the one after it.
-  void prefetch_packed() {
-    const Address end = std::min(end_, packed_ + 2 * prefetch_step);
-    for (prefetched_ = std::max(prefetched_, packed_); prefetched_ < end; prefetched_ += cache_line)
-      __builtin_prefetch(pointer_to(prefetched_));
-  }
-
   static void move_strided(Address user, Size user_stride, Address packed, Size packed_stride, Size length,
                            Size count) {
     if constexpr (direction == Direction::pack)
@@ -142,7 +151,7 @@ class Packer : public Walker<Packer<direction>> {
     }
   }
 
-  Address packed_, prefetched_, end_;
+  Address packed_, end_;
 };
 
 // Reports runs to `visit`, with adjacent ones joined.

@@ -75,10 +75,14 @@ WEFT_VECTOR_CODE void copy_with_prefetch(std::byte* to, const std::byte* from, S
   copy_rest(to, from, at, size);
 }
 
-WEFT_VECTOR_CODE void write_uncached(std::byte* to, const std::byte* from, Size size) {
+template <class Source>  // one that is not const is read exclusively
+WEFT_VECTOR_CODE void write_uncached(std::byte* to, Source* from, Size size) {
   Size at = std::min<Size>(size, -reinterpret_cast<std::uintptr_t>(to) % cache_line);
   copy_rest(to, from, 0, at);
-  for (; at + cache_line <= size; at += cache_line) copy_line<true>(to + at, from + at);
+  for (; at + cache_line <= size; at += cache_line) {
+    copy_line<true>(to + at, from + at);
+    if constexpr (!std::is_const_v<Source>) dirty_line(from + at);
+  }
   copy_rest(to, from, at, size);
   finish_uncached_stores();
 }
@@ -133,6 +137,12 @@ void stream_from_shared(const NodePolicy& policy, std::byte* to, std::byte* from
 void copy_uncached(const NodePolicy& policy, std::byte* to, const std::byte* from, Size size) {
   if (!policy.uncached_stores || !can_run_vector_code()) return copy_rest(to, from, 0, size);
   write_uncached(to, from, size);
+}
+
+void stream_uncached(const NodePolicy& policy, std::byte* to, std::byte* from, Size size, Stores stores) {
+  const bool is_exclusive = policy.exclusive_reads && stores == Stores::plain;
+  if (is_exclusive && policy.uncached_stores && can_run_vector_code()) return write_uncached(to, from, size);
+  copy_uncached(policy, to, from, size);
 }
 
 ExclusiveRead::ExclusiveRead(const NodePolicy& policy, std::byte* start, Size size)

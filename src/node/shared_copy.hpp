@@ -37,6 +37,8 @@ void stream_from_shared(const NodePolicy& policy, std::byte* to, std::byte* from
 
 // For a target so large that it would only push everything else out of the caches.
 void copy_uncached(const NodePolicy& policy, std::byte* to, const std::byte* from, Size size);
+// The same as an exclusive read.
+void stream_uncached(const NodePolicy& policy, std::byte* to, std::byte* from, Size size, Stores stores);
 
 // Makes any other reading of a buffer, such as unpacking or reducing, an exclusive read. The constructor
 // prefetches a small buffer, and the destructor overwrites one byte of each line.

@@ -147,10 +147,14 @@ void ShmLink::commit(const Header& header, Size size) {
     publish_inline(claim_.slot, header, bytes_at(staged_.data(), size));
   } else {
     RingSlot& slot = slot_for(claim_.slot);
-    // The reader is the next to write a bounce buffer. Where rep movsb pays, it does so as fast without an
-    // exclusive read, so a long payload is read as if rep movsb had written it.
-    const bool bounces = claimed_buffer_ != BounceBuffer::none;
-    const Stores read_as = bounces ? stores_for(context_.policy, size) : Stores::plain;
+    // An exclusive read of packed data is a pass of its own. For a long payload that pays only in a ring
+    // whose reader may be far, so the others are read as if rep movsb had written them.
+    const NodePolicy& policy = context_.policy;
+    const bool may_be_far =
+        policy.far_latency == NodePolicy::never || context_.memory.is_far(distance_, peer_index_, size);
+    const bool is_exclusive =
+        size < policy.large_payload || (claimed_buffer_ == BounceBuffer::none && may_be_far);
+    const Stores read_as = is_exclusive ? Stores::plain : Stores::string;
     slot.large = {static_cast<std::uint32_t>(size), claim_.byte_offset, read_as, claimed_buffer_};
     publish(slot, claim_.slot, header, static_cast<std::uint32_t>(size));
   }

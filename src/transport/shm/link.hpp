@@ -93,8 +93,8 @@ class ShmLink final : public Link, public Hook<> {
   const std::uint16_t sender_;  // this rank's local index + 1
   bool is_private_ = false;
   bool is_quiet_ = false;
+  Size messages_ = 0;  // not beside `bytes_`, or the compiler would add to both in a vector, which is slower
   Doorbell::Record& doorbell_;
-  Size messages_ = 0;
   Size bytes_ = 0;
   RingPosition freed_{};  // Ring::freed, as last read
   RingPosition claim_{};

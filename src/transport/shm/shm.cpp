@@ -319,12 +319,10 @@ class ShmTransport final : public Transport {
     reader.run_length = (to == reader.run_end ? reader.run_length : 0) + size;
     reader.run_end = to + size;
     std::byte* from = payload + reader.copied;
-    if (reader.bypasses_caches || reader.run_length > context_.policy.cached_receive_max) {
-      const ExclusiveRead reading(context_.policy, from, stores == Stores::plain ? size : 0);
-      copy_uncached(context_.policy, to, from, size);
-    } else {
+    if (reader.bypasses_caches || reader.run_length > context_.policy.cached_receive_max)
+      stream_uncached(context_.policy, to, from, size, stores);
+    else
       stream_from_shared(context_.policy, to, from, size, stores);
-    }
     reader.copied = filled;
   }
 

@@ -37,8 +37,8 @@ TEST(SharedCopy, carries_any_size_between_any_places_and_nothing_more) {
       std::copy_n(&source.bytes[from], size, &expected.bytes[to]);
 
       copy_to_shared(policy, shared.bytes.data(), &source.bytes[from], size, stores);
-      (below(2) == 0 ? stream_from_shared : copy_from_shared)(policy, &target.bytes[to], shared.bytes.data(),
-                                                              size, stores);
+      const auto read = std::array{copy_from_shared, stream_from_shared, stream_uncached}[below(3)];
+      read(policy, &target.bytes[to], shared.bytes.data(), size, stores);
 
       ASSERT_TRUE(target.bytes == expected.bytes) << size << " bytes from " << from << " to " << to;
       ASSERT_EQ(shared.bytes[size], untouched);
