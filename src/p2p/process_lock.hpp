@@ -37,7 +37,7 @@ class ProcessLock : NonMovable {
   }
 
   void lock_mutex() {
-    mutex_.lock();
+    if (!mutex_.try_lock()) lock_contended();
     mutex_holder_.store(os::this_thread_id(), std::memory_order_relaxed);
   }
   void unlock_mutex() {
@@ -45,6 +45,8 @@ class ProcessLock : NonMovable {
     mutex_.unlock();
   }
   bool holds_mutex() const { return mutex_holder_.load(std::memory_order_relaxed) == os::this_thread_id(); }
+  // For a thread that polls and does not hold the lock: pauses, and for longer if others want the mutex.
+  void give_way() const;
   // Releases the mutex until `condition` is notified or `limit` has passed.
   void wait(std::condition_variable& condition, os::Nanoseconds limit);
 
@@ -66,6 +68,9 @@ class ProcessLock : NonMovable {
   void forbid_bias();
 
  private:
+  static constexpr int most_pauses = 256;  // some microseconds
+
+  void lock_contended();
   void remove_bias();
 
   std::atomic<os::ThreadId> bias_ = os::no_thread;
@@ -73,6 +78,7 @@ class ProcessLock : NonMovable {
   std::atomic<os::ThreadId> mutex_holder_ = os::no_thread;
   os::ThreadId preferred_ = os::no_thread;
   bool is_bias_forbidden_ = false;
+  std::atomic<int> contenders_ = 0;
   std::mutex mutex_;
 };
 

@@ -11,6 +11,8 @@ namespace {
 constexpr os::Nanoseconds longest_sleep = 250 * os::millisecond;
 // A shorter wait is only the latency of a message, so the CallObserver is not told of it.
 constexpr os::Nanoseconds noticeable_wait = 5 * os::microsecond;
+// For each waiting thread, so that together they look at the lock about this often.
+constexpr os::Nanoseconds stand_by_time = 1 * os::microsecond;
 
 // Runs `action` at the end of a scope, however that ends.
 template <class Action>
@@ -148,16 +150,30 @@ void Progress::pause_between_tests() {
   scheduler_.yield();
 }
 
+void Progress::pause_between_polls() {
+  const Unlocked unlocked(*this);
+  lock_.give_way();
+}
+
 void Progress::wait_slow(const Waitable& what, FunctionRef<bool()> done) {
+  if (has_concurrent_callers_ && poll() && done()) return;  // in place of the first spin
   const bool sleeps_at_once = scheduler_.is_simulated();
   ListedWait waiting(*this, what, done);
   os::Nanoseconds now = waiting.since;
   os::Nanoseconds idle_since = now;
-  const AtScopeEnd end{[&] { spin_policy_.note_end_of_wait(now - idle_since); }};
+  std::uint64_t seen_polls = polls_;
+  const AtScopeEnd end{[&] {
+    spin_policy_.note_end_of_wait(now - idle_since);
+    Wait& next = &waits_.front() == &waiting ? waits_.back() : waits_.front();
+    if (now > waiting.since) next.is_standing_by.store(false, std::memory_order_relaxed);
+  }};
   for (CallObserver* unnotified = call_observer_;;) {
     if (unnotified && (sleeps_at_once || is_oversubscribed() || now - waiting.since >= noticeable_wait))
       std::exchange(unnotified, nullptr)->on_wait(what);
-    const bool worked = poll();
+    const bool stands_by =
+        std::exchange(seen_polls, polls_) != polls_ && threaded_ && spin_policy_.has_core_for_thread();
+    const bool worked = !stands_by && poll();
+    if (!stands_by || stand_by(waiting)) seen_polls = polls_;
     if (done()) return;
     if (worked && !has_concurrent_callers_ && !is_oversubscribed()) {
       if (spin_until(done)) return;
@@ -169,8 +185,7 @@ void Progress::wait_slow(const Waitable& what, FunctionRef<bool()> done) {
     const SpinPolicy::Action action =
         sleeps_at_once ? SpinPolicy::Action::sleep : spin_policy_.next_action(now, idle_since, waiters_ > 1);
     if (worked || action == SpinPolicy::Action::spin) {
-      const Unlocked unlocked(*this);
-      os::relax();
+      if (!stands_by) pause_between_polls();
     } else if (action == SpinPolicy::Action::yield) {
       spin_policy_.note_giving_way(scheduler_);
       const Unlocked unlocked(*this);
@@ -186,6 +201,18 @@ void Progress::wait_slow(const Waitable& what, FunctionRef<bool()> done) {
   }
 }
 
+// While another thread polls, this one spins on its own flag and keeps off the lock. The flag is lowered when
+// the wait is done, or when it is to poll in place of one that has ended. True if that has happened.
+bool Progress::stand_by(Wait& wait) {
+  const os::Nanoseconds end = scheduler_.now() + (waiters_ + 1) * stand_by_time;
+  wait.is_standing_by.store(true, std::memory_order_relaxed);
+  {
+    const Unlocked unlocked(*this);
+    while (wait.is_standing_by.load(std::memory_order_relaxed) && scheduler_.now() < end) os::relax();
+  }
+  return !wait.is_standing_by.exchange(false, std::memory_order_relaxed);
+}
+
 void Progress::wait_on_descriptor(int descriptor, const Waitable& what, FunctionRef<bool()> done) {
   if (done()) return;
   AwaitedDescriptor awaited(descriptor);
@@ -198,13 +225,13 @@ void Progress::sleep(FunctionRef<bool()> done) {
   if (!lock_.holds_mutex()) return sleep_on_transports(done);
   Sleeper sleeper(done);
   sleepers_.push_back(sleeper);
-  if (has_transport_sleeper_) {
+  if (transport_sleeper_) {
     if (!done()) lock_.wait(sleepers_wakeup_, longest_sleep);
     return;
   }
-  has_transport_sleeper_ = sleeper.is_on_transports = true;
+  transport_sleeper_ = &sleeper;
   const AtScopeEnd release_transports{[this] {
-    has_transport_sleeper_ = false;
+    transport_sleeper_ = nullptr;
     if (eventfd_t count = 0; std::exchange(wake_event_is_set_, false))
       ::eventfd_read(wake_event_.get(), &count);
     sleepers_wakeup_.notify_all();
@@ -213,7 +240,7 @@ void Progress::sleep(FunctionRef<bool()> done) {
 }
 
 void Progress::sleep_on_transports(FunctionRef<bool()> done) {
-  assert(lock_.holds_mutex() == has_transport_sleeper_);
+  assert(lock_.holds_mutex() == (transport_sleeper_ != nullptr));
   Wakeup wakeup{{}, longest_sleep, thread_ && thread_->is_this_thread()};
   if (wake_event_) wakeup.descriptors.push_back(wake_event_.get());
   for (const AwaitedDescriptor& awaited : awaited_descriptors_) wakeup.descriptors.push_back(awaited.number);
@@ -238,11 +265,14 @@ void Progress::unlock_and_wake() {
   // A program may make queries such as MPI_Comm_rank from any thread, even while the lock comes into use.
   if (!lock_.holds_mutex()) return;
   bool must_wake = !sleepers_.empty() && waiters_ > 0 && has_ready_task(false);
-  must_wake = must_wake || (has_transport_sleeper_ && !is_sleep_short_ && needs_polling());
+  must_wake = must_wake || (transport_sleeper_ && !is_sleep_short_ && needs_polling());
   try {
+    for (Wait& wait : waits_)
+      if (wait.is_standing_by.load(std::memory_order_relaxed) && wait.done())
+        wait.is_standing_by.store(false, std::memory_order_relaxed);
     for (const Sleeper& sleeper : sleepers_) {
       if (must_wake || !sleeper.done()) continue;
-      must_wake = sleeper.is_on_transports;
+      must_wake = &sleeper == transport_sleeper_;
       if (!must_wake) sleepers_wakeup_.notify_all();
     }
   } catch (const std::exception&) {
@@ -255,7 +285,7 @@ void Progress::unlock_and_wake() {
 
 void Progress::wake_sleepers() {
   sleepers_wakeup_.notify_all();
-  if (has_transport_sleeper_ && wake_event_ && !std::exchange(wake_event_is_set_, true))
+  if (transport_sleeper_ && wake_event_ && !std::exchange(wake_event_is_set_, true))
     ::eventfd_write(wake_event_.get(), 1);
 }
 
@@ -276,7 +306,8 @@ void Progress::reset_after_fork() {
   std::construct_at(&sleepers_);
   std::construct_at(&waits_);
   waiters_ = 0;
-  has_transport_sleeper_ = is_in_background_task_ = is_locked_for_fork_ = false;
+  transport_sleeper_ = nullptr;
+  is_in_background_task_ = is_locked_for_fork_ = false;
   thread_ = nullptr;
   // The parent's are in shared memory.
   trail_ = &own_trail_;

@@ -57,6 +57,7 @@ struct Wait : Hook<> {
   const FunctionRef<bool()> done;
   const os::Nanoseconds since;
   const std::thread::id thread = std::this_thread::get_id();
+  std::atomic<bool> is_standing_by = false;  // see Progress::stand_by
 };
 
 // Is told about waits that last long enough to sleep.
@@ -250,7 +251,6 @@ class Progress : NonMovable {
     explicit Sleeper(FunctionRef<bool()> condition) : done(condition) {}
     ~Sleeper() { unlink(); }
     FunctionRef<bool()> done;
-    bool is_on_transports = false;
   };
 
   struct AwaitedDescriptor : Hook<> {
@@ -297,7 +297,9 @@ class Progress : NonMovable {
   }
   bool run_tasks(bool worked);
   void pause_between_tests();
+  void pause_between_polls();
   void wait_slow(const Waitable& what, FunctionRef<bool()> done);
+  bool stand_by(Wait& wait);
   void sleep(FunctionRef<bool()> done);
   void sleep_on_transports(FunctionRef<bool()> done);
   bool needs_polling() const;
@@ -331,7 +333,7 @@ class Progress : NonMovable {
   std::condition_variable sleepers_wakeup_;
   os::Descriptor wake_event_;
   List<Sleeper> sleepers_;
-  bool has_transport_sleeper_ = false;
+  const Sleeper* transport_sleeper_ = nullptr;
   bool is_sleep_short_ = false;  // that thread knows of work that needs polling
   bool wake_event_is_set_ = false;
   int waiters_ = 0;

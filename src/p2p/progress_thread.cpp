@@ -166,12 +166,10 @@ void ProgressThread::serve() {
     if (worked && !progress_.is_oversubscribed())
       linger_until = clock.now() + (servers_ > 0 ? server_linger : linger);
     if (must_end()) break;
-    if (worked || clock.now() < linger_until) {
-      const Progress::Unlocked unlocked(progress_);
-      os::relax();
-    } else {
+    if (worked || clock.now() < linger_until)
+      progress_.pause_between_polls();
+    else
       progress_.sleep([&] { return must_end() || progress_.has_ready_task(true); });
-    }
   } while (!must_end());
   show_serving(false);
   is_serving_ = false;

@@ -20,6 +20,8 @@ class SpinPolicy {
   void share_yield_times(YieldTimes& times) { yield_times_ = &times; }
   // For MPI_THREAD_MULTIPLE: the program may have more threads than the rank has cores.
   void expect_threads() { has_threads_ = true; }
+  // True if the program's threads seem to run at the same time.
+  bool has_core_for_thread() const { return has_threads_ && !oversubscribed_ && !contended_; }
 
   // How many polls a wait makes before it first reads the clock. A contended core gets some too: only a yield
   // can show that it is free again, and short waits never yield.

@@ -96,6 +96,32 @@ TEST_F(ProgressWithThreads, AConditionThrowsInAnotherThread) {
   other.join();
 }
 
+// Each thread needs a poll for each of its waits, and leaves at once afterwards, also if it polled for
+// others.
+TEST_F(ProgressWithThreads, ThreadsTakeOverThePollingFromEachOther) {
+  struct Turn final : Task {
+    void run() override { ++runs; }
+    int runs = 0;
+  };
+  const auto take_turns = [this](int turns) {
+    for (Turn turn; turn.runs < turns;) {
+      progress.enter("MPI_Wait", nullptr);
+      const int before = turn.runs;
+      int looks = before % 8;
+      wait([&] {
+        if (looks-- == 0) progress.schedule(turn);
+        return turn.runs > before;
+      });
+      EXPECT_EQ(turn.runs, before + 1);
+      progress.leave();
+    }
+  };
+  const Progress::Unlocked unlocked(progress);
+  std::vector<std::thread> threads;
+  for (const int turns : {300, 1000, 3000}) threads.emplace_back(take_turns, turns);
+  for (std::thread& thread : threads) thread.join();
+}
+
 TEST_F(ProgressWithThreads, TheThreadOnTheTransportsSleepsOnWhenAnothersWaitEnds) {
   const auto start_waiting = [&](auto done) {
     return std::thread([this, done] {
