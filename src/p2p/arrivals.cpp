@@ -99,7 +99,7 @@ void Messenger::deliver(ReceiveRequest& request, const Message& message, bool ma
 void Messenger::dispatch(Peer& from, const Header& header, Bytes payload) {
   const auto message = std::bit_cast<ControlHeader>(header);
   switch (message.kind) {
-    case MessageKind::credit: from.credit += message.amount; return sender_.on_credit(from);
+    case MessageKind::credit: return sender_.on_credit(from, message.amount);
     case MessageKind::recall: return flow_control_.on_recall(from);
     case MessageKind::release: return flow_control_.on_release(from, message.amount);
     case MessageKind::rts:

@@ -51,7 +51,7 @@ void FlowControl::review(Peer& from) {
   if (shortfall(from) > 0 && !from.failure && !waiting_.holds(from.account)) {
     waiting_.push_back(from.account);
     use_small_batches(from);
-    if (from.owed >= from.return_at) return_credit(from);
+    return_if_due(from);
   }
   serve_waiting();
   if (!waiting_.empty()) recall(time_to_use_credit);
@@ -64,7 +64,7 @@ void FlowControl::on_release(Peer& from, Size amount) {
   account.window -= amount;
   update_charge(account);
   use_small_batches(from);
-  if (from.owed >= from.return_at) return_credit(from);
+  return_if_due(from);
   review(from);
 }
 
@@ -95,15 +95,20 @@ void FlowControl::on_fruitless_tests() {
 }
 
 void FlowControl::send_credit(Peer& to) {
-  CreditAccount& account = to.account;
-  to.return_at = account.window / 4;
+  to.return_at = to.account.window / 4;
   if (!waiting_.empty()) use_small_batches(to);
-  if (to.owed == 0 || to.failure) return;
-  endpoint_.peers.send(to, control(MessageKind::credit, {}, std::exchange(to.owed, 0)));
-  if (account.charged == 0) return;
-  if (recallable_.holds(account)) recallable_.remove(account);
-  recallable_.push_back(account);
-  account.credited_at = endpoint_.scheduler.now();
+  if (const Size amount = take_owed(to)) endpoint_.peers.send(to, control(MessageKind::credit, {}, amount));
+}
+
+Size FlowControl::take_owed(Peer& to) {
+  CreditAccount& account = to.account;
+  if (to.owed == 0 || to.failure) return 0;
+  if (account.charged > 0) {
+    if (recallable_.holds(account)) recallable_.remove(account);
+    recallable_.push_back(account);
+    account.credited_at = endpoint_.scheduler.now();
+  }
+  return std::exchange(to.owed, 0);
 }
 
 // Adds to what is owed, as far as the budget goes.

@@ -28,10 +28,16 @@ class FlowControl final : public StallObserver, NonMovable {
 
   // The receiver's side. A message that used credit has been copied to its receive buffer.
   void on_consumed(Peer& from, Size bytes) {
-    from.owed += cost_of(bytes);
-    if (from.owed >= from.return_at) [[unlikely]]
-      return_credit(from);
+    owe(from, bytes);
+    return_if_due(from);
   }
+  // The two steps of that. A CTS between them carries the credit, unless the budget may need it.
+  static void owe(Peer& from, Size bytes) { from.owed += cost_of(bytes); }
+  void return_if_due(Peer& to) {
+    if (to.owed >= to.return_at) [[unlikely]]
+      return_credit(to);
+  }
+  Size credit_for_cts(Peer& to) { return waiting_.empty() && !to.account.is_written_off ? take_owed(to) : 0; }
   // A message that used credit enters and leaves the unexpected queue.
   static void hold(Peer& from, Size bytes) { from.account.held += cost_of(bytes); }
   static void unhold(Peer& from, Size bytes) { from.account.held -= cost_of(bytes); }
@@ -54,6 +60,7 @@ class FlowControl final : public StallObserver, NonMovable {
 
   void return_credit(Peer& to);
   void send_credit(Peer& to);
+  Size take_owed(Peer& to);
   void grant(Peer& to, Size wanted);
   void reclaim_owed(Peer& from);
   void update_charge(CreditAccount& account);

@@ -208,10 +208,10 @@ void Messenger::cancel(SendRequest& request) noexcept {
   if (!request.is_linked()) return;
   Peer& peer = *request.peer;
   peers_.unqueue(request);
-  if (!peer.failure) peer.credit += FlowControl::cost_of(request.buffer.size());
+  const Size cost = FlowControl::cost_of(request.buffer.size());
   request.status.cancelled = true;
   request.complete();
-  sender_.on_credit(peer);
+  sender_.on_credit(peer, cost);
 }
 
 void Messenger::cancel(ReceiveRequest& request) noexcept {

@@ -32,7 +32,7 @@ class RendezvousReceive final : public Pooled, Completion {
 
   void on_claimed() {
     message_ = nullptr;
-    if (rts.is_revocable) send(MessageKind::matched);
+    if (rts.is_revocable()) send(MessageKind::matched);
   }
 
   void match(ReceiveRequest& receive, const Status& status, bool may_be_stale) noexcept {
@@ -57,7 +57,7 @@ class RendezvousReceive final : public Pooled, Completion {
     if (is_revoked_) return end_if_done();
     if (missing_ == 0) {
       // The acknowledgement shows that the send was not revoked, since a revoke would arrive first.
-      awaits_ack_ = rts.is_revocable;
+      awaits_ack_ = rts.is_revocable();
       send(MessageKind::fin, rts.size, awaits_ack_);
       return end_if_done();
     }
@@ -125,16 +125,17 @@ class RendezvousReceive final : public Pooled, Completion {
     endpoint().peers.send(peer, control(kind, rts.id, amount, flag));
   }
   void send_cts(Size offset, Size size, const RemoteMemory& memory = {}) {
-    const Cts cts{offset, memory};
+    const Cts cts{offset, owner_.flow_control_.credit_for_cts(peer), memory};
     endpoint().peers.send(peer, control(MessageKind::cts, rts.id, size), payload_of(cts));
   }
 
   void match_with_prefix() {
     const Size rest = std::max<Size>(0, missing_ - rts.prefix);
     const Size unwanted = rts.size - rts.prefix - rest;
+    owe_prefix_credit();
     if (rest > 0) ask_for(rest);
     if ((rest == 0 || unwanted > 0) && !rts.needs_no_answer()) send(MessageKind::fin, unwanted);
-    return_prefix_credit();
+    owner_.flow_control_.return_if_due(peer);
     store_prefix(0, bytes_at(data_.get(), early_bytes_));
   }
 
@@ -156,9 +157,14 @@ class RendezvousReceive final : public Pooled, Completion {
     end_if_done();
   }
 
-  void return_prefix_credit() {
+  void owe_prefix_credit() {
     if (std::exchange(holds_prefix_, false)) FlowControl::unhold(peer, rts.prefix);
-    if (rts.prefix > 0) owner_.flow_control_.on_consumed(peer, rts.prefix);
+    FlowControl::owe(peer, rts.prefix);
+  }
+  void return_prefix_credit() {
+    if (rts.prefix == 0) return;
+    owe_prefix_credit();
+    owner_.flow_control_.return_if_due(peer);
   }
 
   // For the `size` bytes behind the prefix. A short message is not staged: if deferred, it may come whole.
@@ -227,9 +233,9 @@ class RendezvousReceive final : public Pooled, Completion {
     own.sees_sender_compute = choose() != Protocol::get && is_sender_computing();
     own.sees_sender_serve = own.sees_sender_compute && endpoint().node_memory->is_serving(peer.id());
     Protocol protocol = choose();
-    const bool only_writes = rts.is_revocable || rts.sender.is_on_gpu;  // the sender lets nobody read
+    const bool only_writes = rts.is_revocable() || rts.sender.is_on_gpu;  // the sender lets nobody read
     if (is_contested_ || (rts.memory.address == 0 && !only_writes)) protocol = Protocol::stream;
-    if (rts.is_revocable && protocol != Protocol::stream) protocol = Protocol::put;
+    if (rts.is_revocable() && protocol != Protocol::stream) protocol = Protocol::put;
     if (protocol == Protocol::put || protocol == Protocol::split_copy)
       endpoint().peers.try_or_lose(peer,
                                    [&] { key_ = peer.transport.expose(*into.host_bytes(0, missing_)); });
@@ -380,7 +386,7 @@ void RendezvousReceiver::on_rts(Peer& from, const Envelope& envelope, Bytes payl
   if (has_offer) made->offer = std::make_unique<gpu::Offer>(read_payload<GpuRts>(payload).offer);
   RendezvousReceive& receive = *(receives_[{from.id().key(), rts.id}] = std::move(made));
   auto* request = static_cast<ReceiveRequest*>(posted.find_or_suspend(pattern_of(envelope)));
-  if (request) rts.is_revocable ? posted.set_reserved(*request, true) : posted.remove(*request);
+  if (request) rts.is_revocable() ? posted.set_reserved(*request, true) : posted.remove(*request);
   if (!request) {
     MessagePtr message = Message::make(endpoint_.pool, &from, pattern_of(envelope), envelope.signature, {});
     message->size = rts.size;
@@ -398,7 +404,7 @@ void RendezvousReceiver::match(const Message& message, ReceiveRequest& request, 
 }
 
 bool RendezvousReceiver::is_revocable(const Message& message) {
-  return message.rendezvous && message.rendezvous->rts.is_revocable;
+  return message.rendezvous && message.rendezvous->rts.is_revocable();
 }
 
 bool RendezvousReceiver::is_cancellable(const Message& message) {

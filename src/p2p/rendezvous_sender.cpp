@@ -136,7 +136,7 @@ class RendezvousSend final : public Pooled,
   class Answer : public Stream, public Pooled, public Hook<> {
    public:
     Answer(RendezvousSend& send, const Buffer& source, Size offset, Size size)
-        : Stream(source, offset, size, {send.fragment_size(), 0}),
+        : Stream(source, offset, size, {send.fragment_size(), 0, send.peer.rendezvous_sends == 1}),
           send_(send),
           source_(source),
           offset_(offset),
@@ -206,7 +206,7 @@ class RendezvousSend final : public Pooled,
       else
         data.copy_out(offset_, slot_.get(), size_);
       if (rest_ > 0 && !send_.peer.failure)
-        send_.peers().try_or_lose(send_.peer, [&] { send_.answer({offset_ + size_, memory_}, rest_); });
+        send_.peers().try_or_lose(send_.peer, [&] { send_.answer({offset_ + size_, 0, memory_}, rest_); });
       if (!is_copying_) start(memory_);
     }
 
@@ -237,7 +237,7 @@ class RendezvousSend final : public Pooled,
   bool is_queued() const { return peer.backlog.holds(*this); }
   // A FIN or a revoke has come while part of the prefix was still queued.
   bool has_ended_in_backlog() const { return rts.prefix > 0 && unsent_ == 0; }
-  bool may_detach_unmatched() const { return rts.is_cancellable && !rts.is_revocable; }
+  bool may_detach_unmatched() const { return rts.is_cancellable && !rts.is_synchronous; }
   bool may_be_read() const { return (key_ || offer_) && unclaimed_ > 0 && !are_reads_void_; }
 
   // The receiver can unpack a fragment only when it is whole, so small ones keep both cores busy. But each
@@ -262,7 +262,9 @@ class RendezvousSend final : public Pooled,
     return send_packed(link, header, data_, 0, rts.size);
   }
 
-  // The prefix is copied, so that the send can be cancelled or detached whatever the receiver does.
+  // The prefix is copied, so that the send can be cancelled or detached whatever the receiver does. Its
+  // fragments grow: each costs both ends a system call, but one that begins to arrive before the receive is
+  // posted is copied aside whole.
   Sent push_with_prefix(Link& link) {
     if (!is_announced_) {
       const Sent sent = link.try_send(request->destination.envelope(MessageKind::rts), payload_of(rts));
@@ -271,7 +273,8 @@ class RendezvousSend final : public Pooled,
       is_matched_ = rts.needs_no_answer();  // so that it can no longer be cancelled
     }
     for (Size size = 0; prefix_sent_ < rts.prefix; prefix_sent_ += size) {
-      size = std::min(rts.prefix - prefix_sent_, link.limits.message);
+      size = std::min(rts.prefix - prefix_sent_,
+                      link.limits.message + (data_.host_bytes() ? 2 * prefix_sent_ : 0));
       const Sent sent =
           send_packed(link, control(MessageKind::fragment, rts.id, prefix_sent_), data_, prefix_sent_, size);
       if (sent != Sent::yes) return sent;
@@ -360,14 +363,12 @@ void RendezvousSender::start(SendRequest& request, Protocol protocol, const Send
   // A process answers its own cancel in the next poll, so that cancel needs no timeout.
   const bool is_cancellable = request.options.is_cancellable && peer.id() != endpoint_.identity.self;
   const bool is_synchronous = request.mode == SendMode::synchronous;
-  const bool is_revocable = is_cancellable && is_synchronous;
-  const Size size = request.buffer.size();
-  const Rts rts{TransferId{++last_id_}, size, side, is_cancellable, is_revocable, is_synchronous};
+  const Rts rts{TransferId{++last_id_}, request.buffer.size(), side, is_cancellable, is_synchronous};
   std::unique_ptr<RendezvousSend> made(new (endpoint_.pool) RendezvousSend(*this, request, rts));
   RendezvousSend& send = *(sends_[rts.id] = std::move(made));
   try {
     // A revocable send is never read, so that no byte of it can arrive without this process.
-    const bool may_go_ahead = !is_revocable && protocol != Protocol::deferred_eager;
+    const bool may_go_ahead = !rts.is_revocable() && protocol != Protocol::deferred_eager;
     if (may_go_ahead && side.is_on_gpu)
       send.offer();
     else if (may_go_ahead && protocol != Protocol::stream)
@@ -447,9 +448,11 @@ void RendezvousSender::on_message(Peer& from, const ControlHeader& header, Bytes
     endpoint_.peers.send(from, control(MessageKind::fin_ack, header.id));
   const auto found = sends_.find(header.id);
   if (found != sends_.end() && &found->second->peer == &from) found->second->on_message(header, payload);
+  if (header.kind == MessageKind::cts) on_credit(from, read_payload<Cts>(payload).credit);
 }
 
-void RendezvousSender::on_credit(Peer& from) noexcept {
+void RendezvousSender::on_credit(Peer& from, Size amount) noexcept {
+  if (!from.failure) from.credit += amount;
   while (FlowControl::has_credit(from) && !from.deferred_sends.empty())
     from.deferred_sends.pop_front().undefer();
 }

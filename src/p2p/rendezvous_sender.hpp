@@ -34,7 +34,7 @@ class RendezvousSender final : Task {
 
   void on_message(Peer& from, const ControlHeader& header, Bytes payload);
   // Sends the data of as many deferred messages as the credit allows.
-  void on_credit(Peer& from) noexcept;
+  void on_credit(Peer& from, Size amount = 0) noexcept;
   void on_failure(Peer& lost) noexcept;
   // Cancels the sends that `failures` ends, and gives them their error.
   void cancel_failed(const Failures& failures) noexcept;

@@ -21,7 +21,7 @@ void StagedReceive::on_slot(gpu::Slots::Slot slot) {
     peers_.try_or_lose(peer_, [&] {
       piece.key = peer_.transport.expose(mutable_bytes_at(piece.slot.get(), gpu::slot_size));
     });
-  Cts cts{piece.offset, {}};
+  Cts cts{piece.offset, 0, {}};
   if (piece.key) cts.memory = {reinterpret_cast<std::uintptr_t>(piece.slot.get()) - piece.offset, *piece.key};
   if (peer_.failure) withdraw(piece);
   peers_.send(peer_, control(MessageKind::cts, rts_.id, size), payload_of(cts));

@@ -3,10 +3,11 @@
 namespace weft {
 
 Sent Stream::push(Link& link) {
+  const Size most = sizes_.is_alone ? link.limits.zero_copy_alone : link.limits.zero_copy;
   while (next_ < end_) {
     const Size left = end_ - next_;
     const auto in_place = link.limits.zero_copy > 0 && left >= sizes_.zero_copy_min
-                              ? data_.host_bytes(next_, std::min(left, link.limits.zero_copy))
+                              ? data_.host_bytes(next_, std::min(left, most))
                               : std::nullopt;
     const Size size = in_place ? std::ssize(*in_place) : std::min(left, sizes_.fragment);
     const Sent sent = in_place ? link.try_send_zero_copy(header_at(next_), *in_place, *this)

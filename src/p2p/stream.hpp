@@ -13,8 +13,9 @@ class Stream : public Outgoing, public Completion {
 
  protected:
   struct Sizes {
-    Size fragment;       // the most that is copied into one message
-    Size zero_copy_min;  // the least that is sent without a copy, where the link can do that
+    Size fragment;          // the most that is copied into one message
+    Size zero_copy_min;     // the least that is sent without a copy, where the link can do that
+    bool is_alone = false;  // no other stream to the peer is open
 
     static Sizes whole_messages(const Link& link) { return {link.limits.message, link.limits.message + 1}; }
   };

@@ -74,12 +74,13 @@ struct RemoteMemory {
 struct Rts {
   // Such a send is complete when its prefix has been sent, as an eager one is.
   bool needs_no_answer() const { return prefix > 0 && prefix == size && sender.may_buffer; }
+  // The sender may cancel such a send even after a match.
+  bool is_revocable() const { return is_cancellable && is_synchronous; }
 
   TransferId id;
   Size size;
   SendSide sender;
   bool is_cancellable = false;
-  bool is_revocable = false;  // cancellable and synchronous: the sender may cancel it even after a match
   bool is_synchronous = false;
   // Bytes that follow as fragments without a CTS, on credit. The first CTS or FIN claims them too.
   Size prefix = 0;
@@ -97,6 +98,7 @@ struct GpuRts {
 
 struct Cts {
   Size offset;
+  Size credit;          // as in a message of that kind, which would cost a system call of its own over TCP
   RemoteMemory memory;  // the whole receive buffer, if the sender is to write into it
 };
 

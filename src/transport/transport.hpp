@@ -27,14 +27,15 @@ enum class Sent : std::uint8_t {
 };
 
 struct Limits {
-  Size eager = 0;              // up to this size, a message is best sent without waiting for its receive
-  Size message = 0;            // the most that reserve takes, and the best size for a packed fragment
-  Size zero_copy = 0;          // the most that try_send_zero_copy takes; 0 if it is not offered
+  Size eager = 0;      // up to this size, a message is best sent without waiting for its receive
+  Size message = 0;    // the most that reserve takes, and the best size for a packed fragment
+  Size zero_copy = 0;  // the most that try_send_zero_copy takes; 0 if it is not offered
+  Size zero_copy_alone = zero_copy;  // the best size for that when no other message is under way
   Size direct = 0;             // from this size on, `read` beats a stream of messages; 0 if it is not offered
   Size prefix = 0;             // the most of a larger message that is best sent ahead of its receive
   bool copies_by_cpu = false;  // `read` and `write` keep the caller's core busy
 
-  // The most that try_send takes.
+  // The most that try_send takes, apart from a fragment of a prefix, which may be as long as that.
   Size copied() const { return std::max(eager, message); }
   bool prefers_direct(Size size) const { return direct > 0 && size >= direct; }
 };

@@ -5,8 +5,14 @@
 
 namespace weft::tcp {
 
-inline constexpr Limits link_limits{
-    .eager = 64 * KiB, .message = 128 * KiB, .zero_copy = 16 * MiB, .prefix = 512 * KiB};
+// The kernel cuts a write into pieces of just under 64 KiB, and each costs about the same. So `message` stays
+// below two of them. A message that is alone is not spliced: that would free the sender's core, but costs the
+// receiver more, and the program when it next writes the buffer.
+inline constexpr Limits link_limits{.eager = 64 * KiB,
+                                    .message = 126 * KiB,
+                                    .zero_copy = 16 * MiB,
+                                    .zero_copy_alone = 1008 * KiB,
+                                    .prefix = 2 * MiB};
 
 struct Frame {
   enum class Kind : std::uint32_t {
@@ -25,7 +31,7 @@ struct Frame {
 
   bool is_valid() const {
     switch (kind) {
-      case Kind::message: return size <= link_limits.message;
+      case Kind::message: return size <= link_limits.prefix;
       case Kind::zero_copy: return size <= link_limits.zero_copy;
       case Kind::closing:
       case Kind::ack: return size == 0;

@@ -14,12 +14,12 @@ namespace {
 constexpr int pipe_size = 256 * KiB;
 
 // splice() has no MSG_NOSIGNAL, so a dead peer would kill the program with SIGPIPE.
-Size splice_quietly(int pipe, int socket, Size size) {
+Size splice_quietly(int pipe, int socket, Size size, unsigned flags) {
   sigset_t broken_pipe, before;
   ::sigemptyset(&broken_pipe);
   ::sigaddset(&broken_pipe, SIGPIPE);
   ::pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
-  const Size count = ::splice(pipe, nullptr, socket, nullptr, size, SPLICE_F_NONBLOCK);
+  const Size count = ::splice(pipe, nullptr, socket, nullptr, size, SPLICE_F_NONBLOCK | flags);
   const int error = errno;
   const timespec no_wait{};
   if (count < 0 ? error == EPIPE : count < size) ::sigtimedwait(&broken_pipe, nullptr, &no_wait);
@@ -60,7 +60,8 @@ std::optional<Size> PagePipe::send(int socket, Bytes bytes) {
     if (taken <= 0) return std::nullopt;
     held_ = taken;
   }
-  const Size count = splice_quietly(out_.get(), socket, held_);
+  // Without SPLICE_F_MORE, each pipeful would end in a short segment.
+  const Size count = splice_quietly(out_.get(), socket, held_, held_ < std::ssize(bytes) ? SPLICE_F_MORE : 0);
   if (count > 0) held_ -= count;
   return count;
 }

@@ -37,14 +37,13 @@ bool host_is_silent(int socket, os::Nanoseconds limit) {
 SendQueue::Put SendQueue::put(const Frame& frame, Bytes payload, bool may_wait) {
   const std::lock_guard lock(mutex_);
   if (!has_space() && frame.kind == Frame::Kind::message) return Put::refused;
-  if (!may_wait && payload.size() > most_joined && is_empty() && can_write()) {
-    const std::size_t count = write(bytes_of(frame), payload);
-    const std::size_t of_frame = std::min(count, sizeof frame);
-    append(bytes_of(frame).subspan(of_frame));
-    append(payload.subspan(count - of_frame));
+  append(bytes_of(frame));
+  if (!may_wait && payload.size() > most_joined && zero_copy_sends_.empty() && can_write()) {
+    const std::size_t of_payload = write(queued(), payload);
+    drop_written();
+    append(payload.subspan(of_payload));
     return finish_put();
   }
-  append(bytes_of(frame));
   append(payload);
   if (!may_wait || (queued() >= full_batch && !blocked_)) write_out();
   return finish_put();
@@ -155,22 +154,24 @@ void SendQueue::write_out() {
   assert(written_ <= bytes_.size());
   for (blocked_ = false; !is_empty() && can_write() && !blocked_;) {
     if (zero_copy_sends_.empty())
-      written_ += write(Bytes(bytes_).subspan(written_), {});
+      write(queued(), {});
     else
       write_zero_copy(zero_copy_sends_.front());
   }
+  drop_written();
+}
+
+void SendQueue::drop_written() {
   if (written_ >= queued()) bytes_.erase(bytes_.begin(), bytes_.begin() + std::exchange(written_, 0));
 }
 
 void SendQueue::write_zero_copy(ZeroCopySend& send) {
   if (send.preceding > 0 && send.needs_ack && !has_pipe_) has_pipe_ = pipe_.claim();
   if (send.preceding > 0 || !has_pipe_) {
-    const std::size_t count =
-        write(Bytes(bytes_).subspan(written_, send.preceding), has_pipe_ ? Bytes() : send.rest);
-    const std::size_t of_own = std::min(count, send.preceding);
-    written_ += of_own;
-    send.preceding -= of_own;
-    send.rest = send.rest.subspan(count - of_own);
+    const std::size_t end = written_ + send.preceding;
+    send.rest =
+        send.rest.subspan(has_pipe_ ? write(send.preceding, {}, MSG_MORE) : write(send.preceding, send.rest));
+    send.preceding = end - written_;
   } else if (const auto count = pipe_.send(socket_.get(), send.rest); !count) {
     release_pipe();
   } else if (*count > 0) {
@@ -185,15 +186,18 @@ void SendQueue::write_zero_copy(ZeroCopySend& send) {
   zero_copy_sends_.erase(zero_copy_sends_.begin());
 }
 
-std::size_t SendQueue::write(Bytes first, Bytes second) {
-  iovec parts[] = {{const_cast<std::byte*>(first.data()), first.size()},
-                   {const_cast<std::byte*>(second.data()), second.size()}};
+// Writes the next `own` queued bytes and then `payload`. Returns how much of the payload the socket has
+// taken.
+std::size_t SendQueue::write(std::size_t own, Bytes payload, int flags) {
+  iovec parts[] = {{bytes_.data() + written_, own}, {const_cast<std::byte*>(payload.data()), payload.size()}};
   const msghdr gathered{.msg_iov = parts, .msg_iovlen = 2};
-  const auto count = second.empty() ? ::send(socket_.get(), first.data(), first.size(), MSG_NOSIGNAL)
-                                    : ::sendmsg(socket_.get(), &gathered, MSG_NOSIGNAL);
-  blocked_ = count != std::ssize(first) + std::ssize(second);
-  if (count < 0) note_error();
-  return std::max<Size>(count, 0);
+  const auto result = payload.empty() ? ::send(socket_.get(), parts[0].iov_base, own, MSG_NOSIGNAL | flags)
+                                      : ::sendmsg(socket_.get(), &gathered, MSG_NOSIGNAL);
+  if (result < 0) note_error();
+  const std::size_t count = std::max<Size>(result, 0);
+  blocked_ = result < 0 || count < own + payload.size();
+  written_ += std::min(count, own);
+  return count - std::min(count, own);
 }
 
 void SendQueue::note_error() {

@@ -75,8 +75,9 @@ class SendQueue : NonMovable {
   void append(Bytes bytes) { bytes_.insert(bytes_.end(), bytes.begin(), bytes.end()); }
   Put finish_put();
   void write_out();
+  void drop_written();
   void write_zero_copy(ZeroCopySend& send);
-  std::size_t write(Bytes first, Bytes second);
+  std::size_t write(std::size_t own, Bytes payload, int flags = 0);
   void note_error();
   void release_pipe();
 

@@ -84,6 +84,20 @@ TEST_F(TcpJob, LargeZeroCopySendsOnSeveralLinksShareThePipe) {
   for (const Transfer& send : sends) ASSERT_TRUE(job.run_until([&] { return send.succeeded; }));
 }
 
+TEST_F(TcpJob, LongMessagesKeepTheirPlaceAmongHeldOnes) {
+  ASSERT_TRUE(job.deliver(a, b));
+  std::mt19937 dice(1);
+  int sent = 1;
+  for (int round = 0; round < 20; ++round) {
+    for (int i = 0; i < 12; ++i) {
+      const Size most = dice() % 3 == 0 ? tcp::link_limits.prefix : 100;
+      sent += a.send(b, static_cast<Size>(dice() % (most + 1))) == Sent::yes;
+    }
+    ASSERT_TRUE(job.run_until([&] { return b.peer(a).received == sent; }));
+  }
+  EXPECT_GT(sent, 40);
+}
+
 TEST_F(TcpJob, PagesAreNotGivenBackBeforeTheReceiverHasThem) {
   ASSERT_TRUE(job.deliver(a, b, tcp::link_limits.message));
   Transfer send;
