@@ -7,6 +7,7 @@
 #include <dlfcn.h>
 
 #include <atomic>
+#include <string_view>
 
 #include "fortran/arguments.hpp"
 
@@ -33,6 +34,9 @@ constexpr std::uintptr_t blocks_span = 1024;
 [[gnu::cold]] const void* look_up_in_own_block(const void* address) {
   Dl_info found;
   if (!::dladdr(address, &found) || !found.dli_sname) return address;
+  const std::string_view name = found.dli_sname;
+  if (!name.starts_with("mpipriv") && !name.starts_with("mpifcmb") && !name.starts_with("mpi_fortran_"))
+    return address;
   const auto* own = static_cast<const char*>(::dlsym(RTLD_DEFAULT, found.dli_sname));
   return own ? own + (static_cast<const char*>(address) - static_cast<const char*>(found.dli_saddr))
              : address;

@@ -10,7 +10,8 @@ namespace {
 
 using test::rank;
 
-constexpr int sizes[] = {300'001, 20'000, 131'072, 131'073};  // in ints, around 512 KiB
+// In ints. The prefix is up to 2 MiB, and its fragments end at 126 and 504 KiB.
+constexpr int sizes[] = {1'200'001, 20'000, 129'025, 524'288, 524'289};
 
 std::vector<int> numbers(int count, int first) {
   std::vector<int> made(count);
@@ -46,7 +47,7 @@ void send_into(int count, int capacity, bool is_late) {
 TEST(a_message_is_either_cancelled_or_arrives_whole) {
   for (int round = 0; round < 100; ++round) {
     if (rank == 0) {
-      const std::vector<int> out = numbers(sizes[round % 4], round);
+      const std::vector<int> out = numbers(sizes[round % std::size(sizes)], round);
       MPI_Request request;
       MPI_Status status;
       int is_cancelled = 0;
@@ -60,9 +61,9 @@ TEST(a_message_is_either_cancelled_or_arrives_whole) {
     int is_cancelled = 0;
     MPI_Recv(&is_cancelled, 1, MPI_INT, 0, 3, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     if (is_cancelled) continue;
-    std::vector<int> in(sizes[round % 4]);
+    std::vector<int> in(sizes[round % std::size(sizes)]);
     MPI_Recv(in.data(), static_cast<int>(in.size()), MPI_INT, 0, 2, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-    CHECK(in == numbers(sizes[round % 4], round));
+    CHECK(in == numbers(sizes[round % std::size(sizes)], round));
   }
   MPI_Barrier(MPI_COMM_WORLD);
   int is_there = 0;
