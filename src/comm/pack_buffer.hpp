@@ -46,16 +46,12 @@ class PackBuffer {
     bytes_ += text;
     return *this;
   }
-  PackBuffer& put_group(const Group& group) {
-    put<std::uint64_t>(group.runs().size());
-    for (const Group::Run& run : group.runs()) put(run);
+  PackBuffer& put_list(const auto& items) {
+    put<std::uint64_t>(items.size());
+    for (const auto& item : items) put(item);
     return *this;
   }
-  PackBuffer& put_ranks(const std::vector<int>& ranks) {
-    put<std::uint64_t>(ranks.size());
-    for (const int rank : ranks) put(rank);
-    return *this;
-  }
+  PackBuffer& put_group(const Group& group) { return put_list(group.runs()); }
   PackBuffer& append(const PackBuffer& other) {
     bytes_ += other.bytes();
     return *this;
@@ -69,10 +65,11 @@ class PackBuffer {
     return value;
   }
   std::string take_text() { return std::string(take_bytes(take<std::uint64_t>())); }
-  std::vector<int> take_ranks() {
-    std::vector<int> ranks;
-    for (auto count = take<std::uint64_t>(); count > 0; --count) ranks.push_back(take<int>());
-    return ranks;
+  template <class T>
+  std::vector<T> take_list() {
+    std::vector<T> items;
+    for (auto count = take<std::uint64_t>(); count > 0; --count) items.push_back(take<T>());
+    return items;
   }
   GroupRef take_group() {
     auto group = make_ref<Group>();

@@ -18,11 +18,12 @@ namespace weft {
 namespace {
 
 PackBuffer& put_vote(PackBuffer&& packed, const Vote& vote) {
-  return packed.put(vote.flags).put_ranks(vote.dead).put_ranks(vote.acknowledged).put(vote.oldest_open);
+  return packed.put(vote.flags).put_list(vote.dead).put_list(vote.acknowledged).put(vote.oldest_open);
 }
 
 Vote take_vote(PackBuffer& packed) {
-  return {packed.take<std::array<int, 2>>(), packed.take_ranks(), packed.take_ranks(), packed.take<Size>()};
+  return {packed.take<std::array<int, 2>>(), packed.take_list<int>(), packed.take_list<int>(),
+          packed.take<Size>()};
 }
 
 }  // namespace

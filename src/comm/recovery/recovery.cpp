@@ -93,7 +93,7 @@ void Recovery::on_packed(Peer& from, PackBuffer& message) {
     limit_abort(*members, -1);
     bootstrap_.abort(static_cast<int>(topic.number), "a process of another job has aborted a communicator");
   }
-  learn_deaths(*members, message.take_ranks());
+  learn_deaths(*members, message.take_list<int>());
   on_notice(topic, members, members->rank_of(from.id()).value());
 }
 
@@ -101,7 +101,7 @@ void Recovery::on_notice(const Topic& topic, const GroupRef& members, int from) 
   if (announcements_.contains(topic)) return;
   Failures& failures = endpoint_.failures;
   const std::vector<int> dead = failures.dead_ranks(*members);
-  Announcement& kept = keep(topic, members, PackBuffer().put(topic).put_group(*members).put_ranks(dead));
+  Announcement& kept = keep(topic, members, PackBuffer().put(topic).put_group(*members).put_list(dead));
   kept.told = {from};
   pass_on(kept);
   if (topic.kind == Kind::deaths) return;

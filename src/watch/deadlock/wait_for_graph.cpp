@@ -5,17 +5,6 @@
 namespace weft::watch {
 namespace {
 
-void put_clause(PackBuffer& packed, const Clause& clause) {
-  packed.put(clause.size());
-  for (const WaitForEdge edge : clause) packed.put(edge);
-}
-
-Clause take_clause(PackBuffer& packed) {
-  Clause clause;
-  for (auto left = packed.take<std::size_t>(); left > 0; --left) clause.push_back(packed.take<WaitForEdge>());
-  return clause;
-}
-
 // Starts with every rank stuck, and repeatedly frees the ranks whose clauses free ranks could satisfy.
 class GraphReduction {
  public:
@@ -58,8 +47,8 @@ class GraphReduction {
 
 void WaitForRecord::put(PackBuffer& packed) const {
   packed.put(digest).put(idle_time).put(has_open_background).put(is_finalizing).put(clauses.size());
-  for (const Clause& clause : clauses) put_clause(packed, clause);
-  put_clause(packed, background);
+  for (const Clause& clause : clauses) packed.put_list(clause);
+  packed.put_list(background);
 }
 
 WaitForRecord WaitForRecord::take(PackBuffer& packed) {
@@ -69,8 +58,8 @@ WaitForRecord WaitForRecord::take(PackBuffer& packed) {
   wait_for.has_open_background = packed.take<bool>();
   wait_for.is_finalizing = packed.take<bool>();
   for (auto left = packed.take<std::size_t>(); left > 0; --left)
-    wait_for.clauses.push_back(take_clause(packed));
-  wait_for.background = take_clause(packed);
+    wait_for.clauses.push_back(packed.take_list<WaitForEdge>());
+  wait_for.background = packed.take_list<WaitForEdge>();
   return wait_for;
 }
 

@@ -54,14 +54,10 @@ std::string RankSet::words() const {
 }
 
 void RankSet::put(PackBuffer& packed) const {
-  const std::size_t sent = std::min(ranges_.size(), most_ranges_sent);
+  const auto sent = std::span(ranges_).first(std::min(ranges_.size(), most_ranges_sent));
   Size omitted = count();
-  packed.put(sent);
-  for (const Range range : std::span(ranges_).first(sent)) {
-    packed.put(range);
-    omitted -= range.last - range.first + 1;
-  }
-  packed.put(omitted);
+  for (const Range range : sent) omitted -= range.last - range.first + 1;
+  packed.put_list(sent).put(omitted);
 }
 
 RankSet RankSet::take(PackBuffer& packed) {
