@@ -71,9 +71,7 @@ void Watchdog::update_status_page(const Observation& seen) {
   if (!page || seen.state == Observation::State::running) return;
   ReportTable table = describe_rank_state(endpoint_, seen, threads_, loaded_modules());
   for (int attempt = 0; attempt < 2; ++attempt) {
-    PackBuffer packed;
-    table.put(packed);
-    if (page->describe(packed.bytes(), endpoint_.scheduler.now())) return;
+    if (page->describe(table.pack().bytes(), endpoint_.scheduler.now())) return;
     for (Row& row : table.rows) row.stack.clear();
   }
 }

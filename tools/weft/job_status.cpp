@@ -220,10 +220,8 @@ std::string JobFinder::raw() const {
   for (const auto& [id, job] : seen_) {
     if (job.hosts_seen.empty()) continue;
     PackBuffer packed;
-    job.status.table.put(packed.put_text(id)
-                             .put_text(*job.hosts_seen.begin())
-                             .put_text(job.status.program)
-                             .put(job.status.size));
+    packed.put_text(id).put_text(*job.hosts_seen.begin()).put_text(job.status.program).put(job.status.size);
+    packed.append(job.status.table.pack());
     // srun interleaves long lines of different hosts, so the reply goes in short tagged pieces. An empty
     // piece ends it.
     const std::string tag = pmi::to_hex(os::random_bytes(8));

@@ -44,11 +44,7 @@ std::string python_frames() {
   return with_python_frames(request.bytes, {request.enclosed.get()});
 }
 
-std::string node_state() {
-  PackBuffer packed;
-  look_at_agents_ranks(::getppid()).put(packed);
-  return std::string(packed.bytes());
-}
+std::string node_state() { return std::string(look_at_agents_ranks(::getppid()).pack().bytes()); }
 
 template <std::string (*answer)()>
 Subcommand::Action define_hidden(CLI::App& command) {

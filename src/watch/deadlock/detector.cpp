@@ -157,9 +157,7 @@ void DeadlockDetector::serve_wait_for(Observation own, PackBuffer& query, QueryS
   const bool requester_is_finalizing = query.take<bool>();
   own.wait_for.idle_time =
       own.wait_for.is_finalizing && !requester_is_finalizing ? own.stall : idle_time(own);
-  PackBuffer reply;
-  own.wait_for.put(reply);
-  queries_.reply(requester, reply);
+  queries_.reply(requester, own.wait_for.pack());
 }
 
 void DeadlockDetector::serve_flush(PackBuffer& query, QueryService::Requester requester) {

@@ -45,10 +45,11 @@ class GraphReduction {
 
 }  // namespace
 
-void WaitForRecord::put(PackBuffer& packed) const {
+PackBuffer WaitForRecord::pack() const {
+  PackBuffer packed;
   packed.put(digest).put(idle_time).put(has_open_background).put(is_finalizing).put(clauses.size());
   for (const Clause& clause : clauses) packed.put_list(clause);
-  packed.put_list(background);
+  return packed.put_list(background);
 }
 
 WaitForRecord WaitForRecord::take(PackBuffer& packed) {

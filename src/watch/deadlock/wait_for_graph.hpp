@@ -27,7 +27,7 @@ struct WaitForEdge {
 using Clause = std::vector<WaitForEdge>;
 
 struct WaitForRecord {
-  void put(PackBuffer& packed) const;
+  PackBuffer pack() const;
   static WaitForRecord take(PackBuffer& packed);
 
   // The wait ends only when all clauses are satisfied. A need that cannot be expressed as a clause is left

@@ -43,10 +43,8 @@ void report_unfinished(BootstrapCollective& job, ReportTable table) {
   for (int step = 1; step < job.subtree_size(job.rank()); step *= 2)
     if (PackBuffer child = job.receive(job.rank() + step); !child.empty())
       table.add(ReportTable::take(child));
-  PackBuffer packed;
-  if (!table.rows.empty()) table.put(packed);
   if (job.rank() != 0)
-    job.send(BootstrapCollective::parent_of(job.rank()), packed);
+    job.send(BootstrapCollective::parent_of(job.rank()), table.rows.empty() ? PackBuffer() : table.pack());
   else if (!table.rows.empty())
     say("warning: MPI_Finalize was called with communication unfinished" + format_table(table, {}, false));
 }

@@ -29,8 +29,7 @@ std::string format_table(const ReportTable& table, const RankSet& focus, bool wi
                          const std::string& tool) {
   PackBuffer input;
   focus.put(input.put(with_times));
-  table.put(input);
-  std::string text = run_tool({tool.c_str(), "report-table"}, input.bytes());
+  std::string text = run_tool({tool.c_str(), "report-table"}, input.append(table.pack()).bytes());
   if (!text.empty()) return text;
   for (const Row& row : table.rows)
     text += fmt::format("\n  {}  {}  {}", row.ranks.words(), row.words(), printable(row.site));

@@ -22,20 +22,13 @@ void StateGather::start(const GatherRequest& request, OnDone on_done, const std:
 void StateGather::serve_relay(PackBuffer& query, QueryService::Requester requester) {
   const auto request = query.take<GatherRequest>();
   const auto ranks = query.take<Range>();
-  begin(request, ranks, query.take<os::Nanoseconds>(),
-        [this, requester](const ReportTable& table) {
-          PackBuffer reply;
-          table.put(reply);
-          queries_.reply(requester, reply);
-        },
-        {});
+  const auto reply = [this, requester](const ReportTable& table) { queries_.reply(requester, table.pack()); };
+  begin(request, ranks, query.take<os::Nanoseconds>(), reply, {});
 }
 
 void StateGather::reply_with_state(QueryService::Requester requester, const ReportTable& own,
                                    bool can_relay) {
-  PackBuffer reply;
-  own.put(reply);
-  queries_.reply(requester, reply.put(can_relay));
+  queries_.reply(requester, own.pack().put(can_relay));
 }
 
 void StateGather::begin(const GatherRequest& request, Range ranks, os::Nanoseconds time, OnDone on_done,

@@ -67,13 +67,15 @@ void ReportTable::add(const ReportTable& other) {
   reporter = std::max(reporter, other.reporter);
 }
 
-void ReportTable::put(PackBuffer& packed) const {
+PackBuffer ReportTable::pack() const {
+  PackBuffer packed;
   packed.put(blocked_ranks).put(digest).put(stall).put(reporter).put(rows.size());
   for (const Row& row : rows) {
     packed.put(row.kind).put_text(row.text).put_text(row.site).put(row.sequence);
     for (const RankSet* set : {&row.ranks, &row.peers, &row.awaited, &row.members}) set->put(packed);
     packed.put(row.tags).put(row.bytes).put(row.offset).put(row.time).put_text(row.stack);
   }
+  return packed;
 }
 
 ReportTable ReportTable::take(PackBuffer& packed) {

@@ -57,7 +57,7 @@ struct ReportTable {
   void add(const Row& row, std::size_t most_rows = 48);
   void add(const ReportTable& other);
 
-  void put(PackBuffer& packed) const;
+  PackBuffer pack() const;
   static ReportTable take(PackBuffer& packed);
 
   std::vector<Row> rows;
