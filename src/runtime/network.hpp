@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "comm/address_book.hpp"
 #include "comm/pack_buffer.hpp"
 #include "p2p/endpoint.hpp"
 #include "transport/context.hpp"
@@ -14,7 +15,7 @@ namespace weft {
 
 class BootstrapCollective;
 
-class Network final : public Router, public TransportContext, StallObserver, NonMovable {
+class Network final : public Router, public TransportContext, public AddressBook, StallObserver, NonMovable {
  public:
   Network(Settings settings, Bootstrap& bootstrap, os::Scheduler& scheduler);
   ~Network();
@@ -32,8 +33,8 @@ class Network final : public Router, public TransportContext, StallObserver, Non
   void report();
 
   // As in AddressBook, for spawn, connect and accept.
-  std::string endpoint_address();
-  void add_process(ProcessId process, std::string_view endpoint_address);
+  std::string endpoint_address() override;
+  void add_process(ProcessId process, std::string_view endpoint_address) override;
 
   std::span<const std::unique_ptr<Transport>> transports() const { return transports_; }
 

@@ -41,7 +41,7 @@ DynamicProcesses& Process::dynamic_processes() {
   if (!dynamic_processes_) {
     if (endpoint_.scheduler.is_simulated())
       fail(ErrorClass::unsupported_operation, "a simulated job cannot start or meet other jobs");
-    dynamic_processes_ = std::make_unique<DynamicProcesses>(endpoint_, *this);
+    dynamic_processes_ = std::make_unique<DynamicProcesses>(endpoint_, network_);
     progress().add_observer(*this);
   }
   return *dynamic_processes_;

@@ -3,7 +3,6 @@
 
 #include <memory>
 
-#include "comm/address_book.hpp"
 #include "comm/recovery/recovery.hpp"
 #include "runtime/death_watch.hpp"
 #include "runtime/network.hpp"
@@ -16,7 +15,7 @@ class Profiler;
 class Watchdog;
 }  // namespace watch
 
-class Process final : public AddressBook, StallObserver, NonMovable {
+class Process final : StallObserver, NonMovable {
  public:
   // If `only_transport` is given, as by the simulator, it carries everything and no other is opened.
   Process(Settings settings, std::unique_ptr<Bootstrap> bootstrap, os::Scheduler& scheduler,
@@ -38,11 +37,6 @@ class Process final : public AddressBook, StallObserver, NonMovable {
   const CommunicatorRef& parents() const { return parents_; }
   // Made on first use.
   DynamicProcesses& dynamic_processes();
-
-  std::string endpoint_address() override { return network_.endpoint_address(); }
-  void add_process(ProcessId process, std::string_view address) override {
-    network_.add_process(process, address);
-  }
 
   // For MPI_Init: returns once every rank of the job has started MPI.
   void wait_for_start();

@@ -166,7 +166,8 @@ void comm_split_type(State& state, CommObject& comm, int split_type, int key, Ar
 void intercomm_create(State& state, CommObject& local, int leader, Arg<Handle> peers, int remote_leader,
                       int tag, Out<CommObject> made) {
   const auto find_peers = [&]() -> Communicator& { return *decode::object<CommObject>(state, peers).engine; };
-  made = local.child(create_inter(local.intra(), leader, find_peers, remote_leader, tag, state.process()));
+  made = local.child(
+      create_inter(local.intra(), leader, find_peers, remote_leader, tag, state.process().network()));
 }
 
 void intercomm_create_from_groups(State& state, Arg<Handle> local, int leader, Arg<Handle> remote,
@@ -177,7 +178,7 @@ void intercomm_create_from_groups(State& state, Arg<Handle> local, int leader, A
     const bool leads = members->rank_of(state.process().identity().self) == leader;
     const GroupRef others = leads ? decode::object<GroupObject>(state, remote).engine : nullptr;
     return create_inter_from_groups(state.process().self(), {members, leader}, {others, remote_leader},
-                                    string_tag(tag), state.process());
+                                    string_tag(tag), state.process().network());
   });
 }
 
