@@ -67,8 +67,6 @@ class Watchdog final : StallObserver, NonMovable {
   void update_status_page(const Observation& seen);
   bool has_left(int rank) const;
   ReportTable own_rows(const GatherRequest& request, const Observation& seen) const;
-  // Takes this rank's open requests and unreceived messages, as hints.
-  ReportTable take_unfinished();
   void serve(QueryKind kind, PackBuffer& query, QueryService::Requester requester);
   void serve_rank_state(const GatherRequest& request, QueryService::Requester requester);
 

@@ -11,11 +11,6 @@ void weft::api::fetch_and_op_anywhere(State& state, const void* origin, void* re
 namespace weft::api::calls {
 namespace {
 
-void check_accumulating_op(const Operation& op) {
-  check_fetching_op(op);
-  if (op.id() == OpId::no_op) fail(ErrorClass::op, "MPI_NO_OP is only for the calls that fetch");
-}
-
 // MPI_NO_OP ignores the origin's arguments.
 Buffer operand_of(State& state, const LazyData& origin, const Operation& op) {
   check_fetching_op(op);
@@ -46,7 +41,8 @@ void rget(State&, const Buffer& origin, const rma::TargetBuffer& target, WinObje
 
 void accumulate(State&, const Buffer& origin, const rma::TargetBuffer& target, const Operation& op,
                 WinObject& win) {
-  check_accumulating_op(op);
+  check_fetching_op(op);
+  if (op.id() == OpId::no_op) fail(ErrorClass::op, "MPI_NO_OP is only for the calls that fetch");
   win.engine.accesses().accumulate(origin, nullptr, target, op, nullptr);
 }
 

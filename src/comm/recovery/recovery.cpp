@@ -65,18 +65,14 @@ void Recovery::on_death() {
 void Recovery::on_fruitless_tests() {
   if (close_collectives_at_ == 0 || endpoint_.scheduler.now() < close_collectives_at_) return;
   close_collectives_at_ = 0;
-  for (const Ref<const Team>& comm : communicators()) {
+  // A copy, since ending a request may free a communicator.
+  std::vector<Ref<const Team>> communicators;
+  for (const Team& comm : endpoint_.communicators) communicators.emplace_back(&comm);
+  for (const Ref<const Team>& comm : communicators) {
     if (comm->is_revoked || endpoint_.failures.dead_ranks(*comm->members()).empty()) continue;
     for (const int mode : {1, 2})
       on_notice({contexts_of(comm->context)[mode], Kind::abandoned, Failures::all_tags}, comm->members(), -1);
   }
-}
-
-// A copy, since ending a request may free a communicator.
-std::vector<Ref<const Team>> Recovery::communicators() const {
-  std::vector<Ref<const Team>> all;
-  for (const Team& comm : endpoint_.communicators) all.emplace_back(&comm);
-  return all;
 }
 
 void Recovery::learn_deaths(const Group& members, const std::vector<int>& dead) {

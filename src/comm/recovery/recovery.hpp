@@ -86,7 +86,6 @@ class Recovery final : PackedService, Failures::Observer, StallObserver {
   Announcement* keep_skipped();  // returns the last
   void pass_on(Announcement& announcement);
   void forget_old();
-  std::vector<Ref<const Team>> communicators() const;
   void on_agreement_message(Peer& from, const Topic& topic, PackBuffer& message);
   void advance_agreements();
 

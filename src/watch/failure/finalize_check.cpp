@@ -78,20 +78,16 @@ void Watchdog::note_open_request(RequestPtr& work, const void* site) {
   }
 }
 
-// The simulator reports unreceived messages itself, and also sees those that are still in flight.
-ReportTable Watchdog::take_unfinished() {
-  if (!inspector_.has_sessions() && !endpoint_.scheduler.is_simulated()) {
-    endpoint_.progress.poll();
-    add_unreceived_messages(open_requests_, endpoint_);
-  }
-  return std::exchange(open_requests_, {});
-}
-
 void Watchdog::finalize_barrier(BootstrapCollective& job, const Communicator& world) {
   note_finalizing();
   for (const CollectiveMode mode : collective_modes) compare_calls(job, world, mode, *this);
   job.broadcast(0, {});
-  report_unfinished(job, take_unfinished());
+  // The simulator reports unreceived messages itself, and also sees those that are still in flight.
+  if (!inspector_.has_sessions() && !endpoint_.scheduler.is_simulated()) {
+    endpoint_.progress.poll();
+    add_unreceived_messages(open_requests_, endpoint_);
+  }
+  report_unfinished(job, std::exchange(open_requests_, {}));
 }
 
 }  // namespace weft::watch
