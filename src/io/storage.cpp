@@ -52,10 +52,8 @@ std::uint64_t hash_of(const std::string& text) { return std::hash<std::string>{}
 // Returns the call's result, or minus its errno.
 template <class SystemCall>
 auto retry_if_interrupted(const SystemCall& call) {
-  for (;;) {
-    const auto result = call();
-    if (result >= 0 || errno != EINTR) return result >= 0 ? result : -errno;
-  }
+  const auto result = static_cast<decltype(call())>(TEMP_FAILURE_RETRY(call()));
+  return result >= 0 ? result : -errno;
 }
 
 // Unlike stat, AT_STATX_FORCE_SYNC makes a network file system ask its server.

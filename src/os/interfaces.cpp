@@ -91,16 +91,14 @@ std::vector<Interface> list_interfaces(std::span<const std::string> wanted) {
 }
 
 std::vector<IpAddress> addresses_to_try(std::span<const IpAddress> remote, std::span<const Interface> own) {
-  std::vector<IpAddress> near, routed;
-  for (const IpAddress& address : remote) {
-    if (has_address(own, address)) continue;
-    const bool is_near = std::ranges::any_of(own, [&](const Interface& interface) {
+  std::vector<IpAddress> found(remote.begin(), remote.end());
+  std::erase_if(found, [&](const IpAddress& address) { return has_address(own, address); });
+  std::stable_partition(found.begin(), found.end(), [&](const IpAddress& address) {
+    return std::ranges::any_of(own, [&](const Interface& interface) {
       return interface.address.shares_prefix(address, interface.prefix);
     });
-    (is_near ? near : routed).push_back(address);
-  }
-  near.insert(near.end(), routed.begin(), routed.end());
-  return near;
+  });
+  return found;
 }
 
 }  // namespace weft::os

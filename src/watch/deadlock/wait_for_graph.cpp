@@ -9,10 +9,8 @@ namespace {
 class GraphReduction {
  public:
   explicit GraphReduction(const WaitForGraph& graph) {
-    for (const auto& [rank, wait_for] : graph) {
-      stuck_.insert(rank);
-      inactive_.insert(rank);
-    }
+    for (const auto& [rank, wait_for] : graph) stuck_.insert(rank);
+    inactive_ = stuck_;
     for (std::size_t freed = 1; freed > 0;) {
       freed = 0;
       for (const auto& [rank, wait_for] : graph) {
@@ -34,7 +32,7 @@ class GraphReduction {
 
  private:
   bool is_satisfiable(const Clause& clause) const {
-    return std::any_of(clause.begin(), clause.end(), [&](WaitForEdge edge) {
+    return std::ranges::any_of(clause, [&](WaitForEdge edge) {
       return !(edge.needs_new_call ? stuck_ : inactive_).contains(edge.rank);
     });
   }
