@@ -27,7 +27,7 @@ int checked_length(const Group& group, const RankRange& range) {
   return static_cast<int>(steps + 1);
 }
 
-std::vector<bool> select_ranks(const Group& group, std::span<const RankRange> ranges) {
+void refuse_repeated_ranks(const Group& group, std::span<const RankRange> ranges) {
   std::vector<bool> selected(group.size());
   for (const RankRange& range : ranges) {
     const int length = checked_length(group, range);
@@ -37,7 +37,6 @@ std::vector<bool> select_ranks(const Group& group, std::span<const RankRange> ra
       selected[rank] = true;
     }
   }
-  return selected;
 }
 
 }  // namespace
@@ -67,7 +66,7 @@ GroupRef intersect(const Group& a, const Group& b) { return filtered(a, b, true)
 GroupRef subtract(const Group& a, const Group& b) { return filtered(a, b, false); }
 
 GroupRef include(const Group& from, std::span<const RankRange> ranges) {
-  if (ranges.size() > 1) select_ranks(from, ranges);  // only to refuse a rank that is named twice
+  if (ranges.size() > 1) refuse_repeated_ranks(from, ranges);
   auto result = make_ref<Group>();
   for (const RankRange& range : ranges)
     append_ranks(*result, from, range.first, range.stride, checked_length(from, range));
@@ -75,13 +74,7 @@ GroupRef include(const Group& from, std::span<const RankRange> ranges) {
 }
 
 GroupRef exclude(const Group& from, std::span<const RankRange> ranges) {
-  const std::vector<bool> excluded = select_ranks(from, ranges);
-  auto result = make_ref<Group>();
-  int rank = 0;
-  for_each_member(from, [&](ProcessId process) {
-    if (!excluded[rank++]) result->append(process);
-  });
-  return result;
+  return subtract(from, *include(from, ranges));
 }
 
 void append_ranks(Group& to, const Group& from, int first, int stride, int count) {
