@@ -10,8 +10,7 @@
 
 #include <algorithm>
 #include <array>
-#include <climits>
-#include <cstdlib>
+#include <filesystem>
 
 #include "base/text.hpp"
 #include "os/local_socket.hpp"
@@ -23,12 +22,9 @@ namespace {
 
 std::string absolute_path(const char* name) {
   if (*name == '/') return name;
-  std::string path(PATH_MAX, '\0');
-  if (*name == '\0')
-    path.resize(std::max<ssize_t>(::readlink("/proc/self/exe", path.data(), path.size()), 0));
-  else
-    path.resize(::realpath(name, path.data()) ? path.find('\0') : 0);
-  return path;
+  std::error_code ignored;
+  if (*name == '\0') return std::filesystem::read_symlink("/proc/self/exe", ignored);
+  return std::filesystem::canonical(name, ignored);
 }
 
 // An exception must not pass through dl_iterate_phdr, so without memory the list ends early.
