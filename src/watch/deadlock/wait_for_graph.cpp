@@ -45,21 +45,17 @@ class GraphReduction {
 
 PackBuffer WaitForRecord::pack() const {
   PackBuffer packed;
-  packed.put(digest).put(idle_time).put(has_open_background).put(is_finalizing).put(clauses.size());
+  packed.put(clauses.size());
   for (const Clause& clause : clauses) packed.put_list(clause);
-  return packed.put_list(background);
+  return packed.put_list(background).put(has_open_background).put(is_finalizing).put(digest).put(idle_time);
 }
 
 WaitForRecord WaitForRecord::take(PackBuffer& packed) {
-  WaitForRecord wait_for;
-  wait_for.digest = packed.take<std::uint64_t>();
-  wait_for.idle_time = packed.take<os::Nanoseconds>();
-  wait_for.has_open_background = packed.take<bool>();
-  wait_for.is_finalizing = packed.take<bool>();
+  std::vector<Clause> clauses;
   for (auto left = packed.take<std::size_t>(); left > 0; --left)
-    wait_for.clauses.push_back(packed.take_list<WaitForEdge>());
-  wait_for.background = packed.take_list<WaitForEdge>();
-  return wait_for;
+    clauses.push_back(packed.take_list<WaitForEdge>());
+  return {std::move(clauses),  packed.take_list<WaitForEdge>(), packed.take<bool>(),
+          packed.take<bool>(), packed.take<std::uint64_t>(),    packed.take<os::Nanoseconds>()};
 }
 
 DeadlockedSet find_deadlocked_set(WaitForGraph graph, int rank) {
