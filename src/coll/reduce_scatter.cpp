@@ -11,8 +11,12 @@ Steps reduce_scatter_directly(Context context, Slices input, Buffer result, cons
   const Buffer own = input[context.rank];
   const int slot_count = own.count > 0 ? context.size + VirtualRanks(context.size).spares() : 0;
   Buffer* const slots = context.table<Buffer>(slot_count);
+  // One rank's values wait in the result, which keeps a buffer out of the cache.
+  const int in_result = op.is_predefined() && result.base != own.base ? context.after(1) : -1;
   for (int slot = 0; slot < slot_count; ++slot)
-    slots[slot] = slot == context.rank ? own : context.scratch(own.count, *own.type);
+    slots[slot] = slot == context.rank ? own
+                  : slot == in_result  ? result
+                                       : context.scratch(own.count, *own.type);
 
   for (int round = 1; round < context.size; ++round) {
     const int from = context.after(-round);

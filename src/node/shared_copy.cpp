@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "os/processor.hpp"
-
 #if defined(__x86_64__)
 #include <immintrin.h>
 #define WEFT_VECTOR_CODE [[gnu::target("avx")]]
@@ -148,8 +146,7 @@ void stream_uncached(const NodePolicy& policy, std::byte* to, std::byte* from, S
 ExclusiveRead::ExclusiveRead(const NodePolicy& policy, std::byte* start, Size size)
     : start_(start), size_(policy.exclusive_reads ? size : 0) {
   // Asking for many lines before reading any would hold the reader up.
-  if (size_ > policy.exclusive_prefetch_max) return;
-  for (Size at = 0; at < size_; at += cache_line) os::prefetch_for_writing(start_ + at);
+  if (size_ <= policy.exclusive_prefetch_max) prefetch_exclusively(policy, start_, size_);
 }
 
 ExclusiveRead::~ExclusiveRead() {

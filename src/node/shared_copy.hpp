@@ -7,6 +7,7 @@
 #pragma once
 
 #include "node/policy.hpp"
+#include "os/processor.hpp"
 
 namespace weft {
 
@@ -29,6 +30,11 @@ inline Stores stores_for_own_lines(const NodePolicy& policy, Size size) {
 }
 
 void copy_to_shared(const NodePolicy& policy, std::byte* to, const std::byte* from, Size size, Stores stores);
+
+inline void prefetch_exclusively(const NodePolicy& policy, const std::byte* start, Size size) {
+  for (Size at = 0; policy.exclusive_reads && at < size; at += cache_line)
+    os::prefetch_for_writing(start + at);
+}
 
 // An exclusive read, which may overwrite the source. `from` starts a cache line and was written by `stores`.
 void copy_from_shared(const NodePolicy& policy, std::byte* to, std::byte* from, Size size, Stores stores);

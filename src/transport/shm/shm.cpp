@@ -288,6 +288,8 @@ class ShmTransport final : public Transport {
                              : context_.layout.payload_in(buffer);
     const Size filled = slot.filled().load(std::memory_order_acquire);
     if (!reader.is_receiving) {
+      // A short payload crosses over while its receive is looked up.
+      if (size <= KiB) prefetch_exclusively(context_.policy, payload, size);
       reader.target = sink.receive_buffer(from, slot.header, size);
       reader.is_receiving = true;
       reader.bypasses_caches = context_.memory.bypasses_caches() && size >= context_.policy.large_payload;
