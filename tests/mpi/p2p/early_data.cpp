@@ -10,8 +10,8 @@ namespace {
 
 using test::rank;
 
-// In ints. The prefix is up to 2 MiB, and its fragments end at 126 and 504 KiB.
-constexpr int sizes[] = {1'200'001, 20'000, 129'025, 524'288, 524'289};
+// In ints. The prefix is up to 2 MiB, and its first fragment 126 KiB.
+constexpr int sizes[] = {1'200'001, 20'000, 50'001, 524'288, 524'289};
 
 std::vector<int> numbers(int count, int first) {
   std::vector<int> made(count);
