@@ -14,14 +14,14 @@ namespace weft {
 // A call holds the mutex for far less time than sleeping and waking would take. The pauses double, so that
 // the holder can make several calls while the process's state is in its cache.
 void ProcessLock::lock_contended() {
-  ++contenders_;
+  contenders_.fetch_add(1, std::memory_order_relaxed);
   bool is_locked = false;
   for (int pauses = 1; !is_locked && pauses <= most_pauses; pauses *= 2) {
     for (int i = 0; i < pauses; ++i) os::relax();
     is_locked = mutex_holder_.load(std::memory_order_relaxed) == os::no_thread && mutex_.try_lock();
   }
   if (!is_locked) mutex_.lock();
-  --contenders_;
+  contenders_.fetch_add(-1, std::memory_order_relaxed);
 }
 
 void ProcessLock::give_way() const {
