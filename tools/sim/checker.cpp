@@ -10,12 +10,25 @@ void require(bool holds, fmt::format_string<Args...> violation, Args... args) {
   if (!holds) throw_error(ErrorClass::intern, text_of_format(violation), fmt::make_format_args(args...));
 }
 
+Size credit_in(const Packet& message) {
+  const auto header = std::bit_cast<ControlHeader>(message.header);
+  if (header.kind == MessageKind::cts)
+    return read_payload<Cts>(bytes_at(message.payload(), message.size)).credit;
+  return header.kind == MessageKind::credit ? header.amount : 0;
+}
+
 }  // namespace
 
 void Checker::on_sent(Packet& message, const Endpoint& sender) {
   const int from = message.from, to = message.to;
   Counts& out = counts(from, to);
   ++out.sent;
+  if (const Size credit = credit_in(message); credit > 0) {
+    Counts& in = counts(to, from);
+    in.returned += credit;
+    require((granted_[from] += in.update_granted()) <= sender.settings.unexpected_limit,
+            "rank {} granted more credit than its budget", from);
+  }
   const auto header = std::bit_cast<ControlHeader>(message.header);
   switch (header.kind) {
     case MessageKind::deferred_data: supersede(from, header.id); [[fallthrough]];
@@ -25,12 +38,6 @@ void Checker::on_sent(Packet& message, const Endpoint& sender) {
       out.spent += FlowControl::cost_of(message.size);
       return;
     case MessageKind::release: out.spent += header.amount; return;
-    case MessageKind::credit: {
-      Counts& in = counts(to, from);
-      in.returned += header.amount;
-      return require((granted_[from] += in.update_granted()) <= sender.settings.unexpected_limit,
-                     "rank {} granted more credit than its budget", from);
-    }
     case MessageKind::rts: {
       const auto rts = read_payload<Rts>(bytes_at(message.payload(), message.size));
       const bool is_new = unclaimed_.try_emplace({from, rts.id}, rts.size).second;
@@ -68,7 +75,7 @@ void Checker::on_delivered(const Packet& message) {
   if (header.kind == MessageKind::eager || header.kind == MessageKind::deferred_data)
     in.arrived += FlowControl::cost_of(message.size);
   if (header.kind == MessageKind::release) in.arrived += header.amount;
-  if (header.kind == MessageKind::credit) counts(message.to, message.from).regained += header.amount;
+  if (const Size credit = credit_in(message); credit > 0) counts(message.to, message.from).regained += credit;
   granted_[message.to] += in.update_granted();
 }
 

@@ -45,6 +45,7 @@ struct alignas(16) Packet {
   }
 
   std::byte* payload() { return reinterpret_cast<std::byte*>(this + 1); }
+  const std::byte* payload() const { return reinterpret_cast<const std::byte*>(this + 1); }
   int recipient() const { return kind == Kind::write ? from : to; }
 
   Kind kind;
