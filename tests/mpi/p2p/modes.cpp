@@ -117,7 +117,7 @@ TEST(synchronous_send_waits_for_its_receive) {
 }
 
 TEST(buffered_sends_keep_to_their_buffer) {
-  constexpr int count = 3 * large;  // more than any transport sends ahead of its receive
+  constexpr int count = 9 * large;  // more than any transport sends ahead of its receive
   MPI_Comm comm;
   MPI_Comm_dup(MPI_COMM_WORLD, &comm);
   MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
