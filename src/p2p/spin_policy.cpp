@@ -15,6 +15,8 @@ constexpr os::Nanoseconds long_wait = 32 * os::millisecond;
 constexpr os::Nanoseconds uncontended_yield = 2 * os::microsecond;  // a longer yield ran another thread
 constexpr os::Nanoseconds long_yield = 600 * os::microsecond;       // a longer one ran a thread that computes
 constexpr os::Nanoseconds longest_without_yields = 250 * os::millisecond;
+// An interrupt, or a look by the progress thread, makes fewer yields in a row slow.
+constexpr int slow_yields_on_shared_core = 8;
 
 }  // namespace
 
@@ -23,7 +25,8 @@ SpinPolicy::Action SpinPolicy::next_action(os::Nanoseconds now, os::Nanoseconds 
   const os::Nanoseconds idle = now - idle_since;
   if (idle < spin_time(idle_since, other_threads_wait)) return Action::spin;
   if (now < no_yields_until_) return Action::sleep;
-  return idle < (contended_ ? least_time_awake : time_awake_) ? Action::yield : Action::sleep;
+  const bool is_core_shared = slow_yields_ == slow_yields_on_shared_core;
+  return idle < (is_core_shared ? least_time_awake : time_awake_) ? Action::yield : Action::sleep;
 }
 
 // Unequal loads make a rank wait about as long in every step, so it stays awake for the next such wait.
@@ -43,6 +46,7 @@ os::Nanoseconds SpinPolicy::spin_time(os::Nanoseconds idle_since, bool other_thr
 // So after a long yield, waits sleep instead of yielding, for a time that grows while long yields recur.
 void SpinPolicy::note_yield(os::Nanoseconds start, os::Nanoseconds end) {
   contended_ = end - start > uncontended_yield;
+  slow_yields_ = contended_ ? std::min(slow_yields_ + 1, slow_yields_on_shared_core) : 0;
   // With more threads than cores, a thread runs better beside the threads that share its lock than beside the
   // rank that it waits for.
   if (contended_ && has_threads_ && !oversubscribed_) share_.move_into();

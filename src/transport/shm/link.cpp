@@ -206,17 +206,19 @@ void ShmLink::note_freed(RingPosition freed) {
   slot_end_ = freed.slot + slot_count - 1;
 }
 
-// Starts the next lap early if the ring is empty. Going round the whole ring would cost page faults and cache
-// for each peer. The check fetches a line from the reader, so it is made once in `interval` bytes.
+// Starts the next lap early if the byte array is empty. Going round all of it would cost page faults and
+// cache for each peer. The check fetches a line from the reader, so it is made once in `interval` bytes.
 void ShmLink::rewind_if_empty(Size size) {
   constexpr Size interval = NodePolicy::ring_rewind_interval;
   const std::uint32_t used = next_.byte_offset & (capacity_ - 1);
   if (used < interval / 2 || used % interval + size < interval) return;
   const RingPosition freed = ring_->freed.load(std::memory_order_acquire);
-  if (freed.slot != next_.slot) return;
+  if (freed.byte_offset != next_.byte_offset ||
+      !next_.after(0, capacity_).is_within_a_lap_of(freed, capacity_))
+    return;
   // The reader learns of the jump from the next payload's slot. Claiming space for that payload cannot fail.
   next_.byte_offset += capacity_ - used;
-  note_freed(next_);
+  note_freed({freed.slot, next_.byte_offset});
 }
 
 bool ShmLink::claim_in_private_ring(Size size) {
