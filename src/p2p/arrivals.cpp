@@ -29,7 +29,7 @@ namespace weft {
 
 std::byte* Messenger::receive_buffer(Link& from, const Header& header, Size size) noexcept {
   Peer* peer = peers_.on_link(from);
-  if (!peer || peer->failure) return nullptr;
+  if (!peer || peer->failure || peer->receiving) return nullptr;
   const MessageKind kind = kind_of(header);
   if (kind == MessageKind::eager) {
     const Envelope envelope = envelope_of(header);

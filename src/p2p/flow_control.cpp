@@ -69,6 +69,7 @@ void FlowControl::on_release(Peer& from, Size amount) {
 }
 
 void FlowControl::on_failure(Peer& lost) {
+  if (owed_later_ == &lost) owed_later_ = nullptr;
   CreditAccount& account = lost.account;
   if (waiting_.holds(account)) waiting_.remove(account);
   if (recallable_.holds(account)) recallable_.remove(account);
@@ -84,6 +85,18 @@ void FlowControl::on_stall(const Call&, const Waitable&, os::Nanoseconds) {
 
 void FlowControl::on_fruitless_tests() {
   if (!waiting_.empty()) recall(time_to_use_credit);
+}
+
+void FlowControl::return_later(Peer& to) {
+  if (owed_later_ || !waiting_.empty() || to.owed < to.return_at) return return_if_due(to);
+  owed_later_ = &to;
+  skips_run_ = true;
+  endpoint_.progress.schedule(*this);
+}
+
+void FlowControl::run() {
+  if (std::exchange(skips_run_, false)) return endpoint_.progress.schedule(*this);
+  if (owed_later_) return_if_due(*std::exchange(owed_later_, nullptr));
 }
 
 [[gnu::noinline]] void FlowControl::return_credit(Peer& to) {

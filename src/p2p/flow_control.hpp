@@ -14,7 +14,7 @@
 
 namespace weft {
 
-class FlowControl final : public StallObserver, NonMovable {
+class FlowControl final : public StallObserver, Task {
  public:
   explicit FlowControl(Endpoint& endpoint);
 
@@ -37,6 +37,8 @@ class FlowControl final : public StallObserver, NonMovable {
     if (to.owed >= to.return_at) [[unlikely]]
       return_credit(to);
   }
+  // Leaves the credit to a later poll, so that sending it does not delay the receive that is ending.
+  void return_later(Peer& to);
   Size credit_for_cts(Peer& to) { return waiting_.empty() && !to.account.is_written_off ? take_owed(to) : 0; }
   // A message that used credit enters and leaves the unexpected queue.
   static void hold(Peer& from, Size bytes) { from.account.held += cost_of(bytes); }
@@ -57,6 +59,7 @@ class FlowControl final : public StallObserver, NonMovable {
  private:
   void on_stall(const Call&, const Waitable&, os::Nanoseconds) override;
   void on_fruitless_tests() override;
+  void run() override;
 
   void return_credit(Peer& to);
   void send_credit(Peer& to);
@@ -75,6 +78,8 @@ class FlowControl final : public StallObserver, NonMovable {
   const Size budget_;
   Size granted_ = 0;
   int open_recalls_ = 0;
+  Peer* owed_later_ = nullptr;
+  bool skips_run_ = false;  // the poll that ends a receive also runs the tasks
   List<CreditAccount, WaitingForCredit> waiting_;
   List<CreditAccount, Recallable> recallable_;  // may hold unused grants; sorted by `credited_at`
 };

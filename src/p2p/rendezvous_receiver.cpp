@@ -135,7 +135,7 @@ class RendezvousReceive final : public Pooled, Completion {
     owe_prefix_credit();
     if (rest > 0) ask_for(rest);
     if ((rest == 0 || unwanted > 0) && !rts.needs_no_answer()) send(MessageKind::fin, unwanted);
-    owner_.flow_control_.return_if_due(peer);
+    if (!rts.needs_no_answer()) owner_.flow_control_.return_if_due(peer);
     store_prefix(0, bytes_at(data_.get(), early_bytes_));
   }
 
@@ -342,6 +342,7 @@ class RendezvousReceive final : public Pooled, Completion {
     if (!request || reading_ != Reading::nothing || (!is_revoked_ && (missing_ > 0 || awaits_ack_))) return;
     if (staged_ && !staged_->is_done()) return;
     if (key_) peer.transport.withdraw(*key_);
+    if (rts.needs_no_answer()) owner_.flow_control_.return_later(peer);
     --owner_.matched_count_;
     owner_.matched_bytes_ -= rts.size;
     const auto self = owner_.receives_.extract({peer.id().key(), rts.id});

@@ -262,9 +262,8 @@ class RendezvousSend final : public Pooled,
     return send_packed(link, header, data_, 0, rts.size);
   }
 
-  // The prefix is copied, so that the send can be cancelled or detached whatever the receiver does. Its
-  // fragments grow: each costs both ends a system call, but one that begins to arrive before the receive is
-  // posted is copied aside whole. A short rest goes with the last.
+  // The prefix is copied, so that the send can be cancelled or detached whatever the receiver does. It is
+  // one fragment unless it must be packed, since each costs both ends a system call.
   Sent push_with_prefix(Link& link) {
     if (!is_announced_) {
       const Sent sent = link.try_send(request->destination.envelope(MessageKind::rts), payload_of(rts));
@@ -273,8 +272,7 @@ class RendezvousSend final : public Pooled,
       is_matched_ = rts.needs_no_answer();  // so that it can no longer be cancelled
     }
     for (Size size = 0; prefix_sent_ < rts.prefix; prefix_sent_ += size) {
-      const Size left = rts.prefix - prefix_sent_, usual = link.limits.message + 2 * prefix_sent_;
-      size = !data_.host_bytes() ? std::min(left, link.limits.message) : left < usual * 5 / 4 ? left : usual;
+      size = data_.host_bytes() ? rts.prefix : std::min(rts.prefix - prefix_sent_, link.limits.message);
       const Sent sent =
           send_packed(link, control(MessageKind::fragment, rts.id, prefix_sent_), data_, prefix_sent_, size);
       if (sent != Sent::yes) return sent;

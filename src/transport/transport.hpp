@@ -113,8 +113,9 @@ class Sink {
  public:
   // The payload is valid until this returns.
   virtual void on_message(Link& from, const Header& header, Bytes payload) = 0;
-  // Where to put the payload of a message that is still arriving; null leaves that to the transport. The next
-  // on_message of this link is for that message, with its payload at the returned address.
+  // Where to put the payload of a message that is still arriving; null leaves that to the transport, which
+  // may ask again. The next on_message of this link is for that message, with its payload at the returned
+  // address.
   virtual std::byte* receive_buffer(Link& from, const Header& header, Size size) = 0;
   // False just after the last message that anyone was waiting for. A transport should then leave further
   // messages for the next poll, since the sink would have to copy them aside.

@@ -36,7 +36,7 @@ class PieceReader final : tcp::FrameReader::Receiver {
   Reading read(Bytes stream) {
     while (!stream.empty() && !reading_.is_malformed) {
       std::size_t count = std::min(stream.size(), 1 + choose(std::size_t{1} << choose(10)));
-      if (const MutableBytes unfilled = reader_.unfilled(); !unfilled.empty() && choose(2) == 0) {
+      if (const MutableBytes unfilled = reader_.unfilled(*this); !unfilled.empty() && choose(2) == 0) {
         count = std::min(count, unfilled.size());
         std::memcpy(unfilled.data(), stream.data(), count);
         reader_.filled(count, *this);

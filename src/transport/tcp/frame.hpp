@@ -27,7 +27,8 @@ struct Frame {
   Header header;
 
   // Such a payload may be spliced, so the kernel reads the sender's pages until the ack: see page_pipe.hpp.
-  bool needs_ack() const { return kind == Kind::zero_copy && size >= 1 * MiB; }
+  static constexpr Size least_spliced = 1 * MiB;
+  bool needs_ack() const { return kind == Kind::zero_copy && size >= least_spliced; }
 
   bool is_valid() const {
     switch (kind) {
@@ -40,14 +41,14 @@ struct Frame {
   }
 };
 
-static_assert(sizeof(Frame) == 32);
+static_assert(sizeof(Frame) == 32 && link_limits.zero_copy_alone < Frame::least_spliced);
 
 // Parses a byte stream, cut at any points, into frames. It does no I/O, so it can be fuzzed.
 class FrameReader {
  public:
   class Receiver {
    public:
-    // Where the payload of a zero-copy frame belongs; null leaves that to the reader.
+    // As Sink::receive_buffer.
     virtual std::byte* receive_buffer(const Frame& frame) = 0;
     virtual void on_frame(const Frame& frame, Bytes payload) = 0;
 
@@ -56,7 +57,7 @@ class FrameReader {
   };
 
   // Where the rest of a partly received payload belongs. Reading straight into it saves a copy.
-  MutableBytes unfilled() const { return unfilled_; }
+  MutableBytes unfilled(Receiver& receiver);
   // The caller has written the first `count` bytes of unfilled(), and at least one.
   void filled(std::size_t count, Receiver& receiver);
 

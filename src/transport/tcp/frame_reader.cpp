@@ -15,6 +15,16 @@ std::size_t move_front(Bytes& from, MutableBytes into) {
 
 }  // namespace
 
+// A receive may have been posted since the payload began to arrive. Then only that beginning is copied twice.
+MutableBytes FrameReader::unfilled(Receiver& receiver) {
+  std::byte* destination = spill_ ? receiver.receive_buffer(frame_) : nullptr;
+  if (!destination) return unfilled_;
+  std::copy(payload_.data(), unfilled_.data(), destination);
+  spill_.reset();
+  payload_ = {destination, frame_.size};
+  return unfilled_ = payload_.last(unfilled_.size());
+}
+
 void FrameReader::filled(std::size_t count, Receiver& receiver) {
   assert(count > 0 && count <= unfilled_.size());
   unfilled_ = unfilled_.subspan(count);

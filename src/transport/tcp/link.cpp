@@ -170,7 +170,8 @@ void TcpLink::report(Sink& sink) {
 }
 
 TcpLink::Received TcpLink::receive(Sink& sink) {
-  const MutableBytes unfilled = reader_.unfilled();
+  sink_ = &sink;
+  const MutableBytes unfilled = reader_.unfilled(*this);
   std::byte* const buffer = shared_.read_buffer.get();
   iovec parts[] = {{unfilled.data(), unfilled.size()}, {buffer, read_after_payload}};
   msghdr scattered{.msg_iov = parts, .msg_iovlen = 2};
@@ -182,7 +183,6 @@ TcpLink::Received TcpLink::receive(Sink& sink) {
     end_of_stream(count < 0 ? errno : 0);
     return Received::end;
   }
-  sink_ = &sink;
   const std::size_t in_place = std::min<std::size_t>(count, unfilled.size());
   if (in_place > 0) reader_.filled(in_place, *this);
   if (count - in_place == read_after_payload) reads_little_ = false;
