@@ -266,7 +266,8 @@ class RendezvousSend final : public Pooled,
   // one fragment unless it must be packed, since each costs both ends a system call.
   Sent push_with_prefix(Link& link) {
     if (!is_announced_) {
-      const Sent sent = link.try_send(request->destination.envelope(MessageKind::rts), payload_of(rts));
+      const Sent sent =
+          link.try_send_with_next(request->destination.envelope(MessageKind::rts), payload_of(rts));
       if (sent != Sent::yes) return sent;
       is_announced_ = true;
       is_matched_ = rts.needs_no_answer();  // so that it can no longer be cancelled

@@ -65,6 +65,8 @@ class Link : NonMovable {
   // Copies the message, which then arrives without any further call from this process.
   virtual Sent try_send(const Header& header, Bytes payload) = 0;
 
+  // As try_send, for a message that can share a system call with the next, which the caller sends at once.
+  virtual Sent try_send_with_next(const Header& header, Bytes payload) { return try_send(header, payload); }
   // As try_send, for a message that can wait until the receiving program next calls MPI.
   virtual Sent try_send_quietly(const Header& header) { return try_send(header, {}); }
 

@@ -48,6 +48,14 @@ Sent TcpLink::try_send(const Header& header, Bytes payload) try {
   shared_.context.end_job_for_exception("TCP");
 }
 
+Sent TcpLink::try_send_with_next(const Header& header, Bytes payload) try {
+  if (state_ != State::connected || has_unsent_) return try_send(header, payload);
+  queue_.hold(frame_for(Frame::Kind::message, header, payload), payload);
+  return account(SendQueue::Put::queued, payload);
+} catch (const std::exception&) {
+  shared_.context.end_job_for_exception("TCP");
+}
+
 std::byte* TcpLink::reserve(Size) try {
   if (!is_usable()) return state_ == State::peer_exited ? shared_.reserved.get() : nullptr;
   if (awaits_connection()) return nullptr;

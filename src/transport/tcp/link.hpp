@@ -16,6 +16,7 @@ class TcpLink final : public Link, public Hook<>, FrameReader::Receiver {
   TcpLink(SharedState& shared, ProcessId remote);
 
   Sent try_send(const Header& header, Bytes payload) override;
+  Sent try_send_with_next(const Header& header, Bytes payload) override;
   std::byte* reserve(Size size) override;
   void commit(const Header& header, Size size) override;
   Sent try_send_zero_copy(const Header& header, Bytes payload, Completion& done) override;

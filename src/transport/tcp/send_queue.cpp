@@ -49,6 +49,12 @@ SendQueue::Put SendQueue::put(const Frame& frame, Bytes payload, bool may_wait) 
   return finish_put();
 }
 
+void SendQueue::hold(const Frame& frame, Bytes payload) {
+  const std::lock_guard lock(mutex_);
+  append(bytes_of(frame));
+  append(payload);
+}
+
 SendQueue::Put SendQueue::put_zero_copy(const Frame& frame, Bytes payload, Completion& done) {
   const std::lock_guard lock(mutex_);
   if (!has_space()) return Put::refused;

@@ -31,6 +31,8 @@ class SendQueue : NonMovable {
   // Control frames are never refused. With `may_wait`, a small message stays queued to share a system call,
   // until the next flush() or the connection thread's next service().
   Put put(const Frame& frame, Bytes payload, bool may_wait);
+  // Queues a message for the next put or flush() to write. The connection thread is not told of it.
+  void hold(const Frame& frame, Bytes payload);
   Put put_zero_copy(const Frame& frame, Bytes payload, Completion& done);
   // Completes the oldest zero-copy send that waits for an ack; the next flush() reports it.
   void on_ack();
