@@ -64,7 +64,7 @@ class ProgressThread : NonMovable {
   os::Nanoseconds longest_delay() const;
   bool has_work() const;
   void run(os::ThreadId program_thread);
-  void on_timer();
+  bool on_timer(bool is_second_look);
   void serve();
   void show_serving(bool is_serving) const;
 
@@ -79,6 +79,7 @@ class ProgressThread : NonMovable {
   std::atomic<os::Nanoseconds> delay_;
   std::atomic<int> program_cpu_ = -1;  // where the program last made a call that concerned this thread
   os::Nanoseconds took_over_at_ = 0;
+  std::uint64_t seen_polls_ = 0;
   femode_t floating_point_mode_{};
   Endpoint& endpoint_;
   Progress& progress_;

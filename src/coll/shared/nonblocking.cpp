@@ -1,8 +1,9 @@
-// Runs short nonblocking and persistent collectives in the shared segment.
+// Runs nonblocking and persistent collectives in the shared segment.
 //
-// Each call takes exactly one step, in the order in which the calls were started. If its data does not fit
-// that step, it publishes only its signature and its size, and then sends messages. So the ranks stay in step
-// whatever their sizes are, and a rank that reads the step finds a mismatch.
+// Each call takes one step, in the order in which the calls were started. If its data does not fit that step,
+// it publishes only its signature and its size, and then sends messages. So the ranks stay in step whatever
+// their sizes are, and a rank that reads the step finds a mismatch. Only a long allreduce of two ranks takes
+// more steps, once the first has shown that their sizes agree.
 #include <concepts>
 #include <numeric>
 
@@ -48,9 +49,9 @@ Situation situation_of(const CollectiveTeam& team, Size bytes = 0) {
   return {segment->policy, team.size(), 1, bytes, segment->is_oversubscribed(), segment->buffer_capacity};
 }
 
-template <Kind kind>
-bool is_flat(const CollectiveTeam& team, Size bytes = 0) {
-  return choose_shared<kind>(situation_of(team, bytes)) == Algorithm::shared_flat &&
+template <Kind kind, Algorithm algorithm = Algorithm::shared_flat>
+bool is_chosen(const CollectiveTeam& team, Size bytes = 0) {
+  return choose_shared<kind>(situation_of(team, bytes)) == algorithm &&
          (team.endpoint.settings.coll_algorithms.empty() ||
           !is_forced(team, kind == Kind::exscan ? Kind::scan : kind));
 }
@@ -58,7 +59,7 @@ bool is_flat(const CollectiveTeam& team, Size bytes = 0) {
 template <Kind kind>
 bool is_flat(const CollectiveTeam& team, const Buffer& vector) {
   return has_common_layout(vector) && bytes_in_memory(vector) <= situation_of(team).buffer / 2 &&
-         is_flat<kind>(team, vector.size());
+         is_chosen<kind>(team, vector.size());
 }
 
 template <Kind kind>
@@ -80,7 +81,7 @@ struct SharedStep {
 
 template <>
 struct SharedStep<Barrier> {
-  static bool applies(const CollectiveTeam& team, const Barrier&) { return is_flat<Kind::barrier>(team); }
+  static bool applies(const CollectiveTeam& team, const Barrier&) { return is_chosen<Kind::barrier>(team); }
   static std::optional<Writers> publish(const Context&, Segment& segment, const Barrier&) {
     if (segment.can_exchange(0))
       segment.publish_exchange(0);
@@ -99,7 +100,9 @@ struct SharedStep<Barrier> {
 
 template <>
 struct SharedStep<Broadcast> {
-  static bool applies(const CollectiveTeam& team, const Broadcast&) { return is_flat<Kind::broadcast>(team); }
+  static bool applies(const CollectiveTeam& team, const Broadcast&) {
+    return is_chosen<Kind::broadcast>(team);
+  }
   static std::optional<Writers> publish(const Context& context, Segment& segment, const Broadcast& call) {
     const Size largest = largest_in_step<Kind::broadcast>(context.team);
     publish_broadcast(segment, call.data, call.data.size(), call.root, largest, 0);
@@ -116,7 +119,7 @@ template <OneOf<Gather, Gatherv> Call>
 struct SharedStep<Call> {
   static constexpr Kind kind = std::same_as<Call, Gather> ? Kind::gather : Kind::gatherv;
 
-  static bool applies(const CollectiveTeam& team, const Call&) { return is_flat<kind>(team); }
+  static bool applies(const CollectiveTeam& team, const Call&) { return is_chosen<kind>(team); }
   static std::optional<Writers> publish(const Context& context, Segment& segment, const Call& call) {
     publish_gather(segment, call.send, largest_in_step<kind>(context.team), call.root);
     return Writers{0, segment.rank == call.root ? segment.size : 0};
@@ -146,7 +149,7 @@ template <OneOf<Scatter, Scatterv> Call>
 struct SharedStep<Call> {
   static constexpr Kind kind = std::same_as<Call, Scatter> ? Kind::scatter : Kind::scatterv;
 
-  static bool applies(const CollectiveTeam& team, const Call&) { return is_flat<kind>(team); }
+  static bool applies(const CollectiveTeam& team, const Call&) { return is_chosen<kind>(team); }
   static std::optional<Writers> publish(const Context& context, Segment& segment, const Call& call) {
     publish_scatter(segment, blocks_of(call.send), largest_in_step<Kind::scatterv>(context.team), call.root);
     return Writers{call.root, call.root + 1};
@@ -167,7 +170,7 @@ template <OneOf<Allgather, Allgatherv> Call>
 struct SharedStep<Call> {
   static constexpr Kind kind = std::same_as<Call, Allgather> ? Kind::allgather : Kind::allgatherv;
 
-  static bool applies(const CollectiveTeam& team, const Call&) { return is_flat<kind>(team); }
+  static bool applies(const CollectiveTeam& team, const Call&) { return is_chosen<kind>(team); }
   static std::optional<Writers> publish(const Context& context, Segment& segment, const Call& call) {
     const bool fits = publish_allgather(segment, own_block(call, segment.rank), blocks_of(call.receive),
                                         largest_in_step<kind>(context.team), 0);
@@ -182,7 +185,7 @@ struct SharedStep<Call> {
 
 template <>
 struct SharedStep<Alltoall> {
-  static bool applies(const CollectiveTeam& team, const Alltoall&) { return is_flat<Kind::alltoall>(team); }
+  static bool applies(const CollectiveTeam& team, const Alltoall&) { return is_chosen<Kind::alltoall>(team); }
   static std::optional<Writers> publish(const Context& context, Segment& segment, const Alltoall& call) {
     const bool fits = publish_alltoall(segment, call.send.is_in_place() ? call.receive : call.send,
                                        call.receive, largest_in_step<Kind::alltoall>(context.team));
@@ -257,6 +260,29 @@ bool goes_as_exchange(const Segment& segment, const Collective& call) {
   return std::same_as<Collective, Barrier> && segment.can_exchange(0);
 }
 
+// Only for two ranks: with more, each step would wait for the slowest of their progress threads.
+template <class Collective>
+bool is_sliced(const CollectiveTeam& team, const Collective& call) {
+  if constexpr (std::same_as<Collective, Allreduce>)
+    return call.receive.size() > situation_of(team).buffer / 2 && team.size() == 2 &&
+           has_common_layout(call.receive) &&
+           is_chosen<Kind::allreduce, Algorithm::shared_sliced>(team, call.receive.size());
+  return false;
+}
+
+Steps allreduce_sliced(Context context, Segment& segment, const Allreduce& call) {
+  for (Size index = 0;; ++index) {
+    const Room room(segment, context.active(), false);
+    co_await context.poll_until(room);
+    segment.begin(context.active());
+    publish_chunk(segment, input_of(call), call.receive, *call.op, all_ranks, index);
+    PendingStep step(segment, {0, segment.size}, false);
+    co_await context.poll_until(step);
+    step.begin_reading();
+    if (!read_chunk(segment, input_of(call), call.receive, all_ranks, index)) break;
+  }
+}
+
 }  // namespace
 
 bool may_have_segments(const Endpoint& endpoint) {
@@ -266,7 +292,7 @@ bool may_have_segments(const Endpoint& endpoint) {
 
 template <class Collective>
 bool may_run_in_segment(CollectiveTeam& team, const Collective& call) {
-  return SharedStep<Collective>::applies(team, call);
+  return SharedStep<Collective>::applies(team, call) || is_sliced(team, call);
 }
 
 template <class Collective>
@@ -278,26 +304,27 @@ Steps steps_with_segment(Context context, const Collective& call) {
   co_await context.suspend_until(*turn);
   if (sets_up) co_await Segment::set_up(context, team, /*is_polled=*/true);
 
-  std::optional<Writers> writers;
   Steps rest;
-  if (Segment* segment = team.segment()) {
+  Segment* const segment = team.segment();
+  if (!segment) {
+    turn.reset();
+    rest = within(context, call);
+  } else if (is_sliced(team, call)) [[unlikely]] {
+    if constexpr (std::same_as<Collective, Allreduce>) rest = allreduce_sliced(context, *segment, call);
+  } else {
     const bool applies = Step::applies(team, call), exchanges = applies && goes_as_exchange(*segment, call);
     const Room room(*segment, context.active(), exchanges);
     co_await context.poll_until(room);
     segment->begin(context.active());
-    if (applies)
-      writers = Step::publish(context, *segment, call);
-    else
-      segment->arrive();
+    const std::optional<Writers> writers = applies ? Step::publish(context, *segment, call) : std::nullopt;
+    if (!applies) segment->arrive();
     turn.reset();
 
     PendingStep step(*segment, writers.value_or(Writers()), exchanges);
     co_await context.poll_until(step);
     step.begin_reading();
-    if (writers) rest = Step::read(context, *segment, call);
+    rest = writers ? Step::read(context, *segment, call) : within(context, call);
   }
-  turn.reset();
-  if (!writers) rest = within(context, call);
   co_await rest;
 }
 

@@ -38,18 +38,19 @@ Buffer combine_up_to(const Segment& segment, const Operation& op, const Buffer& 
 // goes there and back and is never in both caches, which takes half the time of answering in other lines.
 class ReductionChunk {
  public:
-  static Size largest_cell(const Segment& segment) {
-    return segment.buffer_capacity / (segment.size - 1) / cache_line * cache_line;
+  // Empty if the vector has no chunk of this index.
+  static Buffer part_of(const Segment& segment, const Buffer& vector, Size index) {
+    const Size largest_cell = segment.buffer_capacity / (segment.size - 1) / cache_line * cache_line;
+    const Size most = largest_cell / vector.type->extent() * segment.size;
+    return vector.elements(index * most, std::clamp<Size>(vector.count - index * most, 0, most));
   }
 
-  ReductionChunk(Segment& segment, const Buffer& input, const Buffer& result)
+  ReductionChunk(Segment& segment, const Buffer& input, const Buffer& result, Size index, int buffer)
       : segment_(&segment),
-        buffer_(segment.next_reduction_buffer()),
-        input_{input, segment.size},
-        result_{result, segment.size},
-        cell_size_(round_up(bytes_in_memory(input_[0]), cache_line)) {
-    assert(cell_size_ <= largest_cell(segment));
-  }
+        buffer_(buffer),
+        input_{part_of(segment, input, index), segment.size},
+        result_{part_of(segment, result, index), segment.size},
+        cell_size_(round_up(bytes_in_memory(input_[0]), cache_line)) {}
 
   void write_input() const {
     for (int slice = 0; slice < segment_->size; ++slice) {
@@ -158,21 +159,30 @@ void segment_reduce_flat(Segment& segment, const Buffer& input, const Buffer& re
     reduce_fragment(segment, input, bytes_in_memory(input), result, op);
 }
 
-// In each step a rank writes its input to one chunk, and reduces its slice of the chunk before.
 void segment_reduce_sliced(Segment& segment, const Buffer& input, const Buffer& result, const Operation& op,
                            int root) {
-  const bool wants_result = root == all_ranks || root == segment.rank;
-  const Size most = ReductionChunk::largest_cell(segment) / input.type->extent() * segment.size;
-  std::optional<ReductionChunk> written;
-  for (Size first = 0; first < input.count || written; first += most) {
-    const std::optional<ReductionChunk> previous = std::exchange(written, std::nullopt);
-    if (previous) previous->reduce_own_slice(op, wants_result);
-    if (const Size count = std::min(most, input.count - first); count > 0)
-      written.emplace(segment, input.elements(first, count), result.elements(first, count)).write_input();
-    segment.arrive(bytes_in_memory(input));
-    segment.await_all(bytes_in_memory(input));
-    if (previous && wants_result) previous->read_other_results(root != all_ranks || segment.size == 2);
-  }
+  Size index = 0;
+  do publish_chunk(segment, input, result, op, root, index);
+  while (read_chunk(segment, input, result, root, index++));
+}
+
+void publish_chunk(Segment& segment, const Buffer& input, const Buffer& result, const Operation& op, int root,
+                   Size index) {
+  const int buffer = segment.next_reduction_buffer();
+  if (index > 0)
+    ReductionChunk(segment, input, result, index - 1, segment.previous_reduction_buffer())
+        .reduce_own_slice(op, root == all_ranks || root == segment.rank);
+  if (ReductionChunk::part_of(segment, input, index).count > 0)
+    ReductionChunk(segment, input, result, index, buffer).write_input();
+  segment.arrive(bytes_in_memory(input));
+}
+
+bool read_chunk(Segment& segment, const Buffer& input, const Buffer& result, int root, Size index) {
+  segment.await_all(bytes_in_memory(input));
+  if (index > 0 && (root == all_ranks || root == segment.rank))
+    ReductionChunk(segment, input, result, index - 1, segment.previous_reduction_buffer())
+        .read_other_results(root != all_ranks || segment.size == 2);
+  return ReductionChunk::part_of(segment, input, index).count > 0;
 }
 
 void publish_vector(Segment& segment, const Buffer& input) {

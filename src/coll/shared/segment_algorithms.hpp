@@ -75,6 +75,11 @@ void read_reduce(Segment& segment, const Buffer& input, const Buffer& result, co
 // Each rank reduces one slice of the vector.
 void segment_reduce_sliced(Segment& segment, const Buffer& input, const Buffer& result, const Operation& op,
                            int root);
+// Its step, in which a rank writes its input to the chunk `index` and reduces its slice of the chunk before.
+// The second half returns true if another step follows.
+void publish_chunk(Segment& segment, const Buffer& input, const Buffer& result, const Operation& op, int root,
+                   Size index);
+bool read_chunk(Segment& segment, const Buffer& input, const Buffer& result, int root, Size index);
 // These two need a tree. In the first, the leader of each subtree combines its children's whole vectors,
 // which must fit in a data buffer. In the second, each rank of the subtree combines a slice of them.
 void segment_reduce_by_tree(Segment& segment, const Buffer& input, const Buffer& result, const Operation& op,
