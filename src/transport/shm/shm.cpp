@@ -234,6 +234,15 @@ class ShmTransport final : public Transport {
       return true;
     }
     const bool is_large = slot.size > inline_size;
+    if (!is_large && &slot == from.ping_pong.awaited()) {
+      // The sink gets a copy, so that a reply from inside on_message can take the slot.
+      const Header header = slot.header;
+      const std::array payload = std::to_array(slot.payload);
+      ++reader.next.slot;
+      from.ping_pong.hold(slot);
+      sink.on_message(from, header, bytes_at(payload.data(), slot.size));
+      return true;
+    }
     if (!is_large) {
       ++reader.next.slot;
       sink.on_message(from, slot.header, bytes_at(slot.payload, slot.size));
