@@ -5,7 +5,7 @@ set(generated ${PROJECT_BINARY_DIR}/generated)
 
 file(GLOB topics CONFIGURE_DEPENDS RELATIVE ${spec}/calls ${spec}/calls/*.api)
 list(TRANSFORM topics REPLACE "\\.api$" ".cpp")
-set(outputs ${generated}/api/abi_constants.hpp)
+set(outputs ${generated}/api/abi_constants.hpp ${generated}/api/standard_classes.inc)
 foreach(abi ${WEFT_ABIS})
   list(TRANSFORM topics PREPEND ${generated}/${abi}/ OUTPUT_VARIABLE ${abi}_sources)
   # First, so that it shares a unit with the fast calls, and the compiler knows the constants there.

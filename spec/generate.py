@@ -27,6 +27,7 @@ def generate(out: Path) -> None:
     declared = bodies.find(SPEC.parent / "src")
 
     write_if_changed(out / "api/abi_constants.hpp", abi_tables.neutral_header(values))
+    write_if_changed(out / "api/standard_classes.inc", abi_tables.standard_classes(values))
     for abi in ABIS:
         write_if_changed(out / abi.name / "mpi.h", header.text(SPEC / "header", abi, values, functions))
         write_if_changed(out / abi.name / "abi.cpp", abi_tables.definitions(abi, values))

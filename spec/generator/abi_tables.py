@@ -35,6 +35,12 @@ def neutral_header(constants: list[Constant]) -> str:
             f"struct AbiConstants {{\n{members}}};\n\n}}  // namespace weft::api\n")
 
 
+def standard_classes(constants: list[Constant]) -> str:
+    """The rows of the table in src/api/error_codes.cpp."""
+    return f"// {BANNER}\n" + "".join(f'{{&Abi::{each.field}, "MPI_{each.field.upper()}", "{each.meaning}"}},\n'
+                                      for each in constants if each.meaning)
+
+
 def storage(abi: Abi) -> str:
     """Addresses are known only at load time. The tables that hold them are filled before the State is made."""
     return "[[gnu::init_priority(101)]] const" if abi.has_objects else "constinit const"

@@ -12,6 +12,7 @@ class Constant:
     name: str
     c_type: str
     values: tuple[str, ...]
+    meaning: str  # of an error class
 
     @property
     def field(self) -> str:
@@ -47,8 +48,9 @@ def read(paths: list[Path]) -> list[Constant]:
             if row.text.startswith("["):
                 c_type = row.text.strip("[]")
                 continue
-            name, *values = row.text.split()
+            columns, _, meaning = row.text.removesuffix('"').partition('"')
+            name, *values = columns.split()
             if len(values) not in (1, len(ABIS)):
                 raise row.error("expected a name, and one value or one for each ABI")
-            constants.append(Constant(name, c_type, tuple(values * len(ABIS))[:len(ABIS)]))
+            constants.append(Constant(name, c_type, tuple(values * len(ABIS))[:len(ABIS)], meaning))
     return constants

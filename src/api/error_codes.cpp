@@ -5,6 +5,19 @@
 
 namespace weft::api {
 
+// From spec/constants/errors.txt: those of ErrorClass in its order, and then those of the tool interface.
+constexpr StandardClass standard_classes[] = {
+#include "api/standard_classes.inc"
+};
+static_assert(standard_classes[static_cast<int>(ErrorClass::proc_failed)].constant == &Abi::err_proc_failed);
+
+const StandardClass& standard_class(ErrorClass wanted) { return standard_classes[static_cast<int>(wanted)]; }
+
+const StandardClass* find_standard_class(int number) {
+  const auto* found = std::ranges::find(standard_classes, number, &StandardClass::number);
+  return found != std::end(standard_classes) && number != absent_constant ? found : nullptr;
+}
+
 int ErrorCodes::remember(ErrorClass error_class, std::string_view message) {
   const int number = standard_class(error_class).number();
   const int code = is_own_code(number) ? number : (first_multiple + next_) * stride + number;

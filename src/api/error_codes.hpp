@@ -26,7 +26,7 @@ struct StandardClass {
   int number() const { return abi.*constant; }
 };
 
-const StandardClass& standard_class(ErrorClass error_class);
+const StandardClass& standard_class(ErrorClass wanted);
 const StandardClass* find_standard_class(int number);
 
 // remember(), class_of() and text_of() must work when the heap is exhausted, since that may be the error.

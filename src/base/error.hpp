@@ -10,7 +10,7 @@
 
 namespace weft {
 
-// In the order of the standard ABI. api/error_classes.cpp gives each its number in the caller's ABI.
+// In the order of the standard ABI. spec/constants/errors.txt gives each its number in every ABI.
 // clang-format off
 enum class ErrorClass : int {
   success, buffer, count, type, tag, comm, rank, request, root, group, op, topology, dims, arg, unknown,

@@ -3,7 +3,6 @@
 
 #include <cstring>
 #include <string_view>
-#include <type_traits>
 
 #include "base/error.hpp"
 #include "base/function_ref.hpp"
