@@ -117,7 +117,6 @@ void ProgressThread::run(os::ThreadId program_thread) try {
   const bool follows_program = os::CpuSet::allowed().count() == share.cpus && share.cpus < 2 * share.count;
 
   int bound_to = -1;
-  bool is_second_look = false;
   for (std::uint64_t expirations = 0; !is_stopping_;) {
     if (TEMP_FAILURE_RETRY(::read(timer_.get(), &expirations, sizeof expirations)) < 0)
       fail_system("cannot read the progress thread's timer");
@@ -125,10 +124,10 @@ void ProgressThread::run(os::ThreadId program_thread) try {
       os::CpuSet::only(cpu).apply();
     delay_ = std::min(2 * delay_, longest_delay());
     if (progress_.lock_.try_lock_against_bias()) {
-      is_second_look = on_timer(is_second_look);
+      on_timer();
       progress_.unlock();
     } else {
-      is_second_look = false;
+      is_looking_again_ = false;
       set_timer(delay_);
     }
   }
@@ -137,24 +136,21 @@ void ProgressThread::run(os::ThreadId program_thread) try {
   throw;
 }
 
-// Returns true if it has set the timer for a second look.
-bool ProgressThread::on_timer(bool is_second_look) {
-  if (is_stopping_) return false;
+void ProgressThread::on_timer() {
+  if (is_stopping_) return;
   // A program that has polled may only be between two calls, and this thread would take its core.
   const bool has_polled = std::exchange(seen_polls_, progress_.polls_) != progress_.polls_;
   const bool may_serve = progress_.waits().empty() && has_work();
-  if (may_serve && has_polled && !is_second_look) {
-    set_timer(shortest_delay);
-    return true;
-  }
+  is_looking_again_ = may_serve && has_polled && !is_looking_again_;
+  if (is_looking_again_) return set_timer(shortest_delay);
   is_timer_set_ = false;
   if (may_serve && !has_polled) serve();
+  seen_polls_ = progress_.polls_;
   // A wait polls by itself, and may last for hours.
   is_parked_for_wait_ = !progress_.waits().empty();
   // A call that has released the lock may be in the middle of an operation, which no queue shows then.
   is_timer_set_ = !is_parked_for_wait_ && (has_work() || progress_.unlocked_calls_ > 0);
   if (is_timer_set_ && !is_stopping_) set_timer(delay_);
-  return false;
 }
 
 void ProgressThread::serve() {

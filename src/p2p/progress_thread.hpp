@@ -64,7 +64,7 @@ class ProgressThread : NonMovable {
   os::Nanoseconds longest_delay() const;
   bool has_work() const;
   void run(os::ThreadId program_thread);
-  bool on_timer(bool is_second_look);
+  void on_timer();
   void serve();
   void show_serving(bool is_serving) const;
 
@@ -74,6 +74,7 @@ class ProgressThread : NonMovable {
   bool is_serving_ = false;
   bool has_new_work_ = false;  // which the thread, asleep on the transports, may not notice
   bool has_helped_ = false;
+  bool is_looking_again_ = false;  // to see whether the program still polls; only the thread uses this
   std::atomic<bool> is_stopping_ = false;
   std::atomic<int> servers_ = 0;
   std::atomic<os::Nanoseconds> delay_;

@@ -123,9 +123,9 @@ def run_scripts(weft, *scripts):
                         env={"WEFT_NODE_TUNING": "coll_calls_before_segment=1"})
 
 
-@pytest.mark.parametrize("ranks", [2, 3])
-def test_a_deadlock_in_a_nonblocking_call_in_shared_memory_is_reported(weft, ranks):
-    done = run_scripts(weft, ["iallreduce", "ibarrier", "waitall"], *[["recv"]] * (ranks - 1))
+@pytest.mark.parametrize("ranks, count", [(2, 1), (3, 1), (2, 200000)])
+def test_a_deadlock_in_a_nonblocking_call_in_shared_memory_is_reported(weft, ranks, count):
+    done = run_scripts(weft, [f"iallreduce,0,0,0,{count}", "ibarrier", "waitall"], *[["recv"]] * (ranks - 1))
     words = " ".join(done.stderr.split())
     assert done.returncode != 0 and "deadlock" in words and "for a nonblocking MPI_Allreduce" in words, words
 
@@ -138,8 +138,8 @@ def test_a_pending_call_in_shared_memory_keeps_its_rank_active(weft):
     assert done.returncode == 0 and not done.stderr, done.stderr
 
 
-@pytest.mark.parametrize("sizes", [(1, 100), (1, 200000), (100, 200000)])
+@pytest.mark.parametrize("sizes", [(1, 100), (1, 200000), (100, 200000), (200000, 300000)])
 def test_a_mismatch_is_found_whichever_way_each_size_takes(weft, sizes):
-    """These go in a ping-pong slot, in a data buffer, and as messages."""
+    """These go in a ping-pong slot, in a data buffer, and in several steps."""
     done = run_scripts(weft, *[[f"iallreduce,0,0,0,{size}", "waitall"] for size in sizes])
     assert done.returncode != 0 and "disagree" in done.stderr and "deadlock" not in done.stderr, done.stderr

@@ -114,6 +114,23 @@ TEST(any_calls_in_any_order_of_completion) {
   }
 }
 
+// Between two ranks a long allreduce takes several steps, and the calls behind it wait for their turn.
+TEST(long_allreduces_among_short_calls) {
+  std::mt19937 alike(seed()), own(seed() + rank + 1);
+  MPI_Comm comm = new_communicator();
+  for (int round = 0; round < (size == 2 ? 12 : 1); ++round) {
+    std::deque<Call> calls;
+    for (int i = 0; i < 12; ++i) {
+      const Call long_call{allreduce, static_cast<int>(8193 + alike() % 150'000), 0};
+      Call& call = calls.emplace_back(alike() % 3 == 0 ? long_call : random_call(alike));
+      call.fill(round + i);
+      call.make(Form::nonblocking, comm);
+    }
+    for (Call* call : shuffled(calls, own)) call->wait_and_check();
+  }
+  MPI_Comm_free(&comm);
+}
+
 // Rank 0 starts more than its control slots and its data buffers hold, before any other rank starts one.
 TEST(starting_never_waits) {
   MPI_Comm comm = new_communicator();

@@ -49,6 +49,22 @@ TEST(ShmRing, MessagesThatAreTakenAtOnceTouchLittleMemory) {
   const Size before = bytes_in_use();
   for (int i = 0; i < 100; ++i) ASSERT_TRUE(job.deliver(job[0], job[1], 8 * KiB));
   EXPECT_LE(bytes_in_use() - before, 64 * KiB);
+  for (int i = 0; i < 100; ++i) {
+    ASSERT_EQ(job[0].send(job[1], 16), Sent::yes);
+    ASSERT_TRUE(job.deliver(job[0], job[1], 8 * KiB));
+  }
+  EXPECT_LE(bytes_in_use() - before, 64 * KiB) << "a short message that is unread does not count";
+}
+
+// The writer cannot start its byte array again while it has no slot in which to say so.
+TEST(ShmRing, APayloadBehindAFullRingOfShortMessagesArrives) {
+  Job job(shm_subject(1), 2);
+  for (int i = 0; i < 20; ++i) {
+    ASSERT_TRUE(job.deliver(job[0], job[1], 40 * KiB));
+    while (job[0].send(job[1], 16) == Sent::yes) continue;
+    ASSERT_EQ(job[0].send(job[1], 200 * KiB), Sent::full);
+    ASSERT_TRUE(job.deliver(job[0], job[1], 200 * KiB));
+  }
 }
 
 TEST(ShmLayout, OnlyTheSharedRingsGrowWithTheRanks) {

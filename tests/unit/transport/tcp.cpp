@@ -98,6 +98,22 @@ TEST_F(TcpJob, LongMessagesKeepTheirPlaceAmongHeldOnes) {
   EXPECT_GT(sent, 40);
 }
 
+TEST_F(TcpJob, APayloadGoesOnInPlaceOnceItHasAReceiveBuffer) {
+  ASSERT_TRUE(job.deliver(a, b));
+  b.offers_receive_buffer = false;
+  ASSERT_EQ(a.send(b, 1 * MiB), Sent::yes);
+  ASSERT_TRUE(job.run_until([&] { return b.transport->poll(b); }, &a));
+  b.offers_receive_buffer = true;
+  ASSERT_TRUE(job.run_until([&] { return !b.peer(a).receive_memory.empty(); }));
+  EXPECT_TRUE(job.run_until([&] { return b.peer(a).received == 2; }));
+}
+
+TEST_F(TcpJob, AMessageThatWasToGoWithTheNextArrivesWithoutOne) {
+  ASSERT_TRUE(job.deliver(a, b));
+  ASSERT_EQ(a.link(b).try_send_with_next(header_of(1, 10), pattern(1, 10)), Sent::yes);
+  EXPECT_TRUE(job.run_until([&] { return b.peer(a).received == 2; }));
+}
+
 TEST_F(TcpJob, PagesAreNotGivenBackBeforeTheReceiverHasThem) {
   ASSERT_TRUE(job.deliver(a, b, tcp::link_limits.message));
   Transfer send;
