@@ -111,7 +111,7 @@ constexpr bool tree_pays(const Situation& s) {
 
 // The first row of a kind whose condition holds wins. Shared rows count only on a team that has a segment,
 // and `nodes` rows only where the team has two stages. A nonblocking call sends messages unless its row is
-// `shared_flat`. The limits for several nodes come
+// `shared_flat`, or `shared_sliced` for an allreduce of two ranks. The limits for several nodes come
 // from the model of `weft sim`, and bench/selection.py checks them.
 using enum Algorithm;
 #define WHEN(condition) [](const Situation& s) { return condition; }

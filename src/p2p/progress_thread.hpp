@@ -1,9 +1,9 @@
 // The thread that moves operations on while the program computes. See docs/internals/progress.md.
 //
-// A call that leaves an operation pending sets a timer. When that expires, and the program is outside MPI,
-// the thread takes the process lock and polls until the work is done or the program polls again. The timer's
-// delay doubles each time, so that a program which soon waits by itself is seldom interrupted. It falls to
-// the shortest when the thread has been of use during a long computation.
+// A call that leaves an operation pending sets a timer. When that expires, and the program has stopped
+// polling, the thread takes the process lock and polls until the work is done or the program polls again. The
+// timer's delay doubles each time, so that a program which soon waits by itself is seldom interrupted. It
+// falls to the shortest when the thread has been of use during a long computation.
 #pragma once
 
 #include <atomic>

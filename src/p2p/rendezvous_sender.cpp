@@ -273,7 +273,7 @@ class RendezvousSend final : public Pooled,
       is_matched_ = rts.needs_no_answer();  // so that it can no longer be cancelled
     }
     for (Size size = 0; prefix_sent_ < rts.prefix; prefix_sent_ += size) {
-      size = data_.host_bytes() ? rts.prefix : std::min(rts.prefix - prefix_sent_, link.limits.message);
+      size = std::min(rts.prefix - prefix_sent_, data_.host_bytes() ? rts.prefix : link.limits.message);
       const Sent sent =
           send_packed(link, control(MessageKind::fragment, rts.id, prefix_sent_), data_, prefix_sent_, size);
       if (sent != Sent::yes) return sent;
@@ -379,7 +379,10 @@ void RendezvousSender::start(SendRequest& request, Protocol protocol, const Send
   }
   request.rendezvous = &send;
   if (protocol == Protocol::deferred_eager) peer.deferred_sends.push_back(send);
+  const bool expects_cts = is_cancellable && send.rts.prefix > 0 && !send.rts.needs_no_answer();
   endpoint_.peers.send(peer, send);
+  // The CTS may have come while the prefix was written, and the link would be idle until the next poll.
+  if (expects_cts) endpoint_.progress.poll_transports();
 }
 
 RemoteMemory RendezvousSender::expose_cancel_count(Transport& transport) {

@@ -15,7 +15,7 @@ constexpr os::Nanoseconds long_wait = 32 * os::millisecond;
 constexpr os::Nanoseconds uncontended_yield = 2 * os::microsecond;  // a longer yield ran another thread
 constexpr os::Nanoseconds long_yield = 600 * os::microsecond;       // a longer one ran a thread that computes
 constexpr os::Nanoseconds longest_without_yields = 250 * os::millisecond;
-// An interrupt, or a look by the progress thread, makes fewer yields in a row slow.
+// This many slow yields in a row show a shared core. An interrupt or the progress thread causes fewer.
 constexpr int slow_yields_on_shared_core = 8;
 
 }  // namespace

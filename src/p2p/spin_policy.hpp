@@ -58,7 +58,7 @@ class SpinPolicy {
   bool has_threads_ = false;
   bool contended_ = false;
   YieldTimes* yield_times_ = nullptr;
-  int slow_yields_ = 0, long_yields_ = 0;  // in a row
+  int slow_yields_ = 0, long_yields_ = 0;
   os::Nanoseconds no_yields_until_ = 0;
   os::Nanoseconds time_awake_ = least_time_awake;  // a wait sleeps once it has been idle for this long
 };

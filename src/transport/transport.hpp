@@ -35,7 +35,7 @@ struct Limits {
   Size prefix = 0;             // the most of a larger message that is best sent ahead of its receive
   bool copies_by_cpu = false;  // `read` and `write` keep the caller's core busy
 
-  // The most that try_send takes, apart from a fragment of a prefix, which may be as long as that.
+  // The most that try_send takes, apart from a fragment of a prefix, which may be as long as `prefix`.
   Size copied() const { return std::max(eager, message); }
   bool prefers_direct(Size size) const { return direct > 0 && size >= direct; }
 };

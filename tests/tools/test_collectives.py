@@ -138,8 +138,9 @@ def test_a_pending_call_in_shared_memory_keeps_its_rank_active(weft):
     assert done.returncode == 0 and not done.stderr, done.stderr
 
 
-@pytest.mark.parametrize("sizes", [(1, 100), (1, 200000), (100, 200000), (200000, 300000)])
+@pytest.mark.parametrize("sizes", [(1, 100), (1, 4000), (100, 4000), (1, 200000), (100, 200000), (4000, 200000),
+                                   (200000, 300000)])
 def test_a_mismatch_is_found_whichever_way_each_size_takes(weft, sizes):
-    """These go in a ping-pong slot, in a data buffer, and in several steps."""
+    """These go in a ping-pong slot, in a data buffer, as messages, and in several steps."""
     done = run_scripts(weft, *[[f"iallreduce,0,0,0,{size}", "waitall"] for size in sizes])
     assert done.returncode != 0 and "disagree" in done.stderr and "deadlock" not in done.stderr, done.stderr

@@ -168,20 +168,20 @@ void segment_reduce_sliced(Segment& segment, const Buffer& input, const Buffer& 
 
 void publish_chunk(Segment& segment, const Buffer& input, const Buffer& result, const Operation& op, int root,
                    Size index) {
-  const int buffer = segment.next_reduction_buffer();
   if (index > 0)
-    ReductionChunk(segment, input, result, index - 1, segment.previous_reduction_buffer())
+    ReductionChunk(segment, input, result, index - 1, segment.latest_reduction_buffer())
         .reduce_own_slice(op, root == all_ranks || root == segment.rank);
   if (ReductionChunk::part_of(segment, input, index).count > 0)
-    ReductionChunk(segment, input, result, index, buffer).write_input();
+    ReductionChunk(segment, input, result, index, segment.next_reduction_buffer()).write_input();
   segment.arrive(bytes_in_memory(input));
 }
 
 bool read_chunk(Segment& segment, const Buffer& input, const Buffer& result, int root, Size index) {
   segment.await_all(bytes_in_memory(input));
   if (index > 0 && (root == all_ranks || root == segment.rank))
-    ReductionChunk(segment, input, result, index - 1, segment.previous_reduction_buffer())
+    ReductionChunk(segment, input, result, index - 1, segment.latest_reduction_buffer())
         .read_other_results(root != all_ranks || segment.size == 2);
+  segment.advance_reduction_buffer();  // only now, so that ranks whose calls mismatch keep the same buffers
   return ReductionChunk::part_of(segment, input, index).count > 0;
 }
 

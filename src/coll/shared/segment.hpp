@@ -170,10 +170,9 @@ class Segment final : Waitable, NonMovable {
 
   // A sliced reduction works in reduction buffers, which are as large as data buffers but are written by all
   // ranks. A chunk of the vector keeps its buffer for three steps, in each of which all ranks await all.
-  int next_reduction_buffer() { return reduction_buffer_ = (reduction_buffer_ + 1) % reduction_buffers; }
-  int previous_reduction_buffer() const {
-    return (reduction_buffer_ + reduction_buffers - 1) % reduction_buffers;
-  }
+  int latest_reduction_buffer() const { return reduction_buffer_; }
+  int next_reduction_buffer() const { return (reduction_buffer_ + 1) % reduction_buffers; }
+  void advance_reduction_buffer() { reduction_buffer_ = next_reduction_buffer(); }
   std::byte* reduction_buffer(int owner, int index) const {
     return buffers_of(size) + (owner * reduction_buffers + index) * buffer_capacity;
   }

@@ -75,7 +75,7 @@ void read_reduce(Segment& segment, const Buffer& input, const Buffer& result, co
 // Each rank reduces one slice of the vector.
 void segment_reduce_sliced(Segment& segment, const Buffer& input, const Buffer& result, const Operation& op,
                            int root);
-// Its step, in which a rank writes its input to the chunk `index` and reduces its slice of the chunk before.
+// Its step, in which a rank writes its input to the chunk `index` and reduces its slice of the previous one.
 // The second half returns true if another step follows.
 void publish_chunk(Segment& segment, const Buffer& input, const Buffer& result, const Operation& op, int root,
                    Size index);

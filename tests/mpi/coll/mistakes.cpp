@@ -1,6 +1,7 @@
 // Bad arguments, and ranks that disagree on a call.
 // ranks: 2
 #include <cstring>
+#include <numeric>
 
 #include "common.hpp"
 
@@ -88,6 +89,24 @@ TEST(different_sizes) {
 }
 
 // Sizes that differ by a Fibonacci number of bytes have the same hash in a signature.
+TEST(a_long_allreduce_is_right_after_one_whose_sizes_differed) {
+  for (const bool is_blocking : {true, false})
+    on_new_and_used([&](MPI_Comm comm) {
+      std::vector<int> own(200'000), sums(own.size());
+      const auto allreduce = [&](int count) {
+        if (is_blocking) return MPI_Allreduce(own.data(), sums.data(), count, MPI_INT, MPI_SUM, comm);
+        MPI_Request request;
+        MPI_Iallreduce(own.data(), sums.data(), count, MPI_INT, MPI_SUM, comm, &request);
+        return MPI_Wait(&request, MPI_STATUS_IGNORE);
+      };
+      for (int i = 0; i < 20; ++i) allreduce(1);
+      CHECK(allreduce(test::rank == 0 ? 200'000 : 100) != MPI_SUCCESS);
+      std::iota(own.begin(), own.end(), 0);
+      CHECK_ERROR(allreduce(200'000), MPI_SUCCESS);
+      for (int i = 0; i < 200'000; ++i) CHECK_EQ(sums[i], 2 * i);
+    });
+}
+
 TEST(different_sizes_with_the_same_hash) {
   using Reduction = int (*)(const void*, void*, int, MPI_Datatype, MPI_Op, MPI_Comm);
   const Reduction reduce = [](const void* from, void* to, int count, MPI_Datatype type, MPI_Op op,
