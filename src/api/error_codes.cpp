@@ -33,10 +33,9 @@ int ErrorCodes::remember(ErrorClass error_class, std::string_view message) {
 
 std::optional<int> ErrorCodes::class_of(int code) const {
   if (const auto found = added_.find(code); found != added_.end()) return found->second.error_class;
+  if (code == abi.err_lastcode) return code;
   const int number = is_multiple(code) ? code % stride : code;
-  if (code == abi.err_lastcode || find_standard_class(number))
-    return code == abi.err_lastcode ? code : number;
-  return std::nullopt;
+  return find_standard_class(number) ? std::optional(number) : std::nullopt;
 }
 
 std::string_view ErrorCodes::text_of(int code) {

@@ -1,7 +1,5 @@
 #include "datatype/constructors.hpp"
 
-#include <initializer_list>
-
 #include "base/checked.hpp"
 #include "datatype/builder.hpp"
 

@@ -6,9 +6,6 @@
 namespace weft::shm {
 namespace {
 
-// A sender of fewer messages would lose more in page faults than it saves by looking at the ring less often.
-constexpr Size few_messages = 256;
-
 // The bytes of a payload that are handed to the reader at a time. Steps are larger for rep movsb, which is
 // slow to start, and for uncached stores, which end in a costly fence.
 Size step_for(const NodePolicy& policy, Size size, Stores stores) {
@@ -212,7 +209,8 @@ void ShmLink::note_freed(RingPosition freed) {
 // Starts the next lap early if the byte array is empty. Going round all of it would cost page faults and
 // cache for each peer. The check fetches a line from the reader, so it is made once in `interval` bytes.
 void ShmLink::rewind_if_empty(Size size) {
-  const Size interval = messages_ < few_messages ? 4 * KiB : NodePolicy::ring_rewind_interval;
+  // Over the first messages, the page faults of a long interval would cost more than the checks.
+  const Size interval = messages_ < 256 ? 4 * KiB : NodePolicy::ring_rewind_interval;
   const std::uint32_t used = next_.byte_offset & (capacity_ - 1);
   if (used < interval / 2 || (used & (interval - 1)) + size < interval) return;
   const RingPosition freed = ring_->freed.load(std::memory_order_acquire);
