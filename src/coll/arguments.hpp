@@ -16,10 +16,10 @@ inline constexpr int this_root = -4;
 class HeldBuffer : public Buffer {
  public:
   HeldBuffer() = default;
-  HeldBuffer(const Buffer& buffer) : Buffer(buffer), held_(buffer.type) {}
   HeldBuffer(const void* start, Size elements, const Datatype* of)
       : HeldBuffer(Buffer{const_cast<void*>(start), elements, of}) {}
   // Field by field. A copy of the whole would load, with a stall, what the caller has only just stored.
+  HeldBuffer(const Buffer& from) : Buffer{from.base, from.count, from.type, from.device}, held_(from.type) {}
   HeldBuffer(HeldBuffer&& other) noexcept
       : Buffer{other.base, other.count, other.type, other.device}, held_(std::move(other.held_)) {}
   HeldBuffer(const HeldBuffer&) = default;

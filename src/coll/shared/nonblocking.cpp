@@ -43,21 +43,21 @@ template <class Call, class... Listed>
 concept OneOf = (std::same_as<Call, Listed> || ...);
 
 // Without a segment, the ranks have not agreed yet on whether they are oversubscribed.
-Situation situation_of(const CollectiveTeam& team, Size bytes = 0) {
+[[gnu::always_inline]] inline Situation situation_of(const CollectiveTeam& team, Size bytes = 0) {
   const Segment* segment = team.segment();
   if (!segment) return {team.endpoint.node_policy, team.size(), 1, bytes};
   return {segment->policy, team.size(), 1, bytes, segment->is_oversubscribed(), segment->buffer_capacity};
 }
 
 template <Kind kind, Algorithm algorithm = Algorithm::shared_flat>
-bool is_chosen(const CollectiveTeam& team, Size bytes = 0) {
+[[gnu::always_inline]] inline bool is_chosen(const CollectiveTeam& team, Size bytes = 0) {
   return choose_shared<kind>(situation_of(team, bytes)) == algorithm &&
          (team.endpoint.settings.coll_algorithms.empty() ||
           !is_forced(team, kind == Kind::exscan ? Kind::scan : kind));
 }
 
 template <Kind kind>
-bool is_flat(const CollectiveTeam& team, const Buffer& vector) {
+[[gnu::always_inline]] inline bool is_flat(const CollectiveTeam& team, const Buffer& vector) {
   return has_common_layout(vector) && bytes_in_memory(vector) <= situation_of(team).buffer / 2 &&
          is_chosen<kind>(team, vector.size());
 }
@@ -262,7 +262,7 @@ bool goes_as_exchange(const Segment& segment, const Collective& call) {
 
 // Only for two ranks: with more, each step would wait for the slowest of their progress threads.
 template <class Collective>
-bool is_sliced(const CollectiveTeam& team, const Collective& call) {
+[[gnu::always_inline]] inline bool is_sliced(const CollectiveTeam& team, const Collective& call) {
   if constexpr (std::same_as<Collective, Allreduce>)
     return call.receive.size() > situation_of(team).buffer / 2 && team.size() == 2 &&
            has_common_layout(call.receive) &&
