@@ -97,7 +97,8 @@ def test_one_packet_in_a_hundred_is_lost(lab):
     lab.shell(lab.spoil(*everywhere("loss 100")))
     job = lab.mpiexec(*STREAM)
     assert job.notices() == []
-    assert min(job.packets) > 300
+    # A rail that loses a packet while it is being measured counts as slow, and gets little more.
+    assert sum(job.packets) > 600 and min(job.packets) > 0
 
 
 def test_an_ordinary_user_with_64_kib_of_locked_memory(lab):

@@ -26,8 +26,8 @@ struct Frame {
   std::uint32_t size = 0;
   Header header;
 
-  // Such a payload may be spliced, so the kernel reads the sender's pages until the ack: see page_pipe.hpp.
   static constexpr Size least_spliced = 1 * MiB;
+  // Such a payload may be spliced, so the kernel reads the sender's pages until the ack: see page_pipe.hpp.
   bool needs_ack() const { return kind == Kind::zero_copy && size >= least_spliced; }
 
   bool is_valid() const {
