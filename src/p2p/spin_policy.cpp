@@ -39,17 +39,16 @@ os::Nanoseconds SpinPolicy::spin_time(os::Nanoseconds idle_since, bool other_thr
   // Randomised: if all threads yielded after the same time, partners could miss each other for ever.
   if (other_threads_wait)
     return contended_spin + static_cast<os::Nanoseconds>(scramble(idle_since) % thread_spin_spread);
-  return contended_ ? contended_spin : uncontended_spin;
+  return is_contended() ? contended_spin : uncontended_spin;
 }
 
 // Yielding to a process that computes costs a whole time slice, whereas a sleeper that is woken runs at once.
 // So after a long yield, waits sleep instead of yielding, for a time that grows while long yields recur.
 void SpinPolicy::note_yield(os::Nanoseconds start, os::Nanoseconds end) {
-  contended_ = end - start > uncontended_yield;
-  slow_yields_ = contended_ ? std::min(slow_yields_ + 1, slow_yields_on_shared_core) : 0;
+  slow_yields_ = end - start > uncontended_yield ? std::min(slow_yields_ + 1, slow_yields_on_shared_core) : 0;
   // With more threads than cores, a thread runs better beside the threads that share its lock than beside the
   // rank that it waits for.
-  if (contended_ && has_threads_ && !oversubscribed_) share_.move_into();
+  if (is_contended() && has_threads_ && !oversubscribed_) share_.move_into();
   // Time that other ranks ended by yielding was spent on messages, so it does not count towards a long yield.
   const os::Nanoseconds took =
       end - (uses_yield_times() ? std::clamp(yield_times_->last_yield(), start, end) : start);

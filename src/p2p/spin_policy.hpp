@@ -21,11 +21,11 @@ class SpinPolicy {
   // For MPI_THREAD_MULTIPLE: the program may have more threads than the rank has cores.
   void expect_threads() { has_threads_ = true; }
   // True if the program's threads seem to run at the same time.
-  bool has_core_for_thread() const { return has_threads_ && !oversubscribed_ && !contended_; }
+  bool has_core_for_thread() const { return has_threads_ && !oversubscribed_ && !is_contended(); }
 
   // How many polls a wait makes before it first reads the clock. A contended core gets some too: only a yield
   // can show that it is free again, and short waits never yield.
-  int quick_spins() const { return oversubscribed_ ? 0 : contended_ ? 128 : 400; }
+  int quick_spins() const { return oversubscribed_ ? 0 : is_contended() ? 128 : 400; }
 
   // A program that computes between its tests should seldom pay for a system call.
   int tests_between_yields(bool other_threads_wait) const {
@@ -50,13 +50,13 @@ class SpinPolicy {
  private:
   static constexpr os::Nanoseconds least_time_awake = 4 * os::millisecond;
 
+  bool is_contended() const { return slow_yields_ > 0; }
   bool uses_yield_times() const { return yield_times_ && (oversubscribed_ || has_threads_); }
   os::Nanoseconds spin_time(os::Nanoseconds idle_since, bool other_threads_wait) const;
 
   os::CpuShare share_;
   bool oversubscribed_;
   bool has_threads_ = false;
-  bool contended_ = false;
   YieldTimes* yield_times_ = nullptr;
   int slow_yields_ = 0, long_yields_ = 0;
   os::Nanoseconds no_yields_until_ = 0;

@@ -87,6 +87,7 @@ class ReductionChunk {
     return segment_->size == 2 ? stores_for_own_lines(policy, cell_size_) : stores_for(policy, cell_size_);
   }
   std::byte* cell(int owner, int slice) const {
+    assert(cell_size_ * (segment_->size - 1) <= segment_->buffer_capacity);
     return segment_->reduction_buffer(owner, buffer_) + (slice - (slice > owner ? 1 : 0)) * cell_size_;
   }
   std::byte* result_cell(int slice) const { return cell((slice + 1) % segment_->size, slice); }

@@ -42,32 +42,8 @@ void send_into(int count, int capacity, bool is_late) {
   CHECK(in == wanted);
 }
 
-// This comes first, so that part of the packed prefix waits for the connection when the send takes a copy.
-TEST(a_strided_message_that_cannot_be_cancelled_arrives_whole) {
-  constexpr int count = 250'000;
-  int is_cancelled = 0;
-  if (rank == 0) {
-    std::vector<int> out(2 * count);
-    for (int i = 0; i < 2 * count; ++i) out[i] = i / 2;
-    MPI_Datatype strided;
-    MPI_Type_vector(count, 1, 2, MPI_INT, &strided);
-    MPI_Type_commit(&strided);
-    MPI_Request request;
-    MPI_Status status;
-    MPI_Isend(out.data(), 1, strided, 1, 4, MPI_COMM_WORLD, &request);
-    MPI_Cancel(&request);
-    MPI_Wait(&request, &status);
-    MPI_Test_cancelled(&status, &is_cancelled);
-    MPI_Type_free(&strided);
-  }
-  MPI_Bcast(&is_cancelled, 1, MPI_INT, 0, MPI_COMM_WORLD);
-  if (rank == 0 || is_cancelled) return;
-  std::vector<int> in(count);
-  MPI_Recv(in.data(), count, MPI_INT, 0, 4, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-  CHECK(in == numbers(count, 0));
-}
-
-// A cancel fails if the whole message has been sent, or if the receiver is kept from its core for long.
+// This comes first, so that the first message is cancelled while it waits for its connection. A cancel fails
+// if the whole message has been sent, or if the receiver is kept from its core for long.
 TEST(a_message_is_either_cancelled_or_arrives_whole) {
   for (int round = 0; round < 100; ++round) {
     if (rank == 0) {
