@@ -97,7 +97,10 @@ class Progress : NonMovable {
  public:
   Progress(os::Scheduler& scheduler, Sink& sink, const os::CpuShare& share);
 
-  void add_transport(Polled& transport) { transports_.push_back(&transport); }
+  void add_transport(Polled& transport) {
+    transports_.push_back(&transport);
+    wake_sleepers();
+  }
   void add_observer(StallObserver& observer) { observers_.push_back(&observer); }
 
   // Every entry point that touches the engine is bracketed by these two.

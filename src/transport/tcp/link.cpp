@@ -12,7 +12,6 @@ constexpr std::size_t most_coalesced = 8 * KiB;
 constexpr std::size_t read_after_payload = 1 * KiB;
 // After a frame of this size the next read is that short too, until one is filled by small frames.
 constexpr Size large_frame = 32 * KiB;
-constexpr Size widest_window = 8 * MiB;
 
 Frame frame_for(Frame::Kind kind, const Header& header, Bytes payload) {
   return {kind, static_cast<std::uint32_t>(payload.size()), header};
@@ -192,6 +191,7 @@ TcpLink::Received TcpLink::receive(Sink& sink) {
     return Received::end;
   }
   const std::size_t in_place = std::min<std::size_t>(count, unfilled.size());
+  if (in_place < unfilled.size()) low_water_.note_short_read();
   if (in_place > 0) reader_.filled(in_place, *this);
   if (count - in_place == read_after_payload) reads_little_ = false;
   if (reader_.feed({buffer, count - in_place}, *this)) return Received::something;
@@ -203,18 +203,9 @@ TcpLink::Received TcpLink::receive(Sink& sink) {
   return Received::end;
 }
 
-// The kernel widens the window slowly, and only to what a round trip needs. With space for a whole payload,
-// its sender never waits for an acknowledgement. SO_RCVBUF would end that tuning, and has a far lower limit,
-// whereas a high SO_RCVLOWAT just makes the buffer grow.
-void TcpLink::widen_window(Size payload) {
-  largest_payload_ = payload;
-  os::set_option(socket_, SOL_SOCKET, SO_RCVLOWAT, static_cast<int>(std::min(2 * payload, widest_window)));
-  os::set_option(socket_, SOL_SOCKET, SO_RCVLOWAT, 1);
-}
-
 std::byte* TcpLink::receive_buffer(const Frame& frame) {
-  if (frame.kind == Frame::Kind::zero_copy && frame.size > largest_payload_) widen_window(frame.size);
   reads_little_ = frame.size >= large_frame;
+  if (reads_little_) low_water_.begin_payload(socket_, frame.size);
   return sink_->receive_buffer(*this, frame.header, frame.size);
 }
 
@@ -228,6 +219,7 @@ void TcpLink::on_frame(const Frame& frame, Bytes payload) {
   } else {
     peer_is_closing_ = false;
     if (frame.size >= large_frame) reads_little_ = true;
+    if (frame.size >= large_frame) low_water_.end_payload(socket_, frame.kind == Frame::Kind::message);
     if (frame.needs_ack()) send_control(Frame::Kind::ack);
     sink_->on_message(*this, frame.header, payload);
   }

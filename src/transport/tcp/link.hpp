@@ -7,6 +7,7 @@
 
 #include "transport/tcp/burst.hpp"
 #include "transport/tcp/frame.hpp"
+#include "transport/tcp/low_water_mark.hpp"
 #include "transport/tcp/shared_state.hpp"
 
 namespace weft::tcp {
@@ -33,6 +34,7 @@ class TcpLink final : public Link, public Hook<>, FrameReader::Receiver {
 
   enum class Received : std::uint8_t { nothing, something, end };
   Received receive(Sink& sink);
+  void set_watched(bool is_watched) { low_water_.set_watched(socket_, is_watched); }
 
   // Sends the closing frame. True once the peer's host has acknowledged all that was sent.
   bool close();
@@ -56,14 +58,12 @@ class TcpLink final : public Link, public Hook<>, FrameReader::Receiver {
   Sent account(SendQueue::Put put, Bytes payload);
   void send_control(Frame::Kind kind);
   void make_busy();
-  void widen_window(Size payload);
   void end_of_stream(int error);
   void fail_link(ErrorClass error_class, std::string why);
 
   SharedState& shared_;
   SendQueue& queue_;
-  Sink* sink_ = nullptr;      // during receive
-  Size largest_payload_ = 0;  // that has come without a copy
+  Sink* sink_ = nullptr;  // during receive
   int socket_ = -1;
   State state_ = State::unused;
   bool has_unsent_ = false;
@@ -74,6 +74,7 @@ class TcpLink final : public Link, public Hook<>, FrameReader::Receiver {
   bool peer_is_closing_ = false;
   bool is_peer_dead_ = false;
   Burst burst_;
+  LowWaterMark low_water_;
   FrameReader reader_;
   std::vector<Completion*> completed_, failed_;  // zero-copy sends, not yet reported
   std::optional<Error> failure_;                 // not yet reported

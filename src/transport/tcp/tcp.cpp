@@ -23,21 +23,25 @@ class Readers {
   void add(TcpLink& link);
   bool empty() const { return !hot_ && watched_ == 0; }
   bool read(Sink& sink);
-  void add_to(Wakeup& wakeup) const;
+  void prepare_to_sleep(Wakeup& wakeup);
+  void woke() { set_asleep(false); }
 
  private:
   bool read_watched(Sink& sink);
   void remove(int socket);
   void note_read(TcpLink& link);
+  void set_asleep(bool is_asleep);
 
   os::Descriptor epoll_ = make_epoll();
   int watched_ = 0;
   TcpLink* hot_ = nullptr;
   TcpLink* candidate_ = nullptr;
   int candidate_streak_ = 0;
+  bool is_asleep_ = false;  // a thread waits on the descriptors, so `hot_` must stay the same
 };
 
 void Readers::add(TcpLink& link) {
+  link.set_watched(true);
   epoll_event event{EPOLLIN, {&link}};
   if (::epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, link.socket(), &event) != 0)
     fail_system("cannot watch the TCP connection to rank {}", link.peer.rank);
@@ -73,14 +77,21 @@ bool Readers::read_watched(Sink& sink) {
 void Readers::note_read(TcpLink& link) {
   constexpr int streak_to_win = 8;
   if (std::exchange(candidate_, &link) != &link) candidate_streak_ = 0;
-  if (++candidate_streak_ < streak_to_win) return;
+  if (++candidate_streak_ < streak_to_win || is_asleep_) return;
   remove(link.socket());
+  link.set_watched(false);
   if (TcpLink* previous = std::exchange(hot_, &link)) add(*previous);
 }
 
-void Readers::add_to(Wakeup& wakeup) const {
+void Readers::set_asleep(bool is_asleep) {
+  is_asleep_ = is_asleep;
+  if (hot_) hot_->set_watched(is_asleep);
+}
+
+void Readers::prepare_to_sleep(Wakeup& wakeup) {
+  set_asleep(true);
+  wakeup.descriptors.push_back(epoll_.get());  // even if empty, since another thread may add a link
   if (hot_) wakeup.descriptors.push_back(hot_->socket());
-  if (watched_ > 0) wakeup.descriptors.push_back(epoll_.get());
 }
 
 namespace {
@@ -224,7 +235,7 @@ bool TcpTransport::prepare_to_sleep(Wakeup& wakeup) {
   }
   if (!full_sockets_.empty()) wakeup.descriptors.push_back(writable_epoll_.get());
   wakeup.descriptors.push_back(shared_.connection_thread.result_event());
-  readers_.add_to(wakeup);
+  readers_.prepare_to_sleep(wakeup);
   // close() waits for TCP's ACK, which makes no descriptor readable.
   if (closing_) wakeup.sleep_at_most(os::millisecond);
   return true;
@@ -233,6 +244,7 @@ bool TcpTransport::prepare_to_sleep(Wakeup& wakeup) {
 void TcpTransport::woke() {
   for (const int socket : full_sockets_) ::epoll_ctl(writable_epoll_.get(), EPOLL_CTL_DEL, socket, nullptr);
   full_sockets_.clear();
+  readers_.woke();
   next_read_ = 0;
 }
 

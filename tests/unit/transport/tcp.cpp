@@ -58,6 +58,26 @@ class TcpJob : public testing::Test {
     return a.peer(b).failures.at(0);
   }
 
+  // Enough messages in a row for `b` to read the sender's socket directly, if nothing prevents that.
+  void deliver_a_run(Member& from, Size size) {
+    for (int i = 0; i < 12; ++i) ASSERT_TRUE(job.deliver(from, b, size));
+  }
+  Wakeup let_b_sleep() {
+    Wakeup wakeup;
+    job.run_for(os::millisecond);
+    EXPECT_TRUE(job.run_until([&] {
+      b.transport->woke();
+      return b.transport->prepare_to_sleep(wakeup = {});
+    }));
+    return wakeup;
+  }
+  bool message_from_a_wakes(const Wakeup& wakeup) {
+    EXPECT_EQ(a.send(b, 8), Sent::yes);
+    std::vector<pollfd> entries;
+    for (const int descriptor : wakeup.descriptors) entries.push_back({descriptor, POLLIN, 0});
+    return ::poll(entries.data(), entries.size(), 10'000) > 0;
+  }
+
   Job job{tcp_subject({"WEFT_TCP_CONNECT_TIMEOUT=1"}), 3};
   Member& a = job[0];
   Member& b = job[1];
@@ -106,6 +126,36 @@ TEST_F(TcpJob, APayloadGoesOnInPlaceOnceItHasAReceiveBuffer) {
   b.offers_receive_buffer = true;
   ASSERT_TRUE(job.run_until([&] { return !b.peer(a).receive_memory.empty(); }));
   EXPECT_TRUE(job.run_until([&] { return b.peer(a).received == 2; }));
+}
+
+TEST_F(TcpJob, AfterEarlyPayloadsTheLowWaterMarkIsHighOnlyWhileNobodySleeps) {
+  deliver_a_run(a, 40 * KiB);
+  const Wakeup wakeup = let_b_sleep();
+  EXPECT_TRUE(message_from_a_wakes(wakeup));
+  b.transport->woke();
+  int mark = 0;
+  socklen_t length = sizeof mark;
+  ASSERT_EQ(::getsockopt(wakeup.descriptors.back(), SOL_SOCKET, SO_RCVLOWAT, &mark, &length), 0);
+  EXPECT_GT(mark, 40 * KiB);
+}
+
+TEST_F(TcpJob, ALinkThatGoesBackToEpollDeliversShortMessages) {
+  deliver_a_run(a, 40 * KiB);
+  deliver_a_run(job[2], 8);
+  EXPECT_TRUE(job.deliver(a, b));
+}
+
+TEST_F(TcpJob, ASleepingThreadIsStillWokenAfterAnotherHasReadManyMessages) {
+  ASSERT_TRUE(job.deliver(a, b));
+  const Wakeup wakeup = let_b_sleep();
+  deliver_a_run(a, 8);
+  EXPECT_TRUE(message_from_a_wakes(wakeup));
+}
+
+TEST_F(TcpJob, ASleepingThreadIsWokenByALinkThatAnotherHasAccepted) {
+  const Wakeup wakeup = let_b_sleep();
+  ASSERT_TRUE(job.deliver(a, b));
+  EXPECT_TRUE(message_from_a_wakes(wakeup));
 }
 
 TEST_F(TcpJob, AMessageThatWasToGoWithTheNextArrivesWithoutOne) {
