@@ -21,6 +21,7 @@ enum class Kind : std::uint8_t {
 constexpr bool only_moves_data(Kind kind) {
   return (kind > Kind::barrier && kind < Kind::reduce) || kind == Kind::neighbors;
 }
+constexpr bool reduces(Kind kind) { return kind >= Kind::reduce && kind <= Kind::exscan; }
 
 const char* name_of(Kind kind);
 const char* name_of(OpId op);

@@ -85,7 +85,7 @@ void Execution::allow_in_background(bool calls_user_code) {
   Endpoint& endpoint = team_->endpoint;
   is_nonblocking_ = true;
   may_run_in_background_ = !calls_user_code || endpoint.progress.has_concurrent_callers();
-  if (active_.signature.op != OpId::no_op) endpoint.progress_thread.adopt_floating_point_mode();
+  if (reduces(active_.signature.kind)) endpoint.progress_thread.adopt_floating_point_mode();
 }
 
 void Execution::wait() {

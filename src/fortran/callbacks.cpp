@@ -72,11 +72,8 @@ CallbackStore& store() {
 
 bool points_to_int(int key) {
   for (const int each : {MPI_TAG_UB, MPI_HOST, MPI_IO, MPI_WTIME_IS_GLOBAL, MPI_APPNUM, MPI_LASTUSEDCODE,
-                         MPI_UNIVERSE_SIZE, MPI_WIN_DISP_UNIT, MPI_WIN_CREATE_FLAVOR, MPI_WIN_MODEL})
+                         MPI_UNIVERSE_SIZE, MPI_WIN_DISP_UNIT, MPI_WIN_CREATE_FLAVOR, MPI_WIN_MODEL, MPIX_FT})
     if (key == each) return true;
-#ifdef MPI_FT
-  if (key == MPI_FT) return true;
-#endif
   return false;
 }
 

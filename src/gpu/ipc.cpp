@@ -36,7 +36,8 @@ Imports::Mapping Imports::map(Context& context, ProcessId process, const Offer& 
     for (auto& [id, other] : owner.by_id)
       if (id != offer.allocation) other.users > 0 ? void(other.lifetime = 0) : unmap(other);
     if (owner.by_id.size() > most_allocations)
-      std::erase_if(owner.by_id, [](const auto& known) { return known.second.start == 0; });
+      std::erase_if(owner.by_id,
+                    [](const auto& known) { return !known.second.start && !known.second.users; });
   }
   const auto [entry, is_new] = owner.by_id.try_emplace(offer.allocation);
   Import& import = entry->second;

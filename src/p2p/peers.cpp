@@ -61,7 +61,8 @@ Peers::Peers(Router& router, Pool& pool, JobId own_job, int job_size, Size unexp
   Peer& peer = *(peers_[process.key()] = std::move(made));
   peer.link.user = &peer;
   if (!has_fast_path_) peer.fast_limit = -1;
-  if (unrecorded_) lose(peer, dropped_message_error(process, out_of_memory()));
+  if (unrecorded_ == &peer.link) unrecorded_ = nullptr;
+  if (has_dropped_message_) lose(peer, dropped_message_error(process, out_of_memory()));
   on_new(peer);
   return peer;
 }
@@ -70,6 +71,7 @@ Peers::Peers(Router& router, Pool& pool, JobId own_job, int job_size, Size unexp
   try {
     return &at(link.peer);
   } catch (const std::exception&) {
+    has_dropped_message_ = true;
     unrecorded_ = &link;
     on_loss();
     return nullptr;

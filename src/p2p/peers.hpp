@@ -173,7 +173,8 @@ class Peers : NonMovable {
   const Size least_allowance_, allowance_;
   Size queued_ = 0;
   bool has_fast_path_ = true;
-  Link* unrecorded_ = nullptr;  // once set, any new peer may be one whose message was dropped
+  bool has_dropped_message_ = false;  // any new peer may then be its sender
+  Link* unrecorded_ = nullptr;        // the latest such sender, until it has a Peer
   std::unordered_map<std::uint64_t, std::unique_ptr<Peer>> peers_;
 };
 

@@ -70,6 +70,7 @@ Window::Window(Windows& windows, const CommunicatorRef& comm, Flavor flavor, con
     memory_.publish(regions_);
   } catch (...) {
     windows_.remove(*this);
+    regions_.detach_all();
     throw;
   }
 } catch (const Error& error) {

@@ -249,6 +249,28 @@ TEST(a_reduction_rounds_as_the_program_does) {
     });
 }
 
+// Rank 0 is one group. It gets the sum of the other, whose ranks compute meanwhile.
+TEST(a_reduction_between_groups_rounds_as_the_program_does) {
+  if (size < 3) return;
+  MPI_Comm side, between;
+  MPI_Comm_split(MPI_COMM_WORLD, rank > 0, rank, &side);
+  MPI_Intercomm_create(side, 0, MPI_COMM_WORLD, rank > 0 ? 0 : 1, 0, &between);
+  for (const int mode : {FE_UPWARD, FE_TONEAREST}) {
+    const double own = rank == 1 ? 1.0 : 1e-30;
+    double sum = 0;
+    MPI_Request request;
+    MPI_Barrier(MPI_COMM_WORLD);
+    std::fesetround(mode);
+    if (rank > 1) std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    MPI_Iallreduce(&own, &sum, 1, MPI_DOUBLE, MPI_SUM, between, &request);
+    if (rank > 0) std::this_thread::sleep_for(std::chrono::milliseconds(60));
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    if (rank == 0) CHECK((sum > 1.0) == (mode == FE_UPWARD));
+  }
+  MPI_Comm_free(&between);
+  MPI_Comm_free(&side);
+}
+
 TEST(a_users_operation_stays_on_the_programs_thread) {
   const UserSum sum;
   const std::vector<int> own = numbers(counts[2], rank);
