@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cassert>
+#include <utility>
 
 #include "base/types.hpp"
 
@@ -42,6 +43,7 @@ class List : NonMovable {
       node_ = node_->next_;
       return *this;
     }
+    Iterator operator++(int) { return Iterator(std::exchange(node_, node_->next_)); }
     bool operator==(const Iterator&) const = default;
 
    private:

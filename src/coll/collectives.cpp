@@ -152,9 +152,9 @@ class Started final : public Nonblocking {
 };
 
 template <class Collective>
-RequestPtr start_new(CollectiveTeam& team, Collective& call, bool is_persistent) {
-  std::unique_ptr<Started<Collective>> request(new (team.endpoint.pool)
-                                                   Started<Collective>(team, std::move(call), is_persistent));
+RequestPtr start_new(CollectiveTeam& team, Collective&& call, bool is_persistent) {
+  std::unique_ptr<Started<Collective>> request(
+      new (team.endpoint.pool) Started<Collective>(team, std::forward<Collective>(call), is_persistent));
   request->begin();
   return request;
 }
@@ -184,15 +184,12 @@ void run(CollectiveTeam& team, const Collective& call) {
 
 template <class Collective>
 RequestPtr start(CollectiveTeam& team, Collective&& call) {
-  return start_new(team, call, /*is_persistent=*/false);
+  return start_new(team, std::forward<Collective>(call), /*is_persistent=*/false);
 }
 
 template <class Collective>
 RequestPtr start_persistent(CollectiveTeam& team, const Collective& call, RequestPtr previous) {
-  if (!previous) {
-    Collective copy = call;
-    return start_new(team, copy, /*is_persistent=*/true);
-  }
+  if (!previous) return start_new(team, Collective(call), /*is_persistent=*/true);
   static_cast<Started<Collective>&>(*previous).begin_again();
   return previous;
 }

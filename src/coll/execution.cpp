@@ -191,8 +191,7 @@ void Execution::on_finished(Pending& pending) {
 // A cancel may complete and unlink any transfer at once, so the search starts over after each.
 void Execution::cancel_pending(FunctionRef<bool(const Pending&)> is_chosen) {
   for (auto next = pending_.begin(); next != pending_.end();) {
-    Pending& pending = *next;
-    ++next;
+    Pending& pending = *next++;
     if (pending.is_cancelled || !is_chosen(pending)) continue;
     pending.is_cancelled = true;
     pending.request->cancel();

@@ -29,7 +29,7 @@ Steps reduce_scatter_directly(Context context, Slices input, Buffer result, cons
 
   const auto value = [&](int rank) { return slots[rank]; };
   const auto spare = [&](int index) { return slots[context.size + index]; };
-  if (own.count > 0) Combination(context.active(), op, value, spare).over(context.size, result);
+  if (own.count > 0) combine_ranks(context.active(), op, context.size, value, spare, result);
 }
 
 int reverse_bits(int value, int bits) {

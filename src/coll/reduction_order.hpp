@@ -21,7 +21,7 @@ struct VirtualRanks {
   int real_rank(int index) const { return index < pairs ? 2 * index : index + pairs; }
   bool is_paired(int rank) const { return rank < 2 * pairs; }
   int levels() const { return std::countr_zero(static_cast<unsigned>(count)); }
-  // How many buffers a Combination needs for partial results.
+  // How many buffers combine_ranks needs for partial results.
   int spares() const { return count + pairs > 2 ? levels() + 1 : 0; }
 
   int count;
@@ -29,39 +29,24 @@ struct VirtualRanks {
 };
 
 // Combines the values of all ranks, on a rank that can read them all. `value(rank)` and `spare(index)` return
-// buffers like the result.
-template <class Value, class Spare>
-class Combination {
- public:
-  Combination(ActiveCall& active, const Operation& op, const Value& value, const Spare& spare)
-      : active_(active), op_(op), value_(value), spare_(spare) {}
-
-  // `result` may be one of the values.
-  void over(int ranks, const Buffer& result) const {
-    assert(ranks >= 2);
-    if (ranks == 2) return active_.apply(op_, value_(0), value_(1), result);
-    const VirtualRanks all(ranks);
-    const int half = all.count / 2;
-    const Buffer right = subtree(all, half, half, 0);
-    active_.apply(op_, subtree(all, 0, half, 1), right, result);
-  }
-
- private:
-  // Combines `width` virtual ranks from `first` on. It may use the spares from `spare` on.
-  Buffer subtree(const VirtualRanks& all, int first, int width, int spare) const {
+// buffers like `result`, which may be one of the values.
+void combine_ranks(ActiveCall& active, const Operation& op, int ranks, const auto& value, const auto& spare,
+                   const Buffer& result) {
+  assert(ranks >= 2);
+  if (ranks == 2) return active.apply(op, value(0), value(1), result);
+  const VirtualRanks all(ranks);
+  // Combines `width` virtual ranks from `first` on. It may use the spares from `unused` on.
+  const auto subtree = [&](const auto& self, int first, int width, int unused) -> Buffer {
     const int rank = all.real_rank(first);
-    if (width == 1 && !all.is_paired(rank)) return value_(rank);
-    const Buffer right = width == 1 ? value_(rank + 1) : subtree(all, first + width / 2, width / 2, spare);
-    const Buffer left = width == 1 ? value_(rank) : subtree(all, first, width / 2, spare + 1);
-    const Buffer out = spare_(spare);
-    active_.apply(op_, left, right, out);
+    if (width == 1 && !all.is_paired(rank)) return value(rank);
+    const Buffer right = width == 1 ? value(rank + 1) : self(self, first + width / 2, width / 2, unused);
+    const Buffer left = width == 1 ? value(rank) : self(self, first, width / 2, unused + 1);
+    const Buffer out = spare(unused);
+    active.apply(op, left, right, out);
     return out;
-  }
-
-  ActiveCall& active_;
-  const Operation& op_;
-  const Value& value_;
-  const Spare& spare_;
-};
+  };
+  const Buffer right = subtree(subtree, all.count / 2, all.count / 2, 0);
+  active.apply(op, subtree(subtree, 0, all.count / 2, 1), right, result);
+}
 
 }  // namespace weft::coll

@@ -23,11 +23,6 @@ constexpr std::size_t longest_port_name = 255;  // the least of the ABIs' limits
 
 using Length = std::uint64_t;
 
-// A wait for a process outside the job. It names no rank, so the deadlock detector never counts it as stuck.
-class ExternalWait final : public Waitable {
-  void describe(WaitRecord&) const override {}
-};
-
 [[noreturn]] void fail_broken(int error_number) {
   fail(ErrorClass::port, "the other side has gone or has closed its port ({})",
        error_number == 0 ? "end of the connection" : errno_text(error_number));
@@ -41,7 +36,7 @@ bool is_ready(int descriptor, int events) {
 
 // Makes MPI progress until `done` holds. Input on `descriptor` ends a sleep.
 void wait_for_input(Endpoint& endpoint, int descriptor, FunctionRef<bool()> done) {
-  endpoint.progress.wait_on_descriptor(descriptor, ExternalWait(), done);
+  endpoint.progress.wait_on_descriptor(descriptor, needs_no_rank, done);
 }
 
 // Port names often pass through a shell, so the semicolons of the encoded address become slashes.

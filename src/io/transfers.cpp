@@ -82,10 +82,7 @@ Size File::transfer_atomically(const Access& access) {
 }
 
 void File::await_background() {
-  struct NeedsNoRank final : Waitable {
-    void describe(WaitRecord&) const override {}
-  };
-  context_->endpoint.progress.wait_until(NeedsNoRank(), [&] { return context_->background_accesses == 0; });
+  context_->endpoint.progress.wait_until(needs_no_rank, [&] { return context_->background_accesses == 0; });
 }
 
 Status File::transfer(Direction direction, AccessStart start, const Buffer& buffer) {

@@ -6,11 +6,7 @@
 namespace weft {
 
 void for_each_removable(const List<MatchEntry, MatchEntry>& list, FunctionRef<void(MatchEntry&)> visit) {
-  for (auto next = list.begin(); next != list.end();) {
-    MatchEntry& entry = *next;
-    ++next;
-    visit(entry);
-  }
+  for (auto next = list.begin(); next != list.end();) visit(*next++);
 }
 
 MatchIndex::Bucket& MatchIndex::bucket_for(const Pattern& pattern) const {

@@ -1,7 +1,6 @@
 // The Messenger's side towards the program. See also arrivals.cpp and losses.cpp.
 #include "p2p/messenger.hpp"
 
-#include "node/memory.hpp"
 #include "p2p/endpoint.hpp"
 
 namespace weft {
@@ -255,18 +254,11 @@ void Messenger::poll_until(FunctionRef<bool()> done) noexcept {
 }
 
 void Messenger::drain(bool precedes_final_barrier) {
-  class OpenTransfers final : public Waitable {
-   public:
-    explicit OpenTransfers(const Messenger& messenger) : messenger_(messenger) {}
-    void describe(WaitRecord& record) const override {
-      messenger_.sender_.describe(record);
-      messenger_.receiver_.describe(record);
-    }
-
-   private:
-    const Messenger& messenger_;
-  };
-  progress_.wait_until(OpenTransfers(*this), [&] {
+  const Described awaited([&](WaitRecord& record) {
+    sender_.describe(record);
+    receiver_.describe(record);
+  });
+  progress_.wait_until(awaited, [&] {
     const bool is_all_sent =
         precedes_final_barrier ? sender_.has_only_unmatched_detached() : sender_.is_idle();
     return is_all_sent && receiver_.is_idle() && receiving_count_ == 0 && !peers_.has_backlog();

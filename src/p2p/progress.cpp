@@ -25,33 +25,6 @@ AtScopeEnd(Action) -> AtScopeEnd<Action>;
 
 }  // namespace
 
-// Lists a wait in `waits_` for as long as it lasts.
-class Progress::ListedWait : public Wait {
- public:
-  ListedWait(Progress& progress, const Waitable& awaited, FunctionRef<bool()> condition)
-      : Wait(progress.trail_->recent(0), awaited, condition, progress.scheduler_.now()), progress_(progress) {
-    progress_.note_event();
-    ++progress_.waiters_;
-    progress_.waits_.push_back(*this);
-    publish();
-  }
-  ~ListedWait() {
-    assert(progress_.waiters_ > 0);
-    --progress_.waiters_;
-    unlink();
-    publish();
-    if (progress_.thread_ && progress_.waiters_ == 0) progress_.thread_->on_last_wait_ended();
-  }
-
- private:
-  void publish() const {
-    const List<Wait>& all = progress_.waits_;
-    progress_.trail_->waiting_since.store(all.empty() ? 0 : all.front().since, std::memory_order_relaxed);
-  }
-
-  Progress& progress_;
-};
-
 Progress::Progress(os::Scheduler& scheduler, Sink& sink, const os::CpuShare& share)
     : sink_(sink), spin_policy_(share), scheduler_(scheduler) {}
 
@@ -158,7 +131,11 @@ void Progress::pause_between_polls() {
 void Progress::wait_slow(const Waitable& what, FunctionRef<bool()> done) {
   if (has_concurrent_callers_ && poll() && done()) return;  // in place of the first spin
   const bool sleeps_at_once = scheduler_.is_simulated();
-  ListedWait waiting(*this, what, done);
+  Wait waiting(trail_->recent(0), what, done, scheduler_.now());
+  note_event();
+  ++waiters_;
+  waits_.push_back(waiting);
+  trail_->waiting_since.store(waits_.front().since, std::memory_order_relaxed);
   os::Nanoseconds now = waiting.since;
   os::Nanoseconds idle_since = now;
   std::uint64_t seen_polls = polls_;
@@ -166,6 +143,9 @@ void Progress::wait_slow(const Waitable& what, FunctionRef<bool()> done) {
     spin_policy_.note_end_of_wait(now - idle_since);
     Wait& next = &waits_.front() == &waiting ? waits_.back() : waits_.front();
     if (now > waiting.since) next.is_standing_by.store(false, std::memory_order_relaxed);
+    waiting.unlink();
+    trail_->waiting_since.store(waits_.empty() ? 0 : waits_.front().since, std::memory_order_relaxed);
+    if (--waiters_ == 0 && thread_) thread_->on_last_wait_ended();
   }};
   for (CallObserver* unnotified = call_observer_;;) {
     if (unnotified && (sleeps_at_once || is_oversubscribed() || now - waiting.since >= noticeable_wait))
@@ -215,16 +195,14 @@ bool Progress::stand_by(Wait& wait) {
 
 void Progress::wait_on_descriptor(int descriptor, const Waitable& what, FunctionRef<bool()> done) {
   if (done()) return;
-  AwaitedDescriptor awaited(descriptor);
-  awaited_descriptors_.push_back(awaited);
+  Listed<int> awaited(awaited_descriptors_, descriptor);
   wake_sleepers();
   wait_slow(what, done);
 }
 
 void Progress::sleep(FunctionRef<bool()> done) {
   if (!lock_.holds_mutex()) return sleep_on_transports(done);
-  Sleeper sleeper(done);
-  sleepers_.push_back(sleeper);
+  Sleeper sleeper(sleepers_, done);
   if (transport_sleeper_) {
     if (!done()) lock_.wait(sleepers_wakeup_, longest_sleep);
     return;
@@ -243,7 +221,7 @@ void Progress::sleep_on_transports(FunctionRef<bool()> done) {
   assert(lock_.holds_mutex() == (transport_sleeper_ != nullptr));
   Wakeup wakeup{{}, longest_sleep, thread_ && thread_->is_this_thread()};
   if (wake_event_) wakeup.descriptors.push_back(wake_event_.get());
-  for (const AwaitedDescriptor& awaited : awaited_descriptors_) wakeup.descriptors.push_back(awaited.number);
+  for (const Listed<int>& awaited : awaited_descriptors_) wakeup.descriptors.push_back(awaited.value);
   std::size_t prepared = 0;
   const AtScopeEnd wake{[&] {
     for (std::size_t i = 0; i < prepared; ++i) transports_[i]->woke();
@@ -271,7 +249,7 @@ void Progress::unlock_and_wake() {
       if (wait.is_standing_by.load(std::memory_order_relaxed) && wait.done())
         wait.is_standing_by.store(false, std::memory_order_relaxed);
     for (const Sleeper& sleeper : sleepers_) {
-      if (must_wake || !sleeper.done()) continue;
+      if (must_wake || !sleeper.value()) continue;
       must_wake = &sleeper == transport_sleeper_;
       if (!must_wake) sleepers_wakeup_.notify_all();
     }

@@ -250,17 +250,14 @@ class Progress : NonMovable {
   }
 
  private:
-  struct Sleeper : Hook<> {
-    explicit Sleeper(FunctionRef<bool()> condition) : done(condition) {}
-    ~Sleeper() { unlink(); }
-    FunctionRef<bool()> done;
+  // A value that is in a list for the length of a scope.
+  template <class Value>
+  struct Listed : Hook<> {
+    Listed(List<Listed>& list, Value given) : value(given) { list.push_back(*this); }
+    ~Listed() { unlink(); }
+    Value value;
   };
-
-  struct AwaitedDescriptor : Hook<> {
-    explicit AwaitedDescriptor(int descriptor) : number(descriptor) {}
-    ~AwaitedDescriptor() { unlink(); }
-    int number;
-  };
+  using Sleeper = Listed<FunctionRef<bool()>>;  // a sleeping thread's condition
 
   struct Waiting : NonMovable {
     explicit Waiting(std::atomic<bool>& is_waiting) : flag(is_waiting) {
@@ -270,7 +267,6 @@ class Progress : NonMovable {
     std::atomic<bool>& flag;
   };
 
-  class ListedWait;
   friend class ProgressThread;
 
   void start_using_mutex();
@@ -330,7 +326,7 @@ class Progress : NonMovable {
   SpinPolicy spin_policy_;
   os::Scheduler& scheduler_;
   std::vector<StallObserver*> observers_;
-  List<AwaitedDescriptor> awaited_descriptors_;
+  List<Listed<int>> awaited_descriptors_;
 
   // One sleeping thread waits on the transports and `wake_event_`; the others wait on `sleepers_wakeup_`.
   std::condition_variable sleepers_wakeup_;

@@ -50,4 +50,18 @@ class Awaited final : public Waitable {
   Need need_;
 };
 
+// For a wait that a function describes.
+template <class Describe>
+class Described final : public Waitable {
+ public:
+  explicit Described(Describe function) : function_(function) {}
+  void describe(WaitRecord& record) const override { function_(record); }
+
+ private:
+  Describe function_;
+};
+
+// For a wait that names no rank, so that the deadlock detector never counts it as stuck.
+inline const Described needs_no_rank([](WaitRecord&) {});
+
 }  // namespace weft

@@ -208,45 +208,40 @@ void Accesses::get(const Buffer& into, const TargetBuffer& from, CompletionCount
   if (size == 0) return;
   team_.endpoint.progress.note_transfer(combined > 0 ? Movement::put : Movement::get, team_, at.rank, size);
   const Datatype& element = element_of(*at.type, operand, op);
-  const Buffer remote = resolve(target, at, size, result ? Action::get_accumulate : Action::accumulate);
+  const Action action = result ? Action::get_accumulate : Action::accumulate;
+  const Buffer remote = resolve(target, at, size, action);
   const auto apply = [&](const Operation& how, Size first, Size end) {
-    const Update update{operand, result, how, element, {remote, first, end - first}};
-    if (first < end)
-      target.is_mapped ? update_mapped(target, update) : update_by_message(target, update, counter);
+    if (first == end) return;
+    const Slice part{remote, first, end - first};
+    const Buffer* data = how.id() == OpId::no_op ? nullptr : &operand;
+    if (target.is_mapped) return update_mapped(target, part, data, result, how, element.size());
+    send_fragments(*target.channel, {team_.context, 0, action, how.id(), element.id()}, part, data, result,
+                   counter);
   };
   apply(op, 0, combined);
   apply(Operation::predefined(OpId::no_op), combined, size);
 }
 
-void Accesses::update_mapped(const Target& target, const Update& update) {
-  const Buffer& remote = update.target.buffer;
-  const Size step = locked_step - locked_step % update.element.size();
-  const Size end = update.target.offset + update.target.size;
-  const OpId op = update.op.id();
+void Accesses::update_mapped(const Target& target, const Slice& part, const Buffer* data,
+                             const Buffer* result, const Operation& op, Size element_size) {
+  const Size step = locked_step - locked_step % element_size;
+  const Size end = part.offset + part.size;
   std::array<std::byte, locked_step> operands;
   std::array<std::byte, locked_step> fetched;
   epochs_.note_store();
-  for (Size offset = update.target.offset; offset < end; offset += step) {
+  for (Size offset = part.offset; offset < end; offset += step) {
     const Size size = std::min(step, end - offset);
-    const std::byte* operand =
-        op == OpId::no_op ? nullptr : packed_from({update.operand, offset, size}, operands.data());
+    const std::byte* operand = data ? packed_from({*data, offset, size}, operands.data()) : nullptr;
     {
       const SpinlockUser::Hold hold(spinlocks_, target.view.spinlock);
-      if (update.result) Cursor(remote, offset).pack(fetched.data(), size);
-      if (op == OpId::replace)
-        Cursor(remote, offset).unpack(operand, size);
-      else if (op != OpId::no_op)
-        update.op.accumulate(operand, remote, offset, size);
+      if (result) Cursor(part.buffer, offset).pack(fetched.data(), size);
+      if (op.id() == OpId::replace)
+        Cursor(part.buffer, offset).unpack(operand, size);
+      else if (data)
+        op.accumulate(operand, part.buffer, offset, size);
     }
-    if (update.result) Cursor(*update.result, offset).unpack(fetched.data(), size);
+    if (result) Cursor(*result, offset).unpack(fetched.data(), size);
   }
-}
-
-void Accesses::update_by_message(const Target& target, const Update& update, CompletionCounter* counter) {
-  const Action action = update.result ? Action::get_accumulate : Action::accumulate;
-  const RmaHeader header{team_.context, 0, action, update.op.id(), update.element.id()};
-  const Buffer* data = update.op.id() == OpId::no_op ? nullptr : &update.operand;
-  send_fragments(*target.channel, header, update.target, data, update.result, counter);
 }
 
 // Cuts the access into messages. Each carries its part of `data`, if that is given, and is answered with its

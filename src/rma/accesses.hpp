@@ -57,15 +57,6 @@ class Accesses : NonMovable {
   RequestPtr with_request(int rank, FunctionRef<void(CompletionCounter*)> access);
 
  private:
-  // One accumulate, or the part of one that only fetches.
-  struct Update {
-    const Buffer& operand;
-    const Buffer* result;
-    const Operation& op;
-    const Datatype& element;
-    Slice target;
-  };
-
   // A target's memory on a GPU of this node.
   struct GpuWindow {
     gpu::Imports::Mapping mapping;  // null if there is none
@@ -105,8 +96,8 @@ class Accesses : NonMovable {
 
   std::optional<Buffer> map_gpu(const Target& target, const Slice& remote, const Buffer& origin);
 
-  void update_mapped(const Target& target, const Update& update);
-  void update_by_message(const Target& target, const Update& update, CompletionCounter* counter);
+  void update_mapped(const Target& target, const Slice& part, const Buffer* data, const Buffer* result,
+                     const Operation& op, Size element_size);
   void send_fragments(Channel& channel, RmaHeader header, const Slice& target, const Buffer* data,
                       const Buffer* result, CompletionCounter* counter);
 

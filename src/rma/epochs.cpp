@@ -6,13 +6,8 @@
 
 namespace weft::rma {
 
-Epochs::Epochs(CollectiveTeam& team, Flavor flavor, WindowMemory& memory, Targets& targets,
-               OriginEngine& engine)
-    : team_(team),
-      memory_(memory),
-      targets_(targets),
-      origin_engine_(engine),
-      is_dynamic_(flavor == Flavor::dynamic) {
+Epochs::Epochs(CollectiveTeam& team, WindowMemory& memory, Targets& targets, OriginEngine& engine)
+    : team_(team), memory_(memory), targets_(targets), origin_engine_(engine) {
   if (team.size() <= AllToAllFence::max_ranks && !memory.is_all_shared()) all_to_all_.emplace(team);
 }
 

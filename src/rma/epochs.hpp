@@ -19,7 +19,7 @@ namespace weft::rma {
 
 class Epochs : NonMovable {
  public:
-  Epochs(CollectiveTeam& team, Flavor flavor, WindowMemory& memory, Targets& targets, OriginEngine& engine);
+  Epochs(CollectiveTeam& team, WindowMemory& memory, Targets& targets, OriginEngine& engine);
 
   // Checks that an epoch allows an access to `rank`, and returns that target, located.
   Target& open(int rank) {
@@ -112,7 +112,6 @@ class Epochs : NonMovable {
   WindowMemory& memory_;
   Targets& targets_;
   OriginEngine& origin_engine_;
-  const bool is_dynamic_;           // then only the target knows whether an access is in range
   std::uint64_t epoch_number_ = 1;  // changes whenever an access epoch ends or begins
   bool has_stored_ = false;
   int calls_until_poll_ = 0;

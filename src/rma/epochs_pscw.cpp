@@ -6,22 +6,6 @@
 namespace weft::rma {
 namespace {
 
-class AwaitedRanks final : public Waitable {
- public:
-  AwaitedRanks(const Team& team, const std::vector<int>& missing, const std::multiset<int>& arrived)
-      : team_(team), missing_(missing), arrived_(arrived) {}
-
-  void describe(WaitRecord& record) const override {
-    for (const int rank : missing_)
-      if (!arrived_.contains(rank)) record.needs.push_back({Need::Kind::arrival, &team_, rank});
-  }
-
- private:
-  const Team& team_;
-  const std::vector<int>& missing_;
-  const std::multiset<int>& arrived_;
-};
-
 // Removes arrived ranks from both containers, and stops at the first rank that has not arrived.
 bool have_all_arrived(std::vector<int>& missing, std::multiset<int>& arrived) {
   for (; !missing.empty(); missing.pop_back()) {
@@ -46,8 +30,11 @@ std::vector<int> Epochs::ranks_of(const Group& group) const {
 }
 
 void Epochs::wait_for_all(std::vector<int>& missing, std::multiset<int>& arrived) {
-  team_.endpoint.wait_for_ranks(team_, AwaitedRanks(team_, missing, arrived),
-                                [&] { return have_all_arrived(missing, arrived); });
+  const Described awaited([&](WaitRecord& record) {
+    for (const int rank : missing)
+      if (!arrived.contains(rank)) record.needs.push_back({Need::Kind::arrival, &team_, rank});
+  });
+  team_.endpoint.wait_for_ranks(team_, awaited, [&] { return have_all_arrived(missing, arrived); });
 }
 
 void Epochs::post(const Group& origins, bool is_checked) {
@@ -69,7 +56,8 @@ void Epochs::start(const Group& targets, bool is_checked) {
 
 void Epochs::complete() {
   if (!started_) fail(ErrorClass::rma_sync, "no epoch is open; MPI_Win_start must come first");
-  drain(nullptr, is_dynamic_ ? Reach::target : Reach::origin);
+  // In a dynamic window, only the target knows whether an access is in range.
+  drain(nullptr, memory_.flavor() == Flavor::dynamic ? Reach::target : Reach::origin);
   for (const int rank : *started_) {
     targets_.at(rank).is_started = false;
     signal(peer(rank), Action::complete);

@@ -38,6 +38,7 @@ class WindowMemory : NonMovable {
   // Frees the shared block. Call it after a barrier, when no rank will touch the window again.
   void discard();
 
+  Flavor flavor() const { return flavor_; }
   const Part& own_part() const { return own_; }
   const MemoryInfo& own_info() const { return own_info_; }
   View own_view() const { return {static_cast<std::byte*>(own_.base), own_spinlock_}; }

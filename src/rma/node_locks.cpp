@@ -9,25 +9,6 @@ constexpr os::Nanoseconds longest_deference = 20 * os::millisecond;
 
 bool has_waiters(const LockWords& words) { return words.tickets.load() != words.served.load(); }
 
-class LockWait final : public Waitable {
- public:
-  LockWait(const Team& team, const LockWords& words, LockType type)
-      : team_(team), words_(words), type_(type) {}
-
-  void describe(WaitRecord& record) const override {
-    const std::int32_t holders = words_.holders.load();
-    if (holders < 0)
-      record.needs.push_back({Need::Kind::release, &team_, -1 - holders});
-    else if (holders > 0 && type_ == LockType::exclusive)
-      record.needs.push_back({Need::Kind::release, &team_, any_source});
-  }
-
- private:
-  const Team& team_;
-  const LockWords& words_;
-  LockType type_;
-};
-
 }  // namespace
 
 bool NodeLocks::try_lock(LockWords& words, LockType type) const {
@@ -51,9 +32,16 @@ void NodeLocks::wait_in_queue(LockWords& words, LockType type) {
   const auto may_try = [&] {
     return static_cast<std::int32_t>(words.served.load() - ticket) >= 0 || endpoint.scheduler.now() > overdue;
   };
+  const Described awaited([&](WaitRecord& record) {
+    const std::int32_t holders = words.holders.load();
+    if (holders < 0)
+      record.needs.push_back({Need::Kind::release, &team_, -1 - holders});
+    else if (holders > 0 && type == LockType::exclusive)
+      record.needs.push_back({Need::Kind::release, &team_, any_source});
+  });
 
   bool is_held = false;
-  endpoint.progress.wait_until(LockWait(team_, words, type), [&] {
+  endpoint.progress.wait_until(awaited, [&] {
     is_held = is_held || (may_try() && try_lock(words, type));
     return is_held || endpoint.failures.of(team_);
   });

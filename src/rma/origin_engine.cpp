@@ -46,7 +46,7 @@ class OriginEngine::StreamedPut final : public PendingOperation, public Stream {
  public:
   StreamedPut(OriginEngine& engine, Channel& to, CompletionCounter* given_counter, const RmaHeader& header,
               Bytes data)
-      : PendingOperation(to, given_counter, ++engine.last_serial_),
+      : PendingOperation(to, given_counter),
         Stream(data_, 0, std::ssize(data), Sizes::whole_messages(to.peer.link)),
         origin_engine_(engine),
         header_(header),
@@ -68,7 +68,7 @@ class OriginEngine::DirectTransfer final : public PendingOperation, public Compl
  public:
   DirectTransfer(OriginEngine& engine, Channel& to, CompletionCounter* given_counter, Action action,
                  MutableBytes local, std::uint64_t address)
-      : PendingOperation(to, given_counter, ++engine.last_serial_),
+      : PendingOperation(to, given_counter),
         origin_engine_(engine),
         action_(action),
         local_(local),
@@ -252,7 +252,7 @@ void OriginEngine::start_request(Channel& channel, const RmaHeader& header, Byte
 void OriginEngine::expect_reply(Channel& channel, const Slice& into, CompletionCounter* counter) {
   // The target streams a large reply from its window, and copies only one that fits in a message.
   const Size copied = into.size <= channel.peer.link.limits.message ? into.size : 0;
-  auto& pending = *new (team_.endpoint.pool) PendingReply(channel, counter, ++last_serial_, into, copied);
+  auto& pending = *new (team_.endpoint.pool) PendingReply(channel, counter, into, copied);
   begin(pending);
   copied_bytes_ += copied;
   channel.pending_replies.push_back(pending);
@@ -294,6 +294,7 @@ void OriginEngine::keep_error(Channel& channel, const Error& error) {
 }
 
 void OriginEngine::begin(PendingOperation& operation) {
+  operation.serial = ++last_serial_;
   operations_.push_back(operation);
   operation.channel.operations.push_back(operation);
   ++operation_count_;

@@ -33,24 +33,19 @@ class OriginEngine;
 // Part of an access that still uses its origin buffer. Its window and its channel each list it, oldest first.
 class PendingOperation : public Pooled, public Hook<OriginEngine>, public Hook<Channel> {
  public:
-  PendingOperation(Channel& to, CompletionCounter* given_counter, std::uint64_t number)
-      : channel(to), counter(given_counter), serial(number) {}
+  PendingOperation(Channel& to, CompletionCounter* given_counter) : channel(to), counter(given_counter) {}
   virtual ~PendingOperation() = default;
 
   Channel& channel;
   CompletionCounter* const counter;  // null unless a request or a blocking call waits for it
-  const std::uint64_t serial;
+  std::uint64_t serial = 0;          // given when it begins
 };
 
 // A request that waits for its reply, which may come in several fragments.
 class PendingReply final : public PendingOperation, public Hook<PendingReply> {
  public:
-  PendingReply(Channel& to, CompletionCounter* given_counter, std::uint64_t number, const Slice& into,
-               Size copied)
-      : PendingOperation(to, given_counter, number),
-        copied_bytes(copied),
-        rest_(into),
-        type_(into.buffer.type) {}
+  PendingReply(Channel& to, CompletionCounter* given_counter, const Slice& into, Size copied)
+      : PendingOperation(to, given_counter), copied_bytes(copied), rest_(into), type_(into.buffer.type) {}
 
   std::byte* receive_buffer() const { return rest_.host_bytes().value_or(MutableBytes()).data(); }
 

@@ -5,7 +5,7 @@ namespace weft::rma {
 Target& Targets::look_up(int rank) { return all_.try_emplace(rank, Target{rank}).first->second; }
 
 MemoryInfo Targets::info_of(int rank) {
-  if (flavor_ == Flavor::dynamic) return {};
+  if (memory_.flavor() == Flavor::dynamic) return {};
   if (rank == team_.rank) return memory_.own_info();
   if (const MemoryInfo* known = memory_.info_if_known(rank)) return *known;
   return origin_engine_.locate(origin_engine_.channel_to(rank), nullptr, Action::locate);

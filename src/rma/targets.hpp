@@ -24,8 +24,8 @@ struct Target {
 
 class Targets : NonMovable {
  public:
-  Targets(const Team& team, Flavor flavor, WindowMemory& memory, OriginEngine& engine)
-      : team_(team), flavor_(flavor), memory_(memory), origin_engine_(engine) {}
+  Targets(const Team& team, WindowMemory& memory, OriginEngine& engine)
+      : team_(team), memory_(memory), origin_engine_(engine) {}
 
   Target& at(int rank) {
     Target*& recent = recent_[static_cast<unsigned>(rank) % recent_.size()];
@@ -42,7 +42,6 @@ class Targets : NonMovable {
   MemoryInfo info_of(int rank);
 
   const Team& team_;
-  const Flavor flavor_;
   WindowMemory& memory_;
   OriginEngine& origin_engine_;
   std::array<Target*, 32> recent_{};

@@ -51,15 +51,14 @@ CommunicatorRef Window::communicator_from(Communicator& parent) {
 Window::Window(Windows& windows, const CommunicatorRef& comm, Flavor flavor, const Part& own,
                bool may_leave_gaps) try
     : windows_(windows),
-      flavor_(flavor),
       communicator_(comm),
       team_(communicator_->collectives()),
       spinlocks_(team_.endpoint),
       memory_(team_, flavor, own, may_leave_gaps),
       target_engine_(team_, memory_, regions_, spinlocks_),
       origin_engine_(team_),
-      targets_(team_, flavor, memory_, origin_engine_),
-      epochs_(team_, flavor, memory_, targets_, origin_engine_),
+      targets_(team_, memory_, origin_engine_),
+      epochs_(team_, memory_, targets_, origin_engine_),
       accesses_(team_, flavor, epochs_, origin_engine_, regions_, spinlocks_) {
   if (flavor != Flavor::dynamic) regions_.attach(address_of(own_part().base), own_part().size, own.device);
   Endpoint& endpoint = team_.endpoint;
@@ -115,7 +114,7 @@ void Window::on_message(Peer& from, const RmaHeader& header, Bytes payload) {
 }
 
 void Window::check_dynamic() const {
-  if (flavor_ != Flavor::dynamic)
+  if (flavor() != Flavor::dynamic)
     fail(ErrorClass::rma_flavor, "the window was not made by MPI_Win_create_dynamic");
 }
 
@@ -130,7 +129,7 @@ void Window::detach(const void* base) {
 }
 
 Part Window::shared_part(int rank) {
-  if (flavor_ == Flavor::dynamic) fail(ErrorClass::rma_flavor, "a dynamic window has no memory to query");
+  if (flavor() == Flavor::dynamic) fail(ErrorClass::rma_flavor, "a dynamic window has no memory to query");
   if (rank == no_process) rank = memory_.first_shared_rank();
   if (rank == team_.rank) return own_part();
   if (!memory_.info_if_shared(rank)) return {};

@@ -41,7 +41,7 @@ class Window : NonMovable {
   // Collective; no epoch may be open. The window is of no more use afterwards.
   void close();
 
-  Flavor flavor() const { return flavor_; }
+  Flavor flavor() const { return memory_.flavor(); }
   const Part& own_part() const { return memory_.own_part(); }
   // The window's group and this process's rank in it. Its name is the window's in reports.
   Communicator& communicator() const { return *communicator_; }
@@ -62,7 +62,6 @@ class Window : NonMovable {
   void check_dynamic() const;
 
   Windows& windows_;
-  const Flavor flavor_;
   const CommunicatorRef communicator_;
   CollectiveTeam& team_;
   const SpinlockUser spinlocks_;

@@ -24,29 +24,21 @@ bool needs_recovery(const Requests& requests) {
 }
 
 // Tells the deadlock detector what the pending requests of an array wait for.
-class AwaitedRequests final : public Waitable {
- public:
-  AwaitedRequests(const Requests& requests, bool any_suffices)
-      : requests_(requests), any_suffices_(any_suffices) {}
-
-  void describe(WaitRecord& record) const override {
-    record.any_suffices = any_suffices_;
-    for (int i = 0; i < requests_.size(); ++i) {
-      const RequestSlot* slot = requests_.find(i);
+auto awaited_requests(const Requests& requests, bool any_suffices) {
+  return Described([&requests, any_suffices](WaitRecord& record) {
+    record.any_suffices = any_suffices;
+    for (int i = 0; i < requests.size(); ++i) {
+      const RequestSlot* slot = requests.find(i);
       if (!is_pending(slot)) continue;
       WaitRecord own;
       slot->work->describe(own);
       // If one request suffices and this one depends on no other rank, the wait cannot deadlock.
-      if (own.needs.empty() && any_suffices_) return record.needs.clear();
-      if (any_suffices_ || !own.any_suffices)
+      if (own.needs.empty() && any_suffices) return record.needs.clear();
+      if (any_suffices || !own.any_suffices)
         record.needs.insert(record.needs.end(), own.needs.begin(), own.needs.end());
     }
-  }
-
- private:
-  const Requests& requests_;
-  bool any_suffices_;
-};
+  });
+}
 
 void set_empty(UserStatus status) {
   status = Status();
@@ -154,7 +146,7 @@ int first_done(const Requests& requests) {
 
 int wait_for_any(State& state, const Requests& requests) {
   int found = none_done;
-  state.progress().wait_until(AwaitedRequests(requests, true),
+  state.progress().wait_until(awaited_requests(requests, true),
                               [&] { return (found = first_done(requests)) != none_done; });
   return found;
 }
@@ -201,7 +193,7 @@ void waitany(State& state, const Requests& requests, int& index, UserStatus stat
 }
 
 void waitall(State& state, const Requests& requests, UserStatus statuses) {
-  const AwaitedRequests awaited(requests, false);
+  const auto awaited = awaited_requests(requests, false);
   StatusCollector collector(state, requests, statuses);
   const Failures& failures = state.endpoint().failures;
   const bool only_frees = statuses.is_ignored() && requests.is_consumed();

@@ -10,7 +10,7 @@ template <class ValueOf>
 void combine_all(const Segment& segment, const Operation& op, const Buffer& result, const ValueOf& value_of) {
   const auto spare = [&](int index) { return values_at(segment.spare(index), result); };
   const auto read = [&](int rank) { return note_read(value_of(rank)); };
-  if (result.count > 0) Combination(segment.active(), op, read, spare).over(segment.size, result);
+  if (result.count > 0) combine_ranks(segment.active(), op, segment.size, read, spare, result);
   note_write(result);
 }
 

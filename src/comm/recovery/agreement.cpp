@@ -160,11 +160,7 @@ void Recovery::on_agreement_message(Peer& from, const Topic& topic, PackBuffer& 
 }
 
 void Recovery::advance_agreements() {
-  for (auto next = agreements_.begin(); next != agreements_.end();) {
-    Agreement& open = *next;
-    ++next;
-    open.advance();
-  }
+  for (auto next = agreements_.begin(); next != agreements_.end();) (*next++).advance();
 }
 
 CommunicatorRef Recovery::survivors(const Communicator& comm, Size agreement, const Vote& vote) {
