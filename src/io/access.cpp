@@ -11,14 +11,25 @@ namespace {
 constexpr Size staging_limit = 4 * MiB;
 // The most of a file that is read, or written through a mapping, at a time.
 constexpr Size sieve_limit = 1 * MiB;
+constexpr Size stagger_unit = 256 * KiB;
 
-// Cuts `slice` into parts. Calls `dense(part, first, end)` for one whose runs are dense between those
-// offsets, and `sparse(part)` for any other. It estimates the number of runs, since visiting a short run
-// costs more than copying it.
+// An estimate, since visiting a short run costs more than copying it.
+Size mean_run(const Access& access) {
+  return std::max<Size>(1, access.region.size() / access.view->runs_in(access.region));
+}
+
+bool is_dense(const Access& access, FileRegion::Slice slice) {
+  if (!access.view->is_monotonic_in(access.region)) return false;
+  const Size span = access.region.end_of(slice) - access.region.offset_of(slice.from);
+  return span > slice.size && are_dense(slice.size / mean_run(access), slice.size, span);
+}
+
+// Cuts `slice` into parts. Calls `dense(part, first, end, runs)` for one whose runs are dense between those
+// offsets, and `sparse(part)` for any other.
 void for_each_part(const Access& access, FileRegion::Slice slice, const auto& dense, const auto& sparse) {
   if (slice.size == 0) return;
   const FileRegion& region = access.region;
-  const Size run = std::max<Size>(1, region.size() / access.view->runs_in(region));
+  const Size run = mean_run(access);
   if (!are_dense(slice.size / run, slice.size, slice.size) || !access.view->is_monotonic_in(region))
     return sparse(slice);
   while (slice.size > 0) {
@@ -27,7 +38,7 @@ void for_each_part(const Access& access, FileRegion::Slice slice, const auto& de
     part.size = std::min(part.size, slice.size);
     const Size end = region.end_of(part);
     if (end - first > part.size && are_dense(part.size / run, part.size, end - first)) {
-      dense(part, first, end);
+      dense(part, first, end, part.size / run);
     } else {
       // Enough runs to make the search for the part's end negligible.
       part.size = std::min(std::max(part.size, 16 * run), slice.size);
@@ -95,7 +106,8 @@ class Sieve {
 Size read_packed(Storage& storage, const Access& access, FileRegion::Slice slice, std::byte* packed) {
   Sieve sieve(storage, access.region, slice.from, packed);
   for_each_part(
-      access, slice, [&](FileRegion::Slice part, Size first, Size end) { sieve.add(first, end, part.size); },
+      access, slice,
+      [&](FileRegion::Slice part, Size first, Size end, Size) { sieve.add(first, end, part.size); },
       [&](FileRegion::Slice part) {
         access.region.for_each_run(
             part, [&](Size offset, Size length) { sieve.add(offset, offset + length, length); });
@@ -105,20 +117,29 @@ Size read_packed(Storage& storage, const Access& access, FileRegion::Slice slice
 
 // Never uses data sieving (read, modify, write back), which would undo concurrent writes to the gaps.
 Size write_packed(Storage& storage, const Access& access, FileRegion::Slice slice, const std::byte* packed) {
+  const FileRegion& region = access.region;
   const auto write_each_run = [&](FileRegion::Slice part) {
-    access.region.for_each_run(part, [&](Size offset, Size length) {
-      storage.write(offset, bytes_at(packed, length));
-      packed += length;
+    const std::byte* next = packed + (part.from - slice.from);
+    region.for_each_run(part, [&](Size offset, Size length) {
+      storage.write(offset, bytes_at(std::exchange(next, next + length), length));
     });
   };
-  const auto write_mapped = [&](FileRegion::Slice part, Size first, Size end) {
-    const auto store = [&](std::byte* image) { access.region.scatter(part, packed, image, first); };
-    if (storage.try_write_mapped(first, end, packed[part.size - 1], store))
-      packed += part.size;
-    else
+  // The file is extended once, because the kernel makes large pages only well before a file's end.
+  std::optional<bool> is_mapped;
+  const auto prepare_mapping = [&] {
+    if (!is_mapped) is_mapped = storage.prepare_mapping(region.end_of(slice), packed[slice.size - 1]);
+    return *is_mapped;
+  };
+  const auto write_mapped = [&](FileRegion::Slice part, Size first, Size end, Size runs) {
+    const std::byte* own = packed + (part.from - slice.from);
+    const auto store = [&](std::byte* image) { region.scatter(part, own, image, first); };
+    if (!prepare_mapping() || !storage.try_write_mapped(first, end, runs, own[part.size - 1], store))
       write_each_run(part);
   };
-  for_each_part(access, slice, write_mapped, write_each_run);
+  Size skipped = storage.first_of(slice.size / stagger_unit) * stagger_unit;
+  if (skipped > 0 && !(is_dense(access, slice) && prepare_mapping())) skipped = 0;
+  for_each_part(access, {slice.from + skipped, slice.size - skipped}, write_mapped, write_each_run);
+  for_each_part(access, {slice.from, skipped}, write_mapped, write_each_run);
   return slice.size;
 }
 

@@ -218,7 +218,8 @@ void Aggregator::write_received_window() {
   };
   exchange_.access->deferred.attempt([&] {
     if (runs == 1) return storage.write(first, image);
-    if (are_dense(runs, bytes, span) && storage.try_write_mapped(first, first + span, image.back(), store))
+    if (are_dense(runs, bytes, span) && storage.prepare_mapping(first + span, image.back()) &&
+        storage.try_write_mapped(first, first + span, runs, image.back(), store))
       return;
     coverage_.for_each_run(
         [&](Size at, Size length) { storage.write(first + at, image.subspan(at, length)); });

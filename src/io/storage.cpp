@@ -274,17 +274,20 @@ int Storage::find_mappable_descriptor() {
   return reopened_.get();
 }
 
-// The first write extends the file if need be. Unlike ftruncate it cannot shrink a file that another process
-// has just extended, and it is held to `ulimit -f`. The second sets the modification time, which a store to a
-// page that is dirty already does not.
-bool Storage::try_write_mapped(Size first, Size end, std::byte last, FunctionRef<void(std::byte*)> store) {
+// The write extends the file if need be. Unlike ftruncate it cannot shrink a file that another process has
+// just extended, and it is held to `ulimit -f`.
+bool Storage::prepare_mapping(Size end, std::byte last) {
   if (!is_mapping_allowed_) return false;
   if (!mappable_descriptor_) mappable_descriptor_ = find_mappable_descriptor();
-  const int descriptor = *mappable_descriptor_;
-  if (descriptor < 0) return false;
-  write(end - 1, bytes_at(&last, 1));
+  if (*mappable_descriptor_ >= 0) write(end - 1, bytes_at(&last, 1));
+  return *mappable_descriptor_ >= 0;
+}
+
+// The write sets the modification time, which a store to a page that is dirty already does not.
+bool Storage::try_write_mapped(Size first, Size end, Size runs, std::byte last,
+                               FunctionRef<void(std::byte*)> store) {
   if (const Progress::Unlocked unlocked(endpoint_.progress);
-      !mapping_.try_store(descriptor, first, end, store))
+      !mapping_.try_store(mappable_descriptor_.value(), first, end, runs, store))
     return false;
   write(end - 1, bytes_at(&last, 1));
   return true;

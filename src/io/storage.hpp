@@ -91,10 +91,17 @@ class Storage : NonMovable {
   // Reads fewer bytes only at the end of the file.
   Size read(Size offset, MutableBytes into);
   void write(Size offset, Bytes data);
-  // Writes runs between the offsets `first` and `end` through a mapping, which leaves their gaps untouched.
-  // `store` gets the address of offset `first`, and runs without the process lock. `last` is the byte for
-  // offset `end` - 1. If this returns false, the caller must `write` the runs, which also finds the cause.
-  bool try_write_mapped(Size first, Size end, std::byte last, FunctionRef<void(std::byte*)> store);
+  // Comes before the writes through a mapping that reach up to offset `end`, and writes their `last` byte.
+  // False if the file is not to be mapped.
+  bool prepare_mapping(Size end, std::byte last);
+  // Writes runs between the offsets `first` and `end` through the mapping, which leaves their gaps untouched.
+  // `store` gets the address of offset `first`, and runs without the process lock. If this returns false, the
+  // caller must `write` the runs, which also finds the cause.
+  bool try_write_mapped(Size first, Size end, Size runs, std::byte last, FunctionRef<void(std::byte*)> store);
+  // Where this rank should start among `count` pieces, so that a node's ranks do not wait for the same pages.
+  Size first_of(Size count) const {
+    return count * endpoint_.identity.local_index() / endpoint_.identity.node_size();
+  }
   void allow_mapping(bool is_allowed) { is_mapping_allowed_ = is_allowed; }
   void resize(Size size);
   void preallocate(Size size);

@@ -15,6 +15,7 @@ namespace {
 // Bounds what a file adds to the address space and the resident size.
 constexpr Size mapped_window_size = 32 * MiB;
 constexpr Size mapped_window_alignment = 2 * MiB;
+constexpr int populate_write = 23;  // MADV_POPULATE_WRITE, since Linux 5.14
 
 // A signal's action belongs to the whole process, so its state does too. `mutex` admits one BusErrorGuard.
 struct {
@@ -79,6 +80,7 @@ class BusErrorGuard : NonMovable {
 bool GuardedMapping::try_map(int descriptor, Size first, Size end) try {
   if (first >= origin_ && end <= origin_ + window_.size()) return true;
   window_ = {};
+  populated_.reset();
   origin_ = first - first % mapped_window_alignment;
   if (end > origin_ + mapped_window_size) return false;
   window_ = Mapping(descriptor, origin_, mapped_window_size);
@@ -87,13 +89,20 @@ bool GuardedMapping::try_map(int descriptor, Size first, Size end) try {
   return false;
 }
 
-bool GuardedMapping::try_store(int descriptor, Size first, Size end, FunctionRef<void(std::byte*)> store) {
+bool GuardedMapping::try_store(int descriptor, Size first, Size end, Size runs,
+                               FunctionRef<void(std::byte*)> store) {
   const std::lock_guard lock(guarded.mutex);
   if (!try_map(descriptor, first, end)) return false;
   // Only a window that is known to have no anonymous pages is kept, also if `store` throws.
   Mapping window = std::move(window_);
   std::byte* const start = window.data() + (first - origin_);
-  const BusErrorGuard guard(start - first % page_size(), start + (end - first));
+  const Size lead = first % page_size();
+  const Size last_part = (end - 1 - origin_) * std::ssize(populated_) / mapped_window_size;
+  // Where every page is written, one call costs less than their faults. If it fails, the faults follow.
+  if ((end - first) / runs <= page_size() && !populated_[last_part])
+    ::madvise(start - lead, lead + end - first, populate_write);
+  populated_.set(last_part);
+  const BusErrorGuard guard(start - lead, start + (end - first));
   store(start);
   if (guarded.has_faulted) return false;
   window_ = std::move(window);

@@ -155,6 +155,24 @@ TEST(an_aggregator_overlaps_many_windows) {
   MPI_Info_free(&hints);
 }
 
+// Each rank of a node starts such a write at another place.
+TEST(long_writes_are_whole_and_only_mapped_ones_are_reordered) {
+  const std::string text = letters((3 << 20) + 1234, test::rank);
+  for (const int length : {7, 3000}) {
+    const ScratchFile file;
+    view_lane(file, length, test::size + 1, test::rank);
+    CHECK_EQ(write_text(file, text), MPI_SUCCESS);
+    MPI_Barrier(MPI_COMM_WORLD);
+    CHECK(read_text(file, 0, static_cast<int>(text.size())) == text);
+    view_lane(file, length, test::size + 1, test::size);
+    CHECK(read_text(file, 0, 3'000'000) == std::string(3'000'000, 0));
+  }
+  const OwnFile file;
+  MPI_File_set_view(file.handle, 0, MPI_CHAR, MPI_CHAR, "native", MPI_INFO_NULL);
+  CHECK_EQ(write_text(file.handle, text), MPI_SUCCESS);
+  CHECK_EQ(disk.writes, 1);
+}
+
 TEST(runs_beyond_the_first_mapping_and_beyond_4_gib) {
   const OwnFile file;
   for (const MPI_Offset start : {0LL, (32LL << 20) - 5000, 5LL << 30, 1LL}) {

@@ -202,8 +202,6 @@ contains
     HANDLE(MPI_Win) :: window
     call MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, value, found, e)
     CHECK(found .and. value == huge(0))
-    call MPI_Comm_get_attr(MPI_COMM_WORLD, MPIX_FT, value, found, e)
-    CHECK(found .and. value == 0)
     call MPI_Win_create(memory, 16_wide, 4, MPI_INFO_NULL, MPI_COMM_WORLD, window, e)
     call MPI_Get_address(memory, address, e)
     call MPI_Win_get_attr(window, MPI_WIN_BASE, value, found, e)

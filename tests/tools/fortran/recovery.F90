@@ -21,12 +21,15 @@ program recovery
 #endif
   integer :: rank, ranks, count, ierror
   integer, asynchronous :: flag
-  logical :: is_revoked
+  integer(MPI_ADDRESS_KIND) :: tolerates
+  logical :: is_revoked, found
 
   call MPI_Init(ierror)
   call MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN, ierror)
   call MPI_Comm_rank(MPI_COMM_WORLD, rank, ierror)
   call MPI_Comm_size(MPI_COMM_WORLD, ranks, ierror)
+  call MPI_Comm_get_attr(MPI_COMM_WORLD, MPIX_FT, tolerates, found, ierror)
+  if (.not. found .or. tolerates /= 1) error stop 'MPIX_FT'
   if (rank == ranks - 1) call exit(1)
 
   call MPI_Barrier(MPI_COMM_WORLD, ierror)
