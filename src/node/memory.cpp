@@ -23,7 +23,9 @@ void grow_node_file(int file, Size size) {
     fail_system("cannot grow the node's shared memory");
 }
 
-os::Mapping map_fixed_part(int file, Size size) {
+os::Mapping map_fixed_part(int file, Size used, Size ranks) {
+  const Size buffers = std::min(ranks, NodePolicy::copy_ahead_buffers);
+  const Size size = round_up(used + buffers * Size{sizeof(CopyAheadBuffer)}, os::page_size());
   if (const Size limit = node_file_limit(); limit < size)
     fail(ErrorClass::no_mem,
          "shared memory needs a file size limit of at least {} bytes, but `ulimit -f` allows {}", size,
@@ -47,7 +49,7 @@ NodeMemory::NodeMemory(const Identity& identity, const NodePolicy& policy, const
           round_up(local_count_ * (status_page_size + Size{sizeof(Echo) + sizeof(Doorbell::Record)}) +
                        Size{sizeof(NodeHeader)},
                    os::page_size())),
-      fixed_part_(map_fixed_part(file_.get(), round_up(transport_offset_ + transport_size, os::page_size()))),
+      fixed_part_(map_fixed_part(file_.get(), transport_offset_ + transport_size, local_count_)),
       echoes_(reinterpret_cast<Echo*>(fixed_part_.data() + local_count_ * status_page_size)),
       doorbell_(std::span(reinterpret_cast<Doorbell::Record*>(echoes_ + local_count_), local_count_),
                 local_index_, clock) {

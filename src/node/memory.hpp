@@ -1,12 +1,13 @@
 // The memory that a job's ranks on one node share: one sparse memfd.
 //
 // The file begins with a fixed part, which every rank maps: the status pages, each rank's doorbell and its
-// echo (see distance_probe.hpp), a header for the whole node, and the transport's area. Behind that, any rank
-// can allocate blocks, for windows and shared collective segments. A block is named by its offset, so a rank
-// shares one by sending a number.
+// echo (see distance_probe.hpp), a header for the whole node, the transport's area and the copy-ahead
+// buffers. Behind that, any rank can allocate blocks, for windows and shared collective segments. A block is
+// named by its offset, so a rank shares one by sending a number.
 #pragma once
 
 #include "bootstrap/bootstrap.hpp"
+#include "node/copy_ahead.hpp"
 #include "node/distance_probe.hpp"
 #include "node/doorbell.hpp"
 #include "node/granule_map.hpp"
@@ -56,6 +57,11 @@ class NodeMemory : NonMovable {
   // Set while a rank's progress thread has taken over, and answers its peers as soon as it is woken.
   std::atomic<bool>& own_serving_flag() { return echoes_[local_index_].is_serving; }
   bool is_serving(ProcessId peer) const;
+  // On a large node, several ranks share one.
+  CopyAheadBuffer& copy_ahead_buffer(int local_index) const {
+    auto* end = reinterpret_cast<CopyAheadBuffer*>(fixed_part_.data() + fixed_part_.size());
+    return end[-1 - local_index % NodePolicy::copy_ahead_buffers];
+  }
   // Set while a rank has cancelled a send and had no answer, so that it may take back the send's buffer.
   std::atomic<bool>& cancelling_flag(int local_index) { return echoes_[local_index].is_cancelling; }
 

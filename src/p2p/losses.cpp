@@ -102,8 +102,8 @@ void Messenger::fail_requests() noexcept {
 void Messenger::discard_closed_messages() {
   for (Message* message : unexpected_.all()) {
     const Pattern& pattern = message->pattern;
-    if (!failures_.closure_of(pattern.context, pattern.tag) || RendezvousReceiver::is_undecided(*message) ||
-        RendezvousReceiver::is_synchronous(*message))
+    const auto rts = receiver_.state_of(*message);
+    if (!failures_.closure_of(pattern.context, pattern.tag) || rts.is_undecided || rts.is_synchronous)
       continue;
     const auto team = make_ref<Team>(endpoint_, make_ref<Group>(), 0, ContextId{});
     Request::abandon(start_receive(*team, claim(*message), Buffer::of_bytes(nullptr, 0)));

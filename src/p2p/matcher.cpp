@@ -66,19 +66,15 @@ PostedReceive* PostedQueue::search(const Pattern& message) noexcept {
   for (MatchEntry& entry : listed_) {
     if (entry.pattern.accepts(message)) return &static_cast<PostedReceive&>(entry);
     if (++scanned != max_scan || !index_.prepare()) continue;
-    index_listed();
+    while (!listed_.empty()) {
+      auto& receive = static_cast<PostedReceive&>(listed_.pop_front());
+      receive.index_order = ++last_order_;
+      indexed_wildcards_ += receive.pattern.has_wildcard();
+      index_.insert(receive);
+    }
     return find_indexed(message);
   }
   return nullptr;
-}
-
-void PostedQueue::index_listed() {
-  while (!listed_.empty()) {
-    auto& receive = static_cast<PostedReceive&>(listed_.pop_front());
-    receive.index_order = ++last_order_;
-    indexed_wildcards_ += receive.pattern.has_wildcard();
-    index_.insert(receive);
-  }
 }
 
 PostedReceive* PostedQueue::find_indexed(const Pattern& message) const {

@@ -62,7 +62,6 @@ class PostedQueue {
 
  private:
   PostedReceive* search(const Pattern& message) noexcept;
-  void index_listed();
   PostedReceive* find_indexed(const Pattern& message) const;
 
   List<MatchEntry, MatchEntry> listed_;

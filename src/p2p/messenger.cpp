@@ -82,7 +82,7 @@ RequestPtr Messenger::start_slow_send(const Address& to, const Buffer& data, Sen
 // A cancel may be waiting in the link behind an RTS, so a poll comes before such a message is given out.
 Message* Messenger::find_unexpected(const Pattern& pattern) {
   Message* message = unexpected_.find(pattern);
-  if (!message || !message->rendezvous || !RendezvousReceiver::is_cancellable(*message)) [[likely]]
+  if (!message || !message->rendezvous || !receiver_.state_of(*message).is_cancellable) [[likely]]
     return message;
   progress_.poll_transports();
   return unexpected_.find(pattern);
@@ -92,7 +92,7 @@ Message* Messenger::find_unexpected(const Pattern& pattern) {
 Message* Messenger::find_probed(const Pattern& pattern) {
   Message* message = unexpected_.find(pattern);
   const bool is_hidden = message && (!posted_.suspended.empty() || posted_.reserves(message->pattern) ||
-                                     RendezvousReceiver::is_undecided(*message));
+                                     receiver_.state_of(*message).is_undecided);
   return is_hidden ? nullptr : message;
 }
 
@@ -107,9 +107,9 @@ void Messenger::match_or_post(ReceiveRequest& request) {
 
 // `found` is the oldest unexpected message that the receive accepts. False if a sender must answer first.
 bool Messenger::try_post(ReceiveRequest& request, Message* found, bool may_be_stale) {
-  if (found && (posted_.reserves(found->pattern) || RendezvousReceiver::is_undecided(*found))) return false;
+  if (found && (posted_.reserves(found->pattern) || receiver_.state_of(*found).is_undecided)) return false;
   if (found) {
-    if (RendezvousReceiver::is_revocable(*found)) {
+    if (receiver_.state_of(*found).is_revocable) {
       posted_.push(request);
       posted_.set_reserved(request, true);
     }
@@ -256,7 +256,9 @@ void Messenger::poll_until(FunctionRef<bool()> done) noexcept {
 void Messenger::drain(bool precedes_final_barrier) {
   const Described awaited([&](WaitRecord& record) {
     sender_.describe(record);
-    receiver_.describe(record);
+    std::vector<const Transfer*> receives;
+    receiver_.list_transfers(receives);
+    for (const Transfer* receive : receives) receive->describe(record);
   });
   progress_.wait_until(awaited, [&] {
     const bool is_all_sent =

@@ -104,6 +104,8 @@ class Messenger final : public Sink, Task {
            receiver_.is_idle() && !peers_.has_backlog();
   }
 
+  bool copy_ahead() { return sender_.copy_ahead(); }
+
   // A wait for destructors. It runs no tasks and keeps the lock, so `done` must depend on messages only.
   void poll_until(FunctionRef<bool()> done) noexcept;
   // Waits until no transfer is under way, including those of abandoned requests.

@@ -14,15 +14,6 @@ constexpr os::Nanoseconds noticeable_wait = 5 * os::microsecond;
 // For each waiting thread, so that together they look at the lock about this often.
 constexpr os::Nanoseconds stand_by_time = 1 * os::microsecond;
 
-// Runs `action` at the end of a scope, however that ends.
-template <class Action>
-struct AtScopeEnd {
-  ~AtScopeEnd() { action(); }
-  Action action;
-};
-template <class Action>
-AtScopeEnd(Action) -> AtScopeEnd<Action>;
-
 }  // namespace
 
 Progress::Progress(os::Scheduler& scheduler, Sink& sink, const os::CpuShare& share)

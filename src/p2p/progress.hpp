@@ -93,6 +93,15 @@ class CallObserver {
   ~CallObserver() = default;
 };
 
+// Runs `action` at the end of a scope, however that ends.
+template <class Action>
+struct AtScopeEnd {
+  ~AtScopeEnd() { action(); }
+  Action action;
+};
+template <class Action>
+AtScopeEnd(Action) -> AtScopeEnd<Action>;
+
 class Progress : NonMovable {
  public:
   Progress(os::Scheduler& scheduler, Sink& sink, const os::CpuShare& share);
@@ -238,7 +247,8 @@ class Progress : NonMovable {
   template <class Done>
   void wait_until(const Waitable& what, const Done& done) {
     if (done()) return;
-    const Waiting waiting(*is_waiting_);
+    is_waiting_->store(true, std::memory_order_relaxed);
+    const AtScopeEnd end{[flag = is_waiting_] { flag->store(false, std::memory_order_relaxed); }};
     if (has_concurrent_callers_ || !spin_until(done)) wait_slow(what, done);
   }
 
@@ -258,14 +268,6 @@ class Progress : NonMovable {
     Value value;
   };
   using Sleeper = Listed<FunctionRef<bool()>>;  // a sleeping thread's condition
-
-  struct Waiting : NonMovable {
-    explicit Waiting(std::atomic<bool>& is_waiting) : flag(is_waiting) {
-      flag.store(true, std::memory_order_relaxed);
-    }
-    ~Waiting() { flag.store(false, std::memory_order_relaxed); }
-    std::atomic<bool>& flag;
-  };
 
   friend class ProgressThread;
 

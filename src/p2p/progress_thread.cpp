@@ -176,7 +176,7 @@ void ProgressThread::serve() {
     if (must_end()) break;
     if (worked || clock.now() < linger_until)
       progress_.pause_between_polls();
-    else
+    else if (!endpoint_.messenger.copy_ahead())
       progress_.sleep([&] { return must_end() || progress_.has_ready_task(true); });
   } while (!must_end());
   show_serving(false);

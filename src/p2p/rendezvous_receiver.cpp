@@ -219,9 +219,27 @@ class RendezvousReceive final : public Pooled, Completion {
     return false;
   }
 
+  // False unless the message was in its sender's CopyAheadBuffer.
+  bool read_copy_ahead() {
+    NodeMemory* node = endpoint().node_memory;
+    if (!node || !rts.is_cancellable || !CopyAheadBuffer::takes(node->policy(), rts.size)) return false;
+    const std::optional<int> sender = node->local_index_of(peer.id());
+    const auto send = static_cast<std::uint64_t>(rts.id);
+    std::byte* data =
+        sender ? node->copy_ahead_buffer(*sender).find(CopyAheadBuffer::tag_of(*sender, send)) : nullptr;
+    if (!data) return false;
+    if (const auto into = request->buffer.host_bytes())
+      stream_from_shared(node->policy(), into->data(), data, missing_, stores_for(node->policy(), rts.size));
+    else
+      request->buffer.copy_in(0, data, missing_);
+    endpoint().peers.send_quietly(peer, control(MessageKind::fin, rts.id, std::exchange(missing_, 0)));
+    return true;
+  }
+
   void start_transfer(bool may_be_stale) {
     if (request->buffer.device) [[unlikely]]
       return read_from_gpu() ? void() : ask_for(missing_);
+    if (read_copy_ahead()) return end_if_done();
     if (peer.link.limits.copies_by_cpu && owner_.matched_bytes_ >= endpoint().node_policy.uncached_total_min)
       bypass_.emplace(endpoint().node_memory, true);
     const Buffer& into = request->buffer;
@@ -404,20 +422,11 @@ void RendezvousReceiver::match(const Message& message, ReceiveRequest& request, 
   message.rendezvous->match(request, message.status(), may_be_stale);
 }
 
-bool RendezvousReceiver::is_revocable(const Message& message) {
-  return message.rendezvous && message.rendezvous->rts.is_revocable();
-}
-
-bool RendezvousReceiver::is_cancellable(const Message& message) {
-  return message.rendezvous && message.rendezvous->may_be_cancelled();
-}
-
-bool RendezvousReceiver::is_synchronous(const Message& message) {
-  return message.rendezvous && message.rendezvous->rts.is_synchronous;
-}
-
-bool RendezvousReceiver::is_undecided(const Message& message) {
-  return message.rendezvous && message.rendezvous->is_undecided();
+RendezvousReceiver::RtsState RendezvousReceiver::state_of(const Message& message) const {
+  const RendezvousReceive* receive = message.rendezvous;
+  if (!receive) return {};
+  return {receive->rts.is_revocable(), receive->may_be_cancelled(), receive->is_undecided(),
+          receive->rts.is_synchronous};
 }
 
 RendezvousReceive* RendezvousReceiver::find(const Peer& from, TransferId id) const {
@@ -452,11 +461,6 @@ void RendezvousReceiver::mark_failed(const Failures& failures) noexcept {
     if (ReceiveRequest* request = receive->request)
       if (const Error* failure = failures.of(*request->team, no_process, request->status.tag))
         request->set_error(*failure);
-}
-
-void RendezvousReceiver::describe(WaitRecord& record) const {
-  for (const auto& [key, receive] : receives_)
-    if (receive->request) receive->request->describe(record);
 }
 
 void RendezvousReceiver::list_transfers(std::vector<const Transfer*>& all) const {

@@ -25,13 +25,14 @@ class RendezvousReceiver : NonMovable {
   static void on_claimed(const Message& message) noexcept;
   // `may_be_stale` is false if the link has been polled since the RTS arrived, so a cancel would be known.
   static void match(const Message& message, ReceiveRequest& request, bool may_be_stale) noexcept;
-  // True if the sender can withdraw the message even after a receive has matched it.
-  static bool is_revocable(const Message& message);
-  // True if the sender of this unexpected message might have cancelled it.
-  static bool is_cancellable(const Message& message);
-  // True while its sender decides whether a cancel succeeds. The message must not be matched meanwhile.
-  static bool is_undecided(const Message& message);
-  static bool is_synchronous(const Message& message);
+  // All false for an eager message.
+  struct RtsState {
+    bool is_revocable;    // the sender can withdraw it even after a receive has matched it
+    bool is_cancellable;  // the sender might have cancelled it
+    bool is_undecided;  // the sender decides whether a cancel succeeds, and it must not be matched meanwhile
+    bool is_synchronous;
+  };
+  RtsState state_of(const Message& message) const;
 
   void on_message(Peer& from, const ControlHeader& header, Bytes payload);
   // Where a fragment of `size` bytes belongs, or null if it has to be unpacked.
@@ -45,7 +46,6 @@ class RendezvousReceiver : NonMovable {
 
   // These three cover the transfers that have a receive.
   bool is_idle() const { return matched_count_ == 0; }
-  void describe(WaitRecord& record) const;
   void list_transfers(std::vector<const Transfer*>& all) const;
 
  private:

@@ -22,7 +22,27 @@ class RendezvousSend final : public Pooled,
         unsent_(rts.size) {
     ++peer.rendezvous_sends;
   }
-  ~RendezvousSend() { --peer.rendezvous_sends; }
+  ~RendezvousSend() {
+    --peer.rendezvous_sends;
+    if (owner_.next_ahead_ == this) owner_.next_ahead_ = nullptr;
+    if (ahead_) ahead_->release();
+  }
+
+  // A send that can be revoked could end while its copy is being read.
+  bool may_copy_ahead(const NodePolicy& policy) const {
+    return CopyAheadBuffer::takes(policy, rts.size) && rts.sender.is_contiguous && !is_short() &&
+           may_detach_unmatched() && copies_in_parallel(peer.link.limits, policy);
+  }
+  // A peer that polls may be reading the send buffer already.
+  bool copy_ahead(NodeMemory& node) {
+    if (is_matched_ || is_cancelling_ || node.is_waiting(peer.id()) || node.is_serving(peer.id()))
+      return false;
+    CopyAheadBuffer& buffer = node.copy_ahead_buffer(node.local_index());
+    const std::uint64_t tag = buffer.tag_of(node.local_index(), static_cast<std::uint64_t>(rts.id));
+    if (!buffer.try_fill(node.policy(), tag, *data_.host_bytes())) return false;
+    ahead_ = &buffer;
+    return true;
+  }
 
   // A prefix keeps the link busy until the CTS has come, unless other messages do. A blocking call answers a
   // CTS at once, and gains only if it needs none. Half of the credit is left to small messages.
@@ -342,6 +362,7 @@ class RendezvousSend final : public Pooled,
   std::unique_ptr<std::byte[]> copy_;  // once detached
   std::optional<RemoteKey> key_;       // while the user's buffer is exposed
   std::unique_ptr<gpu::Offer> offer_;  // if the receiver may map it
+  CopyAheadBuffer* ahead_ = nullptr;   // kept until the end, also if detached
   Size unclaimed_;                     // bytes that no CTS or FIN has named yet
   Size unsent_;
   Size prefix_sent_ = 0;
@@ -378,12 +399,15 @@ void RendezvousSender::start(SendRequest& request, Protocol protocol, const Send
     // The receiver then asks for a stream.
   }
   request.rendezvous = &send;
+  if (!next_ahead_ && send.may_copy_ahead(endpoint_.node_policy)) next_ahead_ = &send;
   if (protocol == Protocol::deferred_eager) peer.deferred_sends.push_back(send);
   const bool expects_cts = is_cancellable && send.rts.prefix > 0 && !send.rts.needs_no_answer();
   endpoint_.peers.send(peer, send);
   // The CTS may have come while the prefix was written, and the link would be idle until the next poll.
   if (expects_cts) endpoint_.progress.poll_transports();
 }
+
+bool RendezvousSender::copy_ahead() { return next_ahead_ && next_ahead_->copy_ahead(*endpoint_.node_memory); }
 
 RemoteMemory RendezvousSender::expose_cancel_count(Transport& transport) {
   const auto address = reinterpret_cast<std::uintptr_t>(&unanswered_cancels_);

@@ -32,6 +32,9 @@ class RendezvousSender final : Task {
   // Revokes or detaches the sends whose cancel has timed out. It polls the transports.
   void expire_cancels();
 
+  // For an idle progress thread: fills this rank's CopyAheadBuffer. False if there is nothing to copy.
+  bool copy_ahead();
+
   void on_message(Peer& from, const ControlHeader& header, Bytes payload);
   // Sends the data of as many deferred messages as the credit allows.
   void on_credit(Peer& from, Size amount = 0) noexcept;
@@ -58,6 +61,7 @@ class RendezvousSender final : Task {
 
   Endpoint& endpoint_;
   std::uint64_t last_id_ = 0;
+  RendezvousSend* next_ahead_ = nullptr;  // the one send that copy_ahead considers
   std::unordered_map<TransferId, std::unique_ptr<RendezvousSend>> sends_;
   List<RendezvousSend, RendezvousSender> cancelling_;  // may be revoked or detached after the timeout
   // Receivers read this at any time; see RendezvousReceive::has_lease.

@@ -13,29 +13,6 @@ constexpr Size largest_element = 32;
 // A smaller access goes as a message. That copies twice, but needs no system call and no key from the target.
 constexpr Size smallest_direct = 16 * KiB;
 
-class AccessRequest final : public Request, public CompletionCounter {
- public:
-  AccessRequest(const Team& team, int rank) : team_(&team), rank_(rank) {}
-  ~AccessRequest() override {
-    forget_listener();
-    team_->endpoint.messenger.poll_until([&] { return is_done(); });
-  }
-
-  void describe(WaitRecord& record) const override {
-    record.needs.push_back({Need::Kind::service, team_.get(), rank_});
-  }
-  bool take_error(const Error& caught) override {
-    set_error(caught);
-    return true;
-  }
-
- private:
-  void on_zero() override { complete(); }
-
-  Ref<const Team> team_;
-  int rank_;
-};
-
 Size packed_size(const TargetBuffer& place) { return checked_multiply(place.count, place.type->size()); }
 
 void check_fits(Size size, const char* source, Size capacity, const char* destination) {
@@ -307,15 +284,7 @@ void Accesses::compare_and_swap(const Buffer& value, const Buffer& expected, con
 }
 
 RequestPtr Accesses::with_request(int rank, FunctionRef<void(CompletionCounter*)> access) {
-  std::unique_ptr<AccessRequest> request(new (team_.endpoint.pool) AccessRequest(team_, rank));
-  try {
-    access(request.get());
-  } catch (...) {
-    request->decrement();
-    Request::abandon(std::move(request));
-    throw;
-  }
-  request->decrement();
+  RequestPtr request = origin_engine_.request_for(rank, access);
   epochs_.poll_sometimes();
   if (request->is_done() && !request->error()) return nullptr;
   return request;

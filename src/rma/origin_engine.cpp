@@ -14,19 +14,27 @@ constexpr unsigned calls_between_polls = 256;
 // Several round trips between two sockets, and about as long as a few direct reads of that size.
 constexpr os::Nanoseconds quick_get_patience(Size size) { return 5 * os::microsecond + size / 4; }
 
-// For a caller that blocks until its own operation has completed.
-class BlockingCounter final : public CompletionCounter {
+class AccessRequest final : public Request, public CompletionCounter {
  public:
+  AccessRequest(const Team& team, int rank) : team_(&team), rank_(rank) {}
+  ~AccessRequest() override {
+    forget_listener();
+    team_->endpoint.messenger.poll_until([&] { return is_done(); });
+  }
+
+  void describe(WaitRecord& record) const override {
+    record.needs.push_back({Need::Kind::service, team_.get(), rank_});
+  }
   bool take_error(const Error& caught) override {
-    error = copy_of(caught);
+    set_error(caught);
     return true;
   }
 
-  bool is_zero = false;
-  ErrorPtr error;
-
  private:
-  void on_zero() override { is_zero = true; }
+  void on_zero() override { complete(); }
+
+  Ref<const Team> team_;
+  int rank_;
 };
 
 Awaited service_from(const Team& team, int rank) { return Awaited({Need::Kind::service, &team, rank}); }
@@ -190,19 +198,26 @@ bool OriginEngine::try_quick_get(Channel& channel, MutableBytes into, std::uint6
   return get.is_done;
 }
 
-// Sends a request, and waits for its reply or its error.
-ErrorPtr OriginEngine::ask(Channel& channel, const RmaHeader& header, Bytes payload, const Buffer& reply) {
-  BlockingCounter counter;
-  start_request(channel, header, payload, Slice::of(reply), &counter);
-  counter.decrement();
-  const auto has_reply = [&] { return counter.is_zero; };
+RequestPtr OriginEngine::request_for(int rank, FunctionRef<void(CompletionCounter*)> start) {
+  std::unique_ptr<AccessRequest> request(new (team_.endpoint.pool) AccessRequest(team_, rank));
   try {
-    team_.endpoint.progress.wait_until(service_from(team_, channel.rank), has_reply);
+    start(request.get());
   } catch (...) {
-    team_.endpoint.messenger.poll_until(has_reply);  // the reply is written to the caller's variables
+    request->decrement();
+    Request::abandon(std::move(request));
     throw;
   }
-  return std::move(counter.error);
+  request->decrement();
+  return request;
+}
+
+// If the wait throws, the request's destructor waits for the reply, which goes to the caller's variables.
+ErrorPtr OriginEngine::ask(Channel& channel, const RmaHeader& header, Bytes payload, const Buffer& reply) {
+  const RequestPtr request = request_for(channel.rank, [&](CompletionCounter* counter) {
+    start_request(channel, header, payload, Slice::of(reply), counter);
+  });
+  team_.endpoint.progress.wait(*request);
+  return request->error() ? copy_of(*request->error()) : nullptr;
 }
 
 MemoryInfo OriginEngine::locate(Channel& channel, const Run* run, Action purpose) {

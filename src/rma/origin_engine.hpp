@@ -59,6 +59,8 @@ class OriginEngine final : Waitable, NonMovable {
   void on_range_error(int rank, const RangeError& range_error);
   std::byte* receive_buffer(int rank) const;
   void on_failure(const Peer& peer, const Error& why);
+  // A request that completes with the operations that `start` counts.
+  RequestPtr request_for(int rank, FunctionRef<void(CompletionCounter*)> start);
 
  private:
   class StreamedPut;

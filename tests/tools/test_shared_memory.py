@@ -37,6 +37,11 @@ def test_settings_change_the_way_and_not_the_result(weft, setting):
     passed(weft.mpiexec("-n", 3, weft.program("hardship"), "all_pairs", env=setting))
 
 
+def test_a_send_that_was_copied_ahead_needs_nothing_more_of_its_sender(weft):
+    passed(weft.mpiexec("-n", 2, weft.program("hardship"), "sender_stopped",
+                        env={"WEFT_SHM_CMA": "off", "WEFT_NODE_TUNING": "ranks_per_core=1"}))
+
+
 def test_container_without_dev_shm_network_or_known_name(weft):
     container = ["/usr/bin/unshare", "--map-root-user", "--mount", "--uts", "--net"]
     if subprocess.run([*container, "true"], timeout=10).returncode:

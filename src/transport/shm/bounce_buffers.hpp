@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <array>
 #include <cassert>
+#include <vector>
 
 #include "transport/shm/ring.hpp"
 
@@ -17,25 +18,10 @@ namespace weft::shm {
 inline constexpr int bounce_buffers_per_rank = NodePolicy::bounce_buffers;
 
 // The bounce buffers of one rank that no pair is using.
-class BounceBufferPool {
- public:
+struct BounceBufferPool : std::vector<BounceBuffer> {
   BounceBufferPool(int rank, int count) {
-    for (int i = count; i > 0; --i) put(static_cast<BounceBuffer>(rank * count + i));
+    for (int i = count; i > 0; --i) push_back(static_cast<BounceBuffer>(rank * count + i));
   }
-
-  bool is_empty() const { return count_ == 0; }
-  BounceBuffer take() {
-    assert(!is_empty());
-    return free_[--count_];
-  }
-  void put(BounceBuffer buffer) {
-    assert(count_ < std::ssize(free_));
-    free_[count_++] = buffer;
-  }
-
- private:
-  int count_ = 0;
-  std::array<BounceBuffer, bounce_buffers_per_rank> free_{};
 };
 
 // The bounce buffers of one pair of ranks that this rank holds now.
@@ -51,7 +37,9 @@ class HeldBounceBuffers {
   BounceBuffer take() {
     if (held_count_ > 0) return held_[--held_count_];
     ++added_;
-    return pool_.take();
+    const BounceBuffer added = pool_.back();
+    pool_.pop_back();
+    return added;
   }
 
   // Call after reading a payload of the peer's, from `buffer` or, if that is none, from the ring.
@@ -67,7 +55,7 @@ class HeldBounceBuffers {
 
   // Returns to the pool as many buffers as this rank has added, if it holds them.
   void release() {
-    for (; held_count_ > 0 && added_ > 0; --added_) pool_.put(held_[--held_count_]);
+    for (; held_count_ > 0 && added_ > 0; --added_) pool_.push_back(held_[--held_count_]);
     wanted_ = added_;
   }
 
@@ -76,7 +64,7 @@ class HeldBounceBuffers {
 
   // A rank adds a buffer only after it has read a payload from the ring. With traffic in one direction, the
   // buffer would never come back.
-  bool may_add() const { return added_ < wanted_ && !pool_.is_empty(); }
+  bool may_add() const { return added_ < wanted_ && !pool_.empty(); }
 
   BounceBufferPool& pool_;
   const int share_;  // the most buffers that this rank adds to the pair's

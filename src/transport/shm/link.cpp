@@ -1,5 +1,7 @@
 #include "transport/shm/link.hpp"
 
+#include <unistd.h>
+
 #include "base/copy_bytes.hpp"
 #include "os/processor.hpp"
 
@@ -307,20 +309,29 @@ void ShmLink::unblock() {
 }
 
 bool ShmLink::read(MutableBytes into, std::uint64_t address, const RemoteKey&, Completion& done) {
-  return transfer(CopyDirection::read, into, address, done);
+  return transfer(::process_vm_readv, into, address, done);
 }
 
 bool ShmLink::write(Bytes from, std::uint64_t address, const RemoteKey&, Completion& done) {
   const MutableBytes only_read(const_cast<std::byte*>(from.data()), from.size());
-  return transfer(CopyDirection::write, only_read, address, done);
+  return transfer(::process_vm_writev, only_read, address, done);
 }
 
-bool ShmLink::transfer(CopyDirection direction, MutableBytes local, std::uint64_t address, Completion& done) {
+// Cross-memory attach (CMA): one copy by the kernel between two processes. A security policy can forbid it at
+// any moment, and it cannot reach into another pid namespace. The caller then sends messages.
+bool ShmLink::transfer(decltype(::process_vm_readv) copy, MutableBytes local, std::uint64_t address,
+                       Completion& done) {
   if (!attach_pid_) attach_pid_ = context_.may_attach ? context_.memory.find_process(peer_index_).pid : 0;
-  if (*attach_pid_ == 0 || !copy_across(direction, *attach_pid_, local, address)) {
-    attach_pid_ = 0;
-    return false;
+  // One call moves less than 2 GiB.
+  for (std::size_t at = 0; *attach_pid_ != 0 && at < local.size();) {
+    const iovec here{local.data() + at, local.size() - at};
+    const iovec there{reinterpret_cast<void*>(address + at), here.iov_len};
+    if (const ssize_t moved = TEMP_FAILURE_RETRY(copy(*attach_pid_, &here, 1, &there, 1, 0)); moved > 0)
+      at += moved;
+    else
+      attach_pid_ = 0;
   }
+  if (*attach_pid_ == 0) return false;
   bytes_ += static_cast<Size>(local.size());
   context_.memory.advance_echo();
   context_.finished.add(done);

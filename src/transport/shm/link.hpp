@@ -1,10 +1,11 @@
 // The sending side of the shared-memory transport: this rank's link to one peer.
 #pragma once
 
+#include <sys/uio.h>
+
 #include "base/list.hpp"
 #include "node/memory.hpp"
 #include "transport/shm/bounce_buffers.hpp"
-#include "transport/shm/cross_memory.hpp"
 #include "transport/shm/layout.hpp"
 #include "transport/shm/ping_pong.hpp"
 #include "transport/transport.hpp"
@@ -83,7 +84,8 @@ class ShmLink final : public Link, public Hook<> {
   void rewind_if_empty(Size size);
   bool claim_in_shared_ring(Size size);
   void switch_to_private_ring();
-  bool transfer(CopyDirection direction, MutableBytes local, std::uint64_t address, Completion& done);
+  bool transfer(decltype(::process_vm_readv) copy, MutableBytes local, std::uint64_t address,
+                Completion& done);
 
   Ring* ring_;
   RingPosition next_{};          // in a private ring; the slots count on from one to the next

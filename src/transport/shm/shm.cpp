@@ -1,10 +1,13 @@
 // The receiving side of the shared-memory transport, and its table of links.
 #include "transport/shm/shm.hpp"
 
+#include <sys/prctl.h>
+
 #include <cassert>
 #include <cstdlib>
 #include <unordered_map>
 
+#include "bootstrap/job_variables.hpp"
 #include "transport/shm/link.hpp"
 
 namespace weft::shm {
@@ -17,6 +20,12 @@ constexpr os::Nanoseconds shared_ring_retry = 4 * os::millisecond;
 bool is_under_valgrind() {
   const char* preloads = std::getenv("LD_PRELOAD");
   return preloads && std::string_view(preloads).find("vgpreload_memcheck") != std::string_view::npos;
+}
+
+// Under Yama this admits the launcher's descendants, which are this job's ranks, and nobody else.
+void allow_cross_memory_attach() {
+  if (std::getenv(job_variable::agent)) return;  // NodeMonitor has named the agent
+  if (const pid_t launcher = ::getppid(); launcher > 1) ::prctl(PR_SET_PTRACER, launcher);
 }
 
 struct RingReader {

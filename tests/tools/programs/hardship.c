@@ -4,6 +4,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <mpi.h>
+#include <signal.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -134,14 +135,36 @@ static void past_two_gib(void) {
   free(data);
 }
 
+/* Rank 0 has a second to copy its pending send ahead, and is then stopped until rank 1 has received it. */
+static void sender_stopped(void) {
+  static char data[700000];
+  int pid = getpid();
+  MPI_Bcast(&pid, 1, MPI_INT, 0, MPI_COMM_WORLD);
+  MPI_Barrier(MPI_COMM_WORLD);
+  if (rank == 0) {
+    MPI_Request request;
+    memset(data, 7, sizeof data);
+    usleep(300000);
+    MPI_Isend(data, sizeof data, MPI_CHAR, 1, 0, MPI_COMM_WORLD, &request);
+    sleep(2);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+  } else {
+    usleep(1300000);
+    kill(pid, SIGSTOP);
+    MPI_Recv(data, sizeof data, MPI_CHAR, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    kill(pid, SIGCONT);
+    REQUIRE(data[0] == 7 && data[sizeof data - 1] == 7);
+  }
+}
+
 int main(int argc, char** argv) {
 #define CASE(name) \
   { #name, name }
   static const struct {
     const char* name;
     void (*run)(void);
-  } cases[] = {CASE(idle),      CASE(flood),        CASE(attach_lost),
-               CASE(all_pairs), CASE(many_objects), CASE(past_two_gib)};
+  } cases[] = {CASE(idle),         CASE(flood),        CASE(attach_lost),   CASE(all_pairs),
+               CASE(many_objects), CASE(past_two_gib), CASE(sender_stopped)};
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &size);
