@@ -90,6 +90,7 @@ void Messenger::deliver(ReceiveRequest& request, const Message& message, bool ma
   from.is_filling_buffer = false;
   const MessageKind kind = kind_of(header);
   if (kind != MessageKind::watch) progress_.note_event();
+  if (kind < MessageKind::window && endpoint_.progress_thread.is_serving()) endpoint_.progress_thread.on_message(from);
   if (!from.failure || kind == MessageKind::fragment || kind == MessageKind::written)
     peers_.try_or_lose(from, [&] { dispatch(from, header, payload); });
   if (!posted_.suspended.empty()) progress_.schedule(*this);

@@ -103,6 +103,11 @@ void ProgressThread::on_call() {
   has_helped_ = is_serving_;
 }
 
+// Between two ranks of a node that both compute, a copy now takes as much of their cores as a later one.
+void ProgressThread::on_message(const Peer& from) {
+  needless_events_ += from.link.limits.copies_by_cpu && !endpoint_.node_memory->is_waiting(from.id());
+}
+
 void ProgressThread::run(os::ThreadId program_thread) try {
   os::take_faults_in_this_thread();
   os::ask_for_prompt_wakeups();
@@ -166,11 +171,11 @@ void ProgressThread::serve() {
   };
   os::Nanoseconds linger_until = 0;
   do {
-    const std::uint64_t events_before = progress_.events();
+    const std::uint64_t events_before = progress_.events() - needless_events_;
     ::fesetmode(&floating_point_mode_);
     const bool worked = progress_.poll_in_background();
     own_polls = progress_.polls_;
-    has_helped_ = has_helped_ || progress_.events() != events_before;
+    has_helped_ = has_helped_ || progress_.events() - needless_events_ != events_before;
     if (worked && !progress_.is_oversubscribed())
       linger_until = clock.now() + (servers_ > 0 ? server_linger : linger);
     if (must_end()) break;

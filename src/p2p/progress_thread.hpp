@@ -46,6 +46,9 @@ class ProgressThread : NonMovable {
   bool is_serving() const { return is_serving_; }
   bool is_this_thread() const { return is_serving_ && id_ == os::this_thread_id(); }
 
+  // For a message of a rendezvous or of flow control that comes while the thread serves.
+  void on_message(const Peer& from);
+
   void stop();
   // In the child of a fork, which does not have the thread.
   void forget();
@@ -80,7 +83,7 @@ class ProgressThread : NonMovable {
   std::atomic<os::Nanoseconds> delay_;
   std::atomic<int> program_cpu_ = -1;  // where the program last made a call that concerned this thread
   os::Nanoseconds took_over_at_ = 0;
-  std::uint64_t seen_polls_ = 0;
+  std::uint64_t seen_polls_ = 0, needless_events_ = 0;
   femode_t floating_point_mode_{};
   Endpoint& endpoint_;
   Progress& progress_;
