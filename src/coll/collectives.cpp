@@ -168,7 +168,9 @@ template <class Collective>
 
 template <class Collective>
 Steps steps(Context context, const Collective& call) {
-  if (context.team.is_inter()) return between(context, call);
+  // The API refuses these two on an intercommunicator.
+  if constexpr (!std::is_same_v<Collective, Scan> && !std::is_same_v<Collective, NeighborExchange>)
+    if (context.team.is_inter()) return between(context, call);
   return is_empty(call) ? Steps() : within(context, call);
 }
 

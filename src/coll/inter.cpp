@@ -150,12 +150,4 @@ Steps between(Context context, const ReduceScatter& call) {
   }
 }
 
-Steps between(Context, const Scan&) {
-  fail(ErrorClass::comm, "scans are not defined on an intercommunicator");
-}
-
-Steps between(Context, const NeighborExchange&) {
-  fail(ErrorClass::comm, "an intercommunicator has no topology");
-}
-
 }  // namespace weft::coll

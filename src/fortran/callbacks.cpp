@@ -65,10 +65,7 @@ struct CallbackStore {
 };
 
 // Never destroyed, as a program may finalize MPI while it exits.
-CallbackStore& store() {
-  static CallbackStore& all = *new CallbackStore;
-  return all;
-}
+CallbackStore& store = *new CallbackStore;
 
 bool points_to_int(int key) {
   for (const int each : {MPI_TAG_UB, MPI_HOST, MPI_IO, MPI_WTIME_IS_GLOBAL, MPI_APPNUM, MPI_LASTUSEDCODE,
@@ -89,23 +86,23 @@ int call_for_request(RequestClosure& closure, Procedure procedure, Arguments*...
 }  // namespace
 
 void* intern(const Closure& closure) {
-  const std::lock_guard lock(store().mutex);
-  return const_cast<Closure*>(&*store().closures.insert(closure).first);
+  const std::lock_guard lock(store.mutex);
+  return const_cast<Closure*>(&*store.closures.insert(closure).first);
 }
 
 void* box(MPI_Aint value) {
-  const std::lock_guard lock(store().mutex);
-  return *store().boxes.insert(new MPI_Aint(value)).first;
+  const std::lock_guard lock(store.mutex);
+  return *store.boxes.insert(new MPI_Aint(value)).first;
 }
 
 bool is_box(void* attribute) {
-  const std::lock_guard lock(store().mutex);
-  return store().boxes.contains(attribute);
+  const std::lock_guard lock(store.mutex);
+  return store.boxes.contains(attribute);
 }
 
 void drop_box(void* attribute) {
-  const std::lock_guard lock(store().mutex);
-  if (store().boxes.erase(attribute)) delete static_cast<MPI_Aint*>(attribute);
+  const std::lock_guard lock(store.mutex);
+  if (store.boxes.erase(attribute)) delete static_cast<MPI_Aint*>(attribute);
 }
 
 MPI_Aint attribute_value(int key, void* attribute) {

@@ -19,10 +19,7 @@ struct CopyRegistry {
   std::atomic<bool> has_finalize_callback = false;
 };
 
-CopyRegistry& registry() {
-  static CopyRegistry& all = *new CopyRegistry;
-  return all;
-}
+CopyRegistry& registry = *new CopyRegistry;
 
 bool has_ended(int request) {
   int flag = 0;
@@ -32,21 +29,21 @@ bool has_ended(int request) {
 
 // With `only`, does nothing if the handle now belongs to another thread's new request.
 void unregister(int request, const RequestCopies* only) {
-  const std::lock_guard lock(registry().mutex);
-  const auto found = registry().by_request.find(request);
-  if (found != registry().by_request.end() && (!only || found->second.get() == only))
-    registry().by_request.erase(found);
-  any_request_has_copies = !registry().by_request.empty();
+  const std::lock_guard lock(registry.mutex);
+  const auto found = registry.by_request.find(request);
+  if (found != registry.by_request.end() && (!only || found->second.get() == only))
+    registry.by_request.erase(found);
+  any_request_has_copies = !registry.by_request.empty();
 }
 
 // MPI_Finalize would report these as never completed. Once they are freed, it completes their sends.
 int free_kept_requests(MPI_Comm, int, void*, void*) {
-  const std::lock_guard lock(registry().mutex);
-  for (const auto& entry : registry().freed_sends) {
+  const std::lock_guard lock(registry.mutex);
+  for (const auto& entry : registry.freed_sends) {
     auto request = widen<MPI_Request>(entry.first);
     PMPI_Request_free(&request);
   }
-  registry().sent_in_finalize.merge(registry().freed_sends);
+  registry.sent_in_finalize.merge(registry.freed_sends);
   return MPI_SUCCESS;
 }
 
@@ -54,7 +51,7 @@ void add_finalize_callback() {
   int is_initialized = 0, is_finalized = 0, key = MPI_KEYVAL_INVALID;
   PMPI_Initialized(&is_initialized);
   PMPI_Finalized(&is_finalized);
-  if (!is_initialized || is_finalized || registry().has_finalize_callback.exchange(true)) return;
+  if (!is_initialized || is_finalized || registry.has_finalize_callback.exchange(true)) return;
   if (PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, free_kept_requests, &key, nullptr) == MPI_SUCCESS)
     PMPI_Comm_set_attr(MPI_COMM_SELF, key, nullptr);
 }
@@ -67,8 +64,8 @@ void keep_freed_send(int& request, const std::shared_ptr<RequestCopies>& entry) 
       throw Refusal{MPI_ERR_REQUEST,
                     "the request receives into a copy of an array section, so it must be completed"};
   {
-    const std::lock_guard lock(registry().mutex);
-    registry().freed_sends.emplace(request, entry);
+    const std::lock_guard lock(registry.mutex);
+    registry.freed_sends.emplace(request, entry);
   }
   add_finalize_callback();
   MPI_Request substitute = MPI_REQUEST_NULL;
@@ -79,15 +76,15 @@ void keep_freed_send(int& request, const std::shared_ptr<RequestCopies>& entry) 
 
 void release_ended_sends() {
   CopiesByRequest sends;
-  std::unique_lock lock(registry().mutex);
-  sends.swap(registry().freed_sends);
+  std::unique_lock lock(registry.mutex);
+  sends.swap(registry.freed_sends);
   lock.unlock();
   std::erase_if(sends, [](const auto& entry) {
     auto request = widen<MPI_Request>(entry.first);
     return has_ended(entry.first) && PMPI_Request_free(&request) == MPI_SUCCESS;
   });
   lock.lock();
-  registry().freed_sends.merge(sends);
+  registry.freed_sends.merge(sends);
 }
 
 }  // namespace
@@ -104,9 +101,9 @@ void PendingCopies::attach_to(int request, bool is_persistent) {
   auto node = entry_.extract(entry_.begin());
   node.key() = request;
   node.mapped()->is_active = !is_persistent;
-  const std::lock_guard lock(registry().mutex);
-  registry().by_request.erase(request);
-  registry().by_request.insert(std::move(node));
+  const std::lock_guard lock(registry.mutex);
+  registry.by_request.erase(request);
+  registry.by_request.insert(std::move(node));
   any_request_has_copies = true;
 }
 
@@ -126,9 +123,9 @@ struct CopySync::Watched {
 void CopySync::begin(int* requests, int count, RequestAction what) {
   auto watched = std::make_unique<std::vector<Watched>>();
   {
-    const std::lock_guard lock(registry().mutex);
+    const std::lock_guard lock(registry.mutex);
     for (int i = 0; i < count; ++i)
-      if (const auto found = registry().by_request.find(requests[i]); found != registry().by_request.end())
+      if (const auto found = registry.by_request.find(requests[i]); found != registry.by_request.end())
         watched->push_back({requests + i, requests[i], found->second});
   }
   for (const auto& [pointer, request, entry] : *watched) {

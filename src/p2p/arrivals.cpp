@@ -75,8 +75,7 @@ void Messenger::deliver(ReceiveRequest& request, const Message& message, bool ma
       const bool stays =
           std::ssize(payload) >= endpoint_.node_policy.kept_payload_min && from.link.keep_payload();
       MessagePtr message =
-          Message::make(pool_, &from, pattern_of(envelope), envelope.signature, stays ? Bytes() : payload);
-      if (stays) message->refer_to(payload);
+          Message::make(pool_, &from, pattern_of(envelope), envelope.signature, payload, stays);
       FlowControl::hold(from, message->size);
       unexpected_.push(std::move(message));
     });
@@ -90,7 +89,8 @@ void Messenger::deliver(ReceiveRequest& request, const Message& message, bool ma
   from.is_filling_buffer = false;
   const MessageKind kind = kind_of(header);
   if (kind != MessageKind::watch) progress_.note_event();
-  if (kind < MessageKind::window && endpoint_.progress_thread.is_serving()) endpoint_.progress_thread.on_message(from);
+  if (kind < MessageKind::window && endpoint_.progress_thread.is_serving())
+    endpoint_.progress_thread.on_message(from);
   if (!from.failure || kind == MessageKind::fragment || kind == MessageKind::written)
     peers_.try_or_lose(from, [&] { dispatch(from, header, payload); });
   if (!posted_.suspended.empty()) progress_.schedule(*this);

@@ -99,14 +99,15 @@ std::vector<PostedReceive*> PostedQueue::all() const {
 }
 
 MessagePtr Message::make(Pool& pool, Peer* from, const Pattern& pattern, std::uint32_t signature,
-                         Bytes payload) {
-  MessagePtr message(::new (pool.allocate(sizeof(Message) + payload.size())) Message);
+                         Bytes payload, bool is_kept) {
+  const std::size_t copied = is_kept ? 0 : payload.size();
+  MessagePtr message(::new (pool.allocate(sizeof(Message) + copied)) Message);
   message->sender = from;
   message->signature = signature;
   message->pattern = pattern;
   message->size = static_cast<Size>(payload.size());
-  message->payload_ = bytes_at(message.get() + 1, message->size);
-  if (!payload.empty()) std::memcpy(static_cast<void*>(message.get() + 1), payload.data(), payload.size());
+  message->payload_ = is_kept ? payload : bytes_at(message.get() + 1, message->size);
+  if (copied > 0) std::memcpy(static_cast<void*>(message.get() + 1), payload.data(), copied);
   return message;
 }
 

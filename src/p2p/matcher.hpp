@@ -76,15 +76,10 @@ class PostedQueue {
 class Message : public MatchEntry {
  public:
   static std::unique_ptr<Message> make(Pool& pool, Peer* from, const Pattern& pattern,
-                                       std::uint32_t signature, Bytes payload);
+                                       std::uint32_t signature, Bytes payload, bool is_kept = false);
   static void operator delete(void* memory) { Pool::release(memory); }
 
   Bytes payload() const { return payload_; }
-  // Uses a payload that the link keeps, in place of a copy.
-  void refer_to(Bytes kept) {
-    payload_ = kept;
-    size = std::ssize(kept);
-  }
   bool is_kept_by_link() const { return payload_.data() != static_cast<const void*>(this + 1); }
   Status status() const { return {pattern.source, pattern.tag, size, signature}; }
 

@@ -17,6 +17,7 @@
 namespace weft {
 
 class Endpoint;
+class Peer;
 class Progress;
 
 // All calls are made under the process lock.
