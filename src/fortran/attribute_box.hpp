@@ -16,13 +16,12 @@ namespace weft::fortran {
 
 inline std::mutex box_owners_mutex;
 // Keys are small numbers that count up. The vector is never destroyed, as exit handlers may set attributes.
-inline std::vector<bool>* is_fortran_key;
+inline std::vector<bool>& is_fortran_key = *new std::vector<bool>;
 
 inline void note_fortran_key(int key) {
   const std::lock_guard lock(box_owners_mutex);
-  if (!is_fortran_key) is_fortran_key = new std::vector<bool>;
-  if (key >= std::ssize(*is_fortran_key)) is_fortran_key->resize(key + 1);
-  (*is_fortran_key)[key] = true;
+  if (key >= std::ssize(is_fortran_key)) is_fortran_key.resize(key + 1);
+  is_fortran_key[key] = true;
 }
 
 // The box for one call that sets an attribute. The template arguments are the C calls for the kind of object.
@@ -62,8 +61,7 @@ class AttributeBox {
   // Null for a Fortran key, and after an error.
   static std::shared_ptr<void>* owner_for(Handle object, int key) {
     std::unique_lock lock(box_owners_mutex);
-    if (is_fortran_key && static_cast<std::size_t>(key) < is_fortran_key->size() && (*is_fortran_key)[key])
-      return nullptr;
+    if (static_cast<std::size_t>(key) < is_fortran_key.size() && is_fortran_key[key]) return nullptr;
     lock.unlock();
     static const int hidden_key = make_hidden_key();
     Owners* owners = nullptr;

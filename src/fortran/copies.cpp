@@ -27,15 +27,6 @@ bool has_ended(int request) {
          flag;
 }
 
-// With `only`, does nothing if the handle now belongs to another thread's new request.
-void unregister(int request, const RequestCopies* only) {
-  const std::lock_guard lock(registry.mutex);
-  const auto found = registry.by_request.find(request);
-  if (found != registry.by_request.end() && (!only || found->second.get() == only))
-    registry.by_request.erase(found);
-  any_request_has_copies = !registry.by_request.empty();
-}
-
 // MPI_Finalize would report these as never completed. Once they are freed, it completes their sends.
 int free_kept_requests(MPI_Comm, int, void*, void*) {
   const std::lock_guard lock(registry.mutex);
@@ -112,7 +103,14 @@ void PendingCopies::write_back() const {
     for (const SectionCopy& copy : entry.second->copies) copy.write_back();
 }
 
-void drop_copies(int request) { unregister(request, nullptr); }
+// With `only`, does nothing if the handle now belongs to another thread's new request.
+void drop_copies(int request, const RequestCopies* only) {
+  const std::lock_guard lock(registry.mutex);
+  const auto found = registry.by_request.find(request);
+  if (found != registry.by_request.end() && (!only || found->second.get() == only))
+    registry.by_request.erase(found);
+  any_request_has_copies = !registry.by_request.empty();
+}
 
 struct CopySync::Watched {
   int* pointer;
@@ -142,7 +140,7 @@ void CopySync::end() {
     const bool is_gone = *pointer != request;
     if ((is_gone || (entry->is_active && has_ended(request))) && entry->is_active.exchange(false))
       for (const SectionCopy& copy : entry->copies) copy.write_back();
-    if (is_gone) unregister(request, entry.get());
+    if (is_gone) drop_copies(request, entry.get());
   }
   delete watched_;
 }

@@ -41,7 +41,7 @@ class PendingCopies {
   CopiesByRequest entry_;  // at most one
 };
 
-void drop_copies(int request);
+void drop_copies(int request, const RequestCopies* only = nullptr);
 
 // Called for each new request: an earlier request with the same handle may have been completed from C,
 // leaving its copies here.

@@ -61,9 +61,9 @@ NodeMemory::NodeMemory(const Identity& identity, const NodePolicy& policy, const
          identity_.host);
 }
 
-bool NodeMemory::is_waiting(ProcessId peer) const {
+Activity NodeMemory::activity_of(ProcessId peer) const {
   const std::optional<int> index = local_index_of(peer);
-  return index && echoes_[*index].is_waiting.load(std::memory_order_relaxed);
+  return index ? echoes_[*index].activity.load(std::memory_order_relaxed) : Activity::computing;
 }
 
 bool NodeMemory::is_serving(ProcessId peer) const {

@@ -51,9 +51,10 @@ class NodeMemory : NonMovable {
   // Call after a store that the rank may be waiting for. It costs one load unless the rank sleeps.
   void wake(int local_index) { doorbell_.ring_if_asleep(doorbell_.record(local_index)); }
 
-  // Set while a rank is in a wait, where it answers its peers at once.
-  std::atomic<bool>& own_waiting_flag() { return echoes_[local_index_].is_waiting; }
-  bool is_waiting(ProcessId peer) const;
+  std::atomic<Activity>& own_activity() { return echoes_[local_index_].activity; }
+  Activity activity_of(ProcessId peer) const;
+  // A rank that is in a wait answers its peers at once.
+  bool is_waiting(ProcessId peer) const { return activity_of(peer) == Activity::waiting; }
   // Set while a rank's progress thread has taken over, and answers its peers as soon as it is woken.
   std::atomic<bool>& own_serving_flag() { return echoes_[local_index_].is_serving; }
   bool is_serving(ProcessId peer) const;
@@ -91,7 +92,7 @@ class NodeMemory : NonMovable {
 
   struct alignas(interference_size) Echo {
     std::atomic<std::uint32_t> count;
-    alignas(interference_size) std::atomic<bool> is_waiting;  // apart, because it changes far more often
+    alignas(interference_size) std::atomic<Activity> activity;  // apart, because it changes far more often
     std::atomic<bool> is_serving, is_cancelling;
   };
   struct NodeHeader {

@@ -8,6 +8,9 @@
 
 namespace weft {
 
+// What a rank's program does, as its node's other ranks see it. It is `testing` after a test that failed.
+enum class Activity : std::uint8_t { computing, testing, waiting };
+
 struct Wakeup {
   std::vector<int> descriptors;  // readable when there is work
   os::Nanoseconds limit = 0;     // the longest that the sleep may take

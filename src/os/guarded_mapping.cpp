@@ -98,7 +98,7 @@ bool GuardedMapping::try_store(int descriptor, Size first, Size end, Size runs,
   std::byte* const start = window.data() + (first - origin_);
   const Size lead = first % page_size();
   const Size last_part = (end - 1 - origin_) * std::ssize(populated_) / mapped_window_size;
-  // Where every page is written, one call costs less than their faults. If it fails, the faults follow.
+  // With a run for each page, one call costs less than their faults. If it fails, the faults follow.
   if ((end - first) / runs <= page_size() && !populated_[last_part])
     ::madvise(start - lead, lead + end - first, populate_write);
   populated_.set(last_part);

@@ -280,7 +280,7 @@ void Progress::reset_after_fork() {
   thread_ = nullptr;
   // The parent's are in shared memory.
   trail_ = &own_trail_;
-  is_waiting_ = &own_is_waiting_;
+  activity_ = &own_activity_;
 }
 
 }  // namespace weft

@@ -140,8 +140,8 @@ class Progress : NonMovable {
   // Moves the record of recent calls, such as into shared memory. Only before the first call.
   void keep_trail_in(CallTrail& place) { trail_ = &place; }
 
-  // Tells peers through `flag` whether this process is in a wait. Only before the first call.
-  void show_waiting_in(std::atomic<bool>& flag) { is_waiting_ = &flag; }
+  // Tells peers through `place` whether this process waits. Only before the first call.
+  void show_activity_in(std::atomic<Activity>& place) { activity_ = &place; }
 
   void observe_calls(CallObserver& observer);
   // These tell the CallObserver of a collective's or a file's data, of a message, and of a receive.
@@ -235,6 +235,7 @@ class Progress : NonMovable {
     if (done()) return true;
     const bool worked = poll();
     const bool finished = done();
+    activity_->store(finished ? Activity::computing : Activity::testing, std::memory_order_relaxed);
     if (worked || finished)
       fruitless_tests_ = 0;
     else
@@ -247,8 +248,8 @@ class Progress : NonMovable {
   template <class Done>
   void wait_until(const Waitable& what, const Done& done) {
     if (done()) return;
-    is_waiting_->store(true, std::memory_order_relaxed);
-    const AtScopeEnd end{[flag = is_waiting_] { flag->store(false, std::memory_order_relaxed); }};
+    activity_->store(Activity::waiting, std::memory_order_relaxed);
+    const AtScopeEnd end{[at = activity_] { at->store(Activity::computing, std::memory_order_relaxed); }};
     if (has_concurrent_callers_ || !spin_until(done)) wait_slow(what, done);
   }
 
@@ -312,7 +313,7 @@ class Progress : NonMovable {
   bool needs_slow_entry_ = false;  // calls take the lock or are observed; one branch tests both
   bool has_concurrent_callers_ = false;
   CallTrail* trail_ = &own_trail_;
-  std::atomic<bool>* is_waiting_ = &own_is_waiting_;
+  std::atomic<Activity>* activity_ = &own_activity_;
   ProcessLock lock_;
   CallObserver* call_observer_ = nullptr;
   std::vector<Polled*> transports_;
@@ -323,7 +324,7 @@ class Progress : NonMovable {
   const Task* watchdog_task_ = nullptr;
   List<Wait> waits_;
   CallTrail own_trail_;
-  std::atomic<bool> own_is_waiting_ = false;
+  std::atomic<Activity> own_activity_{};
   int fruitless_tests_ = 0;
   SpinPolicy spin_policy_;
   os::Scheduler& scheduler_;

@@ -105,7 +105,8 @@ void ProgressThread::on_call() {
 
 // Between two ranks of a node that both compute, a copy now takes as much of their cores as a later one.
 void ProgressThread::on_message(const Peer& from) {
-  needless_events_ += from.link.limits.copies_by_cpu && !endpoint_.node_memory->is_waiting(from.id());
+  if (!from.link.limits.copies_by_cpu) return;
+  needless_events_ += endpoint_.node_memory->activity_of(from.id()) == Activity::computing;
 }
 
 void ProgressThread::run(os::ThreadId program_thread) try {

@@ -28,15 +28,16 @@ class RendezvousSend final : public Pooled,
     if (ahead_) ahead_->release();
   }
 
-  // A send that can be revoked could end while its copy is being read.
+  // A send that can be revoked or is deferred could end without a FIN, while its copy is being read.
   bool may_copy_ahead(const NodePolicy& policy) const {
-    return CopyAheadBuffer::takes(policy, rts.size) && rts.sender.is_contiguous && !is_short() &&
-           may_detach_unmatched() && copies_in_parallel(peer.link.limits, policy);
+    return CopyAheadBuffer::takes(policy, rts.size) && rts.sender.is_contiguous &&
+           !fits_eager(peer.link.limits, rts.size, true) && may_detach_unmatched() &&
+           copies_in_parallel(peer.link.limits, policy);
   }
   // A peer that polls may be reading the send buffer already.
   bool copy_ahead(NodeMemory& node) {
-    if (is_matched_ || is_cancelling_ || node.is_waiting(peer.id()) || node.is_serving(peer.id()))
-      return false;
+    if (is_matched_ || is_cancelling_ || node.is_serving(peer.id())) return false;
+    if (node.activity_of(peer.id()) != Activity::computing) return false;
     CopyAheadBuffer& buffer = node.copy_ahead_buffer(node.local_index());
     const std::uint64_t tag = buffer.tag_of(node.local_index(), static_cast<std::uint64_t>(rts.id));
     if (!buffer.try_fill(node.policy(), tag, *data_.host_bytes())) return false;
@@ -78,6 +79,7 @@ class RendezvousSend final : public Pooled,
 
   // The send now has credit for its data.
   void undefer() {
+    assert(!ahead_);
     is_undeferred_ = true;
     request->awaited = Need::Kind::service;
     peer.credit -= FlowControl::cost_of(rts.size);
@@ -141,6 +143,7 @@ class RendezvousSend final : public Pooled,
   }
 
   void on_failure() {
+    if (!owner_.endpoint_.failures.death_of(peer.id())) ahead_ = nullptr;  // the peer may still be reading it
     if (request) request->set_error(*peer.failure);
     leave_lists();
     count_sent(unsent_);

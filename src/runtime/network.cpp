@@ -91,7 +91,7 @@ void Network::open_shared_memory() {
   node_memory_ = open_node_memory(identity(), endpoint_->node_policy, scheduler_, bootstrap_.node_memory());
   endpoint_->node_memory = node_memory_.get();
   endpoint_->progress.share_yield_times(node_memory_->yield_times());
-  endpoint_->progress.show_waiting_in(node_memory_->own_waiting_flag());
+  endpoint_->progress.show_activity_in(node_memory_->own_activity());
   add(open_shm(*node_memory_, settings_));
 }
 

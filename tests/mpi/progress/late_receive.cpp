@@ -11,7 +11,8 @@ namespace {
 
 using test::rank;
 
-const int is_set = ::setenv("WEFT_PROGRESS_DELAY", "10", 1);
+const int is_set =
+    ::setenv("WEFT_PROGRESS_DELAY", "10", 1) + ::setenv("WEFT_NODE_TUNING", "eager_limit=256K", 0);
 
 void stay_away(int microseconds) { std::this_thread::sleep_for(std::chrono::microseconds(microseconds)); }
 
@@ -51,6 +52,23 @@ TEST(random_sends_arrive_whole) {
     MPI_Type_free(&type);
   }
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
+}
+
+// Such a send ends when it gets credit, so it must not hold a buffer that its receiver reads.
+TEST(sends_that_lack_credit_arrive_whole) {
+  constexpr int count = 40000, messages = 40;
+  std::vector<int> data = numbers(count * messages, rank);
+  std::vector<MPI_Request> requests(messages);
+  MPI_Barrier(MPI_COMM_WORLD);
+  stay_away(rank == 0 ? 2000 : 60000);
+  for (int i = 0; i < messages; ++i) {
+    int* part = &data[std::size_t{count} * i];
+    if (rank == 0) MPI_Isend(part, count, MPI_INT, 1, 0, MPI_COMM_WORLD, &requests[i]);
+    if (rank == 1) MPI_Irecv(part, count, MPI_INT, 0, 0, MPI_COMM_WORLD, &requests[i]);
+  }
+  if (rank == 0) stay_away(30000);
+  MPI_Waitall(messages, requests.data(), MPI_STATUSES_IGNORE);
+  CHECK(data == numbers(count * messages, 0));
 }
 
 // The receiver is away for longer than a cancel waits in the first round, and answers it in the second.
