@@ -36,9 +36,8 @@ void for_each_part(const Access& access, FileRegion::Slice slice, const auto& de
     const Size first = region.offset_of(slice.from);
     FileRegion::Slice part = region.slice_until(slice.from, first + sieve_limit);
     part.size = std::min(part.size, slice.size);
-    const Size end = region.end_of(part);
-    if (end - first > part.size && are_dense(part.size / run, part.size, end - first)) {
-      dense(part, first, end, part.size / run);
+    if (is_dense(access, part)) {
+      dense(part, first, region.end_of(part), part.size / run);
     } else {
       // Enough runs to make the search for the part's end negligible.
       part.size = std::min(std::max(part.size, 16 * run), slice.size);

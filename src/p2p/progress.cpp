@@ -136,6 +136,7 @@ void Progress::wait_slow(const Waitable& what, FunctionRef<bool()> done) {
     if (now > waiting.since) next.is_standing_by.store(false, std::memory_order_relaxed);
     waiting.unlink();
     trail_->waiting_since.store(waits_.empty() ? 0 : waits_.front().since, std::memory_order_relaxed);
+    assert(waiters_ > 0);
     if (--waiters_ == 0 && thread_) thread_->on_last_wait_ended();
   }};
   for (CallObserver* unnotified = call_observer_;;) {

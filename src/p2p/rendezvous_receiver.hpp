@@ -44,7 +44,7 @@ class RendezvousReceiver : NonMovable {
   // false.
   bool was_just_received(const Buffer& data) { return std::exchange(last_received_, nullptr) == data.base; }
 
-  // These three cover the transfers that have a receive.
+  // These two cover the transfers that have a receive.
   bool is_idle() const { return matched_count_ == 0; }
   void list_transfers(std::vector<const Transfer*>& all) const;
 

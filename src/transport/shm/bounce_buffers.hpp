@@ -15,8 +15,6 @@
 
 namespace weft::shm {
 
-inline constexpr int bounce_buffers_per_rank = NodePolicy::bounce_buffers;
-
 // The bounce buffers of one rank that no pair is using.
 struct BounceBufferPool : std::vector<BounceBuffer> {
   BounceBufferPool(int rank, int count) {
@@ -29,13 +27,14 @@ class HeldBounceBuffers {
  public:
   HeldBounceBuffers(BounceBufferPool& pool, int ranks, const NodePolicy& policy)
       : pool_(pool),
-        share_(std::min(std::max(bounce_buffers_per_rank / std::max(1, ranks - 1), least_share),
+        share_(std::min(std::max(int{NodePolicy::bounce_buffers} / std::max(1, ranks - 1), least_share),
                         static_cast<int>(policy.bounce_buffers_per_peer))) {}
 
   bool has_one() const { return held_count_ > 0 || may_add(); }
   // Takes the buffer that was read last, since it is the most likely to be cached.
   BounceBuffer take() {
     if (held_count_ > 0) return held_[--held_count_];
+    assert(!pool_.empty());
     ++added_;
     const BounceBuffer added = pool_.back();
     pool_.pop_back();
@@ -56,6 +55,7 @@ class HeldBounceBuffers {
   // Returns to the pool as many buffers as this rank has added, if it holds them.
   void release() {
     for (; held_count_ > 0 && added_ > 0; --added_) pool_.push_back(held_[--held_count_]);
+    assert(std::ssize(pool_) <= NodePolicy::bounce_buffers);
     wanted_ = added_;
   }
 
