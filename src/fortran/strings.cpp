@@ -39,10 +39,10 @@ void OutString::measure(int* length) const {
   if (c_text_.find('\0') != std::string::npos) *length = at_most(*length);
 }
 
-Strings::Strings(const char* first, std::size_t length, int count, int stride) {
-  for (int i = 0; i != count && !is_no_arguments(first); ++i) {
+Strings::Strings(const char* first, std::size_t length, std::optional<int> count, int stride) {
+  for (int i = 0; (!count || i < *count) && !is_no_arguments(first); ++i) {
     std::string text = trimmed(first + length * stride * i, length);
-    if (count == until_blank && text.empty()) break;
+    if (!count && text.empty()) break;
     strings_.push_back(std::move(text));
   }
 }
@@ -56,7 +56,7 @@ char** Strings::get() {
 
 ArgumentLists::ArgumentLists(const char* first, std::size_t length, int count) {
   for (int i = 0; i < count && !is_no_arguments(first); ++i)
-    lists_.emplace_back(first + length * i, length, Strings::until_blank, count);
+    lists_.emplace_back(first + length * i, length, std::nullopt, count);
   for (Strings& list : lists_) pointers_.push_back(list.get());
 }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -37,14 +38,9 @@ class OutString {
 // An array of strings as a list that ends in a null pointer.
 class Strings {
  public:
-  // Takes the strings up to the first blank one; MPI_ARGV_NULL has none.
-  Strings(const char* first, std::size_t length) : Strings(first, length, until_blank, 1) {}
-  Strings(const char* first, std::size_t length, int count)
-      : Strings(first, length, count > 0 ? count : 0, 1) {}
-  Strings(const char* first, std::size_t length, int count, int stride);
+  // Without a count, takes the strings up to the first blank one. MPI_ARGV_NULL has none.
+  Strings(const char* first, std::size_t length, std::optional<int> count = std::nullopt, int stride = 1);
   char** get();
-
-  static constexpr int until_blank = -1;
 
  private:
   std::vector<std::string> strings_;
