@@ -4,6 +4,7 @@
 #include <compare>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <span>
 
 namespace weft {
@@ -44,6 +45,14 @@ struct ProcessId {
 template <class T>
 Bytes bytes_of(const T& value) {
   return std::as_bytes(std::span(&value, 1));
+}
+
+// The value whose bytes start at `from`, which need not be aligned or have been written as a T.
+template <class T>
+[[gnu::always_inline]] inline T load_unaligned(const void* from) {
+  T value;
+  std::memcpy(&value, from, sizeof value);
+  return value;
 }
 
 inline Bytes bytes_at(const void* start, Size size) {

@@ -114,11 +114,7 @@ class NodeExchange {
 
   Size longest_record() const { return header_size + width_; }
   Size fragment_size(Size block) const { return std::clamp<Size>(block - offset_, 0, width_); }
-  static Size block_size(const std::byte* record) {
-    std::int32_t size = 0;
-    std::memcpy(&size, record, sizeof size);
-    return size;
-  }
+  static Size block_size(const std::byte* record) { return load_unaligned<std::int32_t>(record); }
 
   // These two return the end of the record.
   std::byte* write_record(std::byte* record, int to) const {

@@ -43,8 +43,7 @@ class RecordReader {
   Bytes rest() const { return rest_; }
   // Nothing for a block that is left out.
   std::optional<Bytes> read() {
-    std::uint16_t header = 0;
-    std::memcpy(&header, take(sizeof header).data(), sizeof header);
+    const auto header = load_unaligned<std::uint16_t>(take(sizeof(std::uint16_t)).data());
     if (header == RecordWriter::left_out) return std::nullopt;
     return take(header);
   }
@@ -80,11 +79,7 @@ class IncomingBundle {
   void start(const Context& context, int from) { context.receive_up_to(from, Buffer::of(first_), arrival_); }
 
   // `size` and `move_to` need the first message, so they are for after Context::finish.
-  Size size() const {
-    Size bytes = arrival_.bytes;
-    if (arrival_.is_size_header) std::memcpy(&bytes, first_, sizeof bytes);
-    return bytes;
-  }
+  Size size() const { return arrival_.is_size_header ? load_unaligned<Size>(first_) : arrival_.bytes; }
   // Copies the bundle to `to`, or starts to receive it there.
   void move_to(const Context& context, int from, std::byte* to) const {
     if (arrival_.is_size_header)

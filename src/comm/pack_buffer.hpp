@@ -59,9 +59,7 @@ class PackBuffer {
   // The take functions throw if too few bytes are left.
   template <class T>
   T take() {
-    T value;
-    std::memcpy(&value, take_bytes(sizeof value).data(), sizeof value);
-    return value;
+    return load_unaligned<T>(take_bytes(sizeof(T)).data());
   }
   std::string take_text() { return std::string(take_bytes(take<std::uint64_t>())); }
   template <class T>

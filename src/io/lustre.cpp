@@ -46,9 +46,7 @@ static_assert(sizeof(PlainLayout) == 32 && sizeof(CompositeLayout) == 32 && size
 // All zeros if it does not lie within `reply`.
 template <class Part>
 Part part_at(Bytes reply, std::size_t offset) {
-  Part part{};
-  if (offset + sizeof part <= reply.size()) std::memcpy(&part, &reply[offset], sizeof part);
-  return part;
+  return offset + sizeof(Part) <= reply.size() ? load_unaligned<Part>(&reply[offset]) : Part{};
 }
 
 PlainLayout furthest_component(Bytes reply) {

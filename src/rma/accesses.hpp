@@ -79,12 +79,9 @@ class Accesses : NonMovable {
   }
   template <class Word>
   static void fetch_and_add(const void* operand, void* result, std::byte* place) {
-    Word before = 0;
-    Word added = 0;
-    std::memcpy(&before, place, sizeof before);
-    std::memcpy(&added, operand, sizeof added);
-    added += before;
-    std::memcpy(place, &added, sizeof added);
+    const Word before = load_unaligned<Word>(place);
+    const Word after = before + load_unaligned<Word>(operand);
+    std::memcpy(place, &after, sizeof after);
     std::memcpy(result, &before, sizeof before);
   }
   void fetch_and_op_slowly(const void* operand, void* result, int rank, Size displacement,

@@ -105,9 +105,7 @@ void Window::on_message(Peer& from, const RmaHeader& header, Bytes payload) {
   } else if (header.action == Action::ack) {
     origin_engine_.on_ack(rank, header.is_from_progress_thread);
   } else if (header.action == Action::range_error) {
-    RangeError range_error{};
-    std::memcpy(&range_error, payload.data(), sizeof range_error);
-    origin_engine_.on_range_error(rank, range_error);
+    origin_engine_.on_range_error(rank, load_unaligned<RangeError>(payload.data()));
   } else {
     epochs_.on_message(from, header);
   }

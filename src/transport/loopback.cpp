@@ -73,8 +73,7 @@ class Loopback final : public Transport, public Link {
     delivering_.clear();
     delivering_.swap(queued_);
     for (std::size_t at = 0; at < delivering_.size();) {
-      Record record;
-      std::memcpy(&record, &delivering_[at], sizeof record);
+      const auto record = load_unaligned<Record>(&delivering_[at]);
       sink.on_message(*this, record.header, bytes_at(delivering_.data() + at + sizeof record, record.size));
       at += sizeof record + round_up(record.size, alignof(Record));
     }

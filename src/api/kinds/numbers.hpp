@@ -49,9 +49,8 @@ class Sizes {
     if (!data_) [[unlikely]]
       reject_null(name_);
     if (!is_wide_) return static_cast<const int*>(data_)[index];
-    Size value = 0;  // copied, because MPI_Count may be long or long long
-    std::memcpy(&value, static_cast<const Size*>(data_) + index, sizeof value);
-    return value;
+    // Copied, because MPI_Count may be long or long long.
+    return load_unaligned<Size>(static_cast<const Size*>(data_) + index);
   }
 
   std::vector<Size> first(Size length) const;
@@ -92,9 +91,7 @@ class OutSize {
 
   Size get() const {
     if (!is_wide_) return *static_cast<int*>(pointer_.value);
-    Size value = 0;
-    std::memcpy(&value, pointer_.value, sizeof value);
-    return value;
+    return load_unaligned<Size>(pointer_.value);
   }
   bool holds(Size value) const { return is_wide_ || value == static_cast<int>(value); }
   // Throws if the value does not fit.

@@ -10,9 +10,7 @@ void UserStatus::write(const Status& status) const {
 }
 
 std::uint64_t UserStatus::count_bits() const {
-  std::uint64_t bits = 0;
-  __builtin_memcpy(&bits, words_ + abi.status.count_field, sizeof bits);
-  return bits;
+  return load_unaligned<std::uint64_t>(words_ + abi.status.count_field);
 }
 
 void UserStatus::set_private(Size bytes, bool cancelled) const {

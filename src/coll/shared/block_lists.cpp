@@ -54,8 +54,8 @@ bool publish_blocks(Segment& segment, const Blocks& blocks, Size largest, const 
 BlockEntry take_block(Segment& segment, int from, const Buffer& into, Size largest) {
   segment.await_one(from);
   const std::byte* list = segment.read(from, segment.total_of(from));
-  BlockEntry entry{};
-  std::memcpy(&entry, list + segment.index_after(from, segment.rank) * sizeof entry, sizeof entry);
+  const auto entry =
+      load_unaligned<BlockEntry>(list + segment.index_after(from, segment.rank) * sizeof(BlockEntry));
   if (into.size() > largest && entry.bytes == BlockEntry::left_out) return entry;
   const Size fitting = segment.accept(from, entry.size(), into.size());
   if (entry.bytes != BlockEntry::left_out) Segment::unpack(into, 0, list + entry.offset, fitting);

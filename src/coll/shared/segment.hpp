@@ -236,18 +236,13 @@ class Segment final : Waitable, NonMovable {
       if (bytes > inline_capacity) std::memcpy(data, &bytes, sizeof bytes);
     }
     Size total() const {
-      Size bytes = short_total;
-      if (bytes > inline_capacity) std::memcpy(&bytes, data, sizeof bytes);
-      return bytes;
+      const Size bytes = short_total;
+      return bytes > inline_capacity ? load_unaligned<Size>(data) : bytes;
     }
     void set_buffer_offset(Size offset) {
       std::memcpy(std::end(data) - sizeof offset, &offset, sizeof offset);
     }
-    Size buffer_offset() const {
-      Size offset = 0;
-      std::memcpy(&offset, std::end(data) - sizeof offset, sizeof offset);
-      return offset;
-    }
+    Size buffer_offset() const { return load_unaligned<Size>(std::end(data) - sizeof(Size)); }
   };
 
   struct AwaitedStep {

@@ -142,8 +142,7 @@ void OfiLink::on_packet(const PacketHead& packet, Bytes whole, Sink& sink) {
 }
 
 void OfiLink::deliver(Bytes whole, Sink& sink) {
-  PacketHead packet;
-  std::memcpy(&packet, whole.data(), sizeof packet);
+  const auto packet = load_unaligned<PacketHead>(whole.data());
   const Bytes payload = whole.subspan(sizeof packet);
   const std::string_view text(reinterpret_cast<const char*>(payload.data()), payload.size());
   if (!knows_peer() && (packet.kind != PacketHead::Kind::hello || !set_address(text, packet.header.words[0])))

@@ -127,9 +127,8 @@ void OfiTransport::on_sent(const Outcome& outcome, Sink& sink) {
 }
 
 void OfiTransport::on_received(Bytes bytes, Sink& sink) {
-  PacketHead packet;
-  if (bytes.size() < sizeof packet) return;
-  std::memcpy(&packet, bytes.data(), sizeof packet);
+  if (bytes.size() < sizeof(PacketHead)) return;
+  const auto packet = load_unaligned<PacketHead>(bytes.data());
   if (OfiLink* link = admit(packet)) link->on_packet(packet, bytes, sink);
 }
 

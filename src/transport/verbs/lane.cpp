@@ -160,9 +160,8 @@ void Lane::on_control_message(const ControlMessage& received, Bytes payload) {
 }
 
 void Lane::on_peer_info(const ControlMessage& received, Bytes payload) {
-  QueuePairInfo peer_info;
-  if (payload.size() != sizeof peer_info) return;
-  std::memcpy(&peer_info, payload.data(), sizeof peer_info);
+  if (payload.size() != sizeof(QueuePairInfo)) return;
+  const auto peer_info = load_unaligned<QueuePairInfo>(payload.data());
   if (received.kind == ControlMessage::Kind::connect_request) {
     drop_pair();
     request_ = peer_info;

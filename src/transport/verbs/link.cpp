@@ -130,11 +130,9 @@ bool VerbsLink::transfer(bool is_write, MutableBytes local, std::uint64_t remote
 }
 
 void VerbsLink::on_frame(Bytes frame) {
-  std::uint32_t sequence = 0;
-  std::memcpy(&sequence, frame.data(), sizeof sequence);
+  const auto sequence = load_unaligned<std::uint32_t>(frame.data());
   sequencer_.receive(sequence, frame, [this](Bytes due) {
-    Header header;
-    std::memcpy(&header, due.data() + offsetof(FrameHead, header), sizeof header);
+    const auto header = load_unaligned<Header>(due.data() + offsetof(FrameHead, header));
     if (mode_ != Mode::none) shared_.sink->on_message(*this, header, due.subspan(head_size));
   });
 }
