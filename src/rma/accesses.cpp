@@ -212,10 +212,7 @@ void Accesses::update_mapped(const Target& target, const Slice& part, const Buff
     {
       const SpinlockUser::Hold hold(spinlocks_, target.view.spinlock);
       if (result) Cursor(part.buffer, offset).pack(fetched.data(), size);
-      if (op.id() == OpId::replace)
-        Cursor(part.buffer, offset).unpack(operand, size);
-      else if (data)
-        op.accumulate(operand, part.buffer, offset, size);
+      if (data) op.accumulate(operand, part.buffer, offset, size);
     }
     if (result) Cursor(*result, offset).unpack(fetched.data(), size);
   }

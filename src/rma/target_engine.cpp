@@ -1,6 +1,5 @@
 #include "rma/target_engine.hpp"
 
-#include "datatype/cursor.hpp"
 #include "p2p/stream.hpp"
 
 namespace weft::rma {
@@ -107,25 +106,16 @@ void TargetEngine::accumulate(Peer& origin, const RmaHeader& header, Runs runs, 
 }
 
 // A list of runs has no type information, and may split a pair type at its padding. So unless the runs are a
-// plain array, the values are gathered into one, combined there and scattered back.
+// plain array, the values are gathered, combined in packed form and scattered back.
 void TargetEngine::combine(const RmaHeader& header, Runs runs, Bytes data) {
-  const Operation& op = Operation::predefined(header.op);
   const Datatype& type = Datatype::predefined(header.type);
   const auto size = static_cast<Size>(data.size());
-  const Size count = size / type.size();
   if (is_one_block(runs) && type.is_dense())
-    return op.accumulate(data.data(), buffer_at(runs[0], type), 0, size);
+    return Operation::predefined(header.op).accumulate(data.data(), buffer_at(runs[0], type), 0, size);
 
   std::byte* packed = scratch(packed_, size).data();
   gather(runs, device_of(runs), packed);
-  if (type.is_dense()) {
-    op.accumulate(data.data(), {packed, count, &type}, 0, size);
-  } else {
-    const Buffer array{scratch(elements_, count * type.extent()).data(), count, &type};
-    Cursor(array).unpack(packed, size);
-    op.accumulate(data.data(), array, 0, size);
-    Cursor(array).pack(packed, size);
-  }
+  find_kernel(header.op, header.type)(data.data(), packed, packed, size);
   scatter(packed, runs, device_of(runs));
 }
 

@@ -32,7 +32,7 @@ class TargetEngine : NonMovable {
   const SpinlockUser& spinlocks_;
   // Scratch space, of at most one message each.
   std::vector<Run> runs_;
-  std::vector<std::byte> fetched_, packed_, elements_;
+  std::vector<std::byte> fetched_, packed_;
 };
 
 }  // namespace weft::rma
