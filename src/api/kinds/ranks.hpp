@@ -1,6 +1,7 @@
 // Ranks and tags as arguments. Bodies see the engine's any_source, any_tag and no_process.
 #pragma once
 
+#include "api/kinds/numbers.hpp"
 #include "api/objects/comm.hpp"
 
 namespace weft::api {
@@ -30,11 +31,7 @@ inline int source(const CommObject& comm, Arg<int> given) {
 int root(const CommObject& comm, Arg<int> given);
 
 // There is no upper bound to check, because MPI_TAG_UB is INT_MAX.
-inline int tag(Arg<int> given) {
-  if (given.value < 0) [[unlikely]]
-    reject_negative(given.name, given.value, ErrorClass::tag);
-  return given.value;
-}
+inline int tag(Arg<int> given) { return natural(given, ErrorClass::tag); }
 
 inline int tag_or_any(Arg<int> given) { return given.value == abi.any_tag ? any_tag : tag(given); }
 
