@@ -28,10 +28,6 @@ const char* name_of(Kind kind) {
   }
 }
 
-const char* name_of(OpId op) {
-  return op >= OpId::user ? "a user's operation" : Operation::predefined(op).name();
-}
-
 std::string CallSignature::describe() const {
   std::string details;
   if (root != no_root) details += fmt::format(", root {}", root);

@@ -24,7 +24,6 @@ constexpr bool only_moves_data(Kind kind) {
 constexpr bool reduces(Kind kind) { return kind >= Kind::reduce && kind <= Kind::exscan; }
 
 const char* name_of(Kind kind);
-const char* name_of(OpId op);
 
 struct CallSignature {
   static constexpr int no_root = -1;

@@ -66,12 +66,12 @@ const Operation& Operation::predefined(OpId id) {
   return predefined_operations[static_cast<int>(id)].operation;
 }
 
-const char* Operation::name() const {
+const char* name_of(OpId id) {
   static constexpr const char* names[] = {"MPI_SUM",     "MPI_PROD",  "MPI_MIN",           "MPI_MAX",
                                           "MPI_LAND",    "MPI_LOR",   "MPI_LXOR",          "MPI_BAND",
                                           "MPI_BOR",     "MPI_BXOR",  "MPI_MINLOC",        "MPI_MAXLOC",
                                           "MPI_REPLACE", "MPI_NO_OP", "a user's operation"};
-  return names[static_cast<int>(id_)];
+  return names[static_cast<int>(std::min(id, OpId::user))];
 }
 
 bool Operation::accepts(const Datatype& type) const {

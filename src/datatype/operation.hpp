@@ -14,6 +14,8 @@ enum class OpId : std::uint8_t {
 
 inline constexpr int predefined_op_count = static_cast<int>(OpId::user);
 
+const char* name_of(OpId);
+
 class Operation : public Counted {
  public:
   virtual ~Operation() = default;
@@ -23,7 +25,7 @@ class Operation : public Counted {
   OpId id() const { return id_; }
   bool is_predefined() const { return id_ != OpId::user; }
   bool is_commutative() const { return is_commutative_; }
-  const char* name() const;
+  const char* name() const { return name_of(id_); }
 
   // A predefined operation also accepts derived types that are made of one type that it accepts.
   bool accepts(const Datatype&) const;
