@@ -50,6 +50,11 @@ void apply_preset(NodePolicy& policy) {
   }
   if (policy.preset == "zen4") {
     policy.far_latency = 65;
+    policy.interleaved_read_min = 4 * KiB;
+    if (ranks_per_core == 1 && !policy.memory_bound) {
+      policy.cached_receive_max = 16 * MiB;
+      policy.uncached_total_min = 32 * MiB;
+    }
     if (ranks_per_core <= 2) policy.single_copy_min = ranks_per_core == 1 ? never : 2 * MiB;
   }
   if (policy.preset == "zen5") {

@@ -57,17 +57,12 @@ void copy_rest(std::byte* to, const std::byte* from, Size at, Size size) {
   if (at < size) std::memcpy(to + at, from + at, size - at);
 }
 
-// Prefetches `ahead` bytes in advance: the target for a write to shared memory, the source for a read. It
-// stops at the end of the buffer, so as not to take lines from the core that works behind it.
-template <bool is_write>
-WEFT_VECTOR_CODE void copy_with_prefetch(std::byte* to, const std::byte* from, Size size, Size ahead) {
-  const auto prefetch = [=](Size at) {
-    is_write ? os::prefetch_for_writing(to + at) : __builtin_prefetch(from + at, 0, 2);
-  };
+// It stops prefetching at the end of the buffer, so as not to take lines from the core that works behind it.
+WEFT_VECTOR_CODE void write_with_prefetch(std::byte* to, const std::byte* from, Size size, Size ahead) {
   Size at = 0;
-  for (; at < std::min(size, ahead); at += cache_line) prefetch(at);
+  for (; at < std::min(size, ahead); at += cache_line) os::prefetch_for_writing(to + at);
   for (at = 0; at + cache_line <= size; at += cache_line) {
-    if (ahead < size - at) prefetch(at + ahead);
+    if (ahead < size - at) os::prefetch_for_writing(to + at + ahead);
     copy_line(to + at, from + at);
   }
   copy_rest(to, from, at, size);
@@ -85,16 +80,27 @@ WEFT_VECTOR_CODE void write_uncached(std::byte* to, Source* from, Size size) {
   finish_uncached_stores();
 }
 
-template <bool prefetches_target>
-WEFT_VECTOR_CODE void read_exclusively(std::byte* to, std::byte* from, Size size, Size ahead = 0) {
-  Size at = 0;
-  for (; at + cache_line <= size; at += cache_line) {
-    if (prefetches_target && ahead < size - at) os::prefetch_for_writing(to + at + ahead);
-    copy_line(to + at, from + at);
-    dirty_line(from + at);
-  }
+template <bool is_exclusive>
+WEFT_VECTOR_CODE inline void read_line(std::byte* to, std::byte* from, Size left, Size ahead) {
+  if (ahead < left) os::prefetch_for_writing(to + ahead);
+  copy_line(to, from);
+  if (is_exclusive) dirty_line(from);
+}
+
+// The processor prefetches only so far along one run of addresses, which does not cover the latency of memory
+// or of a far cache. So the thirds of a long buffer are read in turns. The target is prefetched by `ahead`.
+template <bool is_exclusive>
+WEFT_VECTOR_CODE void read_lines(const NodePolicy& policy, std::byte* to, std::byte* from, Size size,
+                                 Size ahead = NodePolicy::never) {
+  const Size third = size >= policy.interleaved_read_min ? size / cache_line / 3 * cache_line : 0;
+  for (Size at = 0; at < third; at += cache_line)
+    for (Size part = 0; part < 3; ++part)
+      read_line<is_exclusive>(to + part * third + at, from + part * third + at, third - at, ahead);
+  Size at = 3 * third;
+  for (; at + cache_line <= size; at += cache_line)
+    read_line<is_exclusive>(to + at, from + at, size - at, ahead);
   copy_rest(to, from, at, size);
-  if (at < size) dirty_line(from + at);
+  if (is_exclusive && at < size) dirty_line(from + at);
 }
 
 // rep movsb is slow to start. It is also slow if the target's offset in its page is the source's, or less
@@ -115,20 +121,20 @@ void copy_to_shared(const NodePolicy& policy, std::byte* to, const std::byte* fr
   if (stores == Stores::string) return move_string(to, from, size);
   if (stores == Stores::uncached) return copy_uncached(policy, to, from, size);
   if (size < policy.prefetched_write_min || !can_run_vector_code()) return copy_rest(to, from, 0, size);
-  copy_with_prefetch<true>(to, from, size, policy.write_prefetch_distance);
+  write_with_prefetch(to, from, size, policy.write_prefetch_distance);
 }
 
 void copy_from_shared(const NodePolicy& policy, std::byte* to, std::byte* from, Size size, Stores stores) {
   if (!policy.exclusive_reads || !can_run_vector_code()) return copy_rest(to, from, 0, size);
-  stores == Stores::string ? read_string(policy, to, from, size) : read_exclusively<false>(to, from, size);
+  stores == Stores::string ? read_string(policy, to, from, size) : read_lines<true>(policy, to, from, size);
 }
 
 void stream_from_shared(const NodePolicy& policy, std::byte* to, std::byte* from, Size size, Stores stores) {
   if (!policy.exclusive_reads || !can_run_vector_code()) return copy_rest(to, from, 0, size);
   switch (stores) {
-    case Stores::plain: return read_exclusively<true>(to, from, size, policy.target_prefetch_distance);
+    case Stores::plain: return read_lines<true>(policy, to, from, size, policy.target_prefetch_distance);
     case Stores::string: return read_string(policy, to, from, size);
-    case Stores::uncached: return copy_with_prefetch<false>(to, from, size, policy.source_prefetch_distance);
+    case Stores::uncached: return read_lines<false>(policy, to, from, size);
   }
 }
 
