@@ -98,11 +98,10 @@ class Messenger final : public Sink, Task {
   }
   TransferObserver* observer() const { return observer_; }
 
-  // True if no receive is posted and no transfer is under way.
-  bool is_idle() const {
-    return posted_.empty() && posted_.suspended.empty() && receiving_count_ == 0 && sender_.is_idle() &&
-           receiver_.is_idle() && !peers_.has_backlog();
+  bool has_open_receive() const {
+    return !posted_.empty() || !posted_.suspended.empty() || receiving_count_ > 0 || !receiver_.is_idle();
   }
+  bool is_idle() const { return !has_open_receive() && sender_.is_idle() && !peers_.has_backlog(); }
 
   bool copy_ahead() { return sender_.copy_ahead(); }
 

@@ -78,6 +78,7 @@ class Peer : NonMovable {
 
   List<RendezvousSend, Peer> deferred_sends;  // waiting for credit, the oldest first
   int rendezvous_sends = 0;
+  std::uint64_t long_send_call = 0;  // the number of the MPI call that last started a long send
   int unanswered_cancels = 0;
   os::Nanoseconds silent_since = 0;  // since when the peer has answered none of them
   os::Nanoseconds lease_end = 0;     // the peer keeps its exposed send buffers until this time

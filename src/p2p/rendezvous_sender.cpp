@@ -50,7 +50,7 @@ class RendezvousSend final : public Pooled,
   void choose_prefix() {
     const Size prefix = std::min({rts.size, peer.link.limits.prefix, peer.credit / 2});
     const bool pays = peer.rendezvous_sends == 1 && (request->options.is_nonblocking || prefix == rts.size);
-    if (!pays || prefix <= peer.link.limits.eager) return;
+    if (follows_long_send() || !pays || prefix <= peer.link.limits.eager) return;
     rts.prefix = prefix;
     peer.credit -= FlowControl::cost_of(prefix);
     if (rts.needs_no_answer()) request->awaited = Need::Kind::service;
@@ -252,6 +252,16 @@ class RendezvousSend final : public Pooled,
       gpu::Context::of(data_).slots(gpu::Direction::out).request(*new (pool) StagedAnswer(*this, cts, size));
     else
       (new (pool) Answer(*this, data_, cts.offset, size))->start(cts.memory);
+  }
+
+  // Long sends in consecutive calls are best open together, since the link then copies none of them. That
+  // only moves work to the receiver, so a rank that receives too gains nothing.
+  bool follows_long_send() {
+    if (!rts.is_cancellable || !rts.sender.is_contiguous || rts.size < peer.link.limits.zero_copy_series)
+      return false;
+    const Endpoint& endpoint = owner_.endpoint_;
+    const std::uint64_t call = endpoint.progress.trail().count;
+    return call - std::exchange(peer.long_send_call, call) <= 1 && !endpoint.messenger.has_open_receive();
   }
 
   Peers& peers() const { return owner_.endpoint_.peers; }

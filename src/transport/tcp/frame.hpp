@@ -7,11 +7,12 @@ namespace weft::tcp {
 
 // The kernel cuts a write into pieces of just under 64 KiB, and each costs about the same. So `message` stays
 // below two of them. A message that is alone is not spliced: that would free the sender's core, but costs the
-// receiver more, and the program when it next writes the buffer.
+// receiver more, and the program when it next writes the buffer. In a series, splicing pays from about 3 MiB.
 inline constexpr Limits link_limits{.eager = 64 * KiB,
                                     .message = 126 * KiB,
                                     .zero_copy = 16 * MiB,
                                     .zero_copy_alone = 1008 * KiB,
+                                    .zero_copy_series = 3 * MiB,
                                     .prefix = 2 * MiB};
 
 struct Frame {
