@@ -207,14 +207,18 @@ class RendezvousReceive final : public Pooled, Completion {
   }
 
   // A program that waits for its send at once needs a moment to get from the one call into the other, and
-  // may start other sends first. It is given a small part of the time that the copy takes.
+  // may start other sends first. It is given a small part of the time that the copy takes. The ranks of an
+  // exchange tend to wait at about the same time, so there it is given the time that a stream would save.
   bool is_sender_computing() const {
-    const os::Nanoseconds time_to_wait =
-        std::clamp<Size>(missing_ / 64, os::microsecond, 50 * os::microsecond);
-    if (rts.started_at == 0 || !peer.link.limits.copies_by_cpu || !endpoint().node_memory) return false;
+    const NodeMemory* node = endpoint().node_memory;
+    if (rts.started_at == 0 || !peer.link.limits.copies_by_cpu || !node) return false;
     const os::Scheduler& clock = endpoint().scheduler;
-    const os::Nanoseconds deadline = std::min(rts.started_at, clock.now()) + time_to_wait;
-    while (!endpoint().node_memory->is_waiting(peer.id()))
+    os::Nanoseconds deadline = std::min(rts.started_at, clock.now()) +
+                               std::clamp<Size>(missing_ / 64, os::microsecond, 50 * os::microsecond);
+    if (!owner_.sender_.is_idle() && node->is_waiting(endpoint().identity.self) &&
+        node->policy().has_core_each())
+      deadline = std::max(deadline, clock.now() + std::min<Size>(missing_ / 8, os::millisecond));
+    while (!node->is_waiting(peer.id()))
       if (clock.now() >= deadline) return true;
     return false;
   }
