@@ -57,7 +57,7 @@ void copy_rest(std::byte* to, const std::byte* from, Size at, Size size) {
   if (at < size) std::memcpy(to + at, from + at, size - at);
 }
 
-// It stops prefetching at the end of the buffer, so as not to take lines from the core that works behind it.
+// The prefetch stops at the end of the buffer, so as not to take lines from the core that works behind it.
 WEFT_VECTOR_CODE void write_with_prefetch(std::byte* to, const std::byte* from, Size size, Size ahead) {
   Size at = 0;
   for (; at < std::min(size, ahead); at += cache_line) os::prefetch_for_writing(to + at);
@@ -81,8 +81,8 @@ WEFT_VECTOR_CODE void write_uncached(std::byte* to, Source* from, Size size) {
 }
 
 template <bool is_exclusive>
-WEFT_VECTOR_CODE inline void read_line(std::byte* to, std::byte* from, Size left, Size ahead) {
-  if (ahead < left) os::prefetch_for_writing(to + ahead);
+WEFT_VECTOR_CODE inline void read_line(std::byte* to, std::byte* from, Size remaining, Size ahead) {
+  if (ahead < remaining) os::prefetch_for_writing(to + ahead);
   copy_line(to, from);
   if (is_exclusive) dirty_line(from);
 }

@@ -207,19 +207,25 @@ class RendezvousReceive final : public Pooled, Completion {
   }
 
   // A program that waits for its send at once needs a moment to get from the one call into the other, and
-  // may start other sends first. It is given a small part of the time that the copy takes. The ranks of an
-  // exchange tend to wait at about the same time, so there it is given the time that a stream would save.
-  bool is_sender_computing() const {
+  // may start other sends first. It is given a small part of the time that the copy takes.
+  bool is_sender_computing(Protocol if_waiting) {
     const NodeMemory* node = endpoint().node_memory;
     if (rts.started_at == 0 || !peer.link.limits.copies_by_cpu || !node) return false;
     const os::Scheduler& clock = endpoint().scheduler;
     os::Nanoseconds deadline = std::min(rts.started_at, clock.now()) +
                                std::clamp<Size>(missing_ / 64, os::microsecond, 50 * os::microsecond);
-    if (!owner_.sender_.is_idle() && node->is_waiting(endpoint().identity.self) &&
-        node->policy().has_core_each())
+    // The ranks of an exchange tend to wait at about the same time, and a stream then saves about 1 ns for
+    // each 8 bytes. A call spends that much on a late sender, but on no second one, since it does not poll.
+    const std::uint64_t call = endpoint().progress.trail().count;
+    if (if_waiting == Protocol::stream && !owner_.sender_.is_idle() && call != owner_.late_sender_call_ &&
+        node->policy().has_core_each() && node->is_waiting(endpoint().identity.self) &&
+        node->activity_of(peer.id()) == Activity::computing)
       deadline = std::max(deadline, clock.now() + std::min<Size>(missing_ / 8, os::millisecond));
     while (!node->is_waiting(peer.id()))
-      if (clock.now() >= deadline) return true;
+      if (clock.now() >= deadline) {
+        owner_.late_sender_call_ = call;
+        return true;
+      }
     return false;
   }
 
@@ -252,7 +258,7 @@ class RendezvousReceive final : public Pooled, Completion {
     const auto choose = [&] {
       return choose_protocol(peer.link.limits, endpoint().node_policy, missing_, rts.sender, own);
     };
-    own.sees_sender_compute = choose() != Protocol::get && is_sender_computing();
+    own.sees_sender_compute = own.is_contiguous && choose() != Protocol::get && is_sender_computing(choose());
     own.sees_sender_serve = own.sees_sender_compute && endpoint().node_memory->is_serving(peer.id());
     Protocol protocol = choose();
     const bool only_writes = rts.is_revocable() || rts.sender.is_on_gpu;  // the sender lets nobody read

@@ -48,9 +48,12 @@ class RendezvousSend final : public Pooled,
   // A prefix keeps the link busy until the CTS has come, unless other messages do. A blocking call answers a
   // CTS at once, and gains only if it needs none. Half of the credit is left to small messages.
   void choose_prefix() {
+    // With a prefix, each send of a series could end inside its own call, so all would be alone and be
+    // copied. Not copying only moves work to the receiver, so a rank that receives too gains nothing.
+    if (join_series() && !owner_.endpoint_.messenger.has_open_receive()) return;
     const Size prefix = std::min({rts.size, peer.link.limits.prefix, peer.credit / 2});
     const bool pays = peer.rendezvous_sends == 1 && (request->options.is_nonblocking || prefix == rts.size);
-    if (follows_long_send() || !pays || prefix <= peer.link.limits.eager) return;
+    if (!pays || prefix <= peer.link.limits.eager) return;
     rts.prefix = prefix;
     peer.credit -= FlowControl::cost_of(prefix);
     if (rts.needs_no_answer()) request->awaited = Need::Kind::service;
@@ -254,14 +257,12 @@ class RendezvousSend final : public Pooled,
       (new (pool) Answer(*this, data_, cts.offset, size))->start(cts.memory);
   }
 
-  // Long sends in consecutive calls are best open together, since the link then copies none of them. That
-  // only moves work to the receiver, so a rank that receives too gains nothing.
-  bool follows_long_send() {
-    if (!rts.is_cancellable || !rts.sender.is_contiguous || rts.size < peer.link.limits.zero_copy_series)
+  // Notes a long nonblocking send of the program's, and returns whether the previous call started one too.
+  bool join_series() {
+    if (!rts.is_cancellable || !rts.sender.is_contiguous || rts.size <= peer.link.limits.prefix_series_max)
       return false;
-    const Endpoint& endpoint = owner_.endpoint_;
-    const std::uint64_t call = endpoint.progress.trail().count;
-    return call - std::exchange(peer.long_send_call, call) <= 1 && !endpoint.messenger.has_open_receive();
+    const std::uint64_t call = owner_.endpoint_.progress.trail().count;
+    return call - std::exchange(peer.long_send_call, call) <= 1;
   }
 
   Peers& peers() const { return owner_.endpoint_.peers; }

@@ -31,9 +31,9 @@ struct Limits {
   Size message = 0;    // the most that reserve takes, and the best size for a packed fragment
   Size zero_copy = 0;  // the most that try_send_zero_copy takes; 0 if it is not offered
   Size zero_copy_alone = zero_copy;  // the best size for that when no other message is under way
-  Size zero_copy_series = 0;   // from this size on, a series of sends gains more from that than from prefixes
   Size direct = 0;             // from this size on, `read` beats a stream of messages; 0 if it is not offered
   Size prefix = 0;             // the most of a larger message that is best sent ahead of its receive
+  Size prefix_series_max = 0;  // longer messages are best sent without one, if they follow each other
   bool copies_by_cpu = false;  // `read` and `write` keep the caller's core busy
 
   // The most that try_send takes, apart from a fragment of a prefix, which may be as long as `prefix`.

@@ -12,8 +12,8 @@ inline constexpr Limits link_limits{.eager = 64 * KiB,
                                     .message = 126 * KiB,
                                     .zero_copy = 16 * MiB,
                                     .zero_copy_alone = 1008 * KiB,
-                                    .zero_copy_series = 3 * MiB,
-                                    .prefix = 2 * MiB};
+                                    .prefix = 2 * MiB,
+                                    .prefix_series_max = 3 * MiB};
 
 struct Frame {
   enum class Kind : std::uint32_t {

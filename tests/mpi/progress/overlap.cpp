@@ -78,6 +78,38 @@ TEST(many_messages) {
     }
 }
 
+// Over TCP, all but the first go without a prefix, so each needs an answer from the rank that computes.
+TEST(a_series_of_long_sends) {
+  prepare_to_compute();
+  constexpr int messages = 3, count = 800'000;
+  for (const int busy : {0, 1}) {
+    std::vector<int> data = numbers(messages * count, rank);
+    std::vector<MPI_Request> requests(messages, MPI_REQUEST_NULL);
+    int* part = data.data();
+    for (MPI_Request& request : requests) {
+      if (rank == 0) MPI_Isend(part, count, MPI_INT, 1, 0, MPI_COMM_WORLD, &request);
+      if (rank == 1) MPI_Irecv(part, count, MPI_INT, 0, 0, MPI_COMM_WORLD, &request);
+      part += count;
+    }
+    complete_while_computing(busy, requests);
+    CHECK(rank != 1 || data == numbers(messages * count, 0));
+  }
+}
+
+// The rank that waits first allows its partner some time to do so too.
+TEST(exchanges) {
+  for_each_case([](int busy, int count) {
+    const int left = (rank + size - 1) % size;
+    const std::vector<int> out = numbers(count, rank);
+    std::vector<int> in(count);
+    MPI_Request receive, send;
+    MPI_Irecv(in.data(), count, MPI_INT, left, 0, MPI_COMM_WORLD, &receive);
+    MPI_Isend(out.data(), count, MPI_INT, (rank + 1) % size, 0, MPI_COMM_WORLD, &send);
+    complete_while_computing(busy, {receive, send});
+    CHECK(in == numbers(count, left));
+  });
+}
+
 // The largest eager message arrives in pieces, between which its receive is in no queue.
 TEST(a_message_that_has_partly_arrived) {
   prepare_to_compute();
