@@ -258,7 +258,8 @@ class RendezvousReceive final : public Pooled, Completion {
     const auto choose = [&] {
       return choose_protocol(peer.link.limits, endpoint().node_policy, missing_, rts.sender, own);
     };
-    own.sees_sender_compute = own.is_contiguous && choose() != Protocol::get && is_sender_computing(choose());
+    if (const Protocol if_waiting = choose(); own.is_contiguous && if_waiting != Protocol::get)
+      own.sees_sender_compute = is_sender_computing(if_waiting);
     own.sees_sender_serve = own.sees_sender_compute && endpoint().node_memory->is_serving(peer.id());
     Protocol protocol = choose();
     const bool only_writes = rts.is_revocable() || rts.sender.is_on_gpu;  // the sender lets nobody read

@@ -65,8 +65,8 @@ class RendezvousReceiver : NonMovable {
   FlowControl& flow_control_;
   const RendezvousSender& sender_;
   Size matched_count_ = 0;
-  std::uint64_t late_sender_call_ = 0;  // the number of the MPI call that last found a sender computing
   Size matched_bytes_ = 0;
+  std::uint64_t late_sender_call_ = 0;  // the number of the MPI call that last found a sender computing
   const void* last_received_ = nullptr;
   std::unordered_map<Key, std::unique_ptr<RendezvousReceive>, Hash> receives_;
 };

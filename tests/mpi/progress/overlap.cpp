@@ -38,6 +38,23 @@ void transfer(decltype(MPI_Isend) send, int send_stride, int receive_stride) {
   });
 }
 
+// Rank 0 sends to rank 1, and each computes in turn.
+void transfer_series(int messages, int count) {
+  prepare_to_compute();
+  for (const int busy : {0, 1}) {
+    std::vector<int> data = numbers(messages * count, rank);
+    std::vector<MPI_Request> requests(messages, MPI_REQUEST_NULL);
+    int* part = data.data();
+    for (MPI_Request& request : requests) {
+      if (rank == 0) MPI_Isend(part, count, MPI_INT, 1, 0, MPI_COMM_WORLD, &request);
+      if (rank == 1) MPI_Irecv(part, count, MPI_INT, 0, 0, MPI_COMM_WORLD, &request);
+      part += count;
+    }
+    complete_while_computing(busy, requests);
+    CHECK(rank != 1 || data == numbers(messages * count, 0));
+  }
+}
+
 }  // namespace
 
 TEST(standard_sends) { transfer(MPI_Isend, 1, 1); }
@@ -62,39 +79,12 @@ TEST(buffered_sends) {
 
 // More than a ring or a sender's credit holds. The longer ones fill the sender's ring with FINs.
 TEST(many_messages) {
-  prepare_to_compute();
-  for (const auto& [messages, count] : {std::pair{5000, 100}, std::pair{600, 17000}})
-    for (const int busy : {0, 1}) {
-      std::vector<int> data = numbers(messages * count, rank);
-      std::vector<MPI_Request> requests(messages, MPI_REQUEST_NULL);
-      int* part = data.data();
-      for (MPI_Request& request : requests) {
-        if (rank == 0) MPI_Isend(part, count, MPI_INT, 1, 0, MPI_COMM_WORLD, &request);
-        if (rank == 1) MPI_Irecv(part, count, MPI_INT, 0, 0, MPI_COMM_WORLD, &request);
-        part += count;
-      }
-      complete_while_computing(busy, requests);
-      CHECK(rank != 1 || data == numbers(messages * count, 0));
-    }
+  transfer_series(5000, 100);
+  transfer_series(600, 17000);
 }
 
 // Over TCP, all but the first go without a prefix, so each needs an answer from the rank that computes.
-TEST(a_series_of_long_sends) {
-  prepare_to_compute();
-  constexpr int messages = 3, count = 800'000;
-  for (const int busy : {0, 1}) {
-    std::vector<int> data = numbers(messages * count, rank);
-    std::vector<MPI_Request> requests(messages, MPI_REQUEST_NULL);
-    int* part = data.data();
-    for (MPI_Request& request : requests) {
-      if (rank == 0) MPI_Isend(part, count, MPI_INT, 1, 0, MPI_COMM_WORLD, &request);
-      if (rank == 1) MPI_Irecv(part, count, MPI_INT, 0, 0, MPI_COMM_WORLD, &request);
-      part += count;
-    }
-    complete_while_computing(busy, requests);
-    CHECK(rank != 1 || data == numbers(messages * count, 0));
-  }
-}
+TEST(a_series_of_long_sends) { transfer_series(3, 800'000); }
 
 // The rank that waits first allows its partner some time to do so too.
 TEST(exchanges) {
